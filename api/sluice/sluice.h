@@ -1,0 +1,31 @@
+// Sluice's one public header.
+//
+//   sluice::Graph graph;
+//   sluice::Value x = graph.Placeholder("x", sluice::kF32, {"batch", 3});
+//   sluice::Value y = Softmax(MatMul(x, weights) + bias);
+//
+//   sluice::Session session(graph);
+//   absl::StatusOr<sluice::Fetched> out = session.Run({{x, rows}}, {y});
+
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "core/diagnostic.h"
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "core/tensor.h"
+#include "frontend/graph.h"
+#include "frontend/value.h"
+#include "ops/activations.h"
+#include "ops/array.h"
+#include "ops/convolution.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
+#include "ops/matmul.h"
+#include "ops/normalization.h"
+#include "ops/reduction.h"
+#include "ops/slicing.h"
+#include "ops/sorting.h"
+#include "runtime/callable.h"
+#include "runtime/session.h"
+// IWYU pragma: end_exports

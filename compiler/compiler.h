@@ -1,0 +1,40 @@
+// The compiler's front door. No LLVM or MLIR header is needed to use it.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/specialization.h"
+#include "core/program.h"
+
+namespace sluice {
+
+class WeightCache;
+
+struct CompileOptions {
+  std::string cpu;       // An LLVM processor name; this machine's if empty.
+  int threads = 1;       // How many will run the program, and may compile it.
+  bool profile = false;  // Report the end of each launch to the host.
+};
+
+// The programs of one compiler share their packed weights. Safe to call from several threads.
+class Compiler {
+ public:
+  Compiler();
+
+  Program Compile(const Specialization& graph, const CompileOptions& options);
+
+  // The program as it stands after one of `StageNames`. The processor may be any.
+  std::string Emit(const Specialization& graph, const CompileOptions& options,
+                   std::string_view stage);
+
+  static std::vector<std::string> StageNames();
+
+ private:
+  std::shared_ptr<WeightCache> weights_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,177 @@
+#include "compiler/feed_check.h"
+
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "frontend/basic_ops.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kMaxRootsNamed = 3;
+constexpr size_t kMaxNodesPerDefect = 3;
+
+std::string Describe(const TensorType& type) {
+  return type.shape.rank() == 0 ? ToString(type.dtype) + ", scalar" : ToString(type);
+}
+
+Subject SubjectOf(const Request::Feed& feed) {
+  Subject subject = SubjectOf(*feed.value.node(), Describe(feed.value.type()));
+  subject.node = feed.value.name();
+  return subject;
+}
+
+std::string ShapeDifference(const Shape& wanted, const Dims& given) {
+  if (wanted.rank() != std::ssize(given)) {
+    return absl::StrFormat("it needs %s, not %d", CountOf(wanted.rank(), "dimension"),
+                           given.size());
+  }
+  int axis = 0;
+  while (!wanted[axis].is_known() || wanted[axis].size() == given[axis]) ++axis;
+  return absl::StrFormat("axis %d must have size %d, not %d", axis, wanted[axis].size(),
+                         given[axis]);
+}
+
+void CheckFeedTypes(const Request& request, std::vector<Diagnostic>& diagnostics) {
+  absl::flat_hash_set<ValueKey> seen;
+  for (const Request::Feed& feed : request.feeds) {
+    const TensorType& wanted = feed.value.type();
+    const std::string fed = absl::StrFormat("`%s` was fed %s", feed.value.name(),
+                                            ToString(TensorType{feed.type.dtype, feed.type.dims}));
+    if (!seen.insert(KeyOf(feed.value)).second) {
+      diagnostics.push_back({.code = "duplicate-feed",
+                             .message = "`" + feed.value.name() + "` was fed twice",
+                             .subjects = {SubjectOf(feed)}});
+      continue;
+    }
+    if (wanted.dtype != DType::kUnknown && wanted.dtype != feed.type.dtype) {
+      diagnostics.push_back({.code = "feed-type",
+                             .message = fed + ", but its elements are " + ToString(wanted.dtype),
+                             .subjects = {SubjectOf(feed)},
+                             .help = "feeds are never converted silently: use `Tensor::Cast`, or "
+                                     "`--cast` on the command line"});
+    }
+    if (!wanted.shape.Admits(feed.type.dims)) {
+      diagnostics.push_back(
+          {.code = "feed-shape",
+           .message = fed + ", but " + ShapeDifference(wanted.shape, feed.type.dims),
+           .subjects = {SubjectOf(feed)}});
+    }
+  }
+}
+
+void CheckNamedDimensions(const Request& request, std::vector<Diagnostic>& diagnostics) {
+  struct Use {
+    const Request::Feed* feed;
+    int64_t size;
+  };
+  std::map<std::string, std::vector<Use>> uses;
+  for (const Request::Feed& feed : request.feeds) {
+    const Shape& shape = feed.value.shape();
+    if (!shape.Admits(feed.type.dims)) continue;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (!shape[axis].name().empty())
+        uses[shape[axis].name()].push_back({&feed, feed.type.dims[axis]});
+    }
+  }
+  for (const auto& [name, list] : uses) {
+    if (std::ranges::count(list, list[0].size, &Use::size) == std::ssize(list)) continue;
+    Diagnostic diagnostic = {.code = "feed-dimension",
+                             .message = "the feeds disagree on the size of `" + name + "`"};
+    for (const Use& use : list) {
+      Subject& subject = diagnostic.subjects.emplace_back(SubjectOf(*use.feed));
+      absl::StrAppendFormat(&subject.summary, ", fed with %s = %d", name, use.size);
+    }
+    diagnostics.push_back(std::move(diagnostic));
+  }
+}
+
+// "fetching `loss` and running `train`".
+std::string Purpose(const Request& request) {
+  const auto list = [](std::vector<std::string> names) {
+    const size_t rest = names.size() - std::min(names.size(), kMaxRootsNamed);
+    names.resize(names.size() - rest);
+    return "`" + absl::StrJoin(names, "`, `") + "`" +
+           (rest > 0 ? absl::StrFormat(" and %d more", rest) : "");
+  };
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;
+  for (const Value fetch : request.fetches) fetches.push_back(fetch.name());
+  for (const Node* target : request.targets) targets.push_back(target->name);
+  std::vector<std::string> parts;
+  if (!fetches.empty()) parts.push_back("fetching " + list(fetches));
+  if (!targets.empty()) parts.push_back("running " + list(targets));
+  return absl::StrJoin(parts, " and ");
+}
+
+// A feed that nothing reads is often the one that was meant for a missing placeholder.
+std::string MentionUnusedFeeds(const Request& request, const NeededNodes& needed) {
+  absl::flat_hash_set<const Node*> used(request.targets.begin(), request.targets.end());
+  for (const Value fetch : request.fetches) used.insert(fetch.node());
+  for (const Node* node : needed.in_order()) {
+    for (const Value input : node->inputs) used.insert(input.node());
+    used.insert(node->control_inputs.begin(), node->control_inputs.end());
+  }
+  std::vector<std::string> unused;
+  for (const Request::Feed& feed : request.feeds) {
+    if (!used.contains(feed.value.node())) unused.push_back(feed.value.name());
+  }
+  if (unused.empty()) return "";
+  return absl::StrFormat("`%s` %s fed, but not needed", absl::StrJoin(unused, "`, `"),
+                         unused.size() == 1 ? "was" : "were");
+}
+
+void CheckMissingFeeds(const Request& request, const NeededNodes& needed,
+                       std::vector<Diagnostic>& diagnostics) {
+  std::vector<Subject> missing;
+  for (const Node* node : needed.in_order()) {
+    if (node->op != &PlaceholderOp() || node->defect) continue;
+    missing.push_back(SubjectOf(*node, Describe(node->types[0])));
+    missing.back().needed_by = needed.ChainTo(*node);
+  }
+  if (missing.empty()) return;
+  const std::string message = absl::StrFormat("%s needs %s that %s not fed", Purpose(request),
+                                              CountOf(std::ssize(missing), "placeholder"),
+                                              missing.size() == 1 ? "was" : "were");
+  diagnostics.push_back({.code = "missing-feed",
+                         .message = message,
+                         .subjects = std::move(missing),
+                         .help = MentionUnusedFeeds(request, needed)});
+}
+
+// Nodes with the same defect, such as all the uses of an unsupported op, share one diagnostic.
+void CheckDefects(const NeededNodes& needed, std::vector<Diagnostic>& diagnostics) {
+  std::vector<std::vector<const Node*>> groups;
+  std::map<std::string_view, size_t> group_of_message;
+  for (const Node* node : needed.in_order()) {
+    if (!node->defect) continue;
+    const auto [entry, is_new] = group_of_message.emplace(node->defect->message, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(node);
+  }
+  for (const std::vector<const Node*>& nodes : groups) {
+    Diagnostic diagnostic = *nodes.front()->defect;
+    for (size_t i = std::min(nodes.size(), kMaxNodesPerDefect); i-- > 0;) {
+      diagnostic = Blame(*nodes[i], std::move(diagnostic));
+      diagnostic.subjects.front().needed_by = needed.ChainTo(*nodes[i]);
+    }
+    if (nodes.size() > kMaxNodesPerDefect) {
+      absl::StrAppendFormat(&diagnostic.message, " (in %d nodes)", nodes.size());
+    }
+    diagnostics.push_back(std::move(diagnostic));
+  }
+}
+
+}  // namespace
+
+std::vector<Diagnostic> CheckRequest(const Request& request, const NeededNodes& needed) {
+  std::vector<Diagnostic> diagnostics;
+  CheckMissingFeeds(request, needed, diagnostics);
+  CheckFeedTypes(request, diagnostics);
+  CheckNamedDimensions(request, diagnostics);
+  CheckDefects(needed, diagnostics);
+  return diagnostics;
+}
+
+}  // namespace sluice

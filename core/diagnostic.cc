@@ -1,0 +1,41 @@
+#include "core/diagnostic.h"
+
+#include "absl/strings/cord.h"
+#include "core/error.h"
+
+namespace sluice {
+namespace {
+
+constexpr const char* kPayloadUrl = "sluice/diagnostics";
+
+absl::StatusCode StatusCodeOf(const std::string& code) {
+  if (code == "out-of-memory") return absl::StatusCode::kResourceExhausted;
+  if (code == "index-out-of-range") return absl::StatusCode::kOutOfRange;
+  if (code == "unknown-name") return absl::StatusCode::kNotFound;
+  if (code == "internal") return absl::StatusCode::kInternal;
+  if (code.starts_with("unsupported")) return absl::StatusCode::kUnimplemented;
+  return absl::StatusCode::kInvalidArgument;
+}
+
+}  // namespace
+
+std::vector<Diagnostic> Diagnostics(const absl::Status& status) {
+  if (status.ok()) return {};
+  if (const auto payload = status.GetPayload(kPayloadUrl)) {
+    return DiagnosticsFromJson(std::string(*payload));
+  }
+  return {{.code = "other", .message = std::string(status.message())}};
+}
+
+absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics) {
+  if (diagnostics.empty()) return absl::OkStatus();
+  absl::Status status(StatusCodeOf(diagnostics.front().code), ToText(diagnostics));
+  status.SetPayload(kPayloadUrl, absl::Cord(ToJson(diagnostics)));
+  return status;
+}
+
+std::string CountOf(int64_t count, std::string_view noun) {
+  return absl::StrFormat("%d %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace sluice

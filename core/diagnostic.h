@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace sluice {
+
+// A place in a source or model file. Zero stands for an unknown line or column.
+struct SourceFrame {
+  std::string function;
+  std::string file;
+  int line = 0;
+  int column = 0;
+};
+
+// A node that a diagnostic is about. Fields that do not apply are empty.
+struct Subject {
+  std::string node;
+  std::string summary;                 // Follows the name: its type, or what is wrong with it.
+  SourceFrame location;                // Where it was defined.
+  std::string excerpt;                 // The text of that line, if the file can be read.
+  std::vector<SourceFrame> callers;    // Innermost first.
+  std::vector<std::string> needed_by;  // From the fetch or target down to this node.
+  std::string help;
+};
+
+// One thing that is wrong. A status that Sluice returns holds one or more:
+//
+//   for (const Diagnostic& problem : Diagnostics(result.status())) {
+//     if (problem.code == "missing-feed") { ... problem.subjects[0].node ... }
+//   }
+struct Diagnostic {
+  std::string code;  // Stable; docs/diagnostics.md lists them.
+  std::string message;
+  std::vector<Subject> subjects;
+  std::string help;
+};
+
+// The diagnostics behind a status, whose message is the same thing as text. None if it is OK.
+std::vector<Diagnostic> Diagnostics(const absl::Status& status);
+
+absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics);
+
+// Control characters from names and source lines are escaped; `color` adds ANSI colours.
+std::string ToText(const std::vector<Diagnostic>& diagnostics, bool color = false);
+
+// A JSON array with one object for each diagnostic.
+std::string ToJson(const std::vector<Diagnostic>& diagnostics);
+
+}  // namespace sluice

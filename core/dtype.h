@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <ostream>
+#include <string>
+#include <type_traits>
+
+namespace sluice {
+
+// The type of a tensor's elements.
+enum class DType : uint8_t {
+  kUnknown,  // Of a value whose node is in error or is not supported. No tensor has it.
+  kBool,
+  kI8,
+  kI16,
+  kI32,
+  kI64,
+  kU8,
+  kU16,
+  kU32,
+  kU64,
+  kF16,
+  kF32,
+  kF64,
+};
+
+inline constexpr DType kBool = DType::kBool;
+inline constexpr DType kI8 = DType::kI8;
+inline constexpr DType kI16 = DType::kI16;
+inline constexpr DType kI32 = DType::kI32;
+inline constexpr DType kI64 = DType::kI64;
+inline constexpr DType kU8 = DType::kU8;
+inline constexpr DType kU16 = DType::kU16;
+inline constexpr DType kU32 = DType::kU32;
+inline constexpr DType kU64 = DType::kU64;
+inline constexpr DType kF16 = DType::kF16;
+inline constexpr DType kF32 = DType::kF32;
+inline constexpr DType kF64 = DType::kF64;
+
+constexpr bool IsFloat(DType dtype) { return dtype >= kF16 && dtype <= kF64; }
+constexpr bool IsSignedInteger(DType dtype) { return dtype >= kI8 && dtype <= kI64; }
+constexpr bool IsUnsignedInteger(DType dtype) { return dtype >= kU8 && dtype <= kU64; }
+constexpr bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || IsUnsignedInteger(dtype); }
+
+// Bytes in one element.
+int SizeOf(DType dtype);
+
+// "f32", "u8", "bool".
+std::string ToString(DType dtype);
+std::ostream& operator<<(std::ostream& stream, DType dtype);
+
+// An IEEE half-precision number: the element of an f16 tensor.
+class Half {
+ public:
+  Half() = default;
+  explicit Half(float value);
+  explicit operator float() const;
+
+ private:
+  uint16_t bits_ = 0;
+};
+
+template <typename T>
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half>;
+
+template <Element T>
+constexpr DType DTypeOf() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return kBool;
+  } else if constexpr (std::is_same_v<T, Half>) {
+    return kF16;
+  } else if constexpr (sizeof(T) == 1) {
+    return std::is_signed_v<T> ? kI8 : kU8;
+  } else if constexpr (sizeof(T) == 2) {
+    return std::is_signed_v<T> ? kI16 : kU16;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? kF32 : kF64;
+  } else if constexpr (sizeof(T) == 4) {
+    return std::is_signed_v<T> ? kI32 : kU32;
+  } else {
+    return std::is_signed_v<T> ? kI64 : kU64;
+  }
+}
+
+}  // namespace sluice

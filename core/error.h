@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <new>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "core/diagnostic.h"
+
+namespace sluice {
+
+// How failure travels inside Sluice. It lets a type rule or an expansion read like the maths, with
+// no check after each step. Public entry points turn it into a status with `CatchErrors`.
+class Error : public std::exception {
+ public:
+  explicit Error(Diagnostic diagnostic) : diagnostics_{std::move(diagnostic)} {}
+  explicit Error(std::vector<Diagnostic> diagnostics) : diagnostics_(std::move(diagnostics)) {}
+
+  const char* what() const noexcept override { return diagnostics_.front().message.c_str(); }
+  const std::vector<Diagnostic>& diagnostics() const { return diagnostics_; }
+
+ private:
+  std::vector<Diagnostic> diagnostics_;  // Never empty.
+};
+
+template <typename... Args>
+[[noreturn]] void Fail(const char* code, const absl::FormatSpec<Args...>& format,
+                       const Args&... args) {
+  throw Error(Diagnostic{.code = code, .message = absl::StrFormat(format, args...)});
+}
+
+// Runs `body`, which returns a status or a `StatusOr`, and returns its failure the same way.
+template <typename Body>
+auto CatchErrors(const Body& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    return ToStatus(error.diagnostics());
+  } catch (const std::bad_alloc&) {
+    return ToStatus({{.code = "out-of-memory", .message = "there is not enough memory"}});
+  }
+}
+
+// "1 placeholder", "2 placeholders".
+std::string CountOf(int64_t count, std::string_view noun);
+
+// The inverse of `ToJson`. Text that `ToJson` did not write gives no diagnostics.
+std::vector<Diagnostic> DiagnosticsFromJson(std::string_view json);
+
+}  // namespace sluice

@@ -1,0 +1,77 @@
+// What the compiler hands to the executor. Nothing here refers to graphs, MLIR or LLVM.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/diagnostic.h"
+#include "core/native_abi.h"
+#include "core/tensor.h"
+
+namespace sluice {
+
+struct BufferType {
+  DType dtype;
+  Dims dims;
+
+  int64_t bytes() const { return ElementCount(dims) * SizeOf(dtype); }
+};
+
+// Where a tensor lies during a run: so many bytes into one of `Host::buffers`.
+struct Placement {
+  int64_t buffer = 0;
+  int64_t offset = 0;
+};
+
+// A condition that native code tests. When it fails, its operands are still in place, and the host
+// words the error from them.
+struct Check {
+  struct Operand {
+    BufferType type;
+    Placement placement;
+  };
+  std::vector<Operand> operands;
+  std::function<std::vector<Diagnostic>(std::span<const Tensor> operands)> describe;
+};
+
+// One call of a kernel, as a profile reports it.
+struct Launch {
+  std::string kind;
+  std::vector<std::string> nodes;  // The user's nodes that it computes.
+  std::function<SourceFrame()> locate;
+  int64_t flops = 0;
+  int64_t bytes = 0;
+};
+
+// A stretch of the computation in which every shape is static. It is one native function.
+struct Segment {
+  std::vector<int> inputs;  // Slots of the program.
+  std::vector<int> outputs;
+  std::vector<Tensor> constants;
+  int64_t arena_bytes = 0;
+
+  StepFunction step = nullptr;
+  std::vector<KernelFunction> kernels;
+  std::vector<std::shared_ptr<const void>> code;  // Keeps those functions loaded.
+
+  std::vector<Check> checks;
+  std::vector<Launch> launches;
+};
+
+// What the host does next. Work that cannot be part of a segment, such as a loop whose shapes vary,
+// belongs here as another alternative, which may hold steps of its own.
+using Step = std::variant<Segment>;
+
+// A compiled run. Steps pass tensors through slots: first the feeds, then the fetches.
+struct Program {
+  std::vector<BufferType> feeds;
+  std::vector<BufferType> fetches;
+  std::vector<Step> steps;
+};
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+#include "core/tensor.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <new>
+
+#include "core/elements.h"
+#include "core/error.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+std::shared_ptr<std::byte> Allocate(size_t bytes) {
+  // Huge pages spare large weights and arenas most of their page faults and TLB misses.
+  const bool huge = bytes >= kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max(bytes, kCacheLine)) != 0) {
+    throw std::bad_alloc();
+  }
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(memory), &std::free};
+}
+
+}  // namespace
+
+Tensor Tensor::Uninitialized(DType dtype, Dims dims) {
+  if (dtype == DType::kUnknown) Fail("type-mismatch", "a tensor needs an element type");
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.size_ = ElementCount(dims);
+  tensor.dims_ = std::move(dims);
+  tensor.storage_ = Allocate(tensor.size_ * SizeOf(dtype));
+  return tensor;
+}
+
+Tensor Tensor::Zeros(DType dtype, Dims dims) {
+  Tensor tensor = Uninitialized(dtype, std::move(dims));
+  std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
+  return tensor;
+}
+
+std::span<const std::byte> Tensor::bytes() const {
+  return {storage_.get(), static_cast<size_t>(size_ * SizeOf(dtype_))};
+}
+
+std::span<std::byte> Tensor::mutable_bytes() {
+  const std::span<const std::byte> current = bytes();
+  if (is_shared()) {
+    std::shared_ptr<std::byte> own = Allocate(current.size());
+    std::ranges::copy(current, own.get());
+    storage_ = std::move(own);
+  }
+  return {storage_.get(), current.size()};
+}
+
+Tensor Tensor::Reshaped(Dims dims) const {
+  RequireSize(ElementCount(dims));
+  Tensor result = *this;
+  result.dims_ = std::move(dims);
+  return result;
+}
+
+Tensor Tensor::Cast(DType dtype) const {
+  if (dtype == dtype_) return *this;
+  return InWideType(dtype_, [&]<typename Wide>() {
+    return FromElements<Wide>(dtype, dims_, Elements<Wide>(*this));
+  });
+}
+
+bool Tensor::IdenticalTo(const Tensor& other) const {
+  return dtype_ == other.dtype_ && dims_ == other.dims_ &&
+         std::ranges::equal(bytes(), other.bytes());
+}
+
+void Tensor::RequireDType(DType dtype) const {
+  if (dtype != dtype_) {
+    Fail("type-mismatch", "a tensor of %s was accessed as %s", ToString(dtype_), ToString(dtype));
+  }
+}
+
+void Tensor::RequireSize(int64_t size) const {
+  if (size != size_) {
+    Fail("shape-mismatch", "a tensor of shape %s has %s, not %d", ToString(dims_),
+         CountOf(size_, "element"), size);
+  }
+}
+
+}  // namespace sluice

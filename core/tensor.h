@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <ostream>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/dtype.h"
+#include "core/shape.h"
+
+namespace sluice {
+
+// A dense row-major array in host memory.
+//
+//   Tensor x = Tensor::Of<float>({2, 2}, {1, 2, 3, 4});
+//   for (float element : x.data<float>()) ...
+//
+// Copies are cheap and behave as values: they share memory until one asks for `mutable_data`.
+// Misuse (an impossible shape, the wrong element type or count) throws, as `vector::at` does.
+class Tensor {
+ public:
+  // An f32 vector of no elements.
+  Tensor() = default;
+  // A scalar.
+  template <Element T>
+  Tensor(T value) : Tensor(Uninitialized(DTypeOf<T>(), {})) {
+    mutable_data<T>()[0] = value;
+  }
+
+  template <Element T>
+  static Tensor Of(Dims dims, const std::vector<T>& elements) {
+    Tensor tensor = Uninitialized(DTypeOf<T>(), std::move(dims));
+    tensor.RequireSize(std::ssize(elements));
+    std::copy(elements.begin(), elements.end(), tensor.mutable_data<T>().begin());
+    return tensor;
+  }
+  template <Element T>
+  static Tensor Vector(const std::vector<T>& elements) {
+    return Of<T>({std::ssize(elements)}, elements);
+  }
+  static Tensor Zeros(DType dtype, Dims dims);
+  static Tensor Uninitialized(DType dtype, Dims dims);
+
+  DType dtype() const { return dtype_; }
+  const Dims& dims() const { return dims_; }
+  int rank() const { return static_cast<int>(dims_.size()); }
+  // The number of elements.
+  int64_t size() const { return size_; }
+  TensorType type() const { return {dtype_, dims_}; }
+
+  template <Element T>
+  std::span<const T> data() const {
+    RequireDType(DTypeOf<T>());
+    return {reinterpret_cast<const T*>(bytes().data()), static_cast<size_t>(size_)};
+  }
+  // Do not write through the span after copying the tensor.
+  template <Element T>
+  std::span<T> mutable_data() {
+    RequireDType(DTypeOf<T>());
+    return {reinterpret_cast<T*>(mutable_bytes().data()), static_cast<size_t>(size_)};
+  }
+  // The only element.
+  template <Element T>
+  T item() const {
+    RequireSize(1);
+    return data<T>()[0];
+  }
+
+  std::span<const std::byte> bytes() const;
+  std::span<std::byte> mutable_bytes();
+  // Whether another tensor refers to the same memory.
+  bool is_shared() const { return storage_.use_count() > 1; }
+
+  Tensor Reshaped(Dims dims) const;
+  // Converts as the `Cast` op does.
+  Tensor Cast(DType dtype) const;
+
+  // The same type, sizes and bits.
+  bool IdenticalTo(const Tensor& other) const;
+
+ private:
+  void RequireDType(DType dtype) const;
+  void RequireSize(int64_t size) const;
+
+  DType dtype_ = kF32;
+  Dims dims_ = {0};
+  int64_t size_ = 0;
+  std::shared_ptr<std::byte> storage_;
+};
+
+// "f32[2, 2] [[1, 2], [3, 4]]". The middle of a large tensor is left out.
+std::string ToString(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+// The element at a row-major position, with as many digits as reading it back takes.
+std::string ElementToString(const Tensor& tensor, int64_t position);
+
+}  // namespace sluice

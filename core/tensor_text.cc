@@ -1,0 +1,64 @@
+#include <array>
+#include <charconv>
+
+#include "core/elements.h"
+#include "core/tensor.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kMaxElementsShown = 200;
+constexpr int64_t kShownAtEachEnd = 3;
+
+template <typename T>
+std::string NumberToString(T number) {
+  std::array<char, 32> text;
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+void AppendElements(const Tensor& tensor, int axis, int64_t position, std::string& text) {
+  if (axis == tensor.rank()) {
+    text += ElementToString(tensor, position);
+    return;
+  }
+  const int64_t size = tensor.dims()[axis];
+  const bool abridged = tensor.size() > kMaxElementsShown && size > 2 * kShownAtEachEnd;
+  text += '[';
+  for (int64_t i = 0; i < size; ++i) {
+    if (i > 0) text += ", ";
+    if (abridged && i == kShownAtEachEnd) {
+      text += "..., ";
+      i = size - kShownAtEachEnd;
+    }
+    AppendElements(tensor, axis + 1, (position * size) + i, text);
+  }
+  text += ']';
+}
+
+}  // namespace
+
+std::string ElementToString(const Tensor& tensor, int64_t position) {
+  return InWideType(tensor.dtype(), [&]<typename Wide>() -> std::string {
+    Wide element{};
+    ReadElements<Wide>(tensor, position, {&element, 1});
+    if (tensor.dtype() == kBool) return element != 0 ? "true" : "false";
+    if (element != element) return "nan";
+    if (tensor.dtype() == kF16 || tensor.dtype() == kF32) {
+      return NumberToString(static_cast<float>(element));
+    }
+    return NumberToString(element);
+  });
+}
+
+std::string ToString(const Tensor& tensor) {
+  std::string text = ToString(tensor.type()) + " ";
+  if (tensor.size() == 0) return text + "[]";
+  AppendElements(tensor, 0, 0, text);
+  return text;
+}
+
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
+  return stream << ToString(tensor);
+}
+
+}  // namespace sluice

@@ -1,0 +1,70 @@
+#include "frontend/basic_ops.h"
+
+namespace sluice {
+namespace {
+
+TensorType DeclaredType(const Inference& op) {
+  return {op.Get<DType>("dtype"), op.Get<Shape>("shape")};
+}
+
+TensorType InferPlaceholderWithDefault(const Inference& op) {
+  const TensorType declared = DeclaredType(op);
+  const TensorType& fallback = op[0];
+  const bool same_dtype = fallback.dtype == declared.dtype;
+  if (!same_dtype ||
+      (fallback.shape.is_static() && !declared.shape.Admits(fallback.shape.sizes()))) {
+    Fail(same_dtype ? "shape-mismatch" : "type-mismatch",
+         "the default is %s, but the placeholder is %s", ToString(fallback), ToString(declared));
+  }
+  return declared;
+}
+
+// Floats round, as a literal would. Any other change of value is a mistake, as in `integers * 0.5`.
+TensorType InferNumber(const Inference& op) {
+  const auto& number = op.Get<Tensor>("value");
+  const DType dtype = op.Get<DType>("dtype");
+  const Tensor converted = number.Cast(dtype);
+  if (!IsFloat(dtype) && converted.Cast(kF64).item<double>() != number.Cast(kF64).item<double>()) {
+    throw Error(
+        Diagnostic{.code = "type-mismatch",
+                   .message = absl::StrFormat("%s is used with %s values, which cannot hold it",
+                                              ElementToString(number, 0), ToString(dtype)),
+                   .help = "convert the other operand with `Cast`"});
+  }
+  return converted.type();
+}
+
+Value FirstInput(const Expansion& op) { return op[0]; }
+
+const OpDef& kPlaceholder = RegisterOp({.name = "placeholder", .infer = DeclaredType});
+
+const OpDef& kPlaceholderWithDefault = RegisterOp(
+    {.name = "PlaceholderWithDefault", .infer = InferPlaceholderWithDefault, .expand = FirstInput});
+
+const OpDef& kConstant = RegisterOp({
+    .name = "constant",
+    .infer = [](const Inference& op) { return op.Get<Tensor>("value").type(); },
+    .evaluate = [](const Evaluation& op) { return op.Get<Tensor>("value"); },
+});
+
+const OpDef& kNumber = RegisterOp({
+    .name = "Number",
+    .infer = InferNumber,
+    .expand =
+        [](const Expansion& op) {
+          return op.Constant(op.Get<Tensor>("value").Cast(op.Get<DType>("dtype")));
+        },
+});
+
+const OpDef& kIdentity = RegisterOp(
+    {.name = "Identity", .infer = [](const Inference& op) { return op[0]; }, .expand = FirstInput});
+
+}  // namespace
+
+const OpDef& PlaceholderOp() { return kPlaceholder; }
+const OpDef& PlaceholderWithDefaultOp() { return kPlaceholderWithDefault; }
+const OpDef& ConstantOp() { return kConstant; }
+const OpDef& NumberOp() { return kNumber; }
+const OpDef& IdentityOp() { return kIdentity; }
+
+}  // namespace sluice

@@ -1,0 +1,19 @@
+#include "frontend/node.h"
+
+#include "frontend/op_def.h"
+
+namespace sluice {
+
+Subject SubjectOf(const Node& node, std::string summary) {
+  Subject subject = {.node = node.name, .summary = std::move(summary)};
+  node.site.Describe(subject);
+  return subject;
+}
+
+Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
+  const Node& culprit = node.origin != nullptr ? *node.origin : node;
+  diagnostic.subjects.insert(diagnostic.subjects.begin(), SubjectOf(culprit, culprit.op->name));
+  return diagnostic;
+}
+
+}  // namespace sluice

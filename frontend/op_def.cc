@@ -1,0 +1,91 @@
+#include "frontend/op_def.h"
+
+#include <algorithm>
+#include <map>
+
+#include "frontend/node_store.h"
+
+namespace sluice {
+namespace {
+
+// Written only during static initialisation.
+std::map<std::string, OpDef, std::less<>>& Registry() {
+  static auto* const registry = new std::map<std::string, OpDef, std::less<>>;
+  return *registry;
+}
+
+NodeStore* StoreOf(const std::vector<Operand>& operands) {
+  for (const Operand& operand : operands) {
+    if (const Node* node = operand.value().node()) return node->store;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Value Expansion::Constant(Tensor tensor) const { return store.Constant(std::move(tensor)); }
+
+Tensor Expansion::Known(Value value) const { return store.Known(value); }
+
+const OpDef& RegisterOp(OpDef op) {
+  const std::string name = op.name;
+  const auto [entry, is_new] = Registry().emplace(name, std::move(op));
+  if (!is_new) Fail("internal", "the op `%s` is defined twice", name);
+  return entry->second;
+}
+
+const OpDef* FindOp(std::string_view name) {
+  const auto entry = Registry().find(name);
+  return entry != Registry().end() ? &entry->second : nullptr;
+}
+
+std::vector<const OpDef*> RegisteredOps() {
+  std::vector<const OpDef*> ops;
+  for (const auto& [name, op] : Registry()) ops.push_back(&op);
+  return ops;
+}
+
+DType CommonDType(const std::vector<Operand>& operands) {
+  DType written = kBool;
+  for (const Operand& operand : operands) {
+    const std::optional<Tensor>& tensor = operand.tensor();
+    if (!tensor) return operand.value().dtype();
+    if (!operand.is_number()) return tensor->dtype();
+    if (tensor->dtype() != kBool)
+      written = std::max(written, IsFloat(tensor->dtype()) ? kF32 : kI32);
+  }
+  return written;
+}
+
+std::vector<Operand> Materialize(const std::vector<Operand>& operands,
+                                 const std::vector<DType>& number_types, Location location) {
+  NodeStore* store = StoreOf(operands);
+  if (store == nullptr) return operands;
+  std::vector<Operand> values;
+  values.reserve(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    values.emplace_back(store->Materialize(operands[i], number_types.at(i), location));
+  }
+  return values;
+}
+
+std::vector<Value> ApplyMany(const OpDef& op, const std::vector<Operand>& operands,
+                             Attributes attributes, int count, Location location) {
+  NodeStore* store = StoreOf(operands);
+  // With no graph to keep a diagnostic, it is left to whatever uses these empty values.
+  if (store == nullptr) return std::vector<Value>(count);
+  Call call = {
+      .op = &op, .attributes = std::move(attributes), .outputs = count, .location = location};
+  const DType number_type = CommonDType(operands);
+  for (const Operand& operand : operands) {
+    call.inputs.push_back(store->Materialize(operand, number_type, location));
+  }
+  return store->Apply(std::move(call));
+}
+
+Value Apply(const OpDef& op, const std::vector<Operand>& operands, Attributes attributes,
+            Location location) {
+  return ApplyMany(op, operands, std::move(attributes), 1, location).front();
+}
+
+}  // namespace sluice

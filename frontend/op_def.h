@@ -1,0 +1,107 @@
+// How an op is defined. There are two kinds. A primitive has a reference evaluation, and every back
+// end generates code for it. A composite has an expansion into other ops, which runs once the
+// shapes are known. All the functions here report a problem by calling `Fail`.
+
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+#include "frontend/attributes.h"
+#include "frontend/value.h"
+
+namespace sluice {
+
+class NodeStore;
+
+// The inputs and attributes of one application of an op. `Input` is a type, a value or a tensor.
+template <typename Input>
+struct OpArguments {
+  std::span<const Input> inputs;
+  const Attributes& attributes;
+
+  const Input& operator[](size_t index) const {
+    if (index >= inputs.size()) {
+      Fail("invalid-argument", "the op has %s, which is too few",
+           CountOf(std::ssize(inputs), "input"));
+    }
+    return inputs[index];
+  }
+  template <typename T>
+  const T& Get(std::string_view name) const {
+    return attributes.Get<T>(name);
+  }
+};
+
+// Element types are known here. Shapes need not be, except for a primitive that is not
+// element-wise.
+using Inference = OpArguments<TensorType>;
+
+// Every shape is static here, and so is that of every value made from the inputs.
+struct Expansion : OpArguments<Value> {
+  NodeStore& store;
+
+  Value Constant(Tensor tensor) const;
+  // The elements of a value that decides a shape. It may be computed from constants, from shapes,
+  // and from small feeds, in which case the plan is made again for each of their values.
+  Tensor Known(Value value) const;
+};
+
+struct Evaluation : OpArguments<Tensor> {
+  const TensorType& result;
+};
+
+// What a type rule or an expansion returns: one `T`, or any number.
+template <typename T>
+struct OneOrMany : std::vector<T> {
+  OneOrMany() = default;
+  OneOrMany(T one) : std::vector<T>{std::move(one)} {}
+  OneOrMany(std::vector<T> many) : std::vector<T>(std::move(many)) {}
+};
+using Types = OneOrMany<TensorType>;
+using Values = OneOrMany<Value>;
+
+struct OpDef {
+  // Primitives are in lower case, as in the dialect; composites as in the API; foreign ops have a
+  // prefix, as in "tf.Conv2D".
+  std::string name;
+  // Checks the arguments and gives the types of the outputs. It runs when a node is recorded, and
+  // again before an expansion. A foreign op, whose nodes come with types, need not have one.
+  std::function<Types(const Inference&)> infer;
+  std::function<Values(const Expansion&)> expand;
+  // Plain and slow: it folds constants, and the tests hold generated code against it.
+  std::function<Tensor(const Evaluation&)> evaluate;
+};
+
+// Keeps a definition for the life of the process. Call it to initialise a namespace-scope constant.
+const OpDef& RegisterOp(OpDef op);
+
+// Null if there is none.
+const OpDef* FindOp(std::string_view name);
+
+// In order of name.
+std::vector<const OpDef*> RegisteredOps();
+
+// Adds a node to the graph that the operands belong to. Host tensors and numbers become constants;
+// a number takes the type of the first operand that has one of its own.
+Value Apply(const OpDef& op, const std::vector<Operand>& operands, Attributes attributes = {},
+            Location location = {});
+
+// The same for an op with `count` outputs.
+std::vector<Value> ApplyMany(const OpDef& op, const std::vector<Operand>& operands,
+                             Attributes attributes, int count, Location location = {});
+
+// For an op whose operands differ in type: turns each into a value of their common graph, a number
+// taking the type at its position in `number_types`.
+std::vector<Operand> Materialize(const std::vector<Operand>& operands,
+                                 const std::vector<DType>& number_types, Location location);
+
+// The type that a number takes among `operands`: that of the first value or tensor, or failing that
+// the widest of bool, i32 and f32 that the numbers are written in.
+DType CommonDType(const std::vector<Operand>& operands);
+
+}  // namespace sluice

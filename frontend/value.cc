@@ -1,0 +1,33 @@
+#include "frontend/value.h"
+
+#include "absl/strings/str_cat.h"
+#include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
+
+namespace sluice {
+
+const TensorType& Value::type() const {
+  static const auto* const unknown = new TensorType;
+  return node_ != nullptr ? node_->types[index_] : *unknown;
+}
+
+std::string Value::name() const {
+  if (node_ == nullptr) return "";
+  return index_ == 0 ? node_->name : absl::StrCat(node_->name, ":", index_);
+}
+
+Value Value::Named(std::string_view name, Location location) const {
+  if (node_ == nullptr) return *this;
+  const Call call = {.op = &IdentityOp(),
+                     .inputs = {*this},
+                     .location = location,
+                     .name = std::string(name),
+                     .name_must_be_free = true};
+  return node_->store->Apply(call).front();
+}
+
+std::ostream& operator<<(std::ostream& stream, const Value& value) {
+  return stream << "`" << value.name() << "`: " << value.type() << " (no value until a run)";
+}
+
+}  // namespace sluice

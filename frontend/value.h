@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <ostream>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "core/shape.h"
+#include "core/tensor.h"
+
+namespace sluice {
+
+struct Node;
+
+// The last parameter of whatever makes a node. Left to its default, it is the caller's line.
+using Location = std::source_location;
+
+// A tensor that a graph will compute. It is a cheap handle, valid while its graph lives.
+//
+// A value whose node is in error is poisoned: its type is unknown, it can be used like any other,
+// and a run that needs it reports the first cause.
+class Value {
+ public:
+  Value() = default;
+  Value(const Node* node, int index) : node_(node), index_(index) {}
+
+  const TensorType& type() const;
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  int rank() const { return shape().rank(); }
+
+  // What feeds and fetches may call it: "dense/add_1", or "split_1:2" for a later output.
+  std::string name() const;
+  // The same tensor under a name of your choice, within the current scope.
+  Value Named(std::string_view name, Location location = Location::current()) const;
+
+  // Null for a default-constructed value.
+  const Node* node() const { return node_; }
+  int index() const { return index_; }
+
+ private:
+  const Node* node_ = nullptr;
+  int index_ = 0;
+};
+
+std::ostream& operator<<(std::ostream& stream, const Value& value);
+
+// An input of an op: a value, a host tensor or a plain number. A number takes the type of the
+// values beside it. It also carries its line, as operators can have no `Location` parameter.
+class Operand {
+ public:
+  Operand(Value value, Location location = Location::current())
+      : value_(value), location_(location) {}
+  Operand(Tensor tensor, Location location = Location::current())
+      : tensor_(std::move(tensor)), location_(location) {}
+  template <Element T>
+  Operand(T number, Location location = Location::current())
+      : tensor_(number), is_number_(true), location_(location) {}
+
+  const Value& value() const { return value_; }
+  const std::optional<Tensor>& tensor() const { return tensor_; }
+  bool is_number() const { return is_number_; }
+  const Location& location() const { return location_; }
+
+ private:
+  Value value_;
+  std::optional<Tensor> tensor_;
+  bool is_number_ = false;
+  Location location_;
+};
+
+}  // namespace sluice

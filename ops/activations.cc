@@ -1,0 +1,61 @@
+#include "ops/activations.h"
+
+#include <numbers>
+
+#include "ops/math.h"
+#include "ops/precision.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+constexpr double kSeluScale = 1.0507009873554805;
+constexpr double kSeluAlpha = 1.6732632423543772;
+
+const OpDef& Smooth(const char* name, Value (*function)(Value)) {
+  return RegisterOp({.name = name,
+                     .infer = Elementwise(Accepts::kFloats),
+                     .expand = [=](const Expansion& op) { return InAtLeastF32(op[0], function); }});
+}
+
+const OpDef& kRelu = RegisterOp({.name = "Relu",
+                                 .infer = Elementwise(Accepts::kNumbers),
+                                 .expand = [](const Expansion& op) { return Maximum(op[0], 0); }});
+const OpDef& kRelu6 = RegisterOp({.name = "Relu6",
+                                  .infer = Elementwise(Accepts::kNumbers),
+                                  .expand = [](const Expansion& op) { return Clip(op[0], 0, 6); }});
+const OpDef& kLeakyRelu = RegisterOp({
+    .name = "LeakyRelu",
+    .infer = Elementwise(Accepts::kFloats),
+    .expand =
+        [](const Expansion& op) {
+          return Where(op[0] > 0, op[0], op[0] * op.Get<double>("slope"));
+        },
+});
+
+const OpDef& kElu = Smooth("Elu", [](Value x) { return Where(x > 0, x, Expm1(x)); });
+const OpDef& kSelu =
+    Smooth("Selu", [](Value x) { return kSeluScale * Where(x > 0, x, kSeluAlpha * Expm1(x)); });
+const OpDef& kGelu =
+    Smooth("Gelu", [](Value x) { return 0.5 * x * (1 + Erf(x * (1 / std::numbers::sqrt2))); });
+const OpDef& kSilu = Smooth("Silu", [](Value x) { return x * Sigmoid(x); });
+// Written so that the exponential cannot overflow.
+const OpDef& kSoftplus = Smooth("Softplus", [](Value x) { return Relu(x) + Log1p(Exp(-Abs(x))); });
+const OpDef& kSoftsign = Smooth("Softsign", [](Value x) { return x / (1 + Abs(x)); });
+
+}  // namespace
+
+Value LeakyRelu(Value x, double slope, Location location) {
+  return Apply(kLeakyRelu, {x}, {{"slope", slope}}, location);
+}
+
+Value Relu(Value x, Location location) { return Apply(kRelu, {x}, {}, location); }
+Value Relu6(Value x, Location location) { return Apply(kRelu6, {x}, {}, location); }
+Value Elu(Value x, Location location) { return Apply(kElu, {x}, {}, location); }
+Value Selu(Value x, Location location) { return Apply(kSelu, {x}, {}, location); }
+Value Gelu(Value x, Location location) { return Apply(kGelu, {x}, {}, location); }
+Value Silu(Value x, Location location) { return Apply(kSilu, {x}, {}, location); }
+Value Softplus(Value x, Location location) { return Apply(kSoftplus, {x}, {}, location); }
+Value Softsign(Value x, Location location) { return Apply(kSoftsign, {x}, {}, location); }
+
+}  // namespace sluice

@@ -1,0 +1,183 @@
+#include "ops/convolution.h"
+
+#include <algorithm>
+
+#include "ops/array.h"
+#include "ops/matmul.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+#include "ops/window_geometry.h"
+
+namespace sluice {
+namespace {
+
+// The filter's window, if its rank is known, after the checks that all convolutions share.
+std::optional<std::span<const Dim>> CheckedWindow(const Inference& op, const Dim& channels_taken) {
+  RequireSameDType(op.inputs);
+  RequireDType(op[0], Accepts::kNumbers);
+  RequireMinimumRank(op[1], 3, "the filter");
+  if (!op[1].shape.has_rank()) return std::nullopt;
+  if (op[0].shape.has_rank() && op[0].shape.rank() != op[1].shape.rank()) {
+    Fail("shape-mismatch", "the input %s and the filter %s differ in rank", ToString(op[0]),
+         ToString(op[1]));
+  }
+  if (!Unify(op[0].shape[-1], channels_taken)) {
+    Fail("shape-mismatch", "the input %s has %s, but the filter %s takes %d", ToString(op[0]),
+         CountOf(op[0].shape[-1].size(), "channel"), ToString(op[1]), channels_taken.size());
+  }
+  return std::span(op[1].shape.dims()).first(op[1].shape.rank() - 2);
+}
+
+Dim Times(const Dim& a, const Dim& b) {
+  return a.is_known() && b.is_known() ? Dim(ElementCount(Dims{a.size(), b.size()})) : Dim();
+}
+
+Dims WindowOf(Value filter) {
+  Dims window = SizesOf(filter);
+  window.resize(window.size() - 2);
+  return window;
+}
+
+Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t groups) {
+  primitive::ConvolutionGeometry geometry = {.groups = groups};
+  int axis = 1;
+  for (const WindowAxis& unsettled : WindowAxes(attributes, WindowOf(filter))) {
+    const WindowAxis window = unsettled.Over(x.shape()[axis++].size());
+    geometry.strides.push_back(window.stride);
+    geometry.dilations.push_back(window.dilation);
+    geometry.low.push_back(window.low);
+    geometry.high.push_back(window.high);
+  }
+  return primitive::Convolution(x, filter, geometry);
+}
+
+TensorType InferConvolution(const Inference& op) {
+  const int64_t groups = op.Get<int64_t>("groups");
+  const Dim outputs = op[1].shape[-1];
+  if (groups < 1 || (outputs.is_known() && outputs.size() % groups != 0)) {
+    Fail("shape-mismatch", "the outputs of the filter %s do not divide into %d groups",
+         ToString(op[1]), groups);
+  }
+  const auto window = CheckedWindow(op, Times(op[1].shape[-2], groups));
+  return {op[0].dtype,
+          window ? WindowedShape(op[0], op.attributes, *window, outputs) : Shape::UnknownRank()};
+}
+
+const OpDef& kConvolution = RegisterOp({
+    .name = "Convolution",
+    .infer = InferConvolution,
+    .expand =
+        [](const Expansion& op) {
+          return Convolve(op[0], op[1], op.attributes, op.Get<int64_t>("groups"));
+        },
+});
+
+TensorType InferDepthwise(const Inference& op) {
+  const auto window = CheckedWindow(op, op[1].shape[-2]);
+  if (!window) return {op[0].dtype};
+  return {op[0].dtype,
+          WindowedShape(op[0], op.attributes, *window, Times(op[1].shape[-2], op[1].shape[-1]))};
+}
+
+Value ExpandDepthwise(const Expansion& op) {
+  const int64_t channels = op[1].shape()[-2].size();
+  if (channels == 0) return Convolve(op[0], Slice(op[1], -1, {0, 0}), op.attributes, 1);
+  Dims grouped = WindowOf(op[1]);
+  grouped.insert(grouped.end(), {1, channels * op[1].shape()[-1].size()});
+  return Convolve(op[0], primitive::Reshape(op[1], grouped), op.attributes, channels);
+}
+
+const OpDef& kDepthwise = RegisterOp(
+    {.name = "DepthwiseConvolution", .infer = InferDepthwise, .expand = ExpandDepthwise});
+
+// The size along spatial axis `i` of a transposed convolution's result, given that of its input.
+int64_t TransposedSize(const Attributes& attributes, const WindowAxis& window, size_t i,
+                       int64_t positions) {
+  const auto& sizes = attributes.Get<Dims>("sizes");
+  int64_t size = ElementCount(Dims{positions, window.stride});
+  if (!window.same) size += window.span() - window.stride - window.low - window.high;
+  if (!sizes.empty()) size = sizes[i];
+  if (size < 0 || size > kMaxElements || window.Positions(size) != positions) {
+    Fail("shape-mismatch",
+         "a transposed convolution cannot take spatial axis %d from %d elements to %d", i,
+         positions, size);
+  }
+  return size;
+}
+
+TensorType InferTransposed(const Inference& op) {
+  const auto window = CheckedWindow(op, op[1].shape[-1]);
+  if (!window) return {op[0].dtype};
+  const auto& sizes = op.Get<Dims>("sizes");
+  if (!sizes.empty() && sizes.size() != window->size()) {
+    Fail("invalid-argument", "the sizes %s do not fit %d spatial axes", ToString(sizes),
+         window->size());
+  }
+  const Shape window_shape = std::vector(window->begin(), window->end());
+  std::vector<Dim> dims = {op[0].shape[0]};
+  for (int i = 0; i < window_shape.rank(); ++i) {
+    if (const Dim positions = op[0].shape[i + 1];
+        positions.is_known() && window_shape.is_static()) {
+      const WindowAxis axis = WindowAxes(op.attributes, window_shape.sizes())[i];
+      dims.emplace_back(TransposedSize(op.attributes, axis, i, positions.size()));
+    } else {
+      dims.push_back(sizes.empty() ? Dim() : Dim(sizes[i]));
+    }
+  }
+  dims.push_back(op[1].shape[-2]);
+  return {op[0].dtype, dims};
+}
+
+// One matrix product gives each input pixel's contribution to a whole window, and the windows are
+// then added where they overlap. Unlike convolving a dilated input, this multiplies no zeros.
+Value ExpandTransposed(const Expansion& op) {
+  const Dims x = SizesOf(op[0]);
+  const Dims filter = SizesOf(op[1]);
+  const std::vector<WindowAxis> windows = WindowAxes(op.attributes, WindowOf(op[1]));
+  const auto spatial = std::ssize(windows);
+
+  const Value matrix =
+      primitive::Reshape(op[1], {Product(filter, 0, filter.size() - 1), filter.back()});
+  Dims patches(x.begin(), x.end() - 1);
+  patches.insert(patches.end(), filter.begin(), filter.end() - 1);
+  Dims interleaved = {0};
+  for (int64_t i = 1; i <= spatial; ++i) interleaved.insert(interleaved.end(), {i, i + spatial});
+  interleaved.push_back((2 * spatial) + 1);
+  Value y = Transpose(primitive::Reshape(MatMul(op[0], SwapAxes(matrix)), patches), interleaved);
+
+  for (int64_t i = 0; i < spatial; ++i) {
+    const int64_t size = TransposedSize(op.attributes, windows[i], i, x[i + 1]);
+    const WindowAxis window = windows[i].Over(size);
+    y = primitive::OverlapAdd(y, i + 1, window.low + size + window.high, window.stride,
+                              window.dilation);
+    y = Slice(y, i + 1, {window.low, window.low + size});
+  }
+  return y;
+}
+
+const OpDef& kTransposed = RegisterOp(
+    {.name = "TransposedConvolution", .infer = InferTransposed, .expand = ExpandTransposed});
+
+}  // namespace
+
+Value Convolution(Operand x, Operand filter, const WindowOptions& options, int64_t groups,
+                  Location location) {
+  Attributes attributes = WindowAttributes(options);
+  attributes.Set("groups", groups);
+  return Apply(kConvolution, {std::move(x), std::move(filter)}, std::move(attributes), location);
+}
+
+Value DepthwiseConvolution(Operand x, Operand filter, const WindowOptions& options,
+                           Location location) {
+  return Apply(kDepthwise, {std::move(x), std::move(filter)}, WindowAttributes(options), location);
+}
+
+Value TransposedConvolution(Operand x, Operand filter, const WindowOptions& options, Dims sizes,
+                            Location location) {
+  Attributes attributes = WindowAttributes(options);
+  attributes.Set("sizes", std::move(sizes));
+  return Apply(kTransposed, {std::move(x), std::move(filter)}, std::move(attributes), location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,33 @@
+// Ops whose positions are data. An index that is out of range fails the run, which names it.
+
+#pragma once
+
+#include "frontend/value.h"
+
+namespace sluice {
+
+struct GatherOptions {
+  int64_t axis = 0;
+  // So many leading axes are shared: each slice of `x` along them has indices of its own.
+  int64_t batch_axes = 0;
+};
+
+// Replaces an axis of `x` by the axes of `indices`. `Gather(table, ids)` looks up embeddings.
+Value Gather(Operand x, Operand indices, GatherOptions options = {},
+             Location location = Location::current());
+
+enum class Combine : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
+
+// `x`, with `updates[i]` combined into `x[indices[i]]` for each i in turn.
+Value Scatter(Operand x, Operand indices, Operand updates, Combine combine = Combine::kReplace,
+              Location location = Location::current());
+
+// Adds a last axis of `depth`, with a one at each index. Here an index out of range gives all
+// zeros.
+Value OneHot(Value indices, int64_t depth, DType dtype = kF32,
+             Location location = Location::current());
+
+// The i64 positions 0, 1, 2, ... along an axis of `x`, as a vector.
+Value Positions(Value x, int64_t axis, Location location = Location::current());
+
+}  // namespace sluice

@@ -1,0 +1,115 @@
+// The element-wise composites. The rest of math.h is primitive.
+
+#include "ops/math.h"
+
+#include <limits>
+
+#include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+using enum Accepts;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+const OpDef& Unary(const char* name, Accepts accepted, Value (*expand)(Value),
+                   std::optional<DType> result = std::nullopt) {
+  return RegisterOp({.name = name,
+                     .infer = Elementwise(accepted, result),
+                     .expand = [=](const Expansion& op) { return expand(op[0]); }});
+}
+
+const OpDef& Binary(const char* name, Accepts accepted, Value (*expand)(Value, Value),
+                    std::optional<DType> result = std::nullopt) {
+  return RegisterOp({.name = name,
+                     .infer = Elementwise(accepted, result),
+                     .expand = [=](const Expansion& op) { return expand(op[0], op[1]); }});
+}
+
+Value CheckedDivisor(Value a, Value b) {
+  if (IsInteger(b.dtype()) && ElementCount(SizesOf(a)) > 0) {
+    primitive::Assert(All(NotEqual(b, 0)), "division-by-zero", "an integer was divided by zero");
+  }
+  return b;
+}
+
+// Whether truncating `a / b` went up, given its remainder.
+Value RoundedUp(Value remainder, Value b) {
+  return NotEqual(remainder, 0) & ((remainder < 0) ^ (b < 0));
+}
+
+const OpDef& kSign = Unary("Sign", kNumbers, [](Value x) {
+  const Value sign = Where(x > 0, 1, x);
+  return IsUnsignedInteger(x.dtype()) ? sign : Where(x < 0, -1, sign);
+});
+const OpDef& kSquare = Unary("Square", kNumbers, [](Value x) { return x * x; });
+const OpDef& kReciprocal = Unary("Reciprocal", kFloats, [](Value x) { return 1 / x; });
+const OpDef& kRsqrt = Unary("Rsqrt", kFloats, [](Value x) { return 1 / Sqrt(x); });
+const OpDef& kIsNan = Unary("IsNan", kFloats, [](Value x) { return NotEqual(x, x); }, kBool);
+const OpDef& kIsInf =
+    Unary("IsInf", kFloats, [](Value x) { return Equal(Abs(x), kInfinity); }, kBool);
+const OpDef& kIsFinite =
+    Unary("IsFinite", kFloats, [](Value x) { return Abs(x) < kInfinity; }, kBool);
+const OpDef& kNot =
+    Unary("Not", kIntegersAndBool, [](Value x) { return x ^ Tensor(-1).Cast(x.dtype()); });
+
+const OpDef& kDiv = Binary(
+    "Div", kNumbers, [](Value a, Value b) { return primitive::Div(a, CheckedDivisor(a, b)); });
+const OpDef& kRem = Binary(
+    "Rem", kNumbers, [](Value a, Value b) { return primitive::Rem(a, CheckedDivisor(a, b)); });
+const OpDef& kFloorDiv = Binary("FloorDiv", kNumbers, [](Value a, Value b) {
+  if (IsFloat(a.dtype())) return Floor(a / b);
+  return (a / b) - Cast(RoundedUp(primitive::Rem(a, b), b), a.dtype());
+});
+const OpDef& kFloorMod = Binary("FloorMod", kNumbers, [](Value a, Value b) {
+  const Value remainder = a % b;
+  return Where(RoundedUp(remainder, b), remainder + b, remainder);
+});
+const OpDef& kGreater = Binary("Greater", kAnything, [](Value a, Value b) { return b < a; }, kBool);
+const OpDef& kGreaterEqual =
+    Binary("GreaterEqual", kAnything, [](Value a, Value b) { return b <= a; }, kBool);
+
+const OpDef& kClip = RegisterOp({
+    .name = "Clip",
+    .infer = Elementwise(kNumbers),
+    .expand = [](const Expansion& op) { return Minimum(Maximum(op[0], op[1]), op[2]); },
+});
+
+}  // namespace
+
+Value Sign(Value x, Location location) { return Apply(kSign, {x}, {}, location); }
+Value Square(Value x, Location location) { return Apply(kSquare, {x}, {}, location); }
+Value Reciprocal(Value x, Location location) { return Apply(kReciprocal, {x}, {}, location); }
+Value Rsqrt(Value x, Location location) { return Apply(kRsqrt, {x}, {}, location); }
+Value IsNan(Value x, Location location) { return Apply(kIsNan, {x}, {}, location); }
+Value IsInf(Value x, Location location) { return Apply(kIsInf, {x}, {}, location); }
+Value IsFinite(Value x, Location location) { return Apply(kIsFinite, {x}, {}, location); }
+Value Not(Value x, Location location) { return Apply(kNot, {x}, {}, location); }
+
+Value Div(Operand a, Operand b, Location location) {
+  return Apply(kDiv, {std::move(a), std::move(b)}, {}, location);
+}
+Value Rem(Operand a, Operand b, Location location) {
+  return Apply(kRem, {std::move(a), std::move(b)}, {}, location);
+}
+Value FloorDiv(Operand a, Operand b, Location location) {
+  return Apply(kFloorDiv, {std::move(a), std::move(b)}, {}, location);
+}
+Value FloorMod(Operand a, Operand b, Location location) {
+  return Apply(kFloorMod, {std::move(a), std::move(b)}, {}, location);
+}
+Value Greater(Operand a, Operand b, Location location) {
+  return Apply(kGreater, {std::move(a), std::move(b)}, {}, location);
+}
+Value GreaterEqual(Operand a, Operand b, Location location) {
+  return Apply(kGreaterEqual, {std::move(a), std::move(b)}, {}, location);
+}
+
+Value Clip(Operand x, Operand low, Operand high, Location location) {
+  return Apply(kClip, {std::move(x), std::move(low), std::move(high)}, {}, location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,59 @@
+#include "ops/matmul.h"
+
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+Shape BatchOf(const Shape& matrices) {
+  return std::vector<Dim>(matrices.dims().begin(), matrices.dims().end() - 2);
+}
+
+TensorType InferMatMul(const Inference& op) {
+  RequireSameDType(op.inputs);
+  RequireDType(op[0], Accepts::kNumbers);
+  RequireMinimumRank(op[0], 2, "the left operand");
+  RequireMinimumRank(op[1], 2, "the right operand");
+  const Shape& a = op[0].shape;
+  const Shape& b = op[1].shape;
+  if (!Unify(a[-1], b[-2])) {
+    Fail("shape-mismatch", "cannot multiply %s by %s: %s against %s", ToString(op[0]),
+         ToString(op[1]), CountOf(a[-1].size(), "column"), CountOf(b[-2].size(), "row"));
+  }
+  if (!a.has_rank() || !b.has_rank()) return {op[0].dtype};
+  std::vector<Dim> dims = BroadcastShapes(BatchOf(a), BatchOf(b)).dims();
+  dims.insert(dims.end(), {a[-2], b[-1]});
+  return {op[0].dtype, dims};
+}
+
+Value ExpandMatMul(const Expansion& op) {
+  const Dims batch = BroadcastShapes(BatchOf(op[0].shape()), BatchOf(op[1].shape())).sizes();
+  const int64_t m = op[0].shape()[-2].size();
+  const int64_t k = op[0].shape()[-1].size();
+  const int64_t n = op[1].shape()[-1].size();
+  const auto batched = [&](int64_t rows, int64_t columns) {
+    Dims dims = batch;
+    dims.insert(dims.end(), {rows, columns});
+    return dims;
+  };
+  // With one right-hand matrix for all, the batch is just more rows.
+  const int64_t count = ElementCount(batch);
+  const bool shared = ElementCount(BatchOf(op[1].shape()).sizes()) == 1;
+  const Value a = primitive::Reshape(primitive::Broadcast(op[0], batched(m, k)),
+                                     shared ? Dims{1, count * m, k} : Dims{count, m, k});
+  const Value b =
+      shared ? primitive::Reshape(op[1], {1, k, n})
+             : primitive::Reshape(primitive::Broadcast(op[1], batched(k, n)), {count, k, n});
+  return primitive::Reshape(primitive::MatMul(a, b), batched(m, n));
+}
+
+const OpDef& kMatMul = RegisterOp({.name = "MatMul", .infer = InferMatMul, .expand = ExpandMatMul});
+
+}  // namespace
+
+Value MatMul(Operand a, Operand b, Location location) {
+  return Apply(kMatMul, {std::move(a), std::move(b)}, {}, location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,87 @@
+// Pooling is a reduction over a view of windows, which fuse into one kernel.
+
+#include "ops/convolution.h"
+#include "ops/math.h"
+#include "ops/precision.h"
+#include "ops/primitives/primitives.h"
+#include "ops/primitives/scalar.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+#include "ops/window_geometry.h"
+
+namespace sluice {
+namespace {
+
+Dims WindowSizes(const Attributes& attributes, int rank) {
+  const auto& window = attributes.Get<Dims>("window");
+  if (window.empty()) Fail("invalid-argument", "a pooling window needs a size");
+  return PerSpatialAxis(window, rank - 2, 1, "window sizes");
+}
+
+TensorType InferPool(const Inference& op, Accepts accepted) {
+  RequireDType(op[0], accepted);
+  RequireMinimumRank(op[0], 3);
+  if (!op[0].shape.has_rank()) return op[0];
+  const Shape window = WindowSizes(op.attributes, op[0].shape.rank());
+  return {op[0].dtype, WindowedShape(op[0], op.attributes, window.dims(), op[0].shape[-1])};
+}
+
+Value Pool(Value x, const Attributes& attributes, const char* combiner) {
+  Dims sizes = SizesOf(x);
+  const std::vector<WindowAxis> windows = WindowAxes(attributes, WindowSizes(attributes, x.rank()));
+  Dims low(sizes.size(), 0);
+  Dims high(sizes.size(), 0);
+  for (size_t axis = 1; axis <= windows.size(); ++axis) {
+    const WindowAxis window = windows[axis - 1].Over(sizes[axis]);
+    low[axis] = window.low;
+    high[axis] = window.high;
+    sizes[axis] = window.Positions(sizes[axis]);
+  }
+  x = Pad(x, low, high, scalar::IdentityOf(combiner, x.dtype()));
+  Dims taps;
+  for (const WindowAxis& window : windows) {
+    const int64_t axis = (2 * std::ssize(taps)) + 1;
+    x = primitive::Windows(x, axis, window.size, window.stride, window.dilation);
+    taps.push_back(axis + 1);
+  }
+  return primitive::Reshape(primitive::Reduce(x, combiner, taps), sizes);
+}
+
+Value ExpandAveragePool(const Expansion& op) {
+  return InAtLeastF32(op[0], [&](Value x) {
+    Dims one_image = SizesOf(x);
+    one_image.front() = one_image.back() = 1;
+    const Value ones = primitive::Broadcast(op.Constant(Tensor(1).Cast(x.dtype())), one_image);
+    return Pool(x, op.attributes, "add") / Pool(ones, op.attributes, "add");
+  });
+}
+
+const OpDef& kMaxPool = RegisterOp({
+    .name = "MaxPool",
+    .infer = [](const Inference& op) { return InferPool(op, Accepts::kNumbers); },
+    .expand = [](const Expansion& op) { return Pool(op[0], op.attributes, "max"); },
+});
+
+const OpDef& kAveragePool = RegisterOp({
+    .name = "AveragePool",
+    .infer = [](const Inference& op) { return InferPool(op, Accepts::kFloats); },
+    .expand = ExpandAveragePool,
+});
+
+Attributes PoolAttributes(Dims window, const WindowOptions& options) {
+  Attributes attributes = WindowAttributes(options);
+  attributes.Set("window", std::move(window));
+  return attributes;
+}
+
+}  // namespace
+
+Value MaxPool(Value x, Dims window, const WindowOptions& options, Location location) {
+  return Apply(kMaxPool, {x}, PoolAttributes(std::move(window), options), location);
+}
+
+Value AveragePool(Value x, Dims window, const WindowOptions& options, Location location) {
+  return Apply(kAveragePool, {x}, PoolAttributes(std::move(window), options), location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,195 @@
+// The primitives that only move elements. In generated code they are index arithmetic.
+
+#include <numeric>
+
+#include "core/elements.h"
+#include "frontend/node_store.h"
+#include "ops/primitives/primitives.h"
+#include "ops/primitives/rules.h"
+#include "ops/primitives/strided.h"
+
+namespace sluice::primitive {
+namespace {
+
+const OpDef& kIota = RegisterOp({
+    .name = "iota",
+    .infer =
+        [](const Inference& op) {
+          Expect(op.Get<Dims>("shape").size() == 1, "a vector");
+          return TensorType{kI64, op.Get<Dims>("shape")};
+        },
+    .evaluate =
+        [](const Evaluation& op) {
+          Tensor result = Tensor::Uninitialized(kI64, op.result.shape.sizes());
+          const std::span<int64_t> elements = result.mutable_data<int64_t>();
+          std::iota(elements.begin(), elements.end(), int64_t{0});
+          return result;
+        },
+});
+
+const OpDef& kReshape = RegisterOp({
+    .name = "reshape",
+    .infer =
+        [](const Inference& op) {
+          const auto& shape = op.Get<Dims>("shape");
+          Expect(ElementCount(shape) == ElementCount(op[0].shape.sizes()), "as many elements");
+          return TensorType{op[0].dtype, shape};
+        },
+    .evaluate = [](const Evaluation& op) { return op[0].Reshaped(op.result.shape.sizes()); },
+});
+
+const OpDef& kBroadcast = RegisterOp({
+    .name = "broadcast",
+    .infer =
+        [](const Inference& op) {
+          const Shape shape = op.Get<Dims>("shape");
+          Expect(BroadcastShapes(op[0].shape, shape) == shape,
+                 "a shape that contains its operand's");
+          return TensorType{op[0].dtype, shape};
+        },
+    .evaluate =
+        [](const Evaluation& op) {
+          const Dims dims = op.result.shape.sizes();
+          return ReadView(op[0], BroadcastView(op[0].dims(), dims), dims);
+        },
+});
+
+Dims Permuted(const Dims& values, const Dims& permutation) {
+  Dims result;
+  for (const int64_t axis : permutation) result.push_back(values[axis]);
+  return result;
+}
+
+const OpDef& kTranspose = RegisterOp({
+    .name = "transpose",
+    .infer =
+        [](const Inference& op) {
+          const auto& permutation = op.Get<Dims>("permutation");
+          const Dims sizes = SizesOfRank(op[0], permutation.size());
+          Expect(NormalizeAxes(permutation, op[0].shape.rank()) == permutation, "a permutation");
+          return TensorType{op[0].dtype, Permuted(sizes, permutation)};
+        },
+    .evaluate =
+        [](const Evaluation& op) {
+          const Dims strides = Permuted(RowMajorStrides(op[0].dims()), op.Get<Dims>("permutation"));
+          return ReadView(op[0], {strides}, op.result.shape.sizes());
+        },
+});
+
+TensorType InferSlice(const Inference& op) {
+  const auto& starts = op.Get<Dims>("starts");
+  const auto& strides = op.Get<Dims>("strides");
+  const auto& shape = op.Get<Dims>("shape");
+  const Dims sizes = SizesOfRank(op[0], shape.size());
+  Expect(starts.size() == shape.size() && strides.size() == shape.size(), "a range for each axis");
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t last = starts[axis] + ((shape[axis] - 1) * strides[axis]);
+    Expect(shape[axis] == 0 ||
+               (std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < sizes[axis]),
+           "ranges inside its operand");
+  }
+  return {op[0].dtype, shape};
+}
+
+// The view whose element i is element `starts + i * steps` of a tensor of shape `dims`.
+StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
+  StridedView view = {RowMajorStrides(dims)};
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    view.offset += starts[axis] * view.strides[axis];
+    view.strides[axis] *= steps[axis];
+  }
+  return view;
+}
+
+const OpDef& kSlice = RegisterOp({
+    .name = "slice",
+    .infer = InferSlice,
+    .evaluate =
+        [](const Evaluation& op) {
+          const StridedView view =
+              Box(op[0].dims(), op.Get<Dims>("starts"), op.Get<Dims>("strides"));
+          return ReadView(op[0], view, op.result.shape.sizes());
+        },
+});
+
+TensorType InferPad(const Inference& op) {
+  const auto& low = op.Get<Dims>("low");
+  const auto& high = op.Get<Dims>("high");
+  Dims sizes = SizesOfRank(op[0], low.size());
+  Expect(high.size() == low.size(), "padding for each axis");
+  Expect(op[1] == TensorType{op[0].dtype, {}}, "a scalar to pad with");
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    Expect(low[axis] >= 0 && high[axis] >= 0, "no negative padding");
+    sizes[axis] += low[axis] + high[axis];
+  }
+  return {op[0].dtype, sizes};
+}
+
+Tensor EvaluatePad(const Evaluation& op) {
+  const Dims dims = op.result.shape.sizes();
+  Tensor result = ReadView(op[1], BroadcastView({}, dims), dims);
+  WriteView(result, Box(dims, op.Get<Dims>("low"), Dims(dims.size(), 1)), op[0]);
+  return result;
+}
+
+const OpDef& kPad = RegisterOp({.name = "pad", .infer = InferPad, .evaluate = EvaluatePad});
+
+TensorType InferConcat(const Inference& op) {
+  const auto axis = static_cast<int64_t>(AxisOf(op));
+  RequireSameDType(op.inputs);
+  int64_t total = 0;
+  for (const TensorType& part : op.inputs) {
+    Expect(WithDim(part.shape, axis, 0) == WithDim(op[0].shape, axis, 0), "parts that line up");
+    total += part.shape[axis].size();
+  }
+  return {op[0].dtype, WithDim(op[0].shape, axis, total)};
+}
+
+Tensor EvaluateConcat(const Evaluation& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  Tensor result = Tensor::Uninitialized(op.result.dtype, op.result.shape.sizes());
+  StridedView view = {RowMajorStrides(result.dims())};
+  for (const Tensor& part : op.inputs) {
+    WriteView(result, view, part);
+    view.offset += part.dims()[axis] * view.strides[axis];
+  }
+  return result;
+}
+
+const OpDef& kConcat =
+    RegisterOp({.name = "concat", .infer = InferConcat, .evaluate = EvaluateConcat});
+
+}  // namespace
+
+Value Iota(NodeStore& store, int64_t count) {
+  return store.Apply({.op = &kIota, .attributes = {{"shape", Dims{count}}}}).front();
+}
+
+Value Reshape(Value x, Dims shape) {
+  return SizesOf(x) == shape ? x : Apply(kReshape, {x}, {{"shape", std::move(shape)}});
+}
+
+Value Broadcast(Value x, Dims shape) {
+  return SizesOf(x) == shape ? x : Apply(kBroadcast, {x}, {{"shape", std::move(shape)}});
+}
+
+Value Transpose(Value x, Dims permutation) {
+  return Apply(kTranspose, {x}, {{"permutation", std::move(permutation)}});
+}
+
+Value Slice(Value x, Dims starts, Dims strides, Dims shape) {
+  return Apply(kSlice, {x},
+               {{"starts", std::move(starts)},
+                {"strides", std::move(strides)},
+                {"shape", std::move(shape)}});
+}
+
+Value Pad(Value x, Value scalar, Dims low, Dims high) {
+  return Apply(kPad, {x, scalar}, {{"low", std::move(low)}, {"high", std::move(high)}});
+}
+
+Value Concat(const std::vector<Value>& parts, int64_t axis) {
+  return Apply(kConcat, {parts.begin(), parts.end()}, {{"axis", axis}});
+}
+
+}  // namespace sluice::primitive

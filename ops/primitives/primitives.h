@@ -1,0 +1,73 @@
+// The primitives that are not element-wise. Only expansions use them: they take static shapes and
+// axes in [0, rank), in the one form that is simplest for a back end. The element-wise ones are
+// public, in ops/math.h.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/op_def.h"
+
+namespace sluice::primitive {
+
+// Integer division that cannot fail: a zero divisor gives zero.
+Value Div(Value a, Value b);
+Value Rem(Value a, Value b);
+
+// i64[count]: 0, 1, 2, ...
+Value Iota(NodeStore& store, int64_t count);
+
+Value Reshape(Value x, Dims shape);
+Value Broadcast(Value x, Dims shape);
+// Axis i of the result is axis permutation[i] of `x`.
+Value Transpose(Value x, Dims permutation);
+// result[i] = x[starts + i * strides]. Strides may be negative.
+Value Slice(Value x, Dims starts, Dims strides, Dims shape);
+Value Pad(Value x, Value scalar, Dims low, Dims high);
+Value Concat(const std::vector<Value>& parts, int64_t axis);
+
+// Replaces `axis` by two: result[.., p, k, ..] = x[.., p * stride + k * dilation, ..].
+Value Windows(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
+// Its adjoint: sums axes `axis` and `axis + 1` back into one of `extent` elements.
+Value OverlapAdd(Value x, int64_t axis, int64_t extent, int64_t stride, int64_t dilation);
+
+// result[b, o, j, i] = x[b, o, indices[b, j], i]. The i64 indices are clamped into range.
+Value Gather(Value x, Value indices);
+// `x`[n, i], with updates[j, i] combined into row indices[j], in order of j. The i64 indices that
+// are out of range are skipped.
+Value Scatter(Value x, Value indices, Value updates, const std::string& combiner);
+
+// A combiner is "add", "mul", "max" or "min"; for `Scatter` also "replace". Reduced axes stay, with
+// size 1. Sums of floats may be formed in any order, and in higher precision.
+Value Reduce(Value x, const std::string& combiner, Dims axes);
+// The i64 position of the first "max" or "min". NaN counts as both.
+Value ArgReduce(Value x, const std::string& combiner, int64_t axis);
+// Running totals along the middle axis of `x`[o, n, i].
+Value Cumulative(Value x, const std::string& combiner);
+// The i64 positions that sort each row of a matrix. It is stable, and NaN is the largest.
+Value ArgSort(Value x, bool descending);
+
+// [b, m, k] times [b, k, n].
+Value MatMul(Value a, Value b);
+
+struct ConvolutionGeometry {
+  Dims strides;
+  Dims dilations;
+  Dims low;  // Zeros around the input.
+  Dims high;
+  int64_t groups = 1;
+};
+// `x`[n, spatial..., c] with `filter`[window..., c / groups, outputs].
+Value Convolution(Value x, Value filter, const ConvolutionGeometry& geometry);
+
+// Fails the run unless a scalar bool holds. The message ends with the values of `data`.
+void Assert(Value condition, const std::string& code, const std::string& message,
+            const std::vector<Value>& data = {});
+// Fails the run, naming the first offender, unless all indices are in [0, limit).
+void AssertInRange(Value indices, int64_t limit);
+
+// How many times a dilated window fits in `extent`.
+int64_t WindowPositions(int64_t extent, int64_t size, int64_t stride, int64_t dilation);
+
+}  // namespace sluice::primitive

@@ -1,0 +1,96 @@
+// Sliding windows along one axis, and the sum that undoes them. Pooling and transposed convolution
+// are built from these.
+
+#include "ops/primitives/primitives.h"
+#include "ops/primitives/rules.h"
+#include "ops/primitives/scalar.h"
+#include "ops/primitives/strided.h"
+
+namespace sluice::primitive {
+namespace {
+
+// The windows of a tensor of shape `dims`.
+StridedView WindowView(const Dims& dims, const Attributes& attributes) {
+  const int64_t axis = attributes.Get<int64_t>("axis");
+  Dims strides = RowMajorStrides(dims);
+  strides.insert(strides.begin() + axis + 1, strides[axis] * attributes.Get<int64_t>("dilation"));
+  strides[axis] *= attributes.Get<int64_t>("stride");
+  return {strides};
+}
+
+TensorType InferWindows(const Inference& op) {
+  const size_t axis = AxisOf(op);
+  const int64_t size = op.Get<int64_t>("size");
+  Dims sizes = op[0].shape.sizes();
+  sizes[axis] =
+      WindowPositions(sizes[axis], size, op.Get<int64_t>("stride"), op.Get<int64_t>("dilation"));
+  sizes.insert(sizes.begin() + static_cast<int64_t>(axis) + 1, size);
+  return {op[0].dtype, sizes};
+}
+
+const OpDef& kWindows = RegisterOp({
+    .name = "windows",
+    .infer = InferWindows,
+    .evaluate =
+        [](const Evaluation& op) {
+          return ReadView(op[0], WindowView(op[0].dims(), op.attributes), op.result.shape.sizes());
+        },
+});
+
+TensorType InferOverlapAdd(const Inference& op) {
+  const size_t axis = AxisOf(op);
+  const int64_t extent = op.Get<int64_t>("extent");
+  Dims sizes = op[0].shape.sizes();
+  RequireDType(op[0], Accepts::kNumbers);
+  Expect(axis + 1 < sizes.size() &&
+             sizes[axis] == WindowPositions(extent, sizes[axis + 1], op.Get<int64_t>("stride"),
+                                            op.Get<int64_t>("dilation")),
+         "the windows of its extent");
+  sizes[axis] = extent;
+  sizes.erase(sizes.begin() + static_cast<int64_t>(axis) + 1);
+  return {op[0].dtype, sizes};
+}
+
+Tensor EvaluateOverlapAdd(const Evaluation& op) {
+  const Dims dims = op.result.shape.sizes();
+  return InWideType(op[0].dtype(), [&]<typename Wide>() {
+    const std::vector<Wide> windows = Elements<Wide>(op[0]);
+    std::vector<Wide> sums(ElementCount(dims));
+    ForEachPosition(
+        op[0].dims(), {RowMajorStrides(op[0].dims())}, WindowView(dims, op.attributes),
+        [&](int64_t from, int64_t to) { sums[to] = scalar::Add(sums[to], windows[from]); });
+    return FromElements(op.result.dtype, dims, sums);
+  });
+}
+
+const OpDef& kOverlapAdd =
+    RegisterOp({.name = "overlap_add", .infer = InferOverlapAdd, .evaluate = EvaluateOverlapAdd});
+
+}  // namespace
+
+int64_t WindowPositions(int64_t extent, int64_t size, int64_t stride, int64_t dilation) {
+  if (size < 1 || stride < 1 || dilation < 1) {
+    Fail("invalid-argument",
+         "a window's size, stride and dilation must be positive, not %d, %d and %d", size, stride,
+         dilation);
+  }
+  ElementCount(Dims{size, stride, dilation});
+  const int64_t span = ((size - 1) * dilation) + 1;
+  if (extent + stride < span) {
+    Fail("shape-mismatch", "a window that spans %d does not fit in %s", span,
+         CountOf(extent, "element"));
+  }
+  return (extent + stride - span) / stride;
+}
+
+Value Windows(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
+  return Apply(kWindows, {x},
+               {{"axis", axis}, {"size", size}, {"stride", stride}, {"dilation", dilation}});
+}
+
+Value OverlapAdd(Value x, int64_t axis, int64_t extent, int64_t stride, int64_t dilation) {
+  return Apply(kOverlapAdd, {x},
+               {{"axis", axis}, {"extent", extent}, {"stride", stride}, {"dilation", dilation}});
+}
+
+}  // namespace sluice::primitive

@@ -1,0 +1,250 @@
+#include "ops/slicing.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ops/array.h"
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
+constexpr int64_t kBeforeStart = -kEnd;
+constexpr int kMaxParts = 1 << 20;
+
+struct Run {
+  int64_t start;
+  int64_t step;
+  int64_t count;
+};
+
+Run Resolve(const Attributes& range, int64_t size) {
+  const int64_t step = std::clamp(range.Get<int64_t>("step"), -kMaxElements, kMaxElements);
+  const auto position = [&](const char* name) {
+    const int64_t given = range.Get<int64_t>(name);
+    return std::clamp<int64_t>(given < 0 ? given + size : given, step > 0 ? 0 : -1,
+                               step > 0 ? size : size - 1);
+  };
+  const int64_t distance = (position("stop") - position("start")) * (step > 0 ? 1 : -1);
+  if (distance <= 0) return {0, 1, 0};
+  const int64_t count = ((distance - 1) / std::abs(step)) + 1;
+  return {position("start"), count > 1 ? step : 1, count};
+}
+
+TensorType InferSlice(const Inference& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t step = op.Get<int64_t>("step");
+  if (step == 0) Fail("invalid-argument", "a slice's step cannot be zero");
+  Dim dim = op[0].shape[axis];
+  const int64_t start = op.Get<int64_t>("start");
+  const int64_t stop = op.Get<int64_t>("stop");
+  const bool whole = (step == 1 && start == 0 && stop == kEnd) ||
+                     (step == -1 && start == -1 && stop == kBeforeStart);
+  if (!whole) dim = dim.is_known() ? Dim(Resolve(op.attributes, dim.size()).count) : Dim();
+  return {op[0].dtype, WithDim(op[0].shape, axis, dim)};
+}
+
+Value ExpandSlice(const Expansion& op) {
+  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
+  Dims shape = SizesOf(op[0]);
+  Dims starts(shape.size(), 0);
+  Dims steps(shape.size(), 1);
+  const Run run = Resolve(op.attributes, shape[axis]);
+  starts[axis] = run.start;
+  steps[axis] = run.step;
+  shape[axis] = run.count;
+  return primitive::Slice(op[0], starts, steps, shape);
+}
+
+const OpDef& kSlice = RegisterOp({.name = "Slice", .infer = InferSlice, .expand = ExpandSlice});
+
+Types InferSplit(const Inference& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t count = op.Get<int64_t>("count");
+  const Dim dim = op[0].shape[axis];
+  if (count < 1 || count > kMaxParts || (dim.is_known() && dim.size() % count != 0)) {
+    Fail("shape-mismatch", "cannot split axis %d of %s into %d equal parts", axis, ToString(op[0]),
+         count);
+  }
+  const Shape part = WithDim(op[0].shape, axis, dim.is_known() ? Dim(dim.size() / count) : Dim());
+  return std::vector<TensorType>(count, {op[0].dtype, part});
+}
+
+Values ExpandSplit(const Expansion& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t count = op.Get<int64_t>("count");
+  const int64_t size = op[0].shape()[axis].size() / count;
+  Values parts;
+  for (int64_t i = 0; i < count; ++i)
+    parts.push_back(Slice(op[0], axis, {i * size, (i + 1) * size}));
+  return parts;
+}
+
+const OpDef& kSplit = RegisterOp({.name = "Split", .infer = InferSplit, .expand = ExpandSplit});
+
+// The dimensions that all parts share, leaving that of `free_axis`, if any, unknown.
+Shape CommonShape(const Inference& op, std::optional<int64_t> free_axis) {
+  RequireSameDType(op.inputs);
+  Shape common = Shape::UnknownRank();
+  const TensorType* first = nullptr;
+  for (const TensorType& part : op.inputs) {
+    if (!part.shape.has_rank()) continue;
+    std::vector<Dim> dims =
+        (free_axis ? WithDim(part.shape, *free_axis, Dim()) : part.shape).dims();
+    if (first == nullptr) first = &part;
+    bool fits = part.shape.rank() == first->shape.rank();
+    for (int axis = 0; fits && axis < part.shape.rank(); ++axis) {
+      const std::optional<Dim> dim = Unify(common[axis], dims[axis]);
+      fits = dim.has_value();
+      dims[axis] = dim.value_or(Dim());
+    }
+    if (!fits)
+      Fail("shape-mismatch", "the parts do not line up: %s and %s", ToString(*first),
+           ToString(part));
+    common = dims;
+  }
+  return common;
+}
+
+TensorType InferConcat(const Inference& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  Dim total = 0;
+  for (const TensorType& part : op.inputs) {
+    const Dim dim = part.shape[axis];
+    total = total.is_known() && dim.is_known() ? Dim(total.size() + dim.size()) : Dim();
+  }
+  return {op[0].dtype, WithDim(CommonShape(op, axis), axis, total)};
+}
+
+const OpDef& kConcat = RegisterOp({
+    .name = "Concat",
+    .infer = InferConcat,
+    .expand =
+        [](const Expansion& op) {
+          return primitive::Concat({op.inputs.begin(), op.inputs.end()},
+                                   NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank()));
+        },
+});
+
+TensorType InferStack(const Inference& op) {
+  const Shape part = CommonShape(op, std::nullopt);
+  if (!part.has_rank()) return {op[0].dtype};
+  std::vector<Dim> dims = part.dims();
+  dims.insert(dims.begin() + NormalizeAxis(op.Get<int64_t>("axis"), part.rank() + 1),
+              op.inputs.size());
+  return {op[0].dtype, dims};
+}
+
+Value ExpandStack(const Expansion& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  std::vector<Operand> parts;
+  for (const Value part : op.inputs) parts.emplace_back(ExpandDims(part, axis));
+  return Concat(parts, axis);
+}
+
+const OpDef& kStack = RegisterOp({.name = "Stack", .infer = InferStack, .expand = ExpandStack});
+
+TensorType InferPad(const Inference& op) {
+  RequireSameDType(op.inputs);
+  if (op.inputs.size() > 1 && op[1].shape.rank() > 0) {
+    Fail("shape-mismatch", "the value to pad with must be a scalar, not %s", ToString(op[1]));
+  }
+  const auto& low = op.Get<Dims>("low");
+  const auto& high = op.Get<Dims>("high");
+  const auto is_bad = [](int64_t amount) { return amount < 0 || amount > kMaxElements; };
+  if (low.size() != high.size() ||
+      (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(low)) ||
+      std::ranges::any_of(low, is_bad) || std::ranges::any_of(high, is_bad)) {
+    Fail("invalid-argument",
+         "cannot pad %s by %s and %s: each axis needs two amounts of zero or more", ToString(op[0]),
+         ToString(low), ToString(high));
+  }
+  std::vector<Dim> dims;
+  for (int axis = 0; axis < std::ssize(low); ++axis) {
+    const Dim dim = op[0].shape[axis];
+    const int64_t added = low[axis] + high[axis];
+    if (dim.is_known()) {
+      dims.emplace_back(dim.size() + added);
+    } else {
+      dims.push_back(added == 0 ? dim : Dim());
+    }
+  }
+  return {op[0].dtype, dims};
+}
+
+const OpDef& kPad = RegisterOp({
+    .name = "Pad",
+    .infer = InferPad,
+    .expand =
+        [](const Expansion& op) {
+          return primitive::Pad(op[0], op[1], op.Get<Dims>("low"), op.Get<Dims>("high"));
+        },
+});
+
+Value ExpandMirrorPad(const Expansion& op) {
+  const int64_t skipped = op.Get<bool>("repeat_edge") ? 0 : 1;
+  Value x = op[0];
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t low = op.Get<Dims>("low")[axis];
+    const int64_t high = op.Get<Dims>("high")[axis];
+    const int64_t size = x.shape()[axis].size();
+    if (low + high == 0) continue;
+    if (std::max(low, high) > size - skipped) {
+      Fail("shape-mismatch", "axis %d of %s is too short to mirror %d elements", axis,
+           ToString(op[0].type()), std::max(low, high));
+    }
+    const Value before = Reverse(Slice(x, axis, {skipped, skipped + low}), axis);
+    const Value after = Reverse(Slice(x, axis, {size - skipped - high, size - skipped}), axis);
+    x = Concat({before, x, after}, axis);
+  }
+  return x;
+}
+
+const OpDef& kMirrorPad =
+    RegisterOp({.name = "MirrorPad", .infer = InferPad, .expand = ExpandMirrorPad});
+
+}  // namespace
+
+Value Slice(Value x, int64_t axis, SliceRange range, Location location) {
+  const bool forwards = range.step > 0;
+  return Apply(kSlice, {x},
+               {{"axis", axis},
+                {"start", range.start.value_or(forwards ? 0 : -1)},
+                {"stop", range.stop.value_or(forwards ? kEnd : kBeforeStart)},
+                {"step", range.step}},
+               location);
+}
+
+Value Reverse(Value x, int64_t axis, Location location) {
+  return Slice(x, axis, {.step = -1}, location);
+}
+
+std::vector<Value> Split(Value x, int64_t axis, int count, Location location) {
+  return ApplyMany(kSplit, {x}, {{"axis", axis}, {"count", int64_t{count}}},
+                   std::clamp(count, 1, kMaxParts), location);
+}
+
+Value Concat(const std::vector<Operand>& parts, int64_t axis, Location location) {
+  return Apply(kConcat, parts, {{"axis", axis}}, location);
+}
+
+Value Stack(const std::vector<Operand>& parts, int64_t axis, Location location) {
+  return Apply(kStack, parts, {{"axis", axis}}, location);
+}
+
+Value Pad(Value x, Dims low, Dims high, Operand value, Location location) {
+  return Apply(kPad, {x, std::move(value)}, {{"low", std::move(low)}, {"high", std::move(high)}},
+               location);
+}
+
+Value MirrorPad(Value x, Dims low, Dims high, Mirror mirror, Location location) {
+  return Apply(kMirrorPad, {x},
+               {{"low", std::move(low)},
+                {"high", std::move(high)},
+                {"repeat_edge", mirror == Mirror::kSymmetric}},
+               location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,53 @@
+#include "ops/sorting.h"
+
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+Types InferSorted(const Inference& op) {
+  RequireMinimumRank(op[0], 1);
+  Shape shape = op[0].shape;
+  if (op.attributes.Has("k")) {
+    const int64_t k = op.Get<int64_t>("k");
+    if (k < 0 || (shape[-1].is_known() && k > shape[-1].size())) {
+      Fail("shape-mismatch", "cannot take the top %d of each row of %s", k, ToString(op[0]));
+    }
+    shape = WithDim(shape, -1, k);
+  }
+  return std::vector<TensorType>{{op[0].dtype, shape}, {kI64, shape}};
+}
+
+Values ExpandSorted(const Expansion& op) {
+  Dims sizes = SizesOf(op[0]);
+  const int64_t rows = Product(sizes, 0, sizes.size() - 1);
+  const int64_t width = sizes.back();
+  sizes.back() = op.attributes.GetOr("k", width);
+  const Value matrix = primitive::Reshape(op[0], {rows, width});
+  const Value order =
+      Slice(primitive::ArgSort(matrix, op.Get<bool>("descending")), 1, {0, sizes.back()});
+  const Value values =
+      width == 0 ? matrix
+                 : primitive::Gather(primitive::Reshape(matrix, {rows, 1, width, 1}), order);
+  return std::vector{primitive::Reshape(values, sizes), primitive::Reshape(order, sizes)};
+}
+
+const OpDef& kSort = RegisterOp({.name = "Sort", .infer = InferSorted, .expand = ExpandSorted});
+const OpDef& kTopK = RegisterOp({.name = "TopK", .infer = InferSorted, .expand = ExpandSorted});
+
+}  // namespace
+
+Sorted Sort(Value x, Order order, Location location) {
+  const auto outputs =
+      ApplyMany(kSort, {x}, {{"descending", order == Order::kDescending}}, 2, location);
+  return {outputs[0], outputs[1]};
+}
+
+Sorted TopK(Value x, int64_t k, Location location) {
+  const auto outputs = ApplyMany(kTopK, {x}, {{"descending", true}, {"k", k}}, 2, location);
+  return {outputs[0], outputs[1]};
+}
+
+}  // namespace sluice

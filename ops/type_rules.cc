@@ -1,0 +1,130 @@
+#include "ops/type_rules.h"
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+struct Verdict {
+  bool accepted;
+  const char* wanted;
+};
+
+Verdict Judge(DType dtype, Accepts accepted) {
+  switch (accepted) {
+    case Accepts::kAnything:
+      break;
+    case Accepts::kNumbers:
+      return {dtype != kBool, "numbers"};
+    case Accepts::kFloats:
+      return {IsFloat(dtype), "floats"};
+    case Accepts::kIntegers:
+      return {IsInteger(dtype), "integers"};
+    case Accepts::kIntegersAndBool:
+      return {!IsFloat(dtype), "bools or integers"};
+    case Accepts::kOnlyBool:
+      return {dtype == kBool, "bools"};
+  }
+  return {true, ""};
+}
+
+[[noreturn]] void FailNeedingCast(std::string message) {
+  throw Error(Diagnostic{.code = "type-mismatch",
+                         .message = std::move(message),
+                         .help = "nothing converts by itself; use `Cast`"});
+}
+
+std::optional<Dim> BroadcastDims(const Dim& a, const Dim& b) {
+  if (a == Dim(1)) return b;
+  if (b == Dim(1) || a == b) return a;
+  // Either of two unknown sizes may turn out to be 1.
+  if (!a.is_known() && !b.is_known()) return Dim();
+  return Unify(a, b);
+}
+
+}  // namespace
+
+void RequireDType(const TensorType& type, Accepts accepted, std::string_view role) {
+  if (const Verdict verdict = Judge(type.dtype, accepted); !verdict.accepted) {
+    FailNeedingCast(
+        absl::StrFormat("%s must hold %s, not %s", role, verdict.wanted, ToString(type)));
+  }
+}
+
+void RequireSameDType(std::span<const TensorType> types) {
+  for (const TensorType& type : types) {
+    if (type.dtype == types.front().dtype) continue;
+    FailNeedingCast(absl::StrFormat("the operands differ in element type: %s and %s",
+                                    ToString(types.front()), ToString(type)));
+  }
+}
+
+void RequireMinimumRank(const TensorType& type, int rank, std::string_view role) {
+  if (type.shape.has_rank() && type.shape.rank() < rank) {
+    Fail("shape-mismatch", "%s must have at least %s, but is %s", role, CountOf(rank, "dimension"),
+         ToString(type));
+  }
+}
+
+int NormalizeAxis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    Fail("invalid-argument", "there is no axis %d among %s", axis, CountOf(rank, "dimension"));
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Dims NormalizeAxes(const Dims& axes, int rank) {
+  Dims normalized;
+  for (const int64_t given : axes) {
+    const int axis = NormalizeAxis(given, rank);
+    if (std::ranges::count(normalized, axis) > 0) {
+      Fail("invalid-argument", "the axes %s name axis %d twice", ToString(axes), axis);
+    }
+    normalized.push_back(axis);
+  }
+  return normalized;
+}
+
+std::optional<Dim> Unify(const Dim& a, const Dim& b) {
+  if (a.is_known() && b.is_known() && a.size() != b.size()) return std::nullopt;
+  return a.is_known() || (!b.is_known() && !a.name().empty()) ? a : b;
+}
+
+Shape BroadcastShapes(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return Shape::UnknownRank();
+  std::vector<Dim> dims;
+  for (int axis = -std::max(a.rank(), b.rank()); axis < 0; ++axis) {
+    const std::optional<Dim> dim =
+        BroadcastDims(-axis <= a.rank() ? a[axis] : Dim(1), -axis <= b.rank() ? b[axis] : Dim(1));
+    if (!dim) {
+      Fail("shape-mismatch", "the shapes %s and %s do not broadcast: %d is not %d", ToString(a),
+           ToString(b), a[axis].size(), b[axis].size());
+    }
+    dims.push_back(*dim);
+  }
+  return dims;
+}
+
+Shape WithDim(const Shape& shape, int64_t axis, Dim dim) {
+  if (!shape.has_rank()) return shape;
+  std::vector<Dim> dims = shape.dims();
+  dims[NormalizeAxis(axis, shape.rank())] = std::move(dim);
+  return dims;
+}
+
+std::function<Types(const Inference&)> Elementwise(Accepts accepted, std::optional<DType> result) {
+  return [=](const Inference& op) -> Types {
+    RequireSameDType(op.inputs);
+    RequireDType(op[0], accepted);
+    Shape shape = op[0].shape;
+    for (const TensorType& input : op.inputs.subspan(1))
+      shape = BroadcastShapes(shape, input.shape);
+    return TensorType{result.value_or(op[0].dtype), shape};
+  };
+}
+
+int64_t Product(const Dims& dims, size_t first, size_t last) {
+  return ElementCount(std::span(dims).subspan(first, last - first));
+}
+
+}  // namespace sluice

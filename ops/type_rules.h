@@ -1,0 +1,55 @@
+// Pieces of type rules. They accept shapes that are only partly known, and call `Fail` for what is
+// certainly wrong.
+
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "frontend/op_def.h"
+
+namespace sluice {
+
+// Sets of element types.
+enum class Accepts : uint8_t {
+  kAnything,
+  kNumbers,
+  kFloats,
+  kIntegers,
+  kIntegersAndBool,
+  kOnlyBool
+};
+
+// `role` names the operand in the message, as in "the indices".
+void RequireDType(const TensorType& type, Accepts accepted, std::string_view role = "the operand");
+void RequireSameDType(std::span<const TensorType> types);
+void RequireMinimumRank(const TensorType& type, int rank, std::string_view role = "the operand");
+
+// An axis in [0, rank), from one that may count from the end.
+int NormalizeAxis(int64_t axis, int rank);
+// The same for several, which must differ. They keep their order.
+Dims NormalizeAxes(const Dims& axes, int rank);
+
+// What is known of two dimensions that must be equal; nothing if they cannot be.
+std::optional<Dim> Unify(const Dim& a, const Dim& b);
+
+// NumPy's broadcasting.
+Shape BroadcastShapes(const Shape& a, const Shape& b);
+
+// `shape` with one dimension replaced. An unknown rank stays so.
+Shape WithDim(const Shape& shape, int64_t axis, Dim dim);
+
+// The rule of an element-wise op: operands of one type, which broadcast. The result has that type
+// too, unless another is given.
+std::function<Types(const Inference&)> Elementwise(Accepts accepted,
+                                                   std::optional<DType> result = std::nullopt);
+
+// The sizes of a value in an expansion.
+inline Dims SizesOf(Value value) { return value.shape().sizes(); }
+
+// The product of dims[first, last).
+int64_t Product(const Dims& dims, size_t first, size_t last);
+
+}  // namespace sluice

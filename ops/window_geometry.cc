@@ -1,0 +1,89 @@
+#include "ops/window_geometry.h"
+
+#include <algorithm>
+
+#include "ops/primitives/primitives.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kMaxSetting = int64_t{1} << 31;
+
+}  // namespace
+
+Attributes WindowAttributes(const WindowOptions& options) {
+  return {{"strides", options.strides},
+          {"dilations", options.dilations},
+          {"same", options.padding == Padding::kSame},
+          {"low", options.low},
+          {"high", options.high}};
+}
+
+WindowAxis WindowAxis::Over(int64_t extent) const {
+  if (!same) return *this;
+  const int64_t positions = (extent + stride - 1) / stride;
+  const int64_t total = std::max<int64_t>(((positions - 1) * stride) + span() - extent, 0);
+  return {.size = size,
+          .stride = stride,
+          .dilation = dilation,
+          .low = total / 2,
+          .high = total - (total / 2)};
+}
+
+int64_t WindowAxis::Positions(int64_t extent) const {
+  const WindowAxis settled = Over(extent);
+  return primitive::WindowPositions(settled.low + extent + settled.high, size, stride, dilation);
+}
+
+Dims PerSpatialAxis(const Dims& given, size_t count, int64_t fallback, const char* what) {
+  if (given.size() > 1 && given.size() != count) {
+    Fail("invalid-argument", "the %s %s do not fit %d spatial axes", what, ToString(given), count);
+  }
+  // Each setting's default is also its least value.
+  if (std::ranges::any_of(given, [&](int64_t n) { return n < fallback || n > kMaxSetting; })) {
+    Fail("invalid-argument", "the %s %s must lie between %d and 2^31", what, ToString(given),
+         fallback);
+  }
+  return given.size() == count ? given : Dims(count, given.empty() ? fallback : given[0]);
+}
+
+std::vector<WindowAxis> WindowAxes(const Attributes& attributes, const Dims& window) {
+  const size_t count = window.size();
+  const Dims sizes = PerSpatialAxis(window, count, 1, "window sizes");
+  const Dims strides = PerSpatialAxis(attributes.Get<Dims>("strides"), count, 1, "strides");
+  const Dims dilations = PerSpatialAxis(attributes.Get<Dims>("dilations"), count, 1, "dilations");
+  const Dims low = PerSpatialAxis(attributes.Get<Dims>("low"), count, 0, "paddings");
+  const Dims high = PerSpatialAxis(attributes.Get<Dims>("high"), count, 0, "paddings");
+  const bool same = attributes.Get<bool>("same");
+  std::vector<WindowAxis> axes;
+  for (size_t i = 0; i < count; ++i) {
+    if (same && low[i] + high[i] > 0)
+      Fail("invalid-argument", "`kSame` cannot go with explicit padding");
+    axes.push_back({sizes[i], strides[i], dilations[i], low[i], high[i], same});
+  }
+  return axes;
+}
+
+Shape WindowedShape(const TensorType& x, const Attributes& attributes, std::span<const Dim> window,
+                    const Dim& channels) {
+  if (x.shape.has_rank() && x.shape.rank() != std::ssize(window) + 2) {
+    Fail("shape-mismatch", "a window of %s needs an input of %d, with batch and channels, not %s",
+         CountOf(std::ssize(window), "dimension"), window.size() + 2, ToString(x));
+  }
+  Dims sizes;
+  for (const Dim& dim : window) sizes.push_back(dim.is_known() ? dim.size() : 1);
+  const std::vector<WindowAxis> axes = WindowAxes(attributes, sizes);
+  std::vector<Dim> dims = {x.shape[0]};
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    const Dim extent = x.shape[i + 1];
+    if (extent.is_known() && window[i].is_known()) {
+      dims.emplace_back(axes[i].Positions(extent.size()));
+    } else {
+      dims.push_back(axes[i].same && axes[i].stride == 1 ? extent : Dim());
+    }
+  }
+  dims.push_back(channels);
+  return dims;
+}
+
+}  // namespace sluice

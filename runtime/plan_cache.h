@@ -1,0 +1,39 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "compiler/specialization.h"
+#include "core/program.h"
+
+namespace sluice {
+
+// All that is needed to run one request again.
+struct Plan {
+  Program program;                          // With the reference engine, it has no steps,
+  std::optional<Specialization> reference;  // and this is run instead.
+  std::map<size_t, Tensor> assumed_feeds;
+};
+
+// The plans that were used last.
+class PlanCache {
+ public:
+  // Null if there is none.
+  std::shared_ptr<const Plan> Find(const Request& request);
+  void Add(const Request& request, std::shared_ptr<const Plan> plan);
+
+ private:
+  struct Entry {
+    std::vector<int64_t> key;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;  // The latest first; few enough to search in turn.
+};
+
+}  // namespace sluice

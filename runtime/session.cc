@@ -1,0 +1,76 @@
+#include "runtime/session.h"
+
+#include "runtime/session_state.h"
+
+namespace sluice {
+namespace {
+
+Fetched Execute(SessionState& session, const Plan& plan, absl::Span<const Feed> feeds,
+                std::span<double> seconds = {}) {
+  std::vector<InputBuffer> inputs;
+  inputs.reserve(feeds.size());
+  for (const Feed& feed : feeds) inputs.emplace_back(feed.tensor);
+  Fetched results;
+  results.reserve(plan.program.fetches.size());
+  for (const auto& [dtype, dims] : plan.program.fetches)
+    results.push_back(Tensor::Uninitialized(dtype, dims));
+  session.Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), seconds);
+  return results;
+}
+
+}  // namespace
+
+Session::Session(const Graph& graph, SessionOptions options)
+    : state_(std::make_shared<SessionState>(graph, std::move(options))) {}
+
+absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
+                                     absl::Span<const Endpoint> fetches,
+                                     absl::Span<const Endpoint> targets) const {
+  return CatchErrors([&]() -> absl::StatusOr<Fetched> {
+    return Execute(*state_, *state_->PlanFor(state_->Resolve(feeds, fetches, targets)), feeds);
+  });
+}
+
+absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
+                                          absl::Span<const Endpoint> fetches,
+                                          absl::Span<const Endpoint> targets) const {
+  return CatchErrors([&]() -> absl::StatusOr<Callable> {
+    const std::shared_ptr<const Plan> plan =
+        state_->PlanFor(state_->Resolve(feeds, fetches, targets));
+    state_->Reserve(*plan);
+    return Callable(state_, plan);
+  });
+}
+
+absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
+    int runs, absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+    absl::Span<const Endpoint> targets) const {
+  return CatchErrors([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
+    if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
+    const Plan plan = state_->PlanForProfiling(state_->Resolve(feeds, fetches, targets));
+    const std::vector<Launch>& launches = std::get<Segment>(plan.program.steps.front()).launches;
+    Execute(*state_, plan, feeds);  // Warms the caches.
+    std::vector<double> seconds(launches.size());
+    for (int run = 0; run < runs; ++run) Execute(*state_, plan, feeds, seconds);
+
+    std::vector<KernelProfile> profile;
+    for (size_t i = 0; i < launches.size(); ++i) {
+      const Launch& launch = launches[i];
+      profile.push_back({launch.kind, launch.nodes, launch.locate(), seconds[i] / runs,
+                         launch.flops, launch.bytes});
+    }
+    return profile;
+  });
+}
+
+absl::StatusOr<std::string> Session::Emit(std::string_view stage, absl::Span<const FeedShape> feeds,
+                                          absl::Span<const Endpoint> fetches,
+                                          absl::Span<const Endpoint> targets) const {
+  return CatchErrors([&]() -> absl::StatusOr<std::string> {
+    return state_->Emit(state_->Resolve(feeds, fetches, targets), stage);
+  });
+}
+
+std::vector<std::string> Session::Stages() { return Compiler::StageNames(); }
+
+}  // namespace sluice

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/diagnostic.h"
+#include "frontend/graph.h"
+#include "runtime/callable.h"
+
+namespace sluice {
+
+// Something to feed, fetch or run: a value, or its name, "node" or "node:output".
+class Endpoint {
+ public:
+  Endpoint(Value value) : value_(value) {}
+  Endpoint(const char* name) : name_(name) {}
+  Endpoint(std::string name) : name_(std::move(name)) {}
+
+  const Value& value() const { return value_; }
+  const std::optional<std::string>& name() const { return name_; }
+
+ private:
+  Value value_;
+  std::optional<std::string> name_;
+};
+
+struct Feed {
+  Endpoint endpoint;
+  Tensor tensor;
+};
+
+// A feed that comes later. The sizes may be left out where the graph declares them all.
+struct FeedShape {
+  Endpoint endpoint;
+  std::optional<Dims> dims;
+};
+
+// The results of a run, in the order of its fetches.
+using Fetched = std::vector<Tensor>;
+
+enum class Engine : uint8_t {
+  kCompiled,
+  kReference,  // Op by op and slow: a second opinion on generated code.
+};
+
+struct SessionOptions {
+  int threads = 0;  // Zero means one for each processor in the affinity mask.
+  Engine engine = Engine::kCompiled;
+  std::string cpu;  // The processor to generate code for, by its LLVM name; this one if empty.
+};
+
+// One kernel's part in a run.
+struct KernelProfile {
+  std::string kind;
+  std::vector<std::string> nodes;  // Those that it computes, the dominant one first.
+  SourceFrame location;            // Of the first.
+  double seconds = 0;              // The mean over the runs.
+  int64_t flops = 0;
+  int64_t bytes = 0;  // Of its operands and its result.
+};
+
+// Runs parts of a graph.
+//
+//   Session session(graph);
+//   absl::StatusOr<Fetched> out = session.Run({{x, images}}, {logits});
+//   if (!out.ok()) std::cerr << out.status().message();
+//
+// The first run with given endpoints and feed shapes checks and compiles; later ones reuse that.
+// Any number of threads may use a session at once, and its graph may still grow.
+class Session {
+ public:
+  explicit Session(const Graph& graph, SessionOptions options = {});
+
+  // Computes the fetches, and runs the targets for their effects. Any value can be fed, which cuts
+  // off what is behind it. Every missing or unfit feed is reported before anything runs.
+  absl::StatusOr<Fetched> Run(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+                              absl::Span<const Endpoint> targets = {}) const;
+
+  // Does ahead of time all that `Run` does but the computation.
+  absl::StatusOr<Callable> Prepare(absl::Span<const FeedShape> feeds,
+                                   absl::Span<const Endpoint> fetches,
+                                   absl::Span<const Endpoint> targets = {}) const;
+
+  // Times each kernel of a compiled run, over `runs` runs.
+  absl::StatusOr<std::vector<KernelProfile>> Profile(int runs, absl::Span<const Feed> feeds,
+                                                     absl::Span<const Endpoint> fetches,
+                                                     absl::Span<const Endpoint> targets = {}) const;
+
+  // The program for such a run as text, after one of `Stages`. The text is for people, and may
+  // change. Here `SessionOptions::cpu` may be a processor of either architecture.
+  absl::StatusOr<std::string> Emit(std::string_view stage, absl::Span<const FeedShape> feeds,
+                                   absl::Span<const Endpoint> fetches,
+                                   absl::Span<const Endpoint> targets = {}) const;
+  static std::vector<std::string> Stages();
+
+ private:
+  std::shared_ptr<SessionState> state_;
+};
+
+}  // namespace sluice

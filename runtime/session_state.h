@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "compiler/compiler.h"
+#include "runtime/executor.h"
+#include "runtime/plan_cache.h"
+#include "runtime/session.h"
+
+namespace sluice {
+
+// What a session and its callables share. Its methods throw.
+class SessionState {
+ public:
+  SessionState(Graph graph, SessionOptions options);
+
+  // Finds the endpoints. If any is wrong, throws with that and all else that the feed check finds.
+  Request Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+                  absl::Span<const Endpoint> targets) const;
+  Request Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
+                  absl::Span<const Endpoint> targets) const;
+
+  std::shared_ptr<const Plan> PlanFor(const Request& request);
+  Plan PlanForProfiling(const Request& request);
+  std::string Emit(const Request& request, std::string_view stage);
+
+  void Reserve(const Plan& plan) { executor_.Reserve(plan.program); }
+  // The buffers must fit the plan.
+  void Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
+               absl::Span<const OutputBuffer> outputs, std::span<double> seconds = {});
+
+ private:
+  CompileOptions compile_options() const {
+    return {.cpu = options_.cpu, .threads = options_.threads};
+  }
+
+  Graph graph_;
+  SessionOptions options_;
+  Compiler compiler_;
+  Executor executor_;
+  PlanCache plans_;
+  std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
+};
+
+}  // namespace sluice

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "core/native_abi.h"
+
+namespace sluice {
+
+// The processors that this thread may run on.
+int AvailableProcessors();
+
+// Splits a kernel's tasks between the calling thread and workers.
+//
+// Thread i starts on the i-th part of every range, so that consecutive kernels find their data in
+// its cache, and then helps with the other parts. Nothing waits for a worker that has not started:
+// the caller can always finish alone. Workers spin briefly between kernels, then sleep.
+class ThreadPool {
+ public:
+  // `threads` counts the caller. There are fewer if the system refuses to start some.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  // A caller that finds the pool in use runs all its tasks itself.
+  void ParallelFor(KernelFunction kernel, const void* arguments, int64_t tasks, int64_t grain);
+
+ private:
+  struct alignas(64) Part {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+    ThreadPool* pool = nullptr;
+    pthread_t worker = {};  // None for the first part, which is the caller's.
+  };
+
+  static void* WorkerMain(void* part);
+  uint32_t AwaitJobAfter(uint32_t job);
+  bool Join();
+  void Drain(int64_t first_part);
+
+  std::vector<Part> parts_;
+  int64_t threads_ = 1;
+  std::atomic<bool> in_use_ = false;
+
+  // Workers may read the job only while they are counted in `joined_`.
+  alignas(64) std::atomic<uint32_t> job_number_ = 0;
+  std::atomic<uint32_t> joined_;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> stopping_ = false;
+  KernelFunction kernel_ = nullptr;
+  const void* arguments_ = nullptr;
+  int64_t chunk_ = 1;
+};
+
+}  // namespace sluice
