@@ -10,6 +10,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "api/load.h"
 #include "core/diagnostic.h"
 #include "core/dtype.h"
 #include "core/shape.h"
