@@ -1,5 +1,6 @@
 #include "runtime/session.h"
 
+#include "compiler/feed_check.h"
 #include "runtime/session_state.h"
 
 namespace sluice {
@@ -28,6 +29,14 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<Fetched> {
     return Execute(*state_, *state_->PlanFor(state_->Resolve(feeds, fetches, targets)), feeds);
+  });
+}
+
+absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+                            absl::Span<const Endpoint> targets) const {
+  return CatchErrors([&] {
+    const Request request = state_->Resolve(feeds, fetches, targets);
+    return ToStatus(CheckRequest(request, NeededNodes(request)));
   });
 }
 

@@ -81,6 +81,10 @@ class Session {
   absl::StatusOr<Fetched> Run(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                               absl::Span<const Endpoint> targets = {}) const;
 
+  // What `Run` would say of these names and feeds, with nothing compiled or computed.
+  absl::Status Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+                     absl::Span<const Endpoint> targets = {}) const;
+
   // Does ahead of time all that `Run` does but the computation.
   absl::StatusOr<Callable> Prepare(absl::Span<const FeedShape> feeds,
                                    absl::Span<const Endpoint> fetches,

@@ -13,6 +13,7 @@
 #include "api/load.h"
 #include "core/diagnostic.h"
 #include "core/dtype.h"
+#include "core/io/files.h"
 #include "core/shape.h"
 #include "core/tensor.h"
 #include "frontend/graph.h"

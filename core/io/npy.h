@@ -1,0 +1,39 @@
+// The .npy format, for files of their own and for the members of an archive.
+
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace sluice {
+
+// Fills the span with the next bytes, or throws.
+using ReadBytes = absl::FunctionRef<void(std::span<std::byte>)>;
+
+// Reads an array from a source of `size` bytes, and never allocates much more than that.
+Tensor DecodeNpy(ReadBytes read, uint64_t size);
+
+// All that comes before the tensor's bytes.
+std::string NpyPrefix(const Tensor& tensor);
+
+// Throws unless `path` is a regular file.
+uint64_t SizeOfFile(const std::filesystem::path& path);
+
+// Runs `body`, whose errors give only a reason, and puts `context` before that.
+template <typename Body>
+auto WithContext(const std::string& context, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    Diagnostic diagnostic = error.diagnostics().front();
+    diagnostic.message = context + ": " + diagnostic.message;
+    throw Error(std::move(diagnostic));
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,178 @@
+// An .npz file is a zip archive with a member "NAME.npy" for each array.
+
+#include <zip.h>
+
+#include <array>
+#include <fstream>
+#include <memory>
+#include <set>
+
+#include "core/io/files.h"
+#include "core/io/npy.h"
+#include "core/io/output_file.h"
+
+namespace sluice {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSuffix = ".npy";
+// No deflate stream expands by more.
+constexpr uint64_t kMaxDeflateRatio = 1032;
+// Stands for the time of writing, so that equal results give equal files: 2 January 1980.
+constexpr time_t kMemberTime = 315662400;
+// libzip writes nothing for an archive without members; this is the record that ends one.
+constexpr std::array<char, 22> kEmptyArchive = {'P', 'K', 5, 6};
+
+template <typename T, auto Release>
+using Owned = std::unique_ptr<T, decltype([](T* object) { Release(object); })>;
+using Archive = Owned<zip_t, zip_discard>;
+using Member = Owned<zip_file_t, zip_fclose>;
+using ZipSource = Owned<zip_source_t, zip_source_free>;
+
+[[noreturn]] void FailNotAnArchive(const fs::path& path) {
+  std::string start(6, '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.ends_with("NUMPY")) Fail("invalid-file", "it is one .npy array, not an .npz archive");
+  if (start.starts_with("PK")) Fail("invalid-file", "the archive is cut short or damaged");
+  Fail("invalid-file", "it is not an .npz archive");
+}
+
+Archive OpenArchive(const fs::path& path) {
+  int code = ZIP_ER_OK;
+  Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &code));
+  if (code == ZIP_ER_OPEN) Fail("unreadable-file", "%s", std::generic_category().message(errno));
+  if (!archive) FailNotAnArchive(path);
+  return archive;
+}
+
+Tensor ReadMember(zip_t* archive, const zip_stat_t& entry, uint64_t archive_size) {
+  if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE) {
+    Fail("invalid-file", "it is compressed by a method that NumPy does not use");
+  }
+  const uint64_t ratio = entry.comp_method == ZIP_CM_STORE ? 1 : kMaxDeflateRatio;
+  if (entry.comp_size > archive_size || entry.size > entry.comp_size * ratio) {
+    Fail("invalid-file", "it claims %d bytes, which the archive cannot hold", entry.size);
+  }
+  const Member member(zip_fopen_index(archive, entry.index, 0));
+  if (!member) Fail("invalid-file", "it cannot be opened (%s)", zip_strerror(archive));
+
+  const auto read_some = [&](std::span<std::byte> bytes) {
+    const int64_t count = zip_fread(member.get(), bytes.data(), bytes.size());
+    if (count < 0) Fail("invalid-file", "it is damaged (%s)", zip_file_strerror(member.get()));
+    return count;
+  };
+  const auto read = [&](std::span<std::byte> bytes) {
+    while (!bytes.empty()) {
+      const int64_t count = read_some(bytes);
+      if (count == 0) Fail("invalid-file", "it is cut short");
+      bytes = bytes.subspan(count);
+    }
+  };
+  Tensor tensor = DecodeNpy(read, entry.size);
+  // libzip compares the checksum only on reaching the end.
+  std::array<std::byte, 1> beyond;
+  if (read_some(beyond) != 0) Fail("invalid-file", "it is longer than the archive says");
+  return tensor;
+}
+
+std::vector<NamedTensor> ReadArchive(const fs::path& path) {
+  const uint64_t size = SizeOfFile(path);
+  if (size == 0) Fail("invalid-file", "it is empty");
+  const Archive archive = OpenArchive(path);
+  std::vector<NamedTensor> tensors;
+  for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    zip_stat_t entry;
+    if (zip_stat_index(archive.get(), i, 0, &entry) != 0) FailNotAnArchive(path);
+    std::string name = entry.name;
+    // Archivers add these when someone packs a folder of arrays by hand.
+    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+    Tensor tensor = WithContext("member `" + name + "`",
+                                [&] { return ReadMember(archive.get(), entry, size); });
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    tensors.push_back({std::move(name), std::move(tensor)});
+  }
+  return tensors;
+}
+
+void RequireDistinctNames(absl::Span<const NamedTensor> tensors) {
+  std::set<std::string_view> names;
+  for (const auto& [name, tensor] : tensors) {
+    if (!names.insert(name).second) Fail("duplicate-name", "two arrays are called `%s`", name);
+  }
+}
+
+zip_buffer_fragment_t Fragment(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<uint8_t*>(const_cast<std::byte*>(bytes.data())), bytes.size()};
+}
+
+// libzip reads `prefix` and the tensor when the archive is closed. Members are stored as they are,
+// since floats hardly compress.
+bool AddMember(zip_t* archive, const NamedTensor& array, const std::string& prefix) {
+  const std::array parts = {Fragment(std::as_bytes(std::span(prefix))),
+                            Fragment(array.tensor.bytes())};
+  zip_source_t* source = zip_source_buffer_fragment(archive, parts.data(), parts.size(), 0);
+  if (source == nullptr) return false;
+  const std::string name = array.name + std::string(kSuffix);
+  const int64_t index = zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_GUESS);
+  if (index < 0) zip_source_free(source);
+  return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
+         zip_file_set_mtime(archive, index, kMemberTime, 0) == 0;
+}
+
+// The archive is made in memory, as libzip cannot write to a pipe or a device.
+ZipSource Pack(absl::Span<const NamedTensor> tensors) {
+  ZipSource memory(zip_source_buffer_create(nullptr, 0, 0, nullptr));
+  if (!memory) throw std::bad_alloc();
+  Archive archive(zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr));
+  if (!archive) throw std::bad_alloc();
+  zip_source_keep(memory.get());  // The archive has taken the first reference.
+
+  std::vector<std::string> prefixes;
+  prefixes.reserve(tensors.size());
+  const bool added = std::ranges::all_of(tensors, [&](const NamedTensor& array) {
+    return AddMember(archive.get(), array, prefixes.emplace_back(NpyPrefix(array.tensor)));
+  });
+  if (!added || zip_close(archive.get()) != 0) {
+    Fail("unwritable-file", "%s", zip_strerror(archive.get()));
+  }
+  std::ignore = archive.release();  // Closing has freed it.
+  return memory;
+}
+
+void Copy(zip_source_t* source, OutputFile& file) {
+  if (zip_source_open(source) != 0) throw std::bad_alloc();
+  std::vector<std::byte> chunk(size_t{1} << 20U);
+  while (const int64_t count = zip_source_read(source, chunk.data(), chunk.size())) {
+    if (count < 0) Fail("internal", "an archive in memory cannot be read");
+    file.Append(std::span(chunk).first(count));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const fs::path& path) {
+  return CatchErrors([&]() -> absl::StatusOr<std::vector<NamedTensor>> {
+    return WithContext("cannot read `" + path.string() + "`", [&] {
+      std::vector<NamedTensor> tensors = ReadArchive(path);
+      RequireDistinctNames(tensors);
+      return tensors;
+    });
+  });
+}
+
+absl::Status WriteNpz(const fs::path& path, absl::Span<const NamedTensor> tensors) {
+  if (tensors.empty()) return WriteFile(path, {kEmptyArchive.data(), kEmptyArchive.size()});
+  return CatchErrors([&] {
+    const ZipSource archive = WithContext("cannot write `" + path.string() + "`", [&] {
+      RequireDistinctNames(tensors);
+      return Pack(tensors);
+    });
+    OutputFile file(path);
+    Copy(archive.get(), file);
+    file.Commit();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sluice/sluice.h"
+#include "tools/cli/console.h"
+
+namespace sluice::cli {
+
+// The two sides of "NAME=VALUE".
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
+struct ShapeOption {
+  std::string name;
+  Shape shape;
+};
+
+// The command line, with its syntax checked.
+struct Options {
+  std::string model;
+  std::optional<std::string> feeds_file;
+  std::vector<Assignment> feeds;
+  bool cast = false;
+  std::vector<std::string> inits;
+  std::vector<std::string> targets;
+  std::vector<std::string> fetches;
+  int64_t steps = 1;
+  std::optional<std::string> out;
+  SessionOptions session;
+
+  bool profile = false;
+
+  std::vector<ShapeOption> shapes;
+  std::string stage;
+};
+
+absl::Status Run(const Options& options, const Console& console);
+absl::Status Bench(const Options& options, const Console& console);
+absl::Status Compile(const Options& options, const Console& console);
+
+}  // namespace sluice::cli

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/feeds.h"
+#include "tools/cli/job.h"
+
+namespace sluice::cli {
+namespace {
+
+// Emitted code is for fixed sizes, so what is left open becomes 1.
+FeedShape Fix(const std::string& name, const Shape& shape, const Console& console) {
+  Dims dims;
+  for (const Dim& dim : shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 1);
+  if (!shape.is_static()) {
+    console.Note(absl::StrFormat("`%s` has the shape %s, and is emitted for %s", name,
+                                 ToString(shape), ToString(dims)));
+  }
+  return {name, dims};
+}
+
+std::vector<FeedShape> GivenShapes(const Options& options, const Job& job, const Console& console) {
+  std::vector<FeedShape> shapes;
+  for (const Feed& feed : job.feeds) {
+    const bool overridden = std::ranges::any_of(options.shapes, [&](const ShapeOption& option) {
+      return SameTensor(job.graph, feed.endpoint, option.name);
+    });
+    if (!overridden) shapes.push_back({feed.endpoint, feed.tensor.dims()});
+  }
+  for (const auto& [name, shape] : options.shapes) shapes.push_back(Fix(name, shape, console));
+  return shapes;
+}
+
+// Of the placeholders that `failure` calls missing.
+std::vector<FeedShape> DeclaredShapes(const absl::Status& failure, const Graph& graph,
+                                      const Console& console) {
+  std::vector<FeedShape> shapes;
+  for (const Diagnostic& problem : Diagnostics(failure)) {
+    if (problem.code != "missing-feed") continue;
+    for (const Subject& placeholder : problem.subjects) {
+      const Shape shape = graph.Find(placeholder.node).value_or(Value()).shape();
+      bool usable = shape.has_rank();
+      for (int axis = 1; axis < shape.rank(); ++axis) usable = usable && shape[axis].is_known();
+      // Given no sizes, the session says which feeds need them.
+      shapes.push_back(usable ? Fix(placeholder.node, shape, console)
+                              : FeedShape{placeholder.node});
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+absl::Status Compile(const Options& options, const Console& console) {
+  const absl::StatusOr<Job> job = Job::Open(options);
+  if (!job.ok()) return job.status();
+  std::vector<FeedShape> shapes = GivenShapes(options, *job, console);
+  const auto emit = [&] {
+    return job->session.Emit(options.stage, shapes, job->fetches, job->targets);
+  };
+  // Only the session knows which placeholders the fetches need, and a first attempt names them.
+  absl::StatusOr<std::string> text = emit();
+  const std::vector<FeedShape> declared = DeclaredShapes(text.status(), job->graph, console);
+  if (!declared.empty()) {
+    shapes.insert(shapes.end(), declared.begin(), declared.end());
+    text = emit();
+  }
+  if (!text.ok()) return text.status();
+
+  if (options.out) {
+    const absl::Status written = WriteFile(*options.out, *text);
+    return written.ok() ? console.Wrote(*options.out) : written;
+  }
+  if (!console.json()) return Console::Print(*text);
+  return Console::Print(absl::StrFormat("{\"stage\":%s,\"text\":%s}\n", JsonString(options.stage),
+                                        JsonString(*text)));
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,172 @@
+#include "tools/cli/literal.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+
+namespace sluice::cli {
+namespace {
+
+constexpr std::string_view kSpace = " \t\r\n";
+constexpr std::string_view kWordEnd = " \t\r\n,[]";
+// From here on, a double no longer tells neighbouring integers apart.
+constexpr double kExactIntegers = 0x1p53;
+
+std::optional<bool> ParseBool(std::string_view word) {
+  if (word == "true" || word == "True") return true;
+  if (word == "false" || word == "False") return false;
+  return std::nullopt;
+}
+
+template <typename T>
+std::errc ParseNumber(std::string_view word, T& number) {
+  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
+  return end == word.end() ? error : std::errc::invalid_argument;
+}
+
+bool IsScalar(std::string_view word) {
+  double number = 0;
+  return ParseBool(word) || ParseNumber(word, number) != std::errc::invalid_argument;
+}
+
+// The words of a literal in row-major order, and the sizes that its brackets give.
+class Layout {
+ public:
+  explicit Layout(std::string_view text) : rest_(text) {}
+
+  absl::Status Parse() {
+    if (absl::Status status = ParseItem(0); !status.ok()) return status;
+    SkipSpace();
+    return rest_.empty() ? absl::OkStatus() : Expected("the end");
+  }
+
+  const std::vector<std::string_view>& words() const { return words_; }
+  const Dims& dims() const { return dims_; }
+
+ private:
+  static constexpr int64_t kUnset = -1;
+
+  absl::Status ParseItem(size_t depth) {
+    if (Accept('[')) return ParseList(depth);
+    const std::string_view word = rest_.substr(0, rest_.find_first_of(kWordEnd));
+    if (!IsScalar(word)) return Expected("a number, `true` or `false`");
+    if (depth != dims_.size()) return Ragged();
+    words_.push_back(word);
+    rest_.remove_prefix(word.size());
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseList(size_t depth) {
+    if (depth == kMaxRank) return absl::InvalidArgumentError("its lists are nested too deeply");
+    if (depth == dims_.size()) {
+      if (!words_.empty()) return Ragged();
+      dims_.push_back(kUnset);
+    }
+    int64_t count = 0;
+    for (; !Accept(']'); ++count) {
+      if (count > 0 && !Accept(',')) return Expected("`,` or `]`");
+      if (count > 0 && Accept(']')) break;
+      if (absl::Status status = ParseItem(depth + 1); !status.ok()) return status;
+    }
+    if (dims_[depth] == kUnset) dims_[depth] = count;
+    return dims_[depth] == count ? absl::OkStatus() : Ragged();
+  }
+
+  bool Accept(char token) {
+    SkipSpace();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  void SkipSpace() { rest_.remove_prefix(std::min(rest_.find_first_not_of(kSpace), rest_.size())); }
+
+  absl::Status Expected(std::string_view what) const {
+    constexpr size_t kShown = 20;
+    return absl::InvalidArgumentError(
+        rest_.empty() ? absl::StrFormat("expected %s at the end", what)
+                      : absl::StrFormat("expected %s at `%s`", what, rest_.substr(0, kShown)));
+  }
+
+  static absl::Status Ragged() { return absl::InvalidArgumentError("its lists differ in shape"); }
+
+  std::string_view rest_;
+  std::vector<std::string_view> words_;
+  Dims dims_;
+};
+
+DType WrittenType(const std::vector<std::string_view>& words) {
+  const auto is_bool = [](std::string_view word) { return ParseBool(word).has_value(); };
+  const auto is_integer = [](std::string_view word) {
+    int64_t number = 0;
+    return ParseNumber(word, number) != std::errc::invalid_argument;
+  };
+  if (words.empty()) return kF32;
+  if (std::ranges::all_of(words, is_bool)) return kBool;
+  return std::ranges::all_of(words, is_integer) ? kI32 : kF32;
+}
+
+std::optional<Tensor> ToFloat(std::string_view word, DType dtype) {
+  double number = 0;
+  if (ParseNumber(word, number) != std::errc()) return std::nullopt;
+  Tensor element = Tensor(number).Cast(dtype);
+  if (std::isfinite(number) && std::isinf(element.Cast(kF64).item<double>())) return std::nullopt;
+  return element;
+}
+
+template <typename Wide>
+std::optional<Tensor> ToInteger(std::string_view word, DType dtype) {
+  Wide number = 0;
+  if (ParseNumber(word, number) != std::errc()) {
+    // "3.0" and "1e3" are whole numbers too.
+    double real = 0;
+    if (ParseNumber(word, real) != std::errc() || real != std::trunc(real) ||
+        std::abs(real) >= kExactIntegers || (real < 0 && std::is_unsigned_v<Wide>)) {
+      return std::nullopt;
+    }
+    number = static_cast<Wide>(real);
+  }
+  Tensor element = Tensor(number).Cast(dtype);
+  if (!element.Cast(DTypeOf<Wide>()).IdenticalTo(number)) return std::nullopt;
+  return element;
+}
+
+std::optional<Tensor> ToElement(std::string_view word, DType dtype) {
+  if (const std::optional<bool> truth = ParseBool(word); truth && dtype == kBool) return *truth;
+  if (IsFloat(dtype)) return ToFloat(word, dtype);
+  return IsSignedInteger(dtype) ? ToInteger<int64_t>(word, dtype)
+                                : ToInteger<uint64_t>(word, dtype);
+}
+
+}  // namespace
+
+bool LooksLikeLiteral(std::string_view text) {
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return false;
+  text = text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+  return IsScalar(text) || (text.starts_with('[') && !text.ends_with(".npy"));
+}
+
+absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype) {
+  Layout layout(text);
+  if (absl::Status status = layout.Parse(); !status.ok()) return status;
+  if (dtype == DType::kUnknown) dtype = WrittenType(layout.words());
+  Tensor tensor = Tensor::Uninitialized(dtype, layout.dims());
+  auto next = tensor.mutable_bytes().begin();
+  for (const std::string_view word : layout.words()) {
+    const std::optional<Tensor> element = ToElement(word, dtype);
+    if (!element) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("%s cannot hold %s", ToString(dtype), word));
+    }
+    next = std::ranges::copy(element->bytes(), next).out;
+  }
+  return tensor;
+}
+
+}  // namespace sluice::cli

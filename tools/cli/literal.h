@@ -1,0 +1,18 @@
+// The values that `--feed` takes in place of a file: `0.25`, `true`, `nan`, `[[1, 2], [3, 4]]`.
+
+#pragma once
+
+#include <string_view>
+
+#include "sluice/sluice.h"
+
+namespace sluice::cli {
+
+// Whether `text` is meant as a literal, though it may be a faulty one.
+bool LooksLikeLiteral(std::string_view text);
+
+// Floats round, but every other change of value is refused, and so is overflow. For an unknown
+// `dtype` it is bool, i32 or f32, by how the elements are written. A failure gives just the reason.
+absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
+
+}  // namespace sluice::cli

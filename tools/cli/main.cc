@@ -1,0 +1,179 @@
+// The command line's syntax and its exit statuses.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <span>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "tools/cli/commands.h"
+
+namespace sluice::cli {
+namespace {
+
+constexpr int kDiagnosed = 1;
+constexpr int kBadUsage = 2;
+constexpr int kMaxThreads = 1024;
+
+Assignment ParseAssignment(const std::string& flag, const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) {
+    throw CLI::ValidationError(flag, "`" + text + "` is not of the form NAME=VALUE");
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+ShapeOption ParseShape(const std::string& text) {
+  const auto [name, sizes] = ParseAssignment("--shape", text);
+  std::vector<Dim> dims;
+  if (sizes.empty()) return {name, dims};
+  for (const absl::string_view word : absl::StrSplit(sizes, ',')) {
+    int64_t size = -1;
+    if (absl::StripAsciiWhitespace(word) != "?" && (!absl::SimpleAtoi(word, &size) || size < 0)) {
+      throw CLI::ValidationError("--shape", "`" + sizes + "` is not a list of sizes like 1,?,3");
+    }
+    dims.emplace_back(size);
+  }
+  return {name, dims};
+}
+
+// CLI11 would split a value in brackets at its commas, and let a list swallow the model's path.
+CLI::Option* AddRepeatable(CLI::App& command, const std::string& flag, const std::string& form,
+                           const std::string& help, const std::function<void(std::string)>& add) {
+  return command.add_option(flag)
+      ->description(help + "; repeatable")
+      ->type_name(form)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each(add);
+}
+
+CLI::Option* AddChoice(CLI::App& command, const std::string& flag,
+                       const std::vector<std::string>& choices, const std::string& help) {
+  return command.add_option(flag)->description(help)->check(CLI::IsMember(choices));
+}
+
+CLI::Option* AddPath(CLI::App& command, const std::string& flag, const std::string& form,
+                     const std::string& help, std::optional<std::string>& path) {
+  return command.add_option(flag)->description(help)->type_name(form)->each(
+      [&](const std::string& text) { path = text; });
+}
+
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                     Options& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  const auto append_to = [](std::vector<std::string>& list) {
+    return [&list](const std::string& item) { list.push_back(item); };
+  };
+  command.add_option("MODEL", options.model, "The model's file")->type_name("")->required();
+  AddPath(command, "--feeds", "FILE.npz", "Feed each array by its name", options.feeds_file);
+  AddRepeatable(
+      command, "--feed", "NAME=VALUE", "Feed an .npy file or a literal",
+      [&](const std::string& text) { options.feeds.push_back(ParseAssignment("--feed", text)); });
+  command.add_flag("--cast", options.cast, "Convert arrays to the types that they feed");
+  AddRepeatable(command, "--fetch", "TENSOR", "Compute this", append_to(options.fetches));
+  AddRepeatable(command, "--target", "OP", "Run this for its effects", append_to(options.targets));
+  AddRepeatable(command, "--init", "OP", "Run this first, on its own", append_to(options.inits));
+  AddChoice(command, "--device", {"cpu"}, "Where the model runs");
+  command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
+      ->type_name("NAME");
+  command.add_option("--threads", options.session.threads, "One for each processor by default")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+  AddChoice(command, "--format", {"text", "json"}, "Of results and diagnostics");
+  return command;
+}
+
+CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Options& options) {
+  command.add_option("--steps", options.steps, steps_help)
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  AddPath(command, "-o,--out", "FILE.npz", "Save the last step's fetches", options.out);
+  AddChoice(command, "--engine", {"compiled", "reference"}, "The reference engine is slow")
+      ->each([&](const std::string& engine) {
+        options.session.engine = engine == "reference" ? Engine::kReference : Engine::kCompiled;
+      });
+  return command;
+}
+
+// Read apart from the rest, so that it applies to errors in the rest too.
+bool WantsJson(std::span<char*> arguments) {
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    const std::string_view argument = arguments[i];
+    const std::string_view before = arguments[i - 1];
+    if (argument == "--format=json" || (before == "--format" && argument == "json")) return true;
+  }
+  return false;
+}
+
+Diagnostic UsageError(const CLI::App& app, const CLI::ParseError& error,
+                      std::span<char*> arguments) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  if (!chosen.empty()) {
+    return {.code = "usage",
+            .message = error.what(),
+            .help = "see `sluice " + chosen.front()->get_name() + " --help`"};
+  }
+  return {.code = "usage",
+          .message = arguments.size() > 1 ? "`" + std::string(arguments[1]) + "` is not a command"
+                                          : "a command is needed",
+          .help = "the commands are `run`, `bench` and `compile`; see `sluice --help`"};
+}
+
+int Main(std::span<char*> arguments, const Console& console) {
+  Options options;
+  CLI::App app("Checks, compiles and runs computation graphs.", "sluice");
+  app.require_subcommand(1);
+
+  const CLI::App& run = AddRunOptions(AddCommand(app, "run", "Run a model", options),
+                                      "Run the fetches and targets so many times", options);
+  CLI::App& bench = AddRunOptions(AddCommand(app, "bench", "Time a model", options),
+                                  "Time at least so many runs", options);
+  bench.add_flag("--profile", options.profile, "Give the time of each kernel too");
+
+  CLI::App& compile = AddCommand(app, "compile", "Show what a model compiles to", options);
+  AddChoice(compile, "--emit", Session::Stages(), "The stage to stop after")
+      ->required()
+      ->each([&](const std::string& stage) { options.stage = stage; });
+  AddRepeatable(compile, "--shape", "NAME=1,?,3", "The sizes of a feed",
+                [&](const std::string& text) { options.shapes.push_back(ParseShape(text)); });
+  AddPath(compile, "-o,--out", "FILE", "Write there instead of to stdout", options.out);
+
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+    if (options.profile && options.session.engine == Engine::kReference) {
+      throw CLI::ValidationError("--profile", "the reference engine has no kernels to time");
+    }
+  } catch (const CLI::Success& request_for_help) {
+    return app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    console.Report({UsageError(app, error, arguments)});
+    return kBadUsage;
+  }
+
+  auto* command = Compile;
+  if (run.parsed()) command = Run;
+  if (bench.parsed()) command = Bench;
+  const absl::Status status = command(options, console);
+  if (status.ok()) return 0;
+  console.Report(Diagnostics(status));
+  return kDiagnosed;
+}
+
+}  // namespace
+}  // namespace sluice::cli
+
+int main(int argc, char** argv) {
+  // A limit on file size then fails the write, which removes its temporary file.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const std::span arguments(argv, argc);
+  const sluice::cli::Console console(sluice::cli::WantsJson(arguments));
+  try {
+    return sluice::cli::Main(arguments, console);
+  } catch (const std::bad_alloc&) {
+    console.Report({{.code = "out-of-memory", .message = "there is not enough memory"}});
+  } catch (const std::exception& error) {
+    console.Report({{.code = "internal", .message = error.what()}});
+  }
+  return sluice::cli::kDiagnosed;
+}

@@ -1,0 +1,54 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/job.h"
+
+namespace sluice::cli {
+namespace {
+
+// JSON has no NaN or infinity, so those are strings.
+std::string ElementToJson(const Tensor& tensor, int64_t position) {
+  const std::string text = ElementToString(tensor, position);
+  return text == "nan" || text.ends_with("inf") ? JsonString(text) : text;
+}
+
+std::string ResultsAsJson(const Job& job, const Fetched& results) {
+  std::string json = R"({"fetches":[)";
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor& tensor = results[i];
+    absl::StrAppend(&json, i > 0 ? "," : "", R"({"name":)", JsonString(job.fetch_names[i]),
+                    R"(,"dtype":)", JsonString(ToString(tensor.dtype())), R"(,"shape":[)",
+                    absl::StrJoin(tensor.dims(), ","), R"(],"data":[)");
+    for (int64_t position = 0; position < tensor.size(); ++position) {
+      absl::StrAppend(&json, position > 0 ? "," : "", ElementToJson(tensor, position));
+    }
+    json += "]}";
+  }
+  return json + "]}\n";
+}
+
+std::string ResultsAsText(const Job& job, const Fetched& results) {
+  std::string text;
+  for (size_t i = 0; i < results.size(); ++i) {
+    absl::StrAppend(&text, Printable(job.fetch_names[i]), ": ", ToString(results[i]), "\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::Status Run(const Options& options, const Console& console) {
+  const absl::StatusOr<Job> job = Job::Open(options);
+  if (!job.ok()) return job.status();
+  absl::StatusOr<Fetched> results = job->Step();
+  for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job->Step();
+  if (!results.ok()) return results.status();
+
+  if (!options.out) {
+    return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(*job, *results));
+  }
+  const absl::Status saved = job->Save(*options.out, *results);
+  return saved.ok() ? console.Wrote(*options.out) : saved;
+}
+
+}  // namespace sluice::cli
