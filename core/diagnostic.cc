@@ -30,7 +30,9 @@ std::vector<Diagnostic> Diagnostics(const absl::Status& status) {
 absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics) {
   if (diagnostics.empty()) return absl::OkStatus();
   absl::Status status(StatusCodeOf(diagnostics.front().code), ToText(diagnostics));
-  status.SetPayload(kPayloadUrl, absl::Cord(ToJson(diagnostics)));
+  // Through a view: clang and g++, which built Abseil, mangle `Cord(std::string&&)` differently.
+  const std::string json = ToJson(diagnostics);
+  status.SetPayload(kPayloadUrl, absl::Cord(absl::string_view(json)));
   return status;
 }
 
