@@ -44,28 +44,39 @@ bool IsUsersCode(const SourceFrame& frame) {
          frame.file.find("/include/c++/") == std::string::npos;
 }
 
-// The frames outside the one that holds `definition`.
-std::vector<SourceFrame> CallersOf(const SourceFrame& definition,
-                                   const std::vector<SourceFrame>& stack) {
-  const fs::path file = fs::path(definition.file).filename();
-  // A tail call leaves no frame for the definition itself, and the first one found is a caller's.
-  auto frame = std::ranges::find_if(stack, [&](const SourceFrame& candidate) {
-    return fs::path(candidate.file).filename() == file;
+// Innermost first, and no further out than `main`.
+std::vector<SourceFrame> UsersFrames(std::span<void* const> return_addresses) {
+  std::vector<SourceFrame> stack;
+  for (void* const& address : return_addresses) {
+    const std::vector<SourceFrame> frames = Symbolize({&address, 1});
+    // Line tables may name inlined functions without their namespace, so their host decides.
+    if (frames.empty() || frames.back().function.starts_with("sluice::")) continue;
+    std::ranges::copy_if(frames, std::back_inserter(stack), IsUsersCode);
+    if (frames.back().function == "main") break;
+  }
+  return stack;
+}
+
+// Whether a signature such as "Value app::Block(Value)" is that of `function`.
+bool IsSignatureOf(const std::string& signature, std::string function) {
+  function = function.substr(0, function.find('<'));
+  function = function.substr(function.rfind(':') + 1);
+  return std::ranges::any_of(std::string_view(" :*&"), [&](char before) {
+    return (" " + signature).find(before + function + "(") != std::string::npos;
   });
-  if (frame == stack.end()) {
-    frame = std::ranges::find_if(stack, IsUsersCode);
-  } else if (const std::string name = frame->function.substr(frame->function.rfind(':') + 1);
-             frame->line == definition.line ||
-             definition.function.find(name) != std::string::npos) {
-    if (name == "main") return {};
-    ++frame;
-  }
-  std::vector<SourceFrame> callers;
-  for (; frame != stack.end(); ++frame) {
-    if (IsUsersCode(*frame)) callers.push_back(*frame);
-    if (frame->function == "main") break;
-  }
-  return callers;
+}
+
+// The frames outside the one that holds `definition`.
+std::vector<SourceFrame> CallersOf(const SourceFrame& definition, std::vector<SourceFrame> stack) {
+  const fs::path file = fs::path(definition.file).filename();
+  const auto own = std::ranges::find_if(stack, [&](const SourceFrame& frame) {
+    // In a statement of several lines, the call may be on another line than the definition.
+    return fs::path(frame.file).filename() == file &&
+           (frame.line == definition.line || IsSignatureOf(definition.function, frame.function));
+  });
+  // A tail call leaves no such frame, and all that there are belong to callers.
+  if (own != stack.end()) stack.erase(stack.begin(), own + 1);
+  return stack;
 }
 
 }  // namespace
@@ -92,11 +103,11 @@ void DefinitionSite::Describe(Subject& subject) const {
     subject.callers.assign(recorded_->begin() + 1, recorded_->end());
   } else if (location_.line() > 0) {
     subject.location = {.function = location_.function_name(),
-                        .file = location_.file_name(),
+                        .file = fs::path(location_.file_name()).lexically_normal(),
                         .line = static_cast<int>(location_.line()),
                         .column = static_cast<int>(location_.column())};
     subject.excerpt = ReadLine(subject.location.file, subject.location.line);
-    subject.callers = CallersOf(subject.location, Symbolize(return_addresses_));
+    subject.callers = CallersOf(subject.location, UsersFrames(return_addresses_));
   }
 }
 

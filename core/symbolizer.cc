@@ -16,10 +16,12 @@ namespace {
 // "app::Block", from a linkage name or a plain one.
 std::string ShortName(const std::string& symbol) {
   llvm::ItaniumPartialDemangler demangler;
-  if (demangler.partialDemangle(symbol.c_str()) || !demangler.isFunction()) return symbol;
+  // Optimisers add a suffix, such as ".isra.0" or ".cold", to the copies and parts that they make.
+  const std::string original = symbol.substr(0, symbol.find('.'));
+  if (demangler.partialDemangle(original.c_str()) || !demangler.isFunction()) return original;
   const std::unique_ptr<char, decltype(&std::free)> name(
       demangler.getFunctionName(nullptr, nullptr), &std::free);
-  return name ? absl::StrReplaceAll(name.get(), {{"(anonymous namespace)::", ""}}) : symbol;
+  return name ? absl::StrReplaceAll(name.get(), {{"(anonymous namespace)::", ""}}) : original;
 }
 
 void AppendFrames(llvm::symbolize::LLVMSymbolizer& symbolizer, void* return_address,

@@ -1,5 +1,6 @@
 #include <array>
 #include <charconv>
+#include <cmath>
 
 #include "core/elements.h"
 #include "core/tensor.h"
@@ -42,7 +43,7 @@ std::string ElementToString(const Tensor& tensor, int64_t position) {
     Wide element{};
     ReadElements<Wide>(tensor, position, {&element, 1});
     if (tensor.dtype() == kBool) return element != 0 ? "true" : "false";
-    if (element != element) return "nan";
+    if (std::isnan(element)) return "nan";
     if (tensor.dtype() == kF16 || tensor.dtype() == kF32) {
       return NumberToString(static_cast<float>(element));
     }

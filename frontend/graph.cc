@@ -17,7 +17,7 @@ Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, Locati
   return store_->Apply(call).front();
 }
 
-Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, Operand fallback,
+Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, const Operand& fallback,
                          Location location) {
   const Call call = {.op = &PlaceholderWithDefaultOp(),
                      .inputs = {store_->Materialize(fallback, dtype, location)},

@@ -30,7 +30,7 @@ class Graph {
   Value Placeholder(std::string_view name, DType dtype, Shape shape,
                     Location location = Location::current());
   // An input that is `fallback` unless it is fed.
-  Value Placeholder(std::string_view name, DType dtype, Shape shape, Operand fallback,
+  Value Placeholder(std::string_view name, DType dtype, Shape shape, const Operand& fallback,
                     Location location = Location::current());
 
   Value Constant(Tensor tensor, Location location = Location::current());

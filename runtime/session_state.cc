@@ -38,6 +38,7 @@ class Resolver {
                                        value.name()),
             .subjects = {SubjectOf(*value.node(), ToString(value.type()))}});
       }
+      if (feed.dims) RequirePossible(value, *feed.dims);
       request_.feeds.push_back(
           {value, {value.dtype(), feed.dims ? *feed.dims : value.shape().sizes()}});
     });
@@ -67,6 +68,15 @@ class Resolver {
       body();
     } catch (const Error& error) {
       errors_.push_back(error.diagnostics().front());
+    }
+  }
+
+  void RequirePossible(Value value, const Dims& dims) {
+    try {
+      ElementCount(dims);
+    } catch (const Error& error) {
+      incomplete_ = true;
+      throw Error(Blame(*value.node(), error.diagnostics().front()));
     }
   }
 

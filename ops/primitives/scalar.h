@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -18,7 +19,7 @@ using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 
 template <typename T>
 bool IsNan(T x) {
-  return x != x;
+  return std::isnan(x);
 }
 
 template <typename T>

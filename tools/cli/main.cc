@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "tools/cli/commands.h"
 
@@ -50,7 +51,10 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& flag, const std
 
 CLI::Option* AddChoice(CLI::App& command, const std::string& flag,
                        const std::vector<std::string>& choices, const std::string& help) {
-  return command.add_option(flag)->description(help)->check(CLI::IsMember(choices));
+  return command.add_option(flag)
+      ->description(help)
+      ->type_name(absl::StrJoin(choices, "|"))
+      ->check(CLI::IsMember(choices).description(""));
 }
 
 CLI::Option* AddPath(CLI::App& command, const std::string& flag, const std::string& form,
