@@ -21,6 +21,8 @@
 #include "ops/activations.h"
 #include "ops/array.h"
 #include "ops/convolution.h"
+#include "ops/einsum.h"
+#include "ops/image.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/matmul.h"

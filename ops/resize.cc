@@ -1,0 +1,120 @@
+// Resizing goes axis by axis, picking pixels by tables that are made when the sizes are known.
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/array.h"
+#include "ops/image.h"
+#include "ops/math.h"
+#include "ops/precision.h"
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+// Positions are computed in f32, which decides ties as the frameworks that train models do, and
+// which counts exactly up to here.
+constexpr int64_t kMaxSize = int64_t{1} << 24;
+
+TensorType InferResize(const Inference& op) {
+  if (op.Get<bool>("linear")) RequireDType(op[0], Accepts::kFloats);
+  const auto& sizes = op.Get<Dims>("sizes");
+  if (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(sizes) + 2) {
+    Fail("shape-mismatch", "the sizes %s do not fit the spatial axes of %s", ToString(sizes),
+         ToString(op[0]));
+  }
+  const auto is_bad = [](const Dim& dim) { return dim.size() < 1 || dim.size() > kMaxSize; };
+  std::vector<Dim> dims = {op[0].shape[0]};
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    const Dim from = op[0].shape[i + 1];
+    if (is_bad(sizes[i]) || (from.is_known() && is_bad(from))) {
+      Fail("invalid-argument", "cannot resize %s to %s: sizes must lie between 1 and 2^24",
+           ToString(op[0]), ToString(sizes));
+    }
+    dims.emplace_back(sizes[i]);
+  }
+  dims.push_back(op[0].shape[-1]);
+  return {op[0].dtype, dims};
+}
+
+// Where each new pixel lies, from the start of the first old pixel for `kCentres`.
+std::vector<float> SourcePositions(int64_t from, int64_t to, PixelGrid grid) {
+  const int64_t end = grid == PixelGrid::kCorners && to > 1 ? 1 : 0;
+  const float ratio = static_cast<float>(from - end) / static_cast<float>(to - end);
+  const float offset = grid == PixelGrid::kCentres ? 0.5F : 0.0F;
+  std::vector<float> positions(to);
+  for (int64_t i = 0; i < to; ++i) positions[i] = (static_cast<float>(i) + offset) * ratio;
+  return positions;
+}
+
+// Pixel i of the result is pixel `picks[i]` of `x`[outer, n, inner], or the nearest that exists.
+Value Pick(const Expansion& op, Value x, Dims picks) {
+  const Dims sizes = SizesOf(x);
+  const int64_t count = std::ssize(picks);
+  const int64_t repeats = count / sizes[1];
+  bool only_repeats = count % sizes[1] == 0;
+  for (int64_t i = 0; i < count; ++i) {
+    picks[i] = std::clamp<int64_t>(picks[i], 0, sizes[1] - 1);
+    only_repeats = only_repeats && picks[i] == i / repeats;
+  }
+  const Value picked =
+      only_repeats
+          ? primitive::Broadcast(ExpandDims(x, 2), {sizes[0], sizes[1], repeats, sizes[2]})
+          : primitive::Gather(ExpandDims(x, 0), op.Constant(Tensor::Of({1, count}, picks)));
+  return primitive::Reshape(picked, {sizes[0], count, sizes[2]});
+}
+
+Value Nearest(const Expansion& op, Value x, int64_t size, PixelGrid grid) {
+  Dims picks;
+  for (const float position : SourcePositions(x.shape()[1].size(), size, grid)) {
+    picks.push_back(std::lround(grid == PixelGrid::kCorners ? position : std::floor(position)));
+  }
+  return Pick(op, x, picks);
+}
+
+Value Linear(const Expansion& op, Value x, int64_t size, PixelGrid grid) {
+  Dims before;
+  Dims after;
+  std::vector<float> weights;
+  for (float position : SourcePositions(x.shape()[1].size(), size, grid)) {
+    if (grid == PixelGrid::kCentres) position -= 0.5F;
+    before.push_back(std::lround(std::floor(position)));
+    after.push_back(std::lround(std::ceil(position)));
+    weights.push_back(position - std::floor(position));
+  }
+  const Value low = Pick(op, x, before);
+  return low + ((Pick(op, x, after) - low) * Tensor::Of({size, 1}, weights).Cast(x.dtype()));
+}
+
+Value ExpandResize(const Expansion& op) {
+  const auto grid = static_cast<PixelGrid>(op.Get<int64_t>("grid"));
+  const bool linear = op.Get<bool>("linear");
+  const auto resize = [&](Value x) {
+    Dims dims = SizesOf(x);
+    for (size_t axis = dims.size() - 2; axis > 0; --axis) {
+      const int64_t size = op.Get<Dims>("sizes")[axis - 1];
+      if (size == dims[axis]) continue;
+      x = primitive::Reshape(
+          x, {Product(dims, 0, axis), dims[axis], Product(dims, axis + 1, dims.size())});
+      x = linear ? Linear(op, x, size, grid) : Nearest(op, x, size, grid);
+      dims[axis] = size;
+    }
+    return primitive::Reshape(x, dims);
+  };
+  return linear ? InAtLeastF32(op[0], resize) : resize(op[0]);
+}
+
+const OpDef& kResize = RegisterOp({.name = "Resize", .infer = InferResize, .expand = ExpandResize});
+
+}  // namespace
+
+Value Resize(Value x, Dims sizes, ResizeOptions options, Location location) {
+  return Apply(kResize, {x},
+               {{"sizes", std::move(sizes)},
+                {"linear", options.interpolation == Interpolation::kLinear},
+                {"grid", static_cast<int64_t>(options.grid)}},
+               location);
+}
+
+}  // namespace sluice
