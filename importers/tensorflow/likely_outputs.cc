@@ -1,0 +1,60 @@
+#include "importers/tensorflow/likely_outputs.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace sluice::tensorflow {
+namespace {
+
+constexpr auto kChoreOpPrefixes = std::to_array<std::string_view>(
+    {"Apply",          "Assert",          "Assign",        "Const",         "ControlTrigger",
+     "Exit",           "InitializeTable", "IsVariable",    "IteratorTo",    "LookupTableImport",
+     "MakeIterator",   "MergeV2",         "NextIteration", "NoOp",          "Placeholder",
+     "Print",          "Queue",           "ReadVariable",  "ResourceApply", "ResourceScatter",
+     "ResourceSparse", "Restore",         "Save",          "ScatterAdd",    "ScatterSub",
+     "ScatterUpdate",  "SparseApply",     "Switch",        "VarHandle",     "VarIs",
+     "Variable"});
+
+// The scopes in which TensorFlow's Python library puts nodes of its own. It numbers repeats.
+constexpr auto kChoreScopes =
+    std::to_array<std::string_view>({"gradients", "report_uninitialized_variables", "save"});
+
+bool IsChore(const NodeRecord& node) {
+  const auto starts_op = [&](std::string_view prefix) { return node.op.starts_with(prefix); };
+  if (std::ranges::any_of(kChoreOpPrefixes, starts_op)) return true;
+  if (node.op.find("Summary") != std::string::npos) return true;
+  const size_t slash = node.name.find('/');
+  if (slash == std::string::npos) return false;
+  std::string_view scope = std::string_view(node.name).substr(0, slash);
+  scope = scope.substr(0, scope.find_last_not_of("_0123456789") + 1);
+  return std::ranges::count(kChoreScopes, scope) > 0;
+}
+
+bool IsWeight(const NodeRecord& node) { return node.op == "Const" || node.op.starts_with("Var"); }
+
+}  // namespace
+
+std::vector<int> LikelyOutputs(const GraphRecord& graph, const Links& links) {
+  std::vector<bool> is_used(graph.nodes.size());
+  std::vector<bool> is_fixed(graph.nodes.size());  // Computed from weights alone.
+  for (const int i : links.order) {
+    const auto& [inputs, controls] = links.of_node[i];
+    is_fixed[i] = !inputs.empty() || IsWeight(graph.nodes[i]);
+    for (const Link& input : inputs) {
+      if (input.node != Link::kBroken) is_used[input.node] = true;
+      if (input.node == Link::kBroken || !is_fixed[input.node]) is_fixed[i] = false;
+    }
+    for (const Link& control : controls) {
+      if (control.node != Link::kBroken) is_used[control.node] = true;
+    }
+  }
+  std::vector<int> varying;
+  std::vector<int> fixed;
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    if (!is_used[i] && !IsChore(graph.nodes[i])) (is_fixed[i] ? fixed : varying).push_back(i);
+  }
+  return varying.empty() ? fixed : varying;
+}
+
+}  // namespace sluice::tensorflow

@@ -1,0 +1,177 @@
+#include "importers/tensorflow/node_def.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+constexpr int kReferenceOffset = schema::DT_FLOAT_REF - schema::DT_FLOAT;
+// A larger tensor that repeats its last element is not written out, as a file of a few bytes could
+// then ask for any amount of memory.
+constexpr int64_t kMaxFilledElements = 256;
+
+DType ToDType(int code) {
+  static const auto* const dtypes = new std::map<int, DType>{
+      {schema::DT_BOOL, kBool},  {schema::DT_INT8, kI8},    {schema::DT_INT16, kI16},
+      {schema::DT_INT32, kI32},  {schema::DT_INT64, kI64},  {schema::DT_UINT8, kU8},
+      {schema::DT_UINT16, kU16}, {schema::DT_UINT32, kU32}, {schema::DT_UINT64, kU64},
+      {schema::DT_HALF, kF16},   {schema::DT_FLOAT, kF32},  {schema::DT_DOUBLE, kF64}};
+  const auto entry = dtypes->find(code);
+  return entry != dtypes->end() ? entry->second : DType::kUnknown;
+}
+
+ElementType ReadType(int code) {
+  if (code > kReferenceOffset && schema::DataType_IsValid(code)) code -= kReferenceOffset;
+  if (!schema::DataType_IsValid(code)) return {.name = absl::StrCat("type ", code)};
+  return {ToDType(code), absl::AsciiStrToLower(schema::DataType_Name(code).substr(strlen("DT_")))};
+}
+
+Shape ReadShape(const schema::TensorShape& shape) {
+  if (shape.unknown_rank()) return Shape::UnknownRank();
+  Dims sizes;
+  for (const auto& dim : shape.dim()) sizes.push_back(dim.size());
+  Dims least = sizes;
+  std::ranges::replace(least, -1, 1);
+  ElementCount(least);
+  return sizes;
+}
+
+Tensor FromBytes(DType dtype, const Dims& sizes, std::string_view bytes) {
+  const size_t wanted = ElementCount(sizes) * SizeOf(dtype);
+  if (bytes.size() != wanted) {
+    Fail("invalid-file", "%s takes %d bytes, but the file has %d",
+         ToString(TensorType{dtype, sizes}), wanted, bytes.size());
+  }
+  Tensor tensor = Tensor::Uninitialized(dtype == kBool ? kU8 : dtype, sizes);
+  std::memcpy(tensor.mutable_bytes().data(), bytes.data(), wanted);
+  return tensor.Cast(dtype);  // A bool's byte may be anything in the file.
+}
+
+// The first `count` elements of a list whose last one repeats. An empty list is all zeros.
+template <typename Stored, typename List>
+Tensor FromList(DType dtype, const List& list, int64_t count) {
+  Tensor tensor = Tensor::Uninitialized(dtype, {count});
+  std::byte* target = tensor.mutable_bytes().data();
+  for (int i = 0; i < count; ++i, target += sizeof(Stored)) {
+    const auto element = static_cast<Stored>(list.empty() ? 0 : list[std::min(i, list.size() - 1)]);
+    std::memcpy(target, &element, sizeof(Stored));
+  }
+  return tensor;
+}
+
+// A vector of all `total` elements, or of as many as come before the repetition.
+Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t total) {
+  const auto read = [&]<typename Stored>(Stored, const auto& list) {
+    const int64_t count =
+        total <= kMaxFilledElements ? total : std::clamp<int64_t>(list.size(), 1, total);
+    return FromList<Stored>(dtype, list, count);
+  };
+  switch (dtype) {
+    case kBool:
+      return read(bool{}, value.bool_val());
+    case kI8:
+    case kU8:
+      return read(uint8_t{}, value.int_val());
+    case kI16:
+    case kU16:
+      return read(uint16_t{}, value.int_val());
+    case kU32:
+      return read(uint32_t{}, value.uint32_val());
+    case kI64:
+      return read(int64_t{}, value.int64_val());
+    case kU64:
+      return read(uint64_t{}, value.uint64_val());
+    case kF16:
+      return read(uint16_t{}, value.half_val());
+    case kF32:
+      return read(float{}, value.float_val());
+    case kF64:
+      return read(double{}, value.double_val());
+    default:
+      return read(int32_t{}, value.int_val());
+  }
+}
+
+void ReadTensor(const std::string& name, const schema::TensorValue& value, NodeRecord& record) {
+  const ElementType type = ReadType(value.dtype());
+  if (record.op == "Const") record.types.try_emplace("dtype", 1, type);
+  if (value.dtype() == schema::DT_STRING) {
+    record.attributes.Set(name, absl::StrJoin(value.string_val(), " "));
+  }
+  if (type.dtype == DType::kUnknown) return;
+  const Dims sizes = ReadShape(value.tensor_shape()).sizes();
+  if (!value.tensor_content().empty()) {
+    record.attributes.Set(name, FromBytes(type.dtype, sizes, value.tensor_content()));
+    return;
+  }
+  const Tensor listed = ListedElements(value, type.dtype, ElementCount(sizes));
+  const bool is_whole = listed.size() == ElementCount(sizes);
+  record.attributes.Set(name, is_whole ? listed.Reshaped(sizes) : listed);
+  if (!is_whole) record.attributes.Set(name + ".sizes", sizes);
+}
+
+void ReadList(const std::string& name, const schema::AttrValue::List& list, NodeRecord& record) {
+  if (!list.s().empty()) {
+    record.attributes.Set(name, std::vector<std::string>(list.s().begin(), list.s().end()));
+  } else if (!list.f().empty()) {
+    record.attributes.Set(name, std::vector<double>(list.f().begin(), list.f().end()));
+  } else if (!list.type().empty()) {
+    std::vector<ElementType> types;
+    for (const int code : list.type()) types.push_back(ReadType(code));
+    record.types[name] = std::move(types);
+  } else if (list.shape().empty()) {
+    record.attributes.Set(name, Dims(list.i().begin(), list.i().end()));
+  }
+}
+
+void ReadAttribute(const std::string& name, const schema::AttrValue& value, NodeRecord& record) {
+  switch (value.value_case()) {
+    case schema::AttrValue::kList:
+      return ReadList(name, value.list(), record);
+    case schema::AttrValue::kS:
+      return record.attributes.Set(name, value.s());
+    case schema::AttrValue::kI:
+      return record.attributes.Set(name, value.i());
+    case schema::AttrValue::kF:
+      return record.attributes.Set(name, double{value.f()});
+    case schema::AttrValue::kB:
+      return record.attributes.Set(name, value.b());
+    case schema::AttrValue::kType:
+      record.types[name] = {ReadType(value.type())};
+      return;
+    case schema::AttrValue::kShape:
+      return record.attributes.Set(name, ReadShape(value.shape()));
+    case schema::AttrValue::kTensor:
+      return ReadTensor(name, value.tensor(), record);
+    case schema::AttrValue::VALUE_NOT_SET:
+      return;
+  }
+}
+
+}  // namespace
+
+NodeRecord ReadNodeDef(const schema::NodeDef& node) {
+  NodeRecord record = {
+      .name = node.name(), .op = node.op(), .inputs = {node.input().begin(), node.input().end()}};
+  for (const schema::NodeDef::Entry& entry : node.attr()) {
+    if (entry.key() == "_output_shapes") {
+      record.annotated_outputs = entry.value().list().shape_size();
+    }
+    if (entry.key().starts_with('_')) continue;  // Hints for TensorFlow's own runtime.
+    try {
+      ReadAttribute(entry.key(), entry.value(), record);
+    } catch (const Error& error) {
+      record.defect = {
+          .code = "invalid-node",
+          .message = absl::StrCat("the attribute `", entry.key(), "` is damaged: ", error.what())};
+    }
+  }
+  return record;
+}
+
+}  // namespace sluice::tensorflow

@@ -1,0 +1,77 @@
+#include "importers/tensorflow/ops/registry.h"
+
+#include <map>
+
+#include "absl/strings/str_split.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+// Written only during static initialisation.
+std::map<std::string, TensorFlowOp, std::less<>>& Registry() {
+  static auto* const registry = new std::map<std::string, TensorFlowOp, std::less<>>;
+  return *registry;
+}
+
+std::vector<std::string> Words(const std::string& text) {
+  return absl::StrSplit(text, absl::ByAnyChar(", "), absl::SkipEmpty());
+}
+
+DType DTypeCalled(std::string_view name) {
+  for (const DType dtype : {kBool, kI32, kI64, kF32}) {
+    if (ToString(dtype) == name) return dtype;
+  }
+  return DType::kUnknown;
+}
+
+Port ParsePort(std::string_view text) {
+  Port port = {.is_list = text.ends_with("...")};
+  text = text.substr(0, text.find('.'));
+  if (const size_t star = text.find('*'); star != std::string_view::npos) {
+    port.count = text.substr(0, star);
+    text.remove_prefix(star + 1);
+  }
+  const size_t equals = text.find('=');
+  const bool has_default = equals != std::string_view::npos;
+  port.dtype = DTypeCalled(has_default ? text.substr(equals + 1) : text);
+  if (has_default || port.dtype == DType::kUnknown) port.variable = text.substr(0, equals);
+  return port;
+}
+
+Signature ParseSignature(const std::string& text) {
+  Signature signature;
+  std::vector<Port>* ports = &signature.inputs;
+  for (const std::string& word : Words(text)) {
+    if (word == "->") {
+      ports = &signature.outputs;
+    } else {
+      ports->push_back(ParsePort(word));
+    }
+  }
+  return signature;
+}
+
+}  // namespace
+
+bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries) {
+  for (const OpEntry& entry : entries) {
+    for (const std::string& name : Words(entry.names)) {
+      const OpDef& definition = RegisterOp({.name = "tf." + name, .expand = entry.expand});
+      Registry()[name] = {ParseSignature(entry.signature), &definition};
+    }
+  }
+  return true;
+}
+
+const TensorFlowOp* FindTensorFlowOp(std::string_view name) {
+  const auto entry = Registry().find(name);
+  return entry != Registry().end() ? &entry->second : nullptr;
+}
+
+std::vector<std::string> TensorFlowOpNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, op] : Registry()) names.push_back(name);
+  return names;
+}
+
+}  // namespace sluice::tensorflow

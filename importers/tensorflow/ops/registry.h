@@ -1,0 +1,59 @@
+// TensorFlow's ops. Each is a signature, which gives a loaded node its element types, and an
+// expansion, which may count on that signature for the number and the element types of its inputs.
+//
+//   const bool kRegistered = RegisterTensorFlowOps({
+//       {"Square", "T -> T", [](const Expansion& op) { return op[0] * op[0]; }},
+//   });
+
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "frontend/op_def.h"
+
+namespace sluice::tensorflow {
+
+// An item of a signature. It is written in one of these ways:
+//
+//   f32            a fixed type
+//   T              the type in the attribute `T`
+//   out_type=i32   the same, with a default
+//   N*T            as many of a type as the attribute `N` says
+//   T...           one for each type in the list `T`
+struct Port {
+  std::string count;
+  std::string variable;
+  DType dtype = DType::kUnknown;
+  bool is_list = false;
+};
+
+struct Signature {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+struct TensorFlowOp {
+  Signature signature;
+  const OpDef* definition;
+};
+
+struct OpEntry {
+  const char* names;      // TensorFlow's, separated by spaces.
+  const char* signature;  // As in "N*T, Tidx -> T".
+  std::function<Values(const Expansion&)> expand;
+};
+
+// Defines "tf.Name" for each name. Call it to initialise a namespace-scope constant.
+bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries);
+
+// Null if there is none.
+const TensorFlowOp* FindTensorFlowOp(std::string_view name);
+
+// In order.
+std::vector<std::string> TensorFlowOpNames();
+
+}  // namespace sluice::tensorflow

@@ -1,0 +1,126 @@
+// Reductions over the rows that share an id.
+
+#include <limits>
+
+#include "core/elements.h"
+#include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/registry.h"
+#include "ops/array.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/primitives/scalar.h"
+#include "ops/reduction.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+// The result has `count` rows, which start as `initial`. Rows with negative ids are dropped.
+Value CombineRows(const Expansion& op, Value data, Value ids, int64_t count,
+                  const std::string& combiner, const Tensor& initial) {
+  RequireDType(data.type(), Accepts::kNumbers, "the data");
+  RequireDType(ids.type(), Accepts::kIntegers, "the segment ids");
+  RequireMinimumRank(data.type(), ids.rank(), "the data");
+  Dims sizes = SizesOf(data);
+  OfSizes(ids, Dims(sizes.begin(), sizes.begin() + ids.rank()), "the segment ids");
+  sizes.erase(sizes.begin(), sizes.begin() + ids.rank());
+  const int64_t width = ElementCount(sizes);
+  const int64_t rows = ElementCount(SizesOf(ids));
+  sizes.insert(sizes.begin(), count);
+  const Value combined =
+      primitive::Scatter(Filled(op, initial, {count, width}), Reshape(Cast(ids, kI64), {rows}),
+                         Reshape(data, {rows, width}), combiner);
+  return Reshape(combined, sizes);
+}
+
+// An unused segment holds the combiner's identity, but never an infinite one.
+Tensor FiniteIdentity(const std::string& combiner, DType dtype) {
+  if (!IsFloat(dtype) || (combiner != "max" && combiner != "min")) {
+    return scalar::IdentityOf(combiner, dtype);
+  }
+  double largest = std::numeric_limits<double>::max();
+  if (dtype == kF32) largest = std::numeric_limits<float>::max();
+  if (dtype == kF16) largest = 65504;
+  return Tensor(combiner == "max" ? -largest : largest).Cast(dtype);
+}
+
+Value Unsorted(const Expansion& op, const std::string& combiner) {
+  const int64_t count = KnownInteger(op, 2, "the number of segments");
+  const Value largest = Max(Cast(op[1], kI64));
+  primitive::Assert(largest < count, "index-out-of-range",
+                    absl::StrFormat("the largest segment id is not below %d", count), {largest});
+  return CombineRows(op, op[0], op[1], count, combiner, FiniteIdentity(combiner, op[0].dtype()));
+}
+
+// Ids that rise. The last one decides the number of segments.
+class SortedSegments {
+ public:
+  SortedSegments(const Expansion& op, Value ids)
+      : op_(op), ids_(OfRank(ids, 1, "the segment ids")) {
+    const Value from_zero = Pad(ids, {1}, {0});
+    primitive::Assert(All(Slice(from_zero, 0, {.stop = -1}) <= ids), "invalid-argument",
+                      "the segment ids are negative or out of order");
+    const int64_t largest = Elements<int64_t>(op.Known(Max(ids))).front();
+    count_ = std::clamp<int64_t>(largest, -1, kMaxElements) + 1;
+  }
+
+  Value Reduce(Value data, const std::string& combiner) const {
+    const Tensor initial = scalar::IdentityOf(combiner, data.dtype());
+    const Value result = CombineRows(op_, data, ids_, count_, combiner, initial);
+    return combiner == "max" || combiner == "min" ? Where(Sizes(data) > 0, result, 0) : result;
+  }
+
+  // The number of rows in each segment, or 1 if it has none, to divide its sum by.
+  Value Divisors(Value data) const { return Cast(Maximum(Sizes(data), 1), data.dtype()); }
+
+ private:
+  Value Sizes(Value data) const {
+    const Value ones = Filled(op_, int64_t{1}, SizesOf(ids_));
+    return AlongAxis(CombineRows(op_, ones, ids_, count_, "add", int64_t{0}), 0, data.rank());
+  }
+
+  const Expansion& op_;
+  Value ids_;
+  int64_t count_;
+};
+
+Value Sorted(const Expansion& op, const std::string& combiner) {
+  return SortedSegments(op, op[1]).Reduce(op[0], combiner);
+}
+
+Value SegmentMean(const Expansion& op, Value data, Value ids, bool by_root = false) {
+  const SortedSegments segments(op, ids);
+  const Value sums = segments.Reduce(data, "add");
+  return sums / (by_root ? Sqrt(segments.Divisors(data)) : segments.Divisors(data));
+}
+
+Value PickedRows(const Expansion& op) { return Gather(op[0], OfRank(op[1], 1, "the indices")); }
+
+constexpr const char* kUnsorted = "T, Tindices, Tnumsegments -> T";
+constexpr const char* kSorted = "T, Tindices -> T";
+constexpr const char* kSparse = "T, Tidx, Tsegmentids -> T";
+
+const bool kRegistered = RegisterTensorFlowOps({
+    {"UnsortedSegmentSum", kUnsorted, [](const Expansion& op) { return Unsorted(op, "add"); }},
+    {"UnsortedSegmentProd", kUnsorted, [](const Expansion& op) { return Unsorted(op, "mul"); }},
+    {"UnsortedSegmentMax", kUnsorted, [](const Expansion& op) { return Unsorted(op, "max"); }},
+    {"UnsortedSegmentMin", kUnsorted, [](const Expansion& op) { return Unsorted(op, "min"); }},
+
+    {"SegmentSum", kSorted, [](const Expansion& op) { return Sorted(op, "add"); }},
+    {"SegmentProd", kSorted, [](const Expansion& op) { return Sorted(op, "mul"); }},
+    {"SegmentMax", kSorted, [](const Expansion& op) { return Sorted(op, "max"); }},
+    {"SegmentMin", kSorted, [](const Expansion& op) { return Sorted(op, "min"); }},
+    {"SegmentMean", kSorted, [](const Expansion& op) { return SegmentMean(op, op[0], op[1]); }},
+
+    {"SparseSegmentSum", kSparse,
+     [](const Expansion& op) { return SortedSegments(op, op[2]).Reduce(PickedRows(op), "add"); }},
+    {"SparseSegmentMean", kSparse,
+     [](const Expansion& op) { return SegmentMean(op, PickedRows(op), op[2]); }},
+    {"SparseSegmentSqrtN", kSparse,
+     [](const Expansion& op) { return SegmentMean(op, PickedRows(op), op[2], /*by_root=*/true); }},
+});
+
+}  // namespace
+}  // namespace sluice::tensorflow

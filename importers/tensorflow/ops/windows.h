@@ -1,0 +1,45 @@
+// What convolution, pooling and their gradients share. Sizes here have their channels last.
+
+#pragma once
+
+#include <vector>
+
+#include "ops/window_geometry.h"
+
+namespace sluice::tensorflow {
+
+// An input of `rank` dimensions, with its channels last.
+Value Image(const Expansion& op, size_t input, int rank, std::string_view role);
+
+// The spatial entries of a setting that has one for every axis, and 1 for batch and channels.
+Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name);
+
+// From the attributes for padding and dilation.
+WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank);
+
+// The windows over an image of given sizes, for gradients. Patches are [batch, position, tap,
+// position, tap, ..., channels].
+class Windows {
+ public:
+  Windows(Dims image, const Dims& window, const WindowOptions& options);
+
+  const Dims& image() const { return image_; }
+  const std::vector<WindowAxis>& axes() const { return axes_; }
+  // The sizes of a result with one pixel for each window.
+  Dims ResultSizes(int64_t channels) const;
+  // Where the taps are among the axes of patches.
+  Dims TapAxes() const;
+
+  Value Patches(Value x, const Tensor& padding) const;
+  // The adjoint of `Patches`. Taps of size 1 broadcast.
+  Value AddUp(Value patches) const;
+  // Give a result taps of size 1, or give [window..., rest...] a batch and positions of size 1.
+  Value ResultAsPatches(Value result) const;
+  Value WindowAsPatches(Value window) const;
+
+ private:
+  Dims image_;
+  std::vector<WindowAxis> axes_;
+};
+
+}  // namespace sluice::tensorflow

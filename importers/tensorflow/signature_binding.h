@@ -1,0 +1,20 @@
+// Holds a node against its op's signature. Both functions throw `Error` if it does not fit.
+
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "importers/tensorflow/ops/registry.h"
+#include "importers/tensorflow/records.h"
+
+namespace sluice::tensorflow {
+
+// The types that the node's attributes give its inputs; unknown where they give none.
+std::vector<DType> DeclaredInputTypes(const Signature& signature, const NodeRecord& node);
+
+// The types of the node's outputs. Each type variable becomes an attribute, for the expansion.
+std::vector<DType> BindTypes(const Signature& signature, std::span<const DType> inputs,
+                             NodeRecord& node);
+
+}  // namespace sluice::tensorflow
