@@ -1,0 +1,120 @@
+#include "compiler/codegen/loop_plan.h"
+
+#include <numeric>
+#include <set>
+
+namespace sluice::codegen {
+namespace {
+
+// A shorter reduction does not fill enough of a vector to choose its direction.
+constexpr int64_t kLongReduction = 8;
+
+// A dry run of the code generator: every address and guard that one iteration evaluates.
+class Trial {
+ public:
+  Trial(IndexContext& context, Dims extents, llvm::ArrayRef<int64_t> dims,
+        const std::function<std::vector<Read>(const Position&)>& reads)
+      : context_(&context), extents_(std::move(extents)), loops_(Variables(extents_)) {
+    for (const Read& read : reads(Delinearize(Linearize(loops_, extents_), dims)))
+      Follow(read, nullptr);
+  }
+
+  const Dims& extents() const { return extents_; }
+  size_t divisions() const { return divisions_.size(); }
+
+  // The extents with one loop split where that takes its index out of a division, if there is one.
+  std::optional<Dims> Split() const {
+    for (const Term* division : divisions_) {
+      for (size_t loop = 0; loop < loops_.size(); ++loop) {
+        const int64_t coefficient = division->dividend.CoefficientOf(loops_[loop].AsTerm());
+        const int64_t inner = division->divisor / std::gcd(coefficient, division->divisor);
+        if (inner == 1 || inner >= extents_[loop] || extents_[loop] % inner != 0) continue;
+        Dims split = extents_;
+        split[loop] /= inner;
+        split.insert(split.begin() + static_cast<int64_t>(loop) + 1, inner);
+        return split;
+      }
+    }
+    return std::nullopt;
+  }
+
+  LoopPlan Plan() const {
+    LoopPlan plan = {.extents = extents_};
+    for (const auto& [address, reduction_index] : addresses_) {
+      if (IsUnitOrFixed(address, loops_.back().AsTerm())) continue;
+      plan.is_contiguous = false;
+      plan.leave_lanes_to_reductions |=
+          reduction_index != nullptr && address.CoefficientOf(reduction_index) == 1;
+    }
+    return plan;
+  }
+
+ private:
+  static bool IsUnitOrFixed(const Index& address, const Term* loop) {
+    return loop == nullptr || !address.Uses(loop) || !(address - Index(loop)).Uses(loop);
+  }
+
+  Position Variables(const Dims& extents) const {
+    Position variables;
+    for (const int64_t extent : extents)
+      variables.push_back(extent > 1 ? context_->Variable(0, extent - 1) : Index());
+    return variables;
+  }
+
+  // `reduction_index` is the last index of the long reduction that this read is in, if any.
+  void Follow(const Read& read, const Term* reduction_index) {
+    if (!seen_.emplace(read.tensor.getAsOpaquePointer(), read.position).second) return;
+    for (const Guard& guard : read.guards) CollectDivisions(guard.index);
+    mlir::Operation* op = read.tensor.getDefiningOp();
+    if (op == nullptr || mlir::isa<ir::IotaOp>(op)) {
+      addresses_.emplace_back(read.offset(), reduction_index);
+      CollectDivisions(addresses_.back().first);
+      return;
+    }
+    const Dims extents = InnerExtents(op);
+    const Position inner = Variables(extents);
+    if (ir::IsReduction(op)) {
+      const auto last = llvm::find_if(llvm::reverse(inner), std::not_fn(&Index::is_constant));
+      reduction_index = ir::Product(extents) >= kLongReduction ? last->AsTerm() : nullptr;
+    }
+    for (const Read& operand : ReadsOf(op, read.position, inner)) Follow(operand, reduction_index);
+  }
+
+  void CollectDivisions(const Index& index) {
+    for (const Index::Part& part : index.parts()) {
+      if (part.term->is_division() && divisions_.insert(part.term))
+        CollectDivisions(part.term->dividend);
+    }
+  }
+
+  IndexContext* context_;
+  Dims extents_;
+  Position loops_;
+  std::set<std::pair<const void*, Position>> seen_;
+  std::vector<std::pair<Index, const Term*>> addresses_;
+  llvm::SetVector<const Term*> divisions_;
+};
+
+}  // namespace
+
+LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
+                   const std::function<std::vector<Read>(const Position&)>& reads,
+                   int64_t fixed_rows) {
+  Dims extents = dims;
+  std::erase(extents, 1);
+  if (extents.empty()) extents = {1};
+  Trial best(context, extents, dims, reads);
+  while (std::optional<Dims> split = best.Split()) best = Trial(context, *split, dims, reads);
+
+  for (size_t loop = best.extents().size() - 1; loop > 0; --loop) {
+    Dims joined = best.extents();
+    if (ir::Product(llvm::ArrayRef(joined).take_front(loop)) == fixed_rows) continue;
+    joined[loop - 1] *= joined[loop];
+    joined.erase(joined.begin() + static_cast<int64_t>(loop));
+    if (Trial trial(context, joined, dims, reads); trial.divisions() <= best.divisions())
+      best = std::move(trial);
+  }
+  return best.Plan();
+}
+
+}  // namespace sluice::codegen

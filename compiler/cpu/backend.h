@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/machine_code.h"
+#include "core/program.h"
+
+namespace sluice::cpu {
+
+// The generated code of a function that has been fused and planned: a module for each distinct
+// kernel, and one for the step that calls them. Each method uses the modules up.
+class Backend {
+ public:
+  Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile);
+
+  // The modules as they are, or with a format, translated.
+  std::string Print(std::optional<CodeFormat> format) &&;
+  Segment Load() &&;
+
+ private:
+  const Target& target_;
+  Segment segment_;
+  std::vector<Kernel> kernels_;
+  mlir::OwningOpRef<mlir::ModuleOp> step_;
+};
+
+}  // namespace sluice::cpu

@@ -1,0 +1,93 @@
+#include "compiler/cpu/code_cache.h"
+
+#include <atomic>
+#include <list>
+#include <mutex>
+
+#include "compiler/cpu/machine_code.h"
+#include "core/error.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Support/BLAKE3.h"
+
+namespace sluice::cpu {
+namespace {
+
+constexpr size_t kMaxFunctionsKept = 2048;
+
+using Key = llvm::BLAKE3Result<16>;
+
+template <typename T>
+T OrFail(llvm::Expected<T> result) {
+  if (!result)
+    Fail("internal", "cannot load generated code: %s", llvm::toString(result.takeError()));
+  return std::forward<T>(*result);
+}
+
+llvm::orc::LLJIT& Jit() {
+  static llvm::orc::LLJIT* const jit =
+      OrFail(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create())
+          .release();
+  return *jit;
+}
+
+std::shared_ptr<const void> Load(const std::string& object, const char* symbol) {
+  static std::atomic<int64_t> libraries_made = 0;
+  const std::shared_ptr<llvm::orc::JITDylib> library(
+      &OrFail(Jit().createJITDylib(std::to_string(++libraries_made))),
+      [](llvm::orc::JITDylib* unused) {
+        llvm::consumeError(Jit().getExecutionSession().removeJITDylib(*unused));
+      });
+  const auto find = [&]() -> llvm::Expected<llvm::orc::ExecutorAddr> {
+    if (llvm::Error error =
+            Jit().addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy(object)))
+      return error;
+    return Jit().lookup(*library, symbol);
+  };
+  return {library, OrFail(find()).toPtr<const void*>()};
+}
+
+class RecentFunctions {
+ public:
+  std::shared_ptr<const void> Find(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found =
+        llvm::find_if(entries_, [&](const auto& entry) { return entry.first == key; });
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return found->second;
+  }
+
+  void Add(const Key& key, std::shared_ptr<const void> function) {
+    const std::scoped_lock lock(mutex_);
+    entries_.emplace_front(key, std::move(function));
+    if (entries_.size() > kMaxFunctionsKept) entries_.pop_back();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::list<std::pair<Key, std::shared_ptr<const void>>> entries_;  // The latest first.
+};
+
+Key KeyOf(mlir::ModuleOp module, const Target& target) {
+  std::string text = target.cpu + target.features;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream,
+               mlir::OpPrintingFlags().assumeVerified().printGenericOpForm().useLocalScope());
+  return llvm::BLAKE3::hash<sizeof(Key)>(llvm::arrayRefFromStringRef(text));
+}
+
+}  // namespace
+
+std::shared_ptr<const void> CompileAndLoad(mlir::ModuleOp module, const char* symbol,
+                                           const Target& target, bool optimize) {
+  static auto* const recent = new RecentFunctions;
+  const Key key = KeyOf(module, target);
+  std::shared_ptr<const void> function = recent->Find(key);
+  if (!function) {
+    function = Load(Translate(module, target, CodeFormat::kObject, optimize), symbol);
+    recent->Add(key, function);
+  }
+  return function;
+}
+
+}  // namespace sluice::cpu

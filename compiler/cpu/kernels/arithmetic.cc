@@ -1,0 +1,219 @@
+#include "compiler/cpu/kernels/arithmetic.h"
+
+#include <cmath>
+
+#include "compiler/cpu/kernels/transcendental.h"
+#include "core/elements.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace sluice::cpu {
+namespace {
+
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+using FloatTest = arith::CmpFPredicate;
+using IntegerTest = arith::CmpIPredicate;
+using mlir::Value;
+
+int LanesOf(Value value) { return KernelBuilder::LanesOf(value); }
+
+template <typename Op, typename... Predicate>
+Value Binary(KernelBuilder& k, Value a, Value b, Predicate... predicate) {
+  return Op::create(k, predicate..., k.Splat(a, LanesOf(b)), k.Splat(b, LanesOf(a)));
+}
+
+Value Number(KernelBuilder& k, const Tensor& number, DType dtype, Value like) {
+  return k.Constant(number.Cast(dtype), LanesOf(like));
+}
+
+Value IsNan(KernelBuilder& k, Value x) { return arith::CmpFOp::create(k, FloatTest::UNO, x, x); }
+
+Value Compare(KernelBuilder& k, DType dtype, Value a, Value b, FloatTest on_floats,
+              IntegerTest on_signed, IntegerTest on_unsigned) {
+  if (IsFloat(dtype)) return Binary<arith::CmpFOp>(k, a, b, on_floats);
+  return Binary<arith::CmpIOp>(k, a, b, IsSignedInteger(dtype) ? on_signed : on_unsigned);
+}
+
+Value IsEqual(KernelBuilder& k, DType dtype, Value a, Value b) {
+  return Compare(k, dtype, a, b, FloatTest::OEQ, IntegerTest::eq, IntegerTest::eq);
+}
+
+Value Negate(KernelBuilder& k, DType dtype, Value x) {
+  if (IsFloat(dtype)) return arith::NegFOp::create(k, x);
+  return arith::SubIOp::create(k, Number(k, 0, dtype, x), x);
+}
+
+// The hardware traps on a zero divisor, and on the lowest integer over -1.
+Value DivideIntegers(KernelBuilder& k, DType dtype, Value a, Value b) {
+  const Value one = Number(k, 1, dtype, b);
+  const Value zero = Number(k, 0, dtype, b);
+  const Value by_zero = IsEqual(k, dtype, b, zero);
+  const Value divisor = Select(k, by_zero, one, b);
+  if (!IsSignedInteger(dtype))
+    return Select(k, by_zero, zero, Binary<arith::DivUIOp>(k, a, divisor));
+  const Value negates = IsEqual(k, dtype, b, Number(k, -1, dtype, b));
+  const Value quotient = Binary<arith::DivSIOp>(k, a, Select(k, negates, one, divisor));
+  return Select(k, by_zero, zero, Select(k, negates, Negate(k, dtype, a), quotient));
+}
+
+Value IntegerRemainder(KernelBuilder& k, DType dtype, Value a, Value b) {
+  const Value zero = Number(k, 0, dtype, b);
+  const Value rest =
+      Binary<arith::SubIOp>(k, a, Binary<arith::MulIOp>(k, DivideIntegers(k, dtype, a, b), b));
+  return Select(k, IsEqual(k, dtype, b, zero), zero, rest);
+}
+
+// By squaring, over every bit of the exponent.
+Value IntegerPower(KernelBuilder& k, DType dtype, Value base, Value exponent) {
+  const Value one = Number(k, 1, dtype, base);
+  const Value zero = Number(k, 0, dtype, base);
+  const auto step = [&](const Index&, const KernelBuilder::Values& state) -> KernelBuilder::Values {
+    const auto [product, square, bits] = std::tie(state[0], state[1], state[2]);
+    const Value is_even = IsEqual(k, dtype, Binary<arith::AndIOp>(k, bits, one), zero);
+    return {Select(k, is_even, product, Binary<arith::MulIOp>(k, product, square)),
+            Binary<arith::MulIOp>(k, square, square), Binary<arith::ShRUIOp>(k, bits, one)};
+  };
+  const Value power = k.For(int64_t{8} * SizeOf(dtype), {one, base, exponent}, step)[0];
+  if (!IsSignedInteger(dtype)) return power;
+  const Value is_unit = IsEqual(k, dtype, math::AbsIOp::create(k, base), one);
+  return Select(k, IsLess(k, dtype, exponent, zero), Select(k, is_unit, power, zero), power);
+}
+
+Value FloatToInteger(KernelBuilder& k, Value x, DType from, DType to) {
+  const mlir::Type type = k.TypeOf(to, LanesOf(x));
+  // A conversion out of range is poison, but only in lanes that are then replaced.
+  Value result = IsSignedInteger(to) ? Value(arith::FPToSIOp::create(k, type, x))
+                                     : arith::FPToUIOp::create(k, type, x);
+  for (const auto& [limit, test] :
+       {std::pair(LowestValue(to), FloatTest::OLE), std::pair(HighestValue(to), FloatTest::OGE)}) {
+    result = Select(k, arith::CmpFOp::create(k, test, x, Number(k, limit, from, x)),
+                    Number(k, limit, to, x), result);
+  }
+  return Select(k, IsNan(k, x), Number(k, 0, to, x), result);
+}
+
+// The operands have equal lanes, and are not f16.
+Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
+                     const KernelBuilder::Values& operands) {
+  const bool is_float = IsFloat(dtype);
+  const Value a = operands.front();
+  const Value b = operands.back();
+  return llvm::TypeSwitch<mlir::Operation*, Value>(op)
+      .Case<ir::AddOp, ir::MulOp, ir::MaxOp, ir::MinOp>(
+          [&](auto) { return Combine(k, op->getName().stripDialect(), dtype, a, b); })
+      .Case([&](ir::SubOp) {
+        return is_float ? Binary<arith::SubFOp>(k, a, b) : Binary<arith::SubIOp>(k, a, b);
+      })
+      .Case([&](ir::DivOp) {
+        return is_float ? Binary<arith::DivFOp>(k, a, b) : DivideIntegers(k, dtype, a, b);
+      })
+      .Case([&](ir::RemOp) {
+        return is_float ? Binary<arith::RemFOp>(k, a, b) : IntegerRemainder(k, dtype, a, b);
+      })
+      .Case([&](ir::NegOp) { return Negate(k, dtype, a); })
+      .Case([&](ir::AbsOp) -> Value {
+        if (is_float) return math::AbsFOp::create(k, a);
+        return IsSignedInteger(dtype) ? math::AbsIOp::create(k, a) : a;
+      })
+      .Case([&](ir::FloorOp) { return math::FloorOp::create(k, a); })
+      .Case([&](ir::CeilOp) { return math::CeilOp::create(k, a); })
+      .Case([&](ir::RoundOp) { return math::RoundEvenOp::create(k, a); })
+      .Case([&](ir::SqrtOp) { return math::SqrtOp::create(k, a); })
+      .Case([&](ir::AndOp) { return Binary<arith::AndIOp>(k, a, b); })
+      .Case([&](ir::OrOp) { return Binary<arith::OrIOp>(k, a, b); })
+      .Case([&](ir::XorOp) { return Binary<arith::XOrIOp>(k, a, b); })
+      .Case([&](ir::EqualOp) { return IsEqual(k, dtype, a, b); })
+      .Case([&](ir::NotEqualOp) {
+        return Compare(k, dtype, a, b, FloatTest::UNE, IntegerTest::ne, IntegerTest::ne);
+      })
+      .Case([&](ir::LessOp) { return IsLess(k, dtype, a, b); })
+      .Case([&](ir::LessEqualOp) {
+        return Compare(k, dtype, a, b, FloatTest::OLE, IntegerTest::sle, IntegerTest::ule);
+      })
+      .Default([&](mlir::Operation*) {
+        if (!is_float) return IntegerPower(k, dtype, a, b);
+        return EmitTranscendental(k, op->getName().stripDialect(), dtype, operands);
+      });
+}
+
+}  // namespace
+
+Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder::Values operands) {
+  const DType dtype = ir::DTypeOf(op->getOperand(0));
+  const DType result = ir::DTypeOf(op->getResult(0));
+  if (mlir::isa<ir::SelectOp>(op)) return Select(k, operands[0], operands[1], operands[2]);
+  if (mlir::isa<ir::CastOp>(op)) return Convert(k, operands[0], dtype, result);
+  const int lanes = std::max(LanesOf(operands.front()), LanesOf(operands.back()));
+  for (Value& operand : operands)
+    operand = k.Splat(Convert(k, operand, dtype, AccumulatorType(dtype)), lanes);
+  return Convert(k, EmitArithmetic(k, op, AccumulatorType(dtype), operands),
+                 AccumulatorType(result), result);
+}
+
+Value Convert(KernelBuilder& k, Value x, DType from, DType to) {
+  if (from == to) return x;
+  if ((from == kF16 || to == kF16) && from != kF32 && to != kF32)
+    return Convert(k, Convert(k, x, from, kF32), kF32, to);
+  if (to == kBool) {
+    return Compare(k, from, x, Number(k, 0, from, x), FloatTest::UNE, IntegerTest::ne,
+                   IntegerTest::ne);
+  }
+  const mlir::Type type = k.TypeOf(to, LanesOf(x));
+  const bool narrows = SizeOf(to) < SizeOf(from);
+  if (IsFloat(from)) {
+    if (!IsFloat(to)) return FloatToInteger(k, x, from, to);
+    return narrows ? Value(arith::TruncFOp::create(k, type, x)) : arith::ExtFOp::create(k, type, x);
+  }
+  const bool is_signed = IsSignedInteger(from);
+  if (IsFloat(to))
+    return is_signed ? Value(arith::SIToFPOp::create(k, type, x))
+                     : arith::UIToFPOp::create(k, type, x);
+  if (type == x.getType()) return x;
+  if (narrows) return arith::TruncIOp::create(k, type, x);
+  return is_signed ? Value(arith::ExtSIOp::create(k, type, x)) : arith::ExtUIOp::create(k, type, x);
+}
+
+Value Select(KernelBuilder& k, Value condition, Value if_true, Value if_false) {
+  const int lanes = std::max({LanesOf(condition), LanesOf(if_true), LanesOf(if_false)});
+  return arith::SelectOp::create(k, k.Splat(condition, lanes), k.Splat(if_true, lanes),
+                                 k.Splat(if_false, lanes));
+}
+
+Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, Value a, Value b) {
+  const bool is_float = IsFloat(dtype);
+  if (combiner == "replace") return b;
+  if (dtype == kBool) {
+    return combiner == "add" || combiner == "max" ? Binary<arith::OrIOp>(k, a, b)
+                                                  : Binary<arith::AndIOp>(k, a, b);
+  }
+  if (combiner == "add")
+    return is_float ? Binary<arith::AddFOp>(k, a, b) : Binary<arith::AddIOp>(k, a, b);
+  if (combiner == "mul")
+    return is_float ? Binary<arith::MulFOp>(k, a, b) : Binary<arith::MulIOp>(k, a, b);
+  // This order keeps a NaN in `a` by itself, so with a constant `b`, as in relu, it is one
+  // instruction.
+  const Value chosen =
+      Select(k, combiner == "max" ? IsLess(k, dtype, a, b) : IsLess(k, dtype, b, a), b, a);
+  return is_float ? Select(k, IsNan(k, b), b, chosen) : chosen;
+}
+
+Value MultiplyAdd(KernelBuilder& k, DType dtype, Value a, Value b, Value c) {
+  if (!IsFloat(dtype)) return Binary<arith::AddIOp>(k, Binary<arith::MulIOp>(k, a, b), c);
+  const int lanes = std::max({LanesOf(a), LanesOf(b), LanesOf(c)});
+  return mlir::LLVM::FMulAddOp::create(k, k.Splat(a, lanes), k.Splat(b, lanes), k.Splat(c, lanes));
+}
+
+Value IsLess(KernelBuilder& k, DType dtype, Value a, Value b) {
+  return Compare(k, dtype, a, b, FloatTest::OLT, IntegerTest::slt, IntegerTest::ult);
+}
+
+Value NanWinsOr(KernelBuilder& k, DType dtype, Value a, Value b, Value otherwise) {
+  if (!IsFloat(dtype)) return otherwise;
+  const Value b_is_number = arith::CmpFOp::create(k, FloatTest::ORD, b, b);
+  return Binary<arith::OrIOp>(k, Binary<arith::AndIOp>(k, IsNan(k, a), b_is_number), otherwise);
+}
+
+}  // namespace sluice::cpu

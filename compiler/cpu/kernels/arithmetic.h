@@ -1,0 +1,28 @@
+// The element-wise primitives on values in registers. Scalars and vectors may be mixed.
+
+#pragma once
+
+#include "compiler/cpu/kernels/kernel_builder.h"
+
+namespace sluice::cpu {
+
+mlir::Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder::Values operands);
+
+mlir::Value Convert(KernelBuilder& k, mlir::Value x, DType from, DType to);
+mlir::Value Select(KernelBuilder& k, mlir::Value condition, mlir::Value if_true,
+                   mlir::Value if_false);
+// See `primitive::Reduce` for the combiners.
+mlir::Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, mlir::Value a,
+                    mlir::Value b);
+// a * b + c
+mlir::Value MultiplyAdd(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b, mlir::Value c);
+// a < b, which is false for NaN.
+mlir::Value IsLess(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b);
+// Whether `a` is NaN and `b` is not, or else `otherwise`.
+mlir::Value NanWinsOr(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b,
+                      mlir::Value otherwise);
+
+// The type that sums of `dtype` are kept in.
+inline DType AccumulatorType(DType dtype) { return dtype == kF16 ? kF32 : dtype; }
+
+}  // namespace sluice::cpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "compiler/cpu/kernels/kernel_builder.h"
+
+namespace sluice::cpu {
+
+// Emits the code for one element, or one vector of elements, of any tensor in a fusion, by
+// following its operands back to memory. This is what fusing means: no intermediate tensor ever
+// exists.
+class ElementEmitter {
+ public:
+  ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion);
+
+  KernelBuilder& builder() const { return k_; }
+  ir::FusionOp fusion() const { return fusion_; }
+
+  mlir::Value Emit(const codegen::Read& read);
+  mlir::Value Emit(mlir::Value tensor, Position position) {
+    return Emit({tensor, std::move(position)});
+  }
+
+  // The kernel's result, in row-major order.
+  mlir::Value LoadResult(const Index& offset);
+  void StoreResult(const Index& offset, mlir::Value value);
+
+  // Finishes a contraction: applies the ops that follow it to `sums`, its elements at `offset`, and
+  // stores what they give.
+  void EmitEpilogue(const Index& offset, mlir::Value sums);
+  // Whether that is too much code to repeat for every vector of a tile.
+  bool HasLongEpilogue() const;
+
+ private:
+  mlir::Value Compute(const codegen::Read& read);
+  mlir::Value ComputeGather(const codegen::Read& read);
+  // An operand's element, under its own guards and those of the read that needs it.
+  mlir::Value EmitOperand(const codegen::Read& user, codegen::Read operand);
+
+  KernelBuilder& k_;
+  ir::FusionOp fusion_;
+  // The contraction and what depends on it, with their values in the epilogue being emitted.
+  llvm::DenseMap<mlir::Value, mlir::Value> epilogue_;
+};
+
+}  // namespace sluice::cpu

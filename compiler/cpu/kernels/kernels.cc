@@ -1,0 +1,73 @@
+#include "compiler/cpu/kernels/kernels.h"
+
+#include "compiler/cpu/kernels/memory.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace sluice::cpu {
+namespace {
+
+mlir::Value FirstLanes(KernelBuilder& k, mlir::Value vector, int lanes) {
+  if (lanes == KernelBuilder::LanesOf(vector)) return vector;
+  if (lanes == 1) return mlir::vector::ExtractOp::create(k, vector, 0);
+  return mlir::vector::ShuffleOp::create(k, vector, vector,
+                                         llvm::to_vector(llvm::seq<int64_t>(lanes)));
+}
+
+}  // namespace
+
+Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
+  Kernel kernel = {.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(fusion.getContext()))};
+  KernelBuilder builder(*kernel.module, target, fusion.getInputs().size() + 1);
+  ElementEmitter elements(builder, fusion);
+  mlir::Operation* hero = ir::HeroOf(fusion);
+  kernel.work =
+      llvm::TypeSwitch<mlir::Operation*, KernelWork>(hero != nullptr ? hero : fusion.getOperation())
+          .Case([&](ir::PackedMatMulOp op) { return EmitMatMulKernel(elements, op, threads); })
+          .Case([&](ir::ConvolutionOp op) { return EmitDepthwiseKernel(elements, op); })
+          .Case([&](ir::ConcatOp op) { return EmitConcatKernel(elements, op); })
+          .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })
+          .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
+          .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
+          .Default([&](mlir::Operation*) { return EmitMapKernel(elements); });
+  kernel.work.parameters = builder.parameters();
+  return kernel;
+}
+
+void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body body) {
+  const int64_t whole = extent / width;
+  k.For(whole, [&](const Index& vector) { body((vector * width) + k.indices().Lane(width)); });
+  if (const auto rest = static_cast<int>(extent % width); rest > 0)
+    body((whole * width) + k.indices().Lane(rest));
+}
+
+void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
+                int64_t columns, const Index& offset, int64_t row_stride) {
+  KernelBuilder& k = elements.builder();
+  const int64_t vectors = std::ssize(sums) / rows;
+  const int width = KernelBuilder::LanesOf(sums[0]);
+  const auto finish_row = [&](const Index& row, llvm::function_ref<mlir::Value(int64_t)> sum) {
+    for (int64_t v = 0; v < vectors; ++v) {
+      const int lanes = static_cast<int>(std::min<int64_t>(width, columns - (v * width)));
+      elements.EmitEpilogue(offset + (row * row_stride) + (v * width) + k.indices().Lane(lanes),
+                            FirstLanes(k, sum(v), lanes));
+    }
+  };
+  if (rows == 1 || !elements.HasLongEpilogue()) {
+    for (int64_t row = 0; row < rows; ++row)
+      finish_row(row, [&](int64_t v) { return sums[(row * vectors) + v]; });
+    return;
+  }
+  // Through the stack, so that there is one row's worth of code, and registers for it.
+  const DType dtype = ir::DTypeOf(ir::HeroOf(elements.fusion())->getResult(0));
+  const mlir::Value tile = k.Scratch(dtype, std::ssize(sums) * width);
+  const Index lane = k.indices().Lane(width);
+  for (int64_t i = 0; i < std::ssize(sums); ++i) Store(k, tile, dtype, (i * width) + lane, sums[i]);
+  k.For(rows, [&](const Index& row) {
+    finish_row(row, [&](int64_t v) {
+      return Load(k, tile, dtype, (((row * vectors) + v) * width) + lane);
+    });
+  });
+}
+
+}  // namespace sluice::cpu

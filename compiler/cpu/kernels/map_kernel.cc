@@ -1,0 +1,172 @@
+// Kernels that loop over their result: maps, and with reductions inside them, also pooling, softmax
+// and layer norm.
+
+#include "compiler/codegen/loop_plan.h"
+#include "compiler/cpu/kernels/kernels.h"
+
+namespace sluice::cpu {
+namespace {
+
+using codegen::Linearize;
+
+// About so many elements are computed by one task.
+constexpr int64_t kTaskElements = 2048;
+// Registers that one value spans. Two independent chains hide much of each other's latency.
+constexpr int kRegistersPerValue = 2;
+
+// One op on one element counts as one.
+int64_t CountOperations(ir::FusionOp fusion) {
+  int64_t operations = ir::NumElements(fusion);
+  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
+    if (ir::IsElementwise(&op) || ir::IsReduction(&op))
+      operations += ir::NumElements(op.getOperand(0));
+  }
+  return operations;
+}
+
+int VectorWidth(ElementEmitter& elements) {
+  int widest = SizeOf(ir::DTypeOf(elements.fusion()));
+  for (mlir::Operation& op : elements.fusion().getBody()->without_terminator()) {
+    if (!ir::IsElementwise(&op) && !ir::IsReduction(&op)) continue;
+    const DType dtype = ir::DTypeOf(op.getOperand(0));
+    widest = std::max({widest, SizeOf(dtype), dtype == kF16 ? SizeOf(kF32) : 0});
+  }
+  return kRegistersPerValue * elements.builder().target().vector_bytes / std::max(widest, 2);
+}
+
+// The loops that compute one tensor into the result, or into a part of it, and their tasks.
+class LoopNest {
+ public:
+  // `destination` gives the offset in the result of each position in `tensor`.
+  LoopNest(ElementEmitter& elements, mlir::Value tensor,
+           std::function<Index(const Position&)> destination)
+      : elements_(elements),
+        k_(elements.builder()),
+        tensor_(tensor),
+        destination_(std::move(destination)) {}
+
+  // The result is so many rows, which no loop may run across. Unless `split_rows`, each is one
+  // task.
+  void Plan(int64_t fixed_rows, bool split_rows) {
+    const codegen::LoopPlan plan = codegen::PlanLoops(
+        k_.indices(), ir::DimsOf(tensor_),
+        [&](const Position& position) { return std::vector<codegen::Read>{{tensor_, position}}; },
+        fixed_rows);
+    extents_ = plan.extents;
+    width_ = plan.leave_lanes_to_reductions ? 1 : VectorWidth(elements_);
+
+    const int64_t cost = std::max<int64_t>(LargestReduction() / ir::NumElements(tensor_), 1);
+    const int64_t per_task = std::max<int64_t>(kTaskElements / cost, 1);
+    const llvm::ArrayRef<int64_t> extents = extents_;
+    task_loops_ = std::min<size_t>(extents.size() - 1, 1);
+    if (!split_rows) {
+      task_loops_ = 0;
+      while (ir::Product(extents.take_front(task_loops_)) < fixed_rows) ++task_loops_;
+      if (task_loops_ < extents.size()) return;
+      --task_loops_;  // Each row is one element.
+    }
+    while (task_loops_ + 1 < extents.size() &&
+           ir::Product(extents.drop_front(task_loops_)) > per_task)
+      ++task_loops_;
+    if (task_loops_ + 1 == extents.size() && extents.back() > per_task) {
+      vectors_per_chunk_ = std::max<int64_t>(per_task / width_, 1);
+      chunks_ = llvm::divideCeilSigned(extents.back(), vectors_per_chunk_ * width_);
+    }
+  }
+
+  int64_t tasks() const {
+    return ir::Product(llvm::ArrayRef(extents_).take_front(task_loops_)) * chunks_;
+  }
+
+  void EmitTask(const Index& task) {
+    const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(extents_).drop_front(task_loops_);
+    if (chunks_ > 1) return EmitChunk(task);
+    k_.ForEach(inner.drop_back(), [&](const Position& loops) {
+      const Index row =
+          (task * ir::Product(inner)) + (Linearize(loops, inner.drop_back()) * inner.back());
+      ForVectors(k_, inner.back(), width_,
+                 [&](const Index& column) { EmitElements(row + column); });
+    });
+  }
+
+ private:
+  int64_t LargestReduction() const {
+    int64_t largest = 0;
+    for (mlir::Operation& op : *elements_.fusion().getBody()) {
+      if (ir::IsReduction(&op)) largest = std::max(largest, ir::NumElements(op.getOperand(0)));
+    }
+    return largest;
+  }
+
+  // A piece of a long row. The length of the only row is the batch size's doing, so it is a
+  // parameter.
+  void EmitChunk(const Index& task) {
+    const int64_t length = extents_.back();
+    const int64_t whole = length / width_;
+    const Index row = task_loops_ == 0 ? Index() : task / chunks_ * length;
+    const Index first = (task_loops_ == 0 ? task : task % chunks_) * vectors_per_chunk_;
+    const Index end = task_loops_ == 0 ? k_.Parameter(whole) : Index(whole);
+    const Index last = first + vectors_per_chunk_;
+    k_.For(first, k_.Min(last, end), whole, [&](const Index& vector) {
+      EmitElements(row + (vector * width_) + k_.indices().Lane(width_));
+    });
+    if (const auto rest = static_cast<int>(length % width_); rest > 0) {
+      k_.If(k_.Less(end, last), [&] {
+        EmitElements(row + (k_.Bind(k_.Evaluate(end), 0, whole) * width_) +
+                     k_.indices().Lane(rest));
+      });
+    }
+  }
+
+  void EmitElements(const Index& offset) {
+    const Position position = codegen::Delinearize(offset, ir::DimsOf(tensor_));
+    elements_.StoreResult(destination_(position), elements_.Emit(tensor_, position));
+  }
+
+  ElementEmitter& elements_;
+  KernelBuilder& k_;
+  mlir::Value tensor_;
+  std::function<Index(const Position&)> destination_;
+
+  Dims extents_;
+  int width_ = 1;
+  size_t task_loops_ = 0;  // The leading loops, whose iterations are tasks.
+  int64_t chunks_ = 1;     // The tasks that the last loop is cut into.
+  int64_t vectors_per_chunk_ = 0;
+};
+
+}  // namespace
+
+KernelWork EmitMapKernel(ElementEmitter& elements) {
+  ir::FusionOp fusion = elements.fusion();
+  LoopNest nest(elements, ir::ResultOf(fusion),
+                [&](const Position& at) { return Linearize(at, ir::DimsOf(fusion)); });
+  const auto rows = fusion.getRows();
+  nest.Plan(static_cast<int64_t>(rows.value_or(1)), /*split_rows=*/!rows);
+  elements.builder().ForTasks(nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
+  const bool reduces =
+      llvm::any_of(*fusion.getBody(), [](mlir::Operation& op) { return ir::IsReduction(&op); });
+  return {
+      .kind = reduces ? "reduce" : "map", .tasks = nest.tasks(), .flops = CountOperations(fusion)};
+}
+
+// Each part has its own loops and its own share of the tasks.
+KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
+  KernelBuilder& k = elements.builder();
+  const size_t axis = op.getAxis();
+  int64_t start = 0;
+  int64_t tasks = 0;
+  for (const mlir::Value part : op.getParts()) {
+    LoopNest nest(elements, part, [&](Position position) {
+      position[axis] = position[axis] + start;
+      return Linearize(position, ir::DimsOf(op));
+    });
+    nest.Plan(ir::Product(ir::DimsOf(op).take_front(axis)), /*split_rows=*/true);
+    k.ForTasks(tasks, nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
+    tasks += nest.tasks();
+    start += ir::DimsOf(part)[axis];
+  }
+  return {.kind = "concat", .tasks = tasks, .flops = CountOperations(elements.fusion())};
+}
+
+}  // namespace sluice::cpu

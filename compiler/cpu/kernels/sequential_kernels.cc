@@ -1,0 +1,136 @@
+// Kernels that work in their own result, step by step.
+
+#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/cpu/kernels/kernels.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace sluice::cpu {
+namespace {
+
+using ir::DimsOf;
+using Values = KernelBuilder::Values;
+
+// Heap sort, which needs no second buffer. Comparing positions last makes it stable.
+class RowSorter {
+ public:
+  RowSorter(ElementEmitter& elements, ir::ArgSortOp op, const Index& row)
+      : elements_(elements), k_(elements.builder()), op_(op), row_(row) {}
+
+  void Emit() {
+    k_.For(width_, [&](const Index& i) { Put(i, k_.Evaluate(i)); });
+    const int64_t parents = width_ / 2;
+    k_.For(parents,
+           [&](const Index& i) { SiftDown(parents - 1 - i, Get(parents - 1 - i), width_); });
+    k_.For(width_ - 1, [&](const Index& i) {
+      const Index last = width_ - 1 - i;
+      const mlir::Value displaced = Get(last);
+      Put(last, Get(0));
+      SiftDown(0, displaced, last);
+    });
+  }
+
+ private:
+  mlir::Value Get(const Index& slot) { return elements_.LoadResult((row_ * width_) + slot); }
+  void Put(const Index& slot, mlir::Value position) {
+    elements_.StoreResult((row_ * width_) + slot, position);
+  }
+  Index InRow(mlir::Value position) { return k_.Bind(position, 0, width_ - 1); }
+
+  // Whether the element at position `a` of the row belongs before that at `b`.
+  mlir::Value Precedes(mlir::Value a, mlir::Value b) {
+    const DType dtype = ir::DTypeOf(op_.getInput());
+    const auto less = [&](mlir::Value x, mlir::Value y) {
+      return NanWinsOr(k_, dtype, y, x, IsLess(k_, dtype, x, y));
+    };
+    mlir::Value first = elements_.Emit(op_.getInput(), {row_, InRow(a)});
+    mlir::Value second = elements_.Emit(op_.getInput(), {row_, InRow(b)});
+    if (op_.getDescending()) std::swap(first, second);
+    const mlir::Value by_position =
+        Select(k_, less(second, first), k_.Constant(false), IsLess(k_, kI64, a, b));
+    return Select(k_, less(first, second), k_.Constant(true), by_position);
+  }
+
+  // Places `position` at or below the slot `top` of a heap of `size` slots.
+  void SiftDown(const Index& top, mlir::Value position, const Index& size) {
+    k_.DoWhile({k_.Evaluate(top)}, [&](const Values& state) {
+      const Index hole = InRow(state[0]);
+      const Index left = k_.Min((hole * 2) + 1, size - 1);
+      const Index right = k_.Min((hole * 2) + 2, size - 1);
+      const Index child =
+          InRow(Select(k_, Precedes(Get(left), Get(right)), k_.Evaluate(right), k_.Evaluate(left)));
+      const mlir::Value rises =
+          Combine(k_, "min", kBool, k_.Less((hole * 2) + 1, size), Precedes(position, Get(child)));
+      Put(hole, Select(k_, rises, Get(child), position));
+      return std::pair(rises, Values{k_.Evaluate(child)});
+    });
+  }
+
+  ElementEmitter& elements_;
+  KernelBuilder& k_;
+  ir::ArgSortOp op_;
+  const Index& row_;
+  int64_t width_ = DimsOf(op_)[1];
+};
+
+}  // namespace
+
+KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
+  KernelBuilder& k = elements.builder();
+  const DType dtype = ir::DTypeOf(op);
+  const int64_t rows = DimsOf(op)[0];
+  const int64_t width = DimsOf(op)[1];
+  const auto for_columns = [&](KernelBuilder::Body body) {
+    ForVectors(k, width, k.target().Lanes(dtype), body);
+  };
+  k.For(rows, [&](const Index& row) {
+    for_columns([&](const Index& i) {
+      elements.StoreResult((row * width) + i, elements.Emit(op.getInput(), {row, i}));
+    });
+  });
+  k.For(DimsOf(op.getIndices())[0], [&](const Index& j) {
+    const mlir::Value index = elements.Emit(op.getIndices(), {j});
+    k.If(IsLess(k, kU64, index, k.Evaluate(rows)), [&] {
+      const Index start = k.Bind(index, 0, rows - 1) * width;
+      for_columns([&](const Index& i) {
+        const mlir::Value update = elements.Emit(op.getUpdates(), {j, i});
+        elements.StoreResult(
+            start + i, Combine(k, op.getCombiner(), dtype, elements.LoadResult(start + i), update));
+      });
+    });
+  });
+  return {.kind = "scatter", .flops = ir::NumElements(op.getUpdates())};
+}
+
+KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
+  KernelBuilder& k = elements.builder();
+  const DType dtype = ir::DTypeOf(op);
+  const DType wide = AccumulatorType(dtype);
+  const llvm::ArrayRef<int64_t> dims = DimsOf(op);
+  k.ForTasks(dims[0], [&](const Index& outer) {
+    ForVectors(k, dims[2], k.target().Lanes(wide), [&](const Index& inner) {
+      const auto element = [&](const Index& i) {
+        return k.Splat(Convert(k, elements.Emit(op.getInput(), {outer, i, inner}), dtype, wide),
+                       inner.lanes());
+      };
+      const auto record = [&](const Index& i, mlir::Value total) {
+        elements.StoreResult((((outer * dims[1]) + i) * dims[2]) + inner,
+                             Convert(k, total, wide, dtype));
+        return Values{total};
+      };
+      k.For(1, dims[1], dims[1], record(0, element(0)), [&](const Index& i, const Values& total) {
+        return record(i, Combine(k, op.getCombiner(), wide, total[0], element(i)));
+      });
+    });
+  });
+  return {.kind = "cumulative", .tasks = dims[0], .flops = ir::NumElements(op)};
+}
+
+KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op) {
+  const int64_t rows = DimsOf(op)[0];
+  elements.builder().ForTasks(rows, [&](const Index& row) { RowSorter(elements, op, row).Emit(); });
+  return {.kind = "sort",
+          .tasks = rows,
+          .flops = 2 * ir::NumElements(op) * llvm::Log2_64_Ceil(DimsOf(op)[1])};
+}
+
+}  // namespace sluice::cpu

@@ -1,0 +1,190 @@
+#include "compiler/cpu/kernels/transcendental.h"
+
+#include <bit>
+#include <limits>
+#include <numbers>
+
+#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/cpu/kernels/memory.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace sluice::cpu {
+namespace {
+
+namespace arith = mlir::arith;
+using Limits = std::numeric_limits<float>;
+using mlir::Value;
+
+// Minimax fits for relative error, lowest power first.
+// (e^r - 1 - r) / r^2, for |r| <= ln(2) / 2.
+constexpr std::array kExpSeries = {0.49999997F, 0.166665435F, 0.0416672006F, 0.00836659595F,
+                                   0.00138825073F};
+// (log(1 + f) - f) / f^2, for 1 + f within a factor of sqrt(2) of 1.
+constexpr std::array kLogSeries = {-0.499999881F, 0.333333254F,  -0.250015825F,
+                                   0.200019747F,  -0.166090816F, 0.141818136F,
+                                   -0.132429853F, 0.129044935F,  -0.0762185603F};
+// erf(x) / x as a ratio in x^2, up to where erf(x) rounds to 1.
+constexpr std::array kErfAbove = {1.12837911F,    0.19040668F,     0.0527487583F,
+                                  0.00376562751F, 0.000284883223F, 2.05008905e-06F};
+constexpr std::array kErfBelow = {1.0F,          0.502076268F,   0.114109203F,
+                                  0.0149692381F, 0.00116253854F, 3.80917591e-05F};
+constexpr float kErfSaturates = 3.92F;
+
+// ln(2) in two parts. The first is short enough that its product with any exponent is exact.
+constexpr float kLn2High = 0.693359375F;
+constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+constexpr int32_t kMantissaBits = 23;
+
+class FloatMath {
+ public:
+  FloatMath(KernelBuilder& builder, int lanes) : k_(builder), lanes_(lanes) {}
+
+  Value Exp(Value x) {
+    const auto [half_scale, r] = Reduce(x);
+    std::vector<float> twice = {2, 2};
+    for (const float coefficient : kExpSeries) twice.push_back(2 * coefficient);
+    return Mul(Polynomial(twice, r), half_scale);
+  }
+
+  Value Expm1(Value x) { return WithSignOf(Expm1OfEitherSign(x), x); }
+
+  Value Sigmoid(Value x) {
+    return Div(Number(1), Add(Number(1), Exp(arith::NegFOp::create(k_, x))));
+  }
+
+  Value Tanh(Value x) {
+    const Value magnitude = AtMost(Abs(x), 10);
+    const Value e = Expm1OfEitherSign(Add(magnitude, magnitude));
+    return WithSignOf(Div(e, Add(e, Number(2))), x);
+  }
+
+  Value Erf(Value x) {
+    const Value magnitude = Abs(x);
+    const Value square = Mul(x, x);
+    const Value ratio =
+        Div(Mul(magnitude, Polynomial(kErfAbove, square)), Polynomial(kErfBelow, square));
+    return WithSignOf(
+        Select(k_, Less(Number(kErfSaturates), magnitude), Number(1), AtMost(ratio, 1)), x);
+  }
+
+  Value Log(Value x) {
+    const Value is_subnormal = Less(x, Number(Limits::min()));
+    const Value bits = Bits(Select(k_, is_subnormal, Mul(x, Number(1 << kMantissaBits)), x));
+    // x = 2^n * (1 + f). Counting from sqrt(1/2) is what centres f on zero.
+    const Value from_origin = arith::SubIOp::create(
+        k_, bits, Integer(std::bit_cast<int32_t>(1 / std::numbers::sqrt2_v<float>)));
+    const Value exponent = arith::ShRSIOp::create(k_, from_origin, Integer(kMantissaBits));
+    const Value mantissa = arith::SubIOp::create(
+        k_, bits, arith::ShLIOp::create(k_, exponent, Integer(kMantissaBits)));
+    const Value f = Sub(FromBits(mantissa), Number(1));
+    const Value n = Sub(Convert(k_, exponent, kI32, kF32),
+                        Select(k_, is_subnormal, Number(kMantissaBits), Number(0)));
+    const Value small = Fma(Mul(f, f), Polynomial(kLogSeries, f), Mul(n, Number(kLn2Low)));
+    const Value log = Fma(n, Number(kLn2High), Add(f, small));
+
+    const Value edge =
+        Select(k_, Less(x, Number(0)), Number(Limits::quiet_NaN()), Number(-Limits::infinity()));
+    const Value finite = Select(k_, Less(Number(0), x), log, edge);
+    return Select(k_, Less(x, Number(Limits::infinity())), finite, x);
+  }
+
+  Value Log1p(Value x) {
+    const Value sum = Add(Number(1), x);
+    const Value log = Log(sum);
+    // What the addition lost, through the derivative of the logarithm.
+    const Value corrected = Add(log, Div(Sub(x, Sub(sum, Number(1))), sum));
+    const Value result = Select(k_, Less(Abs(log), Number(Limits::infinity())), corrected, log);
+    return WithSignOf(result, x);
+  }
+
+ private:
+  // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
+  std::pair<Value, Value> Reduce(Value x) {
+    x = AtMost(Combine(k_, "max", kF32, x, Number(-87.4F)), 89);
+    // This sum has no fraction bits left, and its low bits are the exponent field of 2^(n - 1).
+    const Value bias = Number((3 << (kMantissaBits - 1)) + 126);
+    const Value biased = Fma(x, Number(std::numbers::log2e_v<float>), bias);
+    const Value n = Sub(biased, bias);
+    return {FromBits(arith::ShLIOp::create(k_, Bits(biased), Integer(kMantissaBits))),
+            Fma(n, Number(-kLn2Low), Fma(n, Number(-kLn2High), x))};
+  }
+
+  // It may be +0 where it should be -0.
+  Value Expm1OfEitherSign(Value x) {
+    const auto [half_scale, r] = Reduce(x);
+    const Value half = Fma(half_scale, Fma(Mul(r, r), Polynomial(kExpSeries, r), r),
+                           Sub(half_scale, Number(0.5F)));
+    return Add(half, half);
+  }
+
+  Value Polynomial(std::span<const float> coefficients, Value x) {
+    Value sum = Number(coefficients.back());
+    for (size_t i = coefficients.size() - 1; i-- > 0;) sum = Fma(sum, x, Number(coefficients[i]));
+    return sum;
+  }
+
+  Value Number(float number) { return k_.Constant(number, lanes_); }
+  Value Integer(int32_t number) { return k_.Constant(number, lanes_); }
+  Value Bits(Value x) { return arith::BitcastOp::create(k_, k_.TypeOf(kI32, lanes_), x); }
+  Value FromBits(Value bits) { return arith::BitcastOp::create(k_, k_.TypeOf(kF32, lanes_), bits); }
+  Value Add(Value a, Value b) { return arith::AddFOp::create(k_, a, b); }
+  Value Sub(Value a, Value b) { return arith::SubFOp::create(k_, a, b); }
+  Value Mul(Value a, Value b) { return arith::MulFOp::create(k_, a, b); }
+  Value Div(Value a, Value b) { return arith::DivFOp::create(k_, a, b); }
+  Value Fma(Value a, Value b, Value c) { return MultiplyAdd(k_, kF32, a, b, c); }
+  Value Less(Value a, Value b) { return IsLess(k_, kF32, a, b); }
+  Value Abs(Value x) { return mlir::math::AbsFOp::create(k_, x); }
+  Value AtMost(Value x, float limit) { return Combine(k_, "min", kF32, x, Number(limit)); }
+  Value WithSignOf(Value magnitude, Value sign) {
+    return mlir::math::CopySignOp::create(k_, magnitude, sign);
+  }
+
+  KernelBuilder& k_;
+  int lanes_;
+};
+
+Value CallLibm(KernelBuilder& k, llvm::StringRef name, DType dtype,
+               const KernelBuilder::Values& operands) {
+  const auto call = [&](const KernelBuilder::Values& scalars) {
+    return k.Call(name.str() + (dtype == kF32 ? "f" : ""), k.TypeOf(dtype), scalars);
+  };
+  const int lanes = KernelBuilder::LanesOf(operands[0]);
+  if (lanes == 1) return call(operands);
+  KernelBuilder::Values buffers;
+  for (const Value operand : operands) {
+    buffers.push_back(k.Scratch(dtype, lanes));
+    Store(k, buffers.back(), dtype, k.indices().Lane(lanes), operand);
+  }
+  k.For(lanes, [&](const Index& lane) {
+    const auto scalars =
+        llvm::map_to_vector(buffers, [&](Value buffer) { return Load(k, buffer, dtype, lane); });
+    Store(k, buffers[0], dtype, lane, call(scalars));
+  });
+  return Load(k, buffers[0], dtype, k.indices().Lane(lanes));
+}
+
+}  // namespace
+
+Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
+                         const KernelBuilder::Values& operands) {
+  const Value x = operands[0];
+  const int lanes = KernelBuilder::LanesOf(x);
+  if (dtype == kF32) {
+    FloatMath math(k, lanes);
+    if (name == "exp") return math.Exp(x);
+    if (name == "expm1") return math.Expm1(x);
+    if (name == "sigmoid") return math.Sigmoid(x);
+    if (name == "tanh") return math.Tanh(x);
+    if (name == "erf") return math.Erf(x);
+    if (name == "log") return math.Log(x);
+    if (name == "log1p") return math.Log1p(x);
+  }
+  if (name != "sigmoid") return CallLibm(k, name, dtype, operands);
+  const Value one = k.Constant(1.0, lanes);
+  const Value power = CallLibm(k, "exp", dtype, {arith::NegFOp::create(k, x)});
+  return arith::DivFOp::create(k, one, arith::AddFOp::create(k, one, power));
+}
+
+}  // namespace sluice::cpu

@@ -1,0 +1,96 @@
+#include "compiler/cpu/step_builder.h"
+
+namespace sluice::cpu {
+namespace {
+
+namespace llvm_ir = mlir::LLVM;
+
+constexpr int64_t kSlotBytes = 8;
+
+}  // namespace
+
+StepBuilder::StepBuilder(mlir::MLIRContext* context)
+    : builder_(mlir::UnknownLoc::get(context), context), module_(mlir::ModuleOp::create(builder_)) {
+  const mlir::Type pointer = llvm_ir::LLVMPointerType::get(context);
+  builder_.setInsertionPointToEnd(module_->getBody());
+  function_ = llvm_ir::LLVMFuncOp::create(
+      builder_, kStepName, llvm_ir::LLVMFunctionType::get(builder_.getI64Type(), pointer));
+  builder_.setInsertionPointToEnd(function_.addEntryBlock(builder_));
+  arguments_ =
+      llvm_ir::AllocaOp::create(builder_, pointer, builder_.getI64Type(), Number(1), kSlotBytes);
+}
+
+void StepBuilder::Launch(int64_t kernel, std::span<const Placement> buffers, const KernelWork& work,
+                         std::optional<int64_t> grain) {
+  int64_t slot = 0;
+  const auto pass = [&](mlir::Value value) {
+    llvm_ir::StoreOp::create(builder_, value, Offset(arguments_, kSlotBytes * slot++));
+  };
+  for (const Placement& buffer : buffers) pass(AddressOf(buffer));
+  for (const int64_t parameter : work.parameters) pass(Number(parameter));
+  most_arguments_ = std::max(most_arguments_, slot);
+
+  const mlir::Value function = LoadPointer(FromHost(HostSlot::kKernels), kernel);
+  if (grain) {
+    Call({FromHost(HostSlot::kParallelFor), function_.getArgument(0), function, arguments_,
+          Number(work.tasks), Number(*grain)});
+  } else {
+    Call({function, arguments_, Number(0), Number(work.tasks)});
+  }
+}
+
+void StepBuilder::ReportLaunch(int64_t launch) {
+  Call({FromHost(HostSlot::kLaunchDone), function_.getArgument(0), Number(launch)});
+}
+
+void StepBuilder::Check(const Placement& condition, int64_t check) {
+  const mlir::Value byte =
+      llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), AddressOf(condition));
+  const mlir::Value holds =
+      llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, byte,
+                              llvm_ir::ZeroOp::create(builder_, byte.getType()));
+  mlir::Block* failed = function_.addBlock();
+  mlir::Block* passed = function_.addBlock();
+  llvm_ir::CondBrOp::create(builder_, holds, passed, failed);
+  builder_.setInsertionPointToEnd(failed);
+  llvm_ir::ReturnOp::create(builder_, Number(check));
+  builder_.setInsertionPointToEnd(passed);
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> StepBuilder::Finish() {
+  llvm_ir::ReturnOp::create(builder_, Number(kStepSucceeded));
+  arguments_.getArraySize().getDefiningOp<llvm_ir::ConstantOp>().setValueAttr(
+      builder_.getI64IntegerAttr(most_arguments_));
+  return std::move(module_);
+}
+
+mlir::Value StepBuilder::Number(int64_t value) {
+  return llvm_ir::ConstantOp::create(builder_, builder_.getI64Type(), value);
+}
+
+mlir::Value StepBuilder::Offset(mlir::Value address, int64_t bytes) {
+  if (bytes == 0) return address;
+  return llvm_ir::GEPOp::create(builder_, address.getType(), builder_.getI8Type(), address,
+                                mlir::ValueRange{Number(bytes)});
+}
+
+mlir::Value StepBuilder::LoadPointer(mlir::Value array, int64_t slot) {
+  return llvm_ir::LoadOp::create(builder_, array.getType(), Offset(array, kSlotBytes * slot));
+}
+
+mlir::Value StepBuilder::FromHost(HostSlot slot) {
+  return LoadPointer(function_.getArgument(0), static_cast<int64_t>(slot));
+}
+
+mlir::Value StepBuilder::AddressOf(const Placement& placement) {
+  return Offset(LoadPointer(FromHost(HostSlot::kBuffers), placement.buffer), placement.offset);
+}
+
+void StepBuilder::Call(mlir::ValueRange function_and_arguments) {
+  const auto parameters = llvm::to_vector(function_and_arguments.drop_front().getTypes());
+  const auto type =
+      llvm_ir::LLVMFunctionType::get(llvm_ir::LLVMVoidType::get(builder_.getContext()), parameters);
+  llvm_ir::CallOp::create(builder_, type, function_and_arguments);
+}
+
+}  // namespace sluice::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "compiler/cpu/kernels/kernels.h"
+#include "core/program.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace sluice::cpu {
+
+inline constexpr const char* kStepName = "step";
+
+// Builds the native function of a segment (see `StepFunction`), one launch or check after another.
+class StepBuilder {
+ public:
+  explicit StepBuilder(mlir::MLIRContext* context);
+
+  // Calls `Host::kernels[kernel]`: through the thread pool if there is a grain, or else directly.
+  void Launch(int64_t kernel, std::span<const Placement> buffers, const KernelWork& work,
+              std::optional<int64_t> grain);
+  void ReportLaunch(int64_t launch);
+  // Returns `check` unless the bool at `condition` is true.
+  void Check(const Placement& condition, int64_t check);
+
+  mlir::OwningOpRef<mlir::ModuleOp> Finish();
+
+ private:
+  mlir::Value Number(int64_t value);
+  mlir::Value Offset(mlir::Value address, int64_t bytes);
+  mlir::Value LoadPointer(mlir::Value array, int64_t slot);
+  mlir::Value FromHost(HostSlot slot);
+  mlir::Value AddressOf(const Placement& placement);
+  void Call(mlir::ValueRange function_and_arguments);
+
+  mlir::ImplicitLocOpBuilder builder_;
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+  mlir::LLVM::LLVMFuncOp function_;
+  mlir::LLVM::AllocaOp arguments_;
+  int64_t most_arguments_ = 1;
+};
+
+}  // namespace sluice::cpu

@@ -1,0 +1,88 @@
+#include "compiler/cpu/tiling.h"
+
+#include <algorithm>
+
+namespace sluice::cpu {
+namespace {
+
+// Each row of a tile may need a register for its address.
+constexpr int64_t kMaxTileRows = 8;
+// Two multiply-add units with a latency of four cycles.
+constexpr int64_t kSumsInFlight = 8;
+constexpr int64_t kMinTilesPerBlock = 4;
+// What a tile costs beyond its arithmetic, in rows: it streams the whole panel once.
+constexpr double kTileOverheadRows = 0.4;
+constexpr double kGoodBalance = 0.95;
+
+int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The sums, a row of the panel and one broadcast element must all stay in registers.
+int64_t MostRows(const Target& target, int64_t vectors) {
+  return std::min((target.vector_registers - vectors - 1) / vectors, kMaxTileRows);
+}
+
+// The last tile overlaps the one before it, so a height that nearly divides the rows wastes least.
+int64_t TileRows(int64_t rows, int64_t most) {
+  const auto cost = [&](int64_t height) {
+    return static_cast<double>(CeilDiv(rows, height)) *
+           (static_cast<double>(height) + kTileOverheadRows);
+  };
+  int64_t best = std::min(rows, most);
+  for (int64_t height = best - 1; 2 * height >= most; --height) {
+    if (cost(height) < cost(best)) best = height;
+  }
+  return best;
+}
+
+double Balance(int64_t tasks, int threads) {
+  return static_cast<double>(tasks) / static_cast<double>(CeilDiv(tasks, threads) * threads);
+}
+
+}  // namespace
+
+int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t columns) {
+  const int64_t lanes = target.Lanes(dtype);
+  const int64_t needed = CeilDiv(columns, lanes);
+  const bool many_registers = target.vector_registers >= 32;
+  if (needed <= (many_registers ? 4 : 3)) return needed * lanes;
+  // Every tile reads its panel again, so one must fit in the cache beside the next.
+  const auto fits = [&](int64_t vectors) {
+    return 2 * depth * vectors * target.vector_bytes <= target.l2_bytes;
+  };
+  const int64_t preferred = many_registers && fits(4) ? 4 : 2;
+  const bool three_is_even = needed % preferred != 0 && needed % 3 == 0 && fits(3);
+  return (three_is_even ? 3 : preferred) * lanes;
+}
+
+MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape) {
+  const int64_t vectors = shape.panel_width / target.Lanes(shape.dtype);
+  MatMulTiling tiling = {.tile_rows = TileRows(shape.rows, MostRows(target, vectors))};
+  tiling.tiles = CeilDiv(shape.rows, tiling.tile_rows);
+  const int64_t sums = tiling.tile_rows * vectors;
+  tiling.chains = std::clamp<int64_t>(kSumsInFlight / sums, 1, 4);
+  // Enough arithmetic in an iteration that the loop's own instructions do not count.
+  tiling.unroll =
+      std::max(std::clamp<int64_t>(1536 / (sums * target.vector_bytes), 1, 4), tiling.chains);
+
+  // Panels that all stay in L2 can be swept for every few rows, which then stay in L1. Otherwise
+  // each panel should be swept by as many rows as L2 holds.
+  const int64_t panel_bytes = shape.panels * shape.depth * shape.panel_width * SizeOf(shape.dtype);
+  const bool panels_stay = panel_bytes <= target.l2_bytes / 4;
+  const int64_t block_bytes = panels_stay ? target.l1_bytes / 2 : target.l2_bytes / 3;
+  tiling.prefetches = tiling.tiles > 1 && panel_bytes * shape.batch > target.l2_bytes / 4;
+  tiling.blocks = std::clamp<int64_t>(CeilDiv(shape.lhs_bytes / shape.batch, block_bytes), 1,
+                                      std::max<int64_t>(tiling.tiles / kMinTilesPerBlock, 1));
+  // Never one tile alone: the last two write the same rows, and must be on one thread.
+  const int64_t most_blocks = std::max<int64_t>(tiling.tiles / 2, 1);
+  if (panels_stay && shape.batch < threads) {
+    // Threads then keep the same rows from one kernel to the next.
+    tiling.blocks = std::min(CeilDiv(tiling.blocks, threads) * threads, most_blocks);
+  }
+  while (tiling.blocks < most_blocks &&
+         Balance(shape.batch * tiling.blocks * shape.panels, threads) < kGoodBalance) {
+    ++tiling.blocks;
+  }
+  return tiling;
+}
+
+}  // namespace sluice::cpu

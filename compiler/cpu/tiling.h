@@ -1,0 +1,37 @@
+// The cost model of the matmul kernel: the shape of its register tile, and how tiles form tasks.
+
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/cpu/target.h"
+
+namespace sluice::cpu {
+
+// The columns of one packed panel. It does not depend on the rows, so that plans for all batch
+// sizes share their packed weights.
+int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t columns);
+
+struct MatMulShape {
+  DType dtype;
+  int64_t batch;
+  int64_t rows;
+  int64_t depth;
+  int64_t panels;
+  int64_t panel_width;
+  int64_t lhs_bytes;  // In memory, where the overlapping rows of a convolution take less.
+};
+
+struct MatMulTiling {
+  int64_t tile_rows;
+  int64_t tiles;
+  int64_t blocks;  // A task is one panel times one block of tiles.
+  int64_t unroll;  // Steps of the depth in one iteration.
+  // Independent sets of sums, where one set has too few to hide the latency of an addition.
+  int64_t chains;
+  bool prefetches;  // Whether the next panel is fetched from memory while one is in use.
+};
+
+MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape);
+
+}  // namespace sluice::cpu

@@ -1,0 +1,74 @@
+#include "compiler/dialect/dialect.h"
+
+#include "compiler/dialect/dialect.cc.inc"
+#define GET_OP_CLASSES
+#include "compiler/dialect/ops.cc.inc"
+
+namespace sluice::ir {
+
+void SluiceDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "compiler/dialect/ops.cc.inc"
+      >();
+}
+
+mlir::Operation* SluiceDialect::materializeConstant(mlir::OpBuilder& builder, mlir::Attribute value,
+                                                    mlir::Type type, mlir::Location loc) {
+  return ConstantOp::create(builder, loc, type, mlir::cast<mlir::ElementsAttr>(value));
+}
+
+mlir::OpFoldResult ConstantOp::fold(FoldAdaptor adaptor) { return adaptor.getValue(); }
+
+mlir::LogicalResult PackedMatMulOp::verify() {
+  const llvm::ArrayRef<int64_t> lhs = DimsOf(getLhs());
+  const llvm::ArrayRef<int64_t> panels = DimsOf(getPanels());
+  const llvm::ArrayRef<int64_t> result = DimsOf(getResult());
+  if (lhs.size() != 3 || panels.size() != 4 || result.size() != 3 || panels[3] < 1 ||
+      lhs.take_front(2) != result.take_front(2) || lhs[0] != panels[0] || lhs[2] != panels[2] ||
+      panels[1] != llvm::divideCeilSigned(result[2], panels[3])) {
+    return emitOpError("expects [b, m, k], [b, ceil(n / w), k, w] and [b, m, n]");
+  }
+  return mlir::success();
+}
+
+mlir::LogicalResult FusionOp::verifyRegions() {
+  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()) ||
+      ResultOf(*this).getType() != getType()) {
+    return emitOpError("expects a body with its own operand and result types");
+  }
+  return mlir::success();
+}
+
+DType DTypeOf(mlir::Value tensor) {
+  const mlir::Type type = TypeOf(tensor).getElementType();
+  if (type.isF32()) return kF32;
+  if (type.isF64()) return kF64;
+  if (type.isF16()) return kF16;
+  if (type.isInteger(1)) return kBool;
+  for (const DType dtype : {kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64}) {
+    if (type.isInteger(8 * SizeOf(dtype)) && type.isUnsignedInteger() == IsUnsignedInteger(dtype))
+      return dtype;
+  }
+  return DType::kUnknown;
+}
+
+mlir::Type ElementType(mlir::MLIRContext* context, DType dtype) {
+  if (dtype == kF16) return mlir::Float16Type::get(context);
+  if (dtype == kF32) return mlir::Float32Type::get(context);
+  if (dtype == kF64) return mlir::Float64Type::get(context);
+  return mlir::IntegerType::get(
+      context, dtype == kBool ? 1 : 8 * SizeOf(dtype),
+      IsUnsignedInteger(dtype) ? mlir::IntegerType::Unsigned : mlir::IntegerType::Signless);
+}
+
+mlir::Operation* HeroOf(FusionOp fusion) {
+  for (mlir::Operation& op : *fusion.getBody()) {
+    if (IsContraction(&op) || IsSequential(&op)) return &op;
+  }
+  mlir::Value result = ResultOf(fusion);
+  while (auto reshape = result.getDefiningOp<ReshapeOp>()) result = reshape.getInput();
+  return result.getDefiningOp<ConcatOp>();
+}
+
+}  // namespace sluice::ir

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <vector>
+
+#include "core/tensor.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace sluice::ir {
+
+// Holds the op to the type rule of the primitive of the same name.
+mlir::LogicalResult VerifyPrimitive(mlir::Operation* op);
+
+template <typename Op>
+struct Primitive : mlir::OpTrait::TraitBase<Op, Primitive> {
+  // NOLINTNEXTLINE(readability-identifier-naming): MLIR looks for this name.
+  static mlir::LogicalResult verifyTrait(mlir::Operation* op) { return VerifyPrimitive(op); }
+};
+
+}  // namespace sluice::ir
+
+#include "compiler/dialect/dialect.h.inc"
+#define GET_OP_CLASSES
+#include "compiler/dialect/ops.h.inc"
+
+namespace sluice::ir {
+
+inline mlir::RankedTensorType TypeOf(mlir::Value tensor) {
+  return mlir::cast<mlir::RankedTensorType>(tensor.getType());
+}
+inline llvm::ArrayRef<int64_t> DimsOf(mlir::Value tensor) { return TypeOf(tensor).getShape(); }
+inline int64_t NumElements(mlir::Value tensor) { return TypeOf(tensor).getNumElements(); }
+inline int64_t Product(llvm::ArrayRef<int64_t> dims) {
+  return mlir::ShapedType::getNumElements(dims);
+}
+
+DType DTypeOf(mlir::Value tensor);
+mlir::Type ElementType(mlir::MLIRContext* context, DType dtype);
+inline int64_t NumBytes(mlir::Value tensor) {
+  return NumElements(tensor) * SizeOf(DTypeOf(tensor));
+}
+
+inline bool IsElementwise(mlir::Operation* op) {
+  return op->hasTrait<mlir::OpTrait::Elementwise>();
+}
+
+// Whether each element of the result is one of the operand's, at a position known beforehand.
+inline bool IsView(mlir::Operation* op) {
+  return mlir::isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, WindowsOp>(op);
+}
+
+// Whether each element of the result comes from a loop of its own over the operand.
+inline bool IsReduction(mlir::Operation* op) {
+  return mlir::isa<ReduceOp, ArgReduceOp, OverlapAddOp>(op);
+}
+
+inline bool IsContraction(mlir::Operation* op) {
+  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp>(op);
+}
+
+// Whether the elements of the result depend on one another, so that none can be had alone.
+inline bool IsSequential(mlir::Operation* op) {
+  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp>(op);
+}
+
+inline mlir::Value ResultOf(FusionOp fusion) {
+  return fusion.getBody()->getTerminator()->getOperand(0);
+}
+
+// The op whose loops a fusion's kernel is built around: a contraction, a sequential op, or a
+// concatenation that is the result. Null if the kernel just loops over the result.
+mlir::Operation* HeroOf(FusionOp fusion);
+
+}  // namespace sluice::ir

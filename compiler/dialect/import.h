@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/specialization.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace sluice::ir {
+
+// A module with one function, from the feeds to the fetches. Broadcasting becomes explicit.
+mlir::OwningOpRef<mlir::ModuleOp> Import(mlir::MLIRContext& context, const Specialization& graph);
+
+}  // namespace sluice::ir

@@ -1,0 +1,166 @@
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Sluice_Dialect : Dialect {
+  let name = "sluice";
+  let cppNamespace = "::sluice::ir";
+  let summary = "Sluice's primitives on tensors of static shape";
+  let description = [{
+    A primitive has the name, operands and attributes that it has in ops/primitives, less `shape`
+    and `dtype`, which its result type gives. Its meaning is documented there, and its type rule
+    there is its verifier here. Signless integers are signed, and i1 is bool.
+  }];
+  let hasConstantMaterializer = 1;
+  let extraClassDeclaration = [{
+    // The tensors that `sluice.weight` ops refer to, which are too large to copy into attributes.
+    std::vector<::sluice::Tensor> weights;
+  }];
+}
+
+def StaticTensor : StaticShapeTensorOf<[AnyFloat, AnyInteger]>;
+
+class Sluice_Op<string mnemonic, list<Trait> traits> : Op<Sluice_Dialect, mnemonic, traits>;
+
+def Primitive : NativeOpTrait<"Primitive"> { let cppNamespace = "::sluice::ir"; }
+
+class Sluice_Primitive<string mnemonic, dag inputs, list<Trait> traits = []>
+    : Sluice_Op<mnemonic, !listconcat([Pure, Primitive], traits)> {
+  let arguments = inputs;
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Constants
+//===------------------------------------------------------------------------------------------===//
+
+def Sluice_ConstantOp
+    : Sluice_Op<"constant", [Pure, ConstantLike, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A small tensor, or one of any size whose elements are all the same";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "attr-dict $value";
+  let hasFolder = 1;
+}
+
+def Sluice_WeightOp : Sluice_Op<"weight", [Pure]> {
+  let summary = "A large constant, kept outside the IR";
+  let arguments = (ins I64Attr:$index);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "$index attr-dict `:` type($result)";
+}
+
+def Sluice_IotaOp : Sluice_Primitive<"iota", (ins)> {
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Element-wise primitives. Here they do not broadcast.
+//===------------------------------------------------------------------------------------------===//
+
+class Sluice_Unary<string mnemonic> : Sluice_Primitive<mnemonic, (ins StaticTensor:$input),
+    [Elementwise, AllTypesMatch<["input", "result"]>]> {
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+}
+class Sluice_Binary<string mnemonic>
+    : Sluice_Primitive<mnemonic, (ins StaticTensor:$lhs, StaticTensor:$rhs),
+                       [Elementwise, AllTypesMatch<["lhs", "rhs", "result"]>]> {
+  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($result)";
+}
+class Sluice_Comparison<string mnemonic>
+    : Sluice_Primitive<mnemonic, (ins StaticTensor:$lhs, StaticTensor:$rhs), [Elementwise]>;
+
+foreach name = ["Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", "Log", "Log1p",
+                "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Sigmoid",
+                "Erf", "Erfc"] in
+  def Sluice_#name#Op : Sluice_Unary<!tolower(name)>;
+
+foreach name = ["Add", "Sub", "Mul", "Div", "Rem", "Pow", "Atan2", "Max", "Min", "And", "Or",
+                "Xor"] in
+  def Sluice_#name#Op : Sluice_Binary<!tolower(name)>;
+
+def Sluice_EqualOp : Sluice_Comparison<"equal">;
+def Sluice_NotEqualOp : Sluice_Comparison<"not_equal">;
+def Sluice_LessOp : Sluice_Comparison<"less">;
+def Sluice_LessEqualOp : Sluice_Comparison<"less_equal">;
+
+def Sluice_CastOp : Sluice_Primitive<"cast", (ins StaticTensor:$input), [Elementwise]>;
+def Sluice_SelectOp : Sluice_Primitive<"select",
+    (ins StaticTensor:$condition, StaticTensor:$if_true, StaticTensor:$if_false), [Elementwise]>;
+
+//===------------------------------------------------------------------------------------------===//
+// The other primitives
+//===------------------------------------------------------------------------------------------===//
+
+def Sluice_ReshapeOp : Sluice_Primitive<"reshape", (ins StaticTensor:$input)>;
+def Sluice_BroadcastOp : Sluice_Primitive<"broadcast", (ins StaticTensor:$input)>;
+def Sluice_TransposeOp : Sluice_Primitive<"transpose",
+    (ins StaticTensor:$input, DenseI64ArrayAttr:$permutation)>;
+def Sluice_SliceOp : Sluice_Primitive<"slice",
+    (ins StaticTensor:$input, DenseI64ArrayAttr:$starts, DenseI64ArrayAttr:$strides)>;
+def Sluice_PadOp : Sluice_Primitive<"pad",
+    (ins StaticTensor:$input, StaticTensor:$fill, DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high)>;
+def Sluice_ConcatOp : Sluice_Primitive<"concat", (ins Variadic<StaticTensor>:$parts, I64Attr:$axis)>;
+def Sluice_WindowsOp : Sluice_Primitive<"windows",
+    (ins StaticTensor:$input, I64Attr:$axis, I64Attr:$size, I64Attr:$stride, I64Attr:$dilation)>;
+def Sluice_OverlapAddOp : Sluice_Primitive<"overlap_add",
+    (ins StaticTensor:$input, I64Attr:$axis, I64Attr:$extent, I64Attr:$stride, I64Attr:$dilation)>;
+
+def Sluice_GatherOp : Sluice_Primitive<"gather", (ins StaticTensor:$input, StaticTensor:$indices)>;
+def Sluice_ScatterOp : Sluice_Primitive<"scatter",
+    (ins StaticTensor:$input, StaticTensor:$indices, StaticTensor:$updates, StrAttr:$combiner)>;
+
+def Sluice_ReduceOp : Sluice_Primitive<"reduce",
+    (ins StaticTensor:$input, StrAttr:$combiner, DenseI64ArrayAttr:$axes)>;
+def Sluice_ArgReduceOp : Sluice_Primitive<"arg_reduce",
+    (ins StaticTensor:$input, StrAttr:$combiner, I64Attr:$axis)>;
+def Sluice_CumulativeOp : Sluice_Primitive<"cumulative", (ins StaticTensor:$input, StrAttr:$combiner)>;
+def Sluice_ArgSortOp : Sluice_Primitive<"arg_sort", (ins StaticTensor:$input, BoolAttr:$descending)>;
+
+def Sluice_MatMulOp : Sluice_Primitive<"matmul", (ins StaticTensor:$lhs, StaticTensor:$rhs)>;
+def Sluice_ConvolutionOp : Sluice_Primitive<"convolution",
+    (ins StaticTensor:$input, StaticTensor:$filter, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
+         DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high, I64Attr:$groups)>;
+
+def Sluice_AssertOp : Sluice_Op<"assert", [Primitive, MemoryEffects<[MemWrite]>]> {
+  let arguments = (ins StaticTensor:$condition, Variadic<StaticTensor>:$data, StrAttr:$code, StrAttr:$message,
+                       OptionalAttr<I64Attr>:$limit);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// What the passes make
+//===------------------------------------------------------------------------------------------===//
+
+def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
+  let summary = "A matmul whose right operand is cut into panels of columns";
+  let description = [{
+    `lhs`[b, m, k] times `panels`[b, p, k, w] gives [b, m, n], where column j of the right-hand
+    matrix is column j % w of panel j / w. The last panel is padded.
+  }];
+  let arguments = (ins StaticTensor:$lhs, StaticTensor:$panels);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Sluice_FusionOp : Sluice_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {
+  let summary = "Ops that become one kernel; only its operands and its result are in memory";
+  let description = [{
+    With `rows`, the result is that many runs of elements, each of which shares a reduction. Memory
+    planning puts the result at `offset` in the arena, or in the function's result `output`.
+  }];
+  let arguments = (ins Variadic<StaticTensor>:$inputs, OptionalAttr<I64Attr>:$rows,
+                       OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$output);
+  let results = (outs StaticTensor:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `(` $inputs `)` attr-dict-with-keyword `:` functional-type($inputs, results) $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Sluice_YieldOp : Sluice_Op<"yield", [Pure, Terminator, HasParent<"FusionOp">]> {
+  let arguments = (ins StaticTensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}

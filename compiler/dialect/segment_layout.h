@@ -1,0 +1,27 @@
+#pragma once
+
+#include "compiler/dialect/dialect.h"
+#include "core/program.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace sluice::ir {
+
+inline constexpr const char* kArenaBytesAttribute = "sluice.arena_bytes";
+
+// Reads the parts of a `Segment` that are the same on every device from a function whose memory has
+// been planned: its buffers, and the descriptions of its checks and launches.
+class SegmentLayout {
+ public:
+  // Fills in the segment's inputs, outputs, constants and arena size.
+  SegmentLayout(mlir::func::FuncOp function, Segment& segment);
+
+  Placement PlacementOf(mlir::Value tensor) const { return placements_.at(tensor); }
+
+  Check Describe(AssertOp op) const;
+  static Launch Describe(FusionOp op);
+
+ private:
+  llvm::DenseMap<mlir::Value, Placement> placements_;
+};
+
+}  // namespace sluice::ir

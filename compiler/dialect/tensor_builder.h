@@ -1,0 +1,54 @@
+#pragma once
+
+#include "compiler/dialect/dialect.h"
+
+namespace sluice::ir {
+
+// Makes ops at one location, working out their result types. For passes that rewrite.
+class TensorBuilder {
+ public:
+  using Sizes = llvm::ArrayRef<int64_t>;
+
+  TensorBuilder(mlir::OpBuilder& builder, mlir::Location location)
+      : builder_(builder), location_(location) {}
+
+  // An op whose result has the element type of its first operand.
+  template <typename Op, typename... Rest>
+  mlir::Value Make(Sizes dims, mlir::Value first, const Rest&... rest) {
+    return Op::create(builder_, location_, TypeOf(first).clone(dims), first, rest...);
+  }
+  // `b` is broadcast to the shape of `a`.
+  template <typename Op>
+  mlir::Value Binary(mlir::Value a, mlir::Value b) {
+    return Make<Op>(DimsOf(a), a, Broadcast(b, DimsOf(a)));
+  }
+
+  template <typename Op>
+  mlir::Value Compare(mlir::Value a, mlir::Value b) {
+    return Op::create(builder_, location_, TypeOf(a).clone(builder_.getI1Type()), a, b);
+  }
+  mlir::Value Select(mlir::Value condition, mlir::Value if_true, mlir::Value if_false);
+  // `model` again, with its attributes and its location, but other operands and result type.
+  mlir::Value Like(mlir::Operation* model, mlir::ValueRange operands, mlir::Type type);
+
+  mlir::Value Constant(const Tensor& tensor);
+  // `number`, converted to `dtype`, in every element.
+  mlir::Value Splat(const Tensor& number, DType dtype, Sizes dims);
+
+  // These return their operand when they would change nothing.
+  mlir::Value Cast(mlir::Value x, DType dtype);
+  mlir::Value Reshape(mlir::Value x, Sizes dims);
+  mlir::Value Broadcast(mlir::Value x, Sizes dims);
+  mlir::Value Transpose(mlir::Value x, Sizes permutation);
+  mlir::Value Pad(mlir::Value x, Sizes low, Sizes high, const Tensor& fill = 0);
+  mlir::Value Concat(mlir::ValueRange parts, size_t axis);
+
+  mlir::Value Windows(mlir::Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
+  mlir::Value Reduce(mlir::Value x, llvm::StringRef combiner, Sizes axes);
+
+ private:
+  mlir::OpBuilder& builder_;
+  mlir::Location location_;
+};
+
+}  // namespace sluice::ir

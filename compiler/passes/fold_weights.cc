@@ -1,0 +1,146 @@
+#include "compiler/dialect/bridge.h"
+#include "compiler/passes/parallel.h"
+#include "compiler/passes/passes.h"
+#include "llvm/Support/BLAKE3.h"
+
+namespace sluice::ir {
+namespace {
+
+// The reference evaluator is slow, so a result may outgrow the constants behind it only so far, and
+// contractions are left to kernels.
+constexpr int64_t kMaxGrowth = 32;
+constexpr int64_t kAlwaysSmallEnough = 1 << 16;
+// A longer computation is cut, by giving up on it, so that shared prefixes cannot cost quadratic
+// time.
+constexpr int kMaxDepth = 64;
+
+// What is known of a value that is computed from constants alone.
+struct Recipe {
+  WeightCache::Key key;
+  int64_t source_elements = 0;
+  int depth = 0;
+};
+using Recipes = llvm::DenseMap<mlir::Value, Recipe>;
+
+bool IsLeaf(mlir::Operation* op) { return mlir::isa<ConstantOp, WeightOp>(op); }
+
+WeightCache::Key KeyOf(mlir::Operation* op, const Recipes& recipes) {
+  const mlir::Value result = op->getResult(0);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  stream << op->getName() << result.getType();
+  if (auto constant = mlir::dyn_cast<ConstantOp>(op)) {
+    stream << llvm::toStringRef(
+        mlir::cast<mlir::DenseElementsAttr>(constant.getValue()).getRawData());
+  } else if (mlir::isa<WeightOp>(op)) {
+    stream << ConstantValue(result).value().bytes().data();
+  } else {
+    stream << op->getAttrDictionary();
+    for (const mlir::Value operand : op->getOperands())
+      stream << llvm::toStringRef(recipes.at(operand).key);
+  }
+  return llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
+}
+
+Recipes FindRecipes(mlir::Block& body) {
+  Recipes recipes;
+  for (mlir::Operation& op : body) {
+    if (op.getNumResults() != 1 || IsContraction(&op)) continue;
+    const mlir::Value result = op.getResult(0);
+    Recipe recipe;
+    if (IsLeaf(&op)) {
+      if (mlir::isa<WeightOp>(op) && !ConstantValue(result)) continue;
+      recipe.source_elements = SplatValue(result) ? 1 : NumElements(result);
+    }
+    const auto is_constant = [&](mlir::Value operand) { return recipes.contains(operand); };
+    if (!llvm::all_of(op.getOperands(), is_constant)) continue;
+    for (const mlir::Value operand : op.getOperands()) {
+      recipe.source_elements = std::max(recipe.source_elements, recipes[operand].source_elements);
+      recipe.depth = std::max(recipe.depth, recipes[operand].depth + 1);
+    }
+    // A broadcast or a splat is as large as its user, which is what has to be worth it.
+    const int64_t limit =
+        std::max(kMaxGrowth * recipe.source_elements * op.getNumOperands(), kAlwaysSmallEnough);
+    const bool is_free = IsLeaf(&op) || mlir::isa<BroadcastOp>(op);
+    const auto fits = [&](mlir::Value tensor) { return NumElements(tensor) <= limit; };
+    if (!is_free && (!fits(result) || !llvm::all_of(op.getOperands(), fits))) continue;
+    if (recipe.depth > kMaxDepth) continue;
+    recipe.key = KeyOf(&op, recipes);
+    recipes[result] = recipe;
+  }
+  return recipes;
+}
+
+// The values to fold: those that ordinary ops use, seen through whatever only enlarges them.
+llvm::SetVector<mlir::Value> FindWeights(mlir::Block& body, const Recipes& recipes) {
+  llvm::SetVector<mlir::Value> weights;
+  for (mlir::Operation& user : body) {
+    if (user.getNumResults() == 1 && recipes.contains(user.getResult(0))) continue;
+    for (mlir::Value operand : user.getOperands()) {
+      if (!recipes.contains(operand)) continue;
+      mlir::Value source = operand;
+      while (IsView(source.getDefiningOp())) {
+        const mlir::Value input = source.getDefiningOp()->getOperand(0);
+        if (NumElements(input) < NumElements(source)) operand = input;
+        source = input;
+      }
+      if (!IsLeaf(operand.getDefiningOp()) && !source.getDefiningOp<IotaOp>())
+        weights.insert(operand);
+    }
+  }
+  return weights;
+}
+
+class Evaluator {
+ public:
+  Tensor Evaluate(mlir::Value value) {
+    if (const auto known = shared_.find(value); known != shared_.end()) return known->second;
+    mlir::Operation* op = value.getDefiningOp();
+    if (mlir::isa<WeightOp>(op)) return weights_.emplace_back(ConstantValue(value).value());
+    if (mlir::isa<ConstantOp>(op)) return ConstantValue(value).value();
+    std::vector<Tensor> inputs;
+    for (mlir::Value operand : op->getOperands()) inputs.push_back(Evaluate(operand));
+    Tensor result = PrimitiveCall(op).Evaluate(inputs);
+    if (!value.hasOneUse()) shared_.try_emplace(value, result);
+    return result;
+  }
+
+  const std::vector<Tensor>& weights_read() const { return weights_; }
+
+ private:
+  llvm::DenseMap<mlir::Value, Tensor> shared_;
+  std::vector<Tensor> weights_;
+};
+
+Tensor FoldWeight(mlir::Value value, const WeightCache::Key& key, WeightCache& cache) {
+  if (std::optional<Tensor> known = cache.Find(key)) return *known;
+  Evaluator evaluator;
+  Tensor weight = evaluator.Evaluate(value);
+  if (weight.size() > kMaxInlineElements) cache.Add(key, weight, evaluator.weights_read());
+  return weight;
+}
+
+}  // namespace
+
+void FoldWeights(mlir::func::FuncOp function, WeightCache& cache) {
+  mlir::Block& body = function.front();
+  const Recipes recipes = FindRecipes(body);
+  const llvm::SetVector<mlir::Value> values = FindWeights(body, recipes);
+
+  std::vector<Tensor> tensors(values.size());
+  InParallel(function.getContext(), values.size(), [&](size_t i) {
+    tensors[i] = FoldWeight(values[i], recipes.at(values[i]).key, cache);
+  });
+
+  mlir::OpBuilder builder(function.getContext());
+  for (size_t i = 0; i < values.size(); ++i) {
+    mlir::Value value = values[i];
+    builder.setInsertionPointAfterValue(value);
+    value.replaceAllUsesWith(MakeConstant(builder, value.getLoc(), tensors[i]));
+  }
+  for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(body))) {
+    if (mlir::isOpTriviallyDead(&op)) op.erase();
+  }
+}
+
+}  // namespace sluice::ir

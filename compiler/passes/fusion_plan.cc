@@ -1,0 +1,210 @@
+// Groups grow backwards from their roots. Each op tells its operands how the kernel will read them,
+// and an op that cannot be computed cheaply under those reads becomes the root of a new group.
+
+#include "compiler/passes/fusion_plan.h"
+
+#include <numeric>
+
+namespace sluice::ir {
+namespace {
+
+// These bound the code of a kernel, and so keep compile time linear in the graph.
+constexpr int kMaxOpsPerKernel = 96;
+constexpr int kMaxDepth = 128;
+constexpr size_t kMaxAccessesPerOp = 4;
+constexpr size_t kMaxAccessesPerView = 16;
+constexpr size_t kMaxInlineConcatParts = 4;
+// A row belongs to one thread, so a few long rows are better off in separate kernels.
+constexpr int64_t kEnoughRows = 16;
+constexpr int64_t kShortRow = 1 << 14;
+
+// What a reader can afford to have computed for it, from the most to the least.
+enum class Budget : uint8_t {
+  kAnything,  // It reads each element once.
+  kGuards,    // It reads elements again and again: views and padding.
+  kViews,     // It is the inner loop of a matmul.
+  kMemory,    // It needs the layout as it is.
+};
+
+// One way in which a kernel reads a value.
+struct Access {
+  size_t group;
+  int path;  // Accesses with the same path are at the same position, and share their code.
+  // Cut the value and the kernel's result into this many equal runs, and run i of the result reads
+  // only run i of the value. Zero below ops that keep no such order.
+  int64_t rows;
+  Budget budget = Budget::kAnything;
+  bool is_result = false;  // Only reshapes lie between the value and the kernel's result.
+  int depth = 0;
+};
+
+// The product of the leading dimensions that `op` passes through untouched from an operand, or zero
+// for an op whose rows are not followed.
+int64_t RowsKept(mlir::Operation* op, unsigned operand) {
+  const llvm::ArrayRef<int64_t> result = DimsOf(op->getResult(0));
+  if (mlir::isa<GatherOp>(op)) return operand == 1 && result[1] == 1 ? result[0] * result[2] : 0;
+  if (!mlir::isa<BroadcastOp, ReduceOp, ArgReduceOp>(op)) return 0;
+  Dims input = DimsOf(op->getOperand(0));
+  input.insert(input.begin(), result.size() - input.size(), 1);
+  return Product(result.take_front(std::ranges::mismatch(input, result).in1 - input.begin()));
+}
+
+Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
+  if (mlir::isa<PackedMatMulOp>(op)) return operand == 0 ? Budget::kViews : Budget::kMemory;
+  if (mlir::isa<ConvolutionOp>(op)) return Budget::kMemory;
+  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp>(op) ||
+                       (mlir::isa<ConcatOp>(op) && !is_result) ||
+                       (mlir::isa<PadOp>(op) && operand == 1);
+  return repeats ? Budget::kGuards : Budget::kAnything;
+}
+
+bool IsPrefixProduct(int64_t count, llvm::ArrayRef<int64_t> dims) {
+  int64_t product = 1;
+  for (const int64_t size : dims) {
+    if (product >= count) break;
+    product *= size;
+  }
+  return product == count;
+}
+
+class Planner {
+ public:
+  std::vector<FusionGroup> Run(mlir::Block& body) {
+    FindEpilogueOps(body);
+    for (mlir::Operation& op : llvm::reverse(body)) {
+      if (op.getNumResults() == 0) {
+        in_memory_.insert(op.operand_begin(), op.operand_end());
+      } else if (!mlir::isa<ConstantOp, WeightOp>(op)) {
+        Place(&op);
+      }
+    }
+    return {std::make_move_iterator(groups_.begin()), std::make_move_iterator(groups_.end())};
+  }
+
+ private:
+  struct Group : FusionGroup {
+    mlir::Value result() const { return ops.front()->getResult(0); }
+
+    bool has_hero = false;
+    bool has_reduction = false;
+    int size = 0;
+  };
+
+  // The element-wise ops that could run on a contraction's results while they are in registers.
+  void FindEpilogueOps(mlir::Block& body) {
+    const auto keeps_positions = [](mlir::Operation* op) {
+      return IsElementwise(op) || mlir::isa<ReshapeOp>(op);
+    };
+    const auto leads_on = [&](mlir::Value operand) {
+      mlir::Operation* producer = operand.getDefiningOp();
+      return producer != nullptr && (IsContraction(producer) || epilogue_ops_.contains(producer)) &&
+             !operand.hasNUsesOrMore(kMaxAccessesPerOp + 1) &&
+             llvm::all_of(operand.getUsers(), keeps_positions);
+    };
+    for (mlir::Operation& op : body) {
+      if (keeps_positions(&op) && llvm::any_of(op.getOperands(), leads_on))
+        epilogue_ops_.insert(&op);
+    }
+  }
+
+  void Place(mlir::Operation* op) {
+    const mlir::Value value = op->getResult(0);
+    std::vector<Access> accesses = std::move(accesses_[value]);
+    if (in_memory_.contains(value) || !CanInline(op, accesses)) {
+      accesses = {
+          {.group = groups_.size(), .path = 0, .rows = NumElements(value), .is_result = true}};
+      groups_.emplace_back();
+    }
+    for (const Access& access : accesses) {
+      Group& group = groups_[access.group];
+      if (group.ops.empty() || group.ops.back() != op) group.ops.push_back(op);
+      group.size += IsView(op) ? 0 : 1;
+      group.has_hero |= IsContraction(op) || IsSequential(op);
+      group.has_reduction |= IsReduction(op);
+      if (IsReduction(op) && access.rows < NumElements(group.result())) {
+        group.rows = std::min(access.rows, group.rows.value_or(access.rows));
+      }
+      for (mlir::OpOperand& operand : op->getOpOperands()) Read(operand, access);
+    }
+  }
+
+  // Passes an access to an op's result on to one of its operands.
+  void Read(mlir::OpOperand& operand, Access access) {
+    mlir::Operation* op = operand.getOwner();
+    ++access.depth;
+    if (!IsElementwise(op) && !mlir::isa<ReshapeOp>(op)) {
+      access.path = ++last_path_;
+      const int64_t kept = RowsKept(op, operand.getOperandNumber());
+      access.rows = access.rows > 0 && kept > 0 ? std::gcd(access.rows, kept) : 0;
+      access.budget =
+          std::max(access.budget, BudgetFor(op, operand.getOperandNumber(), access.is_result));
+    }
+    access.is_result &= mlir::isa<ReshapeOp>(op);
+    // One element for each row: however it is reached, it is computed once, outside the row's
+    // loops.
+    if (access.rows == NumElements(operand.get()) && access.budget <= Budget::kGuards) {
+      access.path = 0;
+      access.budget = Budget::kAnything;
+    }
+    std::vector<Access>& accesses = accesses_[operand.get()];
+    if (accesses.size() > kMaxAccessesPerView) return;  // It goes to memory anyway.
+    const auto same = llvm::find_if(accesses, [&](const Access& other) {
+      return other.group == access.group && other.path == access.path;
+    });
+    if (same == accesses.end()) {
+      accesses.push_back(access);
+    } else {
+      same->depth = std::max(same->depth, access.depth);
+    }
+  }
+
+  bool CanInline(mlir::Operation* op, const std::vector<Access>& accesses) const {
+    const auto all = [&](auto predicate) { return llvm::all_of(accesses, predicate); };
+    const auto affords = [&](Budget budget) {
+      return all([&](const Access& a) { return a.budget <= budget; });
+    };
+    if (accesses.size() > kMaxAccessesPerView ||
+        !all([](const Access& a) { return a.depth < kMaxDepth; })) {
+      return false;
+    }
+    if (accesses.empty() || mlir::isa<ReshapeOp>(op)) return true;
+    if (IsView(op) || mlir::isa<IotaOp>(op)) return affords(Budget::kViews);
+    if (mlir::isa<PadOp>(op)) return affords(Budget::kGuards);
+
+    const Access& first = accesses.front();
+    const Group& group = groups_[first.group];
+    if (!all([&](const Access& a) { return a.group == first.group; }) ||
+        !affords(Budget::kAnything) || accesses.size() > kMaxAccessesPerOp ||
+        group.size >= kMaxOpsPerKernel) {
+      return false;
+    }
+    const int64_t elements = NumElements(op->getResult(0));
+    const int64_t result_elements = NumElements(group.result());
+    const bool once_per_row = accesses.size() == 1 && first.path == 0;
+    const bool in_step = once_per_row && elements == result_elements;
+
+    if (IsContraction(op)) return in_step && !group.has_hero && !group.has_reduction;
+    if (IsSequential(op)) return first.is_result;
+    if (mlir::isa<ConcatOp>(op))
+      return first.is_result || op->getNumOperands() <= kMaxInlineConcatParts;
+    if (IsReduction(op)) {
+      const bool enough_rows = elements >= kEnoughRows || result_elements / elements <= kShortRow;
+      return once_per_row && !group.has_hero &&
+             (in_step || (RowsKept(op, 0) == elements && enough_rows &&
+                          IsPrefixProduct(elements, DimsOf(group.result()))));
+    }
+    return in_step || !epilogue_ops_.contains(op);
+  }
+
+  std::vector<Group> groups_;
+  llvm::DenseMap<mlir::Value, std::vector<Access>> accesses_;
+  llvm::DenseSet<mlir::Value> in_memory_;
+  llvm::DenseSet<mlir::Operation*> epilogue_ops_;
+  int last_path_ = 0;
+};
+
+}  // namespace
+
+std::vector<FusionGroup> PlanFusion(mlir::Block& body) { return Planner().Run(body); }
+
+}  // namespace sluice::ir

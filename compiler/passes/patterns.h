@@ -1,0 +1,46 @@
+// The rewrites of `Simplify`. None changes a result for NaN or infinity, and only those on
+// contractions change rounding by more than a unit in the last place.
+
+#pragma once
+
+#include <functional>
+
+#include "compiler/dialect/tensor_builder.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace sluice::ir {
+
+// Evaluates ops on small constants, and removes those on empty tensors.
+void AddConstantPatterns(mlir::RewritePatternSet& patterns);
+// Merges views, and drops those that change nothing.
+void AddViewPatterns(mlir::RewritePatternSet& patterns);
+void AddArithmeticPatterns(mlir::RewritePatternSet& patterns);
+// Moves scales, such as an inference batch norm's, and padding into matmuls and convolutions.
+void AddContractionPatterns(mlir::RewritePatternSet& patterns);
+
+using Rewrite = std::function<mlir::Value(mlir::Operation*, TensorBuilder&)>;
+void AddRewrite(mlir::RewritePatternSet& patterns, llvm::StringRef op_name, unsigned benefit,
+                Rewrite rewrite);
+
+// A rewrite is a function that returns the replacement of an op's result, or null, having made no
+// op, if it does not apply. `Op` may be `mlir::Operation*`, for all ops with one result. Of
+// those that apply, the one with the highest `benefit` is tried first.
+template <typename Op>
+void AddRewrite(mlir::RewritePatternSet& patterns,
+                std::function<mlir::Value(Op, TensorBuilder&)> rewrite, unsigned benefit = 1) {
+  llvm::StringRef name;
+  if constexpr (!std::is_pointer_v<Op>) name = Op::getOperationName();
+  AddRewrite(patterns, name, benefit,
+             [=](mlir::Operation* op, TensorBuilder& build) { return rewrite(Op(op), build); });
+}
+
+template <typename Op>
+void AddRewrite(mlir::RewritePatternSet& patterns, mlir::Value (*rewrite)(Op, TensorBuilder&),
+                unsigned benefit = 1) {
+  AddRewrite(patterns, std::function(rewrite), benefit);
+}
+
+// Rewrites until nothing matches, with common and dead ops removed.
+void ApplyRewrites(mlir::Operation* function, mlir::RewritePatternSet patterns);
+
+}  // namespace sluice::ir
