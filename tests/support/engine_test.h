@@ -38,7 +38,8 @@ class EngineTest : public testing::TestWithParam<Engine> {
 
 std::string EngineName(const testing::TestParamInfo<Engine>& info);
 
-#define SLUICE_TEST_ON_BOTH_ENGINES(suite) \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Engine::kReference), EngineName)
+#define SLUICE_TEST_ON_BOTH_ENGINES(suite)                                                  \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(Engine::kReference, Engine::kCompiled), \
+                           EngineName)
 
 }  // namespace sluice
