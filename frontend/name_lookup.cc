@@ -102,6 +102,8 @@ Value FindValue(const NodeStore& store, std::string_view name, std::string_view 
   const Node& node = FindNode(store, name, verb);
   const int output = Parse(store, name).output;
   if (output < std::ssize(node.types)) return {&node, output};
+  // How many outputs such a node has is only a guess.
+  if (node.defect) throw Error(Blame(node, *node.defect));
   throw Error(Blame(node, {.code = "unknown-name",
                            .message = absl::StrFormat("cannot %s `%s`: the node has %s", verb, name,
                                                       CountOf(std::ssize(node.types), "output")),

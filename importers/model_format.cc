@@ -74,6 +74,8 @@ constexpr std::string_view kTableFooter = "\x57\xfb\x80\x8b\x24\x75\x47\xdb"sv;
 }
 
 bool IsText(std::string_view bytes) {
+  // The parser can then give the line of a stray control character.
+  if (bytes.starts_with("node {")) return true;
   return std::ranges::none_of(bytes.substr(0, kTextSample), [](unsigned char byte) {
     return byte < ' ' && (byte < '\t' || byte > '\r');
   });

@@ -17,18 +17,25 @@ constexpr auto kChoreOpPrefixes = std::to_array<std::string_view>(
      "Variable"});
 
 // The scopes in which TensorFlow's Python library puts nodes of its own. It numbers repeats.
-constexpr auto kChoreScopes =
+constexpr auto kObserverScopes =
     std::to_array<std::string_view>({"gradients", "report_uninitialized_variables", "save"});
+
+// Such a node only looks on, so what it reads may still be a result.
+bool IsObserver(const NodeRecord& node) {
+  if (node.op.find("Summary") != std::string::npos) return true;
+  std::string_view rest = node.name;
+  for (size_t slash = rest.find('/'); slash != std::string_view::npos; slash = rest.find('/')) {
+    const std::string_view scope = rest.substr(0, slash);
+    const std::string_view stem = scope.substr(0, scope.find_last_not_of("_0123456789") + 1);
+    if (std::ranges::count(kObserverScopes, stem) > 0) return true;
+    rest.remove_prefix(slash + 1);
+  }
+  return false;
+}
 
 bool IsChore(const NodeRecord& node) {
   const auto starts_op = [&](std::string_view prefix) { return node.op.starts_with(prefix); };
-  if (std::ranges::any_of(kChoreOpPrefixes, starts_op)) return true;
-  if (node.op.find("Summary") != std::string::npos) return true;
-  const size_t slash = node.name.find('/');
-  if (slash == std::string::npos) return false;
-  std::string_view scope = std::string_view(node.name).substr(0, slash);
-  scope = scope.substr(0, scope.find_last_not_of("_0123456789") + 1);
-  return std::ranges::count(kChoreScopes, scope) > 0;
+  return std::ranges::any_of(kChoreOpPrefixes, starts_op) || IsObserver(node);
 }
 
 bool IsWeight(const NodeRecord& node) { return node.op == "Const" || node.op.starts_with("Var"); }
@@ -40,13 +47,14 @@ std::vector<int> LikelyOutputs(const GraphRecord& graph, const Links& links) {
   std::vector<bool> is_fixed(graph.nodes.size());  // Computed from weights alone.
   for (const int i : links.order) {
     const auto& [inputs, controls] = links.of_node[i];
+    const bool counts_as_use = !IsObserver(graph.nodes[i]);
     is_fixed[i] = !inputs.empty() || IsWeight(graph.nodes[i]);
     for (const Link& input : inputs) {
-      if (input.node != Link::kBroken) is_used[input.node] = true;
+      if (input.node != Link::kBroken && counts_as_use) is_used[input.node] = true;
       if (input.node == Link::kBroken || !is_fixed[input.node]) is_fixed[i] = false;
     }
     for (const Link& control : controls) {
-      if (control.node != Link::kBroken) is_used[control.node] = true;
+      if (control.node != Link::kBroken && counts_as_use) is_used[control.node] = true;
     }
   }
   std::vector<int> varying;
