@@ -36,7 +36,10 @@ class Resolver {
             .message = absl::StrFormat("the %s of the feed `%s` is not known",
                                        value.dtype() == DType::kUnknown ? "element type" : "shape",
                                        value.name()),
-            .subjects = {SubjectOf(*value.node(), ToString(value.type()))}});
+            .subjects = {SubjectOf(*value.node(), ToString(value.type()))},
+            .help = value.dtype() == DType::kUnknown
+                        ? ""
+                        : "give its sizes in the `FeedShape`, or `--shape` on the command line"});
       }
       if (feed.dims) RequirePossible(value, *feed.dims);
       request_.feeds.push_back(

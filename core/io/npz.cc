@@ -86,7 +86,9 @@ std::vector<NamedTensor> ReadArchive(const fs::path& path) {
     if (zip_stat_index(archive.get(), i, 0, &entry) != 0) FailNotAnArchive(path);
     std::string name = entry.name;
     // Archivers add these when someone packs a folder of arrays by hand.
-    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+    if (name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store")) {
+      continue;
+    }
     Tensor tensor = WithContext("member `" + name + "`",
                                 [&] { return ReadMember(archive.get(), entry, size); });
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());

@@ -74,7 +74,7 @@ std::string ProfileAsText(Profile profile) {
                           ratio(static_cast<double>(kernel.bytes), kernel.seconds) / 1e9,
                           kernel.kind, Origin(kernel));
   }
-  return text + absl::StrFormat("%9.4f in all, over %d launches\n", total * 1e3, profile.size());
+  return text + absl::StrFormat("%9.4f in all\n", total * 1e3);
 }
 
 std::string ProfileAsJson(const Profile& profile) {

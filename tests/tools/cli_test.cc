@@ -1,0 +1,181 @@
+// Runs the real program in a scratch folder, as a user would from a shell.
+
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "tests/importers/text_graph.h"
+#include "tests/support/checks.h"
+#include "tests/support/scratch.h"
+
+namespace sluice {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+constexpr int kDiagnosed = 1;
+constexpr int kBadUsage = 2;
+
+const std::string kModel = NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT shape=<-1,2>") +
+                           NodeText("k", "Placeholder", {}, "dtype=DT_FLOAT shape=<>") +
+                           NodeText("scaled", "Mul", {"x", "k"}) +
+                           NodeText("result", "Relu", {"scaled"}) + "versions { producer: 27 }";
+const std::string kFed = " model --feed 'x=[[1, -2]]' --feed k=3";
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+class CliTest : public testing::Test {
+ public:
+  CliTest() { folder.Write("model", kModel); }
+
+  Outcome Sluice(const std::string& arguments, const std::string& setup = "true") const {
+    const ScratchFolder streams;
+    const std::string command = "cd '" + folder.path().string() + "' && " + setup + " && '" +
+                                std::filesystem::absolute("tools/sluice").string() + "' " +
+                                arguments + " >'" + (streams / "out").string() + "' 2>'" +
+                                (streams / "err").string() + "'";
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, streams.Read("out"), streams.Read("err")};
+  }
+
+  std::string Output(const std::string& arguments) const {
+    const Outcome outcome = Sluice(arguments);
+    EXPECT_EQ(outcome.status, 0) << arguments << "\n" << outcome.err;
+    return outcome.out;
+  }
+
+  testing::AssertionResult Refuses(const std::string& arguments, int status,
+                                   const std::string& text) const {
+    const Outcome outcome = Sluice(arguments);
+    if (outcome.status == status && outcome.out.empty() && outcome.err.starts_with("error[") &&
+        outcome.err.find(text) != std::string::npos) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << outcome.status << "\n" << outcome.out << outcome.err;
+  }
+
+  ScratchFolder folder;
+};
+
+TEST_F(CliTest, RunPrintsTheModelsOutputsOrTheFetches) {
+  EXPECT_EQ(Output("run" + kFed), "result: f32[1, 2] [[3, 0]]\n");
+  EXPECT_EQ(Output("run" + kFed + " --engine reference"), "result: f32[1, 2] [[3, 0]]\n");
+  EXPECT_EQ(Output("run" + kFed + " --fetch scaled:0 --fetch k --steps 3 --threads 2"),
+            "scaled:0: f32[1, 2] [[3, -6]]\nk: f32[] 3\n");
+  EXPECT_EQ(Output("run" + kFed + " --init scaled --target result"), "");
+}
+
+TEST_F(CliTest, RunPrintsJson) {
+  EXPECT_EQ(json::parse(Output("run model --feed 'x=[[1.5, inf]]' --feed k=1 --format json")),
+            json::parse(R"({"fetches": [
+                {"name": "result", "dtype": "f32", "shape": [1, 2], "data": [1.5, "inf"]}]})"));
+}
+
+TEST_F(CliTest, RunReadsAndWritesArrays) {
+  ASSERT_TRUE(WriteNpz(folder / "in.npz", {{"x:0", Counting({2, 2})}, {"k", 9.0F}}).ok());
+  ASSERT_TRUE(WriteNpy(folder / "k.npy", 2.0F).ok());
+  EXPECT_EQ(Output("run model --feeds in.npz --feed k=k.npy --fetch result:0 --out out.npz"), "");
+  const std::vector<NamedTensor> arrays = Unwrap(ReadNpz(folder / "out.npz"));
+  ASSERT_EQ(arrays.size(), 1);
+  EXPECT_EQ(arrays[0].name, "result:0");
+  EXPECT_TRUE(Matches(arrays[0].tensor, Floats({2, 2}, {0, 2, 4, 6})));
+  Output("run model --feeds in.npz -o out.npy");
+  EXPECT_TRUE(Matches(Unwrap(ReadNpy(folder / "out.npy")), Floats({2, 2}, {0, 9, 18, 27})));
+}
+
+TEST_F(CliTest, AnArrayIsConvertedOnlyWhenAsked) {
+  ASSERT_TRUE(WriteNpy(folder / "k.npy", 2.0).ok());
+  const std::string run = "run model --feed k=k.npy --fetch k";
+  EXPECT_TRUE(Refuses(run, kDiagnosed, "was fed f64[], but its elements are f32"));
+  EXPECT_EQ(Output(run + " --cast"), "k: f32[] 2\n");
+}
+
+TEST_F(CliTest, MistakesInFeedsAndNamesAreDiagnosed) {
+  EXPECT_TRUE(Refuses("run model", kDiagnosed, "needs 2 placeholders"));
+  EXPECT_TRUE(Refuses("run" + kFed + " --fetch reslut", kDiagnosed, "did you mean `result`?"));
+  EXPECT_TRUE(Refuses("run model --feed x=1 --feed k=1", kDiagnosed, "[feed-shape]"));
+  EXPECT_TRUE(Refuses("run model --feed k=0,5", kDiagnosed, "neither a literal nor a file"));
+  EXPECT_TRUE(Refuses("run model --feed k=absent.npy", kDiagnosed, "[unreadable-file]"));
+}
+
+TEST_F(CliTest, DiagnosticsComeAsJsonToo) {
+  const Outcome outcome = Sluice("run model --feed 'k=[' --format json");
+  EXPECT_EQ(outcome.status, kDiagnosed);
+  const json diagnostics = json::parse(outcome.err).at("diagnostics");
+  ASSERT_EQ(diagnostics.size(), 2);
+  EXPECT_EQ(diagnostics[0].at("code"), "invalid-literal");
+  EXPECT_EQ(diagnostics[1].at("subjects").at(0).at("needed_by"), json({"result", "scaled", "x"}));
+  EXPECT_EQ(json::parse(Sluice("run --format json").err).at("diagnostics").at(0).at("code"),
+            "usage");
+}
+
+TEST_F(CliTest, BadUsageHasAStatusOfItsOwn) {
+  for (const char* arguments :
+       {"", "walk model", "run", "run model --fast", "run model --feed x", "run model --threads 0",
+        "run model --engine other", "compile model --emit other",
+        "compile model --emit asm --shape x=1,two", "bench model --profile --engine reference"}) {
+    EXPECT_TRUE(Refuses(arguments, kBadUsage, "--help")) << arguments;
+  }
+  EXPECT_THAT(Output("run --help"), HasSubstr("--fetch"));
+}
+
+TEST_F(CliTest, ATruncatedOrForeignFileIsDiagnosed) {
+  folder.Write("cut.pbtxt", kModel.substr(0, 100));
+  folder.Write("cut.pb", "\x0a\x21\x0a\x01p\x12\x0bPlace");
+  folder.Write("picture", "\x89PNG\r\n\x1a\n");
+  folder.Write("cut.npz", "PK\x03\x04");
+  for (const std::string name : {"cut.pbtxt", "cut.pb", "picture", "cut.npz", "absent"}) {
+    EXPECT_TRUE(Refuses("run " + name, kDiagnosed, "`" + name + "`"));
+    EXPECT_TRUE(Refuses("run model --feeds " + name, kDiagnosed, "`" + name + "`"));
+  }
+}
+
+TEST_F(CliTest, AFailureLeavesNoHalfWrittenOutput) {
+  ASSERT_TRUE(WriteNpy(folder / "x.npy", Counting({100'000, 2})).ok());
+  folder.Write("out.npz", "old");
+  EXPECT_TRUE(Refuses("run model --out new.npz", kDiagnosed, "[missing-feed]"));
+  const Outcome full = Sluice("run model --feed x=x.npy --feed k=1 --out out.npz", "ulimit -f 200");
+  EXPECT_EQ(full.status, kDiagnosed);
+  EXPECT_THAT(full.err, HasSubstr("cannot write `out.npz`"));
+  EXPECT_EQ(folder.Read("out.npz"), "old");
+  EXPECT_EQ(folder.List(), "model out.npz x.npy");
+}
+
+TEST_F(CliTest, BenchReportsTimesAndKernels) {
+  const json report = json::parse(Output("bench" + kFed + " --profile --format json -o out.npy"));
+  EXPECT_GT(report.at("first_run_ms"), 0);
+  EXPECT_LE(report.at("min_ms"), report.at("median_ms"));
+  EXPECT_GE(report.at("runs"), 3);
+  EXPECT_THAT(report.at("kernels").dump(), HasSubstr("result"));
+  EXPECT_TRUE(Matches(Unwrap(ReadNpy(folder / "out.npy")), Floats({1, 2}, {3, 0})));
+}
+
+TEST_F(CliTest, CompileEmitsEachStage) {
+  for (const std::string& stage : Session::Stages()) {
+    EXPECT_THAT(Output("compile model --shape x=37,2 --emit " + stage),
+                testing::Not(testing::IsEmpty()))
+        << stage;
+  }
+  EXPECT_THAT(Output("compile model --shape x=37,2 --emit primitives"), HasSubstr("37x2xf32"));
+  Output("compile model --emit llvm -o model.ll");
+  EXPECT_THAT(folder.Read("model.ll"), HasSubstr("fmul"));
+  EXPECT_THAT(Sluice("compile model --emit fused").err, HasSubstr("is emitted for [1, 2]"));
+}
+
+TEST_F(CliTest, CompileEmitsForOtherProcessors) {
+  const std::string emit = "compile model --shape x=512,2 --emit asm --cpu ";
+  EXPECT_THAT(Output(emit + "x86-64-v3"), HasSubstr("ymm"));
+  EXPECT_THAT(Output(emit + "x86-64-v4"), HasSubstr("zmm"));
+  EXPECT_THAT(Output(emit + "neoverse-n1"), HasSubstr(".4s"));
+  EXPECT_TRUE(Refuses(emit + "abacus", kDiagnosed, "[unsupported-cpu]"));
+}
+
+}  // namespace
+}  // namespace sluice
