@@ -17,7 +17,7 @@ namespace {
 std::string ShortName(const std::string& symbol) {
   llvm::ItaniumPartialDemangler demangler;
   // Optimisers add a suffix, such as ".isra.0" or ".cold", to the copies and parts that they make.
-  const std::string original = symbol.substr(0, symbol.find('.'));
+  std::string original = symbol.substr(0, symbol.find('.'));
   if (demangler.partialDemangle(original.c_str()) || !demangler.isFunction()) return original;
   const std::unique_ptr<char, decltype(&std::free)> name(
       demangler.getFunctionName(nullptr, nullptr), &std::free);

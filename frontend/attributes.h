@@ -38,7 +38,8 @@ class Attributes {
   }
   template <typename T>
   T GetOr(std::string_view name, T fallback) const {
-    return Has(name) ? Get<T>(name) : fallback;
+    if (!Has(name)) return fallback;
+    return Get<T>(name);
   }
 
   const std::vector<Entry>& entries() const { return entries_; }

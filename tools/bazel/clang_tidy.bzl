@@ -49,6 +49,12 @@ def _clang_tidy_impl(target, ctx):
 
     context = target[CcInfo].compilation_context
     flags = _compile_flags(ctx, context)
+    inputs = own + [ctx.file._config, ctx.file._clang_tidy]
+
+    # A precompiled header must match the flags, and a target with flags of its own may bring one.
+    if not ctx.rule.attr.copts:
+        flags = flags + ["-include-pch", ctx.file._headers.path]
+        inputs.append(ctx.file._headers)
     stamps = []
     for file in checked:
         stamp = ctx.actions.declare_file("_tidy/%s/%s.ok" % (target.label.name, file.path))
@@ -64,7 +70,7 @@ def _clang_tidy_impl(target, ctx):
                 "--",
                 "-xc++-header" if file.extension == "h" else "-xc++",
             ] + flags,
-            inputs = depset(own + [ctx.file._config, ctx.file._clang_tidy], transitive = [context.headers]),
+            inputs = depset(inputs, transitive = [context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",
             progress_message = "Linting " + file.short_path,
@@ -78,6 +84,7 @@ clang_tidy = aspect(
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_clang_tidy": attr.label(default = "@llvm//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_headers": attr.label(default = "//tools/bazel:lint_headers", allow_single_file = True),
     },
     fragments = ["cpp"],
 )

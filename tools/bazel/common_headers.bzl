@@ -1,0 +1,25 @@
+"""The system headers that most files reach. Parsing them is most of the cost of a small file."""
+
+COMMON_HEADERS = [
+    "absl/container/flat_hash_map.h",
+    "absl/status/statusor.h",
+    "absl/strings/str_format.h",
+    "absl/strings/str_join.h",
+    "algorithm",
+    "array",
+    "cmath",
+    "filesystem",
+    "functional",
+    "map",
+    "memory",
+    "mutex",
+    "numeric",
+    "optional",
+    "ostream",
+    "ranges",
+    "set",
+    "span",
+    "string",
+    "variant",
+    "vector",
+]
