@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/array.h"
-#include "ops/matmul.h"
+#include "ops/einsum.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
@@ -52,13 +52,19 @@ Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t grou
   return primitive::Convolution(x, filter, geometry);
 }
 
-TensorType InferConvolution(const Inference& op) {
+int64_t CheckedGroups(const Inference& op) {
   const int64_t groups = op.Get<int64_t>("groups");
-  const Dim outputs = op[1].shape[-1];
-  if (groups < 1 || (outputs.is_known() && outputs.size() % groups != 0)) {
-    Fail("shape-mismatch", "the outputs of the filter %s do not divide into %d groups",
+  const Dim channels = op[1].shape[-1];
+  if (groups < 1 || (channels.is_known() && channels.size() % groups != 0)) {
+    Fail("shape-mismatch", "the last axis of the filter %s does not divide into %d groups",
          ToString(op[1]), groups);
   }
+  return groups;
+}
+
+TensorType InferConvolution(const Inference& op) {
+  const int64_t groups = CheckedGroups(op);
+  const Dim outputs = op[1].shape[-1];
   const auto window = CheckedWindow(op, Times(op[1].shape[-2], groups));
   return {op[0].dtype,
           window ? WindowedShape(op[0], op.attributes, *window, outputs) : Shape::UnknownRank()};
@@ -109,6 +115,7 @@ int64_t TransposedSize(const Attributes& attributes, const WindowAxis& window, s
 TensorType InferTransposed(const Inference& op) {
   const auto window = CheckedWindow(op, op[1].shape[-1]);
   if (!window) return {op[0].dtype};
+  const int64_t groups = CheckedGroups(op);
   const auto& sizes = op.Get<Dims>("sizes");
   if (!sizes.empty() && sizes.size() != window->size()) {
     Fail("invalid-argument", "the sizes %s do not fit %d spatial axes", ToString(sizes),
@@ -125,7 +132,7 @@ TensorType InferTransposed(const Inference& op) {
       dims.push_back(sizes.empty() ? Dim() : Dim(sizes[i]));
     }
   }
-  dims.push_back(op[1].shape[-2]);
+  dims.push_back(Times(op[1].shape[-2], groups));
   return {op[0].dtype, dims};
 }
 
@@ -137,14 +144,19 @@ Value ExpandTransposed(const Expansion& op) {
   const std::vector<WindowAxis> windows = WindowAxes(op.attributes, WindowOf(op[1]));
   const auto spatial = std::ssize(windows);
 
-  const Value matrix =
-      primitive::Reshape(op[1], {Product(filter, 0, filter.size() - 1), filter.back()});
+  const int64_t groups = op.Get<int64_t>("groups");
+  const int64_t width = x.back() / groups;
+  const Value pixels = primitive::Reshape(op[0], {Product(x, 0, spatial + 1), groups, width});
+  const Value taps =
+      primitive::Reshape(op[1], {Product(filter, 0, spatial), filter[spatial], groups, width});
   Dims patches(x.begin(), x.end() - 1);
   patches.insert(patches.end(), filter.begin(), filter.end() - 1);
+  patches.back() *= groups;
+  const Value products = Einsum("pgc,togc->ptgo", {pixels, taps});
   Dims interleaved = {0};
   for (int64_t i = 1; i <= spatial; ++i) interleaved.insert(interleaved.end(), {i, i + spatial});
   interleaved.push_back((2 * spatial) + 1);
-  Value y = Transpose(primitive::Reshape(MatMul(op[0], SwapAxes(matrix)), patches), interleaved);
+  Value y = Transpose(primitive::Reshape(products, patches), interleaved);
 
   for (int64_t i = 0; i < spatial; ++i) {
     const int64_t size = TransposedSize(op.attributes, windows[i], i, x[i + 1]);
@@ -174,8 +186,9 @@ Value DepthwiseConvolution(Operand x, Operand filter, const WindowOptions& optio
 }
 
 Value TransposedConvolution(Operand x, Operand filter, const WindowOptions& options, Dims sizes,
-                            Location location) {
+                            int64_t groups, Location location) {
   Attributes attributes = WindowAttributes(options);
+  attributes.Set("groups", groups);
   attributes.Set("sizes", std::move(sizes));
   return Apply(kTransposed, {std::move(x), std::move(filter)}, std::move(attributes), location);
 }

@@ -31,11 +31,12 @@ Value Convolution(Operand x, Operand filter, const WindowOptions& options = {}, 
 Value DepthwiseConvolution(Operand x, Operand filter, const WindowOptions& options = {},
                            Location location = Location::current());
 
-// The adjoint of `Convolution` with the same `filter`, [window..., outputs, channels], and options.
-// `sizes` are the result's spatial sizes. Without them it has size * stride for `kSame`, and the
-// least that fits for `kValid`.
+// The adjoint of `Convolution` with the same `filter`, [window..., outputs / groups, channels], and
+// options. `sizes` are the result's spatial sizes. Without them it has size * stride for `kSame`,
+// and the least that fits for `kValid`.
 Value TransposedConvolution(Operand x, Operand filter, const WindowOptions& options = {},
-                            Dims sizes = {}, Location location = Location::current());
+                            Dims sizes = {}, int64_t groups = 1,
+                            Location location = Location::current());
 
 // Padding counts in neither. Strides default to 1 here too.
 Value MaxPool(Value x, Dims window, const WindowOptions& options = {},

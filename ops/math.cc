@@ -3,7 +3,9 @@
 #include "ops/math.h"
 
 #include <limits>
+#include <numbers>
 
+#include "ops/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
@@ -56,6 +58,24 @@ const OpDef& kIsFinite =
 const OpDef& kNot =
     Unary("Not", kIntegersAndBool, [](Value x) { return x ^ Tensor(-1).Cast(x.dtype()); });
 
+// Above this, 1 is nothing beside x * x, which may overflow.
+constexpr double kLarge = 1e9;
+
+Value InverseSinh(Value x) {
+  const Value size = Abs(x);
+  const Value moderate = Log1p(size + (Square(size) / (1 + Sqrt(1 + Square(size)))));
+  return Sign(x) * Where(size > kLarge, Log(size) + std::numbers::ln2, moderate);
+}
+
+Value InverseCosh(Value x) {
+  const Value moderate = Log1p((x - 1) + (Sqrt(x - 1) * Sqrt(x + 1)));
+  return Where(x > kLarge, Log(x) + std::numbers::ln2, moderate);
+}
+
+const OpDef& kAsinh = Unary("Asinh", kFloats, [](Value x) { return InAtLeastF32(x, InverseSinh); });
+const OpDef& kAcosh = Unary("Acosh", kFloats, [](Value x) { return InAtLeastF32(x, InverseCosh); });
+const OpDef& kAtanh = Unary("Atanh", kFloats, [](Value x) { return (Log1p(x) - Log1p(-x)) / 2; });
+
 const OpDef& kDiv = Binary(
     "Div", kNumbers, [](Value a, Value b) { return primitive::Div(a, CheckedDivisor(a, b)); });
 const OpDef& kRem = Binary(
@@ -84,6 +104,9 @@ Value Sign(Value x, Location location) { return Apply(kSign, {x}, {}, location);
 Value Square(Value x, Location location) { return Apply(kSquare, {x}, {}, location); }
 Value Reciprocal(Value x, Location location) { return Apply(kReciprocal, {x}, {}, location); }
 Value Rsqrt(Value x, Location location) { return Apply(kRsqrt, {x}, {}, location); }
+Value Asinh(Value x, Location location) { return Apply(kAsinh, {x}, {}, location); }
+Value Acosh(Value x, Location location) { return Apply(kAcosh, {x}, {}, location); }
+Value Atanh(Value x, Location location) { return Apply(kAtanh, {x}, {}, location); }
 Value IsNan(Value x, Location location) { return Apply(kIsNan, {x}, {}, location); }
 Value IsInf(Value x, Location location) { return Apply(kIsInf, {x}, {}, location); }
 Value IsFinite(Value x, Location location) { return Apply(kIsFinite, {x}, {}, location); }

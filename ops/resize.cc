@@ -1,11 +1,10 @@
 // Resizing goes axis by axis, picking pixels by tables that are made when the sizes are known.
 
-#include <algorithm>
 #include <cmath>
 
-#include "ops/array.h"
 #include "ops/image.h"
 #include "ops/math.h"
+#include "ops/picking.h"
 #include "ops/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
@@ -48,32 +47,15 @@ std::vector<float> SourcePositions(int64_t from, int64_t to, PixelGrid grid) {
   return positions;
 }
 
-// Pixel i of the result is pixel `picks[i]` of `x`[outer, n, inner], or the nearest that exists.
-Value Pick(const Expansion& op, Value x, Dims picks) {
-  const Dims sizes = SizesOf(x);
-  const int64_t count = std::ssize(picks);
-  const int64_t repeats = count / sizes[1];
-  bool only_repeats = count % sizes[1] == 0;
-  for (int64_t i = 0; i < count; ++i) {
-    picks[i] = std::clamp<int64_t>(picks[i], 0, sizes[1] - 1);
-    only_repeats = only_repeats && picks[i] == i / repeats;
-  }
-  const Value picked =
-      only_repeats
-          ? primitive::Broadcast(ExpandDims(x, 2), {sizes[0], sizes[1], repeats, sizes[2]})
-          : primitive::Gather(ExpandDims(x, 0), op.Constant(Tensor::Of({1, count}, picks)));
-  return primitive::Reshape(picked, {sizes[0], count, sizes[2]});
-}
-
-Value Nearest(const Expansion& op, Value x, int64_t size, PixelGrid grid) {
+Value Nearest(Value x, int64_t size, PixelGrid grid) {
   Dims picks;
   for (const float position : SourcePositions(x.shape()[1].size(), size, grid)) {
     picks.push_back(std::lround(grid == PixelGrid::kCorners ? position : std::floor(position)));
   }
-  return Pick(op, x, picks);
+  return PickAlong(x, 1, picks);
 }
 
-Value Linear(const Expansion& op, Value x, int64_t size, PixelGrid grid) {
+Value Linear(Value x, int64_t size, PixelGrid grid) {
   Dims before;
   Dims after;
   std::vector<float> weights;
@@ -83,8 +65,8 @@ Value Linear(const Expansion& op, Value x, int64_t size, PixelGrid grid) {
     after.push_back(std::lround(std::ceil(position)));
     weights.push_back(position - std::floor(position));
   }
-  const Value low = Pick(op, x, before);
-  return low + ((Pick(op, x, after) - low) * Tensor::Of({size, 1}, weights).Cast(x.dtype()));
+  const Value low = PickAlong(x, 1, before);
+  return low + ((PickAlong(x, 1, after) - low) * Tensor::Of({size, 1}, weights).Cast(x.dtype()));
 }
 
 Value ExpandResize(const Expansion& op) {
@@ -97,7 +79,7 @@ Value ExpandResize(const Expansion& op) {
       if (size == dims[axis]) continue;
       x = primitive::Reshape(
           x, {Product(dims, 0, axis), dims[axis], Product(dims, axis + 1, dims.size())});
-      x = linear ? Linear(op, x, size, grid) : Nearest(op, x, size, grid);
+      x = linear ? Linear(x, size, grid) : Nearest(x, size, grid);
       dims[axis] = size;
     }
     return primitive::Reshape(x, dims);
