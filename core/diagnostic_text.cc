@@ -42,6 +42,8 @@ std::string Printable(std::string_view text) {
 std::string Position(const SourceFrame& frame) {
   std::string text = frame.file;
   if (frame.line > 0) absl::StrAppend(&text, ":", frame.line);
+  // A model file has no lines, so the name of the node is what finds the place.
+  if (frame.line == 0 && !frame.function.empty()) absl::StrAppend(&text, ", ", frame.function);
   if (frame.column > 0) absl::StrAppend(&text, ":", frame.column);
   return text;
 }
@@ -54,7 +56,8 @@ std::string CallerList(const std::vector<SourceFrame>& callers) {
       break;
     }
     const std::string file = std::filesystem::path(caller.file).filename();
-    parts.push_back(absl::StrFormat("%s (%s:%d)", caller.function, file, caller.line));
+    parts.push_back(
+        absl::StrFormat("%s (%s)", caller.function, Position({.file = file, .line = caller.line})));
   }
   return absl::StrJoin(parts, ", ");
 }

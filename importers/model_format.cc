@@ -25,13 +25,14 @@ struct Stranger {
 constexpr const char* kFreeze =
     "Sluice reads frozen TensorFlow GraphDefs; TensorFlow's `convert_variables_to_constants` and "
     "`convert_variables_to_constants_v2` make them";
-constexpr const char* kReads = "Sluice reads frozen TensorFlow GraphDefs, binary or text";
+constexpr const char* kReads = "Sluice reads ONNX models and frozen TensorFlow GraphDefs";
 constexpr const char* kUnsupported = "unsupported-format";
 constexpr const char* kInvalid = "invalid-file";
 
 constexpr Stranger kEmpty = {kInvalid, "empty", ""};
 constexpr Stranger kUnknown = {kInvalid, "not a model in any format that Sluice knows", kReads};
-constexpr Stranger kOnnx = {kUnsupported, "an ONNX model", kReads};
+constexpr Stranger kOnnxSource = {kUnsupported, "an ONNX model in JSON or ONNX's own syntax",
+                                  "`onnx.save` writes the binary form"};
 constexpr Stranger kSavedModel = {kUnsupported, "a TensorFlow SavedModel", kFreeze};
 constexpr Stranger kMetaGraph = {kUnsupported, "a TensorFlow MetaGraphDef", kFreeze};
 constexpr Stranger kCheckpoint = {kInvalid, "part of a TensorFlow checkpoint, not a graph",
@@ -81,6 +82,31 @@ bool IsText(std::string_view bytes) {
   });
 }
 
+// A model has its graph in field 7, which none of TensorFlow's files has.
+bool IsBinaryOnnx(std::string_view bytes) {
+  WireReader reader(bytes);
+  std::optional<WireField> field = reader.Next();
+  if (!field || field->number != 1 || field->is_delimited) return false;
+  while ((field = reader.Next())) {
+    if (field->number == 7 && field->is_delimited) return true;
+  }
+  return false;
+}
+
+// ONNX's text forms all start with the IR version. Gives what comes before it, less blanks,
+// comments and a byte order mark.
+std::optional<std::string> BeforeIrVersion(std::string_view text) {
+  const size_t end = text.substr(0, kTextSample).find("ir_version");
+  if (end == std::string_view::npos) return std::nullopt;
+  std::string before;
+  bool in_comment = false;
+  for (const unsigned char letter : text.substr(0, end)) {
+    in_comment = letter == '#' || (in_comment && letter != '\n');
+    if (!in_comment && letter > ' ' && letter <= '~') before += static_cast<char>(letter);
+  }
+  return in_comment ? std::nullopt : std::optional(before);
+}
+
 // Protobuf files have no magic number, so this goes by their outermost fields.
 std::optional<Stranger> OtherThanGraphDef(std::string_view bytes) {
   WireReader reader(bytes);
@@ -97,9 +123,8 @@ std::optional<Stranger> OtherThanGraphDef(std::string_view bytes) {
     const bool is_header = then_field_2 && (!inner || inner->number != 1);
     return is_header ? std::optional(kMetaGraph) : std::nullopt;
   }
-  // Both of these start with a version number. ONNX has its graph in field 7.
-  for (std::optional<WireField> field = second; field; field = reader.Next()) {
-    if (field->number == 7 && field->is_delimited) return kOnnx;
+  // A SavedModel starts with a version number.
+  while (reader.Next()) {
   }
   return then_field_2 && reader.state() == WireReader::State::kSound ? kSavedModel : kUnknown;
 }
@@ -114,7 +139,12 @@ ModelFormat IdentifyModel(std::string_view bytes, const std::filesystem::path& p
     }
   }
   if (bytes.ends_with(kTableFooter)) Refuse(path, kCheckpoint);
-  if (IsText(bytes)) return ModelFormat::kTextGraphDef;
+  if (IsText(bytes)) {
+    const std::optional<std::string> before = BeforeIrVersion(bytes);
+    if (before == "<" || before == "{\"") Refuse(path, kOnnxSource);
+    return before == "" ? ModelFormat::kTextOnnx : ModelFormat::kTextGraphDef;
+  }
+  if (IsBinaryOnnx(bytes)) return ModelFormat::kBinaryOnnx;
   if (const std::optional<Stranger> stranger = OtherThanGraphDef(bytes)) Refuse(path, *stranger);
   return ModelFormat::kBinaryGraphDef;
 }

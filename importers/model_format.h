@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-enum class ModelFormat : uint8_t { kBinaryGraphDef, kTextGraphDef };
+enum class ModelFormat : uint8_t { kBinaryGraphDef, kTextGraphDef, kBinaryOnnx, kTextOnnx };
 
 // Throws an `Error` that names `path` and says what the file is, unless there is a reader for it.
 ModelFormat IdentifyModel(std::string_view bytes, const std::filesystem::path& path);

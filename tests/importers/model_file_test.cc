@@ -90,7 +90,7 @@ TEST(ModelFileTest, ForeignFilesAreNamedForWhatTheyAre) {
   EXPECT_TRUE(is("\x89HDF\r\n\x1a\n", "unsupported-format", "an HDF5 file"));
   EXPECT_TRUE(is("\x1c\0\0\0TFL3"s, "unsupported-format", "a TensorFlow Lite model"));
   EXPECT_TRUE(is("PK\x03\x04", "unsupported-format", "a zip archive"));
-  EXPECT_TRUE(is("\x08\x08\x12\x01t\x3a\x02\x12\x00"s, "unsupported-format", "an ONNX model"));
+  EXPECT_TRUE(is("<ir_version: 8>\ng () => () {}", "unsupported-format", "an ONNX model in"));
   EXPECT_TRUE(is("\x08\x01\x12\x02\x0a\x00"s, "unsupported-format", "a TensorFlow SavedModel"));
   EXPECT_TRUE(is("\x0a\x02\x12\x00\x12\x00"s, "unsupported-format", "a TensorFlow MetaGraphDef"));
 }

@@ -1,0 +1,224 @@
+#include "importers/onnx/graph_builder.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
+#include "importers/onnx/op_binding.h"
+
+namespace sluice::onnx {
+namespace {
+
+// A few lines of nested functions can stand for more nodes than memory holds.
+constexpr size_t kMaxCallDepth = 64;
+constexpr int64_t kMaxInlinedNodes = int64_t{1} << 19;
+
+// The model's graph, or a function's body for one call.
+struct Frame {
+  const GraphRecord& graph;
+  const Opsets& opsets;
+  std::string prefix;    // Of its nodes' names.
+  Attributes arguments;  // The attributes of the call.
+  std::vector<SourceFrame> callers;
+  // By the names in the file. An empty value is an argument that the caller left out.
+  std::unordered_map<std::string, Value> values;
+};
+
+std::shared_ptr<const Diagnostic> Shared(const std::optional<Diagnostic>& defect) {
+  return defect ? std::make_shared<Diagnostic>(*defect) : nullptr;
+}
+
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(const ModelRecord& model) : model_(model) {}
+
+  Graph Build() {
+    const GraphRecord& graph = model_.graph;
+    for (const ValueRecord& input : graph.inputs) taken_.insert(input.name);
+    for (const InitializerRecord& initializer : graph.initializers) taken_.insert(initializer.name);
+    for (const NodeRecord& node : graph.nodes)
+      taken_.insert(node.outputs.begin(), node.outputs.end());
+
+    Frame frame = {graph, model_.opsets};
+    AddSources(frame);
+    graph_.set_outputs(AddNodes(frame));
+    return graph_;
+  }
+
+ private:
+  // A name that no tensor of the model has.
+  std::string FreshName(const std::string& stem) {
+    std::string name = stem;
+    while (!taken_.insert(name).second) name = absl::StrCat(stem, "_", ++last_suffix_[stem]);
+    return name;
+  }
+
+  std::string NameOf(const Frame& frame, const std::string& tensor) {
+    return frame.prefix.empty() ? tensor : FreshName(frame.prefix + tensor);
+  }
+
+  std::vector<SourceFrame> Place(const Frame& frame, const std::string& node) const {
+    std::vector<SourceFrame> frames = {
+        {.function = node.empty() ? "" : "node `" + node + "`", .file = model_.file}};
+    frames.insert(frames.end(), frame.callers.begin(), frame.callers.end());
+    return frames;
+  }
+
+  Value Insert(Node node) { return {&graph_.store().Insert(std::move(node)), 0}; }
+
+  // Adds a node of one output, as the tensor that the file calls `tensor`.
+  void Define(Frame& frame, const std::string& tensor, Node node) {
+    if (tensor.empty()) Fail("invalid-file", "`%s` has a tensor without a name", model_.file);
+    if (frame.values.contains(tensor)) {
+      Fail("invalid-file", "`%s` defines the tensor `%s` twice", model_.file, tensor);
+    }
+    node.name = NameOf(frame, tensor);
+    TensorType& type = node.types[0];
+    if (const auto declared = frame.graph.declared_types.find(tensor);
+        declared != frame.graph.declared_types.end()) {
+      if (type.dtype == DType::kUnknown) type.dtype = declared->second.dtype;
+      if (!type.shape.has_rank()) type.shape = declared->second.shape;
+    }
+    frame.values.emplace(tensor, Insert(std::move(node)));
+  }
+
+  void DefineAlias(Frame& frame, const std::string& tensor, Value value, DefinitionSite site) {
+    Define(
+        frame, tensor,
+        {.op = &IdentityOp(), .inputs = {value}, .types = {value.type()}, .site = std::move(site)});
+  }
+
+  void AddSources(Frame& frame) {
+    const DefinitionSite site = DefinitionSite::Recorded(Place(frame, ""));
+    std::unordered_map<std::string, Value> defaults;
+    for (const ValueRecord& input : frame.graph.inputs) defaults[input.name] = Value();
+    for (const InitializerRecord& initializer : frame.graph.initializers) {
+      Node node = {.op = &ConstantOp(),
+                   .attributes = {{"value", initializer.tensor}},
+                   .types = {initializer.defect ? TensorType() : initializer.tensor.type()},
+                   .site = site,
+                   .defect = Shared(initializer.defect)};
+      if (const auto input = defaults.find(initializer.name); input != defaults.end()) {
+        node.name = FreshName(initializer.name + "/default");
+        input->second = Insert(std::move(node));
+      } else {
+        Define(frame, initializer.name, std::move(node));
+      }
+    }
+    for (const ValueRecord& input : frame.graph.inputs) {
+      Node node = {.op = &PlaceholderOp(), .types = {input.type}, .site = site};
+      if (const Value fallback = defaults[input.name]; fallback.node() != nullptr) {
+        node.op = &PlaceholderWithDefaultOp();
+        node.inputs = {fallback};
+        // Tools that edit weights often leave the declaration behind.
+        if (fallback.shape().is_static() && (input.type.dtype != fallback.dtype() ||
+                                             !input.type.shape.Admits(fallback.shape().sizes()))) {
+          node.types = {fallback.type()};
+        }
+      } else {
+        node.defect = Shared(input.defect);
+      }
+      node.attributes = {{"dtype", node.types[0].dtype}, {"shape", node.types[0].shape}};
+      Define(frame, input.name, std::move(node));
+    }
+  }
+
+  std::vector<Value> AddNodes(Frame& frame) {
+    for (const NodeRecord& node : frame.graph.nodes) AddNode(frame, Substituted(frame, node));
+    std::vector<Value> outputs;
+    for (const std::string& name : frame.graph.outputs) {
+      const auto output = frame.values.find(name);
+      if (output == frame.values.end() || output->second.node() == nullptr) {
+        Fail("invalid-file", "`%s` declares the output `%s`, which nothing computes", model_.file,
+             frame.prefix + name);
+      }
+      outputs.push_back(output->second);
+    }
+    return outputs;
+  }
+
+  // With the caller's attributes in place of references to them. One that it lacks stays unset.
+  static NodeRecord Substituted(const Frame& frame, NodeRecord node) {
+    for (const auto& [name, source] : node.references) {
+      for (const auto& [argument, value] : frame.arguments.entries()) {
+        if (argument == source) node.attributes.Set(name, value);
+      }
+    }
+    while (!node.outputs.empty() && node.outputs.back().empty()) node.outputs.pop_back();
+    return node;
+  }
+
+  void AddNode(Frame& frame, NodeRecord record) {
+    if (record.outputs.empty()) return;
+    std::vector<Value> inputs;
+    for (const std::string& name : record.inputs) {
+      const auto input = frame.values.find(name);
+      inputs.push_back(input != frame.values.end() ? input->second : Value());
+      if (input == frame.values.end() && !name.empty() && !record.defect) {
+        record.defect = {.code = "dangling-input",
+                         .message = "the input `" + name + "` is not in the graph"};
+      }
+    }
+    const std::string stem =
+        frame.prefix + (record.name.empty() ? record.callee.name : record.name);
+    const std::vector<SourceFrame> place = Place(frame, record.name);
+    const DefinitionSite site = DefinitionSite::Recorded(place);
+
+    std::vector<Value> results;
+    const auto function = model_.functions.find(record.callee);
+    if (function != model_.functions.end() && !record.defect && !function->second.defect) {
+      results = Inline(function->second, record, inputs, FreshName(stem) + "/", place);
+    } else {
+      const bool is_call = function != model_.functions.end();
+      if (is_call && !record.defect) record.defect = function->second.defect;
+      Node node = is_call ? Unrunnable(record, inputs) : BindOp(record, inputs, frame.opsets);
+      node.site = site;
+      if (record.outputs.size() == 1) return Define(frame, record.outputs[0], std::move(node));
+      node.name = FreshName(stem);
+      const Node* inserted = Insert(std::move(node)).node();
+      for (int i = 0; i < std::ssize(record.outputs); ++i) results.emplace_back(inserted, i);
+    }
+    for (size_t i = 0; i < record.outputs.size(); ++i) {
+      if (!record.outputs[i].empty()) DefineAlias(frame, record.outputs[i], results[i], site);
+    }
+  }
+
+  std::vector<Value> Inline(const FunctionRecord& function, const NodeRecord& call,
+                            const std::vector<Value>& inputs, std::string prefix,
+                            const std::vector<SourceFrame>& place) {
+    const auto fail = [&](const char* reason) {
+      Fail("invalid-file", "in `%s`, a call of the function `%s` %s", model_.file, call.callee.name,
+           reason);
+    };
+    const GraphRecord& body = function.body;
+    if (inputs.size() > body.inputs.size()) fail("has too many inputs");
+    if (call.outputs.size() > body.outputs.size()) fail("has too many outputs");
+    if (place.size() > kMaxCallDepth) fail("is recursive, or nested over 64 deep");
+    inlined_nodes_ += std::ssize(body.nodes);
+    if (inlined_nodes_ > kMaxInlinedNodes)
+      fail("takes the functions' nodes over the limit of 2^19");
+
+    Frame frame = {body, function.opsets, std::move(prefix), function.defaults, place};
+    if (call.name.empty()) frame.callers[0].function = "a call of `" + call.callee.name + "`";
+    for (const auto& [name, value] : call.attributes.entries()) frame.arguments.Set(name, value);
+    for (size_t i = 0; i < body.inputs.size(); ++i) {
+      frame.values[body.inputs[i].name] = i < inputs.size() ? inputs[i] : Value();
+    }
+    return AddNodes(frame);
+  }
+
+  const ModelRecord& model_;
+  std::unordered_set<std::string> taken_ = {""};
+  std::unordered_map<std::string, int64_t> last_suffix_;
+  int64_t inlined_nodes_ = 0;
+  Graph graph_;
+};
+
+}  // namespace
+
+Graph BuildGraph(const ModelRecord& model) { return GraphBuilder(model).Build(); }
+
+}  // namespace sluice::onnx

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "frontend/graph.h"
+#include "importers/onnx/records.h"
+
+namespace sluice::onnx {
+
+// Each tensor of the model becomes a node of the same name. Calls of local functions are inlined,
+// with the name of the call as their scope.
+Graph BuildGraph(const ModelRecord& model);
+
+}  // namespace sluice::onnx

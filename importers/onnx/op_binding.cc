@@ -1,0 +1,100 @@
+#include "importers/onnx/op_binding.h"
+
+#include <algorithm>
+
+#include "frontend/basic_ops.h"
+#include "importers/onnx/ops/constants.h"
+#include "importers/onnx/ops/registry.h"
+
+namespace sluice::onnx {
+namespace {
+
+// It stands in for every op that has no definition. The attribute `op` says for which.
+const OpDef& kUnsupported = RegisterOp({
+    .name = "onnx.Unsupported",
+    .expand = [](const Expansion& op) -> Values {
+      Fail("internal", "the defect of a `%s` node went unreported", op.Get<std::string>("op"));
+    },
+});
+
+std::string QualifiedName(const Callee& callee) {
+  return callee.domain.empty() ? callee.name : callee.domain + "." + callee.name;
+}
+
+// A later version of an op may mean something else, so one that is not known is not guessed at.
+int64_t CheckedOpset(const OnnxOp& op, const Callee& callee, const Opsets& opsets) {
+  const std::string name = QualifiedName(callee);
+  const auto opset = opsets.find(callee.domain);
+  if (opset == opsets.end()) {
+    Fail("invalid-node", "the model imports no opset for the domain of `%s`", name);
+  }
+  if (opset->second > NewestOpset(callee.domain)) {
+    throw Error(Diagnostic{
+        .code = "unsupported-op",
+        .message = absl::StrFormat("the model uses ONNX opset %d, and the newest supported is %d",
+                                   opset->second, NewestOpset(callee.domain)),
+        .help = "export it for an earlier opset"});
+  }
+  if (opset->second < op.since) {
+    Fail("unsupported-op", "the ONNX op `%s` is supported from opset %d, but the model uses %d",
+         name, op.since, opset->second);
+  }
+  return opset->second;
+}
+
+void Bind(const OnnxOp& op, const NodeRecord& record, const std::vector<Value>& inputs,
+          int64_t opset, Node& node) {
+  for (const auto& [name, value] : record.attributes.entries()) {
+    if (std::ranges::count(op.attributes, name) > 0) continue;
+    Fail("unsupported-attribute", "the attribute `%s` of the ONNX op `%s` is not supported", name,
+         QualifiedName(record.callee));
+  }
+  if (record.callee == Callee{.name = "Constant"} && record.outputs.size() == 1) {
+    const Tensor value = ConstantValue(record.attributes);
+    node = {.op = &ConstantOp(), .attributes = {{"value", value}}, .types = {value.type()}};
+    return;
+  }
+  Dims positions;
+  std::vector<TensorType> types;
+  for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+    if (inputs[i].node() == nullptr) continue;
+    positions.push_back(i);
+    types.push_back(inputs[i].type());
+  }
+  node.attributes = record.attributes;
+  node.attributes.Set(kOpsetAttribute, opset);
+  node.attributes.Set(kPositionsAttribute, positions);
+  node.attributes.Set(kOutputsAttribute, std::ssize(record.outputs));
+  node.types = op.definition->infer({types, node.attributes});
+}
+
+}  // namespace
+
+Node Unrunnable(const NodeRecord& record, const std::vector<Value>& inputs) {
+  Node node = {.op = &kUnsupported, .attributes = {{"op", QualifiedName(record.callee)}}};
+  std::ranges::copy_if(inputs, std::back_inserter(node.inputs),
+                       [](Value input) { return input.node() != nullptr; });
+  node.types.resize(record.outputs.size());
+  if (record.defect) node.defect = std::make_shared<Diagnostic>(*record.defect);
+  return node;
+}
+
+Node BindOp(const NodeRecord& record, const std::vector<Value>& inputs, const Opsets& opsets) {
+  Node node = Unrunnable(record, inputs);
+  try {
+    const std::string name = QualifiedName(record.callee);
+    const OnnxOp* op = FindOnnxOp(name);
+    if (op == nullptr) {
+      throw Error(Diagnostic{.code = "unsupported-op",
+                             .message = "the ONNX op `" + name + "` is not supported",
+                             .help = "feeding a node's outputs cuts it out of the run"});
+    }
+    node.op = op->definition;
+    if (!record.defect) Bind(*op, record, inputs, CheckedOpset(*op, record.callee, opsets), node);
+  } catch (const Error& error) {
+    node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
+  }
+  return node;
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,134 @@
+// Inputs are [batch, heads, time, features], or [batch, time, heads * features].
+
+#include <cmath>
+#include <limits>
+
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "importers/onnx/ops/slicing.h"
+#include "ops/indexing.h"
+#include "ops/matmul.h"
+#include "ops/normalization.h"
+#include "ops/slicing.h"
+
+namespace sluice::onnx {
+namespace {
+
+enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyLengths };
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+Value SplitHeads(const Invocation& op, Value x, const char* head_count) {
+  if (x.rank() != 3) return OfRank(x, 4, "an input that has its heads apart");
+  const Dims sizes = SizesOf(x);
+  const int64_t heads = op.Get<int64_t>(head_count);
+  if (heads < 1 || sizes[2] % heads != 0) {
+    Fail("shape-mismatch", "%s does not divide into %d heads", ToString(x.type()), heads);
+  }
+  return SwapAxes(Reshape(x, {sizes[0], sizes[1], heads, sizes[2] / heads}), 1, 2);
+}
+
+// In the layout of the op's first input.
+Value JoinHeads(const Invocation& op, Value x) {
+  if (op[0].rank() == 4) return x;
+  const Dims sizes = SizesOf(x);
+  return Reshape(SwapAxes(x, 1, 2), {sizes[0], sizes[2], sizes[1] * sizes[3]});
+}
+
+// The query heads that share a head of `b` become more rows, so that `b` is not repeated.
+Value GroupedProduct(Value a, Value b) {
+  const Dims sizes = SizesOf(a);
+  const int64_t groups = b.shape()[1].size();
+  if (groups == 0 || sizes[1] % groups != 0 || b.shape()[0].size() != sizes[0]) {
+    Fail("shape-mismatch", "%d samples with %s cannot attend to %d with %d", sizes[0],
+         CountOf(sizes[1], "head"), b.shape()[0].size(), groups);
+  }
+  const Value rows = Reshape(a, {sizes[0], groups, sizes[1] / groups * sizes[2], sizes[3]});
+  return Reshape(MatMul(rows, b), {sizes[0], sizes[1], sizes[2], b.shape()[3]});
+}
+
+Value Masked(const Invocation& op, Value scores) {
+  const Value keys = Positions(scores, 3);
+  if (op.HasInput(kMask)) {
+    RequireMinimumRank(op[kMask].type(), 1, "the mask");
+    Value bias = op[kMask].dtype() == kBool ? Where(op[kMask], 0.0, kMasked) : op[kMask];
+    Dims missing(bias.rank(), 0);
+    missing.back() = std::max<int64_t>(scores.shape()[3].size() - bias.shape()[-1].size(), 0);
+    bias = PadOrCrop(As(bias, scores.dtype()), Dims(bias.rank(), 0), missing, kMasked);
+    scores += Within(bias, scores, "the mask");
+  }
+  if (op.Flag("is_causal")) {
+    const int64_t past = op.HasInput(kPastKey) ? op[kPastKey].shape()[2].size() : 0;
+    scores = Where(keys <= ExpandDims(Positions(scores, 2), 1) + past, scores, kMasked);
+  }
+  if (op.HasInput(kKeyLengths)) {
+    const Value lengths = OfSizes(op[kKeyLengths], {scores.shape()[0].size()}, "the key lengths");
+    scores = Where(keys < AlignedAt(lengths, 0, 4), scores, kMasked);
+  }
+  return scores;
+}
+
+Values ExpandAttention(const Invocation& op) {
+  const auto with_past = [&](Input now, Input past) {
+    const Value x = SplitHeads(op, op[now], "kv_num_heads");
+    return op.HasInput(past) ? Concat({op[past], x}, 2) : x;
+  };
+  const Value queries = Widened(SplitHeads(op, op[kQuery], "q_num_heads"));
+  const Value keys = with_past(kKey, kPastKey);
+  const Value values = with_past(kValue, kPastValue);
+  const double scale = op.Float("scale", 1 / std::sqrt(queries.shape()[3].size()));
+  const double cap = op.Float("softcap", 0);
+
+  std::vector<Value> stages = {GroupedProduct(queries, SwapAxes(Widened(keys))) * scale};
+  stages.push_back(Masked(op, stages.back()));
+  // The cap would let a key that is masked out back in.
+  const Value masked = stages.back();
+  stages.push_back(cap > 0 ? Where(Equal(masked, kMasked), kMasked, Tanh(masked / cap) * cap)
+                           : masked);
+  stages.push_back(Softmax(stages.back()));
+  const int64_t shown = op.Int("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown >= std::ssize(stages)) {
+    FailAsUnsupported("qk_matmul_output_mode", std::to_string(shown));
+  }
+  const Value y = GroupedProduct(stages.back(), As(values, queries.dtype()));
+  const DType dtype = op[kQuery].dtype();
+  return std::vector{As(JoinHeads(op, y), dtype), keys, values, As(stages[shown], dtype)};
+}
+
+Value ExpandRotaryEmbedding(const Invocation& op) {
+  const Value x = SplitHeads(op, op[0], "num_heads");
+  const int64_t features = x.shape()[3].size();
+  const int64_t width =
+      op.Flag("rotary_embedding_dim") ? op.Int("rotary_embedding_dim", 0) : features;
+  if (width < 0 || width > features || width % 2 != 0) {
+    Fail("shape-mismatch", "cannot rotate %d of %s in pairs", width, CountOf(features, "feature"));
+  }
+  const bool interleaved = op.Flag("interleaved");
+  const Value first = Slice(x, 3, interleaved ? SliceRange{0, width, 2} : SliceRange{0, width / 2});
+  const Value second =
+      Slice(x, 3, interleaved ? SliceRange{1, width, 2} : SliceRange{width / 2, width});
+  const auto table = [&](size_t input) {
+    const Value rows = op.HasInput(3) ? Gather(op[input], op[3]) : op[input];
+    return Within(ExpandDims(OfRank(rows, 3, "the angles"), 1), first, "the angles");
+  };
+  const Value cos = table(1);
+  const Value sin = table(2);
+  const Value pairs =
+      Stack({(cos * first) - (sin * second), (sin * first) + (cos * second)}, interleaved ? 4 : 3);
+  const Value rotated = Reshape(pairs, WithDim(x.shape(), 3, width));
+  return JoinHeads(
+      op, width == features ? rotated : Concat({rotated, Slice(x, 3, {.start = width})}, 3));
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    // The softmax is always in at least f32.
+    {"Attention", 23, "T, T, V, _?, T?, V?, i64? -> T, T, V, T",
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     ExpandAttention},
+    {"RotaryEmbedding", 23, "T, T, T, _? -> T", "interleaved num_heads rotary_embedding_dim",
+     ExpandRotaryEmbedding},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

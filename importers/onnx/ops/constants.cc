@@ -1,0 +1,73 @@
+// Ops that make a tensor from its description.
+
+#include "importers/onnx/ops/constants.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/registry.h"
+#include "ops/array.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice::onnx {
+namespace {
+
+Value ExpandConstantOfShape(const Invocation& op) {
+  return Filled(op, op.attributes.GetOr("value", Tensor(0.0F)).Reshaped({}), KnownSizes(op, 0));
+}
+
+// How far each element of a matrix lies to the right of the main diagonal.
+Value Diagonals(Value x) { return Positions(x, -1) - ExpandDims(Positions(x, -2), 1); }
+
+Value ExpandEyeLike(const Invocation& op) {
+  const Value ones = Equal(Diagonals(OfRank(op[0], 2, "the input")), op.Int("k", 0));
+  return Cast(ones, op.Type("dtype", op[0].dtype()));
+}
+
+Value ExpandTrilu(const Invocation& op) {
+  const Operand k = op.HasInput(1) ? Operand(op.Scalar(1, "`k`")) : 0;
+  return Where(op.Flag("upper", true) ? Diagonals(op[0]) >= k : Diagonals(op[0]) <= k, op[0], 0);
+}
+
+Value ExpandRange(const Invocation& op) {
+  const Value start = op.Scalar(0, "the start");
+  const Value limit = op.Scalar(1, "the limit");
+  const Value delta = op.Scalar(2, "the delta");
+  // Narrow integers would wrap. Floats round their difference, as in ONNX Runtime.
+  const DType dtype = start.dtype();
+  const Value span = IsFloat(dtype) ? limit - start : Cast(limit, kI64) - Cast(start, kI64);
+  const auto steps = op.Known(Cast(span, kF64) / Cast(delta, kF64)).item<double>();
+  if (!std::isfinite(steps) || steps > kMaxElements) {
+    Fail("invalid-argument", "a range cannot have %g steps", steps);
+  }
+  const auto count = static_cast<int64_t>(std::max(std::ceil(steps), 0.0));
+  return start + (Cast(primitive::Iota(op.store, count), dtype) * delta);
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    {"Constant", 1, "-> value", "value sparse_value value_float value_floats value_int value_ints",
+     [](const Invocation& op) { return op.Constant(ConstantValue(op.attributes)); }},
+    {"ConstantOfShape", 9, "i64 -> value|f32", "value", ExpandConstantOfShape},
+    {"EyeLike", 9, "T -> dtype|T", "dtype k", ExpandEyeLike},
+    {"Trilu", 14, "T, i64? -> T", "upper", ExpandTrilu},
+    {"Range", 11, "T, T, T -> T", "", ExpandRange},
+});
+
+}  // namespace
+
+Tensor ConstantValue(const Attributes& attributes) {
+  if (attributes.Has("value_int")) return attributes.Get<int64_t>("value_int");
+  if (attributes.Has("value_ints")) return Tensor::Vector(attributes.Get<Dims>("value_ints"));
+  if (attributes.Has("value_float"))
+    return Tensor(attributes.Get<double>("value_float")).Cast(kF32);
+  if (attributes.Has("value_floats")) {
+    return Tensor::Vector(attributes.Get<std::vector<double>>("value_floats")).Cast(kF32);
+  }
+  return attributes.Get<Tensor>(attributes.Has("sparse_value") ? "sparse_value" : "value");
+}
+
+}  // namespace sluice::onnx

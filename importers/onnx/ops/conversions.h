@@ -1,0 +1,45 @@
+// Changes of element type and rank that many of ONNX's ops need.
+
+#pragma once
+
+#include "ops/array.h"
+#include "ops/math.h"
+#include "ops/type_rules.h"
+
+namespace sluice::onnx {
+
+inline Value As(Value x, DType dtype) { return x.dtype() == dtype ? x : Cast(x, dtype); }
+
+// In a float type that holds the intermediate results of a formula.
+inline Value Widened(Value x) {
+  if (IsFloat(x.dtype())) return x.dtype() == kF16 ? Cast(x, kF32) : x;
+  return Cast(x, SizeOf(x.dtype()) < 4 ? kF32 : kF64);
+}
+
+// With axes of size 1 added at the end, so that it broadcasts from `axis` on against `rank` axes.
+inline Value AlignedAt(Value x, int axis, int rank) {
+  if (axis + x.rank() > rank) {
+    Fail("shape-mismatch", "%s does not fit from axis %d on, in %s", ToString(x.type()), axis,
+         CountOf(rank, "dimension"));
+  }
+  Dims sizes = SizesOf(x);
+  sizes.resize(rank - axis, 1);
+  return Reshape(x, sizes);
+}
+
+// `x`, once it is certain to broadcast to the shape of `target` and not beyond.
+inline Value Within(Value x, Value target, std::string_view role) {
+  if (BroadcastShapes(x.shape(), target.shape()) != target.shape()) {
+    Fail("shape-mismatch", "%s %s cannot be broadcast to %s", role, ToString(x.type()),
+         ToString(target.shape()));
+  }
+  return x;
+}
+
+// The axes before `axis` joined into one, and the rest into another.
+inline Value AsMatrix(Value x, int64_t axis) {
+  const Dims sizes = SizesOf(x);
+  return Reshape(x, {Product(sizes, 0, axis), Product(sizes, axis, sizes.size())});
+}
+
+}  // namespace sluice::onnx

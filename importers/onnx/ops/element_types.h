@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/dtype.h"
+
+namespace sluice::onnx {
+
+// The type with this number in `TensorProto.DataType`. Throws, naming it, if Sluice has none.
+DType ElementType(int64_t number);
+
+}  // namespace sluice::onnx

@@ -1,0 +1,138 @@
+#include <limits>
+
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "ops/primitives/primitives.h"
+
+namespace sluice::onnx {
+namespace {
+
+using Combiner = Value (*)(Operand, Operand, Location);
+
+constexpr const char* kOldBroadcast = "axis broadcast";
+
+auto Unary(Value (*function)(Value, Location)) {
+  return [=](const Invocation& op) { return function(op[0], {}); };
+}
+
+// Before opset 7, the second operand could line up with any run of the first one's axes.
+Value SecondOperand(const Invocation& op) {
+  if (!op.Has("axis") || !op.Flag("broadcast")) return op[1];
+  return AlignedAt(op[1], op.Axis(0, op[0].rank()), op[0].rank());
+}
+
+auto Binary(Combiner function) {
+  return [=](const Invocation& op) { return function(op[0], SecondOperand(op), {}); };
+}
+
+Value Fold(const Invocation& op, Combiner function) {
+  Value result = op[0];
+  for (size_t i = 1; i < op.inputs.size(); ++i) result = function(result, op[i], {});
+  return result;
+}
+
+auto Variadic(Combiner function) {
+  return [=](const Invocation& op) { return Fold(op, function); };
+}
+
+Value ExpandPow(const Invocation& op) {
+  const Value exponent = SecondOperand(op);
+  DType common = op[0].dtype();
+  if (exponent.dtype() != common) {
+    common = IsInteger(common) && IsInteger(exponent.dtype()) ? kI64 : Widened(op[0]).dtype();
+  }
+  return As(Pow(As(op[0], common), As(exponent, common)), op[0].dtype());
+}
+
+Value ExpandBitShift(const Invocation& op) {
+  if (!IsUnsignedInteger(op[0].dtype())) {
+    Fail("type-mismatch", "only unsigned integers can be shifted, not %s", ToString(op[0].type()));
+  }
+  op.Get<std::string>("direction");  // It has no default.
+  // A power beyond the type's width wraps to zero, and dividing by that gives zero too.
+  const Value factor = Pow(2, op[1]);
+  return op.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? op[0] * factor
+                                                             : primitive::Div(op[0], factor);
+}
+
+Value ExpandClip(const Invocation& op) {
+  Value x = op[0];
+  if (op.Has("min")) x = Maximum(x, op.Float("min", 0));
+  if (op.HasInput(1)) x = Maximum(x, op.Scalar(1, "`min`"));
+  if (op.Has("max")) x = Minimum(x, op.Float("max", 0));
+  if (op.HasInput(2)) x = Minimum(x, op.Scalar(2, "`max`"));
+  return x;
+}
+
+Value ExpandIsInf(const Invocation& op) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return (Equal(op[0], kInfinity) & op.Flag("detect_positive", true)) |
+         (Equal(op[0], -kInfinity) & op.Flag("detect_negative", true));
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    {"Abs", 1, "T -> T", "", Unary(Abs)},
+    {"Acos", 7, "T -> T", "", Unary(Acos)},
+    {"Acosh", 9, "T -> T", "", Unary(Acosh)},
+    {"Asin", 7, "T -> T", "", Unary(Asin)},
+    {"Asinh", 9, "T -> T", "", Unary(Asinh)},
+    {"Atan", 7, "T -> T", "", Unary(Atan)},
+    {"Atanh", 9, "T -> T", "", Unary(Atanh)},
+    {"BitwiseNot", 18, "T -> T", "", Unary(Not)},
+    {"Ceil", 1, "T -> T", "", Unary(Ceil)},
+    {"Cos", 7, "T -> T", "", Unary(Cos)},
+    {"Cosh", 9, "T -> T", "", Unary(Cosh)},
+    {"Erf", 9, "T -> T", "", Unary(Erf)},
+    {"Exp", 1, "T -> T", "", Unary(Exp)},
+    {"Floor", 1, "T -> T", "", Unary(Floor)},
+    {"IsNaN", 9, "T -> bool", "", Unary(IsNan)},
+    {"IsInf", 10, "T -> bool", "detect_negative detect_positive", ExpandIsInf},
+    {"Log", 1, "T -> T", "", Unary(Log)},
+    {"Neg", 1, "T -> T", "", Unary(Neg)},
+    {"Not", 1, "bool -> bool", "", Unary(Not)},
+    {"Reciprocal", 1, "T -> T", "", Unary(Reciprocal)},
+    {"Round", 11, "T -> T", "", Unary(Round)},
+    {"Sign", 9, "T -> T", "", Unary(Sign)},
+    {"Sin", 7, "T -> T", "", Unary(Sin)},
+    {"Sinh", 9, "T -> T", "", Unary(Sinh)},
+    {"Sqrt", 1, "T -> T", "", Unary(Sqrt)},
+    {"Tan", 7, "T -> T", "", Unary(Tan)},
+
+    {"Add", 1, "T, T -> T", kOldBroadcast, Binary(Add)},
+    {"Sub", 1, "T, T -> T", kOldBroadcast, Binary(Sub)},
+    {"Mul", 1, "T, T -> T", kOldBroadcast, Binary(Mul)},
+    {"Div", 1, "T, T -> T", kOldBroadcast, Binary(Div)},
+    {"Pow", 1, "T, _ -> T", kOldBroadcast, ExpandPow},
+    {"Mod", 10, "T, T -> T", "fmod",
+     [](const Invocation& op) { return op.Flag("fmod") ? op[0] % op[1] : FloorMod(op[0], op[1]); }},
+    {"And", 1, "bool, bool -> bool", kOldBroadcast, Binary(And)},
+    {"Or", 1, "bool, bool -> bool", kOldBroadcast, Binary(Or)},
+    {"Xor", 1, "bool, bool -> bool", kOldBroadcast, Binary(Xor)},
+    {"BitwiseAnd", 18, "T, T -> T", "", Binary(And)},
+    {"BitwiseOr", 18, "T, T -> T", "", Binary(Or)},
+    {"BitwiseXor", 18, "T, T -> T", "", Binary(Xor)},
+    {"BitShift", 11, "T, T -> T", "direction", ExpandBitShift},
+    {"Equal", 1, "T, T -> bool", kOldBroadcast, Binary(Equal)},
+    {"Greater", 1, "T, T -> bool", kOldBroadcast, Binary(Greater)},
+    {"GreaterOrEqual", 12, "T, T -> bool", "", Binary(GreaterEqual)},
+    {"Less", 1, "T, T -> bool", kOldBroadcast, Binary(Less)},
+    {"LessOrEqual", 12, "T, T -> bool", "", Binary(LessEqual)},
+
+    {"Max", 1, "T... -> T", "", Variadic(Maximum)},
+    {"Min", 1, "T... -> T", "", Variadic(Minimum)},
+    {"Sum", 1, "T... -> T", "", Variadic(Add)},
+    {"Mean", 1, "T... -> T", "",
+     [](const Invocation& op) { return Fold(op, Add) / op.inputs.size(); }},
+    {"Clip", 1, "T, T?, T? -> T", "max min", ExpandClip},
+    {"Where", 9, "bool, T, T -> T", "",
+     [](const Invocation& op) { return Where(op[0], op[1], op[2]); }},
+
+    // Both attributes concern only the 8-bit floats.
+    {"Cast", 6, "_ -> to", "round_mode saturate to",
+     [](const Invocation& op) { return As(op[0], op.Type("to", op[0].dtype())); }},
+    {"CastLike", 15, "_, T -> T", "round_mode saturate",
+     [](const Invocation& op) { return As(op[0], op[1].dtype()); }},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

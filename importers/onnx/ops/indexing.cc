@@ -1,0 +1,146 @@
+// Reading and writing at positions that are data. A negative index counts from the end.
+
+#include "ops/indexing.h"
+
+#include "importers/common/arguments.h"
+#include "importers/common/coordinates.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+
+namespace sluice::onnx {
+namespace {
+
+// An index that is out of range stays as it is, so that the error shows the one that was given.
+Value FromTheStart(Value indices, const Operand& size) {
+  RequireDType(indices.type(), Accepts::kIntegers, "the indices");
+  const Value given = As(indices, kI64);
+  return Where((given < 0) & (given + size >= 0), given + size, given);
+}
+
+Value ExpandGather(const Invocation& op) {
+  const int axis = op.Axis(0, op[0].rank());
+  return Gather(op[0], FromTheStart(op[1], op[0].shape()[axis].size()), {.axis = axis});
+}
+
+// The indices of `GatherElements` and `ScatterElements` along `axis`.
+Value ElementIndices(const Invocation& op, int axis) {
+  const Dims sizes = SizesOf(op[0]);
+  const Dims places = SizesOf(OfRank(op[1], op[0].rank(), "the indices"));
+  for (int other = 0; other < op[0].rank(); ++other) {
+    if (other == axis || places[other] <= sizes[other]) continue;
+    Fail("shape-mismatch", "the indices %s are longer than %s along axis %d",
+         ToString(op[1].type()), ToString(op[0].type()), other);
+  }
+  return FromTheStart(op[1], sizes[axis]);
+}
+
+Value ExpandGatherElements(const Invocation& op) {
+  const int rank = op[0].rank();
+  const int axis = op.Axis(0, rank);
+  const Value indices = ElementIndices(op, axis);
+  Value x = op[0];
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis) x = Slice(x, other, {0, indices.shape()[other].size()});
+  }
+  const Value picked = Gather(SwapAxes(x, axis, -1), SwapAxes(indices, axis, -1),
+                              {.axis = -1, .batch_axes = rank - 1});
+  return SwapAxes(picked, axis, -1);
+}
+
+Combine Reduction(const Invocation& op) {
+  const std::string_view name = op.Choice("reduction", {"none", "add", "mul", "max", "min"});
+  if (name == "none") return Combine::kReplace;
+  if (name == "mul") return Combine::kMul;
+  if (name == "min") return Combine::kMin;
+  return name == "max" || op[0].dtype() == kBool ? Combine::kMax : Combine::kAdd;
+}
+
+Value ExpandScatterElements(const Invocation& op) {
+  const int rank = op[0].rank();
+  const int axis = op.Axis(0, rank);
+  const Dims sizes = SizesOf(op[0]);
+  const Dims strides = RowMajorStrides(sizes);
+  const Value indices = ElementIndices(op, axis);
+  primitive::AssertInRange(indices, sizes[axis]);
+  Value positions = indices * strides[axis];
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis)
+      positions += AlongAxis(Positions(indices, other), other, rank) * strides[other];
+  }
+  const Value flat = Reshape(op[0], {ElementCount(sizes)});
+  return Reshape(Scatter(flat, positions, op[2], Reduction(op)), sizes);
+}
+
+Rows RowsAt(const Invocation& op, int64_t first_axis) {
+  RequireMinimumRank(op[1].type(), 1, "the indices");
+  Dims extents;
+  for (int64_t i = 0; i < std::min<int64_t>(op[1].shape()[-1].size(), kMaxRank); ++i) {
+    extents.push_back(op[0].shape()[first_axis + i].size());
+  }
+  return AsRows(op, op[0], FromTheStart(op[1], Tensor::Vector(extents)), first_axis);
+}
+
+Value ExpandGatherND(const Invocation& op) {
+  const int64_t batch_axes = op.Int("batch_dims", 0);
+  if (batch_axes < 0 || batch_axes > op[0].rank()) {
+    Fail("invalid-argument", "%s has no %d batch axes", ToString(op[0].type()), batch_axes);
+  }
+  const Rows rows = RowsAt(op, batch_axes);
+  return Gather(rows.table, rows.numbers, {.axis = batch_axes, .batch_axes = batch_axes});
+}
+
+Value ExpandScatterND(const Invocation& op) {
+  const Rows rows = RowsAt(op, 0);
+  return Reshape(Scatter(rows.table, rows.numbers, op[2], Reduction(op)), SizesOf(op[0]));
+}
+
+// Writes each sample's new steps into its cache, from the position that it has reached.
+Value ExpandTensorScatter(const Invocation& op) {
+  const Dims sizes = SizesOf(op[0]);
+  const int axis = op.Axis(-2, op[0].rank());
+  if (axis == 0) Fail("invalid-argument", "`axis` cannot be that of the batch");
+  Dims update = sizes;
+  update[axis] =
+      std::min(OfRank(op[1], op[0].rank(), "the update").shape()[axis].size(), sizes[axis]);
+  const Value starts =
+      op.HasInput(2) ? OfSizes(op[2], {sizes[0]}, "`write_indices`") : Zeros(op, kI64, {sizes[0]});
+  Value steps = Reshape(starts, {sizes[0], 1, 1}) + Positions(op[1], axis);
+  if (op.Choice("mode", {"linear", "circular"}) == "circular") steps = FloorMod(steps, sizes[axis]);
+  primitive::AssertInRange(steps, sizes[axis]);
+
+  const int64_t caches = Product(sizes, 0, axis);
+  const int64_t heads = Product(sizes, 1, axis);
+  const int64_t width = Product(sizes, axis + 1, sizes.size());
+  const Value first_rows =
+      Reshape(primitive::Iota(op.store, caches), {sizes[0], heads, 1}) * sizes[axis];
+  const Value rows =
+      Reshape(OfSizes(op[1], update, "the update"), {sizes[0], heads, update[axis], width});
+  return Reshape(Scatter(Reshape(op[0], {caches * sizes[axis], width}), first_rows + steps, rows),
+                 sizes);
+}
+
+Value ExpandOneHot(const Invocation& op) {
+  const int rank = op[0].rank() + 1;
+  const int axis = op.Axis(-1, rank);
+  const auto depth = op.Known(Cast(op.Scalar(1, "the depth"), kI64)).item<int64_t>();
+  const Value classes = AlongAxis(primitive::Iota(op.store, ElementCount(Dims{depth})), axis, rank);
+  const Value indices = ExpandDims(FromTheStart(As(op[0], kI64), depth), axis);
+  const std::vector<Value> values = Split(OfSizes(op[2], {2}, "the values"), 0, 2);
+  return Where(Equal(indices, classes), values[1], values[0]);
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    {"Gather", 1, "T, _ -> T", "axis", ExpandGather},
+    {"GatherElements", 11, "T, _ -> T", "axis", ExpandGatherElements},
+    {"GatherND", 11, "T, _ -> T", "batch_dims", ExpandGatherND},
+    {"Scatter", 9, "T, _, T -> T", "axis", ExpandScatterElements},
+    {"ScatterElements", 11, "T, _, T -> T", "axis reduction", ExpandScatterElements},
+    {"ScatterND", 11, "T, _, T -> T", "reduction", ExpandScatterND},
+    {"TensorScatter", 24, "T, T, i64? -> T", "axis mode", ExpandTensorScatter},
+    {"OneHot", 9, "_, _, T -> T", "axis", ExpandOneHot},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

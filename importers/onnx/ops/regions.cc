@@ -1,0 +1,132 @@
+// Pooling over regions of interest, each a row (x1, y1, x2, y2).
+
+#include <algorithm>
+#include <array>
+
+#include "core/elements.h"
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/interpolation.h"
+#include "importers/onnx/ops/registry.h"
+#include "importers/onnx/ops/slicing.h"
+#include "ops/indexing.h"
+#include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
+
+namespace sluice::onnx {
+namespace {
+
+Value Counting(const Invocation& op, int64_t count, DType dtype) {
+  return Cast(primitive::Iota(op.store, ElementCount(Dims{count})), dtype);
+}
+
+// Along one axis. The values broadcast to [regions, bins, samples].
+struct Samples {
+  Value position;
+  Value count;  // In each bin. All regions get room for as many as any has.
+  Value is_used;
+};
+
+Samples SamplesAlong(const Invocation& op, Value from, Value to, int64_t bins) {
+  const bool half_pixel =
+      op.opset() >= 16 && op.Choice("coordinate_transformation_mode",
+                                    {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  const auto scaled = [&](Value x) {
+    return (AlignedAt(x, 0, 3) * op.Float("spatial_scale", 1)) - (half_pixel ? 0.5 : 0);
+  };
+  const Value start = scaled(from);
+  const Value length = scaled(to) - start;
+  const Value bin = (half_pixel ? length : Maximum(length, 1)) / bins;
+  int64_t most = op.Int("sampling_ratio", 0);
+  const Value count = most > 0 ? ZerosLike(bin) + most : Maximum(Ceil(bin), 0);
+  if (most <= 0) most = std::max<int64_t>(op.Known(Cast(Max(count), kI64)).item<int64_t>(), 1);
+  const Value sample = Counting(op, most, bin.dtype());
+  const Value bin_start = start + (ExpandDims(Counting(op, bins, bin.dtype()), 1) * bin);
+  return {bin_start + ((sample + 0.5) * bin / Maximum(count, 1)), count, sample < count};
+}
+
+Value ExpandRoiAlign(const Invocation& op) {
+  const Value image = Widened(MoveChannelsLast(OfRank(op[0], 4, "the input")));
+  const int64_t regions = OfRank(op[2], 1, "the batch indices").shape()[0].size();
+  const Value corners = Widened(OfSizes(op[1], {regions, 4}, "the regions"));
+  primitive::AssertInRange(op[2], image.shape()[0].size());
+  const std::array samples = {
+      SamplesAlong(op, At(corners, 1, 1), At(corners, 1, 3), op.Int("output_height", 1)),
+      SamplesAlong(op, At(corners, 1, 0), At(corners, 1, 2), op.Int("output_width", 1))};
+
+  // [regions, rows, samples, columns, samples].
+  const auto placed = [](int axis, Value x) {
+    return axis == 0 ? AlignedAt(x, 0, 5) : ExpandDims(ExpandDims(x, 1), 1);
+  };
+  Dims sizes = BroadcastShapes(placed(0, samples[0].position).shape(),
+                               placed(1, samples[1].position).shape())
+                   .sizes();
+  const auto flat = [&](Value x) {
+    return Reshape(BroadcastTo(x, sizes), {1, ElementCount(sizes)});
+  };
+  const Value sources = flat(AlignedAt(Cast(op[2], image.dtype()), 0, 5));
+  std::vector<Taps> axes = {NearestTaps(sources)};
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t extent = image.shape()[axis + 1].size();
+    const Value position = flat(placed(axis, samples[axis].position));
+    // Up to a pixel outside, the edge counts. Further out there are zeros.
+    const Value is_near = (position >= -1) & (position <= extent);
+    axes.push_back(LinearTaps(Where(is_near, Clip(position, 0, extent - 1), -2)));
+  }
+  const Value is_used =
+      ExpandDims(placed(0, samples[0].is_used) & placed(1, samples[1].is_used), -1);
+  const Value count = ExpandDims(samples[0].count * samples[1].count, -1);
+  sizes.push_back(image.shape()[3].size());
+  if (op.Choice("mode", {"avg", "max"}) == "avg") {
+    const Value values = Reshape(Interpolate(ExpandDims(image, 0), axes), sizes);
+    const Value mean = Sum(Where(is_used, values, 0), {2, 4}) / Maximum(count, 1);
+    return As(MoveChannelsFirst(mean), op[0].dtype());
+  }
+  // The standard takes the largest of the weighted pixels, not of the interpolated values.
+  const std::vector<Value> terms = WeightedPixels(ExpandDims(image, 0), axes);
+  const Value values = Maximum(Maximum(terms[0], terms[1]), Maximum(terms[2], terms[3]));
+  const Value largest =
+      Max(Where(is_used, Reshape(values, sizes), LowestValue(image.dtype())), {2, 4});
+  return As(MoveChannelsFirst(Where(count > 0, largest, 0)), op[0].dtype());
+}
+
+// [regions, bins, extent]: which pixels along one axis each bin covers.
+Value Coverage(const Invocation& op, Value from, Value to, int64_t bins, int64_t extent) {
+  const auto pixel = [&](Value x) {
+    const Value scaled = AlignedAt(x, 0, 3) * op.Float("spatial_scale", 1);
+    return Sign(scaled) * Floor(Abs(scaled) + 0.5);
+  };
+  const Value start = pixel(from);
+  const Value size = Maximum(pixel(to) - start + 1, 1) / bins;
+  const Value bin = ExpandDims(Counting(op, bins, size.dtype()), 1);
+  const Value offset = Counting(op, extent, size.dtype()) - start;
+  return (offset >= Floor(bin * size)) & (offset < Ceil((bin + 1) * size));
+}
+
+// Here a region starts with the number of its image.
+Value ExpandMaxRoiPool(const Invocation& op) {
+  const Dims sizes = SizesOf(OfRank(op[0], 4, "the input"));
+  const Value regions = Widened(OfSizes(op[1], {op[1].shape()[0].size(), 5}, "the regions"));
+  const auto& bins = op.Get<Dims>("pooled_shape");
+  if (bins.size() != 2) FailAsUnsupported("pooled_shape", ToString(bins));
+  const Value rows = Coverage(op, At(regions, 1, 2), At(regions, 1, 4), bins[0], sizes[2]);
+  const Value columns = Coverage(op, At(regions, 1, 1), At(regions, 1, 3), bins[1], sizes[3]);
+  // Takes the last axis to bins, and swaps it with the one before.
+  const auto pool = [&](Value x, Value covered) {
+    const Value mask = ExpandDims(ExpandDims(covered, 1), 3);
+    return Max(Where(mask, ExpandDims(x, 2), LowestValue(x.dtype())), -1);
+  };
+  const Value largest = pool(pool(Gather(op[0], Cast(At(regions, 1, 0), kI64)), columns), rows);
+  const Value has_pixels = Any(rows, 2, kKeepDims) & ExpandDims(Any(columns, 2), 1);
+  return Where(ExpandDims(has_pixels, 1), largest, 0);
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    {"RoiAlign", 10, "T, T, i64 -> T",
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
+     ExpandRoiAlign},
+    {"MaxRoiPool", 1, "T, T -> T", "pooled_shape spatial_scale", ExpandMaxRoiPool},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

@@ -1,0 +1,60 @@
+#include "importers/onnx/ops/registry.h"
+
+#include "absl/strings/str_split.h"
+#include "importers/onnx/ops/signature.h"
+
+namespace sluice::onnx {
+namespace {
+
+// Written only during static initialisation.
+std::map<std::string, OnnxOp>& Registry() {
+  static auto* const registry = new std::map<std::string, OnnxOp>;
+  return *registry;
+}
+
+std::vector<Value> InTheirPlaces(const Expansion& node) {
+  const auto& positions = node.Get<Dims>(kPositionsAttribute);
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    inputs.resize(positions[i] + 1);
+    inputs.back() = node[i];
+  }
+  return inputs;
+}
+
+}  // namespace
+
+bool RegisterOnnxOps(std::initializer_list<OpEntry> entries) {
+  for (const OpEntry& entry : entries) {
+    const OpDef& definition = RegisterOp({
+        .name = std::string("onnx.") + entry.name,
+        .infer = [signature = Signature(entry.name, entry.signature)](
+                     const Inference& node) { return signature.Infer(node); },
+        .expand =
+            [expand = entry.expand](const Expansion& node) {
+              const std::vector<Value> inputs = InTheirPlaces(node);
+              const Invocation op = {{{inputs, node.attributes}, node.store}};
+              Values results = expand(op);
+              if (std::ssize(results) > op.outputs()) results.resize(op.outputs());
+              return results;
+            },
+    });
+    Registry()[entry.name] = {entry.since, absl::StrSplit(entry.attributes, ' ', absl::SkipEmpty()),
+                              &definition};
+  }
+  return true;
+}
+
+const std::map<std::string, OnnxOp>& OnnxOps() { return Registry(); }
+
+const OnnxOp* FindOnnxOp(const std::string& name) {
+  const auto entry = Registry().find(name);
+  return entry != Registry().end() ? &entry->second : nullptr;
+}
+
+int64_t NewestOpset(std::string_view domain) {
+  if (domain.empty()) return 25;
+  return domain == "ai.onnx.ml" ? 5 : 1;
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,123 @@
+// Ops that report a shape, or give the same elements another one.
+
+#include <algorithm>
+
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "ops/image.h"
+#include "ops/slicing.h"
+
+namespace sluice::onnx {
+namespace {
+
+Value ExpandShape(const Invocation& op) {
+  const Dims sizes = SizesOf(op[0]);
+  const int64_t rank = op[0].rank();
+  const auto position = [&](int64_t given) {
+    return sizes.begin() + std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
+  };
+  const auto start = position(op.Int("start", 0));
+  return op.Constant(Tensor::Vector(Dims(start, std::max(start, position(op.Int("end", rank))))));
+}
+
+Value ExpandReshape(const Invocation& op) {
+  Dims sizes = KnownIntegers(op, 1, "the shape");
+  for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (sizes[axis] != 0 || op.Flag("allowzero")) continue;
+    if (axis >= op[0].rank()) {
+      Fail("shape-mismatch", "the shape %s copies axis %d, which %s lacks", ToString(sizes), axis,
+           ToString(op[0].type()));
+    }
+    sizes[axis] = op[0].shape()[axis].size();
+  }
+  return Reshape(op[0], sizes);
+}
+
+Value ExpandFlatten(const Invocation& op) {
+  const int rank = op[0].rank();
+  return AsMatrix(op[0], op.Int("axis", 1) == rank ? rank : op.Axis(1, rank));
+}
+
+Value ExpandSqueeze(const Invocation& op) {
+  if (const Dims axes = op.IntsOrInput("axes", 1).value_or(Dims()); !axes.empty()) {
+    return Squeeze(op[0], axes);
+  }
+  Dims sizes = SizesOf(op[0]);
+  std::erase(sizes, 1);
+  return Reshape(op[0], sizes);
+}
+
+Value ExpandUnsqueeze(const Invocation& op) {
+  Dims axes = op.HasInput(1) ? KnownIntegers(op, 1, "`axes`") : op.Get<Dims>("axes");
+  axes = NormalizeAxes(axes, op[0].rank() + static_cast<int>(axes.size()));
+  std::ranges::sort(axes);
+  Dims sizes = SizesOf(op[0]);
+  for (const int64_t axis : axes) sizes.insert(sizes.begin() + axis, 1);
+  return Reshape(op[0], sizes);
+}
+
+Value ExpandTranspose(const Invocation& op) {
+  Dims reversed = AxisRange(0, op[0].rank());
+  std::ranges::reverse(reversed);
+  return Transpose(op[0], op.attributes.GetOr("perm", reversed));
+}
+
+Value ExpandExpand(const Invocation& op) {
+  return BroadcastTo(op[0], BroadcastShapes(op[0].shape(), KnownSizes(op, 1)).sizes());
+}
+
+Value ExpandDepthToSpace(const Invocation& op) {
+  const int64_t block = op.Get<int64_t>("blocksize");
+  Value x = MoveChannelsLast(OfRank(op[0], 4, "the input"));
+  if (op.Choice("mode", {"DCR", "CRD"}) == "CRD") {
+    const Dims sizes = SizesOf(x);
+    const Value split =
+        Reshape(x, {sizes[0], sizes[1], sizes[2], -1, ElementCount(Dims{block, block})});
+    x = Reshape(SwapAxes(split), sizes);
+  }
+  return MoveChannelsFirst(DepthToSpace(x, block));
+}
+
+Value ExpandSpaceToDepth(const Invocation& op) {
+  return MoveChannelsFirst(SpaceToDepth(MoveChannelsLast(op[0]), op.Get<int64_t>("blocksize")));
+}
+
+// Before opset 12 only opset 6 could ask for training, and did so by default.
+Values ExpandDropout(const Invocation& op) {
+  const bool training = op.opset() < 7
+                            ? !op.Flag("is_test")
+                            : op.HasInput(2) && op.KnownNumber(2, "`training_mode`") != 0;
+  if (training && (op.HasInput(1) ? op.KnownNumber(1, "the ratio") : op.Float("ratio", 0.5)) != 0) {
+    Fail("unsupported-op", "the ONNX op `Dropout` is not supported in training mode");
+  }
+  return std::vector{op[0], Filled(op, true, SizesOf(op[0]))};
+}
+
+Value FirstInput(const Invocation& op) { return op[0]; }
+
+const bool kRegistered = RegisterOnnxOps({
+    {"Shape", 1, "T -> i64", "end start", ExpandShape},
+    {"Size", 1, "T -> i64", "",
+     [](const Invocation& op) { return op.Constant(ElementCount(SizesOf(op[0]))); }},
+    {"Reshape", 5, "T, i64 -> T", "allowzero", ExpandReshape},
+    {"Flatten", 1, "T -> T", "axis", ExpandFlatten},
+    {"Squeeze", 1, "T, i64? -> T", "axes", ExpandSqueeze},
+    {"Unsqueeze", 1, "T, i64? -> T", "axes", ExpandUnsqueeze},
+    {"Transpose", 1, "T -> T", "perm", ExpandTranspose},
+    {"Expand", 8, "T, i64 -> T", "", ExpandExpand},
+    {"Tile", 6, "T, i64 -> T", "",
+     [](const Invocation& op) { return Tile(op[0], KnownIntegers(op, 1, "the repeats")); }},
+    {"DepthToSpace", 1, "T -> T", "blocksize mode", ExpandDepthToSpace},
+    {"SpaceToDepth", 1, "T -> T", "blocksize", ExpandSpaceToDepth},
+
+    {"Identity", 1, "T -> T", "", FirstInput},
+    {"Dropout", 1, "T, _?, bool? -> T, bool", "is_test ratio seed", ExpandDropout},
+    // No value of an optional type can be fed or made, so these two see only tensors.
+    {"OptionalGetElement", 15, "T -> T", "", FirstInput},
+    {"OptionalHasElement", 15, "_? -> bool", "",
+     [](const Invocation& op) { return op.Constant(op.HasInput(0)); }},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

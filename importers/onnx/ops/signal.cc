@@ -1,0 +1,191 @@
+// Fourier transforms and their windows. A signal's last axis holds a real part, and perhaps an
+// imaginary one.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "importers/onnx/ops/slicing.h"
+#include "ops/matmul.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+
+namespace sluice::onnx {
+namespace {
+
+// Up to here one matrix product beats a transform in stages.
+constexpr int64_t kDirectLength = 512;
+constexpr int64_t kMaxTableElements = int64_t{1} << 26;
+
+struct Turn {
+  double cos;
+  double sin;
+};
+
+// Of the angle 2 pi k / n, with exact zeros at the quarters.
+Turn TurnOf(int64_t k, int64_t n) {
+  k %= n;
+  const double angle = 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n);
+  if ((4 * k) % n == 0) return {std::round(std::cos(angle)), std::round(std::sin(angle))};
+  return {std::cos(angle), std::sin(angle)};
+}
+
+void CheckTableSize(const Dims& sizes) {
+  if (ElementCount(sizes) > kMaxTableElements) {
+    Fail("invalid-argument", "the op would need a table of %s, which is over the limit of 2^26",
+         ToString(sizes));
+  }
+}
+
+// [rows, parts, columns, 2]: multiplying by e^(-2 pi i row column / n), as a real matrix. The
+// inverse transform has the other sign.
+Tensor Rotations(int64_t rows, int64_t parts, int64_t columns, int64_t n, bool inverse) {
+  const Dims sizes = {rows, parts, columns, 2};
+  CheckTableSize(sizes);
+  std::vector<double> elements;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t part = 0; part < parts; ++part) {
+      for (int64_t column = 0; column < columns; ++column) {
+        const Turn turn = TurnOf(row * column, n);
+        const double sin = inverse ? turn.sin : -turn.sin;
+        elements.insert(elements.end(), {part == 0 ? turn.cos : -sin, part == 0 ? sin : turn.cos});
+      }
+    }
+  }
+  return Tensor::Of(sizes, elements);
+}
+
+// The first `bins` of the transform of `x`[batch, n, parts], without the inverse's division by n.
+// A long one splits into two shorter ones with a rotation between them (Cooley and Tukey).
+Value Transform(const Invocation& op, Value x, int64_t bins, bool inverse) {
+  const int64_t batch = x.shape()[0].size();
+  const int64_t n = x.shape()[1].size();
+  const int64_t parts = x.shape()[2].size();
+  auto inner = static_cast<int64_t>(std::sqrt(n));
+  while (n % inner != 0) --inner;
+  if (n <= kDirectLength || inner == 1) {
+    const Tensor matrix = Rotations(n, parts, bins, n, inverse).Cast(x.dtype());
+    return Reshape(MatMul(Reshape(x, {batch, n * parts}), matrix.Reshaped({n * parts, bins * 2})),
+                   {batch, bins, 2});
+  }
+  const int64_t outer = n / inner;
+  // Transforms axis 1 of [batch, a, b, parts], and gives [batch, b, a, 2].
+  const auto stage = [&](Value y) {
+    const Dims sizes = SizesOf(y);
+    const Value rows = Reshape(SwapAxes(y, 1, 2), {batch * sizes[2], sizes[1], sizes[3]});
+    return Reshape(Transform(op, rows, sizes[1], inverse), {batch, sizes[2], sizes[1], 2});
+  };
+  const Value first = stage(Reshape(x, {batch, outer, inner, parts}));
+  const Value turns = op.Constant(Rotations(inner, 2, outer, n, inverse).Cast(x.dtype()));
+  const Value turned =
+      (Slice(first, 3, {0, 1}) * At(turns, 1, 0)) + (Slice(first, 3, {1, 2}) * At(turns, 1, 1));
+  return Slice(Reshape(SwapAxes(stage(turned), 1, 2), {batch, n, 2}), 1, {0, bins});
+}
+
+// Along the last axis but one.
+Value Spectrum(const Invocation& op, Value x, bool onesided, bool inverse) {
+  Dims sizes = SizesOf(x);
+  const size_t axis = sizes.size() - 2;
+  const int64_t n = sizes[axis];
+  if (n == 0 || (sizes.back() != 1 && sizes.back() != 2)) {
+    Fail("shape-mismatch", "a signal needs samples, each of one or two parts, but is %s",
+         ToString(x.type()));
+  }
+  const Value rows = Reshape(Widened(x), {Product(sizes, 0, axis), n, sizes.back()});
+  sizes[axis] = onesided ? (n / 2) + 1 : n;
+  sizes.back() = 2;
+  const Value y = Reshape(Transform(op, rows, sizes[axis], inverse), sizes);
+  return As(inverse ? y / n : y, x.dtype());
+}
+
+Value ExpandDFT(const Invocation& op) {
+  const int rank = op[0].rank();
+  const int64_t given =
+      op.HasInput(2) ? KnownInteger(op, 2, "the axis") : op.Int("axis", op.opset() < 20 ? 1 : -2);
+  const int axis = NormalizeAxis(given, rank);
+  if (axis == rank - 1) Fail("invalid-argument", "the last axis holds the parts of each sample");
+  if (op.Flag("inverse") && op.Flag("onesided")) FailAsUnsupported("onesided", "1 with `inverse`");
+  Dims added(rank, 0);
+  if (op.HasInput(1)) {
+    added[axis] =
+        ElementCount(Dims{KnownInteger(op, 1, "the length")}) - op[0].shape()[axis].size();
+  }
+  const Value x = SwapAxes(PadOrCrop(op[0], Dims(rank, 0), added), axis, -2);
+  return SwapAxes(Spectrum(op, x, op.Flag("onesided"), op.Flag("inverse")), axis, -2);
+}
+
+Value ExpandSTFT(const Invocation& op) {
+  const Value signal = OfRank(op[0].rank() == 2 ? ExpandDims(op[0], 2) : op[0], 3, "the signal");
+  int64_t length = op.HasInput(2) ? op[2].shape()[0].size() : signal.shape()[1].size();
+  if (op.HasInput(3)) length = KnownInteger(op, 3, "the frame length");
+  Value frames = primitive::Windows(signal, 1, length, KnownInteger(op, 1, "the step"), 1);
+  if (op.HasInput(2)) frames *= ExpandDims(OfSizes(op[2], {length}, "the window"), 1);
+  return Spectrum(op, frames, op.Flag("onesided", true), /*inverse=*/false);
+}
+
+// a0 - a1 cos(t) + a2 cos(2t), for t over one period.
+auto CosineWindow(double a0, double a1, double a2) {
+  return [=](const Invocation& op) {
+    const int64_t size = KnownInteger(op, 0, "the size");
+    CheckTableSize({size});
+    const int64_t period = std::max<int64_t>(op.Flag("periodic", true) ? size : size - 1, 1);
+    std::vector<double> window(size);
+    for (int64_t i = 0; i < size; ++i) {
+      window[i] = a0 - (a1 * TurnOf(i, period).cos) + (a2 * TurnOf(2 * i, period).cos);
+    }
+    return op.Constant(Tensor::Vector(window).Cast(op.Type("output_datatype", kF32)));
+  };
+}
+
+// Triangles whose corners are evenly spaced in mels, rounded down to whole bins.
+Value ExpandMelWeightMatrix(const Invocation& op) {
+  const int64_t bands = KnownInteger(op, 0, "the number of bands");
+  const int64_t length = ElementCount(Dims{KnownInteger(op, 1, "the length")});
+  const int64_t bins = (length / 2) + 1;
+  CheckTableSize({bins, bands});
+  const double bins_per_hertz = static_cast<double>(length + 1) / op.KnownNumber(2, "the rate");
+  const double lowest = std::log1p(op.KnownNumber(3, "the lower edge") / 700);
+  const double highest = std::log1p(op.KnownNumber(4, "the upper edge") / 700);
+  const auto corner = [&](int64_t i) {
+    const double mels =
+        std::lerp(lowest, highest, static_cast<double>(i) / static_cast<double>(bands + 2));
+    const double bin = std::floor(700 * std::expm1(mels) * bins_per_hertz);
+    if (!(bin >= 0 && bin <= static_cast<double>(bins))) {
+      Fail("invalid-argument", "the edges must lie between zero and half the sample rate");
+    }
+    return bin;
+  };
+  std::vector<double> weights(bins * bands);
+  for (int64_t band = 0; band < bands; ++band) {
+    const double low = corner(band);
+    const double centre = corner(band + 1);
+    const double high = corner(band + 2);
+    for (int64_t i = 0; i < bins; ++i) {
+      const auto bin = static_cast<double>(i);
+      double& weight = weights[(i * bands) + band];
+      if (bin == centre) weight = 1;
+      if (bin > low && bin < centre) weight = (bin - low) / (centre - low);
+      if (bin > centre && bin < high) weight = (high - bin) / (high - centre);
+    }
+  }
+  return op.Constant(Tensor::Of({bins, bands}, weights).Cast(op.Type("output_datatype", kF32)));
+}
+
+constexpr const char* kWindow = "_ -> output_datatype|f32";
+
+const bool kRegistered = RegisterOnnxOps({
+    {"DFT", 17, "T, _?, i64? -> T", "axis inverse onesided", ExpandDFT},
+    {"STFT", 17, "T, _, T?, _? -> T", "onesided", ExpandSTFT},
+    {"HannWindow", 17, kWindow, "output_datatype periodic", CosineWindow(0.5, 0.5, 0)},
+    {"HammingWindow", 17, kWindow, "output_datatype periodic",
+     CosineWindow(25.0 / 46, 21.0 / 46, 0)},
+    {"BlackmanWindow", 17, kWindow, "output_datatype periodic", CosineWindow(0.42, 0.5, 0.08)},
+    {"MelWeightMatrix", 17, "_, _, _, _, _ -> output_datatype|f32", "output_datatype",
+     ExpandMelWeightMatrix},
+});
+
+}  // namespace
+}  // namespace sluice::onnx

@@ -1,0 +1,187 @@
+#include "importers/onnx/ops/slicing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/registry.h"
+#include "ops/indexing.h"
+#include "ops/picking.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+
+namespace sluice::onnx {
+namespace {
+
+constexpr int64_t kMaxParts = int64_t{1} << 20;
+
+Value ExpandSlice(const Invocation& op) {
+  const Dims starts = op.HasInput(1) ? KnownIntegers(op, 1, "`starts`") : op.Get<Dims>("starts");
+  const Dims ends = op.HasInput(2) ? KnownIntegers(op, 2, "`ends`") : op.Get<Dims>("ends");
+  const Dims steps = op.IntsOrInput("steps", 4).value_or(Dims(starts.size(), 1));
+  const Dims axes = NormalizeAxes(
+      op.IntsOrInput("axes", 3).value_or(AxisRange(0, std::ssize(starts))), op[0].rank());
+  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
+    Fail("invalid-argument", "the starts %s, ends %s, axes %s and steps %s differ in length",
+         ToString(starts), ToString(ends), ToString(axes), ToString(steps));
+  }
+  Value x = op[0];
+  for (size_t i = 0; i < axes.size(); ++i) {
+    // Unlike Python's, a backward slice that starts before the first element still takes that one.
+    const int64_t start = std::max(starts[i], -x.shape()[axes[i]].size());
+    x = Slice(x, axes[i], {start, ends[i], steps[i]});
+  }
+  return x;
+}
+
+Values ExpandSplit(const Invocation& op) {
+  const int axis = op.Axis(0, op[0].rank());
+  const int64_t extent = op[0].shape()[axis].size();
+  const int64_t count = op.outputs();
+  Dims sizes = op.IntsOrInput("split", 1).value_or(Dims());
+  if (sizes.empty()) {
+    // Only since `num_outputs` may the last part be shorter.
+    const int64_t parts = op.Int("num_outputs", count);
+    if (parts < count || parts > kMaxParts) FailAsUnsupported("num_outputs", std::to_string(parts));
+    sizes.assign(parts, (extent + parts - 1) / parts);
+    if (op.Has("num_outputs")) sizes.back() = extent - (sizes[0] * (parts - 1));
+  }
+  const auto is_bad = [&](int64_t size) { return size < 0 || size > extent; };
+  if (std::ssize(sizes) < count || std::ranges::any_of(sizes, is_bad) ||
+      std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) != extent) {
+    Fail("shape-mismatch", "cannot split axis %d of %s into %s of sizes %s", axis,
+         ToString(op[0].type()), CountOf(count, "part"), ToString(sizes));
+  }
+  Values parts;
+  for (int64_t start = 0; const int64_t size : sizes) {
+    parts.push_back(Slice(op[0], axis, {start, start + size}));
+    start += size;
+  }
+  return parts;
+}
+
+Value ExpandConcat(const Invocation& op) {
+  std::vector<Operand> parts;
+  for (size_t i = 0; i < op.inputs.size(); ++i) parts.emplace_back(op[i]);
+  return Concat(parts, op.Get<int64_t>("axis"));
+}
+
+Dims AtLeastZero(Dims amounts) {
+  for (int64_t& amount : amounts) amount = std::max<int64_t>(amount, 0);
+  return amounts;
+}
+
+// Applies only the negative amounts.
+Value Cropped(Value x, const Dims& low, const Dims& high) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t size = x.shape()[axis].size();
+    const int64_t start = -std::clamp<int64_t>(low[axis], -size - 1, 0);
+    const int64_t stop = size + std::clamp<int64_t>(high[axis], -size - 1, 0);
+    if (start > stop) {
+      Fail("shape-mismatch", "the pads remove more than all of axis %d of %s", axis,
+           ToString(x.type()));
+    }
+    if (stop - start < size) x = Slice(x, axis, {start, stop});
+  }
+  return x;
+}
+
+// Where position `i`, which may lie outside an axis of `size` elements, takes its value from.
+int64_t Source(std::string_view mode, int64_t i, int64_t size) {
+  if (mode == "edge" || size <= 1) return i;
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = ((i % period) + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (low[axis] == 0 && high[axis] == 0) continue;
+    const int64_t size = x.shape()[axis].size();
+    const auto margin = [&](int64_t first, int64_t count) {
+      Dims picks(ElementCount(Dims{count}));
+      for (int64_t i = 0; i < count; ++i) picks[i] = Source(mode, first + i, size);
+      return PickAlong(x, axis, picks);
+    };
+    x = Concat({margin(-low[axis], low[axis]), x, margin(size, high[axis])}, axis);
+  }
+  return x;
+}
+
+Value ExpandPad(const Invocation& op) {
+  const int rank = op[0].rank();
+  const Dims pads = op.HasInput(1) ? KnownIntegers(op, 1, "`pads`") : op.Get<Dims>("pads");
+  const Dims axes = NormalizeAxes(op.IntsOrInput("axes", 3).value_or(AxisRange(0, rank)), rank);
+  if (pads.size() != 2 * axes.size()) {
+    Fail("invalid-argument", "the pads %s must have two entries for each of %d axes",
+         ToString(pads), axes.size());
+  }
+  Dims low(rank, 0);
+  Dims high(rank, 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    low[axes[i]] = pads[i];
+    high[axes[i]] = pads[axes.size() + i];
+  }
+  const std::string_view mode = op.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  if (mode != "constant") {
+    return Extended(Cropped(op[0], low, high), mode, AtLeastZero(low), AtLeastZero(high));
+  }
+  return PadOrCrop(op[0], low, high,
+                   op.HasInput(2) ? Operand(op.Scalar(2, "the value")) : op.Float("value", 0));
+}
+
+Value ExpandCenterCropPad(const Invocation& op) {
+  const int rank = op[0].rank();
+  const Dims axes = NormalizeAxes(op.attributes.GetOr("axes", AxisRange(0, rank)), rank);
+  const Dims sizes = KnownIntegers(op, 1, std::ssize(axes), "the shape");
+  ElementCount(sizes);
+  Dims low(rank, 0);
+  Dims high(rank, 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t change = sizes[i] - op[0].shape()[axes[i]].size();
+    low[axes[i]] = change / 2;
+    high[axes[i]] = change - (change / 2);
+  }
+  return PadOrCrop(op[0], low, high);
+}
+
+Value ExpandReverseSequence(const Invocation& op) {
+  const Dims axes = {op.Int("batch_axis", 1), op.Int("time_axis", 0)};
+  if (axes != Dims{0, 1} && axes != Dims{1, 0}) {
+    Fail("invalid-argument", "the batch and time axes must be 0 and 1, not %s", ToString(axes));
+  }
+  const auto batch_first = [&](Value x) { return SwapAxes(x, 0, axes[0]); };
+  RequireMinimumRank(op[0].type(), 2);
+  const Value x = batch_first(op[0]);
+  const Value lengths = ExpandDims(OfSizes(op[1], {x.shape()[0].size()}, "the lengths"), 1);
+  primitive::AssertInRange(op[1], x.shape()[1].size() + 1);
+  const Value time = Positions(x, 1);
+  const Value sources = Where(time < lengths, lengths - 1 - time, time);
+  return batch_first(Gather(x, sources, {.axis = 1, .batch_axes = 1}));
+}
+
+const bool kRegistered = RegisterOnnxOps({
+    {"Slice", 1, "T, _?, _?, _?, _? -> T", "axes ends starts", ExpandSlice},
+    {"Split", 2, "T, i64? -> T...", "axis num_outputs split", ExpandSplit},
+    {"Concat", 4, "T... -> T", "axis", ExpandConcat},
+    {"Pad", 2, "T, i64?, T?, _? -> T", "mode pads value", ExpandPad},
+    {"CenterCropPad", 18, "T, _ -> T", "axes", ExpandCenterCropPad},
+    {"ReverseSequence", 10, "T, i64 -> T", "batch_axis time_axis", ExpandReverseSequence},
+});
+
+}  // namespace
+
+Value PadOrCrop(Value x, const Dims& low, const Dims& high, const Operand& value) {
+  const auto is_positive = [](int64_t amount) { return amount > 0; };
+  if (std::ranges::any_of(low, is_positive) || std::ranges::any_of(high, is_positive)) {
+    x = Pad(x, AtLeastZero(low), AtLeastZero(high), value);
+  }
+  return Cropped(x, low, high);
+}
+
+Value At(Value x, int64_t axis, int64_t position) {
+  return Squeeze(Slice(x, axis, {position, position + 1}), {axis});
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,86 @@
+#include "importers/onnx/tensor_proto.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/elements.h"
+#include "core/error.h"
+#include "importers/onnx/ops/element_types.h"
+
+namespace sluice::onnx {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
+
+Tensor FromBytes(DType dtype, const Dims& dims, std::string_view bytes) {
+  if (const int64_t size = ElementCount(dims) * SizeOf(dtype); std::ssize(bytes) != size) {
+    Fail("invalid-file", "it is %s, which takes %d bytes, but it has %d",
+         ToString(TensorType{dtype, dims}), size, bytes.size());
+  }
+  // A bool may be any byte in a file, but must be 0 or 1 in a tensor.
+  Tensor tensor = Tensor::Uninitialized(dtype == kBool ? kU8 : dtype, dims);
+  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.mutable_bytes().begin());
+  return dtype == kBool ? tensor.Cast(kBool) : tensor;
+}
+
+template <typename T>
+Tensor FromList(const Dims& dims, const google::protobuf::RepeatedField<T>& list) {
+  if (list.size() != ElementCount(dims)) {
+    Fail("invalid-file", "it has the shape %s, but %s", ToString(dims),
+         CountOf(list.size(), "element"));
+  }
+  return Tensor::Of(dims, std::vector<T>(list.begin(), list.end()));
+}
+
+}  // namespace
+
+Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
+  const DType dtype = ElementType(proto.data_type());
+  const Dims dims(proto.dims().begin(), proto.dims().end());
+  if (proto.data_location() == schema::TensorProto::EXTERNAL) {
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    return FromBytes(dtype, dims, external.Read(entries, ElementCount(dims) * SizeOf(dtype)));
+  }
+  if (!proto.raw_data().empty()) return FromBytes(dtype, dims, proto.raw_data());
+  if (dtype == kF32) return FromList(dims, proto.float_data());
+  if (dtype == kF64) return FromList(dims, proto.double_data());
+  if (dtype == kI64) return FromList(dims, proto.int64_data());
+  if (dtype == kU32 || dtype == kU64) return FromList(dims, proto.uint64_data()).Cast(dtype);
+  const Tensor integers = FromList(dims, proto.int32_data());
+  if (dtype != kF16) return integers.Cast(dtype);
+  const Tensor bits = integers.Cast(kU16);
+  Tensor halves = Tensor::Uninitialized(kF16, dims);
+  std::ranges::copy(bits.bytes(), halves.mutable_bytes().begin());
+  return halves;
+}
+
+Tensor ReadTensor(const schema::SparseTensorProto& proto, ExternalData& external) {
+  const Tensor values = ReadTensor(proto.values(), external);
+  const Tensor indices = ReadTensor(proto.indices(), external);
+  const Dims dims(proto.dims().begin(), proto.dims().end());
+  // An index is either a row-major position or a row of coordinates.
+  const Dims extents = indices.rank() == 1 ? Dims{ElementCount(dims)} : dims;
+  if (indices.size() != values.size() * std::ssize(extents)) {
+    Fail("invalid-file", "its indices, %s, do not fit its %s", ToString(indices.type()),
+         CountOf(values.size(), "value"));
+  }
+  Tensor dense = Tensor::Zeros(values.dtype(), dims);
+  const std::vector<int64_t> coordinates = Elements<int64_t>(indices);
+  const int64_t width = SizeOf(values.dtype());
+  auto next = coordinates.begin();
+  for (int64_t i = 0; i < values.size(); ++i) {
+    int64_t position = 0;
+    for (const int64_t extent : extents) {
+      if (*next < 0 || *next >= extent) {
+        Fail("invalid-file", "its index %d is not in [0, %d)", *next, extent);
+      }
+      position = (position * extent) + *next++;
+    }
+    std::ranges::copy(values.bytes().subspan(i * width, width),
+                      dense.mutable_bytes().begin() + (position * width));
+  }
+  return dense;
+}
+
+}  // namespace sluice::onnx
