@@ -21,7 +21,15 @@ constexpr auto kPassStages = std::to_array<Stage>({
     {"simplified", [](auto function, auto&, auto&) { ir::Simplify(function); }},
     {"lowered", [](auto function, auto& target, auto&) { cpu::LowerForCpu(function, target); }},
     {"folded", [](auto function, auto&, auto& weights) { ir::FoldWeights(function, weights); }},
+    {"hoisted", [](auto function, auto&, auto&) { ir::HoistInvariants(function); }},
+    {"separated", [](auto function, auto&, auto&) { ir::SeparateDerived(function); }},
     {"fused", [](auto function, auto&, auto&) { ir::Fuse(function); }},
+    {"merged",
+     [](auto function, auto&, auto&) {
+       ir::CopyForHandovers(function);
+       ir::MergeMaps(function);
+     }},
+    {"ordered", [](auto function, auto&, auto&) { ir::WriteInPlace(function); }},
     {"planned", [](auto function, auto&, auto&) { ir::PlanMemory(function); }},
 });
 
@@ -49,7 +57,7 @@ class Compilation {
   bool RunPasses(WeightCache& weights, std::string_view last = "") {
     weights.DropUnused();
     for (const Stage& stage : kPassStages) {
-      stage.run(function(), target_, weights);
+      for (const mlir::func::FuncOp function : functions()) stage.run(function, target_, weights);
       if (mlir::failed(mlir::verify(*module_)))
         Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
       if (stage.name == last) return true;
@@ -67,17 +75,26 @@ class Compilation {
     return text;
   }
 
-  cpu::Backend GenerateCode() { return {function(), target_, options_.threads, options_.profile}; }
+  cpu::Backend GenerateCode(mlir::func::FuncOp function) {
+    return {function, target_, options_.threads, options_.profile};
+  }
+
+  // The run, and then the derivation if there is one.
+  llvm::SmallVector<mlir::func::FuncOp> functions() {
+    return llvm::to_vector(module_->getOps<mlir::func::FuncOp>());
+  }
 
  private:
-  mlir::func::FuncOp function() { return *module_->getOps<mlir::func::FuncOp>().begin(); }
-
   const CompileOptions& options_;
   cpu::Target target_;
   llvm::DefaultThreadPool threads_;
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;
 };
+
+void AddSlots(std::vector<int>& slots, size_t first, size_t count) {
+  for (size_t slot = first; slot < first + count; ++slot) slots.push_back(static_cast<int>(slot));
+}
 
 }  // namespace
 
@@ -88,7 +105,22 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
   Compilation compilation(graph, options);
   compilation.RunPasses(*weights_);
   Program program = SignatureOf(graph);
-  program.steps.emplace_back(compilation.GenerateCode().Load());
+  const size_t inputs = program.feeds.size() + program.variables.size();
+  const size_t first_derived = inputs + program.fetches.size();
+  llvm::SmallVector<mlir::func::FuncOp> functions = compilation.functions();
+  if (functions.size() > 1) {
+    for (const mlir::Value derived : functions[0].getArguments().drop_front(inputs)) {
+      program.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
+    }
+    Segment& derivation = program.derivation.emplace(compilation.GenerateCode(functions[1]).Load());
+    AddSlots(derivation.inputs, 0, inputs);
+    AddSlots(derivation.outputs, first_derived, program.derived.size());
+  }
+  Segment run = compilation.GenerateCode(functions[0]).Load();
+  AddSlots(run.inputs, 0, inputs);
+  AddSlots(run.inputs, first_derived, program.derived.size());
+  AddSlots(run.outputs, inputs, program.fetches.size());
+  program.steps.emplace_back(std::move(run));
   return program;
 }
 
@@ -100,8 +132,12 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
   }
   Compilation compilation(graph, options);
   if (compilation.RunPasses(*weights_, stage)) return compilation.PrintIr();
-  return compilation.GenerateCode().Print(
-      std::ranges::find(kCodeStages, stage, &CodeStage::name)->format);
+  std::string text;
+  for (const mlir::func::FuncOp function : compilation.functions()) {
+    text += compilation.GenerateCode(function).Print(
+        std::ranges::find(kCodeStages, stage, &CodeStage::name)->format);
+  }
+  return text;
 }
 
 std::vector<std::string> Compiler::StageNames() {

@@ -109,8 +109,12 @@ std::string Purpose(const Request& request) {
 std::string MentionUnusedFeeds(const Request& request, const NeededNodes& needed) {
   absl::flat_hash_set<const Node*> used(request.targets.begin(), request.targets.end());
   for (const Value fetch : request.fetches) used.insert(fetch.node());
-  for (const Node* node : needed.in_order()) {
+  for (const Node* node : needed.nodes()) {
     for (const Value input : node->inputs) used.insert(input.node());
+    for (const Region* region : node->regions) {
+      for (const Value result : region->results) used.insert(result.node());
+      used.insert(region->condition.node());
+    }
     used.insert(node->control_inputs.begin(), node->control_inputs.end());
   }
   std::vector<std::string> unused;
@@ -125,10 +129,13 @@ std::string MentionUnusedFeeds(const Request& request, const NeededNodes& needed
 void CheckMissingFeeds(const Request& request, const NeededNodes& needed,
                        std::vector<Diagnostic>& diagnostics) {
   std::vector<Subject> missing;
-  for (const Node* node : needed.in_order()) {
+  for (const Node* node : needed.nodes()) {
     if (node->op != &PlaceholderOp() || node->defect) continue;
-    missing.push_back(SubjectOf(*node, Describe(node->types[0])));
-    missing.back().needed_by = needed.ChainTo(*node);
+    Subject& subject = missing.emplace_back(SubjectOf(*node, Describe(node->types[0])));
+    subject.needed_by = needed.ChainTo(*node);
+    subject.help = node->attributes.GetOr<std::string>("help", "");
+    if (node->attributes.Has("added_by"))
+      subject.label = "added by " + node->attributes.Get<std::string>("added_by");
   }
   if (missing.empty()) return;
   const std::string message = absl::StrFormat("%s needs %s that %s not fed", Purpose(request),
@@ -144,7 +151,7 @@ void CheckMissingFeeds(const Request& request, const NeededNodes& needed,
 void CheckDefects(const NeededNodes& needed, std::vector<Diagnostic>& diagnostics) {
   std::vector<std::vector<const Node*>> groups;
   std::map<std::string_view, size_t> group_of_message;
-  for (const Node* node : needed.in_order()) {
+  for (const Node* node : needed.nodes()) {
     if (!node->defect) continue;
     const auto [entry, is_new] = group_of_message.emplace(node->defect->message, groups.size());
     if (is_new) groups.emplace_back();

@@ -2,38 +2,64 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
+#include "frontend/basic_ops.h"
+#include "frontend/control_ops.h"
 
 namespace sluice {
+namespace {
 
-NeededNodes::NeededNodes(const Request& request) {
-  absl::flat_hash_set<ValueKey> fed;
-  for (const Request::Feed& feed : request.feeds) fed.insert(KeyOf(feed.value));
+constexpr int kMaxConditionDepth = 8;
 
-  const auto need_node = [&](const Node* node, const Node* user) {
-    const bool replaced = node->types.size() == 1 && fed.contains({node, 0});
-    if (!replaced && needed_by_.emplace(node, user).second) nodes_.push_back(node);
-  };
-  const auto need_value = [&](Value value, const Node* user) {
-    if (!fed.contains(KeyOf(value))) need_node(value.node(), user);
-  };
+}  // namespace
 
-  for (const Value fetch : request.fetches) need_value(fetch, nullptr);
-  for (const Node* target : request.targets) need_node(target, nullptr);
-  // Breadth first, so that each chain is a shortest one.
-  for (size_t visited = 0; visited < nodes_.size();) {
-    const Node* node = nodes_[visited++];
-    for (const Value input : node->inputs) need_value(input, node);
-    for (const Node* input : node->control_inputs) need_node(input, node);
+KnownConditions::KnownConditions(const Request& request) : request_(request) {
+  for (size_t i = 0; i < request.feeds.size(); ++i)
+    feeds_.emplace(KeyOf(request.feeds[i].value), i);
+}
+
+std::optional<size_t> KnownConditions::ChosenBranch(const Node& branch) const {
+  const std::optional<bool> holds = Settle(branch.inputs[0], 0);
+  return holds ? std::optional(sluice::ChosenBranch(*holds, 2)) : std::nullopt;
+}
+
+std::optional<bool> KnownConditions::Settle(Value condition, int depth) const {
+  const Node& node = *condition.node();
+  if (condition.dtype() != kBool || node.defect || depth > kMaxConditionDepth) return std::nullopt;
+  if (const auto fed = feeds_.find(KeyOf(condition)); fed != feeds_.end()) {
+    const Tensor* tensor = request_.feeds[fed->second].tensor;
+    if (tensor == nullptr || tensor->type() != TensorType{kBool, {}}) return std::nullopt;
+    return assumed_feeds_.emplace(fed->second, tensor->item<bool>()).first->second.item<bool>();
   }
-  std::ranges::sort(nodes_, {}, &Node::id);
+  if (node.op == &ConstantOp() || node.op == &NumberOp()) {
+    const auto& value = node.attributes.Get<Tensor>("value");
+    return value.rank() == 0 ? std::optional(value.Cast(kBool).item<bool>()) : std::nullopt;
+  }
+  const std::string& name = node.op->name;
+  const bool passes = node.op == &IdentityOp() || node.op == &PlaceholderWithDefaultOp();
+  const bool is_logic = node.op->evaluate && node.inputs.size() == 2 &&
+                        node.op->role == Role::kCompute && condition.rank() == 0;
+  if (!passes && !is_logic && name != "Not") return std::nullopt;
+  std::vector<Tensor> operands;
+  for (const Value input : node.inputs) {
+    const std::optional<bool> operand = Settle(input, depth + 1);
+    if (!operand) return std::nullopt;
+    operands.emplace_back(*operand);
+  }
+  if (is_logic)
+    return node.op->evaluate({{operands, node.attributes}, condition.type()}).item<bool>();
+  return operands[0].item<bool>() == passes;
+}
+
+NeededNodes::NeededNodes(const Request& request)
+    : KnownConditions(request),
+      Dependencies(request.fetches, request.targets,
+                   {.is_given = [this](Value value) { return IsFed(value); },
+                    .chosen_branch = [this](const Node& branch) { return ChosenBranch(branch); }}) {
 }
 
 std::vector<std::string> NeededNodes::ChainTo(const Node& node) const {
   std::vector<std::string> chain;
-  for (const Node* link = &node; link != nullptr; link = needed_by_.at(link)) {
-    chain.push_back(link->name);
-  }
+  for (const Node* link = &node; link != nullptr; link = UserOf(*link)) chain.push_back(link->name);
   std::ranges::reverse(chain);
   return chain;
 }

@@ -1,28 +1,44 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "compiler/request.h"
+#include "frontend/dependencies.h"
 
 namespace sluice {
 
+// Settles the conditions that follow from scalar bools which are fed, or constant by default.
+class KnownConditions {
+ public:
+  explicit KnownConditions(const Request& request);
+
+  bool IsFed(Value value) const { return feeds_.contains(KeyOf(value)); }
+  std::optional<size_t> ChosenBranch(const Node& branch) const;
+  // By position: the feeds that have been looked at.
+  const std::map<size_t, Tensor>& assumed_feeds() const { return assumed_feeds_; }
+
+ private:
+  std::optional<bool> Settle(Value condition, int depth) const;
+
+  const Request& request_;
+  absl::flat_hash_map<ValueKey, size_t> feeds_;
+  mutable std::map<size_t, Tensor> assumed_feeds_;
+};
+
 // The nodes that a request needs: those reached from its fetches and targets without passing a
-// feed. This walk alone decides which feeds are required; no optimisation changes that.
-class NeededNodes {
+// feed or entering a branch that is ruled out. This walk alone decides which feeds are required; no
+// optimisation changes that.
+class NeededNodes : public KnownConditions, public Dependencies {
  public:
   explicit NeededNodes(const Request& request);
-
-  // Each after its inputs.
-  const std::vector<const Node*>& in_order() const { return nodes_; }
+  NeededNodes(const NeededNodes&) = delete;
+  NeededNodes& operator=(const NeededNodes&) = delete;
 
   // The names along a shortest path from a fetch or target down to `node`.
   std::vector<std::string> ChainTo(const Node& node) const;
-
- private:
-  std::vector<const Node*> nodes_;
-  absl::flat_hash_map<const Node*, const Node*> needed_by_;
 };
 
 }  // namespace sluice

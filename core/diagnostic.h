@@ -21,6 +21,7 @@ struct Subject {
   std::string summary;                 // Follows the name: its type, or what is wrong with it.
   SourceFrame location;                // Where it was defined.
   std::string excerpt;                 // The text of that line, if the file can be read.
+  std::string label;                   // Beside the mark under the excerpt.
   std::vector<SourceFrame> callers;    // Innermost first.
   std::vector<std::string> needed_by;  // From the fetch or target down to this node.
   std::string help;

@@ -6,8 +6,8 @@
 namespace sluice {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFrame, function, file, line, column)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, node, summary, location, excerpt, callers, needed_by,
-                                   help)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, node, summary, location, excerpt, label, callers,
+                                   needed_by, help)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, code, message, subjects, help)
 
 std::string ToJson(const std::vector<Diagnostic>& diagnostics) {

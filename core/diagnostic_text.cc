@@ -91,13 +91,14 @@ class Writer {
     Line("  " + Paint(kBold, "`" + subject.node + "`") +
          (subject.summary.empty() ? "" : ": " + Printable(subject.summary)));
     Field("    -->", Position(subject.location));
-    if (!subject.excerpt.empty()) WriteExcerpt(subject.location, subject.excerpt);
+    if (!subject.excerpt.empty()) WriteExcerpt(subject.location, subject.excerpt, subject.label);
     Field("    called from", CallerList(subject.callers));
     if (subject.needed_by.size() > 1) Field("    needed by:", Chain(subject.needed_by));
     Field("    help:", subject.help);
   }
 
-  void WriteExcerpt(const SourceFrame& location, std::string_view excerpt) {
+  void WriteExcerpt(const SourceFrame& location, std::string_view excerpt,
+                    const std::string& label) {
     const std::string number = absl::StrFormat("%7d", location.line);
     Line(Paint(kBlue, number + " | ") + Printable(excerpt));
     if (location.column < 1) return;
@@ -105,7 +106,7 @@ class Writer {
     const auto indent = std::ranges::count_if(Printable(excerpt.substr(0, location.column - 1)),
                                               [](char byte) { return (byte & 0xc0) != 0x80; });
     Line(Paint(kBlue, std::string(number.size(), ' ') + " | ") + std::string(indent, ' ') +
-         Paint(kRed, "^"));
+         Paint(kRed, label.empty() ? "^" : "^ " + label));
   }
 
   void Field(std::string_view label, std::string_view value) {

@@ -20,14 +20,29 @@ struct Host {
                        int64_t tasks, int64_t grain);
   // Called after each launch, by a step that was compiled for profiling.
   void (*launch_done)(const Host* host, int64_t launch);
+  // Prints the segment's line of that number.
+  void (*print)(const Host* host, int64_t line);
+  // Copy entry `index` of a tape, whose entries are all of one size, in and out. Entries are
+  // recorded in order; `record` returns zero if there is no room.
+  uint8_t (*record)(const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes);
+  void (*recall)(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes);
   void* state;  // The host's own.
 };
 
-enum class HostSlot : uint8_t { kBuffers, kKernels, kParallelFor, kLaunchDone };
+enum class HostSlot : uint8_t {
+  kBuffers,
+  kKernels,
+  kParallelFor,
+  kLaunchDone,
+  kPrint,
+  kRecord,
+  kRecall
+};
 
-// Runs a whole segment. Returns `kStepSucceeded`, or the index of the check that failed.
+// Runs a whole segment. Returns one of the two below, or the index of the check that failed.
 using StepFunction = int64_t (*)(const Host* host);
 
 inline constexpr int64_t kStepSucceeded = -1;
+inline constexpr int64_t kStepOutOfMemory = -2;
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -28,16 +29,18 @@ struct Placement {
   int64_t offset = 0;
 };
 
-// A condition that native code tests. When it fails, its operands are still in place, and the host
-// words the error from them.
-struct Check {
+// Something that native code has the host put into words, while its operands are in place.
+template <typename Words>
+struct Report {
   struct Operand {
     BufferType type;
     Placement placement;
   };
   std::vector<Operand> operands;
-  std::function<std::vector<Diagnostic>(std::span<const Tensor> operands)> describe;
+  std::function<Words(std::span<const Tensor> operands)> describe;
 };
+using Check = Report<std::vector<Diagnostic>>;  // When its condition fails.
+using Line = Report<std::string>;
 
 // One call of a kernel, as a profile reports it.
 struct Launch {
@@ -54,12 +57,14 @@ struct Segment {
   std::vector<int> outputs;
   std::vector<Tensor> constants;
   int64_t arena_bytes = 0;
+  int64_t tapes = 0;
 
   StepFunction step = nullptr;
   std::vector<KernelFunction> kernels;
   std::vector<std::shared_ptr<const void>> code;  // Keeps those functions loaded.
 
   std::vector<Check> checks;
+  std::vector<Line> lines;
   std::vector<Launch> launches;
 };
 
@@ -67,11 +72,22 @@ struct Segment {
 // belongs here as another alternative, which may hold steps of its own.
 using Step = std::variant<Segment>;
 
-// A compiled run. Steps pass tensors through slots: first the feeds, then the fetches.
+// A compiled run. Steps pass tensors through slots: the feeds, the variables, the fetches, and then
+// what is derived. Variables are written in place, after the last thing that can fail.
 struct Program {
+  struct Variable {
+    BufferType type;
+    bool is_written = false;
+  };
   std::vector<BufferType> feeds;
+  std::vector<Variable> variables;
   std::vector<BufferType> fetches;
   std::vector<Step> steps;
+
+  // What is computed from unwritten variables alone, such as their packed forms. `derivation` makes
+  // it, and has to run again only when one of those variables has changed.
+  std::vector<BufferType> derived;
+  std::optional<Segment> derivation;
 };
 
 }  // namespace sluice

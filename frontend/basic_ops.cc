@@ -59,8 +59,11 @@ const OpDef& kNumber = RegisterOp({
 const OpDef& kIdentity = RegisterOp(
     {.name = "Identity", .infer = [](const Inference& op) { return op[0]; }, .expand = FirstInput});
 
+const OpDef& kArgument = RegisterOp({.name = "argument", .role = Role::kArgument});
+
 }  // namespace
 
+const OpDef& ArgumentOp() { return kArgument; }
 const OpDef& PlaceholderOp() { return kPlaceholder; }
 const OpDef& PlaceholderWithDefaultOp() { return kPlaceholderWithDefault; }
 const OpDef& ConstantOp() { return kConstant; }

@@ -15,5 +15,7 @@ const OpDef& ConstantOp();
 // A plain number, `value`, that is to be used as a `dtype`.
 const OpDef& NumberOp();
 const OpDef& IdentityOp();
+// See `NodeStore::AddArgument`.
+const OpDef& ArgumentOp();
 
 }  // namespace sluice

@@ -4,12 +4,18 @@
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
+#include "frontend/state_ops.h"
 
 namespace sluice {
 
 Graph::Graph() : store_(std::make_shared<NodeStore>()) {}
 
+Graph Graph::Of(Value value) {
+  return value.node() != nullptr ? Graph(value.node()->store->shared_from_this()) : Graph();
+}
+
 Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, Location location) {
+  const ContextChange top = AtTopLevel(*store_);
   const Call call = {.op = &PlaceholderOp(),
                      .attributes = {{"dtype", dtype}, {"shape", std::move(shape)}},
                      .location = location,
@@ -19,6 +25,7 @@ Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, Locati
 
 Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, const Operand& fallback,
                          Location location) {
+  const ContextChange top = AtTopLevel(*store_);
   const Call call = {.op = &PlaceholderWithDefaultOp(),
                      .inputs = {store_->Materialize(fallback, dtype, location)},
                      .attributes = {{"dtype", dtype}, {"shape", std::move(shape)}},
@@ -30,6 +37,45 @@ Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, const 
 Value Graph::Constant(Tensor tensor, Location location) {
   return store_->Constant(std::move(tensor), location);
 }
+
+Variable Graph::Variable(std::string_view name, const Operand& initial, VariableOptions options,
+                         Location location) {
+  const std::optional<Tensor>& tensor = initial.tensor();
+  const TensorType type = {CommonDType({initial}),
+                           tensor ? tensor->dims() : initial.value().shape()};
+  return AddVariable(*store_, name, type, [&] { return initial; }, options, location);
+}
+
+Variable Graph::Variable(std::string_view name, DType dtype, const Dims& dims,
+                         const Initializer& initializer, VariableOptions options,
+                         Location location) {
+  return AddVariable(
+      *store_, name, {dtype, dims}, [&] { return initializer(*this, dtype, dims); }, options,
+      location);
+}
+
+std::vector<Variable> Graph::Variables(std::string_view scope) const {
+  const std::string prefix =
+      std::string(scope) + (scope.empty() || scope.ends_with('/') ? "" : "/");
+  std::vector<sluice::Variable> variables;
+  for (const Node* node : store_->nodes()) {
+    if (node->op->role == Role::kVariable && node->name.starts_with(prefix))
+      variables.emplace_back(node);
+  }
+  return variables;
+}
+
+std::vector<Variable> Graph::TrainableVariables(std::string_view scope) const {
+  std::vector<sluice::Variable> variables = Variables(scope);
+  std::erase_if(variables, std::not_fn(&sluice::Variable::trainable));
+  return variables;
+}
+
+Value Graph::TrainingPhase(Location location) {
+  return sluice::TrainingPhase(*store_, "", location);
+}
+
+void Graph::set_seed(uint64_t seed) { store_->set_seed(seed); }
 
 absl::StatusOr<Value> Graph::Find(std::string_view name) const {
   return CatchErrors([&]() -> absl::StatusOr<Value> { return FindValue(*store_, name, "find"); });
@@ -47,19 +93,21 @@ absl::Status Graph::status() const {
   return ToStatus(diagnostics);
 }
 
-Scope::Scope(const Graph& graph, std::string_view name) : Scope(&graph.store(), name) {}
-
-Scope::Scope(Value value, std::string_view name)
-    : Scope(value.node() != nullptr ? value.node()->store : nullptr, name) {}
-
-Scope::Scope(NodeStore* store, std::string_view name) : store_(store) {
-  if (store_ == nullptr) return;
-  outer_prefix_ = store_->name_prefix();
-  store_->set_name_prefix(outer_prefix_ + std::string(name) + "/");
+Scope::Scope(const Graph& graph, std::string_view name, Sharing sharing) : graph_(graph) {
+  change_ = std::make_unique<ContextChange>(graph.store(), [&](BuildContext& context) {
+    context.name_prefix += std::string(name) + "/";
+    if (sharing == kShareVariables)
+      context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
+  });
 }
 
-Scope::~Scope() {
-  if (store_ != nullptr) store_->set_name_prefix(outer_prefix_);
+Scope::Scope(Value value, std::string_view name, Sharing sharing)
+    : Scope(Graph::Of(value), name, sharing) {}
+
+Scope Scope::Numbered(const Graph& graph, std::string_view stem) {
+  return {graph, graph.store().NumberedName(stem)};
 }
+
+Scope::~Scope() = default;
 
 }  // namespace sluice

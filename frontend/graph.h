@@ -8,10 +8,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "frontend/value.h"
+#include "frontend/variable.h"
 
 namespace sluice {
 
-class NodeStore;
+class ContextChange;
 
 // A record of a computation, which a `Session` runs.
 //
@@ -25,6 +26,8 @@ class NodeStore;
 class Graph {
  public:
   Graph();
+  // The graph that `value` is in, or a new one if it is in none.
+  static Graph Of(Value value);
 
   // An input that each run that needs it must feed. A name that is taken gets a numeric suffix.
   Value Placeholder(std::string_view name, DType dtype, Shape shape,
@@ -34,6 +37,25 @@ class Graph {
                     Location location = Location::current());
 
   Value Constant(Tensor tensor, Location location = Location::current());
+
+  // State that a session keeps from run to run, and initialises on first use. Its shape must be
+  // static. A name that is taken gets a numeric suffix, except in a scope that shares variables.
+  sluice::Variable Variable(std::string_view name, const Operand& initial,
+                            VariableOptions options = {}, Location location = Location::current());
+  // This form also serves inside a branch or a loop, as the initialiser is built outside them.
+  sluice::Variable Variable(std::string_view name, DType dtype, const Dims& dims,
+                            const Initializer& initializer, VariableOptions options = {},
+                            Location location = Location::current());
+
+  // Those under a scope such as "encoder" or "encoder/dense_1", in order of definition.
+  std::vector<sluice::Variable> Variables(std::string_view scope = "") const;
+  std::vector<sluice::Variable> TrainableVariables(std::string_view scope = "") const;
+
+  // The scalar bool placeholder "training", which layers consult. It is added when first asked for.
+  Value TrainingPhase(Location location = Location::current());
+
+  // Decides the values of the random ops that are added from now on. It is zero at first.
+  void set_seed(uint64_t seed);
 
   // The value called "node" or "node:output".
   absl::StatusOr<Value> Find(std::string_view name) const;
@@ -49,25 +71,31 @@ class Graph {
   NodeStore& store() const { return *store_; }
 
  private:
+  explicit Graph(std::shared_ptr<NodeStore> store) : store_(std::move(store)) {}
+
   std::shared_ptr<NodeStore> store_;
 };
+
+// With `kShareVariables`, a variable whose name exists is that same variable, and layers are
+// numbered from 1 again. So a function that is called twice in such a scope has one set of weights.
+enum Sharing : bool { kNewVariables, kShareVariables };
 
 // While it lives, the nodes that this thread adds to the graph are named "name/...". Scopes nest.
 class Scope {
  public:
-  Scope(const Graph& graph, std::string_view name);
+  Scope(const Graph& graph, std::string_view name, Sharing sharing = kNewVariables);
   // In the graph of `value`.
-  Scope(Value value, std::string_view name);
+  Scope(Value value, std::string_view name, Sharing sharing = kNewVariables);
+  // "stem_1", then "stem_2": what a layer uses.
+  static Scope Numbered(const Graph& graph, std::string_view stem);
   ~Scope();
 
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
 
  private:
-  Scope(NodeStore* store, std::string_view name);
-
-  NodeStore* store_;
-  std::string outer_prefix_;
+  Graph graph_;
+  std::unique_ptr<ContextChange> change_;
 };
 
 }  // namespace sluice

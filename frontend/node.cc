@@ -4,6 +4,11 @@
 
 namespace sluice {
 
+bool IsWithin(const Region* inner, const Region* outer) {
+  while (inner != outer && inner != nullptr) inner = inner->parent;
+  return inner == outer;
+}
+
 Subject SubjectOf(const Node& node, std::string summary) {
   Subject subject = {.node = node.name, .summary = std::move(summary)};
   node.site.Describe(subject);

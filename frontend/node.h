@@ -15,6 +15,22 @@ namespace sluice {
 class NodeStore;
 struct OpDef;
 
+// A branch, or the body of a loop. Its nodes may use those of the regions around it.
+//
+// The inputs and outputs of a loop, and the arguments and results of its regions, all begin with
+// the values that it carries, in the same order; its attribute `carried` counts them.
+struct Region {
+  Region* parent = nullptr;     // Null at the top level.
+  const Node* owner = nullptr;  // Null while it is being built.
+  std::vector<const Node*> nodes;
+  std::vector<Value> arguments;
+  std::vector<Value> results;
+  Value condition;  // Whether the loop goes on, if this region decides that.
+};
+
+// Whether `inner` is `outer` or lies within it. Null is the top level.
+bool IsWithin(const Region* inner, const Region* outer);
+
 // One application of an op. It never changes once it is in a graph, and comes after its inputs.
 struct Node {
   const OpDef* op = nullptr;
@@ -23,7 +39,10 @@ struct Node {
   std::vector<const Node*> control_inputs;  // Needed by this node, though it reads none of them.
   Attributes attributes;
   std::vector<TensorType> types;  // One for each output.
+  std::vector<Region*> regions;
   DefinitionSite site;
+  Region* region = nullptr;  // The one that it is in.
+  bool has_effect = false;   // It runs whenever its region does, though nothing uses it.
 
   // Why the node cannot run. It is reported only by a run that needs the node.
   std::shared_ptr<const Diagnostic> defect;

@@ -25,25 +25,49 @@ void CheckPossible(const Shape& shape) {
   ElementCount(sizes);
 }
 
+bool HasEffect(const Node& node) {
+  const auto holds_effect = [](const Region* region) {
+    return std::ranges::any_of(region->nodes, &Node::has_effect);
+  };
+  switch (node.op->role) {
+    case Role::kWrite:
+      return !IsChained(node);
+    case Role::kBranch:
+    case Role::kLoop:
+      return std::ranges::any_of(node.regions, holds_effect);
+    default:
+      return node.op->role == Role::kEffect;
+  }
+}
+
 }  // namespace
 
 std::vector<Value> NodeStore::Apply(Call call) {
-  Node node = {.op = call.op, .site = DefinitionSite::Capture(call.location)};
+  const BuildContext where = context();
+  Node node = {
+      .op = call.op, .site = DefinitionSite::Capture(call.location), .region = where.region};
   node.types.resize(call.outputs);
+  call.control_inputs.insert(call.control_inputs.end(), where.control_inputs.begin(),
+                             where.control_inputs.end());
   try {
     CheckInputs(call);
     const auto is_poisoned = [](Value input) { return input.dtype() == DType::kUnknown; };
-    if (std::ranges::none_of(call.inputs, is_poisoned)) node.types = InferTypes(call);
+    if (std::ranges::none_of(call.inputs, is_poisoned))
+      node.types = call.infer ? call.infer() : InferTypes(call);
   } catch (const Error& error) {
     node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
-    std::erase_if(call.inputs, [&](Value input) {
-      return input.node() == nullptr || input.node()->store != this;
-    });
+    const auto is_unusable = [&](const Node* input) {
+      return input == nullptr || input->store != this || !IsWithin(where.region, input->region);
+    };
+    std::erase_if(call.inputs, [&](Value input) { return is_unusable(input.node()); });
+    std::erase_if(call.control_inputs, is_unusable);
   }
   node.inputs = std::move(call.inputs);
+  node.control_inputs = std::move(call.control_inputs);
   node.attributes = std::move(call.attributes);
+  node.regions = std::move(call.regions);
 
-  const std::string stem = name_prefix() + (call.name.empty() ? NameStem(*call.op) : call.name);
+  const std::string stem = where.name_prefix + (call.name.empty() ? NameStem(*call.op) : call.name);
   const std::scoped_lock lock(mutex_);
   node.name = FreeName(stem, /*always_number=*/call.name.empty());
   if (call.name_must_be_free && node.name != stem) {
@@ -69,6 +93,7 @@ Value NodeStore::Constant(Tensor tensor, Location location) {
 Value NodeStore::Materialize(const Operand& operand, DType number_type, Location location) {
   const std::optional<Tensor>& tensor = operand.tensor();
   if (!tensor) return operand.value();
+  if (const Operand::Recipe* recipe = operand.recipe()) return (*recipe)(*this, number_type);
   if (!operand.is_number() || number_type == DType::kUnknown) return Constant(*tensor, location);
   return Apply({.op = &NumberOp(),
                 .attributes = {{"value", *tensor}, {"dtype", number_type}},
@@ -106,19 +131,54 @@ void NodeStore::set_outputs(std::vector<Value> outputs) {
   outputs_ = std::move(outputs);
 }
 
-std::string NodeStore::name_prefix() const {
+BuildContext NodeStore::context() const {
   const std::scoped_lock lock(mutex_);
-  const auto entry = name_prefixes_.find(std::this_thread::get_id());
-  return entry != name_prefixes_.end() ? entry->second : "";
+  const auto entry = contexts_.find(std::this_thread::get_id());
+  return entry != contexts_.end() ? entry->second : BuildContext();
 }
 
-void NodeStore::set_name_prefix(std::string prefix) {
+void NodeStore::set_context(BuildContext context) {
   const std::scoped_lock lock(mutex_);
-  if (prefix.empty()) {
-    name_prefixes_.erase(std::this_thread::get_id());
+  if (context == BuildContext()) {
+    contexts_.erase(std::this_thread::get_id());
   } else {
-    name_prefixes_[std::this_thread::get_id()] = std::move(prefix);
+    contexts_[std::this_thread::get_id()] = std::move(context);
   }
+}
+
+Region& NodeStore::AddRegion() {
+  Region* parent = context().region;
+  const std::scoped_lock lock(mutex_);
+  return regions_.emplace_back(Region{.parent = parent});
+}
+
+Value NodeStore::AddArgument(const TensorType& type, Location location) {
+  std::vector<Value>& arguments = context().region->arguments;
+  const Call call = {.op = &ArgumentOp(),
+                     .attributes = {{"index", std::ssize(arguments)}},
+                     .location = location,
+                     .infer = [&] { return type; }};
+  return arguments.emplace_back(Apply(call).front());
+}
+
+std::string NodeStore::NumberedName(std::string_view stem) {
+  const BuildContext where = context();
+  const std::string key = where.name_prefix + std::string(stem);
+  const std::scoped_lock lock(mutex_);
+  int64_t& last = last_scope_number_[key];
+  const int64_t number = where.shared_numbers ? ++(*where.shared_numbers)[key] : last + 1;
+  last = std::max(last, number);
+  return absl::StrCat(std::string(stem), "_", number);
+}
+
+void NodeStore::set_seed(uint64_t seed) {
+  const std::scoped_lock lock(mutex_);
+  seed_ = seed;
+}
+
+std::pair<uint64_t, uint64_t> NodeStore::NextRandomStream() {
+  const std::scoped_lock lock(mutex_);
+  return {seed_, random_streams_++};
 }
 
 std::vector<TensorType> NodeStore::InferTypes(const Call& call) {
@@ -144,20 +204,34 @@ std::vector<Value> NodeStore::OutputsOf(const Node& node) {
   return outputs;
 }
 
+void NodeStore::CheckUsable(Value value) const {
+  const Node* node = value.node();
+  if (node == nullptr) {
+    throw Error(Diagnostic{
+        .code = "empty-value",
+        .message = "an operand is a `Value` that belongs to no graph",
+        .help = "it was never assigned, or was made from host tensors and numbers alone; "
+                "`graph.Constant` puts one of those in a graph"});
+  }
+  if (node->store != this) {
+    throw Error(Diagnostic{.code = "foreign-value",
+                           .message = "the operands belong to different graphs",
+                           .subjects = {SubjectOf(*node, "in the other graph")}});
+  }
+  if (node->region != nullptr && !IsWithin(context().region, node->region)) {
+    throw Error(Diagnostic{
+        .code = "escaped-value",
+        .message = "`" + value.name() + "` is used outside the branch or loop that defines it",
+        .subjects = {SubjectOf(*node, "defined in the branch or loop")},
+        .help = "return it from the lambda, and use the result"});
+  }
+}
+
 void NodeStore::CheckInputs(const Call& call) const {
-  for (const Value input : call.inputs) {
-    if (input.node() == nullptr) {
-      throw Error(Diagnostic{
-          .code = "empty-value",
-          .message = "an operand is a `Value` that belongs to no graph",
-          .help = "it was never assigned, or was made from host tensors and numbers alone; "
-                  "`graph.Constant` puts one of those in a graph"});
-    }
-    if (input.node()->store != this) {
-      throw Error(Diagnostic{.code = "foreign-value",
-                             .message = "the operands belong to different graphs",
-                             .subjects = {SubjectOf(*input.node(), "in the other graph")}});
-    }
+  for (const Value input : call.inputs) CheckUsable(input);
+  for (const Node* input : call.control_inputs) {
+    // An optimiser waits for the updates of its layers, wherever they were applied.
+    if (input == nullptr || input->store != this || !IsChained(*input)) CheckUsable({input, 0});
   }
 }
 
@@ -173,9 +247,30 @@ std::string NodeStore::FreeName(const std::string& stem, bool always_number) {
 const Node& NodeStore::Append(Node node) {
   node.store = this;
   node.id = std::ssize(nodes_);
+  node.has_effect = HasEffect(node);
   const Node& added = nodes_.emplace_back(std::move(node));
+  if (added.region != nullptr) added.region->nodes.push_back(&added);
+  for (Region* region : added.regions) region->owner = &added;
   if (!added.name.empty()) by_name_.emplace(added.name, &added);
   return added;
+}
+
+ContextChange::ContextChange(NodeStore& store, const std::function<void(BuildContext&)>& change)
+    : store_(store), outer_(store.context()) {
+  BuildContext inner = outer_;
+  change(inner);
+  store_.set_context(std::move(inner));
+}
+
+ContextChange InRegion(NodeStore& store, Region* region) {
+  return {store, [&](BuildContext& context) { context.region = region; }};
+}
+
+ContextChange AtTopLevel(NodeStore& store) {
+  return {store, [](BuildContext& context) {
+            context.region = nullptr;
+            context.control_inputs.clear();
+          }};
 }
 
 }  // namespace sluice

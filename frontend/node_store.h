@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -23,12 +24,27 @@ struct Call {
   Location location;
   std::string name;  // Made from the op's name if it is empty.
   bool name_must_be_free = false;
+  std::vector<Region*> regions;
+  std::vector<const Node*> control_inputs;
+  std::function<Types()> infer;  // In place of the op's rule, for types that regions decide.
+};
+
+// Where new nodes go. Each thread has its own.
+struct BuildContext {
+  std::string name_prefix;
+  Region* region = nullptr;
+  std::vector<const Node*> control_inputs;
+  const Node* origin = nullptr;  // See `Node::origin`.
+  // In a scope that shares variables, the numbers that layers have taken since it was entered.
+  std::shared_ptr<std::map<std::string, int64_t>> shared_numbers;
+
+  bool operator==(const BuildContext&) const = default;
 };
 
 // The nodes behind a `Graph`, safe to read and extend from several threads. This class records
 // what it is asked for. The specialiser derives from it to expand composites instead, which is how
 // one API serves both users and expansions.
-class NodeStore {
+class NodeStore : public std::enable_shared_from_this<NodeStore> {
  public:
   NodeStore() = default;
   virtual ~NodeStore() = default;
@@ -54,9 +70,22 @@ class NodeStore {
   std::vector<Value> outputs() const;
   void set_outputs(std::vector<Value> outputs);
 
-  // Each thread has its own.
-  std::string name_prefix() const;
-  void set_name_prefix(std::string prefix);
+  BuildContext context() const;
+  void set_context(BuildContext context);
+
+  // An empty region within the current one.
+  Region& AddRegion();
+  // Adds an argument to the current region.
+  Value AddArgument(const TensorType& type, Location location = {});
+  // Throws unless a node that is added now may use `value`.
+  void CheckUsable(Value value) const;
+
+  // "dense_3": a name for a scope, new in the current one. See `Scope::Numbered`.
+  std::string NumberedName(std::string_view stem);
+
+  void set_seed(uint64_t seed);
+  // The graph's seed, and how many times it was asked for before.
+  std::pair<uint64_t, uint64_t> NextRandomStream();
 
  protected:
   // Runs the op's type rule, and checks that the resulting shapes are possible.
@@ -73,8 +102,33 @@ class NodeStore {
   std::deque<Node> nodes_;
   std::unordered_map<std::string_view, const Node*> by_name_;
   std::unordered_map<std::string, int64_t> last_suffix_;
-  std::map<std::thread::id, std::string> name_prefixes_;
+  std::deque<Region> regions_;
+  std::map<std::thread::id, BuildContext> contexts_;
+  std::map<std::string, int64_t> last_scope_number_;
+  uint64_t seed_ = 0;
+  uint64_t random_streams_ = 0;
   std::vector<Value> outputs_;
 };
+
+// Changes this thread's context for as long as it lives.
+class ContextChange {
+ public:
+  ContextChange(NodeStore& store, const std::function<void(BuildContext&)>& change);
+  ~ContextChange() { store_.set_context(std::move(outer_)); }
+  ContextChange(const ContextChange&) = delete;
+  ContextChange& operator=(const ContextChange&) = delete;
+
+ private:
+  NodeStore& store_;
+  BuildContext outer_;
+};
+
+ContextChange InRegion(NodeStore& store, Region* region);
+// Outside all regions, and waiting for nothing: where placeholders and variables go.
+ContextChange AtTopLevel(NodeStore& store);
+
+// Whether a read or a write follows the writes to its variable that were defined before it, without
+// needing them. The library's own are, so that a layer can be applied twice.
+inline bool IsChained(const Node& node) { return node.attributes.GetOr("chained", false); }
 
 }  // namespace sluice

@@ -14,14 +14,14 @@ std::map<std::string, OpDef, std::less<>>& Registry() {
   return *registry;
 }
 
+}  // namespace
+
 NodeStore* StoreOf(const std::vector<Operand>& operands) {
   for (const Operand& operand : operands) {
     if (const Node* node = operand.value().node()) return node->store;
   }
   return nullptr;
 }
-
-}  // namespace
 
 Value Expansion::Constant(Tensor tensor) const { return store.Constant(std::move(tensor)); }
 

@@ -55,6 +55,13 @@ struct Evaluation : OpArguments<Tensor> {
   const TensorType& result;
 };
 
+// Asks for the gradient of one float input, given that of the result.
+struct Backward : OpArguments<Value> {
+  size_t input;
+  Value result;
+  Value gradient;
+};
+
 // What a type rule or an expansion returns: one `T`, or any number.
 template <typename T>
 struct OneOrMany : std::vector<T> {
@@ -64,6 +71,19 @@ struct OneOrMany : std::vector<T> {
 };
 using Types = OneOrMany<TensorType>;
 using Values = OneOrMany<Value>;
+
+// How an op's nodes take part in the walks over a graph.
+enum class Role : uint8_t {
+  kCompute,
+  kEffect,    // Inside a region, it runs whenever the region does.
+  kVariable,  // Its input, if it has one, initialises it, and is no part of a run.
+  kRead,      // Its first input is a variable, which it reads when it runs.
+  kWrite,     // The same, and its result is the variable's new value.
+  kArgument,  // Of a region; the attribute `index` says which.
+  kBranch,    // Its first input picks one of its regions.
+  kLoop,      // See `Region`.
+  kReroute,   // It is its first input, but its gradient goes to the others.
+};
 
 struct OpDef {
   // Primitives are in lower case, as in the dialect; composites as in the API; foreign ops have a
@@ -75,6 +95,9 @@ struct OpDef {
   std::function<Values(const Expansion&)> expand;
   // Plain and slow: it folds constants, and the tests hold generated code against it.
   std::function<Tensor(const Evaluation&)> evaluate;
+  // Of a primitive. An empty value stands for zeros. A gradient that was broadcast is summed later.
+  std::function<Value(const Backward&)> gradient;
+  Role role = Role::kCompute;
 };
 
 // Keeps a definition for the life of the process. Call it to initialise a namespace-scope constant.
@@ -85,6 +108,9 @@ const OpDef* FindOp(std::string_view name);
 
 // In order of name.
 std::vector<const OpDef*> RegisteredOps();
+
+// The graph of the first operand that is in one, or null.
+NodeStore* StoreOf(const std::vector<Operand>& operands);
 
 // Adds a node to the graph that the operands belong to. Host tensors and numbers become constants;
 // a number takes the type of the first operand that has one of its own.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <ostream>
 #include <source_location>
@@ -12,6 +14,8 @@
 
 namespace sluice {
 
+class NodeStore;
+class Variable;
 struct Node;
 
 // The last parameter of whatever makes a node. Left to its default, it is the caller's line.
@@ -47,8 +51,8 @@ class Value {
 
 std::ostream& operator<<(std::ostream& stream, const Value& value);
 
-// An input of an op: a value, a host tensor or a plain number. A number takes the type of the
-// values beside it. It also carries its line, as operators can have no `Location` parameter.
+// An input of an op: a value, a variable, a host tensor or a plain number. A number takes the type
+// of the values beside it. It also carries its line, as operators can have no `Location` parameter.
 class Operand {
  public:
   Operand(Value value, Location location = Location::current())
@@ -58,6 +62,13 @@ class Operand {
   template <Element T>
   Operand(T number, Location location = Location::current())
       : tensor_(number), is_number_(true), location_(location) {}
+
+  Operand(const Variable& variable, Location location = Location::current());
+
+  // For Sluice's own use: a number that only a graph can work out, once it meets one.
+  using Recipe = std::function<Value(NodeStore&, DType)>;
+  static Operand Deferred(Operand like, Recipe recipe);
+  const Recipe* recipe() const { return recipe_.get(); }
 
   const Value& value() const { return value_; }
   const std::optional<Tensor>& tensor() const { return tensor_; }
@@ -69,6 +80,24 @@ class Operand {
   std::optional<Tensor> tensor_;
   bool is_number_ = false;
   Location location_;
+  std::shared_ptr<const Recipe> recipe_;
+};
+
+// A node that is run for what it does: a target of a run, or something for other nodes to wait for.
+class Effect {
+ public:
+  Effect() = default;
+  Effect(Value value) : value_(value) {}
+
+  std::string name() const { return value_.name(); }
+  Effect Named(std::string_view name, Location location = Location::current()) const {
+    return value_.Named(name, location);
+  }
+  // For an assignment, the variable's new value.
+  const Value& value() const { return value_; }
+
+ private:
+  Value value_;
 };
 
 }  // namespace sluice

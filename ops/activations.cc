@@ -33,14 +33,20 @@ const OpDef& kLeakyRelu = RegisterOp({
         },
 });
 
-const OpDef& kElu = Smooth("Elu", [](Value x) { return Where(x > 0, x, Expm1(x)); });
+// The side that is not taken must stay finite, or its gradient of zero would become NaN.
+Value ExponentialBelowZero(Value x, double scale) {
+  return Where(x > 0, x, scale * Expm1(Where(x > 0, 0, x)));
+}
+
+const OpDef& kElu = Smooth("Elu", [](Value x) { return ExponentialBelowZero(x, 1); });
 const OpDef& kSelu =
-    Smooth("Selu", [](Value x) { return kSeluScale * Where(x > 0, x, kSeluAlpha * Expm1(x)); });
+    Smooth("Selu", [](Value x) { return kSeluScale * ExponentialBelowZero(x, kSeluAlpha); });
 const OpDef& kGelu =
     Smooth("Gelu", [](Value x) { return 0.5 * x * (1 + Erf(x * (1 / std::numbers::sqrt2))); });
 const OpDef& kSilu = Smooth("Silu", [](Value x) { return x * Sigmoid(x); });
-// Written so that the exponential cannot overflow.
-const OpDef& kSoftplus = Smooth("Softplus", [](Value x) { return Relu(x) + Log1p(Exp(-Abs(x))); });
+// Written so that the exponential cannot overflow, and the slope at zero is a half.
+const OpDef& kSoftplus =
+    Smooth("Softplus", [](Value x) { return Relu(x) + Log1p(Exp(Where(x > 0, -x, x))); });
 const OpDef& kSoftsign = Smooth("Softsign", [](Value x) { return x / (1 + Abs(x)); });
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "ops/convolution.h"
 
 #include <algorithm>
+#include <array>
 
-#include "ops/array.h"
-#include "ops/einsum.h"
+#include "ops/primitives/convolution_gradient.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
@@ -39,17 +39,22 @@ Dims WindowOf(Value filter) {
   return window;
 }
 
-Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t groups) {
+primitive::ConvolutionGeometry GeometryOf(const Dims& input, Value filter,
+                                          const Attributes& attributes, int64_t groups) {
   primitive::ConvolutionGeometry geometry = {.groups = groups};
   int axis = 1;
   for (const WindowAxis& unsettled : WindowAxes(attributes, WindowOf(filter))) {
-    const WindowAxis window = unsettled.Over(x.shape()[axis++].size());
+    const WindowAxis window = unsettled.Over(input[axis++]);
     geometry.strides.push_back(window.stride);
     geometry.dilations.push_back(window.dilation);
     geometry.low.push_back(window.low);
     geometry.high.push_back(window.high);
   }
-  return primitive::Convolution(x, filter, geometry);
+  return geometry;
+}
+
+Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t groups) {
+  return primitive::Convolution(x, filter, GeometryOf(SizesOf(x), filter, attributes, groups));
 }
 
 int64_t CheckedGroups(const Inference& op) {
@@ -136,36 +141,11 @@ TensorType InferTransposed(const Inference& op) {
   return {op[0].dtype, dims};
 }
 
-// One matrix product gives each input pixel's contribution to a whole window, and the windows are
-// then added where they overlap. Unlike convolving a dilated input, this multiplies no zeros.
 Value ExpandTransposed(const Expansion& op) {
-  const Dims x = SizesOf(op[0]);
-  const Dims filter = SizesOf(op[1]);
-  const std::vector<WindowAxis> windows = WindowAxes(op.attributes, WindowOf(op[1]));
-  const auto spatial = std::ssize(windows);
-
-  const int64_t groups = op.Get<int64_t>("groups");
-  const int64_t width = x.back() / groups;
-  const Value pixels = primitive::Reshape(op[0], {Product(x, 0, spatial + 1), groups, width});
-  const Value taps =
-      primitive::Reshape(op[1], {Product(filter, 0, spatial), filter[spatial], groups, width});
-  Dims patches(x.begin(), x.end() - 1);
-  patches.insert(patches.end(), filter.begin(), filter.end() - 1);
-  patches.back() *= groups;
-  const Value products = Einsum("pgc,togc->ptgo", {pixels, taps});
-  Dims interleaved = {0};
-  for (int64_t i = 1; i <= spatial; ++i) interleaved.insert(interleaved.end(), {i, i + spatial});
-  interleaved.push_back((2 * spatial) + 1);
-  Value y = Transpose(primitive::Reshape(products, patches), interleaved);
-
-  for (int64_t i = 0; i < spatial; ++i) {
-    const int64_t size = TransposedSize(op.attributes, windows[i], i, x[i + 1]);
-    const WindowAxis window = windows[i].Over(size);
-    y = primitive::OverlapAdd(y, i + 1, window.low + size + window.high, window.stride,
-                              window.dilation);
-    y = Slice(y, i + 1, {window.low, window.low + size});
-  }
-  return y;
+  const std::array types = {op[0].type(), op[1].type()};
+  const Dims sizes = InferTransposed({types, op.attributes}).shape.sizes();
+  return primitive::InputGradient(
+      op[0], op[1], sizes, GeometryOf(sizes, op[1], op.attributes, op.Get<int64_t>("groups")));
 }
 
 const OpDef& kTransposed = RegisterOp(

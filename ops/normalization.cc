@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/precision.h"
@@ -24,8 +25,9 @@ const OpDef& RegisterSoftmax(const char* name, Value (*function)(Value, int64_t)
       .expand =
           [=](const Expansion& op) {
             const int64_t axis = op.Get<int64_t>("axis");
-            return InAtLeastF32(
-                op[0], [&](Value x) { return function(x - Max(x, axis, kKeepDims), axis); });
+            return InAtLeastF32(op[0], [&](Value x) {
+              return function(x - StopGradient(Max(x, axis, kKeepDims)), axis);
+            });
           },
   });
 }

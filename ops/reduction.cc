@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/array.h"
+#include "ops/gradients.h"
 #include "ops/math.h"
 #include "ops/precision.h"
 #include "ops/primitives/primitives.h"
@@ -86,7 +87,7 @@ Value VarianceOver(Value x, const Dims& axes) {
 
 Value LogSumExpOver(Value x, const Dims& axes) {
   return InAtLeastF32(x, [&](Value wide) {
-    const Value largest = MaxOver(wide, axes);
+    const Value largest = StopGradient(MaxOver(wide, axes));
     const Value shift = Where(IsFinite(largest), largest, 0);
     return Log(SumOver(Exp(wide - shift), axes)) + shift;
   });

@@ -3,27 +3,43 @@
 #pragma once
 
 #include <functional>
-#include <span>
-#include <unordered_map>
+#include <map>
+#include <string_view>
+#include <vector>
 
-#include "frontend/node.h"
+#include "frontend/dependencies.h"
 
 namespace sluice {
 
-// Evaluates nodes of a specialised graph on demand, and remembers the results.
+// Evaluates values of a specialised graph, and remembers the results.
 class ReferenceEvaluator {
  public:
-  // `feed` gives the value of a placeholder.
-  explicit ReferenceEvaluator(std::function<Tensor(const Node&)> feed) : feed_(std::move(feed)) {}
+  // `input` gives the value of a placeholder, or of an argument of a region that is being built.
+  explicit ReferenceEvaluator(std::function<Tensor(const Node&)> input,
+                              std::function<void(std::string_view)> print = nullptr)
+      : input_(std::move(input)), print_(std::move(print)) {}
 
-  // The node's only output, after all that it depends on. A failure names the node's origin.
-  const Tensor& Evaluate(const Node& node);
+  // Runs the effects too, in order of definition. A failure names the node's origin.
+  std::vector<Tensor> Evaluate(const std::vector<Value>& values,
+                               const std::vector<const Node*>& effects = {});
 
  private:
-  Tensor EvaluateFromInputs(const Node& node) const;
+  void Run(const Region* region, const Dependencies& needed);
+  void Run(const Node& node, const Dependencies& needed);
+  void RunBranch(const Node& branch, const Dependencies& needed);
+  void RunLoop(const Node& loop, const Dependencies& needed);
+  void RunPrimitive(const Node& node);
 
-  std::function<Tensor(const Node&)> feed_;
-  std::unordered_map<const Node*, Tensor> results_;
+  Tensor Get(Value value) const { return results_.at(KeyOf(value)); }
+  void Set(Value value, Tensor tensor) {
+    results_.insert_or_assign(KeyOf(value), std::move(tensor));
+  }
+
+  std::function<Tensor(const Node&)> input_;
+  std::function<void(std::string_view)> print_;
+  absl::flat_hash_map<ValueKey, Tensor> results_;
+  // By the loop's body and the value that is recalled: an entry for each iteration.
+  std::map<const Region*, std::map<ValueKey, std::vector<Tensor>>> tapes_;
 };
 
 }  // namespace sluice

@@ -50,7 +50,8 @@ class Callable {
  public:
   // Takes a buffer for each feed and each fetch, in order. An output may not overlap any other
   // buffer, and holds nothing of use after a failure. A compiled run that succeeds allocates
-  // nothing, unless more runs are in flight in the session than ever before.
+  // nothing, unless more runs are in flight in the session than ever before, it prints, or it
+  // differentiates a loop that runs longer than ever before.
   absl::Status Run(absl::Span<const InputBuffer> inputs,
                    absl::Span<const OutputBuffer> outputs) const;
 

@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "core/error.h"
@@ -10,7 +11,10 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 struct HostState {
+  const Segment& segment;
+  std::vector<Tensor>& tapes;
   ThreadPool& pool;
+  const Executor::Printer& print;
   std::span<double> seconds;
   Clock::time_point last_launch_end;
 };
@@ -28,15 +32,44 @@ void LaunchDone(const Host* host, int64_t launch) {
   state.last_launch_end = now;
 }
 
-[[noreturn]] void Report(const Check& check, std::span<void* const> buffers) {
+template <typename Words>
+Words Describe(const Report<Words>& report, void* const* buffers) {
   std::vector<Tensor> operands;
-  for (const auto& [type, placement] : check.operands) {
+  for (const auto& [type, placement] : report.operands) {
     Tensor& tensor = operands.emplace_back(Tensor::Uninitialized(type.dtype, type.dims));
     const auto* source =
         static_cast<const std::byte*>(buffers[placement.buffer]) + placement.offset;
     std::copy_n(source, type.bytes(), tensor.mutable_bytes().begin());
   }
-  throw Error(check.describe(operands));
+  return report.describe(operands);
+}
+
+// Nothing may be thrown through generated code, and a line that is lost does not fail the run.
+void Print(const Host* host, int64_t line) try {
+  const HostState& state = *static_cast<HostState*>(host->state);
+  state.print(Describe(state.segment.lines[line], host->buffers));
+} catch (...) {
+  return;
+}
+
+uint8_t Record(const Host* host, int64_t number, int64_t index, const void* from,
+               int64_t bytes) try {
+  Tensor& tape = static_cast<HostState*>(host->state)->tapes[number];
+  if (tape.size() < (index + 1) * bytes) {
+    Tensor longer = Tensor::Uninitialized(kU8, {2 * (index + 1) * bytes});
+    std::ranges::copy(tape.bytes().first(index * bytes), longer.mutable_bytes().begin());
+    tape = std::move(longer);
+  }
+  std::copy_n(static_cast<const std::byte*>(from), bytes,
+              tape.mutable_bytes().begin() + (index * bytes));
+  return 1;
+} catch (const std::exception&) {
+  return 0;
+}
+
+void Recall(const Host* host, int64_t number, int64_t index, void* to, int64_t bytes) {
+  const Tensor& tape = static_cast<HostState*>(host->state)->tapes[number];
+  std::ranges::copy(tape.bytes().subspan(index * bytes, bytes), static_cast<std::byte*>(to));
 }
 
 }  // namespace
@@ -69,6 +102,7 @@ void Executor::Workspace::Fit(const Segment& segment) {
     arena = Tensor();  // First, so that the old and the new are never held together.
     arena = Tensor::Uninitialized(kU8, {segment.arena_bytes});
   }
+  if (std::ssize(tapes) < segment.tapes) tapes.resize(segment.tapes);
   buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.constants.size());
 }
 
@@ -79,8 +113,14 @@ void Executor::Run(const Program& program, SlotAddresses slots, std::span<double
   }
 }
 
+void Executor::Run(const Segment& segment, SlotAddresses slots) {
+  const Lease lease(*this);
+  RunSegment(segment, lease.workspace(), slots, {});
+}
+
 void Executor::Reserve(const Program& program) {
   const Lease lease(*this);
+  if (program.derivation) lease.workspace().Fit(*program.derivation);
   for (const Step& step : program.steps) lease.workspace().Fit(std::get<Segment>(step));
 }
 
@@ -95,10 +135,15 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }
 
-  HostState state = {pool_, seconds, seconds.empty() ? Clock::time_point() : Clock::now()};
-  const Host host = {buffers.data(), segment.kernels.data(), ParallelFor, LaunchDone, &state};
-  const int64_t failed_check = segment.step(&host);
-  if (failed_check != kStepSucceeded) Report(segment.checks[failed_check], buffers);
+  HostState state = {segment, workspace.tapes,
+                     pool_,   print_,
+                     seconds, seconds.empty() ? Clock::time_point() : Clock::now()};
+  const Host host = {
+      buffers.data(), segment.kernels.data(), ParallelFor, LaunchDone, Print, Record, Recall,
+      &state};
+  const int64_t status = segment.step(&host);
+  if (status == kStepOutOfMemory) throw std::bad_alloc();
+  if (status != kStepSucceeded) throw Error(Describe(segment.checks[status], buffers.data()));
 }
 
 }  // namespace sluice

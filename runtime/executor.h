@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -17,11 +19,15 @@ class Executor {
  public:
   using SlotAddresses = absl::FunctionRef<void*(size_t slot)>;
 
-  explicit Executor(int threads) : pool_(threads) {}
+  using Printer = std::function<void(std::string_view line)>;
 
-  // `slots` gives the address of each feed, then of each fetch. A program that was compiled for
+  Executor(int threads, Printer print) : pool_(threads), print_(std::move(print)) {}
+
+  // `slots` gives the address of each of the program's slots. A program that was compiled for
   // profiling adds the seconds of each launch to `seconds`. Throws if a check fails.
   void Run(const Program& program, SlotAddresses slots, std::span<double> seconds = {});
+
+  void Run(const Segment& segment, SlotAddresses slots);
 
   // Makes even the first run of `program` a warm one.
   void Reserve(const Program& program);
@@ -30,6 +36,7 @@ class Executor {
   struct Workspace {
     Tensor arena;
     std::vector<void*> buffers;
+    std::vector<Tensor> tapes;
     std::unique_ptr<Workspace> next_idle;
 
     void Fit(const Segment& segment);
@@ -40,6 +47,7 @@ class Executor {
                   std::span<double> seconds);
 
   ThreadPool pool_;
+  Printer print_;
   std::mutex mutex_;
   std::unique_ptr<Workspace> idle_;
 };

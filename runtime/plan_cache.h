@@ -9,6 +9,7 @@
 
 #include "compiler/specialization.h"
 #include "core/program.h"
+#include "runtime/variable_store.h"
 
 namespace sluice {
 
@@ -17,6 +18,15 @@ struct Plan {
   Program program;                          // With the reference engine, it has no steps,
   std::optional<Specialization> reference;  // and this is run instead.
   std::map<size_t, Tensor> assumed_feeds;
+  std::vector<VariableState*> variables;  // One for each of the program's.
+
+  // The program's derived values, and the versions of the variables that they were made from.
+  struct Derived {
+    std::mutex mutex;
+    std::vector<Tensor> tensors;
+    std::vector<uint64_t> versions;
+  };
+  mutable Derived derived;
 };
 
 // The plans that were used last.

@@ -51,12 +51,25 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
   });
 }
 
+absl::StatusOr<Tensor> Session::Get(const Endpoint& variable) const {
+  return CatchErrors([&]() -> absl::StatusOr<Tensor> { return state_->Get(variable); });
+}
+
+absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
+  return CatchErrors([&] {
+    state_->Set(variable, value);
+    return absl::OkStatus();
+  });
+}
+
 absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     int runs, absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
     absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
-    const Plan plan = state_->PlanForProfiling(state_->Resolve(feeds, fetches, targets));
+    const std::shared_ptr<const Plan> made =
+        state_->PlanForProfiling(state_->Resolve(feeds, fetches, targets));
+    const Plan& plan = *made;
     const std::vector<Launch>& launches = std::get<Segment>(plan.program.steps.front()).launches;
     Execute(*state_, plan, feeds);  // Warms the caches.
     std::vector<double> seconds(launches.size());

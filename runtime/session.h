@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,8 @@ namespace sluice {
 class Endpoint {
  public:
   Endpoint(Value value) : value_(value) {}
+  Endpoint(const Variable& variable) : value_(variable.at_start()) {}
+  Endpoint(Effect effect) : value_(effect.value()) {}
   Endpoint(const char* name) : name_(name) {}
   Endpoint(std::string name) : name_(std::move(name)) {}
 
@@ -52,6 +55,9 @@ struct SessionOptions {
   int threads = 0;  // Zero means one for each processor in the affinity mask.
   Engine engine = Engine::kCompiled;
   std::string cpu;  // The processor to generate code for, by its LLVM name; this one if empty.
+  // Takes each line of a `Print`, during the run, and must not use the session. By default, lines
+  // go to the standard error stream.
+  std::function<void(std::string_view line)> print;
 };
 
 // One kernel's part in a run.
@@ -90,7 +96,12 @@ class Session {
                                    absl::Span<const Endpoint> fetches,
                                    absl::Span<const Endpoint> targets = {}) const;
 
-  // Times each kernel of a compiled run, over `runs` runs.
+  // A variable's value, and a new one from the host, which adds nothing to the graph. A variable
+  // that is set before its first use is never initialised.
+  absl::StatusOr<Tensor> Get(const Endpoint& variable) const;
+  absl::Status Set(const Endpoint& variable, const Tensor& value) const;
+
+  // Times each kernel of a compiled run, over `runs` runs after a first. All have their effects.
   absl::StatusOr<std::vector<KernelProfile>> Profile(int runs, absl::Span<const Feed> feeds,
                                                      absl::Span<const Endpoint> fetches,
                                                      absl::Span<const Endpoint> targets = {}) const;

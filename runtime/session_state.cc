@@ -1,16 +1,24 @@
 #include "runtime/session_state.h"
 
+#include <cstdio>
+
 #include "compiler/feed_check.h"
+#include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
+#include "ops/primitives/strided.h"
 
 namespace sluice {
 namespace {
 
 constexpr int kMaxThreads = 1024;
 
-SessionOptions WithThreadCount(SessionOptions options) {
+SessionOptions WithDefaults(SessionOptions options) {
   options.threads =
       std::min(options.threads > 0 ? options.threads : AvailableProcessors(), kMaxThreads);
+  if (!options.print)
+    options.print = [](std::string_view line) {
+      std::fputs((std::string(line) + "\n").c_str(), stderr);
+    };
   return options;
 }
 
@@ -54,8 +62,9 @@ class Resolver {
     for (const Endpoint& target : targets) {
       Attempt([&] {
         const std::optional<std::string>& name = target.name();
-        request_.targets.push_back(name ? &FindNode(store_, *name, "run")
-                                        : Find(target, "run").node());
+        request_.targets.push_back(
+            name ? &RequireOutsideRegions(FindNode(store_, *name, "run"), "run")
+                 : Find(target, "run").node());
       });
     }
     if (errors_.empty()) return std::move(request_);
@@ -84,6 +93,21 @@ class Resolver {
   }
 
   Value Find(const Endpoint& endpoint, std::string_view verb) const {
+    const Value value = FindAnywhere(endpoint, verb);
+    RequireOutsideRegions(*value.node(), verb);
+    return value;
+  }
+
+  static const Node& RequireOutsideRegions(const Node& node, std::string_view verb) {
+    if (node.region == nullptr) return node;
+    throw Error(
+        Blame(node, {.code = "escaped-value",
+                     .message = absl::StrFormat("cannot %s `%s`: it is inside a branch or a loop",
+                                                verb, node.name),
+                     .help = "return it from the lambda, and use the result"}));
+  }
+
+  Value FindAnywhere(const Endpoint& endpoint, std::string_view verb) const {
     if (const std::optional<std::string>& name = endpoint.name())
       return FindValue(store_, *name, verb);
     const Node* node = endpoint.value().node();
@@ -110,27 +134,23 @@ Specialization CheckAndSpecialize(const Request& request) {
   return Specialize(request, needed);
 }
 
-void ExecuteReference(const Specialization& graph, absl::Span<const InputBuffer> inputs,
-                      absl::Span<const OutputBuffer> outputs) {
-  std::vector<Tensor> feeds;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorType& type = graph.feeds[i]->types[0];
-    const std::span bytes =
-        feeds.emplace_back(Tensor::Uninitialized(type.dtype, type.shape.sizes())).mutable_bytes();
-    std::copy_n(static_cast<const std::byte*>(inputs[i].data), bytes.size(), bytes.begin());
-  }
-  const std::vector<Tensor> results = Evaluate(graph, feeds);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    std::ranges::copy(results[i].bytes(), static_cast<std::byte*>(outputs[i].data));
-  }
+// An initialiser's result, as the variable's value. A scalar fills it.
+Tensor FirstValue(const Node& variable, const Tensor& initial) {
+  const Dims dims = variable.types[0].shape.sizes();
+  if (initial.rank() == 0) return ReadView(initial, BroadcastView({}, dims), dims);
+  if (initial.dims() == dims) return initial;
+  throw Error(Blame(variable, {.code = "shape-mismatch",
+                               .message = absl::StrFormat(
+                                   "the variable is %s, but its initial value is %s",
+                                   ToString(variable.types[0]), ToString(initial.type()))}));
 }
 
 }  // namespace
 
 SessionState::SessionState(Graph graph, SessionOptions options)
     : graph_(std::move(graph)),
-      options_(WithThreadCount(std::move(options))),
-      executor_(options_.threads) {}
+      options_(WithDefaults(std::move(options))),
+      executor_(options_.threads, options_.print) {}
 
 Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                               absl::Span<const Endpoint> targets) const {
@@ -151,25 +171,108 @@ std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
   const std::scoped_lock lock(planning_);
   if (auto plan = plans_.Find(request)) return plan;
 
-  Specialization graph = CheckAndSpecialize(request);
-  const auto plan = std::make_shared<Plan>(Plan{.assumed_feeds = graph.assumed_feeds});
-  if (options_.engine == Engine::kCompiled) {
-    plan->program = compiler_.Compile(graph, compile_options());
-  } else {
-    plan->program = SignatureOf(graph);
-    plan->reference = std::move(graph);
-  }
+  std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
   plans_.Add(request, plan);
   return plan;
 }
 
-Plan SessionState::PlanForProfiling(const Request& request) {
+std::shared_ptr<const Plan> SessionState::PlanForProfiling(const Request& request) {
   if (options_.engine != Engine::kCompiled) {
     Fail("invalid-argument", "the reference engine has no kernels to profile");
   }
   CompileOptions options = compile_options();
   options.profile = true;
-  return {.program = compiler_.Compile(CheckAndSpecialize(request), options)};
+  const std::scoped_lock lock(planning_);
+  return MakePlan(request, options);
+}
+
+std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
+                                                   const CompileOptions& options) {
+  Specialization graph = CheckAndSpecialize(request);
+  const auto plan = std::make_shared<Plan>();
+  plan->assumed_feeds = graph.assumed_feeds;
+  std::vector<const Node*> variables;
+  for (const auto& variable : graph.variables) {
+    plan->variables.push_back(
+        &variables_.StateOf(*variables.emplace_back(variable.placeholder->origin)));
+  }
+  Initialize(variables, request.feeds);
+  if (options_.engine == Engine::kCompiled) {
+    plan->program = compiler_.Compile(graph, options);
+  } else {
+    plan->program = SignatureOf(graph);
+    plan->reference = std::move(graph);
+  }
+  for (const auto& [dtype, dims] : plan->program.derived)
+    plan->derived.tensors.push_back(Tensor::Uninitialized(dtype, dims));
+  plan->derived.versions.resize(variables.size());
+  return plan;
+}
+
+// All in one run, which may in turn have variables to initialise: those defined earlier.
+void SessionState::Initialize(const std::vector<const Node*>& variables,
+                              const std::vector<Request::Feed>& feeds) {
+  Request request;
+  std::vector<const Node*> computed;
+  for (const Node* variable : variables) {
+    VariableState& state = variables_.StateOf(*variable);
+    if (state.has_value()) continue;
+    const Node& initial = *variable->inputs[0].node();
+    if (initial.op == &ConstantOp() || (initial.op == &NumberOp() && !initial.defect)) {
+      state.Initialize(FirstValue(
+          *variable, initial.attributes.Get<Tensor>("value").Cast(variable->types[0].dtype)));
+    } else {
+      computed.push_back(variable);
+      request.fetches.push_back(variable->inputs[0]);
+    }
+  }
+  if (computed.empty()) return;
+  std::vector<InputBuffer> inputs;
+  for (const Request::Feed& feed : feeds) {
+    if (feed.tensor == nullptr) continue;
+    request.feeds.push_back(feed);
+    inputs.emplace_back(*feed.tensor);
+  }
+  const std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
+  std::vector<Tensor> values;
+  for (const auto& [dtype, dims] : plan->program.fetches)
+    values.push_back(Tensor::Uninitialized(dtype, dims));
+  Execute(*plan, inputs, std::vector<OutputBuffer>(values.begin(), values.end()));
+  for (size_t i = 0; i < computed.size(); ++i)
+    variables_.StateOf(*computed[i]).Initialize(FirstValue(*computed[i], values[i]));
+}
+
+const Node& SessionState::FindVariable(const Endpoint& endpoint) const {
+  const Request request = Resolve(absl::Span<const Feed>(), {endpoint}, {});
+  const Node& node = *request.fetches[0].node();
+  if (node.op->role != Role::kVariable) {
+    throw Error(Blame(
+        node, {.code = "invalid-argument", .message = "`" + node.name + "` is not a variable"}));
+  }
+  if (node.types[0].dtype == DType::kUnknown)
+    throw Error(CheckRequest(request, NeededNodes(request)));
+  return node;
+}
+
+Tensor SessionState::Get(const Endpoint& variable) {
+  const Node& node = FindVariable(variable);
+  VariableState& state = variables_.StateOf(node);
+  if (!state.has_value()) {
+    const std::scoped_lock lock(planning_);
+    Initialize({&node}, {});
+  }
+  return state.Get();
+}
+
+void SessionState::Set(const Endpoint& variable, const Tensor& value) {
+  const Node& node = FindVariable(variable);
+  if (value.type() != node.types[0]) {
+    throw Error(Blame(
+        node, {.code = value.dtype() == node.types[0].dtype ? "shape-mismatch" : "type-mismatch",
+               .message = absl::StrFormat("cannot set `%s`, which is %s, to %s", node.name,
+                                          ToString(node.types[0]), ToString(value.type()))}));
+  }
+  variables_.StateOf(node).Set(value);
 }
 
 std::string SessionState::Emit(const Request& request, std::string_view stage) {
@@ -178,12 +281,55 @@ std::string SessionState::Emit(const Request& request, std::string_view stage) {
 
 void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs, std::span<double> seconds) {
-  if (plan.reference) return ExecuteReference(*plan.reference, inputs, outputs);
-  const auto address = [&](size_t slot) {
-    return slot < inputs.size() ? const_cast<void*>(inputs[slot].data)
-                                : outputs[slot - inputs.size()].data;
+  const VariableLocks locks(plan.variables, plan.program.variables);
+  if (plan.reference) return ExecuteReference(plan, inputs, outputs);
+  const auto address = [&](size_t slot) -> void* {
+    if (slot < inputs.size()) return const_cast<void*>(inputs[slot].data);
+    slot -= inputs.size();
+    if (slot < plan.variables.size()) return plan.variables[slot]->bytes().data();
+    slot -= plan.variables.size();
+    return slot < outputs.size()
+               ? outputs[slot].data
+               : plan.derived.tensors[slot - outputs.size()].mutable_bytes().data();
   };
+  RefreshDerived(plan, address);
   executor_.Run(plan.program, address, seconds);
+}
+
+// No other run of the plan can be reading them: it would hold the variables at their old versions.
+void SessionState::RefreshDerived(const Plan& plan, Executor::SlotAddresses slots) {
+  if (!plan.program.derivation) return;
+  const std::scoped_lock lock(plan.derived.mutex);
+  bool is_stale = false;
+  for (size_t i = 0; i < plan.variables.size(); ++i) {
+    is_stale |= !plan.program.variables[i].is_written &&
+                plan.derived.versions[i] != plan.variables[i]->version();
+  }
+  if (!is_stale) return;
+  executor_.Run(*plan.program.derivation, slots);
+  for (size_t i = 0; i < plan.variables.size(); ++i)
+    plan.derived.versions[i] = plan.variables[i]->version();
+}
+
+void SessionState::ExecuteReference(const Plan& plan, absl::Span<const InputBuffer> inputs,
+                                    absl::Span<const OutputBuffer> outputs) const {
+  std::vector<Tensor> tensors;
+  const auto add = [&](const BufferType& type, const void* data) {
+    const std::span bytes =
+        tensors.emplace_back(Tensor::Uninitialized(type.dtype, type.dims)).mutable_bytes();
+    std::copy_n(static_cast<const std::byte*>(data), bytes.size(), bytes.begin());
+  };
+  for (size_t i = 0; i < inputs.size(); ++i) add(plan.program.feeds[i], inputs[i].data);
+  for (size_t i = 0; i < plan.variables.size(); ++i)
+    add(plan.program.variables[i].type, plan.variables[i]->bytes().data());
+  const std::vector<Tensor> results = Evaluate(plan.reference.value(), tensors, options_.print);
+  auto result = results.begin();
+  for (const OutputBuffer& output : outputs)
+    std::ranges::copy((result++)->bytes(), static_cast<std::byte*>(output.data));
+  for (size_t i = 0; i < plan.variables.size(); ++i) {
+    if (plan.program.variables[i].is_written)
+      std::ranges::copy((result++)->bytes(), plan.variables[i]->bytes().begin());
+  }
 }
 
 }  // namespace sluice

@@ -22,8 +22,11 @@ class SessionState {
                   absl::Span<const Endpoint> targets) const;
 
   std::shared_ptr<const Plan> PlanFor(const Request& request);
-  Plan PlanForProfiling(const Request& request);
+  std::shared_ptr<const Plan> PlanForProfiling(const Request& request);
   std::string Emit(const Request& request, std::string_view stage);
+
+  Tensor Get(const Endpoint& variable);
+  void Set(const Endpoint& variable, const Tensor& value);
 
   void Reserve(const Plan& plan) { executor_.Reserve(plan.program); }
   // The buffers must fit the plan.
@@ -31,6 +34,16 @@ class SessionState {
                absl::Span<const OutputBuffer> outputs, std::span<double> seconds = {});
 
  private:
+  // These two need `planning_`.
+  std::shared_ptr<const Plan> MakePlan(const Request& request, const CompileOptions& options);
+  void Initialize(const std::vector<const Node*>& variables,
+                  const std::vector<Request::Feed>& feeds);
+
+  const Node& FindVariable(const Endpoint& endpoint) const;
+  void ExecuteReference(const Plan& plan, absl::Span<const InputBuffer> inputs,
+                        absl::Span<const OutputBuffer> outputs) const;
+  void RefreshDerived(const Plan& plan, Executor::SlotAddresses slots);
+
   CompileOptions compile_options() const {
     return {.cpu = options_.cpu, .threads = options_.threads};
   }
@@ -39,6 +52,7 @@ class SessionState {
   SessionOptions options_;
   Compiler compiler_;
   Executor executor_;
+  VariableStore variables_;
   PlanCache plans_;
   std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
 };

@@ -4,6 +4,7 @@
 #include "compiler/cpu/step_builder.h"
 #include "compiler/dialect/segment_layout.h"
 #include "compiler/passes/parallel.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace sluice::cpu {
 namespace {
@@ -17,7 +18,7 @@ constexpr int64_t kBytesPerCycle = 32;
 class FusionNumbering {
  public:
   size_t NumberOf(ir::FusionOp fusion) {
-    llvm::hash_code hash = llvm::hash_combine(fusion.getType(), fusion.getRowsAttr());
+    llvm::hash_code hash = llvm::hash_combine(fusion.getType(0), fusion.getRowsAttr());
     for (mlir::Operation& op : *fusion.getBody()) {
       hash = llvm::hash_combine(hash, op.getName(), op.getAttrDictionary(),
                                 llvm::hash_combine_range(op.getOperandTypes()));
@@ -25,7 +26,7 @@ class FusionNumbering {
     std::vector<size_t>& candidates = by_hash_[hash];
     for (const size_t number : candidates) {
       ir::FusionOp other = distinct_[number];
-      if (other.getRowsAttr() == fusion.getRowsAttr() &&
+      if (other.getProperties() == fusion.getProperties() &&
           mlir::OperationEquivalence::isRegionEquivalentTo(
               &other.getRegion(), &fusion.getRegion(),
               mlir::OperationEquivalence::IgnoreLocations)) {
@@ -51,6 +52,84 @@ std::optional<int64_t> GrainOf(const Launch& launch, int64_t tasks, const Target
   return std::max<int64_t>(tasks / (cycles / kCyclesPerGrain), 1);
 }
 
+// Puts the ops of a planned function into its step, and their descriptions into the segment.
+class StepEmitter {
+ public:
+  // `kernel_of` gives the number of a fusion's kernel, and how that is called.
+  using KernelOf = llvm::function_ref<std::pair<size_t, const KernelWork*>(ir::FusionOp)>;
+
+  StepEmitter(mlir::func::FuncOp function, Segment& segment, KernelOf kernel_of,
+              const Target& target, int threads, bool profile)
+      : segment_(segment),
+        layout_(function, segment),
+        step_(function.getContext()),
+        kernel_of_(kernel_of),
+        target_(target),
+        threads_(threads),
+        profile_(profile) {
+    Emit(function.front());
+  }
+
+  mlir::OwningOpRef<mlir::ModuleOp> Finish() { return step_.Finish(); }
+
+ private:
+  void Emit(mlir::Block& block) {
+    const auto at = [&](mlir::Value value) { return layout_.PlacementOf(value); };
+    for (mlir::Operation& op : block) {
+      llvm::TypeSwitch<mlir::Operation*>(&op)
+          .Case([&](ir::FusionOp fusion) { EmitLaunch(fusion); })
+          .Case([&](ir::AssertOp assertion) {
+            step_.Check(at(assertion.getCondition()), std::ssize(segment_.checks));
+            segment_.checks.push_back(layout_.Describe(assertion));
+          })
+          .Case([&](ir::PrintOp print) {
+            step_.Print(std::ssize(segment_.lines));
+            segment_.lines.push_back(layout_.Describe(print));
+          })
+          .Case([&](ir::RecordOp record) {
+            step_.Record(record.getTapeAttr().getInt(), at(record.getIteration()),
+                         at(record.getValue()), ir::NumBytes(record.getValue()));
+          })
+          .Case([&](ir::RecallOp recall) {
+            step_.Recall(recall.getTapeAttr().getInt(), at(recall.getIteration()), at(recall),
+                         ir::NumBytes(recall));
+          })
+          .Case([&](ir::BranchOp branch) {
+            step_.Branch(at(branch.getSelector()), ir::DTypeOf(branch.getSelector()),
+                         branch.getNumRegions(),
+                         [&](int64_t i) { Emit(branch.getBranches()[i].front()); });
+          })
+          .Case([&](ir::LoopOp loop) {
+            step_.Loop(at(loop.getEnter()), at(loop.getBody()->getTerminator()->getOperand(0)),
+                       [&] { Emit(*loop.getBody()); });
+          });
+    }
+  }
+
+  void EmitLaunch(ir::FusionOp fusion) {
+    const auto [kernel, work] = kernel_of_(fusion);
+    Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::Describe(fusion));
+    launch.kind = work->kind;
+    launch.flops = work->flops;
+    std::vector<Placement> buffers;
+    for (const mlir::Value input : fusion.getInputs())
+      buffers.push_back(layout_.PlacementOf(input));
+    for (const mlir::Value result : fusion.getResults())
+      buffers.push_back(layout_.PlacementOf(result));
+    step_.Launch(static_cast<int64_t>(kernel), buffers, *work,
+                 threads_ > 1 ? GrainOf(launch, work->tasks, target_) : std::nullopt);
+    if (profile_) step_.ReportLaunch(std::ssize(segment_.launches) - 1);
+  }
+
+  Segment& segment_;
+  ir::SegmentLayout layout_;
+  StepBuilder step_;
+  KernelOf kernel_of_;
+  const Target& target_;
+  int threads_;
+  bool profile_;
+};
+
 }  // namespace
 
 Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile)
@@ -58,35 +137,17 @@ Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads,
   mlir::MLIRContext* context = function.getContext();
   LoadDialects(*context);
   FusionNumbering numbering;
-  llvm::DenseMap<mlir::Operation*, size_t> kernel_of;
-  for (ir::FusionOp fusion : function.getOps<ir::FusionOp>())
-    kernel_of[fusion] = numbering.NumberOf(fusion);
+  llvm::DenseMap<mlir::Operation*, size_t> numbers;
+  function.walk([&](ir::FusionOp fusion) { numbers[fusion] = numbering.NumberOf(fusion); });
+  function.walk([&](ir::LoopOp) { has_loops_ = true; });
   kernels_.resize(numbering.distinct().size());
   ir::InParallel(context, kernels_.size(), [&](size_t i) {
     kernels_[i] = EmitKernel(numbering.distinct()[i], target, threads);
   });
-
-  const ir::SegmentLayout layout(function, segment_);
-  StepBuilder step(context);
-  for (mlir::Operation& op : function.front()) {
-    if (auto assertion = mlir::dyn_cast<ir::AssertOp>(op)) {
-      step.Check(layout.PlacementOf(assertion.getCondition()), std::ssize(segment_.checks));
-      segment_.checks.push_back(layout.Describe(assertion));
-    }
-    auto fusion = mlir::dyn_cast<ir::FusionOp>(op);
-    if (!fusion) continue;
-    const KernelWork& work = kernels_[kernel_of[fusion]].work;
-    Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::Describe(fusion));
-    launch.kind = work.kind;
-    launch.flops = work.flops;
-    std::vector<Placement> buffers;
-    for (const mlir::Value input : fusion.getInputs()) buffers.push_back(layout.PlacementOf(input));
-    buffers.push_back(layout.PlacementOf(fusion));
-    step.Launch(static_cast<int64_t>(kernel_of[fusion]), buffers, work,
-                threads > 1 ? GrainOf(launch, work.tasks, target) : std::nullopt);
-    if (profile) step.ReportLaunch(std::ssize(segment_.launches) - 1);
-  }
-  step_ = step.Finish();
+  const auto kernel_of = [&](ir::FusionOp fusion) {
+    return std::pair<size_t, const KernelWork*>(numbers[fusion], &kernels_[numbers[fusion]].work);
+  };
+  step_ = StepEmitter(function, segment_, kernel_of, target, threads, profile).Finish();
 }
 
 std::string Backend::Print(std::optional<CodeFormat> format) && {
@@ -101,7 +162,7 @@ std::string Backend::Print(std::optional<CodeFormat> format) && {
                          : "The step")
            << "\n";
     if (format) {
-      stream << Translate(module, target_, *format, /*optimize=*/is_kernel);
+      stream << Translate(module, target_, *format, /*optimize=*/is_kernel || has_loops_);
     } else {
       module.print(stream);
     }
@@ -115,7 +176,7 @@ Segment Backend::Load() && {
   ir::InParallel(step_->getContext(), code.size(), [&](size_t i) {
     code[i] = i < kernels_.size()
                   ? CompileAndLoad(*kernels_[i].module, kKernelName, target_, /*optimize=*/true)
-                  : CompileAndLoad(*step_, kStepName, target_, /*optimize=*/false);
+                  : CompileAndLoad(*step_, kStepName, target_, /*optimize=*/has_loops_);
   });
   const auto address = [&](size_t i) { return const_cast<void*>(code[i].get()); };
   for (size_t i = 0; i < kernels_.size(); ++i)

@@ -25,6 +25,7 @@ class Backend {
   Segment segment_;
   std::vector<Kernel> kernels_;
   mlir::OwningOpRef<mlir::ModuleOp> step_;
+  bool has_loops_ = false;
 };
 
 }  // namespace sluice::cpu

@@ -14,7 +14,7 @@ void LoadDialects(mlir::MLIRContext& context);
 
 enum class CodeFormat : uint8_t { kLlvmIr, kAssembly, kObject };
 
-// The module is used up. Code that only calls kernels is not worth optimising.
+// The module is used up. Code that calls each kernel once is not worth optimising.
 std::string Translate(mlir::ModuleOp module, const Target& target, CodeFormat format,
                       bool optimize);
 

@@ -44,17 +44,57 @@ void StepBuilder::ReportLaunch(int64_t launch) {
 }
 
 void StepBuilder::Check(const Placement& condition, int64_t check) {
-  const mlir::Value byte =
-      llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), AddressOf(condition));
-  const mlir::Value holds =
-      llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, byte,
-                              llvm_ir::ZeroOp::create(builder_, byte.getType()));
-  mlir::Block* failed = function_.addBlock();
-  mlir::Block* passed = function_.addBlock();
-  llvm_ir::CondBrOp::create(builder_, holds, passed, failed);
-  builder_.setInsertionPointToEnd(failed);
-  llvm_ir::ReturnOp::create(builder_, Number(check));
-  builder_.setInsertionPointToEnd(passed);
+  ReturnUnless(IsTrue(condition), check);
+}
+
+void StepBuilder::Print(int64_t line) {
+  Call({FromHost(HostSlot::kPrint), function_.getArgument(0), Number(line)});
+}
+
+void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placement& value,
+                         int64_t bytes) {
+  const mlir::Value had_room =
+      Call({FromHost(HostSlot::kRecord), function_.getArgument(0), Number(tape),
+            LoadInteger(iteration), AddressOf(value), Number(bytes)},
+           builder_.getI8Type());
+  ReturnUnless(IsNotZero(had_room), kStepOutOfMemory);
+}
+
+void StepBuilder::Recall(int64_t tape, const Placement& iteration, const Placement& result,
+                         int64_t bytes) {
+  Call({FromHost(HostSlot::kRecall), function_.getArgument(0), Number(tape), LoadInteger(iteration),
+        AddressOf(result), Number(bytes)});
+}
+
+void StepBuilder::Branch(const Placement& selector, DType dtype, int64_t count,
+                         llvm::function_ref<void(int64_t)> branch) {
+  mlir::Block* after = function_.addBlock();
+  for (int64_t i = 0; i < count; ++i) {
+    mlir::Block* next = i + 1 < count ? function_.addBlock() : after;
+    if (next != after) {
+      const mlir::Value is_chosen =
+          dtype == kBool ? IsTrue(selector)
+                         : llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq,
+                                                   LoadInteger(selector), Number(i));
+      mlir::Block* chosen = function_.addBlock();
+      llvm_ir::CondBrOp::create(builder_, is_chosen, chosen, next);
+      builder_.setInsertionPointToEnd(chosen);
+    }
+    branch(i);
+    llvm_ir::BrOp::create(builder_, after);
+    builder_.setInsertionPointToEnd(next);
+  }
+}
+
+void StepBuilder::Loop(const Placement& enter, const Placement& again,
+                       llvm::function_ref<void()> body) {
+  mlir::Block* top = function_.addBlock();
+  mlir::Block* after = function_.addBlock();
+  llvm_ir::CondBrOp::create(builder_, IsTrue(enter), top, after);
+  builder_.setInsertionPointToEnd(top);
+  body();
+  llvm_ir::CondBrOp::create(builder_, IsTrue(again), top, after);
+  builder_.setInsertionPointToEnd(after);
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> StepBuilder::Finish() {
@@ -86,11 +126,33 @@ mlir::Value StepBuilder::AddressOf(const Placement& placement) {
   return Offset(LoadPointer(FromHost(HostSlot::kBuffers), placement.buffer), placement.offset);
 }
 
-void StepBuilder::Call(mlir::ValueRange function_and_arguments) {
+mlir::Value StepBuilder::LoadInteger(const Placement& placement) {
+  return llvm_ir::LoadOp::create(builder_, builder_.getI64Type(), AddressOf(placement));
+}
+
+mlir::Value StepBuilder::IsTrue(const Placement& placement) {
+  return IsNotZero(llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), AddressOf(placement)));
+}
+
+mlir::Value StepBuilder::IsNotZero(mlir::Value byte) {
+  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, byte,
+                                 llvm_ir::ZeroOp::create(builder_, byte.getType()));
+}
+
+void StepBuilder::ReturnUnless(mlir::Value condition, int64_t status) {
+  mlir::Block* failed = function_.addBlock();
+  mlir::Block* passed = function_.addBlock();
+  llvm_ir::CondBrOp::create(builder_, condition, passed, failed);
+  builder_.setInsertionPointToEnd(failed);
+  llvm_ir::ReturnOp::create(builder_, Number(status));
+  builder_.setInsertionPointToEnd(passed);
+}
+
+mlir::Value StepBuilder::Call(mlir::ValueRange function_and_arguments, mlir::Type result) {
   const auto parameters = llvm::to_vector(function_and_arguments.drop_front().getTypes());
-  const auto type =
-      llvm_ir::LLVMFunctionType::get(llvm_ir::LLVMVoidType::get(builder_.getContext()), parameters);
-  llvm_ir::CallOp::create(builder_, type, function_and_arguments);
+  const auto type = llvm_ir::LLVMFunctionType::get(
+      result ? result : llvm_ir::LLVMVoidType::get(builder_.getContext()), parameters);
+  return llvm_ir::CallOp::create(builder_, type, function_and_arguments).getResult();
 }
 
 }  // namespace sluice::cpu

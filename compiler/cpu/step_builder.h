@@ -10,7 +10,7 @@ namespace sluice::cpu {
 
 inline constexpr const char* kStepName = "step";
 
-// Builds the native function of a segment (see `StepFunction`), one launch or check after another.
+// Builds the native function of a segment (see `StepFunction`), one op after another.
 class StepBuilder {
  public:
   explicit StepBuilder(mlir::MLIRContext* context);
@@ -22,6 +22,14 @@ class StepBuilder {
   // Returns `check` unless the bool at `condition` is true.
   void Check(const Placement& condition, int64_t check);
 
+  void Print(int64_t line);
+  void Record(int64_t tape, const Placement& iteration, const Placement& value, int64_t bytes);
+  void Recall(int64_t tape, const Placement& iteration, const Placement& result, int64_t bytes);
+  // As `BranchOp` and `LoopOp`. The callbacks add what is inside.
+  void Branch(const Placement& selector, DType dtype, int64_t count,
+              llvm::function_ref<void(int64_t)> branch);
+  void Loop(const Placement& enter, const Placement& again, llvm::function_ref<void()> body);
+
   mlir::OwningOpRef<mlir::ModuleOp> Finish();
 
  private:
@@ -30,7 +38,12 @@ class StepBuilder {
   mlir::Value LoadPointer(mlir::Value array, int64_t slot);
   mlir::Value FromHost(HostSlot slot);
   mlir::Value AddressOf(const Placement& placement);
-  void Call(mlir::ValueRange function_and_arguments);
+  mlir::Value LoadInteger(const Placement& placement);
+  mlir::Value IsTrue(const Placement& placement);
+  mlir::Value IsNotZero(mlir::Value byte);
+  void ReturnUnless(mlir::Value condition, int64_t status);
+  // The result is null unless it is given a type.
+  mlir::Value Call(mlir::ValueRange function_and_arguments, mlir::Type result = nullptr);
 
   mlir::ImplicitLocOpBuilder builder_;
   mlir::OwningOpRef<mlir::ModuleOp> module_;

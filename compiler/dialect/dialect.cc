@@ -18,7 +18,7 @@ mlir::Operation* SluiceDialect::materializeConstant(mlir::OpBuilder& builder, ml
   return ConstantOp::create(builder, loc, type, mlir::cast<mlir::ElementsAttr>(value));
 }
 
-mlir::OpFoldResult ConstantOp::fold(FoldAdaptor adaptor) { return adaptor.getValue(); }
+mlir::OpFoldResult ConstantOp::fold(FoldAdaptor adaptor) { return getValue(); }
 
 mlir::LogicalResult PackedMatMulOp::verify() {
   const llvm::ArrayRef<int64_t> lhs = DimsOf(getLhs());
@@ -34,8 +34,26 @@ mlir::LogicalResult PackedMatMulOp::verify() {
 
 mlir::LogicalResult FusionOp::verifyRegions() {
   if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()) ||
-      ResultOf(*this).getType() != getType()) {
+      !llvm::equal(getBody()->getTerminator()->getOperandTypes(), getResultTypes())) {
     return emitOpError("expects a body with its own operand and result types");
+  }
+  return mlir::success();
+}
+
+mlir::LogicalResult BranchOp::verifyRegions() {
+  for (mlir::Region& branch : getBranches()) {
+    if (!llvm::equal(branch.front().getTerminator()->getOperandTypes(), getResultTypes())) {
+      return emitOpError("expects each branch to yield its result types");
+    }
+  }
+  return mlir::success();
+}
+
+mlir::LogicalResult LoopOp::verifyRegions() {
+  if (!llvm::equal(getBody()->getTerminator()->getOperandTypes(), getOperandTypes()) ||
+      !llvm::equal(getBody()->getArgumentTypes(), getResultTypes()) ||
+      !llvm::equal(getInitial().getTypes(), getResultTypes())) {
+    return emitOpError("expects the carried values to keep their types");
   }
   return mlir::success();
 }
@@ -60,6 +78,28 @@ mlir::Type ElementType(mlir::MLIRContext* context, DType dtype) {
   return mlir::IntegerType::get(
       context, dtype == kBool ? 1 : 8 * SizeOf(dtype),
       IsUnsignedInteger(dtype) ? mlir::IntegerType::Unsigned : mlir::IntegerType::Signless);
+}
+
+mlir::Value OverwrittenBy(mlir::func::FuncOp function, unsigned result) {
+  const auto argument =
+      function.getResultAttrOfType<mlir::IntegerAttr>(result, kOverwritesAttribute);
+  return argument ? function.getArgument(argument.getInt()) : nullptr;
+}
+
+std::vector<mlir::Block*> BlocksOf(mlir::func::FuncOp function) {
+  std::vector<mlir::Block*> blocks;
+  function->walk([&](mlir::Block* block) {
+    if (!mlir::isa<FusionOp>(block->getParentOp())) blocks.push_back(block);
+  });
+  return blocks;
+}
+
+void EraseDeadOps(mlir::func::FuncOp function) {
+  for (mlir::Block* block : BlocksOf(function)) {
+    for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(*block))) {
+      if (mlir::isOpTriviallyDead(&op)) op.erase();
+    }
+  }
 }
 
 mlir::Operation* HeroOf(FusionOp fusion) {

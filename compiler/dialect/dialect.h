@@ -4,6 +4,7 @@
 
 #include "core/tensor.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -68,6 +69,23 @@ inline bool IsSequential(mlir::Operation* op) {
   return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp>(op);
 }
 
+inline bool IsPanels(mlir::OpOperand& use) {
+  return mlir::isa<PackedMatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
+}
+
+// Marks an argument of a function that is a variable which the function does not write.
+inline constexpr const char* kSteadyAttribute = "sluice.steady";
+// Marks a result that is the new value of a variable, with the number of its argument. Such results
+// come last.
+inline constexpr const char* kOverwritesAttribute = "sluice.overwrites";
+// That argument, or null.
+mlir::Value OverwrittenBy(mlir::func::FuncOp function, unsigned result);
+
+// The function's body and those of its branches and loops, inner ones first.
+std::vector<mlir::Block*> BlocksOf(mlir::func::FuncOp function);
+void EraseDeadOps(mlir::func::FuncOp function);
+
+// What a fusion yields first.
 inline mlir::Value ResultOf(FusionOp fusion) {
   return fusion.getBody()->getTerminator()->getOperand(0);
 }

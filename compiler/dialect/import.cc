@@ -4,73 +4,146 @@
 #include "compiler/dialect/tensor_builder.h"
 #include "frontend/basic_ops.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "ops/primitives/control.h"
 
 namespace sluice::ir {
 namespace {
 
-// By node id. Most of what is not live is the arithmetic that decided shapes.
-std::vector<bool> FindLiveNodes(const Specialization& graph,
-                                const std::vector<const Node*>& nodes) {
-  std::vector<bool> live(nodes.size());
-  for (const Value fetch : graph.fetches) live[fetch.node()->id] = true;
-  for (const Node* effect : graph.effects) live[effect->id] = true;
-  for (const Node* node : llvm::reverse(nodes)) {
-    if (!live[node->id]) continue;
-    for (const Value input : node->inputs) live[input.node()->id] = true;
-  }
-  return live;
-}
-
-// Null for an effect.
-mlir::Value ImportNode(mlir::OpBuilder& builder, const Node& node,
-                       const std::vector<mlir::Value>& values) {
-  const mlir::Location location = LocationOf(builder.getContext(), *node.origin);
-  if (node.op == &sluice::ConstantOp())
-    return MakeConstant(builder, location, node.attributes.Get<Tensor>("value"));
-
-  mlir::OperationState state(location, "sluice." + node.op->name);
-  for (const Value input : node.inputs) {
-    mlir::Value operand = values[input.node()->id];
-    if (state.name.hasTrait<mlir::OpTrait::Elementwise>()) {
-      operand = TensorBuilder(builder, location).Broadcast(operand, node.types[0].shape.sizes());
+// Only what is live is imported. Most of the rest is the arithmetic that decided shapes, and the
+// parts of a region that its backward pass copied and did not use.
+class Importer {
+ public:
+  Importer(mlir::OpBuilder& builder, const Specialization& graph)
+      : builder_(builder), graph_(graph), live_(graph.Results(), graph.effects) {
+    for (const Node* node : live_.nodes()) {
+      if (node->op == &primitive::RecallOp()) tapes_.emplace(KeyOf(node->inputs[0]), tapes_.size());
     }
-    state.addOperands(operand);
   }
-  for (const auto& [name, attribute] : node.attributes.entries()) {
-    if (name != "shape" && name != "dtype") state.addAttribute(name, ToMlir(builder, attribute));
+
+  void ImportFunction() {
+    auto function = mlir::func::FuncOp::create(builder_, builder_.getUnknownLoc(), "main",
+                                               builder_.getFunctionType({}, {}));
+    mlir::Block* body = function.addEntryBlock();
+    builder_.setInsertionPointToEnd(body);
+    for (const Node* feed : graph_.feeds) AddArgument(*body, {feed, 0});
+    for (const auto& variable : graph_.variables) AddArgument(*body, {variable.placeholder, 0});
+    ImportNodes(nullptr);
+    const llvm::SmallVector<mlir::Value> results = Lookup(graph_.Results());
+    mlir::func::ReturnOp::create(builder_, function.getLoc(), results);
+    function.setType(
+        builder_.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
+
+    size_t result = graph_.fetches.size();
+    for (const auto& [placeholder, written] : graph_.variables) {
+      if (written.node() != nullptr) {
+        function.setResultAttr(result++, kOverwritesAttribute,
+                               builder_.getI64IntegerAttr(placeholder->id));
+      } else {
+        function.setArgAttr(placeholder->id, kSteadyAttribute, builder_.getUnitAttr());
+      }
+    }
   }
-  for (const TensorType& type : node.types) state.addTypes(ToMlir(builder.getContext(), type));
-  mlir::Operation* op = builder.create(state);
-  return node.types.empty() ? mlir::Value() : op->getResult(0);
-}
+
+ private:
+  mlir::Location LocationOf(const Node& node) const {
+    return ir::LocationOf(builder_.getContext(), *node.origin);
+  }
+  mlir::Type TypeOf(Value value) const { return ToMlir(builder_.getContext(), value.type()); }
+  mlir::Value Lookup(Value value) const { return values_.at(KeyOf(value)); }
+
+  llvm::SmallVector<mlir::Value> Lookup(const std::vector<Value>& values) const {
+    return llvm::map_to_vector(values, [&](Value value) { return Lookup(value); });
+  }
+
+  void AddArgument(mlir::Block& block, Value value) {
+    Define(value, block.addArgument(TypeOf(value), LocationOf(*value.node())));
+  }
+
+  void Define(Value value, mlir::Value imported) {
+    values_[KeyOf(value)] = imported;
+    if (const auto tape = tapes_.find(KeyOf(value)); tape != tapes_.end()) {
+      RecordOp::create(builder_, imported.getLoc(), imported,
+                       Lookup(value.node()->region->arguments[0]), tape->second);
+    }
+  }
+
+  void ImportNodes(const Region* region) {
+    for (const Node* node : live_.NodesIn(region)) {
+      const Role role = node->op->role;
+      if (role == Role::kBranch || role == Role::kLoop) {
+        ImportOwner(*node);
+      } else if (role != Role::kArgument && node->op != &PlaceholderOp()) {
+        if (const mlir::Value result = ImportPlain(*node)) Define({node, 0}, result);
+      }
+    }
+  }
+
+  // Null for an effect.
+  mlir::Value ImportPlain(const Node& node) {
+    const mlir::Location location = LocationOf(node);
+    if (node.op == &sluice::ConstantOp())
+      return MakeConstant(builder_, location, node.attributes.Get<Tensor>("value"));
+    if (node.op->role == Role::kReroute) return Lookup(node.inputs[0]);
+    if (node.op == &primitive::RecallOp()) {
+      return RecallOp::create(builder_, location, TypeOf({&node, 0}), Lookup(node.inputs[2]),
+                              tapes_.at(KeyOf(node.inputs[0])));
+    }
+    mlir::OperationState state(location, "sluice." + node.op->name);
+    for (mlir::Value operand : Lookup(node.inputs)) {
+      if (state.name.hasTrait<mlir::OpTrait::Elementwise>()) {
+        operand = TensorBuilder(builder_, location).Broadcast(operand, node.types[0].shape.sizes());
+      }
+      state.addOperands(operand);
+    }
+    for (const auto& [name, attribute] : node.attributes.entries()) {
+      if (name != "shape" && name != "dtype") state.addAttribute(name, ToMlir(builder_, attribute));
+    }
+    if (!node.types.empty()) state.addTypes(TypeOf({&node, 0}));
+    mlir::Operation* op = builder_.create(state);
+    return node.types.empty() ? mlir::Value() : op->getResult(0);
+  }
+
+  void ImportOwner(const Node& node) {
+    const bool is_loop = node.op->role == Role::kLoop;
+    const auto outputs = llvm::filter_to_vector(llvm::seq<int>(node.types.size()),
+                                                [&](int i) { return live_.Contains({&node, i}); });
+    mlir::OperationState state(LocationOf(node), "sluice." + node.op->name);
+    state.addOperands(Lookup(node.inputs.back()));
+    for (const int i : outputs) {
+      if (is_loop) state.addOperands(Lookup(node.inputs[i]));
+      state.addTypes(TypeOf({&node, i}));
+    }
+    for (const Region* region : node.regions) {
+      const mlir::OpBuilder::InsertionGuard guard(builder_);
+      mlir::Block& block = *builder_.createBlock(state.addRegion());
+      for (const int i : outputs) {
+        if (is_loop) AddArgument(block, region->arguments[i]);
+      }
+      ImportNodes(region);
+      llvm::SmallVector<mlir::Value> results;
+      if (is_loop) results.push_back(Lookup(region->condition));
+      for (const int i : outputs) results.push_back(Lookup(region->results[i]));
+      YieldOp::create(builder_, state.location, results);
+    }
+    for (const auto [i, result] : llvm::zip_equal(outputs, builder_.create(state)->getResults()))
+      Define({&node, i}, result);
+  }
+
+  mlir::OpBuilder& builder_;
+  const Specialization& graph_;
+  Dependencies live_;
+  absl::flat_hash_map<ValueKey, mlir::Value> values_;
+  absl::flat_hash_map<ValueKey, int64_t> tapes_;
+};
 
 }  // namespace
 
 mlir::OwningOpRef<mlir::ModuleOp> Import(mlir::MLIRContext& context, const Specialization& graph) {
   context.loadDialect<SluiceDialect, mlir::func::FuncDialect>();
-  mlir::ImplicitLocOpBuilder builder(mlir::UnknownLoc::get(&context), &context);
-  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(builder);
-  builder.setInsertionPointToEnd(module->getBody());
-  auto function = mlir::func::FuncOp::create(builder, "main", builder.getFunctionType({}, {}));
-  mlir::Block* body = function.addEntryBlock();
-  builder.setInsertionPointToEnd(body);
-
-  const std::vector<const Node*> nodes = graph.store->nodes();
-  const std::vector<bool> live = FindLiveNodes(graph, nodes);
-  std::vector<mlir::Value> values(nodes.size());
-  for (const Node* feed : graph.feeds) {
-    values[feed->id] =
-        body->addArgument(ToMlir(&context, feed->types[0]), LocationOf(&context, *feed->origin));
-  }
-  for (const Node* node : nodes) {
-    if (live[node->id] && !values[node->id]) values[node->id] = ImportNode(builder, *node, values);
-  }
-
-  llvm::SmallVector<mlir::Value> results;
-  for (const Value fetch : graph.fetches) results.push_back(values[fetch.node()->id]);
-  mlir::func::ReturnOp::create(builder, results);
-  function.setType(
-      builder.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
+  mlir::OpBuilder builder = mlir::OpBuilder::atBlockEnd(module->getBody());
+  Importer(builder, graph).ImportFunction();
   return module;
 }
 

@@ -6,7 +6,8 @@
 
 namespace sluice::ir {
 
-// A module with one function, from the feeds to the fetches. Broadcasting becomes explicit.
+// A module with one function, from the feeds and the variables to `Specialization::Results`.
+// Broadcasting becomes explicit.
 mlir::OwningOpRef<mlir::ModuleOp> Import(mlir::MLIRContext& context, const Specialization& graph);
 
 }  // namespace sluice::ir

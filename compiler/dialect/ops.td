@@ -76,7 +76,7 @@ foreach name = ["Neg", "Abs", "Floor", "Ceil", "Round", "Sqrt", "Exp", "Expm1", 
   def Sluice_#name#Op : Sluice_Unary<!tolower(name)>;
 
 foreach name = ["Add", "Sub", "Mul", "Div", "Rem", "Pow", "Atan2", "Max", "Min", "And", "Or",
-                "Xor"] in
+                "Xor", "Threefry"] in
   def Sluice_#name#Op : Sluice_Binary<!tolower(name)>;
 
 def Sluice_EqualOp : Sluice_Comparison<"equal">;
@@ -127,6 +127,44 @@ def Sluice_AssertOp : Sluice_Op<"assert", [Primitive, MemoryEffects<[MemWrite]>]
                        OptionalAttr<I64Attr>:$limit);
   let assemblyFormat = "operands attr-dict `:` type(operands)";
 }
+def Sluice_PrintOp : Sluice_Op<"print", [Primitive, MemoryEffects<[MemWrite]>]> {
+  let arguments = (ins Variadic<StaticTensor>:$data, StrAttr:$message);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Control flow. Regions may use the values around them.
+//===------------------------------------------------------------------------------------------===//
+
+def Sluice_BranchOp : Sluice_Op<"branch", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "Runs the region that a scalar picks: true picks the first, a stray number the last";
+  let arguments = (ins StaticTensor:$selector);
+  let results = (outs Variadic<StaticTensor>:$results);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
+  let assemblyFormat = "operands attr-dict-with-keyword `:` functional-type(operands, results) $branches";
+  let hasRegionVerifier = 1;
+}
+
+def Sluice_LoopOp : Sluice_Op<"loop", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "Runs its body if `enter` is true, and again while that yields true and new values";
+  let arguments = (ins StaticTensor:$enter, Variadic<StaticTensor>:$initial);
+  let results = (outs Variadic<StaticTensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "operands attr-dict-with-keyword `:` functional-type(operands, results) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Sluice_RecordOp : Sluice_Op<"record", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Keeps a value for the backward pass of its loop, on a tape that grows";
+  let arguments = (ins StaticTensor:$value, StaticTensor:$iteration, I64Attr:$tape);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+def Sluice_RecallOp : Sluice_Op<"recall", [MemoryEffects<[MemRead]>]> {
+  let arguments = (ins StaticTensor:$iteration, I64Attr:$tape);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
 
 //===------------------------------------------------------------------------------------------===//
 // What the passes make
@@ -145,14 +183,14 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
 }
 
 def Sluice_FusionOp : Sluice_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {
-  let summary = "Ops that become one kernel; only its operands and its result are in memory";
+  let summary = "Ops that become one kernel; only its operands and its results are in memory";
   let description = [{
-    With `rows`, the result is that many runs of elements, each of which shares a reduction. Memory
-    planning puts the result at `offset` in the arena, or in the function's result `output`.
+    With `rows`, the result is that many runs of elements, each of which shares a reduction. With
+    `in_place`, a result has the same buffer as an operand. Only a map can have several results, and
+    they have one shape.
   }];
-  let arguments = (ins Variadic<StaticTensor>:$inputs, OptionalAttr<I64Attr>:$rows,
-                       OptionalAttr<I64Attr>:$offset, OptionalAttr<I64Attr>:$output);
-  let results = (outs StaticTensor:$result);
+  let arguments = (ins Variadic<StaticTensor>:$inputs, OptionalAttr<I64Attr>:$rows, UnitAttr:$in_place);
+  let results = (outs Variadic<StaticTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `(` $inputs `)` attr-dict-with-keyword `:` functional-type($inputs, results) $region
@@ -160,7 +198,8 @@ def Sluice_FusionOp : Sluice_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]
   let hasRegionVerifier = 1;
 }
 
-def Sluice_YieldOp : Sluice_Op<"yield", [Pure, Terminator, HasParent<"FusionOp">]> {
-  let arguments = (ins StaticTensor:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+def Sluice_YieldOp
+    : Sluice_Op<"yield", [Pure, Terminator, ParentOneOf<["FusionOp", "BranchOp", "LoopOp"]>]> {
+  let arguments = (ins Variadic<StaticTensor>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

@@ -4,34 +4,51 @@
 
 namespace sluice::ir {
 
-SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment) {
-  segment.arena_bytes = function->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttribute).getInt();
-  int slot = 0;
-  for (const mlir::Value feed : function.getArguments()) {
-    segment.inputs.push_back(slot++);
-    placements_[feed] = {.buffer = slot};
-  }
-  const int64_t first_output = slot + 1;
-  for (unsigned i = 0; i < function.getNumResults(); ++i) segment.outputs.push_back(slot++);
-
-  for (mlir::Operation& op : function.front()) {
-    if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
-      const mlir::IntegerAttr output = fusion.getOutputAttr();
-      placements_[fusion] = output ? Placement{.buffer = first_output + output.getInt()}
-                                   : Placement{.offset = fusion.getOffsetAttr().getInt()};
-    } else if (mlir::isa<ConstantOp, WeightOp>(op)) {
-      segment.constants.push_back(ConstantValue(op.getResult(0)).value());
-      placements_[op.getResult(0)] = {.buffer = slot + std::ssize(segment.constants)};
-    }
-  }
+void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements) {
+  mlir::Builder builder(op);
+  op->setAttr("buffers", builder.getDenseI64ArrayAttr(
+                             llvm::map_to_vector(placements, std::mem_fn(&Placement::buffer))));
+  op->setAttr("offsets", builder.getDenseI64ArrayAttr(
+                             llvm::map_to_vector(placements, std::mem_fn(&Placement::offset))));
 }
 
+SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment) {
+  segment.arena_bytes = function->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttribute).getInt();
+  int64_t last_buffer = 0;
+  for (const mlir::Value input : function.getArguments())
+    placements_[input] = {.buffer = ++last_buffer};
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    last_buffer += OverwrittenBy(function, i) ? 0 : 1;
+
+  function.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    if (mlir::isa<ConstantOp, WeightOp>(op)) {
+      segment.constants.push_back(ConstantValue(op->getResult(0)).value());
+      placements_[op->getResult(0)] = {.buffer = ++last_buffer};
+    } else if (const auto buffers = op->getAttrOfType<mlir::DenseI64ArrayAttr>("buffers")) {
+      const auto offsets = op->getAttrOfType<mlir::DenseI64ArrayAttr>("offsets");
+      for (unsigned i = 0; i < op->getNumResults(); ++i) {
+        const Placement placement = placements_[op->getResult(i)] = {buffers[i], offsets[i]};
+        if (auto loop = mlir::dyn_cast<LoopOp>(op))
+          placements_[loop.getBody()->getArgument(i)] = placement;
+      }
+    }
+    if (auto record = mlir::dyn_cast<RecordOp>(op))
+      segment.tapes = std::max(segment.tapes, record.getTapeAttr().getInt() + 1);
+    return mlir::isa<FusionOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+  });
+}
+
+template <typename Words>
+Report<Words> SegmentLayout::ReportOn(mlir::Operation* op) const {
+  Report<Words> report;
+  for (const mlir::Value operand : op->getOperands())
+    report.operands.push_back({{DTypeOf(operand), DimsOf(operand)}, PlacementOf(operand)});
+  return report;
+}
+
+// The reference evaluation finds the words, so that both engines say the same.
 Check SegmentLayout::Describe(AssertOp op) const {
-  Check check;
-  for (const mlir::Value operand : op->getOperands()) {
-    check.operands.push_back({{DTypeOf(operand), DimsOf(operand)}, PlacementOf(operand)});
-  }
-  // The reference evaluation words the error, so that both engines say the same.
+  Check check = ReportOn<std::vector<Diagnostic>>(op);
   check.describe = [call = PrimitiveCall(op),
                     node = NodeAt(op.getLoc())](std::span<const Tensor> operands) {
     Diagnostic diagnostic = {.code = "internal",
@@ -46,6 +63,15 @@ Check SegmentLayout::Describe(AssertOp op) const {
   return check;
 }
 
+Line SegmentLayout::Describe(PrintOp op) const {
+  Line line = ReportOn<std::string>(op);
+  line.describe = [call = PrimitiveCall(op)](std::span<const Tensor> operands) {
+    const Tensor text = call.Evaluate(operands);
+    return std::string(text.data<uint8_t>().begin(), text.data<uint8_t>().end());
+  };
+  return line;
+}
+
 Launch SegmentLayout::Describe(FusionOp op) {
   llvm::SetVector<const Node*> nodes;
   if (mlir::Operation* hero = HeroOf(op)) nodes.insert(NodeAt(hero->getLoc()));
@@ -55,8 +81,9 @@ Launch SegmentLayout::Describe(FusionOp op) {
   nodes.insert(NodeAt(op.getLoc()));
   nodes.remove(nullptr);
 
-  Launch launch = {.bytes = NumBytes(op)};
+  Launch launch;
   for (const mlir::Value input : op.getInputs()) launch.bytes += NumBytes(input);
+  for (const mlir::Value result : op.getResults()) launch.bytes += NumBytes(result);
   for (const Node* node : nodes) launch.nodes.push_back(node->name);
   launch.locate = [node = nodes.empty() ? nullptr : nodes[0]] {
     return node != nullptr ? SubjectOf(*node, "").location : SourceFrame();

@@ -8,19 +8,26 @@ namespace sluice::ir {
 
 inline constexpr const char* kArenaBytesAttribute = "sluice.arena_bytes";
 
+// Notes where an op's results lie. Buffers are numbered as in `Host::buffers`.
+void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements);
+
 // Reads the parts of a `Segment` that are the same on every device from a function whose memory has
 // been planned: its buffers, and the descriptions of its checks and launches.
 class SegmentLayout {
  public:
-  // Fills in the segment's inputs, outputs, constants and arena size.
+  // Fills in the segment's constants, and what it needs of arena and tapes.
   SegmentLayout(mlir::func::FuncOp function, Segment& segment);
 
   Placement PlacementOf(mlir::Value tensor) const { return placements_.at(tensor); }
 
   Check Describe(AssertOp op) const;
+  Line Describe(PrintOp op) const;
   static Launch Describe(FusionOp op);
 
  private:
+  template <typename Words>
+  Report<Words> ReportOn(mlir::Operation* op) const;
+
   llvm::DenseMap<mlir::Value, Placement> placements_;
 };
 

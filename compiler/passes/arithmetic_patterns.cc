@@ -43,6 +43,26 @@ mlir::Value SelectByConstant(SelectOp op, TensorBuilder&) {
   return condition->item<bool>() ? op.getIfTrue() : op.getIfFalse();
 }
 
+// x + scatter(zeros, ...) becomes scatter(x, ...), so that a sum of sparse gradients costs only the
+// rows that they touch. It keeps a -0.0 that the sum would have made 0.0.
+mlir::Value ScatterIntoSum(AddOp op, TensorBuilder& build) {
+  for (auto [other, term] : {std::pair<mlir::Value, mlir::Value>(op.getLhs(), op.getRhs()),
+                             {op.getRhs(), op.getLhs()}}) {
+    if (auto reshape = term.getDefiningOp<ReshapeOp>(); reshape && term.hasOneUse())
+      term = reshape.getInput();
+    auto scatter = term.getDefiningOp<ScatterOp>();
+    if (!scatter || !term.hasOneUse() || scatter->getBlock() != op->getBlock() ||
+        scatter.getCombiner() != "add" || !IsAll(scatter.getInput(), 0) || DTypeOf(op) == kF16) {
+      continue;
+    }
+    const mlir::Value table = build.Reshape(other, DimsOf(scatter));
+    return build.Reshape(
+        build.Like(scatter, {table, scatter.getIndices(), scatter.getUpdates()}, scatter.getType()),
+        DimsOf(op));
+  }
+  return nullptr;
+}
+
 // f(broadcast(a), broadcast(b)) becomes broadcast(f(a, b)): less work, and constants meet.
 mlir::Value ComputeBeforeBroadcasting(mlir::Operation* op, TensorBuilder& build) {
   if (!IsElementwise(op)) return nullptr;
@@ -74,6 +94,7 @@ void AddArithmeticPatterns(mlir::RewritePatternSet& patterns) {
   AddRewrite(patterns, DropNeutralOperand);
   AddRewrite(patterns, ExpandSmallPowers);
   AddRewrite(patterns, SelectByConstant);
+  AddRewrite(patterns, ScatterIntoSum);
   AddRewrite(patterns, ComputeBeforeBroadcasting);
 }
 

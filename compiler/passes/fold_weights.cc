@@ -42,10 +42,19 @@ WeightCache::Key KeyOf(mlir::Operation* op, const Recipes& recipes) {
   return llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
 }
 
-Recipes FindRecipes(mlir::Block& body) {
+// In order, through branches and loops.
+std::vector<mlir::Operation*> OpsOf(mlir::func::FuncOp function) {
+  std::vector<mlir::Operation*> ops;
+  function.getBody().walk<mlir::WalkOrder::PreOrder>(
+      [&](mlir::Operation* op) { ops.push_back(op); });
+  return ops;
+}
+
+Recipes FindRecipes(const std::vector<mlir::Operation*>& ops) {
   Recipes recipes;
-  for (mlir::Operation& op : body) {
-    if (op.getNumResults() != 1 || IsContraction(&op)) continue;
+  for (mlir::Operation& op : llvm::make_pointee_range(ops)) {
+    if (op.getNumResults() != 1 || IsContraction(&op) || !(IsLeaf(&op) || op.hasTrait<Primitive>()))
+      continue;
     const mlir::Value result = op.getResult(0);
     Recipe recipe;
     if (IsLeaf(&op)) {
@@ -72,9 +81,10 @@ Recipes FindRecipes(mlir::Block& body) {
 }
 
 // The values to fold: those that ordinary ops use, seen through whatever only enlarges them.
-llvm::SetVector<mlir::Value> FindWeights(mlir::Block& body, const Recipes& recipes) {
+llvm::SetVector<mlir::Value> FindWeights(const std::vector<mlir::Operation*>& ops,
+                                         const Recipes& recipes) {
   llvm::SetVector<mlir::Value> weights;
-  for (mlir::Operation& user : body) {
+  for (mlir::Operation& user : llvm::make_pointee_range(ops)) {
     if (user.getNumResults() == 1 && recipes.contains(user.getResult(0))) continue;
     for (mlir::Value operand : user.getOperands()) {
       if (!recipes.contains(operand)) continue;
@@ -123,9 +133,9 @@ Tensor FoldWeight(mlir::Value value, const WeightCache::Key& key, WeightCache& c
 }  // namespace
 
 void FoldWeights(mlir::func::FuncOp function, WeightCache& cache) {
-  mlir::Block& body = function.front();
-  const Recipes recipes = FindRecipes(body);
-  const llvm::SetVector<mlir::Value> values = FindWeights(body, recipes);
+  const std::vector<mlir::Operation*> ops = OpsOf(function);
+  const Recipes recipes = FindRecipes(ops);
+  const llvm::SetVector<mlir::Value> values = FindWeights(ops, recipes);
 
   std::vector<Tensor> tensors(values.size());
   InParallel(function.getContext(), values.size(), [&](size_t i) {
@@ -138,9 +148,7 @@ void FoldWeights(mlir::func::FuncOp function, WeightCache& cache) {
     builder.setInsertionPointAfterValue(value);
     value.replaceAllUsesWith(MakeConstant(builder, value.getLoc(), tensors[i]));
   }
-  for (mlir::Operation& op : llvm::make_early_inc_range(llvm::reverse(body))) {
-    if (mlir::isOpTriviallyDead(&op)) op.erase();
-  }
+  EraseDeadOps(function);
 }
 
 }  // namespace sluice::ir

@@ -52,6 +52,8 @@ int64_t RowsKept(mlir::Operation* op, unsigned operand) {
 Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<PackedMatMulOp>(op)) return operand == 0 ? Budget::kViews : Budget::kMemory;
   if (mlir::isa<ConvolutionOp>(op)) return Budget::kMemory;
+  // Updates are often made from rows of the table, which the kernel could then not overwrite.
+  if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;
   const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp>(op) ||
                        (mlir::isa<ConcatOp>(op) && !is_result) ||
                        (mlir::isa<PadOp>(op) && operand == 1);
@@ -72,8 +74,10 @@ class Planner {
   std::vector<FusionGroup> Run(mlir::Block& body) {
     FindEpilogueOps(body);
     for (mlir::Operation& op : llvm::reverse(body)) {
-      if (op.getNumResults() == 0) {
-        in_memory_.insert(op.operand_begin(), op.operand_end());
+      if (op.getNumResults() == 0 || op.getNumRegions() > 0 || mlir::isa<RecallOp>(op)) {
+        op.walk([&](mlir::Operation* user) {
+          in_memory_.insert(user->operand_begin(), user->operand_end());
+        });
       } else if (!mlir::isa<ConstantOp, WeightOp>(op)) {
         Place(&op);
       }
@@ -97,7 +101,8 @@ class Planner {
     };
     const auto leads_on = [&](mlir::Value operand) {
       mlir::Operation* producer = operand.getDefiningOp();
-      return producer != nullptr && (IsContraction(producer) || epilogue_ops_.contains(producer)) &&
+      return producer != nullptr && producer->getBlock() == &body &&
+             (IsContraction(producer) || epilogue_ops_.contains(producer)) &&
              !operand.hasNUsesOrMore(kMaxAccessesPerOp + 1) &&
              llvm::all_of(operand.getUsers(), keeps_positions);
     };

@@ -13,11 +13,27 @@ void Simplify(mlir::func::FuncOp function);
 // Replaces what is computed from constants alone, packed weights above all, by its value.
 void FoldWeights(mlir::func::FuncOp function, WeightCache& cache);
 
-// Moves every computation into a `sluice.fusion`, and gives each result of the function its own.
-// Matmuls must have been packed.
+// Moves what does not change from one iteration to the next out of loops.
+void HoistInvariants(mlir::func::FuncOp function);
+
+// Moves what is computed from unwritten variables alone to a function of this name beside it, which
+// has the same arguments. Its results become further arguments of the first.
+inline constexpr const char* kDerivationName = "derive";
+void SeparateDerived(mlir::func::FuncOp function);
+
+// Moves every computation into a `sluice.fusion`. Matmuls must have been packed.
 void Fuse(mlir::func::FuncOp function);
 
-// Places each fusion's result, and records the arena's size on the function.
+// Adds the copies without which two handovers (see handover.h) would need one value in two places.
+void CopyForHandovers(mlir::func::FuncOp function);
+
+// Joins maps that make one pass over the same elements, such as an optimiser's, into one kernel.
+void MergeMaps(mlir::func::FuncOp function);
+
+// Orders the kernels that overwrite variables and carried values after all readers of the old ones.
+void WriteInPlace(mlir::func::FuncOp function);
+
+// Places every result, and records the arena's size on the function.
 void PlanMemory(mlir::func::FuncOp function);
 
 }  // namespace sluice::ir

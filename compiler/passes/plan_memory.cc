@@ -2,6 +2,7 @@
 #include <set>
 
 #include "compiler/dialect/segment_layout.h"
+#include "compiler/passes/handover.h"
 #include "compiler/passes/passes.h"
 
 namespace sluice::ir {
@@ -60,33 +61,90 @@ class Arena {
 };
 
 int64_t AlignedBytes(mlir::Value tensor) {
-  return llvm::divideCeilSigned(NumBytes(tensor), kAlignment) * kAlignment;
+  return std::max<int64_t>(llvm::divideCeilSigned(NumBytes(tensor), kAlignment), 1) * kAlignment;
 }
+
+class Planner {
+ public:
+  int64_t Run(mlir::func::FuncOp function) {
+    for (const mlir::BlockArgument input : function.getArguments())
+      placements_[input] = {.buffer = input.getArgNumber() + 1};
+    for (const auto& [use, overwritten] : HandoversOf(function.front().getTerminator())) {
+      placements_[use->get()] =
+          overwritten
+              ? placements_.at(overwritten)
+              : Placement{.buffer = function.getNumArguments() + use->getOperandNumber() + 1};
+    }
+    Plan(function.front());
+    return arena_.size();
+  }
+
+ private:
+  void Plan(mlir::Block& block) {
+    // What the arena gets back after each op. An initial value lends its place to the loop's
+    // result.
+    llvm::DenseMap<mlir::Operation*, std::vector<mlir::Value>> expiring;
+    for (mlir::Operation& op : block.without_terminator()) {
+      // Allocating first keeps a kernel's results apart from its operands.
+      if (op.getNumResults() > 0 && !mlir::isa<ConstantOp, WeightOp>(op)) {
+        llvm::SmallVector<Placement> placements;
+        for (mlir::Value result : op.getResults()) {
+          if (!placements_.contains(result)) {
+            const Placement placement =
+                placements_[result] = {.offset = arena_.Allocate(AlignedBytes(result))};
+            if (const mlir::Value heir = HeirOf(result)) placements_[result = heir] = placement;
+            expiring[LastUserOf(result)].push_back(result);
+          }
+          placements.push_back(placements_.at(result));
+        }
+        SetPlacements(&op, placements);
+      }
+      if (!mlir::isa<FusionOp>(op)) PlanRegions(op);
+      for (const mlir::Value value : expiring[&op]) Free(value);
+    }
+    for (const mlir::Value value : expiring[block.getTerminator()]) Free(value);
+  }
+
+  void PlanRegions(mlir::Operation& op) {
+    for (mlir::Region& region : op.getRegions()) {
+      for (const Handover& handover : HandoversOf(region.front().getTerminator())) {
+        const unsigned result = handover.use->getOperandNumber() - (mlir::isa<LoopOp>(op) ? 1 : 0);
+        const Placement placement = placements_.at(op.getResult(result));
+        placements_[handover.use->get()] = placement;
+      }
+      Plan(region.front());
+    }
+  }
+
+  static mlir::Value HeirOf(mlir::Value value) {
+    if (!value.hasOneUse() || NumElements(value) == 0) return nullptr;
+    mlir::OpOperand& use = *value.use_begin();
+    auto loop = mlir::dyn_cast<LoopOp>(use.getOwner());
+    return loop && use.getOperandNumber() > 0 ? loop.getResult(use.getOperandNumber() - 1)
+                                              : nullptr;
+  }
+
+  // A use inside a branch or a loop counts as one by the whole of it.
+  static mlir::Operation* LastUserOf(mlir::Value value) {
+    mlir::Operation* last = value.getDefiningOp();
+    for (mlir::Operation* user : value.getUsers()) {
+      user = last->getBlock()->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(user)) last = user;
+    }
+    return last;
+  }
+
+  void Free(mlir::Value value) { arena_.Free(placements_.at(value).offset, AlignedBytes(value)); }
+
+  Arena arena_;
+  llvm::DenseMap<mlir::Value, Placement> placements_;
+};
 
 }  // namespace
 
 void PlanMemory(mlir::func::FuncOp function) {
-  mlir::Block& body = function.front();
-  for (mlir::OpOperand& result : body.getTerminator()->getOpOperands()) {
-    if (auto fusion = result.get().getDefiningOp<FusionOp>())
-      fusion.setOutput(result.getOperandNumber());
-  }
-
-  Arena arena;
-  llvm::DenseMap<mlir::Value, unsigned> uses_left;
-  for (mlir::Operation& op : body) {
-    // Allocating first keeps a kernel's result apart from its operands.
-    if (auto fusion = mlir::dyn_cast<FusionOp>(op); fusion && !fusion.getOutput()) {
-      fusion.setOffset(arena.Allocate(AlignedBytes(fusion)));
-      uses_left[fusion] = fusion.getResult().getNumUses();
-    }
-    for (const mlir::Value operand : op.getOperands()) {
-      const auto left = uses_left.find(operand);
-      if (left == uses_left.end() || --left->second > 0) continue;
-      arena.Free(operand.getDefiningOp<FusionOp>().getOffsetAttr().getInt(), AlignedBytes(operand));
-    }
-  }
-  function->setAttr(kArenaBytesAttribute, mlir::Builder(function).getI64IntegerAttr(arena.size()));
+  function->setAttr(kArenaBytesAttribute,
+                    mlir::Builder(function).getI64IntegerAttr(Planner().Run(function)));
 }
 
 }  // namespace sluice::ir

@@ -1,5 +1,6 @@
 // Sums of products: matrix multiplication and convolution.
 
+#include "ops/primitives/convolution_gradient.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -41,8 +42,15 @@ Tensor EvaluateMatMul(const Evaluation& op) {
   });
 }
 
-const OpDef& kMatMul =
-    RegisterOp({.name = "matmul", .infer = InferMatMul, .evaluate = EvaluateMatMul});
+Value MatMulGradient(const Backward& op) {
+  const Value other = Transpose(op[1 - op.input], {0, 2, 1});
+  return op.input == 0 ? MatMul(op.gradient, other) : MatMul(other, op.gradient);
+}
+
+const OpDef& kMatMul = RegisterOp({.name = "matmul",
+                                   .infer = InferMatMul,
+                                   .evaluate = EvaluateMatMul,
+                                   .gradient = MatMulGradient});
 
 ConvolutionGeometry GeometryOf(const Attributes& attributes) {
   return {.strides = attributes.Get<Dims>("strides"),
@@ -116,8 +124,16 @@ Tensor EvaluateConvolution(const Evaluation& op) {
   });
 }
 
-const OpDef& kConvolution =
-    RegisterOp({.name = "convolution", .infer = InferConvolution, .evaluate = EvaluateConvolution});
+Value ConvolutionGradient(const Backward& op) {
+  const ConvolutionGeometry geometry = GeometryOf(op.attributes);
+  return op.input == 0 ? InputGradient(op.gradient, op[1], SizesOf(op[0]), geometry)
+                       : FilterGradient(op.gradient, op[0], SizesOf(op[1]), geometry);
+}
+
+const OpDef& kConvolution = RegisterOp({.name = "convolution",
+                                        .infer = InferConvolution,
+                                        .evaluate = EvaluateConvolution,
+                                        .gradient = ConvolutionGradient});
 
 }  // namespace
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
 #include "ops/primitives/strided.h"
+#include "ops/primitives/threefry.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -43,7 +45,8 @@ Tensor Map(const Evaluation& op, Wide (*function)(Wide, Wide)) {
 
 // `Function` takes one or two arguments of each wide type that `kAccepted` includes.
 template <Accepts kAccepted, typename Function>
-const OpDef& Define(const char* name, Function, std::optional<DType> result = std::nullopt) {
+const OpDef& Define(const char* name, Function, Value (*gradient)(const Backward&),
+                    std::optional<DType> result = std::nullopt) {
   const auto evaluate = [](const Evaluation& op) {
     return InWideType(op[0].dtype(), [&]<typename Wide>() -> Tensor {
       if constexpr (kAccepted == (std::is_integral_v<Wide> ? kFloats : kIntegersAndBool)) {
@@ -55,8 +58,34 @@ const OpDef& Define(const char* name, Function, std::optional<DType> result = st
       }
     });
   };
-  return RegisterOp({.name = name, .infer = Elementwise(kAccepted, result), .evaluate = evaluate});
+  return RegisterOp({.name = name,
+                     .infer = Elementwise(kAccepted, result),
+                     .evaluate = evaluate,
+                     .gradient = gradient});
 }
+
+// `Slope` takes the input and the result.
+template <typename Function, typename Slope>
+const OpDef& DefineSmooth(const char* name, Function function, Slope) {
+  return Define<kFloats>(
+      name, function, [](const Backward& op) { return op.gradient * Slope()(op[0], op.result); });
+}
+
+Value Flat(const Backward&) { return {}; }
+
+// Where the two are equal, all goes to the second, so relu's slope at zero is zero. Asking the
+// result, and not the first operand, lets that one be forgotten.
+Value ToChosen(const Backward& op, Value first_was_chosen) {
+  return op.input == 0 ? Where(first_was_chosen, op.gradient, 0)
+                       : Where(first_was_chosen, 0, op.gradient);
+}
+
+Value PowGradient(const Backward& op) {
+  if (op.input == 0) return op.gradient * op[1] * Pow(op[0], Where(Equal(op[1], 0), 1, op[1] - 1));
+  return op.gradient * op.result * Log(Where(op[0] > 0, op[0], 1));
+}
+
+Value ErfSlope(Value x) { return 2 * std::numbers::inv_sqrtpi * Exp(-(x * x)); }
 
 template <typename T>
 T Quotient(T a, T b) {
@@ -108,56 +137,110 @@ Tensor EvaluateSelect(const Evaluation& op) {
   return result;
 }
 
-const OpDef& kSelect =
-    RegisterOp({.name = "select", .infer = InferSelect, .evaluate = EvaluateSelect});
+const OpDef& kSelect = RegisterOp({.name = "select",
+                                   .infer = InferSelect,
+                                   .evaluate = EvaluateSelect,
+                                   .gradient = [](const Backward& op) {
+                                     return op.input == 1 ? Where(op[0], op.gradient, 0)
+                                                          : Where(op[0], 0, op.gradient);
+                                   }});
 
 const OpDef& kCast = RegisterOp({
     .name = "cast",
     .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype"), op[0].shape}; },
     .evaluate = [](const Evaluation& op) { return op[0].Cast(op.result.dtype); },
+    .gradient = [](const Backward& op) { return Cast(op.gradient, op[0].dtype()); },
 });
 
-const OpDef& kNeg = Define<kNumbers>("neg", [](auto x) { return scalar::Neg(x); });
-const OpDef& kAbs =
-    Define<kNumbers>("abs", [](auto x) { return std::signbit(x) ? scalar::Neg(x) : x; });
-const OpDef& kRound = Define<kFloats>("round", [](double x) { return std::nearbyint(x); });
-const OpDef& kSigmoid = Define<kFloats>("sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); });
-const OpDef& kFloor = Define<kFloats>("floor", [](double x) { return std::floor(x); });
-const OpDef& kCeil = Define<kFloats>("ceil", [](double x) { return std::ceil(x); });
-const OpDef& kSqrt = Define<kFloats>("sqrt", [](double x) { return std::sqrt(x); });
-const OpDef& kExp = Define<kFloats>("exp", [](double x) { return std::exp(x); });
-const OpDef& kExpm1 = Define<kFloats>("expm1", [](double x) { return std::expm1(x); });
-const OpDef& kLog = Define<kFloats>("log", [](double x) { return std::log(x); });
-const OpDef& kLog1p = Define<kFloats>("log1p", [](double x) { return std::log1p(x); });
-const OpDef& kSin = Define<kFloats>("sin", [](double x) { return std::sin(x); });
-const OpDef& kCos = Define<kFloats>("cos", [](double x) { return std::cos(x); });
-const OpDef& kTan = Define<kFloats>("tan", [](double x) { return std::tan(x); });
-const OpDef& kAsin = Define<kFloats>("asin", [](double x) { return std::asin(x); });
-const OpDef& kAcos = Define<kFloats>("acos", [](double x) { return std::acos(x); });
-const OpDef& kAtan = Define<kFloats>("atan", [](double x) { return std::atan(x); });
-const OpDef& kSinh = Define<kFloats>("sinh", [](double x) { return std::sinh(x); });
-const OpDef& kCosh = Define<kFloats>("cosh", [](double x) { return std::cosh(x); });
-const OpDef& kTanh = Define<kFloats>("tanh", [](double x) { return std::tanh(x); });
-const OpDef& kErf = Define<kFloats>("erf", [](double x) { return std::erf(x); });
-const OpDef& kErfc = Define<kFloats>("erfc", [](double x) { return std::erfc(x); });
+const OpDef& kNeg = Define<kNumbers>(
+    "neg", [](auto x) { return scalar::Neg(x); }, [](const Backward& op) { return -op.gradient; });
+const OpDef& kAbs = Define<kNumbers>(
+    "abs", [](auto x) { return std::signbit(x) ? scalar::Neg(x) : x; },
+    [](const Backward& op) { return op.gradient * Sign(op[0]); });
+const OpDef& kRound = Define<kFloats>("round", [](double x) { return std::nearbyint(x); }, Flat);
+const OpDef& kFloor = Define<kFloats>("floor", [](double x) { return std::floor(x); }, Flat);
+const OpDef& kCeil = Define<kFloats>("ceil", [](double x) { return std::ceil(x); }, Flat);
 
-const OpDef& kAdd = Define<kNumbers>("add", [](auto a, auto b) { return scalar::Add(a, b); });
-const OpDef& kSub =
-    Define<kNumbers>("sub", [](auto a, auto b) { return scalar::Add(a, scalar::Neg(b)); });
-const OpDef& kMul = Define<kNumbers>("mul", [](auto a, auto b) { return scalar::Mul(a, b); });
-const OpDef& kDiv = Define<kNumbers>("div", [](auto a, auto b) { return Quotient(a, b); });
-const OpDef& kRem = Define<kNumbers>("rem", [](auto a, auto b) { return Remainder(a, b); });
-const OpDef& kPow = Define<kNumbers>("pow", [](auto a, auto b) { return Power(a, b); });
-const OpDef& kAtan2 = Define<kFloats>("atan2", [](double a, double b) { return std::atan2(a, b); });
-const OpDef& kMaximum = Define<kAnything>("max", [](auto a, auto b) { return scalar::Max(a, b); });
-const OpDef& kMinimum = Define<kAnything>("min", [](auto a, auto b) { return scalar::Min(a, b); });
-const OpDef& kAnd = Define<kIntegersAndBool>("and", std::bit_and());
-const OpDef& kOr = Define<kIntegersAndBool>("or", std::bit_or());
-const OpDef& kXor = Define<kIntegersAndBool>("xor", std::bit_xor());
-const OpDef& kEqual = Define<kAnything>("equal", std::equal_to(), kBool);
-const OpDef& kNotEqual = Define<kAnything>("not_equal", std::not_equal_to(), kBool);
-const OpDef& kLess = Define<kAnything>("less", std::less(), kBool);
-const OpDef& kLessEqual = Define<kAnything>("less_equal", std::less_equal(), kBool);
+const OpDef& kSigmoid = DefineSmooth(
+    "sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
+    [](Value, Value y) { return y * (1 - y); });
+const OpDef& kSqrt = DefineSmooth(
+    "sqrt", [](double x) { return std::sqrt(x); }, [](Value, Value y) { return 0.5 / y; });
+const OpDef& kExp =
+    DefineSmooth("exp", [](double x) { return std::exp(x); }, [](Value, Value y) { return y; });
+const OpDef& kExpm1 = DefineSmooth(
+    "expm1", [](double x) { return std::expm1(x); }, [](Value x, Value) { return Exp(x); });
+const OpDef& kLog =
+    DefineSmooth("log", [](double x) { return std::log(x); }, [](Value x, Value) { return 1 / x; });
+const OpDef& kLog1p = DefineSmooth(
+    "log1p", [](double x) { return std::log1p(x); }, [](Value x, Value) { return 1 / (1 + x); });
+const OpDef& kSin = DefineSmooth(
+    "sin", [](double x) { return std::sin(x); }, [](Value x, Value) { return Cos(x); });
+const OpDef& kCos = DefineSmooth(
+    "cos", [](double x) { return std::cos(x); }, [](Value x, Value) { return -Sin(x); });
+const OpDef& kTan = DefineSmooth(
+    "tan", [](double x) { return std::tan(x); }, [](Value, Value y) { return 1 + (y * y); });
+const OpDef& kAsin = DefineSmooth(
+    "asin", [](double x) { return std::asin(x); },
+    [](Value x, Value) { return Rsqrt(1 - (x * x)); });
+const OpDef& kAcos = DefineSmooth(
+    "acos", [](double x) { return std::acos(x); },
+    [](Value x, Value) { return -Rsqrt(1 - (x * x)); });
+const OpDef& kAtan = DefineSmooth(
+    "atan", [](double x) { return std::atan(x); },
+    [](Value x, Value) { return 1 / (1 + (x * x)); });
+const OpDef& kSinh = DefineSmooth(
+    "sinh", [](double x) { return std::sinh(x); }, [](Value x, Value) { return Cosh(x); });
+const OpDef& kCosh = DefineSmooth(
+    "cosh", [](double x) { return std::cosh(x); }, [](Value x, Value) { return Sinh(x); });
+const OpDef& kTanh = DefineSmooth(
+    "tanh", [](double x) { return std::tanh(x); }, [](Value, Value y) { return 1 - (y * y); });
+const OpDef& kErf = DefineSmooth(
+    "erf", [](double x) { return std::erf(x); }, [](Value x, Value) { return ErfSlope(x); });
+const OpDef& kErfc = DefineSmooth(
+    "erfc", [](double x) { return std::erfc(x); }, [](Value x, Value) { return -ErfSlope(x); });
+
+const OpDef& kAdd = Define<kNumbers>(
+    "add", [](auto a, auto b) { return scalar::Add(a, b); },
+    [](const Backward& op) { return op.gradient; });
+const OpDef& kSub = Define<kNumbers>(
+    "sub", [](auto a, auto b) { return scalar::Add(a, scalar::Neg(b)); },
+    [](const Backward& op) { return op.input == 0 ? op.gradient : -op.gradient; });
+const OpDef& kMul = Define<kNumbers>(
+    "mul", [](auto a, auto b) { return scalar::Mul(a, b); },
+    [](const Backward& op) { return op.gradient * op[1 - op.input]; });
+const OpDef& kDiv = Define<kNumbers>(
+    "div", [](auto a, auto b) { return Quotient(a, b); },
+    [](const Backward& op) {
+      return op.input == 0 ? op.gradient / op[1] : op.gradient * op.result / -op[1];
+    });
+const OpDef& kRem = Define<kNumbers>(
+    "rem", [](auto a, auto b) { return Remainder(a, b); },
+    [](const Backward& op) {
+      return op.input == 0 ? op.gradient : op.gradient * Round((op.result - op[0]) / op[1]);
+    });
+const OpDef& kPow =
+    Define<kNumbers>("pow", [](auto a, auto b) { return Power(a, b); }, PowGradient);
+const OpDef& kAtan2 = Define<kFloats>(
+    "atan2", [](double a, double b) { return std::atan2(a, b); },
+    [](const Backward& op) {
+      return op.gradient * (op.input == 0 ? op[1] : -op[0]) / (Square(op[0]) + Square(op[1]));
+    });
+const OpDef& kMaximum = Define<kAnything>(
+    "max", [](auto a, auto b) { return scalar::Max(a, b); },
+    [](const Backward& op) { return ToChosen(op, op[1] < op.result); });
+const OpDef& kMinimum = Define<kAnything>(
+    "min", [](auto a, auto b) { return scalar::Min(a, b); },
+    [](const Backward& op) { return ToChosen(op, op.result < op[1]); });
+const OpDef& kAnd = Define<kIntegersAndBool>("and", std::bit_and(), nullptr);
+const OpDef& kOr = Define<kIntegersAndBool>("or", std::bit_or(), nullptr);
+const OpDef& kXor = Define<kIntegersAndBool>("xor", std::bit_xor(), nullptr);
+const OpDef& kEqual = Define<kAnything>("equal", std::equal_to(), nullptr, kBool);
+const OpDef& kNotEqual = Define<kAnything>("not_equal", std::not_equal_to(), nullptr, kBool);
+const OpDef& kLess = Define<kAnything>("less", std::less(), nullptr, kBool);
+const OpDef& kLessEqual = Define<kAnything>("less_equal", std::less_equal(), nullptr, kBool);
+const OpDef& kThreefry = Define<kIntegersAndBool>(
+    "threefry", [](auto key, auto counter) { return Threefry(key, counter); }, nullptr);
 
 }  // namespace
 
@@ -172,6 +255,7 @@ Value Where(Operand condition, Operand if_true, Operand if_false, Location locat
 }
 
 Value primitive::Div(Value a, Value b) { return Apply(kDiv, {a, b}); }
+Value primitive::RandomBits(Value key, Value counter) { return Apply(kThreefry, {key, counter}); }
 Value primitive::Rem(Value a, Value b) { return Apply(kRem, {a, b}); }
 
 Value Neg(Value x, Location location) { return Apply(kNeg, {x}, {}, location); }

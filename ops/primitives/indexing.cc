@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontend/node.h"
+#include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -32,8 +34,22 @@ Tensor EvaluateGather(const Evaluation& op) {
   return result;
 }
 
-const OpDef& kGather =
-    RegisterOp({.name = "gather", .infer = InferGather, .evaluate = EvaluateGather});
+// A scatter into zeros, which is the form that `AsRows` and the simplifier keep sparse.
+Value GatherGradient(const Backward& op) {
+  const Dims x = SizesOf(op[0]);
+  const int64_t tables = x[0] * x[1];
+  const int64_t count = op[1].shape()[1].size();
+  Value rows = Reshape(Clip(op[1], 0, x[2] - 1), {x[0], 1, count});
+  if (tables > 1) rows = rows + Reshape(Iota(*op[0].node()->store, tables) * x[2], {x[0], x[1], 1});
+  return Reshape(Scatter(Filled(op[0], 0, {tables * x[2], x[3]}), Reshape(rows, {tables * count}),
+                         Reshape(op.gradient, {tables * count, x[3]}), "add"),
+                 x);
+}
+
+const OpDef& kGather = RegisterOp({.name = "gather",
+                                   .infer = InferGather,
+                                   .evaluate = EvaluateGather,
+                                   .gradient = GatherGradient});
 
 TensorType InferScatter(const Inference& op) {
   const Dims x = SizesOfRank(op[0], 2);
@@ -62,8 +78,50 @@ Tensor EvaluateScatter(const Evaluation& op) {
   });
 }
 
-const OpDef& kScatter =
-    RegisterOp({.name = "scatter", .infer = InferScatter, .evaluate = EvaluateScatter});
+Value ScatterGradient(const Backward& op) {
+  const auto& combiner = op.Get<std::string>("combiner");
+  const int64_t rows = op[0].shape()[0].size();
+  const int64_t count = op[1].shape()[0].size();
+  const bool of_updates = op.input == 2;
+  // The rows of `table` beside the operand in question.
+  const auto beside = [&](Value table) {
+    if (!of_updates) return table;
+    const int64_t width = table.shape()[1].size();
+    const Value picked = Gather(Reshape(table, {1, 1, rows, width}), Reshape(op[1], {1, count}));
+    return Where(Reshape(Cast(op[1], kU64) < rows, {count, 1}), Reshape(picked, {count, width}), 0);
+  };
+  if (combiner == "add") return beside(op.gradient);
+  if (combiner == "replace") {
+    if (!of_updates) return Scatter(op.gradient, op[1], Filled(op[2], 0), combiner);
+    if (count == 1) return beside(op.gradient);
+    const Value order = Reshape(Iota(*op[0].node()->store, count), {count, 1});
+    const Value last = Scatter(Filled(order, 0, {rows, 1}), op[1], order, combiner);
+    return Where(Equal(beside(last), order), beside(op.gradient), 0);
+  }
+  const Value own = op[op.input];
+  const auto tally = [&](Value in_table, Value in_updates) {
+    return beside(
+        Scatter(Cast(in_table, own.dtype()), op[1], Cast(in_updates, own.dtype()), "add"));
+  };
+  if (combiner == "mul") {
+    const auto without_zeros = [](Value x) { return Where(Equal(x, 0), 1, x); };
+    const Value product =
+        beside(Scatter(without_zeros(op[0]), op[1], without_zeros(op[2]), combiner));
+    const Value other_zeros =
+        tally(Equal(op[0], 0), Equal(op[2], 0)) - Cast(Equal(own, 0), own.dtype());
+    return Where(Equal(other_zeros, 0), beside(op.gradient) * product / without_zeros(own), 0);
+  }
+  // Equal largest, or smallest, share.
+  const Value totals =
+      Gather(Reshape(op.result, {1, 1, rows, op[0].shape()[1].size()}), Reshape(op[1], {1, count}));
+  const Value ties = tally(Equal(op[0], op.result), Equal(op[2], Reshape(totals, SizesOf(op[2]))));
+  return Where(Equal(own, beside(op.result)), beside(op.gradient) / Maximum(ties, 1), 0);
+}
+
+const OpDef& kScatter = RegisterOp({.name = "scatter",
+                                    .infer = InferScatter,
+                                    .evaluate = EvaluateScatter,
+                                    .gradient = ScatterGradient});
 
 }  // namespace
 

@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "core/elements.h"
+#include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
+#include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/strided.h"
@@ -36,6 +38,7 @@ const OpDef& kReshape = RegisterOp({
           return TensorType{op[0].dtype, shape};
         },
     .evaluate = [](const Evaluation& op) { return op[0].Reshaped(op.result.shape.sizes()); },
+    .gradient = [](const Backward& op) { return Reshape(op.gradient, SizesOf(op[0])); },
 });
 
 const OpDef& kBroadcast = RegisterOp({
@@ -52,6 +55,7 @@ const OpDef& kBroadcast = RegisterOp({
           const Dims dims = op.result.shape.sizes();
           return ReadView(op[0], BroadcastView(op[0].dims(), dims), dims);
         },
+    .gradient = [](const Backward& op) { return op.gradient; },
 });
 
 Dims Permuted(const Dims& values, const Dims& permutation) {
@@ -73,6 +77,14 @@ const OpDef& kTranspose = RegisterOp({
         [](const Evaluation& op) {
           const Dims strides = Permuted(RowMajorStrides(op[0].dims()), op.Get<Dims>("permutation"));
           return ReadView(op[0], {strides}, op.result.shape.sizes());
+        },
+    .gradient =
+        [](const Backward& op) {
+          const auto& permutation = op.Get<Dims>("permutation");
+          Dims inverse(permutation.size());
+          for (int64_t axis = 0; axis < std::ssize(inverse); ++axis)
+            inverse[permutation[axis]] = axis;
+          return Transpose(op.gradient, inverse);
         },
 });
 
@@ -101,6 +113,33 @@ StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
   return view;
 }
 
+Value SliceGradient(const Backward& op) {
+  const Dims sizes = SizesOf(op[0]);
+  const Dims ones(sizes.size(), 1);
+  Dims low = op.Get<Dims>("starts");
+  Dims high(sizes.size());
+  Value spread = op.gradient;
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    Dims shape = SizesOf(spread);
+    const int64_t stride = shape[axis] > 1 ? op.Get<Dims>("strides")[axis] : 1;
+    const int64_t extent = ((shape[axis] - 1) * std::abs(stride)) + 1;
+    if (stride < 0) {
+      Dims starts(sizes.size());
+      Dims strides = ones;
+      starts[axis] = shape[axis] - 1;
+      strides[axis] = -1;
+      spread = Slice(spread, starts, strides, shape);
+      low[axis] -= extent - 1;
+    }
+    if (std::abs(stride) > 1) {
+      shape.insert(shape.begin() + axis + 1, 1);
+      spread = OverlapAdd(Reshape(spread, shape), axis, extent, std::abs(stride), 1);
+    }
+    high[axis] = sizes[axis] - low[axis] - extent;
+  }
+  return Pad(spread, Filled(spread, 0, {}), low, high);
+}
+
 const OpDef& kSlice = RegisterOp({
     .name = "slice",
     .infer = InferSlice,
@@ -110,6 +149,7 @@ const OpDef& kSlice = RegisterOp({
               Box(op[0].dims(), op.Get<Dims>("starts"), op.Get<Dims>("strides"));
           return ReadView(op[0], view, op.result.shape.sizes());
         },
+    .gradient = SliceGradient,
 });
 
 TensorType InferPad(const Inference& op) {
@@ -132,7 +172,15 @@ Tensor EvaluatePad(const Evaluation& op) {
   return result;
 }
 
-const OpDef& kPad = RegisterOp({.name = "pad", .infer = InferPad, .evaluate = EvaluatePad});
+Value PadGradient(const Backward& op) {
+  const auto& low = op.Get<Dims>("low");
+  if (op.input == 0) return Slice(op.gradient, low, Dims(low.size(), 1), SizesOf(op[0]));
+  const Value is_fill = Pad(Filled(op[0], 0), Filled(op[0], 1, {}), low, op.Get<Dims>("high"));
+  return Where(is_fill > 0, op.gradient, 0);
+}
+
+const OpDef& kPad = RegisterOp(
+    {.name = "pad", .infer = InferPad, .evaluate = EvaluatePad, .gradient = PadGradient});
 
 TensorType InferConcat(const Inference& op) {
   const auto axis = static_cast<int64_t>(AxisOf(op));
@@ -156,10 +204,42 @@ Tensor EvaluateConcat(const Evaluation& op) {
   return result;
 }
 
-const OpDef& kConcat =
-    RegisterOp({.name = "concat", .infer = InferConcat, .evaluate = EvaluateConcat});
+Value ConcatGradient(const Backward& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  Dims starts(op[0].rank());
+  for (const Value earlier : op.inputs.first(op.input))
+    starts[axis] += earlier.shape()[axis].size();
+  return Slice(op.gradient, starts, Dims(starts.size(), 1), SizesOf(op[op.input]));
+}
+
+const OpDef& kConcat = RegisterOp({.name = "concat",
+                                   .infer = InferConcat,
+                                   .evaluate = EvaluateConcat,
+                                   .gradient = ConcatGradient});
 
 }  // namespace
+
+Value Filled(Value model, const Tensor& number) { return Filled(model, number, SizesOf(model)); }
+
+Value Filled(Value model, const Tensor& number, Dims shape) {
+  return Broadcast(model.node()->store->Constant(number.Cast(model.dtype())), std::move(shape));
+}
+
+bool IsZeros(Value x) {
+  while (x.node()->op == &kBroadcast || x.node()->op == &kReshape) x = x.node()->inputs[0];
+  if (x.node()->op != &ConstantOp()) return false;
+  const auto& value = x.node()->attributes.Get<Tensor>("value");
+  return value.size() == 1 && value.Cast(kF64).item<double>() == 0;
+}
+
+Value SumTo(Value x, const Dims& shape) {
+  const int64_t added = x.rank() - std::ssize(shape);
+  Dims axes;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis].size() != (axis < added ? 1 : shape[axis - added])) axes.push_back(axis);
+  }
+  return Reshape(axes.empty() ? x : Reduce(x, "add", axes), shape);
+}
 
 Value Iota(NodeStore& store, int64_t count) {
   return store.Apply({.op = &kIota, .attributes = {{"shape", Dims{count}}}}).front();

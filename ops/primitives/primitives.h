@@ -15,6 +15,17 @@ namespace sluice::primitive {
 Value Div(Value a, Value b);
 Value Rem(Value a, Value b);
 
+// 64 random bits for each pair of a u64 key and a u64 counter.
+Value RandomBits(Value key, Value counter);
+
+// `number` in every element of a value like `model`, or of another shape.
+Value Filled(Value model, const Tensor& number);
+Value Filled(Value model, const Tensor& number, Dims shape);
+// Whether `x` was made as all zeros.
+bool IsZeros(Value x);
+// Undoes a broadcast from `shape` by summing.
+Value SumTo(Value x, const Dims& shape);
+
 // i64[count]: 0, 1, 2, ...
 Value Iota(NodeStore& store, int64_t count);
 
@@ -66,6 +77,9 @@ void Assert(Value condition, const std::string& code, const std::string& message
             const std::vector<Value>& data = {});
 // Fails the run, naming the first offender, unless all indices are in [0, limit).
 void AssertInRange(Value indices, int64_t limit);
+
+// Hands the session a line of `message` and the values of `data`. Its evaluation gives the line.
+void Print(NodeStore& store, const std::string& message, const std::vector<Value>& data);
 
 // How many times a dilated window fits in `extent`.
 int64_t WindowPositions(int64_t extent, int64_t size, int64_t stride, int64_t dilation);

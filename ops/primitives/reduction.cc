@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -35,8 +36,46 @@ Tensor EvaluateReduce(const Evaluation& op) {
   });
 }
 
-const OpDef& kReduce =
-    RegisterOp({.name = "reduce", .infer = InferReduce, .evaluate = EvaluateReduce});
+// These two work along the middle axis of three.
+Value Reversed(Value x) {
+  return Slice(x, {0, x.shape()[1].size() - 1, 0}, {1, -1, 1}, SizesOf(x));
+}
+
+Value Delayed(Value x, int64_t steps, int fill) {
+  const Value padded = Pad(x, Filled(x, fill, {}), {0, steps, 0}, {0, 0, 0});
+  return Slice(padded, {0, 0, 0}, {1, 1, 1}, SizesOf(x));
+}
+
+// For each element, the product of the others along `axis`. Dividing would not do for zeros.
+Value ProductOfOthers(Value x, int64_t axis) {
+  const Dims sizes = SizesOf(x);
+  x = Reshape(x, {Product(sizes, 0, axis), sizes[axis], Product(sizes, axis + 1, sizes.size())});
+  const auto of_earlier = [](Value factors) { return Delayed(Cumulative(factors, "mul"), 1, 1); };
+  return Reshape(of_earlier(x) * Reversed(of_earlier(Reversed(x))), sizes);
+}
+
+Value ReduceGradient(const Backward& op) {
+  const auto& combiner = op.Get<std::string>("combiner");
+  const auto& axes = op.Get<Dims>("axes");
+  if (combiner == "add") return Broadcast(op.gradient, SizesOf(op[0]));
+  if (combiner == "mul") {
+    Value gradient = op.gradient;
+    Value partial = op[0];
+    for (const int64_t axis : axes) {
+      gradient = gradient * ProductOfOthers(partial, axis);
+      partial = Reduce(partial, combiner, {axis});
+    }
+    return gradient;
+  }
+  // Equal largest, or smallest, share.
+  const auto is_chosen = [&] { return Equal(op[0], op.result); };
+  return Where(is_chosen(), op.gradient / Reduce(Cast(is_chosen(), op[0].dtype()), "add", axes), 0);
+}
+
+const OpDef& kReduce = RegisterOp({.name = "reduce",
+                                   .infer = InferReduce,
+                                   .evaluate = EvaluateReduce,
+                                   .gradient = ReduceGradient});
 
 TensorType InferArgReduce(const Inference& op) {
   Dims sizes = op[0].shape.sizes();
@@ -79,10 +118,25 @@ Tensor EvaluateCumulative(const Evaluation& op) {
   });
 }
 
+Value CumulativeGradient(const Backward& op) {
+  const auto& combiner = op.Get<std::string>("combiner");
+  Value sums = Reversed(op.gradient);
+  if (combiner == "add") return Reversed(Cumulative(sums, combiner));
+  if (combiner != "mul") Fail("no-gradient", "a running %s has no gradient", combiner);
+  // From the end, s[i] = g[i] + x[i + 1] * s[i + 1], solved by doubling the reach of each term.
+  Value factors = Delayed(Reversed(op[0]), 1, 0);
+  for (int64_t reach = 1; reach < op[0].shape()[1].size(); reach *= 2) {
+    sums = sums + (factors * Delayed(sums, reach, 0));
+    factors = factors * Delayed(factors, reach, 0);
+  }
+  return Reversed(sums) * Delayed(op.result, 1, 1);
+}
+
 const OpDef& kCumulative = RegisterOp({
     .name = "cumulative",
     .infer = [](const Inference& op) { return TensorType{op[0].dtype, SizesOfRank(op[0], 3)}; },
     .evaluate = EvaluateCumulative,
+    .gradient = CumulativeGradient,
 });
 
 Tensor EvaluateArgSort(const Evaluation& op) {

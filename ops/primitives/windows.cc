@@ -35,6 +35,12 @@ const OpDef& kWindows = RegisterOp({
         [](const Evaluation& op) {
           return ReadView(op[0], WindowView(op[0].dims(), op.attributes), op.result.shape.sizes());
         },
+    .gradient =
+        [](const Backward& op) {
+          const int64_t axis = op.Get<int64_t>("axis");
+          return OverlapAdd(op.gradient, axis, op[0].shape()[axis].size(),
+                            op.Get<int64_t>("stride"), op.Get<int64_t>("dilation"));
+        },
 });
 
 TensorType InferOverlapAdd(const Inference& op) {
@@ -63,8 +69,16 @@ Tensor EvaluateOverlapAdd(const Evaluation& op) {
   });
 }
 
-const OpDef& kOverlapAdd =
-    RegisterOp({.name = "overlap_add", .infer = InferOverlapAdd, .evaluate = EvaluateOverlapAdd});
+Value OverlapAddGradient(const Backward& op) {
+  const int64_t axis = op.Get<int64_t>("axis");
+  return Windows(op.gradient, axis, op[0].shape()[axis + 1].size(), op.Get<int64_t>("stride"),
+                 op.Get<int64_t>("dilation"));
+}
+
+const OpDef& kOverlapAdd = RegisterOp({.name = "overlap_add",
+                                       .infer = InferOverlapAdd,
+                                       .evaluate = EvaluateOverlapAdd,
+                                       .gradient = OverlapAddGradient});
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "ops/primitives/threefry.h"
 
 namespace sluice::cpu {
 namespace {
@@ -95,6 +96,29 @@ Value FloatToInteger(KernelBuilder& k, Value x, DType from, DType to) {
   return Select(k, IsNan(k, x), Number(k, 0, to, x), result);
 }
 
+Value EmitThreefry(KernelBuilder& k, Value key, Value counter) {
+  struct InRegisters {
+    Value Number(uint32_t number) const { return k.Constant(number, lanes); }
+    Value Add(Value a, Value b) const { return arith::AddIOp::create(k, a, b); }
+    Value Xor(Value a, Value b) const { return arith::XOrIOp::create(k, a, b); }
+    Value Rotate(Value word, int bits) const {
+      return mlir::LLVM::FshlOp::create(k, word, word, Number(bits));
+    }
+
+    KernelBuilder& k;
+    int lanes;
+  };
+  const Value half = Number(k, 32, kU64, key);
+  const auto halves = [&](Value bits) {
+    return std::array{Convert(k, bits, kU64, kU32),
+                      Convert(k, arith::ShRUIOp::create(k, bits, half), kU64, kU32)};
+  };
+  const auto [low, high] =
+      ThreefryRounds(halves(key), halves(counter), InRegisters{k, LanesOf(key)});
+  return arith::OrIOp::create(k, arith::ShLIOp::create(k, Convert(k, high, kU32, kU64), half),
+                              Convert(k, low, kU32, kU64));
+}
+
 // The operands have equal lanes, and are not f16.
 Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
                      const KernelBuilder::Values& operands) {
@@ -125,6 +149,7 @@ Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
       .Case([&](ir::AndOp) { return Binary<arith::AndIOp>(k, a, b); })
       .Case([&](ir::OrOp) { return Binary<arith::OrIOp>(k, a, b); })
       .Case([&](ir::XorOp) { return Binary<arith::XOrIOp>(k, a, b); })
+      .Case([&](ir::ThreefryOp) { return EmitThreefry(k, a, b); })
       .Case([&](ir::EqualOp) { return IsEqual(k, dtype, a, b); })
       .Case([&](ir::NotEqualOp) {
         return Compare(k, dtype, a, b, FloatTest::UNE, IntegerTest::ne, IntegerTest::ne);

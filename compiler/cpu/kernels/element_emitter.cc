@@ -82,11 +82,12 @@ mlir::Value ElementEmitter::EmitOperand(const Read& user, Read operand) {
 }
 
 mlir::Value ElementEmitter::LoadResult(const Index& offset) {
-  return Load(k_, k_.Buffer(fusion_.getInputs().size()), ir::DTypeOf(fusion_), offset);
+  return Load(k_, k_.Buffer(fusion_.getNumOperands()), ir::DTypeOf(fusion_.getResult(0)), offset);
 }
 
-void ElementEmitter::StoreResult(const Index& offset, mlir::Value value) {
-  Store(k_, k_.Buffer(fusion_.getInputs().size()), ir::DTypeOf(fusion_), offset, value);
+void ElementEmitter::StoreResult(const Index& offset, mlir::Value value, unsigned result) {
+  Store(k_, k_.Buffer(fusion_.getNumOperands() + result), ir::DTypeOf(fusion_.getResult(result)),
+        offset, value);
 }
 
 void ElementEmitter::EmitEpilogue(const Index& offset, mlir::Value sums) {

@@ -21,7 +21,7 @@ class ElementEmitter {
 
   // The kernel's result, in row-major order.
   mlir::Value LoadResult(const Index& offset);
-  void StoreResult(const Index& offset, mlir::Value value);
+  void StoreResult(const Index& offset, mlir::Value value, unsigned result = 0);
 
   // Finishes a contraction: applies the ops that follow it to `sums`, its elements at `offset`, and
   // stores what they give.

@@ -18,7 +18,7 @@ mlir::Value FirstLanes(KernelBuilder& k, mlir::Value vector, int lanes) {
 
 Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
   Kernel kernel = {.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(fusion.getContext()))};
-  KernelBuilder builder(*kernel.module, target, fusion.getInputs().size() + 1);
+  KernelBuilder builder(*kernel.module, target, fusion.getNumOperands() + fusion.getNumResults());
   ElementEmitter elements(builder, fusion);
   mlir::Operation* hero = ir::HeroOf(fusion);
   kernel.work =
@@ -42,7 +42,7 @@ void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body
 }
 
 void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
-                int64_t columns, const Index& offset, int64_t row_stride) {
+                int64_t columns, const Index& offset, int64_t row_stride, const Index& first_row) {
   KernelBuilder& k = elements.builder();
   const int64_t vectors = std::ssize(sums) / rows;
   const int width = KernelBuilder::LanesOf(sums[0]);
@@ -53,7 +53,7 @@ void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int
                             FirstLanes(k, sum(v), lanes));
     }
   };
-  if (rows == 1 || !elements.HasLongEpilogue()) {
+  if (first_row == 0 && (rows == 1 || !elements.HasLongEpilogue())) {
     for (int64_t row = 0; row < rows; ++row)
       finish_row(row, [&](int64_t v) { return sums[(row * vectors) + v]; });
     return;
@@ -63,7 +63,7 @@ void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int
   const mlir::Value tile = k.Scratch(dtype, std::ssize(sums) * width);
   const Index lane = k.indices().Lane(width);
   for (int64_t i = 0; i < std::ssize(sums); ++i) Store(k, tile, dtype, (i * width) + lane, sums[i]);
-  k.For(rows, [&](const Index& row) {
+  k.For(first_row, rows, rows, [&](const Index& row) {
     finish_row(row, [&](int64_t v) {
       return Load(k, tile, dtype, (((row * vectors) + v) * width) + lane);
     });

@@ -41,8 +41,10 @@ bool SuitsDepthwiseKernel(ir::ConvolutionOp op);
 void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body body);
 
 // Runs the epilogue on a tile of a contraction's sums: `rows` runs of `columns` elements, which
-// start `row_stride` apart from `offset` on. `sums` has the vectors of one row after another.
+// start `row_stride` apart from `offset` on. `sums` has the vectors of one row after another. The
+// rows before `first_row` are left out.
 void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
-                int64_t columns, const Index& offset, int64_t row_stride);
+                int64_t columns, const Index& offset, int64_t row_stride,
+                const Index& first_row = 0);
 
 }  // namespace sluice::cpu

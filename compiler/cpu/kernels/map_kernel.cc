@@ -16,7 +16,7 @@ constexpr int kRegistersPerValue = 2;
 
 // One op on one element counts as one.
 int64_t CountOperations(ir::FusionOp fusion) {
-  int64_t operations = ir::NumElements(fusion);
+  int64_t operations = ir::NumElements(ir::ResultOf(fusion));
   for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
     if (ir::IsElementwise(&op) || ir::IsReduction(&op))
       operations += ir::NumElements(op.getOperand(0));
@@ -25,7 +25,9 @@ int64_t CountOperations(ir::FusionOp fusion) {
 }
 
 int VectorWidth(ElementEmitter& elements) {
-  int widest = SizeOf(ir::DTypeOf(elements.fusion()));
+  int widest = 0;
+  for (const mlir::Value result : elements.fusion().getResults())
+    widest = std::max(widest, SizeOf(ir::DTypeOf(result)));
   for (mlir::Operation& op : elements.fusion().getBody()->without_terminator()) {
     if (!ir::IsElementwise(&op) && !ir::IsReduction(&op)) continue;
     const DType dtype = ir::DTypeOf(op.getOperand(0));
@@ -34,28 +36,32 @@ int VectorWidth(ElementEmitter& elements) {
   return kRegistersPerValue * elements.builder().target().vector_bytes / std::max(widest, 2);
 }
 
-// The loops that compute one tensor into the result, or into a part of it, and their tasks.
+// The loops that compute tensors of one shape into the results, or a part of them, and their tasks.
 class LoopNest {
  public:
-  // `destination` gives the offset in the result of each position in `tensor`.
-  LoopNest(ElementEmitter& elements, mlir::Value tensor,
+  // `destination` gives the offset in the result of each position in the tensors.
+  LoopNest(ElementEmitter& elements, mlir::ValueRange tensors,
            std::function<Index(const Position&)> destination)
       : elements_(elements),
         k_(elements.builder()),
-        tensor_(tensor),
+        tensors_(tensors),
         destination_(std::move(destination)) {}
 
   // The result is so many rows, which no loop may run across. Unless `split_rows`, each is one
   // task.
   void Plan(int64_t fixed_rows, bool split_rows) {
     const codegen::LoopPlan plan = codegen::PlanLoops(
-        k_.indices(), ir::DimsOf(tensor_),
-        [&](const Position& position) { return std::vector<codegen::Read>{{tensor_, position}}; },
+        k_.indices(), ir::DimsOf(tensors_[0]),
+        [&](const Position& position) {
+          std::vector<codegen::Read> reads;
+          for (const mlir::Value tensor : tensors_) reads.push_back({tensor, position});
+          return reads;
+        },
         fixed_rows);
     extents_ = plan.extents;
     width_ = plan.leave_lanes_to_reductions ? 1 : VectorWidth(elements_);
 
-    const int64_t cost = std::max<int64_t>(LargestReduction() / ir::NumElements(tensor_), 1);
+    const int64_t cost = std::max<int64_t>(LargestReduction() / ir::NumElements(tensors_[0]), 1);
     const int64_t per_task = std::max<int64_t>(kTaskElements / cost, 1);
     const llvm::ArrayRef<int64_t> extents = extents_;
     task_loops_ = std::min<size_t>(extents.size() - 1, 1);
@@ -119,13 +125,17 @@ class LoopNest {
   }
 
   void EmitElements(const Index& offset) {
-    const Position position = codegen::Delinearize(offset, ir::DimsOf(tensor_));
-    elements_.StoreResult(destination_(position), elements_.Emit(tensor_, position));
+    const Position position = codegen::Delinearize(offset, ir::DimsOf(tensors_[0]));
+    // All are computed before any is stored, as a result may overwrite an input.
+    const auto values = llvm::map_to_vector(
+        tensors_, [&](mlir::Value tensor) { return elements_.Emit(tensor, position); });
+    for (unsigned i = 0; i < values.size(); ++i)
+      elements_.StoreResult(destination_(position), values[i], i);
   }
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
-  mlir::Value tensor_;
+  llvm::SmallVector<mlir::Value> tensors_;
   std::function<Index(const Position&)> destination_;
 
   Dims extents_;
@@ -139,8 +149,8 @@ class LoopNest {
 
 KernelWork EmitMapKernel(ElementEmitter& elements) {
   ir::FusionOp fusion = elements.fusion();
-  LoopNest nest(elements, ir::ResultOf(fusion),
-                [&](const Position& at) { return Linearize(at, ir::DimsOf(fusion)); });
+  LoopNest nest(elements, fusion.getBody()->getTerminator()->getOperands(),
+                [&](const Position& at) { return Linearize(at, ir::DimsOf(fusion.getResult(0))); });
   const auto rows = fusion.getRows();
   nest.Plan(static_cast<int64_t>(rows.value_or(1)), /*split_rows=*/!rows);
   elements.builder().ForTasks(nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });

@@ -96,7 +96,10 @@ class MatMulKernel {
       const Values sums = EmitTile(block, tile, row, llvm::divideCeilSigned(columns, lanes_));
       const Index offset = (((block.batch * shape_.rows) + row) * DimsOf(op_)[2]) +
                            (block.panel * shape_.panel_width);
-      FinishTile(elements_, sums, height, columns, offset, DimsOf(op_)[2]);
+      // In place, the epilogue must not be applied to those rows twice.
+      const bool skips = elements_.fusion().getInPlace() && shape_.rows % height != 0;
+      FinishTile(elements_, sums, height, columns, offset, DimsOf(op_)[2],
+                 skips ? Within((tile * height) - row, height) : Index());
     });
   }
 

@@ -82,7 +82,10 @@ KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
   const auto for_columns = [&](KernelBuilder::Body body) {
     ForVectors(k, width, k.target().Lanes(dtype), body);
   };
-  k.For(rows, [&](const Index& row) {
+  mlir::Value table = op.getInput();
+  while (auto reshape = table.getDefiningOp<ir::ReshapeOp>()) table = reshape.getInput();
+  const bool is_there = elements.fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(table);
+  k.For(is_there ? 0 : rows, [&](const Index& row) {
     for_columns([&](const Index& i) {
       elements.StoreResult((row * width) + i, elements.Emit(op.getInput(), {row, i}));
     });

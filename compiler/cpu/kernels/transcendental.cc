@@ -33,7 +33,7 @@ constexpr std::array kErfBelow = {1.0F,          0.502076268F,   0.114109203F,
 constexpr float kErfSaturates = 3.92F;
 
 // ln(2) in two parts. The first is short enough that its product with any exponent is exact.
-constexpr float kLn2High = 0.693359375F;
+constexpr float kLn2High = 355.0F / 512;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 constexpr int32_t kMantissaBits = 23;
 

@@ -111,8 +111,8 @@ Sample Generator::Measure(Value value, double slack) {
   // The result is rounded too. A subnormal f16 is coarser than its epsilon.
   const double magnitude = Magnitude(expected);
   slack += Epsilon(expected.dtype()) * std::max(magnitude, 1e-4);
-  if (!(magnitude < kMaxInexactMagnitude && slack <= 0.05 * magnitude) && expected.size() > 0)
-    throw Rejected();
+  const bool can_be_judged = magnitude < kMaxInexactMagnitude && slack <= 0.05 * magnitude;
+  if (!can_be_judged && expected.size() > 0) throw Rejected();
   return {value, expected, slack};
 }
 

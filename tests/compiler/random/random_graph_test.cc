@@ -1,26 +1,18 @@
-// Generated code against the reference evaluator. For a longer run, or to repeat a failure:
-//
-//   bazel test //tests/compiler/random:all --test_env=FIRST_SEED=5000 --test_env=GRAPHS=1
+// Generated code against the reference evaluator.
 
 #include "tests/compiler/random/random_graph.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
+#include "tests/compiler/random/seeds.h"
 
 namespace sluice::testing {
 namespace {
 
-uint64_t FromEnvironment(const char* name, uint64_t fallback) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : fallback;
-}
-
 template <typename Body>
 void ForEachGraph(uint64_t first_seed, uint64_t count, const Body& body) {
-  first_seed = FromEnvironment("FIRST_SEED", first_seed);
-  for (uint64_t seed = first_seed; seed < first_seed + FromEnvironment("GRAPHS", count); ++seed) {
+  for (const uint64_t seed : Seeds(first_seed, count)) {
     const RandomGraph random = MakeRandomGraph(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + random.listing);
     std::vector<Endpoint> fetches;

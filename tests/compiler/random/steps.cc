@@ -32,7 +32,7 @@ double SumSlack(DType dtype, int64_t terms, double size, double slack) {
   const auto count = static_cast<double>(terms);
   const double adding = Epsilon(dtype == kF16 ? kF32 : dtype) * (2 + std::sqrt(count));
   Require(size < 1e4);
-  return count * (slack + (adding * size)) + 1e-300;
+  return (count * (slack + (adding * size))) + 1e-300;
 }
 
 double ProductSlack(const Sample& a, const Sample& b) {
@@ -83,7 +83,7 @@ Sample Unary(Generator& g, const Sample& x) {
 
 // None of these is steeper than 1.2.
 Sample Smooth(Generator& g, const Sample& x) {
-  const UnaryOp op =
+  const auto op =
       g.AnyOf<UnaryOp>({Tanh, Sigmoid, Erf, Erfc, Sin, Atan, Softplus, Gelu, Silu, Elu});
   return g.Measure(op(x.value, {}), (1.2 * x.slack) + (6 * Epsilon(DTypeOf(x)) *
                                                        std::max(Magnitude(x.expected), 1.0)));
@@ -193,12 +193,12 @@ Sample Reduction(Generator& g, const Sample& x) {
   }
   const bool is_used_by_rows = g.OneIn(2);
   const KeepDims keep = is_used_by_rows || g.OneIn(3) ? kKeepDims : kDropDims;
-  const ReductionOp op = g.AnyOf<ReductionOp>({Sum, Sum, Mean, Max, Min, Prod, All, Any});
+  const auto op = g.AnyOf<ReductionOp>({Sum, Sum, Mean, Max, Min, Prod, All, Any});
   Require(op != Prod || !IsFloat(DTypeOf(x)));
   double slack = x.slack;
   if (op == Sum || op == Mean) slack = SumSlack(DTypeOf(x), terms, Magnitude(x.expected), x.slack);
   if (op == Mean) slack /= static_cast<double>(std::max<int64_t>(terms, 1));
-  const Sample reduced = g.Measure(op(x.value, axes, keep, {}), slack);
+  Sample reduced = g.Measure(op(x.value, axes, keep, {}), slack);
   if (!is_used_by_rows) return reduced;
   return g.Measure(DTypeOf(x) == kBool ? x.value ^ reduced.value : x.value - reduced.value,
                    x.slack + reduced.slack);

@@ -1,6 +1,8 @@
-// The one primitive that can fail. Everything else is total, so kernels fuse with no error paths.
+// The primitives with an effect. Only `assert` can fail: everything else is total, so kernels fuse
+// with no error paths.
 
 #include "core/elements.h"
+#include "frontend/node_store.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
@@ -48,7 +50,22 @@ const OpDef& kAssert = RegisterOp({
           return Types();
         },
     .evaluate = EvaluateAssert,
+    .role = Role::kEffect,
 });
+
+Tensor EvaluatePrint(const Evaluation& op) {
+  std::string line = op.Get<std::string>("message");
+  for (const Tensor& data : op.inputs) {
+    line +=
+        (line.empty() ? "" : " ") + (data.rank() == 0 ? ElementToString(data, 0) : ToString(data));
+  }
+  return Tensor::Vector(std::vector<uint8_t>(line.begin(), line.end()));
+}
+
+const OpDef& kPrint = RegisterOp({.name = "print",
+                                  .infer = [](const Inference&) { return Types(); },
+                                  .evaluate = EvaluatePrint,
+                                  .role = Role::kEffect});
 
 }  // namespace
 
@@ -57,6 +74,10 @@ void Assert(Value condition, const std::string& code, const std::string& message
   std::vector<Operand> operands = {condition};
   operands.insert(operands.end(), data.begin(), data.end());
   ApplyMany(kAssert, operands, {{"code", code}, {"message", message}}, 0);
+}
+
+void Print(NodeStore& store, const std::string& message, const std::vector<Value>& data) {
+  store.Apply({.op = &kPrint, .inputs = data, .attributes = {{"message", message}}, .outputs = 0});
 }
 
 void AssertInRange(Value indices, int64_t limit) {

@@ -1,0 +1,121 @@
+#include "compiler/passes/handover.h"
+
+#include <algorithm>
+
+#include "compiler/passes/fusions.h"
+#include "compiler/passes/passes.h"
+
+namespace sluice::ir {
+namespace {
+
+void CopyFor(mlir::OpOperand& use) {
+  mlir::OpBuilder builder(use.getOwner());
+  use.set(MakeFusion(builder, use.get(), {}).getResult(0));
+}
+
+// Afterwards each handover has a result of its own, of a fusion in the same block.
+void InsertCopies(mlir::Block& block) {
+  mlir::Operation* terminator = block.getTerminator();
+  // A loop's condition is read after what it carries has been overwritten.
+  if (mlir::isa<LoopOp>(block.getParentOp()) &&
+      llvm::is_contained(block.getArguments(), terminator->getOperand(0))) {
+    CopyFor(terminator->getOpOperand(0));
+  }
+  llvm::DenseSet<mlir::Value> taken;
+  for (mlir::Operation& op : block) {
+    for (const Handover& handover : HandoversOf(&op)) {
+      mlir::Value value = handover.use->get();
+      const bool is_made_here = value.getDefiningOp<FusionOp>() && value.getParentBlock() == &block;
+      // A loop overwrites its initial values.
+      if (!is_made_here || (&op != terminator && !value.hasOneUse()) || !taken.insert(value).second)
+        CopyFor(*handover.use);
+    }
+  }
+}
+
+// Null if there is none.
+mlir::Operation* LastThatCanFail(mlir::Block& block) {
+  for (mlir::Operation& op : llvm::reverse(block)) {
+    const auto stop = [](mlir::Operation* inner) {
+      return mlir::isa<AssertOp, RecordOp>(inner) ? mlir::WalkResult::interrupt()
+                                                  : mlir::WalkResult::advance();
+    };
+    if (op.walk(stop).wasInterrupted()) return &op;
+  }
+  return nullptr;
+}
+
+// The last op that must come before the handover's fusion, if that is now after it.
+mlir::Operation* ObstacleTo(const Handover& handover, mlir::Operation* commit_point) {
+  mlir::Operation* fusion = handover.use->get().getDefiningOp();
+  mlir::Operation* last = fusion;
+  const auto consider = [&](mlir::Operation* op) {
+    if (op != nullptr && last->isBeforeInBlock(op)) last = op;
+  };
+  consider(commit_point);
+  for (mlir::Operation* reader : handover.overwritten.getUsers())
+    consider(fusion->getBlock()->findAncestorOpInBlock(*reader));
+  return last != fusion ? last : nullptr;
+}
+
+// A kernel overwrites a buffer only if it is the last to read it. Others write a shadow, which is
+// copied at the end of the block.
+void MakeOverwritesSafe(mlir::Block& block) {
+  std::vector<Handover> overwrites = HandoversOf(block.getTerminator());
+  std::erase_if(overwrites, [](const Handover& handover) { return !handover.overwritten; });
+  if (overwrites.empty()) return;
+  const auto fusion_of = [](const Handover& handover) {
+    return handover.use->get().getDefiningOp<FusionOp>();
+  };
+  // A run that fails changes no variable.
+  mlir::Operation* commit_point =
+      mlir::isa<LoopOp>(block.getParentOp()) ? nullptr : LastThatCanFail(block);
+
+  // The last first, so that a kernel's users have got out of its way.
+  std::ranges::sort(overwrites, [&](const Handover& a, const Handover& b) {
+    return fusion_of(b)->isBeforeInBlock(fusion_of(a));
+  });
+  for (const Handover& handover : overwrites) {
+    mlir::Operation* obstacle = ObstacleTo(handover, commit_point);
+    if (obstacle != nullptr && IsUsedOnlyFrom(fusion_of(handover), obstacle->getNextNode()))
+      fusion_of(handover)->moveAfter(obstacle);
+  }
+  for (const Handover& handover : overwrites) {
+    FusionOp fusion = fusion_of(handover);
+    if (ObstacleTo(handover, commit_point) != nullptr ||
+        !ReadsInStep(fusion, handover.overwritten)) {
+      CopyFor(*handover.use);
+    } else if (llvm::is_contained(fusion.getInputs(), handover.overwritten)) {
+      fusion.setInPlace(true);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Handover> HandoversOf(mlir::Operation* op) {
+  std::vector<Handover> handovers;
+  if (!op->hasTrait<mlir::OpTrait::IsTerminator>() && !mlir::isa<LoopOp>(op)) return handovers;
+  const bool ends_iteration = mlir::isa<YieldOp>(op) && mlir::isa<LoopOp>(op->getParentOp());
+  const unsigned first = ends_iteration || mlir::isa<LoopOp>(op) ? 1 : 0;
+  for (mlir::OpOperand& use : op->getOpOperands().drop_front(first)) {
+    mlir::Value overwritten;
+    if (ends_iteration) overwritten = op->getBlock()->getArgument(use.getOperandNumber() - 1);
+    if (auto exit = mlir::dyn_cast<mlir::func::ReturnOp>(op))
+      overwritten = OverwrittenBy(exit.getParentOp(), use.getOperandNumber());
+    if (NumElements(use.get()) > 0 && use.get() != overwritten)
+      handovers.push_back({&use, overwritten});
+  }
+  return handovers;
+}
+
+void CopyForHandovers(mlir::func::FuncOp function) {
+  for (mlir::Block* block : BlocksOf(function)) InsertCopies(*block);
+}
+
+void WriteInPlace(mlir::func::FuncOp function) {
+  for (mlir::Block* block : BlocksOf(function)) MakeOverwritesSafe(*block);
+  EraseDeadOps(function);
+}
+
+}  // namespace sluice::ir

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/dialect/dialect.h"
+
+namespace sluice::ir {
+
+// A use that needs its value in a buffer that is already decided: a result of the function or of a
+// branch, or what a loop carries. The kernel that makes the value then writes straight into that.
+struct Handover {
+  mlir::OpOperand* use;
+  mlir::Value overwritten;  // What the buffer holds until then, if anything.
+};
+
+// Those of one op, less the ones with nothing to write.
+std::vector<Handover> HandoversOf(mlir::Operation* op);
+
+}  // namespace sluice::ir

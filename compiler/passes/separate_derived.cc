@@ -1,0 +1,81 @@
+#include "compiler/dialect/bridge.h"
+#include "compiler/passes/passes.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace sluice::ir {
+namespace {
+
+// The values that are computed from unwritten variables and constants alone, and from at least one
+// such variable.
+llvm::DenseSet<mlir::Value> FindSteady(mlir::func::FuncOp function) {
+  llvm::DenseSet<mlir::Value> steady;
+  for (const mlir::BlockArgument input : function.getArguments()) {
+    if (function.getArgAttr(input.getArgNumber(), kSteadyAttribute)) steady.insert(input);
+  }
+  const auto is_steady = [&](mlir::Value value) { return steady.contains(value); };
+  const auto is_fixed = [&](mlir::Value value) {
+    while (value.getDefiningOp() != nullptr && IsView(value.getDefiningOp()))
+      value = value.getDefiningOp()->getOperand(0);
+    return is_steady(value) || mlir::isa_and_present<ConstantOp, WeightOp>(value.getDefiningOp());
+  };
+  for (mlir::Operation& op : function.front()) {
+    if (op.hasTrait<Primitive>() && llvm::all_of(op.getOperands(), is_fixed) &&
+        llvm::any_of(op.getOperands(), is_steady)) {
+      steady.insert(op.result_begin(), op.result_end());
+    }
+  }
+  return steady;
+}
+
+// Those that the run uses, less the views that its kernels can take for themselves.
+llvm::SetVector<mlir::Value> FindDerived(mlir::func::FuncOp function,
+                                         const llvm::DenseSet<mlir::Value>& steady) {
+  llvm::SetVector<mlir::Value> derived;
+  function.walk([&](mlir::Operation* user) {
+    if (user->getNumResults() == 1 && steady.contains(user->getResult(0))) return;
+    for (mlir::OpOperand& use : user->getOpOperands()) {
+      mlir::Value value = use.get();
+      if (!steady.contains(value)) continue;
+      const auto is_free = [&](mlir::Operation* op) {
+        return op != nullptr && (IsPanels(use) ? mlir::isa<ReshapeOp>(op) : IsView(op));
+      };
+      while (is_free(value.getDefiningOp())) value = value.getDefiningOp()->getOperand(0);
+      if (value.getDefiningOp() != nullptr) derived.insert(value);
+    }
+  });
+  return derived;
+}
+
+}  // namespace
+
+void SeparateDerived(mlir::func::FuncOp function) {
+  const llvm::SetVector<mlir::Value> derived = FindDerived(function, FindSteady(function));
+  if (derived.empty()) return;
+  const mlir::ValueRange values = derived.getArrayRef();
+  mlir::OpBuilder builder(function);
+  builder.setInsertionPointAfter(function);
+  auto derivation = mlir::func::FuncOp::create(
+      builder, function.getLoc(), kDerivationName,
+      builder.getFunctionType(function.getArgumentTypes(), values.getTypes()));
+  builder.setInsertionPointToEnd(derivation.addEntryBlock());
+  mlir::IRMapping copies;
+  copies.map(function.getArguments(), derivation.getArguments());
+  for (mlir::Operation& op : function.front().without_terminator()) {
+    const auto is_copied = [&](mlir::Value operand) { return copies.contains(operand); };
+    if (op.getNumRegions() == 0 && mlir::isPure(&op) && llvm::all_of(op.getOperands(), is_copied))
+      builder.clone(op, copies);
+  }
+  mlir::func::ReturnOp::create(
+      builder, function.getLoc(),
+      llvm::map_to_vector(values, [&](mlir::Value value) { return copies.lookup(value); }));
+
+  for (mlir::Value value : derived) {
+    std::ignore = function.insertArgument(function.getNumArguments(), value.getType(), nullptr,
+                                          value.getLoc());
+    value.replaceAllUsesWith(function.getArguments().back());
+  }
+  EraseDeadOps(function);
+  EraseDeadOps(derivation);
+}
+
+}  // namespace sluice::ir

@@ -1,0 +1,34 @@
+#include "compiler/primitive_store.h"
+
+#include <algorithm>
+
+namespace sluice {
+
+std::vector<Value> PrimitiveStore::Apply(Call call) {
+  std::vector<TensorType> types;
+  if (call.infer || call.op->infer) types = call.infer ? call.infer() : InferTypes(call);
+  if (call.op->expand) return call.op->expand({{call.inputs, call.attributes}, *this});
+  const BuildContext where = context();
+  const Node& node = Insert({.op = call.op,
+                             .inputs = std::move(call.inputs),
+                             .attributes = std::move(call.attributes),
+                             .types = std::move(types),
+                             .regions = std::move(call.regions),
+                             .region = where.region,
+                             .origin = where.origin});
+  if (node.op->evaluate &&
+      std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))
+    static_nodes_.insert(&node);
+  return OutputsOf(node);
+}
+
+Tensor PrimitiveStore::Known(Value value) {
+  return evaluator_ ? evaluator_->Evaluate({value}).front() : NodeStore::Known(value);
+}
+
+void PrimitiveStore::ForgetKnownValues() {
+  evaluator_.reset();
+  static_nodes_ = {};
+}
+
+}  // namespace sluice

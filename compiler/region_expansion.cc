@@ -1,0 +1,298 @@
+// The part of the specialiser that expands branches and loops. A variable that one of them writes
+// becomes another of its results.
+
+#include <algorithm>
+
+#include "compiler/specializer.h"
+#include "frontend/control_ops.h"
+#include "ops/math.h"
+#include "ops/primitives/control.h"
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+using primitive::Reshape;
+
+Value ElementAt(Value sequence, Value position) {
+  Dims sizes = SizesOf(sequence);
+  const int64_t length = sizes[0];
+  sizes.erase(sizes.begin());
+  if (length == 0) return primitive::Filled(sequence, 0, sizes);
+  return Reshape(primitive::Gather(Reshape(sequence, {1, 1, length, ElementCount(sizes)}),
+                                   Reshape(position, {1, 1})),
+                 sizes);
+}
+
+Value WithElement(Value sequence, Value position, Value element) {
+  const int64_t width = ElementCount(SizesOf(element));
+  const Value rows = Reshape(sequence, {sequence.shape()[0].size(), width});
+  return Reshape(
+      primitive::Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), "replace"),
+      SizesOf(sequence));
+}
+
+void RequireSameTypes(const std::vector<Value>& a, const std::vector<Value>& b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i].type() == b[i].type()) continue;
+    throw Error(Diagnostic{
+        .code = a[i].rank() == b[i].rank() ? "unsupported-dynamic-shape" : "shape-mismatch",
+        .message =
+            "one branch gives " + ToString(a[i].type()) + " and another " + ToString(b[i].type()),
+        .help =
+            "branches may differ in shape only if the condition is fed, or follows from shapes"});
+  }
+}
+
+}  // namespace
+
+void Specializer::ExpandOwner(const Node& node, SeenVersions& seen) {
+  Owner owner = {.node = node, .seen = seen};
+  std::vector<const Node*> writes;
+  Survey(node, owner, writes);
+  for (const Node* write : writes) {
+    versions_.CheckOrdered(*write, owner.seen);
+    const auto is_same = [&](const Node* other) {
+      return &VariableOf(*other) == &VariableOf(*write);
+    };
+    if (std::ranges::none_of(owner.writes, is_same)) owner.writes.push_back(write);
+  }
+  if (node.op->role == Role::kBranch) {
+    ExpandBranch(owner);
+  } else if (node.op->role == Role::kLoop) {
+    node.op == &WhileOp() ? ExpandWhile(owner) : ExpandScan(owner);
+  } else {
+    ExpandCustomGradient(owner);
+  }
+  seen = AfterWrites(owner);
+}
+
+// A node comes after all that its regions use.
+void Specializer::Survey(const Node& node, Owner& owner, std::vector<const Node*>& writes) const {
+  for (Region* region : node.regions) {
+    Node exit = {.inputs = region->results, .region = region};
+    if (region->condition.node() != nullptr) exit.inputs.push_back(region->condition);
+    owner.seen = SeenBy(exit, owner.seen);
+    for (const Node* inner : needed_.NodesIn(region)) {
+      owner.seen = SeenBy(*inner, owner.seen);
+      if (inner->op->role == Role::kWrite) writes.push_back(inner);
+      Survey(*inner, owner, writes);
+    }
+  }
+}
+
+SeenVersions Specializer::AfterWrites(const Owner& owner) const {
+  SeenVersions seen = owner.seen;
+  for (const Node* write : owner.writes)
+    seen.Advance(VariableOf(*write), versions_.LatestVersion(VariableOf(*write)));
+  return seen;
+}
+
+std::vector<Value> Specializer::ExpandAlternative(const Owner& branch, const Region& region) {
+  ExpandNodes(&region, AfterWrites(branch));
+  std::vector<Value> results;
+  for (int i = 0; i < std::ssize(region.results); ++i) {
+    if (needed_.Contains({&branch.node, i})) results.push_back(Lookup(region.results[i]));
+  }
+  for (const Node* write : branch.writes) results.push_back(versions_.Latest(VariableOf(*write)));
+  return results;
+}
+
+void Specializer::ExpandBranch(const Owner& branch) {
+  const Node& node = branch.node;
+  const auto finish = [&](const std::vector<Value>& results) {
+    auto result = results.begin();
+    for (int i = 0; i < std::ssize(node.types); ++i) {
+      if (needed_.Contains({&node, i})) Bind({&node, i}, *result++);
+    }
+    for (const Node* write : branch.writes) versions_.Add(VariableOf(*write), *result++, write);
+  };
+  const Value selector = Lookup(node.inputs[0]);
+  if (selector.rank() != 0)
+    Fail("shape-mismatch", "a branch is chosen by a scalar, not by %s", ToString(selector.type()));
+  std::optional<size_t> chosen = needed_.ChosenBranch(node);
+  if (!chosen && store_->IsStatic(selector))
+    chosen = ChosenBranch(store_->Known(selector), node.regions.size());
+  if (chosen) return finish(ExpandAlternative(branch, *node.regions[*chosen]));
+
+  std::vector<Value> before;
+  for (const Node* write : branch.writes) before.push_back(versions_.Latest(VariableOf(*write)));
+  std::vector<Region*> regions(node.regions.size());
+  std::map<size_t, Failure> failed;
+  const Region* model = nullptr;
+  for (size_t i = 0; i < regions.size(); ++i) {
+    const std::optional<Failure> failure = Attempt([&] {
+      regions[i] = &primitive::BuildRegion(
+          *store_, [&] { return ExpandAlternative(branch, *node.regions[i]); });
+    });
+    for (size_t w = 0; w < before.size(); ++w)
+      versions_.Add(VariableOf(*branch.writes[w]), before[w], branch.writes[w]);
+    if (failure) {
+      failed.emplace(i, *failure);
+      continue;
+    }
+    if (model == nullptr) model = regions[i];
+    RequireSameTypes(model->results, regions[i]->results);
+  }
+  for (const auto& [i, failure] : failed) {
+    if (model == nullptr) {
+      failures_.push_back(failure);
+      continue;
+    }
+    regions[i] = &primitive::BuildRegion(*store_, [&] {
+      FailAtRunTime(store_->Constant(false), failure);
+      std::vector<Value> zeros;
+      for (const Value result : model->results) zeros.push_back(primitive::Filled(result, 0));
+      return zeros;
+    });
+  }
+  if (model != nullptr) finish(primitive::Branch(selector, regions));
+}
+
+void Specializer::BuildLoop(const Owner& loop, Value enter,
+                            const std::function<Value(primitive::LoopBuilder&)>& iterate) {
+  const Region& body = *loop.node.regions[0];
+  primitive::LoopBuilder builder(enter);
+  std::map<int, Value> carried;
+  for (int i = 0; std::cmp_less(i, CarriedCount(loop.node)); ++i) {
+    if (needed_.Contains({&loop.node, i}) || needed_.Contains(body.arguments[i])) {
+      Bind(body.arguments[i], carried[i] = builder.Carry(Lookup(loop.node.inputs[i])));
+    }
+  }
+  std::vector<Value> variables;
+  for (const Node* write : loop.writes) {
+    const Node& variable = VariableOf(*write);
+    versions_.Add(variable, variables.emplace_back(builder.Carry(versions_.Latest(variable))),
+                  write);
+  }
+  const Value again = iterate(builder);
+  for (const auto& [i, value] : carried) {
+    const Value next = Lookup(body.results[i]);
+    CheckCarried(i, value.type(), next.type());
+    builder.SetSuccessor(value, next);
+  }
+  for (size_t w = 0; w < variables.size(); ++w)
+    builder.SetSuccessor(variables[w], versions_.Latest(VariableOf(*loop.writes[w])));
+  builder.Finish(again);
+  for (const auto& [i, value] : carried) Bind({&loop.node, i}, builder.ResultOf(value));
+  for (size_t w = 0; w < variables.size(); ++w)
+    versions_.Add(VariableOf(*loop.writes[w]), builder.ResultOf(variables[w]), loop.writes[w]);
+}
+
+// The condition is expanded twice: before the loop, and at the end of its body.
+void Specializer::ExpandWhile(const Owner& loop) {
+  const Region& body = *loop.node.regions[0];
+  const Region& condition = *loop.node.regions[1];
+  const auto ask = [&](const std::vector<Value>& carried) {
+    for (size_t i = 0; i < carried.size(); ++i) {
+      if (needed_.Contains(condition.arguments[i]))
+        Bind(condition.arguments[i], Lookup(carried[i]));
+    }
+    ExpandNodes(&condition, AfterWrites(loop));
+    const Value again = Lookup(condition.condition);
+    CheckPredicate(again.type());
+    return again;
+  };
+  const Value enter = ask(loop.node.inputs);
+  const VariableVersions before = versions_;
+  const std::optional<Failure> failure = Attempt([&] {
+    BuildLoop(loop, enter, [&](primitive::LoopBuilder&) {
+      ExpandNodes(&body, AfterWrites(loop));
+      return ask(body.results);
+    });
+  });
+  if (!failure) return;
+  FailAtRunTime(!enter, *failure);
+  for (const Node* write : loop.writes)
+    versions_.Add(VariableOf(*write), before.Latest(VariableOf(*write)), write);
+  for (int i = 0; i < std::ssize(loop.node.types); ++i) {
+    if (needed_.Contains({&loop.node, i})) Bind({&loop.node, i}, Lookup(loop.node.inputs[i]));
+  }
+}
+
+// Each output is a carried tensor, into which every step puts its row.
+void Specializer::ExpandScan(const Owner& loop) {
+  const Node& node = loop.node;
+  const Region& body = *node.regions[0];
+  const size_t carried = CarriedCount(node);
+  const int64_t length = Lookup(node.inputs[carried]).shape()[0].size();
+  std::map<int, int> outputs;  // Each of the scan's among the loop's.
+  const Region* built = nullptr;
+  BuildLoop(loop, store_->Constant(length > 0), [&](primitive::LoopBuilder& builder) {
+    const Value position = node.attributes.Get<bool>("reverse") ? length - 1 - builder.iteration()
+                                                                : builder.iteration();
+    for (size_t i = carried; i < node.inputs.size(); ++i) {
+      if (i > carried && !needed_.Contains(body.arguments[i])) continue;
+      const Value sequence = Lookup(node.inputs[i]);
+      if (sequence.rank() == 0 || sequence.shape()[0].size() != length) {
+        Fail("shape-mismatch", "the sequence `%s` is %s, which does not have %s",
+             node.inputs[i].name(), ToString(sequence.type()),
+             CountOf(std::max<int64_t>(length, 1), "element"));
+      }
+      Bind(body.arguments[i], ElementAt(sequence, position));
+    }
+    ExpandNodes(&body, AfterWrites(loop));
+    built = builder.iteration().node()->region;
+    for (auto i = static_cast<int>(carried); i < std::ssize(node.types); ++i) {
+      if (!needed_.Contains({&node, i})) continue;
+      const Value element = Lookup(body.results[i]);
+      Dims sizes = SizesOf(element);
+      sizes.insert(sizes.begin(), length);
+      outputs[i] = static_cast<int>(built->arguments.size());
+      const Value rows = builder.CarryZeros(element.dtype(), sizes);
+      builder.SetSuccessor(rows, WithElement(rows, position, element));
+    }
+    return builder.iteration() + 1 < length;
+  });
+  for (const auto& [i, among_loops] : outputs) Bind({&node, i}, {built->owner, among_loops});
+}
+
+void Specializer::ExpandCustomGradient(const Owner& owner) {
+  const Node& node = owner.node;
+  const Region& backward = *node.regions[0];
+  if (!owner.writes.empty())
+    Fail("invalid-argument", "a custom gradient cannot write to a variable or draw random numbers");
+  const Value y = Lookup(node.inputs[0]);
+  std::vector<Value> sources;
+  for (size_t i = 1; i < node.inputs.size(); ++i) sources.push_back(Lookup(node.inputs[i]));
+  Region& region = primitive::BuildRegion(*store_, [&] {
+    Bind(backward.arguments[0], store_->AddArgument(y.type()));
+    ExpandNodes(&backward, owner.seen);
+    std::vector<Value> gradients;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const Value gradient = gradients.emplace_back(Lookup(backward.results[i]));
+      if (gradient.type() == sources[i].type()) continue;
+      Fail(gradient.dtype() == sources[i].dtype() ? "shape-mismatch" : "type-mismatch",
+           "the gradient of `%s` must be %s, not %s", node.inputs[i + 1].name(),
+           ToString(sources[i].type()), ToString(gradient.type()));
+    }
+    return gradients;
+  });
+  Bind({&node, 0}, primitive::Reroute(y, sources, &region));
+}
+
+std::optional<Specializer::Failure> Specializer::Attempt(const std::function<void()>& expand) {
+  const int64_t earlier = std::ssize(failures_);
+  try {
+    expand();
+    if (std::ssize(failures_) == earlier) return std::nullopt;
+  } catch (const Skipped&) {
+    if (std::ssize(failures_) == earlier) throw;
+  }
+  const auto is_about_shapes = [](const Failure& failure) {
+    return failure.diagnostic.code == "shape-mismatch";
+  };
+  if (!std::all_of(failures_.begin() + earlier, failures_.end(), is_about_shapes)) throw Skipped();
+  Failure first = failures_[earlier];
+  failures_.resize(earlier);
+  return first;
+}
+
+void Specializer::FailAtRunTime(Value unless, const Failure& failure) {
+  const ContextChange on_behalf(*store_,
+                                [&](BuildContext& context) { context.origin = failure.node; });
+  primitive::Assert(unless, failure.diagnostic.code, failure.diagnostic.message);
+}
+
+}  // namespace sluice

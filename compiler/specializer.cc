@@ -1,0 +1,162 @@
+#include "compiler/specializer.h"
+
+#include "frontend/basic_ops.h"
+#include "ops/gradients.h"
+#include "ops/primitives/control.h"
+
+namespace sluice {
+namespace {
+
+// A plan is made for each value of a feed that decides a shape, which only suits small ones.
+constexpr int64_t kMaxAssumedElements = 256;
+
+}  // namespace
+
+Specializer::Specializer(const Request& request, const NeededNodes& needed)
+    : request_(request),
+      needed_(needed),
+      store_(std::make_shared<PrimitiveStore>(
+          [this](const Node& input) { return ValueOfInput(input); })) {}
+
+Specialization Specializer::Run() && {
+  result_.assumed_feeds = needed_.assumed_feeds();
+  for (const Request::Feed& feed : request_.feeds) {
+    result_.feeds.push_back(&AddPlaceholder(feed.value, {feed.type.dtype, feed.type.dims}));
+  }
+  for (const Node* node : needed_.nodes()) {
+    if (node->op->role == Role::kVariable)
+      result_.variables.push_back({&AddPlaceholder({node, 0}, node->types[0])});
+    for (size_t i = 1; node->op == &GradientsOp() && i < node->inputs.size(); ++i)
+      sources_.insert(KeyOf(node->inputs[i]));
+  }
+  ExpandNodes(nullptr, {});
+  if (!failures_.empty()) {
+    std::vector<Diagnostic> errors;
+    for (const auto& [node, diagnostic] : failures_)
+      errors.push_back(diagnostic.subjects.empty() ? Blame(*node, diagnostic) : diagnostic);
+    throw Error(errors);
+  }
+
+  for (const Value fetch : request_.fetches) result_.fetches.push_back(Lookup(fetch));
+  for (auto& [placeholder, written] : result_.variables) {
+    if (versions_.LatestVersion(*placeholder->origin) > 0)
+      written = versions_.Latest(*placeholder->origin);
+  }
+  for (const Node* node : store_->nodes()) {
+    if (node->has_effect && node->region == nullptr) result_.effects.push_back(node);
+  }
+  store_->ForgetKnownValues();
+  result_.store = store_;
+  return std::move(result_);
+}
+
+const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
+  const Node& placeholder =
+      store_->Insert({.op = &PlaceholderOp(), .types = {type}, .origin = value.node()});
+  values_.emplace(KeyOf(value), Value(&placeholder, 0));
+  if (value.node()->op->role == Role::kVariable)
+    versions_.Add(*value.node(), {&placeholder, 0}, nullptr);
+  return placeholder;
+}
+
+Tensor Specializer::ValueOfInput(const Node& input) {
+  const size_t position = input.id;  // The feeds are the first nodes.
+  if (position >= request_.feeds.size()) {
+    Fail("unsupported-dynamic-shape", "a shape depends on %s `%s`",
+         input.op == &PlaceholderOp() ? "the variable" : "the iteration of", input.origin->name);
+  }
+  const Request::Feed& feed = request_.feeds[position];
+  if (ElementCount(feed.type.dims) > kMaxAssumedElements) {
+    Fail("unsupported-dynamic-shape",
+         "a shape depends on the data in `%s`, which has more than %d elements", feed.value.name(),
+         kMaxAssumedElements);
+  }
+  if (feed.tensor == nullptr) {
+    Fail("unsupported-dynamic-shape",
+         "a shape depends on the value of `%s`, but only its type was given", feed.value.name());
+  }
+  // A copy of its own, as the caller may write to the feed again.
+  Tensor value = *feed.tensor;
+  value.mutable_bytes();
+  return result_.assumed_feeds[position] = value;
+}
+
+Value Specializer::Lookup(Value value) const {
+  const auto entry = values_.find(KeyOf(value));
+  if (entry == values_.end()) throw Skipped();
+  return entry->second;
+}
+
+void Specializer::Bind(Value value, Value expanded) {
+  if (needed_.IsFed(value)) return;
+  // An expansion may give back its input, whose gradient is not the same.
+  values_[KeyOf(value)] =
+      sources_.contains(KeyOf(value)) ? primitive::Reroute(expanded, {expanded}) : expanded;
+}
+
+SeenVersions Specializer::SeenBy(const Node& node, SeenVersions seen) const {
+  const auto follow = [&](const Node* input) {
+    while (!IsWithin(node.region, input->region) && input->region->owner != nullptr)
+      input = input->region->owner;
+    if (const auto entry = seen_.find(input); entry != seen_.end()) seen.Merge(entry->second);
+  };
+  for (const Value input : node.inputs) {
+    if (!needed_.IsFed(input)) follow(input.node());
+  }
+  std::ranges::for_each(node.control_inputs, follow);
+  return seen;
+}
+
+void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
+  for (const Node* node : needed_.NodesIn(region)) {
+    if (node->op->role == Role::kArgument || node->op->role == Role::kVariable) continue;
+    const ContextChange on_behalf(*store_, [&](BuildContext& context) { context.origin = node; });
+    SeenVersions own = SeenBy(*node, seen);
+    try {
+      node->regions.empty() ? ExpandPlain(*node, own) : ExpandOwner(*node, own);
+    } catch (const Error& error) {
+      failures_.push_back({node, error.diagnostics().front()});
+    } catch (const Skipped&) {
+      for (int i = 0; i < std::ssize(node->types); ++i) values_.erase({node, i});
+    }
+    seen_[node] = own;
+  }
+}
+
+void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {
+  Call call = {
+      .op = node.op, .attributes = node.attributes, .outputs = static_cast<int>(node.types.size())};
+  for (const Value input : node.inputs) call.inputs.push_back(Lookup(input));
+  const Role role = node.op->role;
+  if (role == Role::kWrite) {
+    if (needed_.IsFed(node.inputs[0]))
+      Fail("invalid-argument", "`%s` is fed, so it cannot be written", VariableOf(node).name);
+    versions_.CheckOrdered(node, seen);
+  }
+  if (role == Role::kRead || role == Role::kWrite) {
+    const Node& variable = VariableOf(node);
+    if (IsChained(node)) seen.Advance(variable, versions_.LatestVersion(variable));
+    call.inputs[0] = Read(variable, seen.Of(variable));
+  }
+
+  std::vector<Value> outputs = store_->Apply(std::move(call));
+  if (outputs.size() < node.types.size()) {
+    Fail("invalid-argument", "the op has %s here, but the graph expects %d",
+         CountOf(std::ssize(outputs), "output"), node.types.size());
+  }
+  if (role == Role::kWrite) {
+    const Node& variable = VariableOf(node);
+    versions_.Add(variable, outputs[0], &node);
+    seen.Advance(variable, versions_.LatestVersion(variable));
+    outputs[0] = Read(variable, seen.Of(variable));
+  }
+  for (int i = 0; i < std::ssize(node.types); ++i) Bind({&node, i}, outputs[i]);
+}
+
+// The gradient of a variable is the sum over its reads, and none passes back through a write.
+Value Specializer::Read(const Node& variable, size_t version) {
+  const Value at_start = versions_.At(variable, 0);
+  return version == 0 ? at_start : primitive::Reroute(versions_.At(variable, version), {at_start});
+}
+
+}  // namespace sluice

@@ -1,0 +1,42 @@
+#include "ops/autodiff/region_copier.h"
+
+namespace sluice::autodiff {
+
+Value RegionCopier::CopyOf(Value original) const {
+  const auto copy = copies_.find(KeyOf(original));
+  return copy != copies_.end() ? copy->second : original;
+}
+
+void RegionCopier::CopyNodes(const Region& region, bool with_effects,
+                             const std::function<void(const Node&)>& copied) {
+  Region* here = store_.context().region;
+  for (const Node* node : region.nodes) {
+    const Role role = node->op->role;
+    if (role == Role::kArgument || (role == Role::kEffect && !with_effects)) continue;
+    Node copy = {.op = node->op,
+                 .attributes = node->attributes,
+                 .types = node->types,
+                 .region = here,
+                 .origin = node->origin};
+    for (const Value input : node->inputs) copy.inputs.push_back(CopyOf(input));
+    // A custom gradient has not run yet.
+    for (const Region* inner : node->regions)
+      copy.regions.push_back(CopyRegion(*inner, with_effects || role == Role::kReroute));
+    const Node& added = store_.Insert(std::move(copy));
+    for (int i = 0; i < std::ssize(added.types); ++i) SetCopy({node, i}, {&added, i});
+    if (copied) copied(*node);
+  }
+}
+
+Region* RegionCopier::CopyRegion(const Region& region, bool with_effects) {
+  Region& copy = store_.AddRegion();
+  const ContextChange inside = InRegion(store_, &copy);
+  for (const Value argument : region.arguments)
+    SetCopy(argument, store_.AddArgument(argument.type()));
+  CopyNodes(region, with_effects);
+  for (const Value result : region.results) copy.results.push_back(CopyOf(result));
+  copy.condition = CopyOf(region.condition);
+  return &copy;
+}
+
+}  // namespace sluice::autodiff

@@ -1,0 +1,150 @@
+#include "ops/random.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "frontend/node_store.h"
+#include "ops/array.h"
+#include "ops/assignment.h"
+#include "ops/gradients.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/primitives/threefry.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+// From a first guess that is right at both ends, these reach the precision of each type.
+constexpr int kNewtonStepsForF32 = 3;
+constexpr int kNewtonStepsForF64 = 5;
+
+// The random bits of one run of a node, whose inputs are the model and the count of its runs.
+class Draw {
+ public:
+  explicit Draw(const Expansion& op) : op_(op) {}
+
+  double first() const { return op_.Get<double>("first"); }
+  double second() const { return op_.Get<double>("second"); }
+  DType dtype() const { return op_[0].dtype(); }
+  DType wide() const { return dtype() == kF64 ? kF64 : kF32; }
+
+  Value Bits(int stream = 0) const {
+    const Dims sizes = SizesOf(op_[0]);
+    const Value key =
+        primitive::RandomBits(op_.Constant(op_.Get<Tensor>("seed")), (op_[1] * 2) + stream);
+    return primitive::Reshape(
+        primitive::RandomBits(key, Cast(primitive::Iota(op_.store, ElementCount(sizes)), kU64)),
+        sizes);
+  }
+
+  // In [0, 1), on a grid that `type` holds exactly.
+  Value Unit(DType type, int stream = 0) const {
+    const int bits = std::array{11, 24, 53}[static_cast<int>(type) - static_cast<int>(kF16)];
+    const Value whole = Cast(Bits(stream), type == kF64 ? kI64 : kI32) & ((int64_t{1} << bits) - 1);
+    return Cast(whole, wide()) * std::ldexp(1, -bits);
+  }
+
+  Value Scaled(Value standard) const { return Cast((standard * second()) + first(), dtype()); }
+
+ private:
+  const Expansion& op_;
+};
+
+Value Uniform(const Draw& draw) {
+  const double range = draw.second() - draw.first();
+  if (IsFloat(draw.dtype()))
+    return Cast((draw.Unit(draw.dtype()) * range) + draw.first(), draw.dtype());
+  const Tensor low = Tensor(draw.first()).Cast(draw.dtype());
+  return Cast(draw.Bits() % Tensor(range).Cast(kU64), draw.dtype()) + low;
+}
+
+// By the Box-Muller transform.
+Value Normal(const Draw& draw) {
+  const Value radius = Sqrt(-2 * Log(1 - draw.Unit(draw.wide())));
+  return draw.Scaled(radius * Cos(2 * std::numbers::pi * draw.Unit(draw.wide(), 1)));
+}
+
+// Inverts erf by Newton's method, which needs no rejection and so no loop.
+Value Truncated(const Draw& draw) {
+  const double edge = std::erf(std::numbers::sqrt2);
+  const Value target = ((2 * draw.Unit(draw.wide())) - 1) * edge;
+  const double slope = 1 / (2 * std::numbers::inv_sqrtpi);
+  Value x =
+      target * (slope + ((std::numbers::sqrt2 / edge - slope) * Square(Square(target / edge))));
+  for (int step = draw.wide() == kF64 ? kNewtonStepsForF64 : kNewtonStepsForF32; step > 0; --step) {
+    x -= (Erf(x) - target) * Exp(x * x) * slope;
+  }
+  return draw.Scaled(Clip(x * std::numbers::sqrt2, -2, 2));
+}
+
+void CheckRange(const Inference& op) {
+  RequireDType(op[0], Accepts::kNumbers);
+  const double low = op.Get<double>("first");
+  const double high = op.Get<double>("second");
+  const auto holds = [&](double number) {
+    return Tensor(number).Cast(op[0].dtype).Cast(kF64).item<double>() == number;
+  };
+  const bool is_valid = IsFloat(op[0].dtype) ? low <= high && std::isfinite(high - low)
+                                             : low < high && holds(low) && holds(high - 1);
+  if (!is_valid)
+    Fail("invalid-argument", "cannot draw %s values from [%g, %g)", ToString(op[0].dtype), low,
+         high);
+}
+
+void CheckDeviation(const Inference& op) {
+  RequireDType(op[0], Accepts::kFloats);
+  const double deviation = op.Get<double>("second");
+  if (deviation < 0 || !std::isfinite(deviation))
+    Fail("invalid-argument", "a deviation cannot be %g", deviation);
+}
+
+const OpDef& RegisterDistribution(const char* name, void (*check)(const Inference&),
+                                  Value (*sample)(const Draw&)) {
+  return RegisterOp({.name = name,
+                     .infer =
+                         [=](const Inference& op) {
+                           check(op);
+                           return op[0];
+                         },
+                     .expand = [=](const Expansion& op) { return sample(Draw(op)); }});
+}
+
+const OpDef& kUniform = RegisterDistribution("RandomUniform", CheckRange, Uniform);
+const OpDef& kNormal = RegisterDistribution("RandomNormal", CheckDeviation, Normal);
+const OpDef& kTruncated = RegisterDistribution("TruncatedNormal", CheckDeviation, Truncated);
+
+Value Sample(const OpDef& op, const Like& like, double first, double second, RandomOptions options,
+             Location location) {
+  Graph graph = Graph::Of(like.value());
+  if (like.value().node() == nullptr) return {};
+  const auto [graph_seed, stream] = graph.store().NextRandomStream();
+  const Variable runs = graph.Variable("random_state", Tensor(uint64_t{0}), {}, location);
+  const Value run = internal::AssignInOrder(
+      runs, internal::ReadInOrder(runs, location) + Operand(1, location), location);
+  const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));
+  return Apply(op, {StopGradient(like.value(), location), run},
+               {{"seed", seed}, {"first", first}, {"second", second}}, location);
+}
+
+}  // namespace
+
+Like::Like(Graph graph, DType dtype, const Dims& dims, Location location)
+    : value_(BroadcastTo(graph.store().Materialize(0, dtype, location), dims, location)) {}
+
+Value RandomUniform(const Like& like, double low, double high, RandomOptions options,
+                    Location location) {
+  return Sample(kUniform, like, low, high, options, location);
+}
+
+Value RandomNormal(const Like& like, double mean, double deviation, RandomOptions options,
+                   Location location) {
+  return Sample(kNormal, like, mean, deviation, options, location);
+}
+
+Value TruncatedNormal(const Like& like, double mean, double deviation, RandomOptions options,
+                      Location location) {
+  return Sample(kTruncated, like, mean, deviation, options, location);
+}
+
+}  // namespace sluice

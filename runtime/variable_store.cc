@@ -1,0 +1,46 @@
+#include "runtime/variable_store.h"
+
+namespace sluice {
+
+Tensor VariableState::Get() {
+  const std::shared_lock lock(mutex_);
+  Tensor copy = Tensor::Uninitialized(value_.dtype(), value_.dims());
+  std::ranges::copy(value_.bytes(), copy.mutable_bytes().begin());
+  return copy;
+}
+
+void VariableState::Set(Tensor value) {
+  value.mutable_bytes();
+  const std::scoped_lock lock(mutex_);
+  value_ = std::move(value);
+  ++version_;
+}
+
+void VariableState::Initialize(Tensor value) {
+  value.mutable_bytes();
+  const std::scoped_lock lock(mutex_);
+  if (has_value()) return;
+  value_ = std::move(value);
+  ++version_;
+}
+
+VariableState& VariableStore::StateOf(const Node& variable) {
+  const std::scoped_lock lock(mutex_);
+  return states_[&variable];
+}
+
+VariableLocks::VariableLocks(std::span<VariableState* const> states,
+                             std::span<const Program::Variable> uses)
+    : states_(states), uses_(uses) {
+  for (size_t i = 0; i < states_.size(); ++i)
+    uses_[i].is_written ? states_[i]->mutex_.lock() : states_[i]->mutex_.lock_shared();
+}
+
+VariableLocks::~VariableLocks() {
+  for (size_t i = 0; i < states_.size(); ++i) {
+    if (uses_[i].is_written) ++states_[i]->version_;
+    uses_[i].is_written ? states_[i]->mutex_.unlock() : states_[i]->mutex_.unlock_shared();
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+#include <span>
+
+#include "core/program.h"
+
+namespace sluice {
+
+struct Node;
+
+// A variable's value in one session. No other tensor shares its memory.
+class VariableState {
+ public:
+  bool has_value() const { return version_ > 0; }
+  // It moves with every write.
+  uint64_t version() const { return version_; }
+
+  Tensor Get();
+  void Set(Tensor value);
+  // Does nothing if it has a value.
+  void Initialize(Tensor value);
+
+  // For a run, which holds its `VariableLocks`.
+  std::span<std::byte> bytes() { return value_.mutable_bytes(); }
+
+ private:
+  friend class VariableLocks;
+
+  std::shared_mutex mutex_;
+  Tensor value_;
+  std::atomic<uint64_t> version_ = 0;
+};
+
+class VariableStore {
+ public:
+  // It stays where it is for the life of the store.
+  VariableState& StateOf(const Node& variable);
+
+ private:
+  std::mutex mutex_;
+  std::map<const Node*, VariableState> states_;
+};
+
+// Holds a run's variables, as a reader or a writer of each. Every plan lists them in order of
+// definition, so runs cannot deadlock.
+class VariableLocks {
+ public:
+  VariableLocks(std::span<VariableState* const> states, std::span<const Program::Variable> uses);
+  ~VariableLocks();
+  VariableLocks(const VariableLocks&) = delete;
+  VariableLocks& operator=(const VariableLocks&) = delete;
+
+ private:
+  std::span<VariableState* const> states_;
+  std::span<const Program::Variable> uses_;
+};
+
+}  // namespace sluice
