@@ -1,37 +1,19 @@
 """Rewrites the `->` lines of op_cases/*.txt with what TensorFlow gives.
 
-tensorflow_ops_test.cc describes the format. The files hold the answers of TensorFlow 2.19, and the
+op_case.h describes the format. The files hold the answers of TensorFlow 2.19, and the
 tests need no TensorFlow. A new case needs only its op and inputs; this adds all its outputs.
 """
 
 import ast
 import pathlib
-import re
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_library, op_def_registry
 
-DTYPES = dict(bool="bool", u8="uint8", i32="int32", i64="int64", f16="float16", f32="float32",
-              f64="float64")
+import op_case
 
 # TensorFlow's rewrites drop some of batch normalisation's outputs.
 UNOPTIMISED = tf.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
-
-
-def parse_tensor(text):
-    dtype, sizes, elements = re.split(r"[\[\]]", text.strip())
-    shape = [int(size) for size in sizes.split(",") if size]
-    values = [float(element) for element in elements.split()]
-    values = values or [7 * i % 11 - 4 for i in range(int(np.prod(shape)))]
-    return np.array(values).astype(DTYPES[dtype]).reshape(shape)
-
-
-def format_tensor(array):
-    dtype = next(short for short, name in DTYPES.items() if array.dtype == name)
-    elements = array.astype(int).flat if dtype == "bool" else array.flat
-    words = [str(element).removesuffix(".0") for element in elements]
-    return " ".join([f"{dtype}[{','.join(map(str, array.shape))}]", *words])
 
 
 def parse_attribute(text):
@@ -64,19 +46,8 @@ def run(header, inputs):
             arguments[port.name] = taken if is_list else taken[0]
         outputs = tf.nest.flatten(op_def_library.apply_op(op, **arguments))
         # Batch normalisation's later outputs are scratch space, which TensorFlow leaves undefined.
-        return session.run(outputs[:3] if op.startswith("FusedBatchNorm") else outputs)
-
-
-def record(case):
-    header, *lines = [line for line in case.splitlines() if not line.startswith("  ->")]
-    if not lines or any(line.startswith(("  =>", "  !")) for line in lines):
-        return case
-    outputs = run(header, [parse_tensor(line) for line in lines])
-    results = [f"  -> {format_tensor(np.asarray(output))}" for output in outputs]
-    return "\n".join([header, *lines, *results, ""])
+        return "->", session.run(outputs[:3] if op.startswith("FusedBatchNorm") else outputs)
 
 
 if __name__ == "__main__":
-    for path in sorted((pathlib.Path(__file__).parent / "op_cases").glob("*.txt")):
-        cases = re.split(r"^(?=[^ ])", path.read_text(), flags=re.MULTILINE)
-        path.write_text("".join(record(case) for case in cases if case))
+    op_case.record_all(pathlib.Path(__file__).parent / "op_cases", run)

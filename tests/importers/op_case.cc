@@ -1,0 +1,80 @@
+#include "tests/importers/op_case.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "absl/strings/str_split.h"
+#include "core/elements.h"
+
+namespace sluice {
+namespace {
+
+Tensor ParseTensor(const std::string& text) {
+  const std::vector<std::string> parts = absl::StrSplit(text, absl::ByAnyChar("[]"));
+  DType dtype = DType::kUnknown;
+  for (const DType candidate : {kBool, kI8, kU8, kI32, kI64, kF16, kF32, kF64}) {
+    if (ToString(candidate) == parts.at(0)) dtype = candidate;
+  }
+  Dims dims;
+  for (const auto size : absl::StrSplit(parts.at(1), ',', absl::SkipEmpty())) {
+    dims.push_back(std::stoll(std::string(size)));
+  }
+  std::vector<double> elements;
+  double divisor = 1;
+  for (const auto element : absl::StrSplit(parts.at(2), ' ', absl::SkipEmpty())) {
+    const std::string word(element);
+    if (word.starts_with('/')) {
+      divisor = std::stod(word.substr(1));
+    } else {
+      elements.push_back(std::stod(word));
+    }
+  }
+  if (elements.empty()) {
+    for (int64_t i = 0; i < ElementCount(dims); ++i)
+      elements.push_back((((7 * i) % 11) - 4) / divisor);
+  }
+  return FromElements(dtype, dims, elements);
+}
+
+std::pair<std::string, std::string> FirstWordAndRest(const std::string& text) {
+  return absl::StrSplit(text, absl::MaxSplits(' ', 1));
+}
+
+}  // namespace
+
+std::vector<OpCase> ReadOpCases(const std::string& path) {
+  std::ifstream file(path);
+  std::vector<OpCase> cases;
+  int number = 0;
+  for (std::string line; std::getline(file, line);) {
+    ++number;
+    if (line.empty() || line.starts_with('#')) continue;
+    if (!line.starts_with("  ")) {
+      const auto [head, arguments] = FirstWordAndRest(line);
+      cases.push_back({path + ":" + std::to_string(number), head, arguments});
+    } else if (line.starts_with("  ! ")) {
+      std::tie(cases.back().code, cases.back().message) = FirstWordAndRest(line.substr(4));
+    } else if (line.find('>') == 3) {
+      cases.back().outputs.push_back(ParseTensor(line.substr(5)));
+    } else {
+      cases.back().inputs.push_back(ParseTensor(line.substr(2)));
+    }
+  }
+  return cases;
+}
+
+std::vector<std::string> OpsInManual(const std::string& path) {
+  std::ifstream page(path);
+  std::string line;
+  while (std::getline(page, line) && line != "## Supported ops") continue;
+  std::vector<std::string> listed;
+  while (std::getline(page, line) && !line.starts_with("## ")) {
+    if (!line.starts_with('|')) continue;
+    const std::vector<std::string> parts = absl::StrSplit(line, '`');
+    for (size_t i = 1; i < parts.size(); i += 2) listed.push_back(parts[i]);
+  }
+  std::ranges::sort(listed);
+  return listed;
+}
+
+}  // namespace sluice
