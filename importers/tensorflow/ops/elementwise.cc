@@ -1,7 +1,5 @@
 // Element-wise maths, activation functions and their gradients.
 
-#include <numbers>
-
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/activations.h"
@@ -92,21 +90,6 @@ Value ExpandSelect(const Expansion& op) {
   return Where(condition, op[1], OfSizes(op[2], sizes, "the other choice"));
 }
 
-// Beyond this, x * x + 1 is x * x in every float type, and may soon overflow.
-constexpr double kLarge = 1e9;
-
-Value Asinh(Value x, Location) {
-  const Value size = Abs(Cast(x, kF64));
-  const Value moderate = Log1p(size + (Square(size) / (1 + Sqrt(1 + Square(size)))));
-  return Sign(x) * Cast(Where(size > kLarge, Log(size) + std::numbers::ln2, moderate), x.dtype());
-}
-
-Value Acosh(Value x, Location) {
-  const Value excess = Cast(x, kF64) - 1;
-  const Value moderate = Log1p(excess + (Sqrt(excess) * Sqrt(excess + 2)));
-  return Cast(Where(excess > kLarge, Log(excess + 1) + std::numbers::ln2, moderate), x.dtype());
-}
-
 const bool kRegistered = RegisterTensorFlowOps({
     {"Cast", "SrcT -> DstT", ExpandCast},
 
@@ -116,7 +99,7 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"Asin", "T -> T", Unary(Asin)},
     {"Asinh", "T -> T", Unary(Asinh)},
     {"Atan", "T -> T", Unary(Atan)},
-    {"Atanh", "T -> T", [](const Expansion& op) { return (Log1p(op[0]) - Log1p(-op[0])) / 2; }},
+    {"Atanh", "T -> T", Unary(Atanh)},
     {"Ceil", "T -> T", Unary(Ceil)},
     {"Cos", "T -> T", Unary(Cos)},
     {"Cosh", "T -> T", Unary(Cosh)},

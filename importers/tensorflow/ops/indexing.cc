@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/elements.h"
+#include "importers/common/coordinates.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
@@ -24,48 +25,23 @@ Value ExpandGatherV2(const Expansion& op) {
                  .batch_axes = batch_axes < 0 ? batch_axes + op[1].rank() : batch_axes});
 }
 
-// A tensor whose leading axes are joined into one, and positions along that.
-struct Rows {
-  Value table;
-  Value numbers;
-};
-
-// The last axis of `coordinates` runs over the leading axes of `x`.
-Rows AsRows(const Expansion& op, Value x, Value coordinates) {
+Rows RowsAt(const Expansion& op, Value x, Value coordinates) {
   const auto policy = op.attributes.GetOr<std::string>("bad_indices_policy", "");
   if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR") {
     FailAsUnsupported("bad_indices_policy", policy);
   }
-  RequireDType(coordinates.type(), Accepts::kIntegers, "the indices");
-  RequireMinimumRank(coordinates.type(), 1, "the indices");
-  Dims sizes = SizesOf(x);
-  Dims places = SizesOf(coordinates);
-  const int64_t depth = places.back();
-  places.pop_back();
-  if (depth > x.rank()) {
-    Fail("shape-mismatch", "the indices %s have more coordinates than %s has axes",
-         ToString(coordinates.type()), ToString(x.type()));
-  }
-  Value numbers = Zeros(op, kI64, places);
-  for (int64_t axis = 0; axis < depth; ++axis) {
-    const Value coordinate = Reshape(Slice(coordinates, -1, {axis, axis + 1}), places);
-    primitive::AssertInRange(coordinate, sizes[axis]);
-    numbers = (numbers * sizes[axis]) + Cast(coordinate, kI64);
-  }
-  sizes.insert(sizes.begin() + depth, Product(sizes, 0, depth));
-  sizes.erase(sizes.begin(), sizes.begin() + depth);
-  return {Reshape(x, sizes), numbers};
+  return AsRows(op, x, coordinates);
 }
 
 Value ExpandGatherNd(const Expansion& op) {
-  const Rows rows = AsRows(op, op[0], op[1]);
+  const Rows rows = RowsAt(op, op[0], op[1]);
   return Gather(rows.table, rows.numbers);
 }
 
 Value ScatterNd(const Expansion& op, Value x, Value coordinates, Value updates, Combine combine) {
   // Here a vector is a list of positions along the first axis.
   if (coordinates.rank() == 1) coordinates = ExpandDims(coordinates, 1);
-  const Rows rows = AsRows(op, x, coordinates);
+  const Rows rows = RowsAt(op, x, coordinates);
   if (x.dtype() == kBool && combine == Combine::kAdd) combine = Combine::kMax;
   return Reshape(Scatter(rows.table, rows.numbers, updates, combine), SizesOf(x));
 }
@@ -80,7 +56,7 @@ Value ExpandSparseToDense(const Expansion& op) {
   const int64_t count = op[0].rank() > 0 ? op[0].shape()[0].size() : 1;
   const Value coordinates = OfSizes(op[0].rank() < 2 ? Reshape(op[0], {count, 1}) : op[0],
                                     {count, std::ssize(sizes)}, "the indices");
-  const Rows rows = AsRows(op, BroadcastTo(OfRank(op[3], 0, "the default"), sizes), coordinates);
+  const Rows rows = RowsAt(op, BroadcastTo(OfRank(op[3], 0, "the default"), sizes), coordinates);
   if (op.attributes.GetOr("validate_indices", true)) {
     primitive::Assert(
         All(Slice(rows.numbers, 0, {.stop = -1}) < Slice(rows.numbers, 0, {.start = 1})),

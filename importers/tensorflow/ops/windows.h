@@ -2,9 +2,7 @@
 
 #pragma once
 
-#include <vector>
-
-#include "ops/window_geometry.h"
+#include "importers/common/windows.h"
 
 namespace sluice::tensorflow {
 
@@ -16,30 +14,5 @@ Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::st
 
 // From the attributes for padding and dilation.
 WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank);
-
-// The windows over an image of given sizes, for gradients. Patches are [batch, position, tap,
-// position, tap, ..., channels].
-class Windows {
- public:
-  Windows(Dims image, const Dims& window, const WindowOptions& options);
-
-  const Dims& image() const { return image_; }
-  const std::vector<WindowAxis>& axes() const { return axes_; }
-  // The sizes of a result with one pixel for each window.
-  Dims ResultSizes(int64_t channels) const;
-  // Where the taps are among the axes of patches.
-  Dims TapAxes() const;
-
-  Value Patches(Value x, const Tensor& padding) const;
-  // The adjoint of `Patches`. Taps of size 1 broadcast.
-  Value AddUp(Value patches) const;
-  // Give a result taps of size 1, or give [window..., rest...] a batch and positions of size 1.
-  Value ResultAsPatches(Value result) const;
-  Value WindowAsPatches(Value window) const;
-
- private:
-  Dims image_;
-  std::vector<WindowAxis> axes_;
-};
 
 }  // namespace sluice::tensorflow
