@@ -16,15 +16,21 @@ namespace {
 constexpr size_t kMaxCallDepth = 64;
 constexpr int64_t kMaxInlinedNodes = int64_t{1} << 19;
 
-// The model's graph, or a function's body for one call.
+// The model's graph, a function's body for one call, or a branch or a loop's body.
 struct Frame {
   const GraphRecord& graph;
   const Opsets& opsets;
   std::string prefix;    // Of its nodes' names.
   Attributes arguments;  // The attributes of the call.
   std::vector<SourceFrame> callers;
+  const Frame* outer = nullptr;  // Whose tensors it can read too.
   // By the names in the file. An empty value is an argument that the caller left out.
   std::unordered_map<std::string, Value> values;
+
+  std::optional<Value> Find(const std::string& name) const {
+    if (const auto value = values.find(name); value != values.end()) return value->second;
+    return outer != nullptr ? outer->Find(name) : std::nullopt;
+  }
 };
 
 std::shared_ptr<const Diagnostic> Shared(const std::optional<Diagnostic>& defect) {
@@ -52,7 +58,9 @@ class GraphBuilder {
   // A name that no tensor of the model has.
   std::string FreshName(const std::string& stem) {
     std::string name = stem;
-    while (!taken_.insert(name).second) name = absl::StrCat(stem, "_", ++last_suffix_[stem]);
+    while (!taken_.insert(name).second || graph_.store().Find(name) != nullptr) {
+      name = absl::StrCat(stem, "_", ++last_suffix_[stem]);
+    }
     return name;
   }
 
@@ -67,7 +75,10 @@ class GraphBuilder {
     return frames;
   }
 
-  Value Insert(Node node) { return {&graph_.store().Insert(std::move(node)), 0}; }
+  Value Insert(Node node) {
+    node.region = graph_.store().context().region;
+    return {&graph_.store().Insert(std::move(node)), 0};
+  }
 
   // Adds a node of one output, as the tensor that the file calls `tensor`.
   void Define(Frame& frame, const std::string& tensor, Node node) {
@@ -91,16 +102,20 @@ class GraphBuilder {
         {.op = &IdentityOp(), .inputs = {value}, .types = {value.type()}, .site = std::move(site)});
   }
 
+  static Node ConstantNode(const InitializerRecord& initializer, DefinitionSite site) {
+    return {.op = &ConstantOp(),
+            .attributes = {{"value", initializer.tensor}},
+            .types = {initializer.defect ? TensorType() : initializer.tensor.type()},
+            .site = std::move(site),
+            .defect = Shared(initializer.defect)};
+  }
+
   void AddSources(Frame& frame) {
     const DefinitionSite site = DefinitionSite::Recorded(Place(frame, ""));
     std::unordered_map<std::string, Value> defaults;
     for (const ValueRecord& input : frame.graph.inputs) defaults[input.name] = Value();
     for (const InitializerRecord& initializer : frame.graph.initializers) {
-      Node node = {.op = &ConstantOp(),
-                   .attributes = {{"value", initializer.tensor}},
-                   .types = {initializer.defect ? TensorType() : initializer.tensor.type()},
-                   .site = site,
-                   .defect = Shared(initializer.defect)};
+      Node node = ConstantNode(initializer, site);
       if (const auto input = defaults.find(initializer.name); input != defaults.end()) {
         node.name = FreshName(initializer.name + "/default");
         input->second = Insert(std::move(node));
@@ -130,12 +145,12 @@ class GraphBuilder {
     for (const NodeRecord& node : frame.graph.nodes) AddNode(frame, Substituted(frame, node));
     std::vector<Value> outputs;
     for (const std::string& name : frame.graph.outputs) {
-      const auto output = frame.values.find(name);
-      if (output == frame.values.end() || output->second.node() == nullptr) {
+      const Value output = frame.Find(name).value_or(Value());
+      if (output.node() == nullptr) {
         Fail("invalid-file", "`%s` declares the output `%s`, which nothing computes", model_.file,
              frame.prefix + name);
       }
-      outputs.push_back(output->second);
+      outputs.push_back(output);
     }
     return outputs;
   }
@@ -155,9 +170,9 @@ class GraphBuilder {
     if (record.outputs.empty()) return;
     std::vector<Value> inputs;
     for (const std::string& name : record.inputs) {
-      const auto input = frame.values.find(name);
-      inputs.push_back(input != frame.values.end() ? input->second : Value());
-      if (input == frame.values.end() && !name.empty() && !record.defect) {
+      const std::optional<Value> input = frame.Find(name);
+      inputs.push_back(input.value_or(Value()));
+      if (!input && !name.empty() && !record.defect) {
         record.defect = {.code = "dangling-input",
                          .message = "the input `" + name + "` is not in the graph"};
       }
@@ -169,12 +184,17 @@ class GraphBuilder {
 
     std::vector<Value> results;
     const auto function = model_.functions.find(record.callee);
-    if (function != model_.functions.end() && !record.defect && !function->second.defect) {
+    const bool is_call = function != model_.functions.end();
+    const RecordedOp* recorded = FindRecordedOp(record.callee);
+    if (is_call && !record.defect) record.defect = function->second.defect;
+    if (is_call && !record.defect) {
       results = Inline(function->second, record, inputs, FreshName(stem) + "/", place);
-    } else {
-      const bool is_call = function != model_.functions.end();
-      if (is_call && !record.defect) record.defect = function->second.defect;
-      Node node = is_call ? Unrunnable(record, inputs) : BindOp(record, inputs, frame.opsets);
+    } else if (recorded != nullptr && !record.defect) {
+      results = Record(*recorded, frame, record, inputs, FreshName(stem), place);
+    }
+    if (results.empty()) {
+      Node node =
+          is_call || recorded ? Unrunnable(record, inputs) : BindOp(record, inputs, frame.opsets);
       node.site = site;
       if (record.outputs.size() == 1) return Define(frame, record.outputs[0], std::move(node));
       node.name = FreshName(stem);
@@ -186,26 +206,59 @@ class GraphBuilder {
     }
   }
 
+  // Gives nothing, and the node a defect, if it is wrong.
+  std::vector<Value> Record(const RecordedOp& op, const Frame& frame, NodeRecord& node,
+                            const std::vector<Value>& inputs, const std::string& name,
+                            const std::vector<SourceFrame>& place) {
+    Recording recording = {graph_, node, inputs};
+    try {
+      recording.opset = CheckedOpset(node, frame.opsets, op.since, op.attributes);
+      op.check(recording);
+    } catch (const Error& error) {
+      node.defect = error.diagnostics().front();
+      return {};
+    }
+    recording.add_graph = [&](const std::string& attribute, const std::vector<Value>& arguments) {
+      Frame inner = {*node.graphs.at(attribute),
+                     frame.opsets,
+                     FreshName(name + "/" + attribute) + "/",
+                     frame.arguments,
+                     place,
+                     &frame};
+      return AddBody(inner, node, arguments);
+    };
+    const ContextChange scope(graph_.store(),
+                              [&](BuildContext& context) { context.name_prefix = name + "/"; });
+    return op.record(recording);
+  }
+
   std::vector<Value> Inline(const FunctionRecord& function, const NodeRecord& call,
                             const std::vector<Value>& inputs, std::string prefix,
                             const std::vector<SourceFrame>& place) {
-    const auto fail = [&](const char* reason) {
-      Fail("invalid-file", "in `%s`, a call of the function `%s` %s", model_.file, call.callee.name,
-           reason);
-    };
-    const GraphRecord& body = function.body;
-    if (inputs.size() > body.inputs.size()) fail("has too many inputs");
-    if (call.outputs.size() > body.outputs.size()) fail("has too many outputs");
-    if (place.size() > kMaxCallDepth) fail("is recursive, or nested over 64 deep");
-    inlined_nodes_ += std::ssize(body.nodes);
-    if (inlined_nodes_ > kMaxInlinedNodes)
-      fail("takes the functions' nodes over the limit of 2^19");
-
-    Frame frame = {body, function.opsets, std::move(prefix), function.defaults, place};
-    if (call.name.empty()) frame.callers[0].function = "a call of `" + call.callee.name + "`";
+    Frame frame = {function.body, function.opsets, std::move(prefix), function.defaults, place};
     for (const auto& [name, value] : call.attributes.entries()) frame.arguments.Set(name, value);
+    return AddBody(frame, call, inputs);
+  }
+
+  std::vector<Value> AddBody(Frame& frame, const NodeRecord& caller,
+                             const std::vector<Value>& arguments) {
+    const auto fail = [&](const char* reason) {
+      Fail("invalid-file", "in `%s`, a call of `%s` %s", model_.file, caller.callee.name, reason);
+    };
+    const GraphRecord& body = frame.graph;
+    if (arguments.size() > body.inputs.size()) fail("has too many inputs");
+    if (caller.outputs.size() > body.outputs.size()) fail("has too many outputs");
+    if (frame.callers.size() > kMaxCallDepth) fail("is recursive, or nested over 64 deep");
+    inlined_nodes_ += std::ssize(body.nodes) + 1;
+    if (inlined_nodes_ > kMaxInlinedNodes) fail("takes the inlined nodes over the limit of 2^19");
+
+    if (caller.name.empty()) frame.callers[0].function = "`" + caller.callee.name + "`";
     for (size_t i = 0; i < body.inputs.size(); ++i) {
-      frame.values[body.inputs[i].name] = i < inputs.size() ? inputs[i] : Value();
+      frame.values[body.inputs[i].name] = i < arguments.size() ? arguments[i] : Value();
+    }
+    for (const InitializerRecord& initializer : body.initializers) {
+      Define(frame, initializer.name,
+             ConstantNode(initializer, DefinitionSite::Recorded(frame.callers)));
     }
     return AddNodes(frame);
   }

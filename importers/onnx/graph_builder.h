@@ -6,7 +6,7 @@
 namespace sluice::onnx {
 
 // Each tensor of the model becomes a node of the same name. Calls of local functions are inlined,
-// with the name of the call as their scope.
+// and they and the bodies of control flow have the name of their node as their scope.
 Graph BuildGraph(const ModelRecord& model);
 
 }  // namespace sluice::onnx

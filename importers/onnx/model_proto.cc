@@ -113,7 +113,7 @@ class ModelReader {
     }
   }
 
-  void ReadAttribute(const AttributeProto& proto, NodeRecord& node) {
+  void ReadAttribute(AttributeProto& proto, NodeRecord& node) {
     const auto set = [&](Attribute value) { node.attributes.Set(proto.name(), std::move(value)); };
     const auto set_tensor = [&](const auto& tensor) {
       InitializerRecord read = ReadNamedTensor(node.outputs.empty() ? "" : node.outputs[0], tensor);
@@ -137,6 +137,9 @@ class ModelReader {
         return set_tensor(proto.t());
       case AttributeProto::SPARSE_TENSOR:
         return set_tensor(proto.sparse_tensor());
+      case AttributeProto::GRAPH:
+        node.graphs[proto.name()] = std::make_shared<GraphRecord>(ReadGraph(*proto.mutable_g()));
+        return;
       default:
         node.defect = {
             .code = "unsupported-attribute",
@@ -153,7 +156,7 @@ class ModelReader {
                          .callee = {Domain(proto.domain()), proto.op_type(), proto.overload()},
                          .inputs = {proto.input().begin(), proto.input().end()},
                          .outputs = {proto.output().begin(), proto.output().end()}};
-      for (const AttributeProto& attribute : proto.attribute()) {
+      for (AttributeProto& attribute : *proto.mutable_attribute()) {
         if (attribute.ref_attr_name().empty()) {
           ReadAttribute(attribute, node);
         } else {
@@ -189,7 +192,7 @@ class ModelReader {
 
   FunctionRecord ReadFunction(schema::FunctionProto& proto) {
     NodeRecord header = {.callee = {.name = proto.name()}};
-    for (const AttributeProto& attribute : proto.attribute_proto())
+    for (AttributeProto& attribute : *proto.mutable_attribute_proto())
       ReadAttribute(attribute, header);
     GraphRecord body = {.nodes = ReadNodes(*proto.mutable_node()),
                         .outputs = {proto.output().begin(), proto.output().end()}};

@@ -21,34 +21,8 @@ std::string QualifiedName(const Callee& callee) {
   return callee.domain.empty() ? callee.name : callee.domain + "." + callee.name;
 }
 
-// A later version of an op may mean something else, so one that is not known is not guessed at.
-int64_t CheckedOpset(const OnnxOp& op, const Callee& callee, const Opsets& opsets) {
-  const std::string name = QualifiedName(callee);
-  const auto opset = opsets.find(callee.domain);
-  if (opset == opsets.end()) {
-    Fail("invalid-node", "the model imports no opset for the domain of `%s`", name);
-  }
-  if (opset->second > NewestOpset(callee.domain)) {
-    throw Error(Diagnostic{
-        .code = "unsupported-op",
-        .message = absl::StrFormat("the model uses ONNX opset %d, and the newest supported is %d",
-                                   opset->second, NewestOpset(callee.domain)),
-        .help = "export it for an earlier opset"});
-  }
-  if (opset->second < op.since) {
-    Fail("unsupported-op", "the ONNX op `%s` is supported from opset %d, but the model uses %d",
-         name, op.since, opset->second);
-  }
-  return opset->second;
-}
-
 void Bind(const OnnxOp& op, const NodeRecord& record, const std::vector<Value>& inputs,
           int64_t opset, Node& node) {
-  for (const auto& [name, value] : record.attributes.entries()) {
-    if (std::ranges::count(op.attributes, name) > 0) continue;
-    Fail("unsupported-attribute", "the attribute `%s` of the ONNX op `%s` is not supported", name,
-         QualifiedName(record.callee));
-  }
   if (record.callee == Callee{.name = "Constant"} && record.outputs.size() == 1) {
     const Tensor value = ConstantValue(record.attributes);
     node = {.op = &ConstantOp(), .attributes = {{"value", value}}, .types = {value.type()}};
@@ -70,6 +44,43 @@ void Bind(const OnnxOp& op, const NodeRecord& record, const std::vector<Value>& 
 
 }  // namespace
 
+// A later version of an op may mean something else, so one that is not known is not guessed at.
+int64_t CheckedOpset(const NodeRecord& record, const Opsets& opsets, int since,
+                     const std::vector<std::string>& attributes) {
+  const Callee& callee = record.callee;
+  const std::string name = QualifiedName(callee);
+  const auto opset = opsets.find(callee.domain);
+  if (opset == opsets.end()) {
+    Fail("invalid-node", "the model imports no opset for the domain of `%s`", name);
+  }
+  if (opset->second > NewestOpset(callee.domain)) {
+    throw Error(Diagnostic{
+        .code = "unsupported-op",
+        .message = absl::StrFormat("the model uses ONNX opset %d, and the newest supported is %d",
+                                   opset->second, NewestOpset(callee.domain)),
+        .help = "export it for an earlier opset"});
+  }
+  if (opset->second < since) {
+    Fail("unsupported-op", "the ONNX op `%s` is supported from opset %d, but the model uses %d",
+         name, since, opset->second);
+  }
+  const auto require_known = [&](const std::string& attribute) {
+    if (std::ranges::count(attributes, attribute) > 0) return;
+    Fail("unsupported-attribute", "the attribute `%s` of the ONNX op `%s` is not supported",
+         attribute, name);
+  };
+  for (const auto& [attribute, value] : record.attributes.entries()) require_known(attribute);
+  for (const auto& [attribute, graph] : record.graphs) require_known(attribute);
+  return opset->second;
+}
+
+const RecordedOp* FindRecordedOp(const Callee& callee) {
+  for (const RecordedOps* ops : {&ControlFlowOps(), &RandomOps()}) {
+    if (const auto op = ops->find(QualifiedName(callee)); op != ops->end()) return &op->second;
+  }
+  return nullptr;
+}
+
 Node Unrunnable(const NodeRecord& record, const std::vector<Value>& inputs) {
   Node node = {.op = &kUnsupported, .attributes = {{"op", QualifiedName(record.callee)}}};
   std::ranges::copy_if(inputs, std::back_inserter(node.inputs),
@@ -90,7 +101,8 @@ Node BindOp(const NodeRecord& record, const std::vector<Value>& inputs, const Op
                              .help = "feeding a node's outputs cuts it out of the run"});
     }
     node.op = op->definition;
-    if (!record.defect) Bind(*op, record, inputs, CheckedOpset(*op, record.callee, opsets), node);
+    if (!record.defect)
+      Bind(*op, record, inputs, CheckedOpset(record, opsets, op->since, op->attributes), node);
   } catch (const Error& error) {
     node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
   }

@@ -6,12 +6,20 @@
 #include <vector>
 
 #include "frontend/node.h"
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/recorded_ops.h"
 
 namespace sluice::onnx {
 
 // Finds the op and gives the outputs their element types. Anything amiss becomes the node's defect.
 Node BindOp(const NodeRecord& record, const std::vector<Value>& inputs, const Opsets& opsets);
+
+// Null if there is none.
+const RecordedOp* FindRecordedOp(const Callee& callee);
+
+// Throws unless the node's attributes are among an op's, and the model's opset has the op from
+// `since` on. Gives that opset.
+int64_t CheckedOpset(const NodeRecord& record, const Opsets& opsets, int since,
+                     const std::vector<std::string>& attributes);
 
 // A node that only carries the record's defect.
 Node Unrunnable(const NodeRecord& record, const std::vector<Value>& inputs);

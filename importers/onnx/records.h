@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,12 +24,15 @@ struct Callee {
   auto operator<=>(const Callee&) const = default;
 };
 
+struct GraphRecord;
+
 struct NodeRecord {
   std::string name;
   Callee callee;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   Attributes attributes;
+  std::map<std::string, std::shared_ptr<const GraphRecord>> graphs;  // By attribute.
   // In a function: the attributes that take the value of one of the caller's, and of which.
   std::map<std::string, std::string> references;
   std::optional<Diagnostic> defect;

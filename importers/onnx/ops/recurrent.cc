@@ -10,6 +10,7 @@
 #include "importers/onnx/ops/slicing.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 
@@ -95,18 +96,36 @@ std::vector<Activation> Activations(const Invocation& op, const Kind& kind, int6
   return activations;
 }
 
-// Carries `state` along the first axis of `sequences`, and stacks its first part after each step.
-Value Unroll(State& state, const std::vector<Value>& sequences,
-             const std::function<State(const State&, const std::vector<Value>&)>& step) {
-  std::vector<Operand> outputs;
-  for (int64_t time = 0; time < sequences[0].shape()[0].size(); ++time) {
-    std::vector<Value> inputs;
-    for (const Value sequence : sequences) inputs.push_back(At(sequence, 0, time));
-    state = step(state, inputs);
-    outputs.emplace_back(state[0]);
+using Step = std::function<State(const State&, const std::vector<Value>& elements)>;
+
+// Carries `state` along the first axis of `sequences`[time, batch, n], and stacks its first part
+// after each step. This is `Scan`, which can be recorded but cannot be part of an expansion.
+Value Iterate(const Invocation& op, State& state, const std::vector<Value>& sequences, bool reverse,
+              const Step& step) {
+  const int64_t length = sequences[0].shape()[0].size();
+  const int64_t width = ElementCount(SizesOf(state[0]));
+  const Dims stacked = {length, state[0].shape()[0].size(), state[0].shape()[1].size()};
+  if (length == 0) return Zeros(op, state[0].dtype(), stacked);
+
+  primitive::LoopBuilder loop(op.Constant(true));
+  const Value time = reverse ? length - 1 - loop.iteration() : loop.iteration();
+  State carried;
+  for (const Value part : state) carried.push_back(loop.Carry(part));
+  const Value outputs = loop.CarryZeros(state[0].dtype(), {length, width});
+  std::vector<Value> elements;
+  for (const Value sequence : sequences) {
+    const Dims sizes = SizesOf(sequence);
+    const Value rows = Reshape(sequence, {1, 1, length, sizes[1] * sizes[2]});
+    elements.push_back(
+        Reshape(primitive::Gather(rows, Reshape(time, {1, 1})), {sizes[1], sizes[2]}));
   }
-  if (!outputs.empty()) return Stack(outputs);
-  return Slice(ExpandDims(state[0], 0), 0, {0, 0});
+  const State next = step(carried, elements);
+  for (size_t i = 0; i < next.size(); ++i) loop.SetSuccessor(carried[i], next[i]);
+  loop.SetSuccessor(outputs, primitive::Scatter(outputs, Reshape(time, {1}),
+                                                Reshape(next[0], {1, width}), "replace"));
+  loop.Finish(loop.iteration() + 1 < length);
+  for (size_t i = 0; i < state.size(); ++i) state[i] = loop.ResultOf(carried[i]);
+  return Reshape(loop.ResultOf(outputs), stacked);
 }
 
 class Layer {
@@ -158,28 +177,26 @@ class Layer {
     }
     const Value weights = SwapAxes(Part(kW, direction, {width, x_.shape()[2].size()}, "`W`"));
     const Value bias = op_.Flag("linear_before_reset") ? biases[0] : biases[0] + biases[1];
-    const auto oriented = [&](Value x) {
-      return direction == 1 || direction_ == "reverse" ? Reverse(x, 0) : x;
-    };
-    std::vector<Value> sequences = {oriented(MatMul(x_, weights) + bias)};
-    if (op_.HasInput(kLengths)) sequences.push_back(oriented(LiveSteps()));
+    std::vector<Value> sequences = {MatMul(x_, weights) + bias};
+    if (op_.HasInput(kLengths)) sequences.push_back(LiveSteps());
 
     State state;
     for (int i = 0; i < kind_.states; ++i) {
       state.push_back(Part(kInitialState + i, direction, {batch_, hidden_}, "the initial state"));
     }
-    Value outputs = Unroll(state, sequences, [&](const State& last, const std::vector<Value>& now) {
+    const auto step = [&](const State& last, const std::vector<Value>& now) {
       State next = kind_.step(cell, last, now[0]);
-      for (size_t i = 0; now.size() > 1 && i < next.size(); ++i)
-        next[i] = Where(now[1], next[i], last[i]);
+      if (now.size() == 1) return next;
+      for (size_t i = 0; i < next.size(); ++i) next[i] = Where(now[1], next[i], last[i]);
       return next;
-    });
+    };
+    Value outputs = Iterate(op_, state, sequences, direction == 1 || direction_ == "reverse", step);
     if (sequences.size() > 1) {
       outputs = Where(sequences[1], outputs, 0);
       // As in ONNX Runtime, an empty sequence ends with zeros rather than its initial state.
       for (Value& part : state) part = Where(ExpandDims(op_[kLengths], 1) > 0, part, 0);
     }
-    state.insert(state.begin(), oriented(outputs));
+    state.insert(state.begin(), outputs);
     return state;
   }
 

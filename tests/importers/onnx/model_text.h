@@ -9,6 +9,7 @@ namespace sluice {
 
 // From a graph in ONNX's own syntax, perhaps followed by functions. The model imports this opset of
 // the standard's domain, and version 1 of "local", "ai.onnx.ml" and "ai.onnx.preview.training".
+// The parser cannot leave out a first input, so `_` stands for that.
 std::string OnnxFromSyntax(const std::string& graph, int opset = 18);
 
 // From a whole model in protobuf's text format, for what that syntax cannot say.

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "importers/onnx/ops/registry.h"
+#include "importers/onnx/recorded/recorded_ops.h"
 #include "tests/importers/onnx/model_text.h"
 #include "tests/importers/op_case.h"
 #include "tests/importers/text_graph.h"
@@ -102,6 +103,10 @@ TEST(OnnxRegistryTest, EachOpHasACase) {
 TEST(OnnxRegistryTest, TheManualListsEachOp) {
   std::vector<std::string> defined;
   for (const auto& [name, op] : onnx::OnnxOps()) defined.push_back(name);
+  for (const onnx::RecordedOps* ops : {&onnx::ControlFlowOps(), &onnx::RandomOps()}) {
+    for (const auto& [name, op] : *ops) defined.push_back(name);
+  }
+  std::ranges::sort(defined);
   EXPECT_EQ(OpsInManual("docs/onnx.md"), defined);
 }
 

@@ -1,0 +1,88 @@
+// The standard leaves the generator open, so a seed gives Sluice's numbers and not another
+// runtime's.
+
+#include "ops/random.h"
+
+#include <bit>
+
+#include "importers/onnx/ops/element_types.h"
+#include "importers/onnx/recorded/recorded_ops.h"
+#include "ops/array.h"
+#include "ops/math.h"
+#include "ops/reduction.h"
+
+namespace sluice::onnx {
+namespace {
+
+DType TypeOr(const Recording& op, DType fallback) {
+  const auto number = op.node.attributes.GetOr<int64_t>("dtype", 0);
+  return number != 0 ? ElementType(number) : fallback;
+}
+
+RandomOptions OptionsOf(const Recording& op) {
+  if (!op.node.attributes.Has("seed")) return {};
+  return {std::bit_cast<uint64_t>(op.node.attributes.Get<double>("seed"))};
+}
+
+template <size_t kInputs>
+void Check(const Recording& op) {
+  if (op.inputs.size() != kInputs || (kInputs > 0 && !op.HasInput(0)) ||
+      op.node.outputs.size() != 1) {
+    Fail("invalid-node", "`%s` has %s and 1 output", op.node.callee.name,
+         CountOf(kInputs, "input"));
+  }
+  const Attributes& attributes = op.node.attributes;
+  if (kInputs == 0) attributes.Get<Dims>("shape");
+  for (const char* name : {"high", "low", "mean", "scale", "seed"}) attributes.GetOr(name, 0.0);
+  attributes.GetOr<int64_t>("sample_size", 1);
+  TypeOr(op, kF32);
+}
+
+Like ModelOf(const Recording& op) {
+  if (op.HasInput(0)) return Cast(op.inputs[0], TypeOr(op, op.inputs[0].dtype()), kNowhere);
+  return {op.graph, TypeOr(op, kF32), op.node.attributes.Get<Dims>("shape"), kNowhere};
+}
+
+std::vector<Value> Uniform(const Recording& op) {
+  const Attributes& attributes = op.node.attributes;
+  return {RandomUniform(ModelOf(op), attributes.GetOr("low", 0.0), attributes.GetOr("high", 1.0),
+                        OptionsOf(op), kNowhere)};
+}
+
+std::vector<Value> Normal(const Recording& op) {
+  const Attributes& attributes = op.node.attributes;
+  return {RandomNormal(ModelOf(op), attributes.GetOr("mean", 0.0), attributes.GetOr("scale", 1.0),
+                       OptionsOf(op), kNowhere)};
+}
+
+std::vector<Value> Bernoulli(const Recording& op) {
+  const Value chances = op.inputs[0];
+  const Value drawn = RandomUniform(chances, 0, 1, OptionsOf(op), kNowhere);
+  return {Cast(Less(drawn, chances, kNowhere), TypeOr(op, chances.dtype()), kNowhere)};
+}
+
+// The largest of the logits, each with Gumbel noise, is a draw from their softmax.
+std::vector<Value> Multinomial(const Recording& op) {
+  const auto samples = op.node.attributes.GetOr<int64_t>("sample_size", 1);
+  const Value logits =
+      Tile(ExpandDims(Cast(op.inputs[0], kF64, kNowhere), 1, kNowhere), {1, samples, 1}, kNowhere);
+  const Value drawn = RandomUniform(logits, 0, 1, OptionsOf(op), kNowhere);
+  const Value noisy = Sub(logits, Log(Neg(Log(drawn, kNowhere), kNowhere), kNowhere), kNowhere);
+  return {Cast(ArgMax(noisy, 2, kNowhere), TypeOr(op, kI32), kNowhere)};
+}
+
+}  // namespace
+
+const RecordedOps& RandomOps() {
+  static const auto* const ops = new RecordedOps{
+      {"RandomUniform", {1, {"dtype", "high", "low", "seed", "shape"}, Check<0>, Uniform}},
+      {"RandomUniformLike", {1, {"dtype", "high", "low", "seed"}, Check<1>, Uniform}},
+      {"RandomNormal", {1, {"dtype", "mean", "scale", "seed", "shape"}, Check<0>, Normal}},
+      {"RandomNormalLike", {1, {"dtype", "mean", "scale", "seed"}, Check<1>, Normal}},
+      {"Bernoulli", {15, {"dtype", "seed"}, Check<1>, Bernoulli}},
+      {"Multinomial", {7, {"dtype", "sample_size", "seed"}, Check<1>, Multinomial}},
+  };
+  return *ops;
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,48 @@
+// Ops that are built with the ordinary API as a model is loaded, as they have regions or state and
+// so cannot wait to be expanded.
+
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "frontend/graph.h"
+#include "importers/onnx/records.h"
+
+namespace sluice::onnx {
+
+// The place that the API's nodes get, so that no diagnostic points into Sluice's own source.
+inline constexpr Location kNowhere;
+
+struct Recording {
+  Graph graph;
+  const NodeRecord& node;
+  std::vector<Value> inputs;  // Empty for one that is left out.
+  int64_t opset;
+  // Adds the nodes of one of `node.graphs` to the current region, and gives its outputs.
+  std::function<std::vector<Value>(const std::string& attribute,
+                                   const std::vector<Value>& arguments)>
+      add_graph;
+
+  bool HasInput(size_t index) const {
+    return index < inputs.size() && inputs[index].node() != nullptr;
+  }
+};
+
+struct RecordedOp {
+  int since;
+  std::vector<std::string> attributes;
+  // Throws for a node that is wrong, before anything is built.
+  void (*check)(const Recording&);
+  // Gives at least as many values as the node has outputs.
+  std::vector<Value> (*record)(const Recording&);
+};
+
+using RecordedOps = std::map<std::string, RecordedOp>;
+
+const RecordedOps& ControlFlowOps();
+const RecordedOps& RandomOps();
+
+}  // namespace sluice::onnx

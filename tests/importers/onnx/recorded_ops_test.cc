@@ -1,0 +1,185 @@
+// Control flow and random ops.
+
+#include <cmath>
+
+#include "core/elements.h"
+#include "tests/importers/onnx/model_text.h"
+#include "tests/importers/text_graph.h"
+#include "tests/support/engine_test.h"
+
+namespace sluice {
+namespace {
+
+class OnnxRecordedOpsTest : public EngineTest {
+ protected:
+  void Open(const std::string& text, int opset = 18) {
+    graph = Unwrap(LoadContents(OnnxFromSyntax(text, opset)));
+  }
+
+  // The declared outputs.
+  absl::StatusOr<Fetched> Try(const std::vector<Feed>& feeds) const {
+    const std::vector<Value> outputs = graph.outputs();
+    return NewSession().Run(feeds, std::vector<Endpoint>(outputs.begin(), outputs.end()));
+  }
+  Fetched Outputs(const std::vector<Feed>& feeds) const { return Unwrap(Try(feeds)); }
+};
+SLUICE_TEST_ON_BOTH_ENGINES(OnnxRecordedOpsTest);
+
+// The branches read a tensor that the file defines after them.
+TEST_P(OnnxRecordedOpsTest, IfChoosesByData) {
+  Open(R"(g (float[2] x) => (float[2] y) <float zero = {0}> {
+      y = If (positive) <
+        then_branch = a () => (float[2] r) <float ten = {10}> { r = Mul (negated, ten) },
+        else_branch = b () => (float[2] r) { r = Identity (x) }>
+      total = ReduceSum (x)
+      positive = Greater (total, zero)
+      negated = Neg (x)
+    })");
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({1, 2})}})[0], Floats({-10, -20})));
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({1, -2})}})[0], Floats({1, -2})));
+}
+
+TEST_P(OnnxRecordedOpsTest, BranchesMayDifferInRankIfShapesDecide) {
+  Open(R"(g (float[n] x) => (float[] y) <int64 one = {1}> {
+      size = Size (x)
+      single = Equal (size, one)
+      y = If (single) <then_branch = a () => (float r) { r = Squeeze (x) },
+                       else_branch = b () => (float[n] r) { r = Identity (x) }>
+    })");
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({5})}})[0], 5.0F));
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({5, 6})}})[0], Floats({5, 6})));
+}
+
+TEST_P(OnnxRecordedOpsTest, BranchesMayDifferInShapeIfTheConditionIsFed) {
+  Open(R"(g (bool[1] cached, float[n] past, float[m] x) => (float[] y) {
+      y = If (cached) <then_branch = a () => (float[] r) { r = Concat <axis = 0> (past, x) },
+                       else_branch = b () => (float[] r) { r = Identity (x) }>
+    })");
+  const Session session = NewSession();
+  const auto run = [&](int cached) {
+    return Unwrap(session.Run(
+        {{"cached", Bools({cached})}, {"past", Floats({1})}, {"x", Floats({2})}}, {"y"}))[0];
+  };
+  EXPECT_TRUE(Matches(run(1), Floats({1, 2})));
+  EXPECT_TRUE(Matches(run(0), Floats({2})));
+}
+
+TEST_P(OnnxRecordedOpsTest, ABranchThatIsRuledOutNeedsNothing) {
+  Open(R"(g (bool c, float x, float other) => (float y) {
+      y = If (c) <then_branch = a () => (float r) { r = Neg (x) },
+                  else_branch = b () => (float r) { r = Frobnicate (other) }>
+    })");
+  EXPECT_TRUE(Matches(Outputs({{"c", true}, {"x", 2.0F}})[0], -2.0F));
+  EXPECT_TRUE(FailsWith(Try({{"c", false}, {"other", 2.0F}}), "unsupported-op", "`Frobnicate`"));
+}
+
+// Doubles until the result passes 20, and stacks each value times its iteration.
+constexpr const char* kDoubling =
+    R"(g (int64 most, bool go, float start) => (float last, float[n] rows) <float limit = {20}> {
+      last, rows = Loop (most, go, start) <body = b (int64 i, bool c, float v) => (bool again, float next, float row) {
+        next = Add (v, v)
+        again = Less (next, limit)
+        number = Cast <to = 1> (i)
+        row = Mul (v, number)
+      }>
+    })";
+
+TEST_P(OnnxRecordedOpsTest, LoopEndsByCountOrCondition) {
+  Open(kDoubling);
+  const auto run = [&](int64_t most, bool go) {
+    return Outputs({{"most", most}, {"go", go}, {"start", 3.0F}});
+  };
+  EXPECT_TRUE(Matches(run(2, true)[0], 12.0F));
+  EXPECT_TRUE(Matches(run(2, true)[1], Floats({0, 6})));
+  EXPECT_TRUE(Matches(run(9, true)[0], 24.0F));
+  EXPECT_TRUE(Matches(run(9, true)[1], Floats({0, 6, 24})));
+  EXPECT_TRUE(Matches(run(9, false)[0], 3.0F));
+  EXPECT_TRUE(Matches(run(0, true)[1], Floats({})));
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopThatStacksNothingMayDependOnLargeData) {
+  Open(R"(g (bool go, float[n] x) => (float[n] y) <float one = {1}, float half = {0.5}> {
+      y = Loop (_, go, x) <body = b (int64 i, bool c, float[n] v) => (bool again, float[n] next) {
+        next = Mul (v, half)
+        largest = ReduceMax (next)
+        again = Greater (largest, one)
+      }>
+    })");
+  std::vector<float> expected;
+  for (int i = 0; i < 1000; ++i) expected.push_back(static_cast<float>(i) / 1024);
+  EXPECT_TRUE(Matches(Outputs({{"go", true}, {"x", Counting({1000})}})[0], Floats(expected)));
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopThatGrowsIsRefused) {
+  Open(R"(g (int64 n, float[1] x) => (float[] y) {
+      y = Loop (n, , x) <body = b (int64 i, bool c, float[] v) => (bool again, float[] next) {
+        again = Identity (c)
+        next = Concat <axis = 0> (v, x)
+      }>
+    })");
+  EXPECT_TRUE(
+      FailsWith(Try({{"n", int64_t{2}}, {"x", Floats({1})}}), "shape-mismatch", "becomes f32[2]"));
+}
+
+constexpr const char* kRunningSum = R"(num_scan_inputs = 1,
+    body = b (float[] sum, float[] item) => (float[] next, float[] row) {
+      next = Add (sum, item)
+      row = Identity (next)
+    })";
+
+TEST_P(OnnxRecordedOpsTest, ScanTakesAxesAndDirections) {
+  const auto scan = [&](const std::string& attributes) {
+    Open("g (float[] s, float[] x) => (float[] last, float[] rows) { last, rows = Scan (s, x) <" +
+         attributes + ", " + kRunningSum + "> }");
+    return Outputs({{"s", Floats({1, 2}, {0, 0})}, {"x", Counting({1, 2, 3})}});
+  };
+  const Fetched backwards = scan("scan_input_axes = [-1], scan_input_directions = [1]");
+  EXPECT_TRUE(Matches(backwards[0], Floats({1, 2}, {3, 12})));
+  EXPECT_TRUE(Matches(backwards[1], Floats({3, 1, 2}, {2, 5, 3, 9, 3, 12})));
+  EXPECT_TRUE(Matches(
+      scan("scan_input_axes = [2], scan_output_axes = [2], scan_output_directions = [1]")[1],
+      Floats({1, 2, 3}, {3, 1, 0, 12, 7, 3})));
+}
+
+TEST_P(OnnxRecordedOpsTest, TheFirstScanHasABatchAxis) {
+  Open(std::string("g (float[] s, float[] x) => (float[] last, float[] rows) { last, rows = Scan "
+                   "(_, s, x) <") +
+           kRunningSum + "> }",
+       8);
+  const Fetched out = Outputs({{"s", Floats({10, 20})}, {"x", Counting({2, 3})}});
+  EXPECT_TRUE(Matches(out[0], Floats({13, 32})));
+  EXPECT_TRUE(Matches(out[1], Floats({2, 3}, {10, 11, 13, 23, 27, 32})));
+}
+
+// The bounds are five standard errors.
+TEST_P(OnnxRecordedOpsTest, RandomOpsFollowTheirDistributions) {
+  Open(
+      R"(g (float[n] chances, float[1, 3] logits) => (float[] a, double[] b, float[] c, float[] d, bool[] e, int32[] f) {
+      a = RandomUniform <shape = [10000], low = 2.0, high = 4.0> ()
+      b = RandomUniformLike <dtype = 11> (chances)
+      c = RandomNormal <shape = [10000], mean = 5.0, scale = 2.0, seed = 1.0> ()
+      d = RandomNormalLike (chances)
+      e = Bernoulli <dtype = 9> (chances)
+      f = Multinomial <sample_size = 10000> (logits)
+    })");
+  const Fetched out = Outputs({{"chances", Floats(std::vector<float>(10000, 0.2F))},
+                               {"logits", Floats({1, 3}, {0, -kInf, std::log(3.0F)})}});
+  const std::vector<DType> dtypes = {kF32, kF64, kF32, kF32, kBool, kI32};
+  const std::vector<double> means = {3, 0.5, 5, 0, 0.2, 1.5};
+  const std::vector<double> variances = {1.0 / 3, 1.0 / 12, 4, 1, 0.16, 0.75};
+  for (size_t i = 0; i < out.size(); ++i) {
+    EXPECT_EQ(out[i].dtype(), dtypes[i]);
+    ASSERT_EQ(out[i].size(), 10000);
+    double error = 0;
+    double squares = 0;
+    for (const double element : Elements<double>(out[i])) {
+      error += (element - means[i]) / 10000;
+      squares += (element - means[i]) * (element - means[i]) / 10000;
+    }
+    EXPECT_NEAR(error, 0, 0.05 * std::sqrt(variances[i])) << i;
+    EXPECT_NEAR(squares / variances[i], 1, 0.075) << i;
+  }
+}
+
+}  // namespace
+}  // namespace sluice
