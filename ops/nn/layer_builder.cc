@@ -1,0 +1,153 @@
+#include "ops/nn/layer_builder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "frontend/basic_ops.h"
+#include "frontend/dependencies.h"
+#include "ops/type_rules.h"
+
+namespace sluice::nn {
+namespace {
+
+using Names = std::vector<std::string>;
+
+const OpDef& kWithUpdates = RegisterOp({.name = "WithUpdates",
+                                        .infer = [](const Inference& op) { return op[0]; },
+                                        .expand = [](const Expansion& op) { return op[0]; }});
+
+bool IsInAGraph(Value value) { return value.node() != nullptr; }
+
+}  // namespace
+
+Value Refusal(const Graph& graph, std::string name, const Error& error, Location location) {
+  const Call call = {
+      .op = &IdentityOp(), .location = location, .name = std::move(name), .infer = [&]() -> Types {
+        throw error;
+      }};
+  return graph.store().Apply(call).front();
+}
+
+Value LayerBuilder::Weight(std::string_view name, DType dtype, const Dims& dims,
+                           const Initializer& initializer) {
+  ElementCount(dims);
+  return graph_.Variable(name, dtype, dims, initializer, {}, location_).Read(location_);
+}
+
+Variable LayerBuilder::State(std::string_view name, DType dtype, const Dims& dims, double number) {
+  const auto fill = [=](Graph&, DType, const Dims&) { return number; };
+  return graph_.Variable(name, dtype, dims, fill, {.trainable = false}, location_);
+}
+
+std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& inputs, size_t count,
+                              Location location,
+                              const std::function<std::vector<Value>(LayerBuilder&)>& body) {
+  const auto first = std::ranges::find_if(inputs, IsInAGraph);
+  if (first == inputs.end()) return std::vector<Value>(count);
+  const Graph graph = Graph::Of(*first);
+  const std::string name = graph.store().NumberedName(stem);
+  Call output = {.op = &IdentityOp(), .location = location, .name = name};
+  std::vector<Value> results;
+  try {
+    for (const Value input : inputs) graph.store().CheckUsable(input);
+    if (std::ranges::count(inputs, DType::kUnknown, &Value::dtype) > 0) {
+      output.inputs = inputs;
+      results.resize(count, graph.store().Apply(output).front());
+      return results;
+    }
+    const Scope scope(graph, name);
+    LayerBuilder layer(graph, location);
+    results = body(layer);
+  } catch (const Error& error) {
+    results.resize(count, Refusal(graph, name, error, location));
+    return results;
+  }
+  output.inputs = {results[0]};
+  results[0] = graph.store().Apply(output).front();
+  return results;
+}
+
+Value BuildLayer(std::string_view stem, const std::vector<Value>& inputs, Location location,
+                 const std::function<Value(LayerBuilder&)>& body) {
+  const auto as_list = [&](LayerBuilder& layer) { return std::vector{body(layer)}; };
+  return BuildLayer(stem, inputs, 1, location, as_list).front();
+}
+
+void RequirePositive(int64_t count, std::string_view what) {
+  if (count < 1) Fail("invalid-argument", "%s must be at least 1, not %d", what, count);
+}
+
+void RequirePositiveNumber(double number, std::string_view what) {
+  if (!std::isfinite(number) || number <= 0)
+    Fail("invalid-argument", "%s must be a positive number, not %g", what, number);
+}
+
+void RequireNotNegative(double number, std::string_view what) {
+  if (!std::isfinite(number) || number < 0)
+    Fail("invalid-argument", "%s must be zero or a positive number, not %g", what, number);
+}
+
+void RequireFraction(double number, std::string_view what) {
+  if (std::isnan(number) || number < 0 || number >= 1)
+    Fail("invalid-argument", "%s must be at least 0 and below 1, not %g", what, number);
+}
+
+void RequireRank(const TensorType& type, int rank, std::string_view axes, std::string_view role) {
+  if (type.shape.rank() != rank)
+    Fail("shape-mismatch", "%s must be %s, but is %s", role, axes, ToString(type));
+}
+
+int64_t FeatureCount(Value x, std::string_view role) {
+  RequireDType(x.type(), Accepts::kFloats, role);
+  RequireMinimumRank(x.type(), 1, role);
+  if (x.shape()[-1].is_known()) return x.shape()[-1].size();
+  throw Error(Diagnostic{
+      .code = "shape-mismatch",
+      .message = absl::StrFormat("the last axis of %s, %s, decides the size of the weights, "
+                                 "but is not known",
+                                 role, ToString(x.type())),
+      .help = "give it a number in the placeholder, or with `Reshape`"});
+}
+
+void RequireSameShape(const TensorType& a, std::string_view role_of_a, const TensorType& b,
+                      std::string_view role_of_b) {
+  const auto agree = [](const Dim& x, const Dim& y) { return Unify(x, y).has_value(); };
+  if (!a.shape.has_rank() || !b.shape.has_rank() ||
+      std::ranges::equal(a.shape.dims(), b.shape.dims(), agree))
+    return;
+  throw Error(
+      Diagnostic{.code = "shape-mismatch",
+                 .message = absl::StrFormat("%s, %s, and %s, %s, differ in shape", role_of_a,
+                                            ToString(a), role_of_b, ToString(b)),
+                 .help = a.shape.rank() != b.shape.rank()
+                             ? "they are not broadcast; `Squeeze` or `ExpandDims` one of them"
+                             : ""});
+}
+
+// The note holds names, which are no dependencies and can be saved.
+Value WithUpdates(Value x, const std::vector<Variable>& weights, const std::vector<Value>& writes,
+                  Location location) {
+  Names weight_names;
+  Names write_names;
+  for (const Variable& weight : weights) weight_names.push_back(weight.name());
+  for (const Value write : writes) write_names.push_back(write.name());
+  return Apply(kWithUpdates, {x}, {{"weights", weight_names}, {"writes", write_names}}, location);
+}
+
+std::vector<Effect> UpdatesFor(Value loss, std::span<const Variable> variables) {
+  absl::flat_hash_set<std::string> trained;
+  for (const Variable& variable : variables) trained.insert(variable.name());
+  const auto is_trained = [&](const std::string& name) { return trained.contains(name); };
+  const Dependencies needed({loss}, {});
+  std::vector<Effect> updates;
+  for (const Node* node : needed.nodes()) {
+    if (node->op != &kWithUpdates ||
+        std::ranges::none_of(node->attributes.Get<Names>("weights"), is_trained))
+      continue;
+    for (const std::string& write : node->attributes.Get<Names>("writes"))
+      updates.emplace_back(Value(node->store->Find(write), 0));
+  }
+  return updates;
+}
+
+}  // namespace sluice::nn

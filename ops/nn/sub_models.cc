@@ -1,0 +1,70 @@
+#include "ops/nn/sub_models.h"
+
+#include "ops/gradients.h"
+#include "ops/nn/layer_builder.h"
+#include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+Dim StepCount(const Shape& x) {
+  return x[0].is_known() && x[1].is_known() ? Dim(x[0].size() * x[1].size()) : Dim();
+}
+
+TensorType InferStepsAsBatch(const Inference& op) {
+  if (op[0].shape.rank() < 2) nn::RequireRank(op[0], 2, "[batch, time, ...]");
+  std::vector<Dim> dims(op[0].shape.dims().begin() + 1, op[0].shape.dims().end());
+  dims[0] = StepCount(op[0].shape);
+  return {op[0].dtype, dims};
+}
+
+// The inputs are the model's result, and the sequences that it was made from.
+TensorType InferBatchAsSteps(const Inference& op) {
+  if (!op[0].shape.has_rank()) return op[0];
+  if (op[0].shape.rank() == 0 || !Unify(op[0].shape[0], StepCount(op[1].shape))) {
+    Fail("shape-mismatch", "the model must give a row for each step of %s, but gives %s",
+         ToString(op[1]), ToString(op[0]));
+  }
+  std::vector<Dim> dims = {op[1].shape[0], op[1].shape[1]};
+  dims.insert(dims.end(), op[0].shape.dims().begin() + 1, op[0].shape.dims().end());
+  return {op[0].dtype, dims};
+}
+
+const OpDef& RegisterReshaping(const char* name, TensorType (*infer)(const Inference&)) {
+  return RegisterOp({.name = name, .infer = infer, .expand = [=](const Expansion& op) {
+                       std::vector<TensorType> types;
+                       for (const Value input : op.inputs) types.push_back(input.type());
+                       return primitive::Reshape(op[0],
+                                                 infer({types, op.attributes}).shape.sizes());
+                     }});
+}
+
+const OpDef& kStepsAsBatch = RegisterReshaping("StepsAsBatch", InferStepsAsBatch);
+const OpDef& kBatchAsSteps = RegisterReshaping("BatchAsSteps", InferBatchAsSteps);
+
+}  // namespace
+
+SharedScope::SharedScope(Graph graph, std::string_view name) : graph_(std::move(graph)) {
+  NodeStore& store = graph_.store();
+  const BuildContext context = store.context();
+  // Two that are given one name must not share, unless a scope around them asks for that.
+  do {
+    const std::string numbered = store.NumberedName(name);
+    name_ = context.name_prefix + (numbered.ends_with("_1") ? std::string(name) : numbered);
+  } while (!context.shared_numbers && !Variables().empty());
+}
+
+std::shared_ptr<ContextChange> SharedScope::Enter() const {
+  return std::make_shared<ContextChange>(graph_.store(), [&](BuildContext& context) {
+    context.name_prefix = name_ + "/";
+    context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
+  });
+}
+
+Value TimeDistributed(Value x, const std::function<Value(Value)>& model, Location location) {
+  const Value results = model(Apply(kStepsAsBatch, {x}, {}, location));
+  return Apply(kBatchAsSteps, {results, StopGradient(x, location)}, {}, location);
+}
+
+}  // namespace sluice

@@ -1,0 +1,189 @@
+// The formulas of the optimisers. minimize.cc builds a step around them.
+
+#include "ops/autodiff/sparse_rows.h"
+#include "ops/math.h"
+#include "ops/nn/layer_builder.h"
+#include "ops/nn/optimizers.h"
+#include "ops/nn/update_rule.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kFirstSlot = 3;
+
+// A formula changes `weights` and `slots`. Its values all have one type.
+struct Update {
+  const Attributes& settings;
+  Value weights;
+  Value gradient;
+  Value rate;
+  std::vector<Value> slots;
+  Value corrected_rate;
+
+  double operator[](std::string_view setting) const { return settings.Get<double>(setting); }
+};
+
+// Whether a formula changes nothing where the gradient is zero, so that those rows can be skipped.
+enum Rows : bool { kEveryRow, kRowsWithGradient };
+
+const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&)) {
+  const auto infer = [](const Inference& op) {
+    Types types = op[0];
+    for (int64_t i = 0; i < op.Get<int64_t>("slots"); ++i) types.push_back(op[kFirstSlot + i]);
+    return types;
+  };
+  const auto expand = [=](const Expansion& op) {
+    const std::optional<autodiff::SparseRows> sparse =
+        rows == kRowsWithGradient ? autodiff::AsRows(op[1]) : std::nullopt;
+    const DType wide = nn::UpdateDType(op[0].dtype());
+    const auto take = [&](Value whole) { return Cast(sparse ? sparse->Pick(whole) : whole, wide); };
+    const auto put = [&](Value whole, Value part) {
+      part = Cast(part, whole.dtype());
+      return sparse ? sparse->Put(whole, part) : part;
+    };
+    Update update = {.settings = op.attributes,
+                     .weights = take(op[0]),
+                     .gradient = Cast(sparse ? sparse->values : op[1], wide),
+                     .rate = Cast(op[2], wide)};
+    const size_t end_of_slots = kFirstSlot + op.Get<int64_t>("slots");
+    for (size_t i = kFirstSlot; i < end_of_slots; ++i) update.slots.push_back(take(op[i]));
+    if (op.inputs.size() > end_of_slots) update.corrected_rate = Cast(op[end_of_slots], wide);
+    formula(update);
+    Values results = put(op[0], update.weights);
+    for (size_t i = kFirstSlot; i < end_of_slots; ++i)
+      results.push_back(put(op[i], update.slots[i - kFirstSlot]));
+    return results;
+  };
+  return RegisterOp({.name = name, .infer = infer, .expand = expand});
+}
+
+Value& Average(Value& average, Value latest, double kept) {
+  return average = (average * kept) + (latest * (1 - kept));
+}
+
+const OpDef& kSgd = RegisterUpdate("SgdUpdate", kRowsWithGradient, [](Update& update) {
+  update.weights -= update.rate * update.gradient;
+});
+
+const OpDef& kMomentum = RegisterUpdate("MomentumUpdate", kEveryRow, [](Update& update) {
+  const Value step = update.rate * update.gradient;
+  const Value velocity = update.slots[0] = (update.slots[0] * update["momentum"]) - step;
+  update.weights +=
+      update.settings.Get<bool>("nesterov") ? (velocity * update["momentum"]) - step : velocity;
+});
+
+const OpDef& kAdagrad = RegisterUpdate("AdagradUpdate", kRowsWithGradient, [](Update& update) {
+  update.slots[0] += Square(update.gradient);
+  update.weights -= update.rate * update.gradient / Sqrt(update.slots[0] + update["epsilon"]);
+});
+
+const OpDef& kRmsProp = RegisterUpdate("RmsPropUpdate", kEveryRow, [](Update& update) {
+  Value spread = Average(update.slots.at(0), Square(update.gradient), update["rho"]);
+  if (update.settings.Get<bool>("centered")) {
+    // Rounding can take the difference below zero when the gradient is steady.
+    spread =
+        Maximum(spread - Square(Average(update.slots.at(1), update.gradient, update["rho"])), 0);
+  }
+  Value step = update.rate * update.gradient / Sqrt(spread + update["epsilon"]);
+  if (update["momentum"] > 0)
+    step = update.slots.back() = (update.slots.back() * update["momentum"]) + step;
+  update.weights -= step;
+});
+
+const OpDef& kAdam = RegisterUpdate("AdamUpdate", kEveryRow, [](Update& update) {
+  if (update["weight_decay"] > 0)
+    update.weights -= update.weights * (update.rate * update["weight_decay"]);
+  const Value mean = Average(update.slots.at(0), update.gradient, update["beta1"]);
+  const Value square = Average(update.slots.at(1), Square(update.gradient), update["beta2"]);
+  update.weights -= update.corrected_rate * mean / (Sqrt(square) + update["epsilon"]);
+});
+
+// Makes up for averages that start at zero.
+const OpDef& kAdamRate = RegisterOp({
+    .name = "AdamRate",
+    .infer = [](const Inference& op) { return op[0]; },
+    .expand =
+        [](const Expansion& op) {
+          const Value count = Cast(op[1], kF64);
+          return op[0] * Sqrt(1 - Pow(op.Get<double>("beta2"), count)) /
+                 (1 - Pow(op.Get<double>("beta1"), count));
+        },
+});
+
+nn::UpdateRule MomentumRule(MomentumOptions options) {
+  return {.stem = "momentum",
+          .op = &kMomentum,
+          .attributes = {{"momentum", options.momentum}, {"nesterov", options.nesterov}},
+          .slots = {{"velocity"}},
+          .check = [=] { nn::RequireFraction(options.momentum, "the momentum"); }};
+}
+
+nn::UpdateRule AdagradRule(AdagradOptions options) {
+  const auto check = [=] {
+    nn::RequireNotNegative(options.initial_accumulator, "the initial accumulator");
+    nn::RequirePositiveNumber(options.epsilon, "epsilon");
+  };
+  return {.stem = "adagrad",
+          .op = &kAdagrad,
+          .attributes = {{"epsilon", options.epsilon}},
+          .slots = {{"sum_of_squares", options.initial_accumulator}},
+          .check = check};
+}
+
+nn::UpdateRule RmsPropRule(RMSPropOptions options) {
+  const auto check = [=] {
+    nn::RequireFraction(options.rho, "rho");
+    nn::RequireFraction(options.momentum, "the momentum");
+    nn::RequirePositiveNumber(options.epsilon, "epsilon");
+  };
+  nn::UpdateRule rule = {.stem = "rms_prop",
+                         .op = &kRmsProp,
+                         .attributes = {{"rho", options.rho},
+                                        {"momentum", options.momentum},
+                                        {"epsilon", options.epsilon},
+                                        {"centered", options.centered}},
+                         .slots = {{"mean_square"}},
+                         .check = check};
+  if (options.centered) rule.slots.push_back({"mean"});
+  if (options.momentum > 0) rule.slots.push_back({"velocity"});
+  return rule;
+}
+
+nn::UpdateRule AdamRule(const char* stem, double weight_decay, AdamOptions options) {
+  const auto check = [=] {
+    nn::RequireFraction(options.beta1, "beta1");
+    nn::RequireFraction(options.beta2, "beta2");
+    nn::RequirePositiveNumber(options.epsilon, "epsilon");
+    nn::RequireNotNegative(weight_decay, "the weight decay");
+  };
+  return {.stem = stem,
+          .op = &kAdam,
+          .attributes = {{"beta1", options.beta1},
+                         {"beta2", options.beta2},
+                         {"epsilon", options.epsilon},
+                         {"weight_decay", weight_decay}},
+          .slots = {{"mean"}, {"mean_square"}},
+          .check = check,
+          .corrected_rate = &kAdamRate};
+}
+
+}  // namespace
+
+SGD::SGD(LearningRate rate) : Optimizer(std::move(rate), {.stem = "sgd", .op = &kSgd}) {}
+
+Momentum::Momentum(LearningRate rate, MomentumOptions options)
+    : Optimizer(std::move(rate), MomentumRule(options)) {}
+
+Adagrad::Adagrad(LearningRate rate, AdagradOptions options)
+    : Optimizer(std::move(rate), AdagradRule(options)) {}
+
+RMSProp::RMSProp(LearningRate rate, RMSPropOptions options)
+    : Optimizer(std::move(rate), RmsPropRule(options)) {}
+
+Adam::Adam(LearningRate rate, AdamOptions options)
+    : Optimizer(std::move(rate), AdamRule("adam", 0, options)) {}
+
+AdamW::AdamW(LearningRate rate, double weight_decay, AdamOptions options)
+    : Optimizer(std::move(rate), AdamRule("adam_w", weight_decay, options)) {}
+
+}  // namespace sluice
