@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 #include <numbers>
 #include <numeric>
 #include <span>
@@ -111,6 +112,11 @@ Initializer Orthogonal(double gain, Location location) {
       const auto [seed, stream] = graph.store().NextRandomStream();
       return OrthogonalOnHost(dims, gain, Threefry(seed, stream)).Cast(dtype);
     } catch (const Error& error) {
+      return nn::Refusal(graph, "orthogonal", error, location);
+    } catch (const std::bad_alloc&) {
+      const Error error(Diagnostic{
+          .code = "out-of-memory",
+          .message = "there is not enough memory for orthogonal weights of " + ToString(dims)});
       return nn::Refusal(graph, "orthogonal", error, location);
     }
   };

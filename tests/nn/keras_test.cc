@@ -60,7 +60,7 @@ struct Training {
 
 class KerasTest : public EngineTest {
  protected:
-  void Check(const std::string& name, const Training& training) const {
+  static void Check(const std::string& name, const Training& training) {
     Graph own;
     const Value x = own.Placeholder("x", kF32, training.input);
     const Value y = training.model(x);
@@ -92,21 +92,21 @@ class KerasTest : public EngineTest {
     ExpectRecorded(name + ".inference", inference);
   }
 
-  void CheckLayer(const std::string& name, const Dims& input,
-                  const std::function<Value(Value)>& model) const {
+  static void CheckLayer(const std::string& name, const Dims& input,
+                         const std::function<Value(Value)>& model) {
     Check(name, {input, model});
   }
 
   // The gradient of the table is sparse, with repeated rows, and that of the rest is dense.
-  void CheckOptimizer(const std::string& name, const Optimizer& optimizer,
-                      MinimizeOptions options = {}) const {
+  static void CheckOptimizer(const std::string& name, const Optimizer& optimizer,
+                             MinimizeOptions options = {}) {
     const auto model = [](Value x) {
       return Dense(Embedding(Cast((x + 1) * 4, kI32), kVocabulary, 2), 1);
     };
     Check(name, {{3, 2}, model, optimizer, options});
   }
 
-  void CheckLoss(const std::string& name, const std::function<Value(Value, Value)>& loss) const {
+  static void CheckLoss(const std::string& name, const std::function<Value(Value, Value)>& loss) {
     Check(name, {.input = kRows, .model = [](Value x) { return Dense(x, 3); }, .loss = loss});
   }
 

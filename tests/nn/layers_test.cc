@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "tests/support/engine_test.h"
@@ -81,6 +82,33 @@ TEST_P(LayersTest, KeepOpenDimensionsOpen) {
   const Tensor first = Unwrap(session.Run({{x, Counting({1, 3, 2})}}, {y}))[0];
   ASSERT_EQ(both.dims(), (Dims{2, 3, 4}));
   for (int i = 0; i < 12; ++i) EXPECT_NEAR(both.data<float>()[i], first.data<float>()[i], 1e-5);
+}
+
+TEST_P(LayersTest, TrainInHalvesAndDoublesAsInFloats) {
+  std::vector<Value> losses;
+  std::vector<Endpoint> steps;
+  for (const DType dtype : {kF32, kF16, kF64}) {
+    const auto weights = [&](const Dims& dims) {
+      Tensor tensor = Counting(dims);
+      for (float& element : tensor.mutable_data<float>()) element = std::sin(element) / 2;
+      return tensor.Cast(dtype);
+    };
+    Value x = BatchNorm(Dense(graph.Constant(weights({2, 3, 2})), 2, {.kernel = weights({2, 2})}));
+    x = LSTM(x, 2, {.kernel = weights({2, 8}), .recurrent_kernel = weights({2, 8})}).sequence;
+    const Value loss = MeanSquaredError(Attention(x, x, x, {.causal = true}), 1);
+    EXPECT_EQ(loss.dtype(), dtype);
+    losses.push_back(Cast(loss, kF32));
+    steps.emplace_back(SGD(1).Minimize(loss));
+  }
+  const Session session = NewSession();
+  const auto run = [&] {
+    return Unwrap(session.Run({{"training", true}}, {losses[0], losses[1], losses[2]}, steps));
+  };
+  const auto before = run()[0].item<float>();
+  const Fetched after = run();
+  EXPECT_LT(after[0].item<float>(), before - 0.1);
+  EXPECT_NEAR(after[1].item<float>(), after[0].item<float>(), 0x1p-8);  // A few roundings of f16.
+  EXPECT_NEAR(after[2].item<float>(), after[0].item<float>(), 1e-6);
 }
 
 TEST_P(LayersTest, BatchNormFollowsThePhaseAndMovesNothingByItself) {
