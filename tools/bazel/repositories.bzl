@@ -6,6 +6,7 @@ _PKG_CONFIG_MODULES = {
     "gtest_main": ["gmock_main"],
     "protobuf": ["protobuf"],
     "zip": ["libzip"],
+    "zlib": ["zlib"],
 }
 
 _LLVM_TOOLS = ["FileCheck", "clang-tidy", "mlir-tblgen"]
