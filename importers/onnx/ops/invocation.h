@@ -25,6 +25,7 @@ struct Invocation : Expansion {
   bool HasInput(size_t index) const {
     return index < inputs.size() && inputs[index].node() != nullptr;
   }
+  // NOLINTNEXTLINE(*-shadowing-base-method): it also refuses an input that is left out.
   const Value& operator[](size_t index) const;
   // An input of one element, as a scalar.
   Value Scalar(size_t index, std::string_view role) const;

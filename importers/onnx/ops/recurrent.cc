@@ -17,7 +17,7 @@
 namespace sluice::onnx {
 namespace {
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialState, kPeepholes = 7 };
+enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialState, kInitialMemory, kPeepholes };
 
 // Each is [batch, hidden]. The first is also the step's output.
 using State = std::vector<Value>;
@@ -159,7 +159,7 @@ class Layer {
   // One direction's part of an input; zeros if that is left out.
   Value Part(size_t input, int64_t direction, Dims sizes, const char* role) const {
     if (!op_.HasInput(input)) return Zeros(op_, x_.dtype(), sizes);
-    const bool is_state = input >= kInitialState && input < kPeepholes;
+    const bool is_state = input == kInitialState || input == kInitialMemory;
     const int axis = is_state && op_.Flag("layout") ? 1 : 0;
     sizes.insert(sizes.begin() + axis, directions_);
     return At(OfSizes(op_[input], sizes, role), axis, direction);

@@ -127,7 +127,7 @@ std::vector<double> KnownNumbers(const Invocation& op, size_t input) {
 }
 
 int64_t CheckedSize(double size) {
-  if (!(size >= 0 && size <= kMaxSize)) {
+  if (std::isnan(size) || size < 0 || size > kMaxSize) {
     Fail("invalid-argument", "cannot resize an axis to %g: sizes must lie between 0 and 2^24",
          size);
   }

@@ -153,7 +153,7 @@ Value ExpandMelWeightMatrix(const Invocation& op) {
     const double mels =
         std::lerp(lowest, highest, static_cast<double>(i) / static_cast<double>(bands + 2));
     const double bin = std::floor(700 * std::expm1(mels) * bins_per_hertz);
-    if (!(bin >= 0 && bin <= static_cast<double>(bins))) {
+    if (std::isnan(bin) || bin < 0 || bin > static_cast<double>(bins)) {
       Fail("invalid-argument", "the edges must lie between zero and half the sample rate");
     }
     return bin;

@@ -76,14 +76,12 @@ TEST_P(OnnxOpsTest, ALongTransformFollowsTheDefinition) {
   for (int i = 0; i < 2 * kLength; ++i) signal.push_back(((i * i) % 17) - 8);
   std::vector<double> expected;
   for (int k = 0; k < kLength; ++k) {
-    std::complex<long double> sum;
+    std::complex<double> sum;
     for (size_t i = 0; i < kLength; ++i) {
-      const long double angle = 2 * std::numbers::pi_v<long double> * ((k * i) % kLength) / kLength;
-      sum +=
-          std::complex<long double>(signal[2 * i], signal[(2 * i) + 1]) * std::polar(1.0L, angle);
+      const double angle = 2 * std::numbers::pi * static_cast<double>((k * i) % kLength) / kLength;
+      sum += std::complex(signal[2 * i], signal[(2 * i) + 1]) * std::polar(1.0, angle);
     }
-    expected.insert(expected.end(), {static_cast<double>(sum.real() / kLength),
-                                     static_cast<double>(sum.imag() / kLength)});
+    expected.insert(expected.end(), {sum.real() / kLength, sum.imag() / kLength});
   }
   Check({.head = "20",
          .arguments = "y = DFT <inverse = 1> (x)",
