@@ -8,7 +8,7 @@
 namespace sluice {
 namespace {
 
-constexpr int kMaxConditionDepth = 8;
+constexpr int kMaxConditionDepth = 12;
 
 }  // namespace
 
@@ -35,7 +35,9 @@ std::optional<bool> KnownConditions::Settle(Value condition, int depth) const {
     return value.rank() == 0 ? std::optional(value.Cast(kBool).item<bool>()) : std::nullopt;
   }
   const std::string& name = node.op->name;
-  const bool passes = node.op == &IdentityOp() || node.op == &PlaceholderWithDefaultOp();
+  // Importers mark the ops of theirs that leave a scalar as it is.
+  const bool passes = node.op == &IdentityOp() || node.op == &PlaceholderWithDefaultOp() ||
+                      node.attributes.Has("keeps_scalars");
   const bool is_logic = node.op->evaluate && node.inputs.size() == 2 &&
                         node.op->role == Role::kCompute && condition.rank() == 0;
   if (!passes && !is_logic && name != "Not") return std::nullopt;

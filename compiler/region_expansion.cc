@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "compiler/branch_results.h"
+#include "compiler/carried_values.h"
 #include "compiler/specializer.h"
 #include "frontend/control_ops.h"
 #include "ops/math.h"
@@ -31,18 +33,6 @@ Value WithElement(Value sequence, Value position, Value element) {
   return Reshape(
       primitive::Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), "replace"),
       SizesOf(sequence));
-}
-
-void RequireSameTypes(const std::vector<Value>& a, const std::vector<Value>& b) {
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (a[i].type() == b[i].type()) continue;
-    throw Error(Diagnostic{
-        .code = a[i].rank() == b[i].rank() ? "unsupported-dynamic-shape" : "shape-mismatch",
-        .message =
-            "one branch gives " + ToString(a[i].type()) + " and another " + ToString(b[i].type()),
-        .help =
-            "branches may differ in shape only if the condition is fed, or follows from shapes"});
-  }
 }
 
 }  // namespace
@@ -133,7 +123,6 @@ void Specializer::ExpandBranch(const Owner& branch) {
       continue;
     }
     if (model == nullptr) model = regions[i];
-    RequireSameTypes(model->results, regions[i]->results);
   }
   for (const auto& [i, failure] : failed) {
     if (model == nullptr) {
@@ -142,42 +131,52 @@ void Specializer::ExpandBranch(const Owner& branch) {
     }
     regions[i] = &primitive::BuildRegion(*store_, [&] {
       FailAtRunTime(store_->Constant(false), failure);
-      std::vector<Value> zeros;
-      for (const Value result : model->results) zeros.push_back(primitive::Filled(result, 0));
-      return zeros;
+      return std::vector(model->results.size(), Absent(*store_));
     });
   }
-  if (model != nullptr) finish(primitive::Branch(selector, regions));
+  if (model != nullptr) finish(JoinBranches(selector, regions));
 }
 
 void Specializer::BuildLoop(const Owner& loop, Value enter,
                             const std::function<Value(primitive::LoopBuilder&)>& iterate) {
   const Region& body = *loop.node.regions[0];
-  primitive::LoopBuilder builder(enter);
-  std::map<int, Value> carried;
+  std::map<int, Value> initial;
+  std::vector<int> unchanged;  // These stay outside, where they can still decide shapes.
   for (int i = 0; std::cmp_less(i, CarriedCount(loop.node)); ++i) {
-    if (needed_.Contains({&loop.node, i}) || needed_.Contains(body.arguments[i])) {
-      Bind(body.arguments[i], carried[i] = builder.Carry(Lookup(loop.node.inputs[i])));
+    if (!needed_.Contains({&loop.node, i}) && !needed_.Contains(body.arguments[i])) continue;
+    if (KeyOf(body.results[i]) == KeyOf(loop.node.inputs[i])) {
+      unchanged.push_back(i);
+    } else {
+      initial[i] = Lookup(loop.node.inputs[i]);
     }
   }
-  std::vector<Value> variables;
-  for (const Node* write : loop.writes) {
-    const Node& variable = VariableOf(*write);
-    versions_.Add(variable, variables.emplace_back(builder.Carry(versions_.Latest(variable))),
-                  write);
+  std::vector<Value> before;
+  for (const Node* write : loop.writes) before.push_back(versions_.Latest(VariableOf(*write)));
+  const size_t earlier_failures = failures_.size();
+
+  for (CarriedValues carried(initial);;) {
+    primitive::LoopBuilder builder(enter);
+    for (const int i : unchanged) Bind(body.arguments[i], Lookup(loop.node.inputs[i]));
+    for (const auto& [i, argument] : carried.Enter(builder)) Bind(body.arguments[i], argument);
+    std::vector<Value> variables;
+    for (size_t w = 0; w < before.size(); ++w) {
+      versions_.Add(VariableOf(*loop.writes[w]), variables.emplace_back(builder.Carry(before[w])),
+                    loop.writes[w]);
+    }
+    const Value again = iterate(builder);
+    if (failures_.size() > earlier_failures) throw Skipped();
+    std::map<int, Value> successors;
+    for (const auto& [i, value] : initial) successors[i] = Lookup(body.results[i]);
+    for (size_t w = 0; w < variables.size(); ++w)
+      builder.SetSuccessor(variables[w], versions_.Latest(VariableOf(*loop.writes[w])));
+    if (!carried.Finish(builder, successors, enter, again)) continue;
+
+    for (const int i : unchanged) Bind({&loop.node, i}, Lookup(loop.node.inputs[i]));
+    for (const auto& [i, result] : carried.Results(builder)) Bind({&loop.node, i}, result);
+    for (size_t w = 0; w < variables.size(); ++w)
+      versions_.Add(VariableOf(*loop.writes[w]), builder.ResultOf(variables[w]), loop.writes[w]);
+    return;
   }
-  const Value again = iterate(builder);
-  for (const auto& [i, value] : carried) {
-    const Value next = Lookup(body.results[i]);
-    CheckCarried(i, value.type(), next.type());
-    builder.SetSuccessor(value, next);
-  }
-  for (size_t w = 0; w < variables.size(); ++w)
-    builder.SetSuccessor(variables[w], versions_.Latest(VariableOf(*loop.writes[w])));
-  builder.Finish(again);
-  for (const auto& [i, value] : carried) Bind({&loop.node, i}, builder.ResultOf(value));
-  for (size_t w = 0; w < variables.size(); ++w)
-    versions_.Add(VariableOf(*loop.writes[w]), builder.ResultOf(variables[w]), loop.writes[w]);
 }
 
 // The condition is expanded twice: before the loop, and at the end of its body.
@@ -280,10 +279,11 @@ std::optional<Specializer::Failure> Specializer::Attempt(const std::function<voi
   } catch (const Skipped&) {
     if (std::ssize(failures_) == earlier) throw;
   }
-  const auto is_about_shapes = [](const Failure& failure) {
-    return failure.diagnostic.code == "shape-mismatch";
+  const auto matters_only_if_run = [](const Failure& failure) {
+    return failure.diagnostic.code == "shape-mismatch" || failure.diagnostic.code == "dead-value";
   };
-  if (!std::all_of(failures_.begin() + earlier, failures_.end(), is_about_shapes)) throw Skipped();
+  if (!std::all_of(failures_.begin() + earlier, failures_.end(), matters_only_if_run))
+    throw Skipped();
   Failure first = failures_[earlier];
   failures_.resize(earlier);
   return first;

@@ -2,6 +2,7 @@
 
 #include "frontend/basic_ops.h"
 #include "ops/gradients.h"
+#include "ops/lists/list.h"
 #include "ops/primitives/control.h"
 
 namespace sluice {
@@ -9,6 +10,16 @@ namespace {
 
 // A plan is made for each value of a feed that decides a shape, which only suits small ones.
 constexpr int64_t kMaxAssumedElements = 256;
+
+// TensorFlow's ref variables are read when their consumer runs. The attribute `reference` marks
+// one, and each node that only hands it on. Null if `value` is not such a reference.
+const Node* ReferredVariable(Value value, const NeededNodes& needed) {
+  for (; !needed.IsFed(value) && value.node()->attributes.Has("reference");
+       value = value.node()->inputs[0]) {
+    if (value.node()->op->role == Role::kVariable) return value.node();
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -37,7 +48,13 @@ Specialization Specializer::Run() && {
     throw Error(errors);
   }
 
-  for (const Value fetch : request_.fetches) result_.fetches.push_back(Lookup(fetch));
+  for (const Value fetch : request_.fetches) {
+    const Value result = result_.fetches.emplace_back(Lookup(fetch));
+    if (!IsList(result) && !IsAbsent(result)) continue;
+    throw Error(Blame(*fetch.node(),
+                      {.code = "unsupported-dtype",
+                       .message = "cannot fetch `" + fetch.name() + "`: it is not a tensor"}));
+  }
   for (auto& [placeholder, written] : result_.variables) {
     if (versions_.LatestVersion(*placeholder->origin) > 0)
       written = versions_.Latest(*placeholder->origin);
@@ -126,7 +143,11 @@ void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
 void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {
   Call call = {
       .op = node.op, .attributes = node.attributes, .outputs = static_cast<int>(node.types.size())};
-  for (const Value input : node.inputs) call.inputs.push_back(Lookup(input));
+  for (const Value input : node.inputs) {
+    const Node* variable = ReferredVariable(input, needed_);
+    call.inputs.push_back(variable != nullptr ? Read(*variable, seen.Of(*variable))
+                                              : Lookup(input));
+  }
   const Role role = node.op->role;
   if (role == Role::kWrite) {
     if (needed_.IsFed(node.inputs[0]))

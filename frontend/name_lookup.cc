@@ -64,13 +64,26 @@ std::vector<std::string> NearestNames(const std::vector<const Node*>& nodes,
   };
   std::vector<std::string> nearest;
   for (const Node* node : nodes) {
-    const size_t edits = std::min(distance(wanted, node->name),
-                                  distance(WithoutScope(wanted), WithoutScope(node->name)) + 1);
+    std::string_view name = node->name;
+    if (name.starts_with("input:") || name.starts_with("output:"))
+      name.remove_prefix(name.find(':') + 1);
+    const size_t edits =
+        std::min(distance(wanted, name), distance(WithoutScope(wanted), WithoutScope(name)) + 1);
     if (edits < best) nearest.clear();
     best = std::min(best, edits);
-    if (edits == best && nearest.size() < kMaxSuggestions) nearest.push_back(node->name);
+    if (edits == best && nearest.size() < kMaxSuggestions && std::ranges::count(nearest, name) == 0)
+      nearest.emplace_back(name);
   }
   return nearest;
+}
+
+// A model's signature is a node for each key, "input:KEY" or "output:KEY", which reads its tensor.
+const Node* FindSignatureKey(const NodeStore& store, std::string_view key, std::string_view verb) {
+  const Node* input = store.Find("input:" + std::string(key));
+  const Node* output = store.Find("output:" + std::string(key));
+  const Node* node = input == nullptr || (verb == "fetch" && output != nullptr) ? output : input;
+  if (node != nullptr && node->defect) throw Error(*node->defect);
+  return node;
 }
 
 std::string Advice(const NodeStore& store, std::string_view name, std::string_view verb) {
@@ -90,6 +103,7 @@ std::string Advice(const NodeStore& store, std::string_view name, std::string_vi
 }  // namespace
 
 const Node& FindNode(const NodeStore& store, std::string_view name, std::string_view verb) {
+  if (const Node* key = FindSignatureKey(store, name, verb)) return *key->inputs[0].node();
   const std::string_view node_name = Parse(store, name).node;
   if (const Node* node = store.Find(node_name)) return *node;
   throw Error(Diagnostic{
@@ -99,6 +113,7 @@ const Node& FindNode(const NodeStore& store, std::string_view name, std::string_
 }
 
 Value FindValue(const NodeStore& store, std::string_view name, std::string_view verb) {
+  if (const Node* key = FindSignatureKey(store, name, verb)) return key->inputs[0];
   const Node& node = FindNode(store, name, verb);
   const int output = Parse(store, name).output;
   if (output < std::ssize(node.types)) return {&node, output};

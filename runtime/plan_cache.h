@@ -19,6 +19,8 @@ struct Plan {
   std::optional<Specialization> reference;  // and this is run instead.
   std::map<size_t, Tensor> assumed_feeds;
   std::vector<VariableState*> variables;  // One for each of the program's.
+  // Those of them that say whether another variable has a value, each with that other.
+  std::vector<std::pair<VariableState*, const VariableState*>> tests;
 
   // The program's derived values, and the versions of the variables that they were made from.
   struct Derived {

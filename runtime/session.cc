@@ -1,6 +1,5 @@
 #include "runtime/session.h"
 
-#include "compiler/feed_check.h"
 #include "runtime/session_state.h"
 
 namespace sluice {
@@ -36,7 +35,7 @@ absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpo
                             absl::Span<const Endpoint> targets) const {
   return CatchErrors([&] {
     const Request request = state_->Resolve(feeds, fetches, targets);
-    return ToStatus(CheckRequest(request, NeededNodes(request)));
+    return ToStatus(state_->Check(request, NeededNodes(request)));
   });
 }
 

@@ -6,6 +6,7 @@
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
 #include "ops/primitives/strided.h"
+#include "runtime/loaded_variables.h"
 
 namespace sluice {
 namespace {
@@ -166,6 +167,13 @@ Request SessionState::Resolve(absl::Span<const FeedShape> feeds, absl::Span<cons
   return resolver.Finish(fetches, targets);
 }
 
+std::vector<Diagnostic> SessionState::Check(const Request& request, const NeededNodes& needed) {
+  std::vector<Diagnostic> errors = CheckRequest(request, needed);
+  if (std::optional<Diagnostic> lacking = CheckInitialized(needed, variables_))
+    errors.push_back(*std::move(lacking));
+  return errors;
+}
+
 std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
   if (auto plan = plans_.Find(request)) return plan;
   const std::scoped_lock lock(planning_);
@@ -188,16 +196,23 @@ std::shared_ptr<const Plan> SessionState::PlanForProfiling(const Request& reques
 
 std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
                                                    const CompileOptions& options) {
-  Specialization graph = CheckAndSpecialize(request);
+  const NeededNodes needed(request);
+  if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty())
+    throw Error(std::move(errors));
+  Specialization graph = Specialize(request, needed);
+  RequireInitialized(graph, needed, variables_);
   const auto plan = std::make_shared<Plan>();
   plan->assumed_feeds = graph.assumed_feeds;
   std::vector<const Node*> variables;
   for (const auto& variable : graph.variables) {
     plan->variables.push_back(
         &variables_.StateOf(*variables.emplace_back(variable.placeholder->origin)));
+    if (const Node* tested = TestedVariable(*variables.back()))
+      plan->tests.emplace_back(plan->variables.back(), &variables_.StateOf(*tested));
   }
   Initialize(variables, request.feeds);
-  if (options_.engine == Engine::kCompiled) {
+  if (options_.engine == Engine::kCompiled &&
+      (options.profile || !OnlyInitializes(graph, variables_))) {
     plan->program = compiler_.Compile(graph, options);
   } else {
     plan->program = SignatureOf(graph);
@@ -217,6 +232,10 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
   for (const Node* variable : variables) {
     VariableState& state = variables_.StateOf(*variable);
     if (state.has_value()) continue;
+    if (!HasInitializer(*variable)) {
+      state.Allocate(variable->types[0]);
+      continue;
+    }
     const Node& initial = *variable->inputs[0].node();
     if (initial.op == &ConstantOp() || (initial.op == &NumberOp() && !initial.defect)) {
       state.Initialize(FirstValue(
@@ -249,7 +268,7 @@ const Node& SessionState::FindVariable(const Endpoint& endpoint) const {
     throw Error(Blame(
         node, {.code = "invalid-argument", .message = "`" + node.name + "` is not a variable"}));
   }
-  if (node.types[0].dtype == DType::kUnknown)
+  if (node.defect || node.types[0].dtype == DType::kUnknown)
     throw Error(CheckRequest(request, NeededNodes(request)));
   return node;
 }
@@ -258,6 +277,7 @@ Tensor SessionState::Get(const Endpoint& variable) {
   const Node& node = FindVariable(variable);
   VariableState& state = variables_.StateOf(node);
   if (!state.has_value()) {
+    if (!HasInitializer(node)) throw Error(Uninitialized({&node}));
     const std::scoped_lock lock(planning_);
     Initialize({&node}, {});
   }
@@ -281,8 +301,10 @@ std::string SessionState::Emit(const Request& request, std::string_view stage) {
 
 void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs, std::span<double> seconds) {
+  for (const auto& [test, tested] : plan.tests) {
+    if (tested->has_value() && !test->has_value()) test->Initialize(true);
+  }
   const VariableLocks locks(plan.variables, plan.program.variables);
-  if (plan.reference) return ExecuteReference(plan, inputs, outputs);
   const auto address = [&](size_t slot) -> void* {
     if (slot < inputs.size()) return const_cast<void*>(inputs[slot].data);
     slot -= inputs.size();
@@ -292,8 +314,15 @@ void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> input
                ? outputs[slot].data
                : plan.derived.tensors[slot - outputs.size()].mutable_bytes().data();
   };
-  RefreshDerived(plan, address);
-  executor_.Run(plan.program, address, seconds);
+  if (plan.reference) {
+    ExecuteReference(plan, inputs, outputs);
+  } else {
+    RefreshDerived(plan, address);
+    executor_.Run(plan.program, address, seconds);
+  }
+  for (size_t i = 0; i < plan.variables.size(); ++i) {
+    if (plan.program.variables[i].is_written) plan.variables[i]->MarkWritten();
+  }
 }
 
 // No other run of the plan can be reading them: it would hold the variables at their old versions.

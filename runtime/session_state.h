@@ -21,6 +21,9 @@ class SessionState {
   Request Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
                   absl::Span<const Endpoint> targets) const;
 
+  // All that is wrong with a request, as far as that shows without its shapes.
+  std::vector<Diagnostic> Check(const Request& request, const NeededNodes& needed);
+
   std::shared_ptr<const Plan> PlanFor(const Request& request);
   std::shared_ptr<const Plan> PlanForProfiling(const Request& request);
   std::string Emit(const Request& request, std::string_view stage);

@@ -13,6 +13,7 @@ void VariableState::Set(Tensor value) {
   value.mutable_bytes();
   const std::scoped_lock lock(mutex_);
   value_ = std::move(value);
+  has_value_ = true;
   ++version_;
 }
 
@@ -21,6 +22,14 @@ void VariableState::Initialize(Tensor value) {
   const std::scoped_lock lock(mutex_);
   if (has_value()) return;
   value_ = std::move(value);
+  has_value_ = true;
+  ++version_;
+}
+
+void VariableState::Allocate(const TensorType& type) {
+  const std::scoped_lock lock(mutex_);
+  if (version_ > 0) return;
+  value_ = Tensor::Zeros(type.dtype, type.shape.sizes());
   ++version_;
 }
 

@@ -15,7 +15,7 @@ struct Node;
 // A variable's value in one session. No other tensor shares its memory.
 class VariableState {
  public:
-  bool has_value() const { return version_ > 0; }
+  bool has_value() const { return has_value_; }
   // It moves with every write.
   uint64_t version() const { return version_; }
 
@@ -23,9 +23,12 @@ class VariableState {
   void Set(Tensor value);
   // Does nothing if it has a value.
   void Initialize(Tensor value);
+  // Gives it memory but no value, for a run that will write it.
+  void Allocate(const TensorType& type);
 
   // For a run, which holds its `VariableLocks`.
   std::span<std::byte> bytes() { return value_.mutable_bytes(); }
+  void MarkWritten() { has_value_ = true; }
 
  private:
   friend class VariableLocks;
@@ -33,6 +36,7 @@ class VariableState {
   std::shared_mutex mutex_;
   Tensor value_;
   std::atomic<uint64_t> version_ = 0;
+  std::atomic<bool> has_value_ = false;
 };
 
 class VariableStore {

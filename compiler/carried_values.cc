@@ -1,0 +1,184 @@
+#include "compiler/carried_values.h"
+
+#include <algorithm>
+
+#include "frontend/control_ops.h"
+#include "frontend/dependencies.h"
+#include "ops/reference.h"
+
+namespace sluice {
+namespace {
+
+constexpr int kMaxAttempts = 16;
+constexpr int64_t kMaxCountedIterations = int64_t{1} << 18;
+
+bool AreSame(Value a, Value b) {
+  if (KeyOf(a) == KeyOf(b)) return true;
+  const std::optional<Tensor> first = ConstantOf(a);
+  const std::optional<Tensor> second = ConstantOf(b);
+  return first && second && first->IdenticalTo(*second);
+}
+
+bool IsEmpty(const List& list) {
+  const std::optional<Tensor> length = ConstantOf(list.length);
+  return !list.has_items() && length && length->item<int32_t>() == 0;
+}
+
+}  // namespace
+
+CarriedValues::CarriedValues(const std::map<int, Value>& initial) : initial_(initial) {
+  for (const auto& [i, value] : initial) {
+    if (IsList(value)) lists_[i].initial = List::From(value);
+  }
+}
+
+Value CarriedValues::Carry(primitive::LoopBuilder& builder, Value initial) {
+  const Value argument = builder.Carry(initial);
+  tensors_[argument.node()] = {initial, argument};
+  return argument;
+}
+
+std::map<int, Value> CarriedValues::Enter(primitive::LoopBuilder& builder) {
+  if (++attempts_ > kMaxAttempts)
+    Fail("unsupported-dynamic-shape", "the sizes of the loop's lists do not settle");
+  outside_ = builder.iteration().node()->region->parent;
+  tensors_.clear();
+  for (const auto& [i, initial] : initial_) {
+    if (!IsList(initial)) {
+      arguments_[i] = Carry(builder, initial);
+      continue;
+    }
+    CarriedList& list = lists_.at(i);
+    list.argument = list.initial;
+    list.argument.needs_room = false;
+    if (list.carries_length) list.argument.length = Carry(builder, list.initial.length);
+    if (list.carries_items) list.argument.items = Carry(builder, list.initial.items);
+    arguments_[i] = list.argument.AsValue();
+  }
+  return arguments_;
+}
+
+bool CarriedValues::Widen(CarriedList& list, const List& next) {
+  List& initial = list.initial;
+  const bool length_varies = !list.carries_length && !AreSame(next.length, list.argument.length);
+  list.carries_length |= length_varies;
+  const bool is_unset = !initial.has_items() && !initial.repeated;
+  if (!next.has_items() && !next.repeated && is_unset) return length_varies;
+  if (next.repeated && initial.repeated && next.repeated->IdenticalTo(*initial.repeated))
+    return length_varies;
+  if (next.repeated && is_unset && IsEmpty(initial)) {
+    initial.repeated = next.repeated;
+    initial.element_shape = next.element_shape;
+    return true;
+  }
+  const bool is_kept = next.has_items() && KeyOf(next.items) == KeyOf(list.argument.items);
+  if (is_kept || (list.carries_items && next.capacity() <= initial.capacity()))
+    return length_varies;
+  initial = initial.Stored(next.element_shape, next.capacity());
+  list.carries_items = true;
+  return true;
+}
+
+// Runs just the part of the loop that decides how long it goes on and how long its lists get.
+bool CarriedValues::MakeRoom(const std::map<int, Value>& successors, Value enter, Value again) {
+  std::vector<CarriedList*> growing;
+  std::vector<Value> asked = {again};
+  for (auto& [i, list] : lists_) {
+    const List next = List::From(successors.at(i));
+    if (!next.needs_room || list.final_length) continue;
+    growing.push_back(&list);
+    asked.push_back(next.length);
+  }
+  if (growing.empty()) return false;
+
+  NodeStore& store = *again.node()->store;
+  const size_t first_successor = asked.size();
+  std::vector<const Node*> counters;
+  std::map<const Node*, Tensor> now;
+  for (size_t done = 0; done < asked.size(); ++done) {
+    const Dependencies sources({asked[done]}, {});
+    for (const Node* node : sources.nodes()) {
+      if (!tensors_.contains(node) || now.contains(node)) continue;
+      now[node] = store.Known(tensors_.at(node).initial);
+      counters.push_back(node);
+      asked.push_back(tensors_.at(node).successor);
+    }
+  }
+  std::vector<int32_t> longest;
+  for (CarriedList* list : growing) {
+    list->final_length = longest.emplace_back(store.Known(list->initial.length).item<int32_t>());
+  }
+  const auto input = [&](const Node& node) {
+    return now.contains(&node) ? now.at(&node) : store.Known({&node, 0});
+  };
+  int64_t iterations = 0;
+  for (bool goes_on = store.Known(enter).item<bool>(); goes_on;) {
+    if (++iterations > kMaxCountedIterations) {
+      Fail("unsupported-dynamic-shape", "a list grows in a loop of over %d iterations",
+           kMaxCountedIterations);
+    }
+    const std::vector<Tensor> results = ReferenceEvaluator(input).Evaluate(asked);
+    goes_on = results[0].item<bool>();
+    for (size_t i = 0; i < growing.size(); ++i) {
+      growing[i]->final_length = results[i + 1].item<int32_t>();
+      longest[i] = std::max(longest[i], results[i + 1].item<int32_t>());
+    }
+    for (size_t i = 0; i < counters.size(); ++i) now[counters[i]] = results[first_successor + i];
+  }
+  for (size_t i = 0; i < growing.size(); ++i)
+    growing[i]->initial = growing[i]->initial.Stored(Shape::UnknownRank(), longest[i]);
+  return true;
+}
+
+bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, Value>& successors,
+                           Value enter, Value again) {
+  NodeStore& store = *again.node()->store;
+  bool is_widened = false;
+  for (auto& [i, list] : lists_) {
+    const ContextChange before_loop = InRegion(store, outside_);
+    is_widened |= Widen(list, List::From(successors.at(i)));
+  }
+  if (is_widened) return false;
+
+  for (const auto& [i, next] : successors) {
+    if (!lists_.contains(i)) {
+      CheckCarried(i, arguments_.at(i).type(), next.type());
+      tensors_.at(arguments_.at(i).node()).successor = next;
+      continue;
+    }
+    const auto& [initial, argument, carries_length, carries_items, final_length] = lists_.at(i);
+    const List list = List::From(next);
+    if (carries_length) tensors_.at(argument.length.node()).successor = list.length;
+    if (carries_items) {
+      tensors_.at(argument.items.node()).successor =
+          list.Stored(initial.element_shape, initial.capacity()).items;
+    }
+  }
+  {
+    const ContextChange before_loop = InRegion(store, outside_);
+    if (MakeRoom(successors, enter, again)) return false;
+  }
+  for (const auto& [argument, tensor] : tensors_)
+    builder.SetSuccessor({argument, 0}, tensor.successor);
+  builder.Finish(again);
+  return true;
+}
+
+std::map<int, Value> CarriedValues::Results(const primitive::LoopBuilder& builder) const {
+  std::map<int, Value> results;
+  for (const auto& [i, argument] : arguments_) {
+    if (!lists_.contains(i)) {
+      results[i] = builder.ResultOf(argument);
+      continue;
+    }
+    const CarriedList& list = lists_.at(i);
+    List result = list.initial;
+    if (list.carries_length) result.length = builder.ResultOf(list.argument.length);
+    if (list.final_length) result.length = argument.node()->store->Constant(*list.final_length);
+    if (list.carries_items) result.items = builder.ResultOf(list.argument.items);
+    results[i] = result.AsValue();
+  }
+  return results;
+}
+
+}  // namespace sluice

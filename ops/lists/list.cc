@@ -1,0 +1,102 @@
+#include "ops/lists/list.h"
+
+#include <algorithm>
+
+#include "frontend/dependencies.h"
+#include "ops/array.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+// Neither has an element type, so an op on tensors that is given one fails.
+const OpDef& kList = RegisterOp({.name = "List"});
+const OpDef& kAbsent = RegisterOp({.name = "Absent"});
+
+Value Bundle(NodeStore& store, Call call) {
+  call.infer = [] { return TensorType{DType::kUnknown, {}}; };
+  return store.Apply(std::move(call)).front();
+}
+
+}  // namespace
+
+bool IsList(Value value) { return value.node()->op == &kList; }
+bool IsAbsent(Value value) { return value.node()->op == &kAbsent; }
+Value Absent(NodeStore& store) { return Bundle(store, {.op = &kAbsent}); }
+
+List List::From(Value value) {
+  if (!IsList(value)) Fail("type-mismatch", "a list is needed, not %s", ToString(value.type()));
+  const Node& node = *value.node();
+  List list = {.dtype = node.attributes.Get<DType>("dtype"),
+               .element_shape = node.attributes.Get<Shape>("element_shape"),
+               .length = node.inputs[0],
+               .is_growable = node.attributes.Get<bool>("is_growable"),
+               .needs_room = node.attributes.Get<bool>("needs_room")};
+  if (node.inputs.size() > 1) list.items = node.inputs[1];
+  if (node.attributes.Has("repeated")) list.repeated = node.attributes.Get<Tensor>("repeated");
+  return list;
+}
+
+Value List::AsValue() const {
+  Call call = {.op = &kList,
+               .inputs = {length},
+               .attributes = {{"dtype", dtype},
+                              {"element_shape", element_shape},
+                              {"is_growable", is_growable},
+                              {"needs_room", needs_room}}};
+  if (has_items()) call.inputs.push_back(items);
+  if (repeated) call.attributes.Set("repeated", *repeated);
+  return Bundle(*length.node()->store, std::move(call));
+}
+
+List List::Stored(const Shape& shape, int64_t room) const {
+  NodeStore& store = *length.node()->store;
+  List stored = *this;
+  stored.element_shape = MergeElementShapes(element_shape, shape);
+  if (!stored.element_shape.is_static()) {
+    Fail("unsupported-dynamic-shape", "a list is read while its elements are only known to be %s",
+         ToString(TensorType{dtype, stored.element_shape}));
+  }
+  Dims sizes = stored.element_shape.sizes();
+  if (!has_items()) {
+    sizes.insert(sizes.begin(), std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1}));
+    stored.items = BroadcastTo(store.Constant(repeated.value_or(Tensor::Zeros(dtype, {}))), sizes);
+    stored.repeated.reset();
+  } else if (room > capacity()) {
+    const Dims low(sizes.size() + 1);
+    Dims high = low;
+    high[0] = room - capacity();
+    stored.items = Pad(items, low, high, Tensor::Zeros(dtype, {}));
+  }
+  return stored;
+}
+
+Shape MergeElementShapes(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return a.has_rank() ? a : b;
+  std::vector<Dim> dims;
+  for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); ++axis) {
+    if (const std::optional<Dim> dim = Unify(a[axis], b[axis])) dims.push_back(*dim);
+  }
+  if (a.rank() != b.rank() || std::ssize(dims) != a.rank()) {
+    Fail("unsupported-dynamic-shape", "a list's elements must have one shape, not both %s and %s",
+         ToString(a), ToString(b));
+  }
+  return dims;
+}
+
+std::optional<Tensor> ConstantOf(Value value) {
+  const Dependencies sources({value}, {});
+  const auto is_computed = [](const Node* node) { return node->op->evaluate != nullptr; };
+  if (!std::ranges::all_of(sources.nodes(), is_computed)) return std::nullopt;
+  return value.node()->store->Known(value);
+}
+
+bool VariesWithIteration(Value value) {
+  const Dependencies sources({value}, {});
+  return std::ranges::any_of(sources.nodes(), [](const Node* node) {
+    return node->op->role == Role::kArgument && node->region->owner == nullptr;
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+// Lists of tensors in a specialised graph. A list is one value there, which only bundles the
+// tensors that hold it. Whatever uses it takes it apart again, so no back end ever meets one.
+
+#pragma once
+
+#include <optional>
+
+#include "frontend/node_store.h"
+
+namespace sluice {
+
+struct List {
+  DType dtype = DType::kUnknown;
+  Shape element_shape = Shape::UnknownRank();  // Static once it has `items` or `repeated`.
+  Value length;                                // An i32 scalar.
+  // [capacity, element...], with room for at least one. Without this or `repeated`, no element has
+  // been set, and all are zeros.
+  Value items;
+  // Every element. A stack of shapes stays in this form, so what is popped can decide a shape.
+  std::optional<Tensor> repeated;
+  bool is_growable = false;  // Setting an element beyond the end lengthens it.
+  bool needs_room = false;   // It grew by an amount that only the loop around it can work out.
+
+  static List From(Value value);  // Throws unless it is a list.
+  Value AsValue() const;
+
+  bool has_items() const { return items.node() != nullptr; }
+  int64_t capacity() const { return has_items() ? items.shape()[0].size() : 0; }
+
+  // The same list with `items`, which have this shape and at least this much room.
+  List Stored(const Shape& shape, int64_t room = 1) const;
+};
+
+bool IsList(Value value);
+
+// What is known of a list's elements, given that they have both shapes. Throws if none can.
+Shape MergeElementShapes(const Shape& a, const Shape& b);
+
+// The elements of a value that is computed from constants alone.
+std::optional<Tensor> ConstantOf(Value value);
+// Whether it may differ from one iteration of a loop that is being built to the next.
+bool VariesWithIteration(Value value);
+
+// What a branch gives for a result that only another branch has. It takes that one's type.
+Value Absent(NodeStore& store);
+bool IsAbsent(Value value);
+
+}  // namespace sluice

@@ -1,0 +1,98 @@
+#include "runtime/loaded_variables.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kMaxDescribed = 8;
+
+bool LacksValue(const Node& node, VariableStore& states) {
+  return node.op->role == Role::kVariable && !node.defect && !HasInitializer(node) &&
+         TestedVariable(node) == nullptr && !states.StateOf(node).has_value();
+}
+
+}  // namespace
+
+const Node* TestedVariable(const Node& node) {
+  if (node.op->role != Role::kVariable || !node.attributes.Has("tests")) return nullptr;
+  return node.store->Find(node.attributes.Get<std::string>("tests"));
+}
+
+Diagnostic Uninitialized(const std::vector<const Node*>& variables, const NeededNodes* needed) {
+  Diagnostic diagnostic = {.code = "uninitialized-variable",
+                           .message = absl::StrFormat("%s %s needed, but %s no value",
+                                                      CountOf(std::ssize(variables), "variable"),
+                                                      variables.size() == 1 ? "is" : "are",
+                                                      variables.size() == 1 ? "has" : "have")};
+  std::vector<std::string> initializers;
+  for (const Node* variable : variables) {
+    const std::string type = ToString(variable->types[0]);
+    if (diagnostic.subjects.size() < kMaxDescribed) {
+      Subject& subject = diagnostic.subjects.emplace_back(SubjectOf(*variable, type));
+      if (needed != nullptr) subject.needed_by = needed->ChainTo(*variable);
+    } else {
+      diagnostic.subjects.push_back({.node = variable->name, .summary = type});
+    }
+    const auto op = variable->attributes.GetOr<std::string>("initializer", "");
+    if (!op.empty() && std::ranges::count(initializers, op) == 0) initializers.push_back(op);
+  }
+  diagnostic.help = "restore a checkpoint (`--checkpoint`, or `LoadOptions::checkpoint`)";
+  if (!initializers.empty())
+    diagnostic.help += ", or first run `" + absl::StrJoin(initializers, "` and `") + "` (`--init`)";
+  return diagnostic;
+}
+
+std::optional<Diagnostic> CheckInitialized(const NeededNodes& needed, VariableStore& states) {
+  std::set<const Node*> provided_for;
+  for (const Node* node : needed.nodes()) {
+    provided_for.insert(TestedVariable(*node));
+    if (node->op->role == Role::kWrite && node->attributes.Has("overwrites") && !node->defect)
+      provided_for.insert(node->inputs[0].node());
+  }
+  std::vector<const Node*> lacking;
+  for (const Node* node : needed.nodes()) {
+    if (!provided_for.contains(node) && needed.Contains({node, 0}) && LacksValue(*node, states))
+      lacking.push_back(node);
+  }
+  if (lacking.empty()) return std::nullopt;
+  return Uninitialized(lacking, &needed);
+}
+
+void RequireInitialized(const Specialization& graph, const NeededNodes& needed,
+                        VariableStore& states) {
+  std::vector<const Node*> placeholders;
+  for (const auto& [placeholder, written] : graph.variables) {
+    if (LacksValue(*placeholder->origin, states)) placeholders.push_back(placeholder);
+  }
+  if (placeholders.empty()) return;
+  const auto chosen_branch = [&](const Node& branch) -> std::optional<size_t> {
+    const Node* tested = TestedVariable(*branch.inputs[0].node()->origin);
+    if (tested == nullptr || !LacksValue(*tested, states)) return std::nullopt;
+    return 1;
+  };
+  const Dependencies used(graph.Results(), graph.effects, {.chosen_branch = chosen_branch});
+  std::vector<const Node*> lacking;
+  for (const Node* placeholder : placeholders) {
+    if (used.Contains(*placeholder)) lacking.push_back(placeholder->origin);
+  }
+  if (!lacking.empty()) throw Error(Uninitialized(lacking, &needed));
+}
+
+bool OnlyInitializes(const Specialization& graph, VariableStore& states) {
+  const auto gets_first_value = [&](const Specialization::Variable& variable) {
+    return LacksValue(*variable.placeholder->origin, states);
+  };
+  if (!graph.fetches.empty() || !std::ranges::any_of(graph.variables, gets_first_value))
+    return false;
+  const Dependencies used(graph.Results(), graph.effects);
+  return std::ranges::all_of(used.nodes(), [](const Node* node) {
+    const std::string& op = node->op->name;
+    return op == "constant" || op == "broadcast" || op == "reshape" || op == "reroute";
+  });
+}
+
+}  // namespace sluice
