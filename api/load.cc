@@ -10,19 +10,28 @@
 
 namespace sluice {
 
-absl::StatusOr<Graph> Load(const std::filesystem::path& path) {
+absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions& options) {
   return CatchErrors([&]() -> absl::StatusOr<Graph> {
-    if (std::error_code ignored; is_directory(path, ignored)) RefuseFolder(path);
-    const MappedFile file(path);
-    const ModelFormat format = IdentifyModel(file.bytes(), path);
-    if (format == ModelFormat::kBinaryOnnx || format == ModelFormat::kTextOnnx) {
-      const auto read =
-          format == ModelFormat::kTextOnnx ? onnx::ReadTextModel : onnx::ReadBinaryModel;
-      return onnx::BuildGraph(read(file.bytes(), path));
+    const std::filesystem::path model = ModelFileOf(path);
+    const MappedFile file(model);
+    const ModelFormat format = IdentifyModel(file.bytes(), model);
+    if (format.kind != ModelKind::kSavedModel && !options.tags.empty())
+      Fail("invalid-argument", "`%s` is not a SavedModel, so it has no tags", path.string());
+    if (format.kind == ModelKind::kOnnx) {
+      if (options.checkpoint || options.signature) {
+        Fail("invalid-argument", "`%s` is an ONNX model, which takes no checkpoint or signature",
+             path.string());
+      }
+      const auto read = format.is_text ? onnx::ReadTextModel : onnx::ReadBinaryModel;
+      return onnx::BuildGraph(read(file.bytes(), model));
     }
-    const bool is_text = format == ModelFormat::kTextGraphDef;
-    const auto read = is_text ? tensorflow::ReadTextGraphDef : tensorflow::ReadBinaryGraphDef;
-    return tensorflow::BuildGraph(read(file.bytes(), path.string()));
+    std::optional<std::filesystem::path> checkpoint = options.checkpoint;
+    if (!checkpoint && format.kind == ModelKind::kSavedModel) {
+      const std::filesystem::path index = model.parent_path() / "variables/variables.index";
+      if (std::error_code ignored; exists(index, ignored)) checkpoint = index;
+    }
+    return tensorflow::BuildGraph(tensorflow::ReadModel(file.bytes(), model, format, options.tags),
+                                  checkpoint, options.signature);
   });
 }
 

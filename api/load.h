@@ -1,11 +1,25 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "frontend/graph.h"
 
 namespace sluice {
+
+// For TensorFlow's models.
+struct LoadOptions {
+  // The variables' first values: a checkpoint's prefix, one of its files or its folder. A
+  // SavedModel has its own.
+  std::optional<std::filesystem::path> checkpoint;
+  // Its keys name tensors, and its outputs are the graph's. By default "serving_default".
+  std::optional<std::string> signature;
+  // Of one of a SavedModel's graphs. By default the only one, or else "serve".
+  std::vector<std::string> tags;
+};
 
 // Opens a saved model as an ordinary graph. The file's content decides its format.
 //
@@ -15,6 +29,6 @@ namespace sluice {
 //
 // A node that Sluice cannot run does not fail the load: only a run that needs it reports it.
 // `Graph::outputs` gives the model's likely results.
-absl::StatusOr<Graph> Load(const std::filesystem::path& path);
+absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace sluice

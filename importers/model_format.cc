@@ -22,10 +22,9 @@ struct Stranger {
   const char* help;
 };
 
-constexpr const char* kFreeze =
-    "Sluice reads frozen TensorFlow GraphDefs; TensorFlow's `convert_variables_to_constants` and "
-    "`convert_variables_to_constants_v2` make them";
-constexpr const char* kReads = "Sluice reads ONNX models and frozen TensorFlow GraphDefs";
+constexpr const char* kExport = "Keras's `model.export` writes a SavedModel, which Sluice reads";
+constexpr const char* kReads =
+    "Sluice reads ONNX models, and TensorFlow's GraphDefs, `.meta` files and SavedModels";
 constexpr const char* kUnsupported = "unsupported-format";
 constexpr const char* kInvalid = "invalid-file";
 
@@ -33,10 +32,9 @@ constexpr Stranger kEmpty = {kInvalid, "empty", ""};
 constexpr Stranger kUnknown = {kInvalid, "not a model in any format that Sluice knows", kReads};
 constexpr Stranger kOnnxSource = {kUnsupported, "an ONNX model in JSON or ONNX's own syntax",
                                   "`onnx.save` writes the binary form"};
-constexpr Stranger kSavedModel = {kUnsupported, "a TensorFlow SavedModel", kFreeze};
-constexpr Stranger kMetaGraph = {kUnsupported, "a TensorFlow MetaGraphDef", kFreeze};
-constexpr Stranger kCheckpoint = {kInvalid, "part of a TensorFlow checkpoint, not a graph",
-                                  kFreeze};
+constexpr Stranger kCheckpoint = {
+    kInvalid, "part of a TensorFlow checkpoint, not a graph",
+    "open its `.meta` file or GraphDef, and give the checkpoint with `--checkpoint`"};
 constexpr Stranger kUtf16 = {kInvalid, "text in UTF-16", "save it as UTF-8"};
 constexpr Stranger kWebPage = {kInvalid, "a web page, not a model", "download the raw file"};
 
@@ -50,7 +48,7 @@ constexpr auto kMagics = std::to_array<Magic>({
     {0,
      "version https://git-lfs",
      {kInvalid, "a Git LFS pointer, not the model itself", "`git lfs pull` fetches the model"}},
-    {0, "\x89HDF\r\n", {kUnsupported, "an HDF5 file, such as Keras saves", kFreeze}},
+    {0, "\x89HDF\r\n", {kUnsupported, "an HDF5 file, such as Keras saves", kExport}},
     {4, "TFL3", {kUnsupported, "a TensorFlow Lite model", kReads}},
     {0, "PK\x03\x04", {kUnsupported, "a zip archive, such as a .keras, .pt or .npz file", kReads}},
     {0, "\x1f\x8b", {kInvalid, "compressed with gzip", "unpack it first"}},
@@ -59,8 +57,6 @@ constexpr auto kMagics = std::to_array<Magic>({
     {0, "\xfe\xff", kUtf16},
     {0, "<!DOCTYPE", kWebPage},
     {0, "<html", kWebPage},
-    {0, "saved_model_schema_version", kSavedModel},
-    {0, "meta_info_def", kMetaGraph},
     {0, "model_checkpoint_path", kCheckpoint},
 });
 
@@ -93,27 +89,38 @@ bool IsBinaryOnnx(std::string_view bytes) {
   return false;
 }
 
-// ONNX's text forms all start with the IR version. Gives what comes before it, less blanks,
-// comments and a byte order mark.
-std::optional<std::string> BeforeIrVersion(std::string_view text) {
-  const size_t end = text.substr(0, kTextSample).find("ir_version");
-  if (end == std::string_view::npos) return std::nullopt;
+// What comes before the first `word` of a text, less blanks, comments and a byte order mark.
+std::optional<std::string> Before(std::string_view word, std::string_view text) {
   std::string before;
   bool in_comment = false;
-  for (const unsigned char letter : text.substr(0, end)) {
+  for (const unsigned char letter : text.substr(0, kTextSample)) {
     in_comment = letter == '#' || (in_comment && letter != '\n');
     if (!in_comment && letter > ' ' && letter <= '~') before += static_cast<char>(letter);
+    if (before.ends_with(word)) return before.substr(0, before.size() - word.size());
   }
-  return in_comment ? std::nullopt : std::optional(before);
+  return std::nullopt;
+}
+
+ModelKind KindOfText(std::string_view text, const std::filesystem::path& path) {
+  const auto starts_with = [&](std::string_view word) { return Before(word, text) == ""; };
+  if (starts_with("saved_model_schema_version") || starts_with("meta_graphs"))
+    return ModelKind::kSavedModel;
+  if (starts_with("meta_info_def") || starts_with("graph_def")) return ModelKind::kMetaGraphDef;
+  // ONNX's text forms all start with the IR version.
+  const std::optional<std::string> before = Before("ir_version", text);
+  if (before == "<" || before == "{\"") Refuse(path, kOnnxSource);
+  return before == "" ? ModelKind::kOnnx : ModelKind::kGraphDef;
 }
 
 // Protobuf files have no magic number, so this goes by their outermost fields.
-std::optional<Stranger> OtherThanGraphDef(std::string_view bytes) {
+std::optional<ModelKind> KindOfBinary(std::string_view bytes) {
+  if (IsBinaryOnnx(bytes)) return ModelKind::kOnnx;
   WireReader reader(bytes);
   const std::optional<WireField> first = reader.Next();
-  if (!first || first->number > 5) return kUnknown;
+  if (!first || first->number > 5) return std::nullopt;
   if (first->number != 1) {
-    return first->is_delimited || first->number == 3 ? std::nullopt : std::optional(kUnknown);
+    if (first->is_delimited || first->number == 3) return ModelKind::kGraphDef;
+    return std::nullopt;
   }
   const std::optional<WireField> second = reader.Next();
   const bool then_field_2 = second && second->number == 2 && second->is_delimited;
@@ -121,12 +128,11 @@ std::optional<Stranger> OtherThanGraphDef(std::string_view bytes) {
     // A node starts with its name, field 1. A MetaGraphDef's header seldom has that field.
     const std::optional<WireField> inner = WireReader(first->payload).Next();
     const bool is_header = then_field_2 && (!inner || inner->number != 1);
-    return is_header ? std::optional(kMetaGraph) : std::nullopt;
+    return is_header ? ModelKind::kMetaGraphDef : ModelKind::kGraphDef;
   }
-  // A SavedModel starts with a version number.
-  while (reader.Next()) {
-  }
-  return then_field_2 && reader.state() == WireReader::State::kSound ? kSavedModel : kUnknown;
+  // A SavedModel starts with its version number, which is 1.
+  if (then_field_2 && bytes.starts_with("\x08\x01\x12")) return ModelKind::kSavedModel;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -138,23 +144,22 @@ ModelFormat IdentifyModel(std::string_view bytes, const std::filesystem::path& p
       Refuse(path, magic.stranger);
     }
   }
-  if (bytes.ends_with(kTableFooter)) Refuse(path, kCheckpoint);
-  if (IsText(bytes)) {
-    const std::optional<std::string> before = BeforeIrVersion(bytes);
-    if (before == "<" || before == "{\"") Refuse(path, kOnnxSource);
-    return before == "" ? ModelFormat::kTextOnnx : ModelFormat::kTextGraphDef;
-  }
-  if (IsBinaryOnnx(bytes)) return ModelFormat::kBinaryOnnx;
-  if (const std::optional<Stranger> stranger = OtherThanGraphDef(bytes)) Refuse(path, *stranger);
-  return ModelFormat::kBinaryGraphDef;
+  if (IsSortedTable(bytes)) Refuse(path, kCheckpoint);
+  if (IsText(bytes)) return {KindOfText(bytes, path), /*is_text=*/true};
+  const std::optional<ModelKind> kind = KindOfBinary(bytes);
+  if (!kind) Refuse(path, kUnknown);
+  return {*kind};
 }
 
-void RefuseFolder(const std::filesystem::path& path) {
+std::filesystem::path ModelFileOf(const std::filesystem::path& path) {
   std::error_code ignored;
-  if (exists(path / "saved_model.pb", ignored) || exists(path / "saved_model.pbtxt", ignored)) {
-    Refuse(path, kSavedModel);
+  if (!is_directory(path, ignored)) return path;
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (exists(path / name, ignored)) return path / name;
   }
-  Refuse(path, {kInvalid, "a folder, not a model", ""});
+  Refuse(path, {kInvalid, "a folder, not a model", "a SavedModel's folder has a `saved_model.pb`"});
 }
+
+bool IsSortedTable(std::string_view bytes) { return bytes.ends_with(kTableFooter); }
 
 }  // namespace sluice

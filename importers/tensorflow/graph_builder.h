@@ -1,12 +1,23 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
+#include <string>
+
 #include "frontend/graph.h"
 #include "importers/tensorflow/records.h"
 
 namespace sluice::tensorflow {
 
-// Makes one node of each record, under the same name. Whatever is wrong with a single node becomes
+// Makes a node of each record, under the same name. Whatever is wrong with a single node becomes
 // its defect, so that the rest of the graph still runs and its outputs can still be fed.
-Graph BuildGraph(GraphRecord record);
+//
+// The variables start with the checkpoint's values. Without a name, the signature is
+// "serving_default", or else the only one. Throws if either does not fit the model.
+Graph BuildGraph(const ModelRecord& model, const std::optional<std::filesystem::path>& checkpoint,
+                 const std::optional<std::string>& signature);
+
+// Every op that a model may use, in order.
+std::vector<std::string> SupportedOpNames();
 
 }  // namespace sluice::tensorflow

@@ -1,11 +1,62 @@
 #include "importers/tensorflow/graph_def.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
 #include "importers/common/protobuf_parsing.h"
+#include "importers/mapped_file.h"
+#include "importers/tensorflow/function_def.h"
 #include "importers/tensorflow/node_def.h"
 #include "importers/wire_format.h"
 
 namespace sluice::tensorflow {
 namespace {
+
+using schema::MetaGraphDef;
+
+bool IsInLibrary(const std::string& file) {
+  return file.starts_with('<') || file.find("tensorflow/python/") != std::string::npos ||
+         file.find("tensorflow/core/") != std::string::npos ||
+         file.find("keras/src/") != std::string::npos;
+}
+
+void ReadTraces(const schema::DebugInfo& info, Traces& traces) {
+  std::map<uint64_t, const schema::DebugInfo::Frame*> frames;
+  for (const auto& entry : info.frames_by_id()) frames[entry.key()] = &entry.value();
+  const auto add = [&](const std::string& key, const schema::DebugInfo::Trace& trace) {
+    std::vector<SourceFrame> own;
+    const auto add_frame = [&](const schema::DebugInfo::Frame& frame) {
+      if (frame.file_index() < 0 || frame.file_index() >= info.files_size()) return;
+      const std::string& file = info.files(frame.file_index());
+      if (!IsInLibrary(file)) own.push_back({frame.func(), file, frame.line()});
+    };
+    std::ranges::for_each(trace.file_line_cols(), add_frame);
+    for (const uint64_t id : trace.frame_id()) {
+      if (frames.contains(id)) add_frame(*frames.at(id));
+    }
+    if (!own.empty()) traces[key] = {own.rbegin(), own.rend()};
+  };
+  for (const auto& entry : info.traces()) add(entry.key(), entry.value());
+  std::map<uint64_t, const schema::DebugInfo::Trace*> numbered;
+  for (const auto& entry : info.traces_by_id()) numbered[entry.key()] = &entry.value();
+  for (const auto& entry : info.name_to_trace_id()) {
+    if (numbered.contains(entry.value())) add(entry.key(), *numbered.at(entry.value()));
+  }
+}
+
+void ReadGraph(const schema::GraphDef& graph, ModelRecord& model) {
+  for (const schema::NodeDef& node : graph.node()) model.graph.nodes.push_back(ReadNodeDef(node));
+  model.producer = graph.versions().producer();
+  OutputsOfFunctions outputs;
+  for (const schema::Function& function : graph.library().function()) {
+    std::vector<std::string>& names = outputs[function.signature().name()];
+    for (const auto& result : function.signature().output_arg()) names.push_back(result.name());
+  }
+  for (const schema::Function& function : graph.library().function())
+    model.functions[function.signature().name()] =
+        ReadFunction(function, outputs, model.graph.file);
+  ReadTraces(graph.debug_info(), model.traces);
+}
 
 [[noreturn]] void FailAsDamaged(const GraphRecord& graph, bool is_truncated) {
   const std::string place = graph.nodes.empty()
@@ -18,41 +69,122 @@ namespace {
       .help = is_truncated ? "a download or a copy may have stopped early" : ""});
 }
 
-}  // namespace
-
 // Node by node, so that only one node's weights are ever held twice.
-GraphRecord ReadBinaryGraphDef(std::string_view bytes, const std::string& file) {
-  GraphRecord graph = {.file = file};
+void ReadBinaryGraph(std::string_view bytes, ModelRecord& model) {
   WireReader reader(bytes);
   schema::NodeDef node;
-  schema::Versions versions;
+  schema::GraphDef rest;
   while (const std::optional<WireField> field = reader.Next()) {
     if (reader.state() != WireReader::State::kSound) break;
     const auto parse = [&](google::protobuf::Message& message) {
-      if (!field->is_delimited || !ParseBinary(field->payload, file, message)) {
-        FailAsDamaged(graph, /*is_truncated=*/false);
-      }
+      if (!field->is_delimited || !ParseBinary(field->payload, model.graph.file, message))
+        FailAsDamaged(model.graph, /*is_truncated=*/false);
     };
     if (field->number == schema::GraphDef::kNodeFieldNumber) {
       parse(node);
-      graph.nodes.push_back(ReadNodeDef(node));
+      model.graph.nodes.push_back(ReadNodeDef(node));
     } else if (field->number == schema::GraphDef::kVersionsFieldNumber) {
-      parse(versions);
+      parse(*rest.mutable_versions());
+    } else if (field->number == schema::GraphDef::kLibraryFieldNumber) {
+      schema::FunctionLibrary more;
+      parse(more);
+      rest.mutable_library()->MergeFrom(more);
+    } else if (field->number == schema::GraphDef::kDebugInfoFieldNumber) {
+      parse(*rest.mutable_debug_info());
     }
   }
-  if (reader.state() != WireReader::State::kSound) {
-    FailAsDamaged(graph, reader.state() == WireReader::State::kTruncated);
-  }
-  graph.producer = versions.producer();
-  return graph;
+  if (reader.state() != WireReader::State::kSound)
+    FailAsDamaged(model.graph, reader.state() == WireReader::State::kTruncated);
+  ReadGraph(rest, model);
 }
 
-GraphRecord ReadTextGraphDef(std::string_view text, const std::string& file) {
-  schema::GraphDef message;
-  ParseText(text, file, "a GraphDef", message);
-  GraphRecord graph = {.file = file, .producer = message.versions().producer()};
-  for (const schema::NodeDef& node : message.node()) graph.nodes.push_back(ReadNodeDef(node));
-  return graph;
+std::optional<std::set<std::string>> TrainableVariables(const MetaGraphDef& meta) {
+  std::optional<std::set<std::string>> names;
+  for (const auto& collection : meta.collection_def()) {
+    if (collection.key() != "variables" && collection.key() != "trainable_variables") continue;
+    if (!names) names.emplace();
+    for (const std::string& bytes : collection.value().bytes_list().value()) {
+      schema::VariableDef variable;
+      if (collection.key() == "variables" || !variable.ParseFromString(bytes)) continue;
+      names->insert(variable.variable_name().substr(0, variable.variable_name().rfind(':')));
+    }
+  }
+  for (const auto& object : meta.object_graph_def().nodes()) {
+    if (!names) names.emplace();
+    if (object.variable().trainable()) names->insert(object.variable().name());
+  }
+  return names;
+}
+
+void ReadMetaGraph(const MetaGraphDef& meta, ModelRecord& model) {
+  ReadGraph(meta.graph_def(), model);
+  model.restore_op = meta.saver_def().restore_op_name();
+  model.trainable = TrainableVariables(meta);
+  for (const auto& entry : meta.signature_def()) {
+    if (entry.key().starts_with("__saved_model_")) continue;  // These name ops, not tensors.
+    SignatureRecord& signature = model.signatures[entry.key()];
+    for (const auto& input : entry.value().inputs())
+      signature.inputs[input.key()] = input.value().name();
+    for (const auto& output : entry.value().outputs())
+      signature.outputs[output.key()] = output.value().name();
+  }
+}
+
+const MetaGraphDef& ChooseGraph(const schema::SavedModel& saved, const std::string& file,
+                                const std::vector<std::string>& tags) {
+  if (saved.meta_graphs().empty()) Fail("invalid-file", "the SavedModel `%s` has no graph", file);
+  if (tags.empty() && saved.meta_graphs_size() == 1) return saved.meta_graphs(0);
+  std::set wanted(tags.begin(), tags.end());
+  if (wanted.empty()) wanted = {"serve"};
+  std::vector<std::string> offered;
+  for (const MetaGraphDef& meta : saved.meta_graphs()) {
+    const auto& own = meta.meta_info_def().tags();
+    if (std::set(own.begin(), own.end()) == wanted) return meta;
+    offered.push_back(absl::StrJoin(own, ","));
+  }
+  throw Error(Diagnostic{
+      .code = "unknown-name",
+      .message = "`" + file + "` has no graph with the tags `" + absl::StrJoin(wanted, ",") + "`",
+      .help = "it has `" + absl::StrJoin(offered, "` and `") + "`; choose with `--tags`"});
+}
+
+template <typename Message>
+Message Parse(std::string_view bytes, const std::string& file, bool is_text, const char* kind) {
+  Message message;
+  if (is_text) {
+    ParseText(bytes, file, kind, message);
+  } else if (!ParseBinary(bytes, file, message)) {
+    Fail("invalid-file", "`%s` starts like %s, but is cut short or damaged", file, kind);
+  }
+  return message;
+}
+
+// Damaged notes on where nodes came from are no reason not to run them.
+void ReadDebugFolder(const std::filesystem::path& folder, Traces& traces) {
+  const std::filesystem::path path = folder / "debug/saved_model_debug_info.pb";
+  std::error_code ignored;
+  schema::DebugInfo info;
+  if (is_regular_file(path, ignored) && ParseBinary(MappedFile(path).bytes(), path, info))
+    ReadTraces(info, traces);
+}
+
+}  // namespace
+
+ModelRecord ReadModel(std::string_view bytes, const std::filesystem::path& path, ModelFormat format,
+                      const std::vector<std::string>& tags) {
+  ModelRecord model = {.graph = {.file = path}};
+  if (format.kind == ModelKind::kSavedModel) {
+    const auto saved = Parse<schema::SavedModel>(bytes, path, format.is_text, "a SavedModel");
+    ReadMetaGraph(ChooseGraph(saved, path, tags), model);
+    ReadDebugFolder(path.parent_path(), model.traces);
+  } else if (format.kind == ModelKind::kMetaGraphDef) {
+    ReadMetaGraph(Parse<MetaGraphDef>(bytes, path, format.is_text, "a MetaGraphDef"), model);
+  } else if (format.is_text) {
+    ReadGraph(Parse<schema::GraphDef>(bytes, path, format.is_text, "a GraphDef"), model);
+  } else {
+    ReadBinaryGraph(bytes, model);
+  }
+  return model;
 }
 
 }  // namespace sluice::tensorflow

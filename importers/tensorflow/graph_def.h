@@ -1,15 +1,21 @@
-// Reads the two encodings of a GraphDef. Both throw an `Error` that names `file`.
+// Reads TensorFlow's files of graphs, binary or text. All throw an `Error` that names the file.
 
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "importers/model_format.h"
 #include "importers/tensorflow/records.h"
 
 namespace sluice::tensorflow {
 
-GraphRecord ReadBinaryGraphDef(std::string_view bytes, const std::string& file);
-GraphRecord ReadTextGraphDef(std::string_view text, const std::string& file);
+// Of a SavedModel it takes the graph with exactly these tags; without any, the only graph or the
+// one tagged "serve".
+ModelRecord ReadModel(std::string_view bytes, const std::filesystem::path& path, ModelFormat format,
+                      const std::vector<std::string>& tags);
 
 }  // namespace sluice::tensorflow

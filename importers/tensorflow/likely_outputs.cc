@@ -46,7 +46,7 @@ std::vector<int> LikelyOutputs(const GraphRecord& graph, const Links& links) {
   std::vector<bool> is_used(graph.nodes.size());
   std::vector<bool> is_fixed(graph.nodes.size());  // Computed from weights alone.
   for (const int i : links.order) {
-    const auto& [inputs, controls] = links.of_node[i];
+    const auto& [inputs, controls, back_edge] = links.of_node[i];
     const bool counts_as_use = !IsObserver(graph.nodes[i]);
     is_fixed[i] = !inputs.empty() || IsWeight(graph.nodes[i]);
     for (const Link& input : inputs) {

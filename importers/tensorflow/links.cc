@@ -68,7 +68,7 @@ class Sorter {
     while (!path_.empty()) {
       Step& step = path_.back();
       if (Link* link = NextLink(step)) {
-        Follow(*link, graph_.nodes[step.node]);
+        Follow(*link, step.node);
       } else {
         depth_[step.node] = kDone;
         links_.order.push_back(step.node);
@@ -92,16 +92,21 @@ class Sorter {
   }
 
   Link* NextLink(Step& step) {
-    auto& [inputs, controls] = links_.of_node[step.node];
+    auto& [inputs, controls, back_edge] = links_.of_node[step.node];
     const size_t i = step.links_followed++;
     if (i < inputs.size()) return &inputs[i];
     return i - inputs.size() < controls.size() ? &controls[i - inputs.size()] : nullptr;
   }
 
-  void Follow(Link& link, NodeRecord& user) {
+  void Follow(Link& link, int position) {
+    NodeRecord& user = graph_.nodes[position];
     if (link.node == Link::kBroken) return;
     // The way back to the top of a TensorFlow 1 loop is no mistake.
     if (user.op.ends_with("Merge") && graph_.nodes[link.node].op.ends_with("NextIteration")) {
+      Link& back_edge = links_.of_node[position].back_edge;
+      if (back_edge.node != Link::kBroken)
+        user.defect = {.code = "invalid-node", .message = "a `Merge` closes two loops"};
+      back_edge = link;
       link.node = Link::kBroken;
     } else if (depth_[link.node] == kUnseen) {
       Enter(link.node);
@@ -135,9 +140,14 @@ Links LinkNodes(GraphRecord& graph) {
   const Positions positions = IndexByName(graph);
   Links links;
   for (NodeRecord& node : graph.nodes) links.of_node.push_back(ResolveInputs(node, positions));
+  SortNodes(graph, links);
+  return links;
+}
+
+void SortNodes(GraphRecord& graph, Links& links) {
+  links.order.clear();
   Sorter sorter(graph, links);
   for (int i = 0; i < std::ssize(graph.nodes); ++i) sorter.Visit(i);
-  return links;
 }
 
 }  // namespace sluice::tensorflow

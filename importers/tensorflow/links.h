@@ -22,6 +22,7 @@ struct Link {
 struct NodeLinks {
   std::vector<Link> inputs;
   std::vector<Link> controls;
+  Link back_edge;  // The `NextIteration` that a `Merge` reads. Among its inputs, that is broken.
 };
 
 struct Links {
@@ -32,5 +33,8 @@ struct Links {
 // A node gets a defect for a link that is broken. Throws `Error` unless the nodes have distinct
 // names.
 Links LinkNodes(GraphRecord& graph);
+
+// Orders the nodes again, after links were added.
+void SortNodes(GraphRecord& graph, Links& links);
 
 }  // namespace sluice::tensorflow

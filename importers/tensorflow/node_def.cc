@@ -25,6 +25,8 @@ DType ToDType(int code) {
   return entry != dtypes->end() ? entry->second : DType::kUnknown;
 }
 
+}  // namespace
+
 ElementType ReadType(int code) {
   if (code > kReferenceOffset && schema::DataType_IsValid(code)) code -= kReferenceOffset;
   if (!schema::DataType_IsValid(code)) return {.name = absl::StrCat("type ", code)};
@@ -51,6 +53,8 @@ Tensor FromBytes(DType dtype, const Dims& sizes, std::string_view bytes) {
   std::memcpy(tensor.mutable_bytes().data(), bytes.data(), wanted);
   return tensor.Cast(dtype);  // A bool's byte may be anything in the file.
 }
+
+namespace {
 
 // The first `count` elements of a list whose last one repeats. An empty list is all zeros.
 template <typename Stored, typename List>
@@ -102,6 +106,8 @@ void ReadTensor(const std::string& name, const schema::TensorValue& value, NodeR
   if (record.op == "Const") record.types.try_emplace("dtype", 1, type);
   if (value.dtype() == schema::DT_STRING) {
     record.attributes.Set(name, absl::StrJoin(value.string_val(), " "));
+    record.attributes.Set(name + ".strings", std::vector<std::string>(value.string_val().begin(),
+                                                                      value.string_val().end()));
   }
   if (type.dtype == DType::kUnknown) return;
   const Dims sizes = ReadShape(value.tensor_shape()).sizes();
@@ -124,6 +130,10 @@ void ReadList(const std::string& name, const schema::AttrValue::List& list, Node
     std::vector<ElementType> types;
     for (const int code : list.type()) types.push_back(ReadType(code));
     record.types[name] = std::move(types);
+  } else if (!list.func().empty()) {
+    std::vector<std::string> names;
+    for (const auto& function : list.func()) names.push_back(function.name());
+    record.attributes.Set(name, std::move(names));
   } else if (list.shape().empty()) {
     record.attributes.Set(name, Dims(list.i().begin(), list.i().end()));
   }
@@ -148,6 +158,12 @@ void ReadAttribute(const std::string& name, const schema::AttrValue& value, Node
       return record.attributes.Set(name, ReadShape(value.shape()));
     case schema::AttrValue::kTensor:
       return ReadTensor(name, value.tensor(), record);
+    case schema::AttrValue::kFunc:
+      return record.attributes.Set(name, value.func().name());
+    case schema::AttrValue::kPlaceholder:
+      record.defect = {.code = "unsupported-attribute",
+                       .message = "the attribute `" + name + "` is left to the function's caller"};
+      return;
     case schema::AttrValue::VALUE_NOT_SET:
       return;
   }

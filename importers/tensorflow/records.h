@@ -1,9 +1,10 @@
-// A GraphDef as it was read, free of protobuf, before its nodes are linked and checked.
+// A model as it was read, free of protobuf, before its nodes are linked and checked.
 
 #pragma once
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,8 @@ struct NodeRecord {
   std::string op;
   std::vector<std::string> inputs;  // "node", "node:output" or "^node".
   // A tensor `t` that lists only its first elements is a vector of those, with its true sizes in
-  // `t.sizes`. A tensor of strings is one string.
+  // `t.sizes`. A tensor of strings is one string, and a list in `t.strings`. A function is its
+  // name.
   Attributes attributes;
   // The attributes that are a type or a list of types.
   std::map<std::string, std::vector<ElementType>, std::less<>> types;
@@ -31,10 +33,37 @@ struct NodeRecord {
   std::optional<Diagnostic> defect;
 };
 
+// A function's first nodes are its arguments. Its last reads its results, and waits for its
+// effects.
+inline constexpr std::string_view kArgumentOp = "_Arg";
+inline constexpr std::string_view kReturnOp = "_Return";
+
+// A graph, or the body of a function.
 struct GraphRecord {
-  std::string file;  // As the user spelt it.
-  int producer = 0;  // The version of TensorFlow's graph format that it was written in.
+  std::string file;      // As the user spelt it.
+  std::string function;  // Its name, if it is one.
   std::vector<NodeRecord> nodes;
+};
+
+// From keys to the names of tensors.
+struct SignatureRecord {
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> outputs;
+};
+
+// By "node@function": the user's own frames, innermost first.
+using Traces = std::map<std::string, std::vector<SourceFrame>>;
+
+struct ModelRecord {
+  GraphRecord graph;
+  int producer = 0;  // The version of TensorFlow's graph format that it was written in.
+  std::map<std::string, GraphRecord> functions;
+  Traces traces;
+
+  // A plain GraphDef has none of these.
+  std::map<std::string, SignatureRecord> signatures;
+  std::string restore_op;
+  std::optional<std::set<std::string>> trainable;  // The names of variables.
 };
 
 }  // namespace sluice::tensorflow

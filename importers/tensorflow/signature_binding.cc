@@ -3,7 +3,6 @@
 #include "importers/tensorflow/links.h"
 
 namespace sluice::tensorflow {
-namespace {
 
 DType Supported(const ElementType& type) {
   if (type.dtype == DType::kUnknown) {
@@ -11,6 +10,8 @@ DType Supported(const ElementType& type) {
   }
   return type.dtype;
 }
+
+namespace {
 
 // One input or output.
 struct Slot {

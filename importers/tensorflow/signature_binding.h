@@ -1,4 +1,4 @@
-// Holds a node against its op's signature. Both functions throw `Error` if it does not fit.
+// Holds a node against its op's signature. Its functions throw `Error` if it does not fit.
 
 #pragma once
 
@@ -9,6 +9,9 @@
 #include "importers/tensorflow/records.h"
 
 namespace sluice::tensorflow {
+
+// Throws if Sluice lacks it.
+DType Supported(const ElementType& type);
 
 // The types that the node's attributes give its inputs; unknown where they give none.
 std::vector<DType> DeclaredInputTypes(const Signature& signature, const NodeRecord& node);

@@ -161,9 +161,9 @@ TEST_P(GraphDefTest, ACycleIsNamedFromAnyOfItsNodes) {
   EXPECT_TRUE(FailsWith(RunWithX("self"), "cycle", "`self` <- `self`"));
 }
 
-TEST_P(GraphDefTest, ALoopIsUnsupportedRatherThanACycle) {
+TEST_P(GraphDefTest, ALoopWithoutAFrameIsUnsupportedRatherThanACycle) {
   Open(kX + NodeText("top", "Merge", {"x", "again"}) + NodeText("again", "NextIteration", {"top"}));
-  EXPECT_TRUE(FailsWith(RunWithX("top"), "unsupported-op", "`Merge`"));
+  EXPECT_TRUE(FailsWith(RunWithX("top"), "unsupported-control-flow", "`Merge`"));
 }
 
 TEST_P(GraphDefTest, DepthIsNoLimit) {

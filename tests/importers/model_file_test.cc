@@ -91,8 +91,9 @@ TEST(ModelFileTest, ForeignFilesAreNamedForWhatTheyAre) {
   EXPECT_TRUE(is("\x1c\0\0\0TFL3"s, "unsupported-format", "a TensorFlow Lite model"));
   EXPECT_TRUE(is("PK\x03\x04", "unsupported-format", "a zip archive"));
   EXPECT_TRUE(is("<ir_version: 8>\ng () => () {}", "unsupported-format", "an ONNX model in"));
-  EXPECT_TRUE(is("\x08\x01\x12\x02\x0a\x00"s, "unsupported-format", "a TensorFlow SavedModel"));
-  EXPECT_TRUE(is("\x0a\x02\x12\x00\x12\x00"s, "unsupported-format", "a TensorFlow MetaGraphDef"));
+  EXPECT_TRUE(FailsWith(LoadContents("\x08\x01\x12\x09\x0a"s), "invalid-file", "a SavedModel"));
+  EXPECT_TRUE(
+      FailsWith(LoadContents("\x0a\x02\x12\x00\x12\x07"s), "invalid-file", "a MetaGraphDef"));
 }
 
 TEST(ModelFileTest, FoldersAndMissingFiles) {
@@ -100,7 +101,7 @@ TEST(ModelFileTest, FoldersAndMissingFiles) {
   EXPECT_TRUE(FailsWith(Load(folder / "absent.pb"), "unreadable-file", "absent.pb`: No such file"));
   EXPECT_TRUE(FailsWith(Load(folder.path()), "invalid-file", "is a folder"));
   folder.Write("saved_model.pb", "");
-  EXPECT_TRUE(FailsWith(Load(folder.path()), "unsupported-format", "is a TensorFlow SavedModel"));
+  EXPECT_TRUE(FailsWith(Load(folder.path()), "invalid-file", "saved_model.pb` is empty"));
 }
 
 TEST(ModelFileTest, EveryTruncationIsCaught) {

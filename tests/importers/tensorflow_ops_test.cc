@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "importers/tensorflow/ops/registry.h"
+#include "importers/tensorflow/graph_builder.h"
 #include "tests/importers/op_case.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
@@ -63,19 +63,40 @@ TEST_P(TensorFlowOpsTest, Networks) { CheckAll("networks", GetParam()); }
 TEST_P(TensorFlowOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
 TEST(TensorFlowRegistryTest, EachOpHasACase) {
-  // These need more of a graph, and are in graph_def_test.cc.
-  std::set<std::string> tested = {"Assert",      "Const",         "NoOp",
-                                  "Placeholder", "PlaceholderV2", "PlaceholderWithDefault"};
+  // These need more of a graph, and are in graph_def_test.cc and state_and_flow_test.cc.
+  std::set<std::string> tested = {"Assert",
+                                  "PlaceholderV2",
+                                  "PlaceholderWithDefault",
+                                  "RandomStandardNormal",
+                                  "RandomUniform",
+                                  "RandomUniformInt",
+                                  "FakeParam",
+                                  "RefEnter",
+                                  "RefExit",
+                                  "RefIdentity",
+                                  "RefMerge",
+                                  "RefNextIteration",
+                                  "Variable",
+                                  "Stack",
+                                  "StackClose",
+                                  "StackCloseV2",
+                                  "StackPop",
+                                  "StackPush",
+                                  "TruncatedNormal"};
+  for (const auto& file : std::filesystem::directory_iterator(kRecordedModels)) {
+    if (file.path().extension() != ".pb" && file.path().filename() != "saved_model") continue;
+    for (const auto& [op, count] : Summarize(Unwrap(Load(file.path()))).ops) tested.insert(op);
+  }
   for (const char* topic : {"elementwise", "arrays", "reductions", "networks"}) {
     for (const OpCase& test : ReadCases(topic)) tested.insert(test.head);
   }
-  for (const std::string& op : tensorflow::TensorFlowOpNames()) {
+  for (const std::string& op : tensorflow::SupportedOpNames()) {
     EXPECT_TRUE(tested.contains(op)) << op;
   }
 }
 
 TEST(TensorFlowRegistryTest, TheManualListsEachOp) {
-  EXPECT_EQ(OpsInManual("docs/importing.md"), tensorflow::TensorFlowOpNames());
+  EXPECT_EQ(OpsInManual("docs/importing.md"), tensorflow::SupportedOpNames());
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "sluice/sluice.h"
 
 namespace sluice {
+
+// What record_models.py writes.
+inline const std::filesystem::path kRecordedModels = "tests/importers/models";
 
 // A node in TensorFlow's text format. `attributes` is short-hand, as in
 // `axis=1 alpha=0.5 keep_dims=true ksize=[1,2] padding="SAME" T=DT_FLOAT U=[DT_BOOL] shape=<-1,3>`.

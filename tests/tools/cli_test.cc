@@ -72,6 +72,26 @@ TEST_F(CliTest, RunPrintsTheModelsOutputsOrTheFetches) {
   EXPECT_EQ(Output("run" + kFed + " --init scaled --target result"), "");
 }
 
+TEST_F(CliTest, InspectGivesACommandThatRuns) {
+  folder.Write("it's state", kModel + NodeText("w", "VariableV2", {}, "dtype=DT_FLOAT shape=<>") +
+                                 NodeText("w/Assign", "Assign", {"w", "k"}) +
+                                 NodeText("y", "Add", {"result", "w"}) +
+                                 NodeText("log", "ScalarSummary", {"y"}));
+  EXPECT_THAT(Output("inspect \"it's state\""), HasSubstr("w: f32[], trainable, no value yet"));
+  const json summary = json::parse(Output("inspect \"it's state\" --format json"));
+  EXPECT_EQ(summary["inputs"][0]["shape"], json::parse("[null, 2]"));
+  EXPECT_EQ(summary["unsupported_ops"], json::parse(R"({"ScalarSummary": 1})"));
+  ASSERT_TRUE(WriteNpy(folder / "x.npy", Counting({1, 2})).ok());
+  const std::string command = summary["command"];
+  EXPECT_EQ(Output(command.substr(command.find(' '))), "y: f32[1, 2] [[1, 2]]\n");
+}
+
+TEST_F(CliTest, LoadOptionsReachTheModel) {
+  EXPECT_TRUE(Refuses("run" + kFed + " --checkpoint lost", kDiagnosed, "lost.index"));
+  EXPECT_TRUE(Refuses("inspect model --signature serve", kDiagnosed, "no signature `serve`"));
+  EXPECT_TRUE(Refuses("inspect model --tags serve,gpu", kDiagnosed, "not a SavedModel"));
+}
+
 TEST_F(CliTest, RunPrintsJson) {
   EXPECT_EQ(json::parse(Output("run model --feed 'x=[[1.5, inf]]' --feed k=1 --format json")),
             json::parse(R"({"fetches": [

@@ -24,6 +24,7 @@ struct ShapeOption {
 // The command line, with its syntax checked.
 struct Options {
   std::string model;
+  LoadOptions load;
   std::optional<std::string> feeds_file;
   std::vector<Assignment> feeds;
   bool cast = false;
@@ -42,6 +43,7 @@ struct Options {
 
 absl::Status Run(const Options& options, const Console& console);
 absl::Status Bench(const Options& options, const Console& console);
+absl::Status Inspect(const Options& options, const Console& console);
 absl::Status Compile(const Options& options, const Console& console);
 
 }  // namespace sluice::cli

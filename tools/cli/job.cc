@@ -15,7 +15,7 @@ std::vector<std::string> FetchNames(const Options& options, const Graph& graph) 
   };
   for (const std::string& name : options.fetches) add(name);
   if (options.fetches.empty() && options.targets.empty()) {
-    for (const Value output : graph.outputs()) add(output.name());
+    for (const GraphSummary::Port& output : Summarize(graph).outputs) add(output.name);
   }
   return names;
 }
@@ -23,7 +23,7 @@ std::vector<std::string> FetchNames(const Options& options, const Graph& graph) 
 }  // namespace
 
 absl::StatusOr<Job> Job::Open(const Options& options) {
-  const absl::StatusOr<Graph> graph = Load(options.model);
+  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
   const std::vector<std::string> names = FetchNames(options, *graph);
   if (names.empty() && options.targets.empty()) {

@@ -63,13 +63,32 @@ CLI::Option* AddPath(CLI::App& command, const std::string& flag, const std::stri
       [&](const std::string& text) { path = text; });
 }
 
+CLI::App& AddModelCommand(CLI::App& app, const std::string& name, const std::string& help,
+                          Options& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", options.model, "The model's file or folder")
+      ->type_name("")
+      ->required();
+  command.add_option("--checkpoint")
+      ->description("Restore the variables from this")
+      ->type_name("PATH")
+      ->each([&](const std::string& path) { options.load.checkpoint = path; });
+  AddPath(command, "--signature", "NAME", "Take names and outputs from this signature",
+          options.load.signature);
+  command.add_option("--tags")
+      ->description("Choose one of a SavedModel's graphs")
+      ->type_name("A,B")
+      ->each([&](const std::string& tags) { options.load.tags = absl::StrSplit(tags, ','); });
+  AddChoice(command, "--format", {"text", "json"}, "Of results and diagnostics");
+  return command;
+}
+
 CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
                      Options& options) {
-  CLI::App& command = *app.add_subcommand(name, help);
+  CLI::App& command = AddModelCommand(app, name, help, options);
   const auto append_to = [](std::vector<std::string>& list) {
     return [&list](const std::string& item) { list.push_back(item); };
   };
-  command.add_option("MODEL", options.model, "The model's file")->type_name("")->required();
   AddPath(command, "--feeds", "FILE.npz", "Feed each array by its name", options.feeds_file);
   AddRepeatable(
       command, "--feed", "NAME=VALUE", "Feed an .npy file or a literal",
@@ -84,7 +103,6 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   command.add_option("--threads", options.session.threads, "One for each processor by default")
       ->check(CLI::Range(1, kMaxThreads).description(""))
       ->type_name("N");
-  AddChoice(command, "--format", {"text", "json"}, "Of results and diagnostics");
   return command;
 }
 
@@ -121,7 +139,7 @@ Diagnostic UsageError(const CLI::App& app, const CLI::ParseError& error,
   return {.code = "usage",
           .message = arguments.size() > 1 ? "`" + std::string(arguments[1]) + "` is not a command"
                                           : "a command is needed",
-          .help = "the commands are `run`, `bench` and `compile`; see `sluice --help`"};
+          .help = "the commands are `run`, `bench`, `inspect` and `compile`; see `sluice --help`"};
 }
 
 int Main(std::span<char*> arguments, const Console& console) {
@@ -134,6 +152,9 @@ int Main(std::span<char*> arguments, const Console& console) {
   CLI::App& bench = AddRunOptions(AddCommand(app, "bench", "Time a model", options),
                                   "Time at least so many runs", options);
   bench.add_flag("--profile", options.profile, "Give the time of each kernel too");
+
+  const CLI::App& inspect =
+      AddModelCommand(app, "inspect", "List a model's inputs, outputs, variables and ops", options);
 
   CLI::App& compile = AddCommand(app, "compile", "Show what a model compiles to", options);
   AddChoice(compile, "--emit", Session::Stages(), "The stage to stop after")
@@ -158,6 +179,7 @@ int Main(std::span<char*> arguments, const Console& console) {
   auto* command = Compile;
   if (run.parsed()) command = Run;
   if (bench.parsed()) command = Bench;
+  if (inspect.parsed()) command = Inspect;
   const absl::Status status = command(options, console);
   if (status.ok()) return 0;
   console.Report(Diagnostics(status));

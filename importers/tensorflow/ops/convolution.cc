@@ -2,15 +2,11 @@
 
 #include "ops/convolution.h"
 
-#include <utility>
-
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
-#include "ops/math.h"
-#include "ops/reduction.h"
-#include "ops/slicing.h"
+#include "ops/primitives/convolution_gradient.h"
 #include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
@@ -30,15 +26,6 @@ int64_t GroupCount(const Dims& image, const Dims& filter) {
          CountOf(image.back(), "channel"), ToString(filter), taken);
   }
   return image.back() / taken;
-}
-
-std::vector<Value> Groups(Value x, int64_t count) {
-  if (!std::in_range<int>(count)) Fail("invalid-argument", "%d groups are too many", count);
-  return count == 1 ? std::vector{x} : Split(x, -1, static_cast<int>(count));
-}
-
-Value Joined(const std::vector<Value>& groups) {
-  return groups.size() == 1 ? groups.front() : Concat({groups.begin(), groups.end()}, -1);
 }
 
 template <int kRank>
@@ -70,86 +57,55 @@ Dims FilterSizes(const Expansion& op, int rank) {
   return sizes;
 }
 
-Value ResultGradient(const Expansion& op, const Windows& windows, int64_t channels) {
-  const Dims sizes = windows.ResultSizes(channels);
-  return OfSizes(Image(op, 2, static_cast<int>(sizes.size()), "the gradient"), sizes,
-                 "the gradient");
+// What both gradients of a convolution need.
+struct Adjoint {
+  Value gradient;
+  Dims filter;  // In the form of a grouped convolution's.
+  primitive::ConvolutionGeometry geometry;
+};
+
+Adjoint AdjointOf(const Expansion& op, const Dims& image, Dims filter, bool is_depthwise) {
+  const int rank = static_cast<int>(image.size());
+  if (is_depthwise && image.back() != filter[2]) {
+    Fail("shape-mismatch", "the input has %s, but the filter %s takes %d",
+         CountOf(image.back(), "channel"), ToString(filter), filter[2]);
+  }
+  if (is_depthwise) filter = {filter[0], filter[1], 1, filter[2] * filter[3]};
+  primitive::ConvolutionGeometry geometry = {.groups = GroupCount(image, filter)};
+  if (filter.back() % geometry.groups != 0) {
+    Fail("shape-mismatch", "the outputs of the filter %s do not make %d groups", ToString(filter),
+         geometry.groups);
+  }
+  const Windows windows(image, WindowOf(filter), OptionsOf(op, rank));
+  for (const WindowAxis& axis : windows.axes()) {
+    geometry.strides.push_back(axis.stride);
+    geometry.dilations.push_back(axis.dilation);
+    geometry.low.push_back(axis.low);
+    geometry.high.push_back(axis.high);
+  }
+  const Value gradient = Image(op, 2, rank, "the gradient");
+  return {OfSizes(gradient, windows.ResultSizes(filter.back()), "the gradient"), filter, geometry};
 }
 
-template <int kRank>
+template <int kRank, bool kIsDepthwise = false>
 Value ExpandInputGradient(const Expansion& op) {
   const Dims filter = SizesOf(OfRank(op[1], kRank, "the filter"));
   OfRank(op[2], kRank, "the gradient");
   const Dims image = ImageSizes(op, kRank);
-  const WindowOptions options = OptionsOf(op, kRank);
-  const Value dy = ResultGradient(op, Windows(image, WindowOf(filter), options), filter.back());
-  const std::vector<Value> filters = Groups(op[1], GroupCount(image, filter));
-  std::vector<Value> parts = Groups(dy, std::ssize(filters));
-  for (size_t i = 0; i < parts.size(); ++i) {
-    parts[i] = TransposedConvolution(parts[i], filters[i], options,
-                                     Dims(image.begin() + 1, image.end() - 1));
-  }
-  return FromChannelsLast(op, Joined(parts));
+  const Adjoint adjoint = AdjointOf(op, image, filter, kIsDepthwise);
+  return FromChannelsLast(
+      op, primitive::InputGradient(adjoint.gradient, Reshape(op[1], adjoint.filter), image,
+                                   adjoint.geometry));
 }
 
-// This is itself a convolution, of the input with the gradient, in which batch and channels trade
-// places and so do strides and dilations.
-template <int kRank>
+template <int kRank, bool kIsDepthwise = false>
 Value ExpandFilterGradient(const Expansion& op) {
   const Value x = Image(op, 0, kRank, "the input");
   const Dims filter = FilterSizes(op, kRank);
-  const Windows windows(SizesOf(x), WindowOf(filter), OptionsOf(op, kRank));
-  const Value dy = ResultGradient(op, windows, filter.back());
-  if (ElementCount(SizesOf(dy)) == 0) return Zeros(op, x.dtype(), filter);
-
-  WindowOptions traded;
-  for (const WindowAxis& axis : windows.axes()) {
-    traded.strides.push_back(axis.dilation);
-    traded.dilations.push_back(axis.stride);
-    traded.low.push_back(axis.low);
-    traded.high.push_back(axis.high);
-  }
-  Dims first_axis_inward = AxisRange(1, kRank - 1);
-  first_axis_inward.insert(first_axis_inward.end(), {0, kRank - 1});
-  const std::vector<Value> inputs = Groups(x, GroupCount(SizesOf(x), filter));
-  std::vector<Value> parts = Groups(dy, std::ssize(inputs));
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const Value sums =
-        Convolution(SwapAxes(inputs[i], 0, -1), Transpose(parts[i], first_axis_inward), traded);
-    parts[i] = Transpose(sums, first_axis_inward);
-  }
-  // Pixels beyond the last window give taps that the filter lacks.
-  Value result = Joined(parts);
-  for (int axis = 0; axis < kRank - 2; ++axis) result = Slice(result, axis, {0, filter[axis]});
-  return result;
-}
-
-// As patches, with the channels split into [channel, multiplier].
-Value DepthwiseResultGradient(const Expansion& op, const Windows& windows, const Dims& filter) {
-  if (windows.image().back() != filter[2]) {
-    Fail("shape-mismatch", "the input has %s, but the filter %s takes %d",
-         CountOf(windows.image().back(), "channel"), ToString(filter), filter[2]);
-  }
-  const Value dy = ResultGradient(op, windows, filter[2] * filter[3]);
-  Dims sizes = windows.ResultSizes(filter[2]);
-  sizes.push_back(filter[3]);
-  return windows.ResultAsPatches(Reshape(dy, sizes));
-}
-
-Value ExpandDepthwiseInputGradient(const Expansion& op) {
-  const Dims filter = SizesOf(OfRank(op[1], 4, "the filter"));
-  OfRank(op[2], 4, "the gradient");
-  const Windows windows(ImageSizes(op, 4), WindowOf(filter), OptionsOf(op, 4));
-  const Value dy = DepthwiseResultGradient(op, windows, filter);
-  return FromChannelsLast(op, windows.AddUp(Sum(dy * windows.WindowAsPatches(op[1]), -1)));
-}
-
-Value ExpandDepthwiseFilterGradient(const Expansion& op) {
-  const Value x = Image(op, 0, 4, "the input");
-  const Dims filter = FilterSizes(op, 4);
-  const Windows windows(SizesOf(x), WindowOf(filter), OptionsOf(op, 4));
-  const Value patches = ExpandDims(windows.Patches(x, Tensor::Zeros(x.dtype(), {})), -1);
-  return Sum(patches * DepthwiseResultGradient(op, windows, filter), {0, 1, 3});
+  const Adjoint adjoint = AdjointOf(op, SizesOf(x), filter, kIsDepthwise);
+  if (ElementCount(SizesOf(adjoint.gradient)) == 0) return Zeros(op, x.dtype(), filter);
+  return Reshape(primitive::FilterGradient(adjoint.gradient, x, adjoint.filter, adjoint.geometry),
+                 filter);
 }
 
 const bool kRegistered = RegisterTensorFlowOps({
@@ -160,8 +116,8 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"Conv3DBackpropInputV2", "Tshape, T, T -> T", ExpandInputGradient<5>},
     {"Conv3DBackpropFilterV2", "T, i32, T -> T", ExpandFilterGradient<5>},
     {"DepthwiseConv2dNative", "T, T -> T", ExpandDepthwise},
-    {"DepthwiseConv2dNativeBackpropInput", "i32, T, T -> T", ExpandDepthwiseInputGradient},
-    {"DepthwiseConv2dNativeBackpropFilter", "T, i32, T -> T", ExpandDepthwiseFilterGradient},
+    {"DepthwiseConv2dNativeBackpropInput", "i32, T, T -> T", ExpandInputGradient<4, true>},
+    {"DepthwiseConv2dNativeBackpropFilter", "T, i32, T -> T", ExpandFilterGradient<4, true>},
 });
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/gradients.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
@@ -48,13 +49,20 @@ Values ExpandAssert(const Expansion& op) {
   return {};
 }
 
+Value ExpandToBool(const Expansion& op) {
+  return op[0].rank() == 0 ? Cast(op[0], kBool) : op.Constant(ElementCount(SizesOf(op[0])) > 0);
+}
+
 const bool kRegistered = RegisterTensorFlowOps({
     // The graph builder turns these into the frontend's own ops.
     {"Placeholder PlaceholderV2", "-> dtype", PassOn},
     {"PlaceholderWithDefault", "dtype -> dtype", PassOn},
     {"Const", "-> dtype", ExpandConst},
 
-    {"Identity PreventGradient Snapshot StopGradient", "T -> T", PassOn},
+    {"Identity RefIdentity Snapshot", "T -> T", PassOn},
+    {"PreventGradient StopGradient", "T -> T",
+     [](const Expansion& op) { return StopGradient(op[0]); }},
+    {"ToBool", "T -> bool", ExpandToBool},
     {"IdentityN", "T... -> T...", PassOn},
     {"NoOp", "->", PassOn},
     {"Assert", "bool, T... ->", ExpandAssert},

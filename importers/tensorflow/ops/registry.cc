@@ -18,7 +18,8 @@ std::vector<std::string> Words(const std::string& text) {
 }
 
 DType DTypeCalled(std::string_view name) {
-  for (const DType dtype : {kBool, kI32, kI64, kF32}) {
+  if (name == "list") return kListType;
+  for (const DType dtype : {kBool, kI32, kI64, kF32, kF64}) {
     if (ToString(dtype) == name) return dtype;
   }
   return DType::kUnknown;
@@ -51,13 +52,22 @@ Signature ParseSignature(const std::string& text) {
   return signature;
 }
 
+// An update of several variables is only a computation, between reads and writes of each.
+Role RoleOf(Access access, const Signature& signature) {
+  if (access == Access::kRead) return Role::kRead;
+  const bool writes = access == Access::kUpdate || access == Access::kOverwrite;
+  return writes && signature.outputs.size() == 1 ? Role::kWrite : Role::kCompute;
+}
+
 }  // namespace
 
 bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries) {
   for (const OpEntry& entry : entries) {
+    const Signature signature = ParseSignature(entry.signature);
     for (const std::string& name : Words(entry.names)) {
-      const OpDef& definition = RegisterOp({.name = "tf." + name, .expand = entry.expand});
-      Registry()[name] = {ParseSignature(entry.signature), &definition};
+      const OpDef& definition = RegisterOp(
+          {.name = "tf." + name, .expand = entry.expand, .role = RoleOf(entry.access, signature)});
+      Registry()[name] = {signature, &definition, entry.access};
     }
   }
   return true;

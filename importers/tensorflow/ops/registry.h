@@ -19,7 +19,7 @@ namespace sluice::tensorflow {
 
 // An item of a signature. It is written in one of these ways:
 //
-//   f32            a fixed type
+//   f32            a fixed type, or `list`
 //   T              the type in the attribute `T`
 //   out_type=i32   the same, with a default
 //   N*T            as many of a type as the attribute `N` says
@@ -36,15 +36,34 @@ struct Signature {
   std::vector<Port> outputs;
 };
 
+// Graphs have no type for a list, so it is recorded as this. An expansion gets a `List`.
+inline constexpr DType kListType = kU8;
+
+// The state that an op uses, which the graph builder puts among its inputs and outputs.
+enum class Access : uint8_t {
+  kNone,
+  kRead,        // Its first input is a variable.
+  kUpdate,      // Its first inputs are variables, one for each output, which is its new value.
+  kOverwrite,   // The same, and it does not use the old value.
+  kNewArray,    // Its last output is the list behind a `TensorArray` or a stack.
+  kReadArray,   // Its first input is such a list.
+  kWriteArray,  // Both.
+  kUniform,  // Its last input is noise from this distribution, in the shape that its first gives.
+  kNormal,
+  kTruncatedNormal,
+};
+
 struct TensorFlowOp {
   Signature signature;
   const OpDef* definition;
+  Access access;
 };
 
 struct OpEntry {
   const char* names;      // TensorFlow's, separated by spaces.
   const char* signature;  // As in "N*T, Tidx -> T".
   std::function<Values(const Expansion&)> expand;
+  Access access = Access::kNone;
 };
 
 // Defines "tf.Name" for each name. Call it to initialise a namespace-scope constant.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/positions.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -22,9 +23,21 @@ std::vector<Operand> AsOperands(std::span<const Value> values) {
 int64_t PartCount(const Expansion& op) { return op.Get<int64_t>("num_split"); }
 
 Value ExpandSlice(const Expansion& op) {
-  const Dims sizes = SizesOf(op[0]);
-  const Dims starts = KnownIntegers(op, 1, op[0].rank(), "the starts");
   const Dims given = KnownIntegers(op, 2, op[0].rank(), "the sizes");
+  OfSizes(op[1], {op[0].rank()}, "the starts");
+  Value x = op[0];
+  Dims starts;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Value start = ElementOf(op[1], axis);
+    std::optional<int64_t> known = IntegerIfKnown(op, start);
+    if (!known && given[axis] < 0) known = op.Known(Cast(start, kI64)).item<int64_t>();
+    if (!known) {
+      const Value steps = primitive::Iota(op.store, ElementCount(Dims{given[axis]}));
+      x = Gather(x, Cast(start, kI64) + steps, {.axis = axis});
+    }
+    starts.push_back(known.value_or(0));
+  }
+  const Dims sizes = SizesOf(x);
   Dims counts = given;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const int64_t room = starts[axis] >= 0 ? sizes[axis] - starts[axis] : -1;
@@ -34,7 +47,7 @@ Value ExpandSlice(const Expansion& op) {
            ToString(starts), ToString(op[0].type()));
     }
   }
-  return primitive::Slice(op[0], starts, Dims(sizes.size(), 1), counts);
+  return primitive::Slice(x, starts, Dims(sizes.size(), 1), counts);
 }
 
 Values ExpandSplitV(const Expansion& op) {

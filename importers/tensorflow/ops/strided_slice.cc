@@ -4,9 +4,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/elements.h"
+#include "frontend/node.h"
 #include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/positions.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
@@ -20,34 +25,39 @@ class Selection {
  public:
   // The items are in inputs 1 to 3 of `op`, and select from a tensor of sizes `source`.
   Selection(const Expansion& op, Dims source) : source_(std::move(source)) {
-    const Dims begins = KnownIntegers(op, 1, "the starts");
-    const Dims ends = KnownIntegers(op, 2, std::ssize(begins), "the ends");
-    const Dims strides = KnownIntegers(op, 3, std::ssize(begins), "the strides");
-    if (begins.size() > kMaxItems) Fail("invalid-argument", "a slice has too many indices");
+    RequireDType(op[1].type(), Accepts::kIntegers, "the starts");
+    if (op[1].rank() != 0) OfRank(op[1], 1, "the starts");
+    const int64_t count = ElementCount(SizesOf(op[1]));
+    OfSizes(op[2], {count}, "the ends");
+    const Dims strides = KnownIntegers(op, 3, count, "the strides");
+    if (strides.size() > kMaxItems) Fail("invalid-argument", "a slice has too many indices");
     const auto mask = [&](const char* name) {
       const auto bits = static_cast<uint64_t>(op.attributes.GetOr<int64_t>(name, 0));
-      return bits & ((uint64_t{1} << begins.size()) - 1);
+      return bits & ((uint64_t{1} << strides.size()) - 1);
     };
     const uint64_t ellipsis = mask("ellipsis_mask");
     const uint64_t new_axes = mask("new_axis_mask") & ~ellipsis;
     if (std::popcount(ellipsis) > 1) Fail("invalid-argument", "a slice has two ellipses");
-    const int64_t indexed = std::ssize(begins) - std::popcount(ellipsis | new_axes);
+    const int64_t indexed = count - std::popcount(ellipsis | new_axes);
     if (indexed > std::ssize(source_)) {
       Fail("shape-mismatch", "cannot index %d axes of a tensor of shape %s", indexed,
            ToString(source_));
     }
 
-    for (size_t i = 0; i < begins.size(); ++i) {
+    for (size_t i = 0; i < strides.size(); ++i) {
       const auto is_in = [&](uint64_t bits) { return ((bits >> i) & 1U) != 0; };
       if (is_in(ellipsis)) {
         for (int64_t n = indexed; n < std::ssize(source_); ++n) AddRange({});
       } else if (is_in(new_axes)) {
         result_.push_back(1);
       } else if (is_in(mask("shrink_axis_mask"))) {
-        AddIndex(begins[i], strides[i]);
+        AddIndex(op, ElementOf(op[1], i), strides[i]);
       } else {
-        AddRange({is_in(mask("begin_mask")) ? std::nullopt : std::optional(begins[i]),
-                  is_in(mask("end_mask")) ? std::nullopt : std::optional(ends[i]), strides[i]});
+        const auto bound = [&](size_t input, const char* name) -> std::optional<int64_t> {
+          if (is_in(mask(name))) return std::nullopt;
+          return Elements<int64_t>(op.Known(ElementOf(op[input], i))).front();
+        };
+        AddRange({bound(1, "begin_mask"), bound(2, "end_mask"), strides[i]});
       }
     }
     while (counts_.size() < source_.size()) AddRange({});
@@ -55,11 +65,19 @@ class Selection {
 
   Value Take(Value x) const {
     const bool is_whole = counts_ == source_ && steps_ == Dims(steps_.size(), 1);
-    return Reshape(is_whole ? x : primitive::Slice(x, starts_, steps_, counts_), result_);
+    x = Reshape(is_whole ? x : primitive::Slice(x, starts_, steps_, counts_), result_);
+    for (auto pick = picks_.rbegin(); pick != picks_.rend(); ++pick)
+      x = Gather(x, pick->second, {.axis = pick->first});
+    return x;
   }
 
   // The adjoint: zeros, with `part` in the selected places.
   Value Spread(Value part) const {
+    for (const auto& [axis, index] : picks_) {
+      const Value places = primitive::Iota(*index.node()->store, result_[axis]);
+      part = ExpandDims(part, axis);
+      part = Where(Equal(AlongAxis(places, axis, part.rank()), index), part, 0);
+    }
     Value x = Reshape(OfSizes(part, result_, "the gradient"), counts_);
     Dims low = starts_;
     Dims high(source_.size());
@@ -83,9 +101,16 @@ class Selection {
     counts_.push_back(count);
   }
 
-  void AddIndex(int64_t index, int64_t stride) {
+  void AddIndex(const Expansion& op, Value position, int64_t stride) {
     const int64_t size = source_[counts_.size()];
     if (stride < 1) Fail("invalid-argument", "a single index cannot have the stride %d", stride);
+    const std::optional<int64_t> known = IntegerIfKnown(op, position);
+    if (!known) {
+      position = Cast(position, kI64);
+      picks_.emplace_back(std::ssize(result_), Where(position < 0, position + size, position));
+      return AddRange({});
+    }
+    const int64_t index = *known;
     if (index < -size || index >= size) {
       Fail("index-out-of-range", "the index %d is out of range for axis %d of the shape %s", index,
            counts_.size(), ToString(source_));
@@ -114,6 +139,8 @@ class Selection {
   Dims steps_;
   Dims counts_;
   Dims result_;
+  // Axes of that which are taken whole at first, and then indexed during the run.
+  std::vector<std::pair<int, Value>> picks_;
 };
 
 const bool kRegistered = RegisterTensorFlowOps({

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "frontend/graph.h"
+
+namespace sluice {
+
+// What a graph takes, gives and holds: where to start with a model that someone else made.
+struct GraphSummary {
+  struct Port {
+    std::string name;  // What to feed or fetch: a signature's key, or a tensor's name.
+    Value value;
+    bool is_needed = true;  // Of an input: whether the outputs need it to be fed.
+  };
+  struct State {
+    Variable variable;
+    bool has_value;           // It was restored, or initialises itself.
+    std::string initializer;  // Otherwise, the op that gives it one, if there is any.
+  };
+
+  std::vector<Port> inputs;   // Those that are needed come first.
+  std::vector<Port> outputs;  // `Graph::outputs`.
+  std::vector<std::string> signatures;
+  std::string signature;  // The one that is in use, if any.
+  std::vector<State> variables;
+  std::map<std::string, int64_t> ops;              // How many nodes each has.
+  std::map<std::string, int64_t> unsupported_ops;  // The same for those that Sluice lacks.
+};
+
+GraphSummary Summarize(const Graph& graph);
+
+}  // namespace sluice

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "importers/tensorflow/library.h"
+#include "importers/tensorflow/op_emitter.h"
+
+namespace sluice::tensorflow {
+
+// What the builders of one model share.
+struct Workshop {
+  Library& library;
+  Emitter& emitter;
+  OpEmitter& ops;
+  std::vector<std::string> calls;  // The functions that are being built, outermost first.
+  int depth = 0;                   // Of regions.
+  int64_t nodes = 0;
+};
+
+// The ops that have regions or make them, in order.
+std::vector<std::string> FlowOpNames();
+
+// Makes the nodes of the top level, or of one call of a function. Whatever is wrong with a node
+// becomes its defect. A node that runs under a condition is made when a `Merge` asks for it, and
+// one in a loop when an `Exit` does.
+//
+// Calls are in function_calls.cc, `Merge` in merges.cc and `Exit` in frames.cc.
+class BodyBuilder {
+ public:
+  BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefix);
+
+  void BuildTopLevel();
+  // Gives the function's results.
+  std::vector<Wire> BuildFunction(const std::vector<Wire>& arguments);
+
+  // Null unless the node is outside all regions.
+  const Emitted* AtTopLevel(int node) const;
+
+ private:
+  struct Made {
+    Emitted emitted;
+    Guard context;  // It has a value whenever this holds.
+  };
+
+  const NodeRecord& record(int node) const { return flow_.graph.nodes[node]; }
+  const NodeLinks& links(int node) const { return flow_.links.of_node[node]; }
+
+  Task TaskFor(int node) const;
+  std::vector<TensorType> TypesFromUses(int node) const;
+  Wire WireOf(const Link& link, const Guard& context) const;
+  void Connect(int node, const Guard& context, Task& task) const;
+  void Remember(int node, Emitted emitted, const Guard& context);
+  // Makes those of `roots`, and of what they need, that run whenever `context` holds.
+  void Ensure(const std::vector<Link>& roots, const Guard& context);
+  void Make(int node, const Guard& context);
+  Emitted Dispatch(int node, const Guard& context, Task& task);
+
+  std::vector<Wire> Inline(const Task& task, const std::string& function, std::string_view role,
+                           const std::vector<Wire>& arguments);
+  Emitted EmitBranches(const Task& task, Value selector, const std::vector<std::string>& functions,
+                       const std::vector<Wire>& arguments);
+  Emitted EmitConditional(const Task& task);
+  Emitted EmitWhile(const Task& task);
+
+  // One of the things that a `Merge` may give.
+  struct Candidate {
+    Link link;
+    Guard guard;
+    int index;
+  };
+  // `give` gets the first candidate that is live, or null.
+  using Giver = std::function<std::vector<Wire>(const Candidate*, const Guard&)>;
+  std::vector<Wire> Choose(const Task& task, std::vector<Candidate> candidates,
+                           const Guard& context, const Giver& give);
+  void AwaitLiveControls(int node, const Guard& context, Task& task);
+  Emitted EmitMerge(int node, const Guard& context, Task& task);
+
+  Emitted EmitExit(int node, const Guard& context, Task& task);
+  Emitted EmitFrame(const Frame& frame, const Guard& context, const Task& task);
+
+  Workshop& workshop_;
+  Emitter& emitter_;
+  const Flow& flow_;
+  std::string prefix_;
+  std::vector<std::optional<Made>> made_;
+  std::vector<int> history_;  // The nodes in `made_`, in the order of their making.
+  std::vector<bool> changes_state_;
+  std::map<int, Emitted> loops_;  // By frame.
+};
+
+}  // namespace sluice::tensorflow

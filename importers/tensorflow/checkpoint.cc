@@ -1,0 +1,246 @@
+#include "importers/tensorflow/checkpoint.h"
+
+#include <isa-l/crc.h>
+#include <leveldb/env.h>
+#include <leveldb/iterator.h>
+#include <leveldb/options.h>
+#include <leveldb/table.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "importers/common/protobuf_parsing.h"
+#include "importers/model_format.h"
+#include "importers/tensorflow/node_def.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::string PrefixInFolder(const fs::path& folder) {
+  if (Exists(folder / "variables/variables.index")) return folder / "variables/variables";
+  if (Exists(folder / "checkpoint")) {
+    schema::CheckpointState state;
+    ParseText(MappedFile(folder / "checkpoint").bytes(), folder / "checkpoint",
+              "a list of checkpoints", state);
+    // The path is often one on the machine that trained the model.
+    const std::string& latest = state.model_checkpoint_path();
+    return folder / latest.substr(latest.find_last_of("/\\") + 1);
+  }
+  std::vector<fs::path> indexes;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".index") indexes.push_back(entry.path());
+  }
+  if (indexes.size() != 1) {
+    Fail("unreadable-file", "the folder `%s` has %d checkpoints, and none is named as the latest",
+         folder.string(), indexes.size());
+  }
+  return indexes[0].replace_extension();
+}
+
+std::string FindPrefix(fs::path path) {
+  std::error_code ignored;
+  if (Exists(path.string() + ".index")) return path;
+  if (path.filename() == "checkpoint" && is_regular_file(path, ignored))
+    path = path.has_parent_path() ? path.parent_path() : ".";
+  if (is_directory(path, ignored)) path = PrefixInFolder(path);
+  const std::string extension = path.extension();
+  if (extension == ".index" || extension == ".meta" || extension.starts_with(".data-"))
+    return path.replace_extension();
+  if (!Exists(path.string() + ".index") && Exists(path)) {
+    if (!IsSortedTable(MappedFile(path).bytes()))
+      Fail("invalid-file", "`%s` is not a TensorFlow checkpoint", path.string());
+    throw Error(Diagnostic{.code = "unsupported-format",
+                           .message = "`" + path.string() + "` is a V1 checkpoint",
+                           .help = "restore it in TensorFlow and save it again, which writes V2"});
+  }
+  return path;
+}
+
+std::map<std::string, std::string> ReadTable(const std::string& path) {
+  const MappedFile mapped(path);
+  if (mapped.bytes().starts_with("version https://git-lfs"))
+    Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
+  const auto require = [&](const leveldb::Status& status) {
+    if (!status.ok())
+      Fail("invalid-file", "`%s` is not a sound checkpoint index: %s", path, status.ToString());
+  };
+  leveldb::RandomAccessFile* opened_file = nullptr;
+  require(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file));
+  const std::unique_ptr<leveldb::RandomAccessFile> file(opened_file);
+  leveldb::Options options;
+  options.paranoid_checks = true;
+  leveldb::Table* opened_table = nullptr;
+  require(leveldb::Table::Open(options, file.get(), mapped.bytes().size(), &opened_table));
+  const std::unique_ptr<leveldb::Table> table(opened_table);
+
+  leveldb::ReadOptions reading;
+  reading.verify_checksums = true;
+  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(reading));
+  std::map<std::string, std::string> rows;
+  for (row->SeekToFirst(); row->Valid(); row->Next())
+    rows[row->key().ToString()] = row->value().ToString();
+  require(row->status());
+  return rows;
+}
+
+// CRC-32C, scrambled as it is for storing.
+uint32_t StoredChecksum(std::string_view bytes) {
+  constexpr size_t kMaxPiece = size_t{1} << 30U;
+  uint32_t crc = ~0U;
+  for (size_t done = 0; done < bytes.size(); done += kMaxPiece) {
+    const std::string_view piece = bytes.substr(done, kMaxPiece);
+    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(piece.data())),
+                      static_cast<int>(piece.size()), crc);
+  }
+  return std::rotr(~crc, 15) + 0xa282ead8U;
+}
+
+// Big-endian in as few bytes as hold 7 bits each, with that many leading bits flipped.
+void AppendOrdered(int64_t number, std::string& key) {
+  const auto bits = static_cast<uint64_t>(number);
+  const int length = (static_cast<int>(std::bit_width(number < 0 ? ~bits : bits)) / 7) + 1;
+  const uint64_t flipped = bits ^ (((uint64_t{1} << length) - 1) << (7 * length));
+  for (int byte = length; byte-- > 0;) key += static_cast<char>(flipped >> (8 * byte));
+}
+
+// The slice must lie inside a tensor, which bounds its numbers.
+std::string KeyOfPart(const std::string& name, const TensorSlice& slice) {
+  std::string key(1, '\0');
+  for (const char letter : name) {
+    key += letter;
+    if (letter == '\0' || letter == '\xff') key += static_cast<char>(~letter);
+  }
+  key += {'\0', '\1', static_cast<char>(slice.starts.empty() ? 0 : 1)};
+  if (!slice.starts.empty()) key += static_cast<char>(slice.starts.size());
+  for (size_t axis = 0; axis < slice.starts.size(); ++axis) {
+    AppendOrdered(slice.starts[axis], key);
+    AppendOrdered(slice.lengths[axis], key);
+  }
+  return key;
+}
+
+// Calls `visit` with the offset of each innermost run in the whole and in the part, and its length.
+template <typename Visit>
+void ForEachRun(const TensorSlice& slice, const Dims& whole, const Visit& visit) {
+  const Dims sizes = slice.SizesIn(whole);
+  const Dims strides = RowMajorStrides(whole);
+  const int64_t run = sizes.empty() ? 1 : sizes.back();
+  for (int64_t inside = 0, count = ElementCount(sizes); inside < count; inside += run) {
+    int64_t outside = 0;
+    for (int64_t rest = inside, axis = std::ssize(sizes); axis-- > 0; rest /= sizes[axis])
+      outside += (slice.starts[axis] + (rest % sizes[axis])) * strides[axis];
+    visit(outside, inside, run);
+  }
+}
+
+schema::CheckpointEntry ParseEntry(const std::string& bytes, const std::string& prefix) {
+  schema::CheckpointEntry entry;
+  if (!ParseBinary(bytes, prefix, entry))
+    Fail("invalid-file", "`%s.index` has an entry that cannot be decoded", prefix);
+  return entry;
+}
+
+}  // namespace
+
+Dims TensorSlice::SizesIn(const Dims& whole) const {
+  Dims sizes = lengths;
+  bool fits = sizes.size() == whole.size();
+  for (size_t axis = 0; fits && axis < sizes.size(); ++axis) {
+    if (sizes[axis] == -1) sizes[axis] = whole[axis];
+    fits = starts[axis] >= 0 && sizes[axis] >= 0 && sizes[axis] <= whole[axis] - starts[axis];
+  }
+  if (!fits) {
+    Fail("invalid-file", "a part of %s at %s does not lie in a tensor of %s", ToString(lengths),
+         ToString(starts), ToString(whole));
+  }
+  return sizes;
+}
+
+Tensor TensorSlice::CutFrom(const Tensor& whole) const {
+  Tensor part = Tensor::Uninitialized(whole.dtype(), SizesIn(whole.dims()));
+  const int64_t width = SizeOf(whole.dtype());
+  ForEachRun(*this, whole.dims(), [&](int64_t outside, int64_t inside, int64_t count) {
+    std::memcpy(&part.mutable_bytes()[inside * width], &whole.bytes()[outside * width],
+                count * width);
+  });
+  return part;
+}
+
+Checkpoint::Checkpoint(const fs::path& path)
+    : prefix_(FindPrefix(path)), index_(ReadTable(prefix_ + ".index")) {
+  schema::CheckpointHeader header;
+  if (!index_.contains("") || !ParseBinary(index_.at(""), prefix_, header))
+    Fail("invalid-file", "`%s.index` has no sound header", prefix_);
+  if (header.endianness() != 0)
+    Fail("unsupported-format", "the checkpoint `%s` is big-endian", prefix_);
+  shard_count_ = header.num_shards();
+  for (const auto& [key, bytes] : index_) {
+    if (key.empty() || key[0] == '\0') continue;
+    const schema::CheckpointEntry entry = ParseEntry(bytes, prefix_);
+    entries_[key] = {ReadType(entry.dtype()), ReadShape(entry.shape()).sizes()};
+  }
+}
+
+Tensor Checkpoint::Read(const std::string& key) {
+  const auto& [type, sizes] = entries_.at(key);
+  const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
+  if (entry.slices().empty()) return ReadPart(key, key, type.dtype, sizes);
+
+  std::vector<std::pair<TensorSlice, Tensor>> parts;
+  int64_t total = 0;
+  for (const auto& box : entry.slices()) {
+    TensorSlice slice;
+    for (const auto& extent : box.extent()) {
+      slice.starts.push_back(extent.start());
+      slice.lengths.push_back(extent.has_length_case() != 0 ? extent.length() : -1);
+    }
+    const Dims part_sizes = slice.SizesIn(sizes);
+    parts.emplace_back(slice, ReadPart(KeyOfPart(key, slice), key, type.dtype, part_sizes));
+    total += parts.back().second.size();
+  }
+  const auto fail = [&] {
+    Fail("invalid-file", "the parts of `%s` in the checkpoint `%s` do not cover it", key, prefix_);
+  };
+  if (total < ElementCount(sizes)) fail();
+  Tensor whole = Tensor::Uninitialized(type.dtype, sizes);
+  std::vector<bool> is_covered(whole.size());
+  const int64_t width = SizeOf(type.dtype);
+  for (const auto& [slice, part] : parts) {
+    ForEachRun(slice, sizes, [&](int64_t outside, int64_t inside, int64_t count) {
+      std::memcpy(&whole.mutable_bytes()[outside * width], &part.bytes()[inside * width],
+                  count * width);
+      std::fill_n(is_covered.begin() + outside, count, true);
+    });
+  }
+  if (std::ranges::count(is_covered, false) > 0) fail();
+  return whole;
+}
+
+Tensor Checkpoint::ReadPart(const std::string& key, const std::string& name, DType dtype,
+                            const Dims& sizes) {
+  if (!index_.contains(key))
+    Fail("invalid-file", "the checkpoint `%s` lacks a part of `%s`", prefix_, name);
+  const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
+  const std::string path =
+      absl::StrFormat("%s.data-%05d-of-%05d", prefix_, entry.shard_id(), shard_count_);
+  const std::string_view shard = shards_.try_emplace(entry.shard_id(), path).first->second.bytes();
+  if (shard.starts_with("version https://git-lfs"))
+    Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
+  if (entry.offset() < 0 || entry.size() < 0 || entry.size() > std::ssize(shard) - entry.offset())
+    Fail("invalid-file", "`%s` is cut short: it ends before `%s` does", path, name);
+  const std::string_view bytes = shard.substr(entry.offset(), entry.size());
+  if (StoredChecksum(bytes) != entry.crc32c())
+    Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);
+  return FromBytes(dtype, sizes, bytes);
+}
+
+}  // namespace sluice::tensorflow

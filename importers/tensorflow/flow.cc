@@ -1,0 +1,191 @@
+#include "importers/tensorflow/flow.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "importers/tensorflow/signature_binding.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+bool IsSound(const Link& link) { return link.node != Link::kBroken; }
+
+std::string TextOf(const NodeRecord& node, std::string_view attribute) {
+  for (const auto& [name, value] : node.attributes.entries()) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (name == attribute && text != nullptr) return *text;
+  }
+  return "";
+}
+
+// Most assertions report constant strings among their data. These become the attribute `message`,
+// so that the lack of a string type does not stop the graph.
+void FoldAssertionText(const GraphRecord& graph, NodeRecord& node, std::vector<Link>& inputs) {
+  const auto declared = node.types.find("T");
+  if (declared == node.types.end() || declared->second.size() + 1 != inputs.size()) return;
+  std::vector<Link> kept_inputs = {inputs.front()};
+  std::vector<ElementType> kept_types;
+  std::string message;
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    if (const ElementType& type = declared->second[i - 1]; type.dtype != DType::kUnknown) {
+      kept_inputs.push_back(inputs[i]);
+      kept_types.push_back(type);
+    } else if (IsSound(inputs[i])) {
+      const std::string text = TextOf(graph.nodes[inputs[i].node], "value");
+      if (!text.empty()) absl::StrAppend(&message, " ", text);
+    }
+  }
+  inputs = std::move(kept_inputs);
+  declared->second = std::move(kept_types);
+  node.attributes.Set("message", std::move(message));
+}
+
+void Include(Guard& guard, const Guard& more) {
+  for (const Condition& condition : more) {
+    if (std::ranges::count(guard, condition) == 0) guard.push_back(condition);
+  }
+}
+
+}  // namespace
+
+std::string_view KindOf(const NodeRecord& node) {
+  return std::string_view(node.op).substr(node.op.starts_with("Ref") ? 3 : 0);
+}
+
+bool Implies(const Guard& context, const Guard& guard) {
+  return std::ranges::all_of(guard, [&](const Condition& condition) {
+    return std::ranges::count(context, condition) > 0;
+  });
+}
+
+bool Contradicts(const Guard& context, const Guard& guard) {
+  return std::ranges::any_of(guard, [&](Condition condition) {
+    condition.holds = !condition.holds;
+    return std::ranges::count(context, condition) + std::ranges::count(guard, condition) > 0;
+  });
+}
+
+Flow::Flow(GraphRecord record)
+    : graph(std::move(record)), links(LinkNodes(graph)), frames(1), places(graph.nodes.size()) {
+  FindFrames();
+  for (int position = 0; const int i : links.order) {
+    if (graph.nodes[i].op == "Assert")
+      FoldAssertionText(graph, graph.nodes[i], links.of_node[i].inputs);
+    places[i].position = position++;
+    FindGuard(i);
+    NoteUses(i);
+  }
+}
+
+void Flow::FindFrames() {
+  std::map<std::pair<int, std::string>, int> by_name;
+  for (const int i : links.order) {
+    NodeRecord& node = graph.nodes[i];
+    Place& place = places[i];
+    std::set<int> sources;
+    for (const auto* edges : {&links.of_node[i].inputs, &links.of_node[i].controls}) {
+      for (const Link& link : *edges) {
+        if (!IsSound(link)) continue;
+        const Place& source = places[link.node];
+        sources.insert(KindOf(graph.nodes[link.node]) == "Enter" ? source.loop : source.frame);
+      }
+    }
+    if (!sources.empty()) place.frame = *sources.rbegin();
+    if (sources.size() > 1)
+      node.defect = {.code = "invalid-node", .message = "the node's inputs are in different loops"};
+    if (KindOf(node) == "Enter") {
+      const auto [entry, is_new] =
+          by_name.emplace(std::pair(place.frame, TextOf(node, "frame_name")), frames.size());
+      if (is_new) frames.push_back({.parent = place.frame});
+      frames[place.loop = entry->second].enters.push_back(i);
+    } else if (KindOf(node) == "Exit") {
+      place.loop = std::exchange(place.frame, frames[place.frame].parent);
+      frames[place.loop].exits.push_back(i);
+    } else if (node.op == "LoopCond") {
+      frames[place.frame].conditions.push_back(i);
+    } else if (IsSound(links.of_node[i].back_edge)) {
+      frames[place.frame].merges.push_back(i);
+    }
+  }
+  if (frames.size() == 1) return;
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (KindOf(graph.nodes[i]) != "Exit") continue;
+    links.of_node[i].controls.clear();
+    for (const int enter : frames[places[i].loop].enters)
+      links.of_node[i].controls.push_back({enter});
+  }
+  SortNodes(graph, links);
+}
+
+Link Flow::SourceOf(Link link) const {
+  while (IsSound(link) && KindOf(graph.nodes[link.node]) == "Identity" &&
+         links.of_node[link.node].inputs.size() == 1)
+    link = links.of_node[link.node].inputs[0];
+  return link;
+}
+
+bool Flow::IsLoopSwitch(int node) const {
+  const std::vector<Link>& inputs = links.of_node[node].inputs;
+  return KindOf(graph.nodes[node]) == "Switch" && inputs.size() == 2 && IsSound(inputs[1]) &&
+         graph.nodes[inputs[1].node].op == "LoopCond";
+}
+
+Guard Flow::GuardOf(const Link& link) const {
+  if (!IsSound(link) || KindOf(graph.nodes[link.node]) == "Enter") return {};
+  Guard guard = places[link.node].guard;
+  const auto is_choice = [&](const Link& output) {
+    return IsSound(output) && KindOf(graph.nodes[output.node]) == "Switch" &&
+           links.of_node[output.node].inputs.size() == 2 && !graph.nodes[output.node].defect &&
+           !IsLoopSwitch(output.node);
+  };
+  if (!is_choice(link)) return guard;
+  const Link predicate = links.of_node[link.node].inputs[1];
+  Link source = SourceOf(predicate);
+  while (is_choice(source)) source = SourceOf(links.of_node[source.node].inputs[0]);
+  Include(guard, {{source, predicate, link.output == 1}});
+  return guard;
+}
+
+void Flow::FindGuard(int node) {
+  const NodeLinks& edges = links.of_node[node];
+  const std::string_view kind = KindOf(graph.nodes[node]);
+  Guard& guard = places[node].guard;
+  if (kind == "ControlTrigger") return;
+  if (kind == "Merge") {
+    if (!edges.inputs.empty()) guard = GuardOf(edges.inputs[0]);
+    for (const Link& input : edges.inputs) {
+      const Guard own = GuardOf(input);
+      std::erase_if(guard, [&](const Condition& condition) { return !Implies(own, {condition}); });
+    }
+    return;
+  }
+  for (const Link& input : edges.inputs) {
+    if (kind != "Exit") Include(guard, GuardOf(input));
+  }
+  for (const Link& control : edges.controls) {
+    if (IsSound(control) && (kind == "Exit" || KindOf(graph.nodes[control.node]) != "Enter"))
+      Include(guard, places[control.node].guard);
+  }
+}
+
+// The users of a node that cannot run are all that tells how many outputs it has, and of what.
+void Flow::NoteUses(int node) {
+  const std::vector<Link>& inputs = links.of_node[node].inputs;
+  std::vector<DType> declared;
+  try {
+    const TensorFlowOp* op = FindTensorFlowOp(graph.nodes[node].op);
+    if (op != nullptr) declared = DeclaredInputTypes(op->signature, graph.nodes[node]);
+  } catch (const Error&) {
+    declared.clear();  // Making the user's own node will meet the error again.
+  }
+  declared.resize(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!IsSound(inputs[i])) continue;
+    Place& source = places[inputs[i].node];
+    source.users[inputs[i].output].push_back(node);
+    DType& used_as = source.used_as[inputs[i].output];
+    if (used_as == DType::kUnknown) used_as = declared[i];
+  }
+}
+
+}  // namespace sluice::tensorflow

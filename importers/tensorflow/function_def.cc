@@ -1,0 +1,101 @@
+#include "importers/tensorflow/function_def.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "importers/tensorflow/node_def.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+// The names of the outputs of the supported ops that have several. Empty for any other op.
+std::vector<std::string> OutputNames(const std::string& op) {
+  static const auto* const names = new std::map<std::string, std::string>{
+      {"BroadcastGradientArgs", "r0 r1"},
+      {"FusedBatchNorm", "y batch_mean batch_variance reserve_space_1 reserve_space_2"},
+      {"FusedBatchNormV2", "y batch_mean batch_variance reserve_space_1 reserve_space_2"},
+      {"FusedBatchNormV3",
+       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
+      {"FusedBatchNormGrad",
+       "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4"},
+      {"FusedBatchNormGradV2",
+       "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4"},
+      {"FusedBatchNormGradV3",
+       "x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5"},
+      {"Merge", "output value_index"},
+      {"RefMerge", "output value_index"},
+      {"RefSwitch", "output_false output_true"},
+      {"SoftmaxCrossEntropyWithLogits", "loss backprop"},
+      {"SparseSoftmaxCrossEntropyWithLogits", "loss backprop"},
+      {"Switch", "output_false output_true"},
+      {"TensorArrayConcatV3", "value lengths"},
+      {"TensorArrayGradV3", "grad_handle flow_out"},
+      {"TensorArrayV3", "handle flow"},
+      {"TensorListConcatV2", "tensor lengths"},
+      {"TensorListPopBack", "output_handle tensor"},
+      {"TopK", "values indices"},
+      {"TopKV2", "values indices"},
+  };
+  const auto entry = names->find(op);
+  if (entry == names->end()) return {};
+  return absl::StrSplit(entry->second, ' ');
+}
+
+// Within a function an output is "node:name:index", where the index counts within that name.
+class OutputNumbers {
+ public:
+  OutputNumbers(const GraphRecord& body, const OutputsOfFunctions& functions) {
+    for (const NodeRecord& node : body.nodes) {
+      const auto called = functions.find(node.op);
+      names_[node.name] = called != functions.end() ? called->second : OutputNames(node.op);
+    }
+  }
+
+  // An input that makes no sense is left as it is, and so dangles.
+  std::string Translate(const std::string& input) {
+    const std::vector<std::string> parts = absl::StrSplit(input, ':');
+    int64_t index = 0;
+    if (parts.size() != 3 || !names_.contains(parts[0]) || !absl::SimpleAtoi(parts[2], &index))
+      return input;
+    std::vector<std::string>& names = names_.at(parts[0]);
+    // A name that is not known gets the next number, which only an unsupported op has.
+    if (std::ranges::count(names, parts[1]) == 0) names.push_back(parts[1]);
+    const int64_t first = std::ranges::find(names, parts[1]) - names.begin();
+    return absl::StrCat(parts[0], ":",
+                        first + std::clamp<int64_t>(index, -kMaxElements, kMaxElements));
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> names_;
+};
+
+}  // namespace
+
+GraphRecord ReadFunction(const schema::Function& function, const OutputsOfFunctions& functions,
+                         const std::string& file) {
+  GraphRecord body = {.file = file, .function = function.signature().name()};
+  for (const auto& argument : function.signature().input_arg())
+    body.nodes.push_back({.name = argument.name(), .op = std::string(kArgumentOp)});
+  for (const schema::NodeDef& node : function.node_def()) body.nodes.push_back(ReadNodeDef(node));
+
+  NodeRecord exit = {.name = "~return", .op = std::string(kReturnOp)};
+  for (const auto& result : function.signature().output_arg()) {
+    const auto entry =
+        std::ranges::find(function.ret(), result.name(), &schema::Function::Entry::key);
+    exit.inputs.push_back(entry != function.ret().end() ? entry->value() : "~" + result.name());
+  }
+  std::set<std::string> effects;
+  for (const auto& entry : function.control_ret()) effects.insert("^" + entry.value());
+  exit.inputs.insert(exit.inputs.end(), effects.begin(), effects.end());
+  body.nodes.push_back(std::move(exit));
+
+  OutputNumbers numbers(body, functions);
+  for (NodeRecord& node : body.nodes) {
+    for (std::string& input : node.inputs) input = numbers.Translate(input);
+  }
+  return body;
+}
+
+}  // namespace sluice::tensorflow

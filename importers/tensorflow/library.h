@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "importers/tensorflow/flow.h"
+
+namespace sluice::tensorflow {
+
+// A model's graph and functions, each linked when it is first needed.
+class Library {
+ public:
+  explicit Library(const ModelRecord& model) : model_(model), top_level_(model.graph) {}
+
+  const ModelRecord& model() const { return model_; }
+  const Flow& top_level() const { return top_level_; }
+  // Throws if there is none, or if it is not sound.
+  const Flow& Function(const std::string& name);
+  // The function that a node calls once, whatever its inputs. Empty if it is no such call.
+  std::string CalleeOf(const NodeRecord& node) const;
+
+ private:
+  const ModelRecord& model_;
+  Flow top_level_;
+  std::map<std::string, Flow> functions_;
+};
+
+}  // namespace sluice::tensorflow

@@ -1,0 +1,220 @@
+#include "importers/tensorflow/restoration.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "importers/tensorflow/checkpoint.h"
+#include "importers/tensorflow/op_emitter.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+constexpr int kMaxCalls = 10'000;
+constexpr int kMaxCallDepth = 16;
+
+struct SavedVariable {
+  const NodeRecord* node;
+  std::string key;
+  std::string part;  // Empty for all of it, or as in "4 6 0,2:-": the sizes, then a box.
+};
+
+// Reads the keys off the nodes that would restore the variables.
+class SaverReader {
+ public:
+  explicit SaverReader(Library& library) : library_(library) {}
+
+  std::map<std::string, SavedVariable> Read() {
+    const Flow& flow = library_.top_level();
+    Visit(flow, {}, NeededBy(flow, library_.model().restore_op), 0);
+    if (!saved_.empty()) return saved_;
+    for (const NodeRecord& node : flow.graph.nodes) {
+      if (IsVariable(node)) saved_.try_emplace(IdentityOfVariable(node), &node, node.name);
+    }
+    return saved_;
+  }
+
+ private:
+  // All the nodes, if none has that name.
+  static std::vector<bool> NeededBy(const Flow& flow, const std::string& root) {
+    const auto found = std::ranges::find(flow.graph.nodes, root, &NodeRecord::name);
+    std::vector<bool> is_needed(flow.graph.nodes.size(), found == flow.graph.nodes.end());
+    if (found != flow.graph.nodes.end()) is_needed[found - flow.graph.nodes.begin()] = true;
+    for (auto i = flow.links.order.rbegin(); i != flow.links.order.rend(); ++i) {
+      for (const Link& control : flow.links.of_node[*i].controls) {
+        if (is_needed[*i] && control.node != Link::kBroken) is_needed[control.node] = true;
+      }
+      for (const Link& input : flow.links.of_node[*i].inputs) {
+        if (is_needed[*i] && input.node != Link::kBroken) is_needed[input.node] = true;
+      }
+    }
+    return is_needed;
+  }
+
+  static const NodeRecord* Origin(const Flow& flow, const std::vector<const NodeRecord*>& arguments,
+                                  const Link& link) {
+    const int node = flow.SourceOf(link).node;
+    if (node == Link::kBroken) return nullptr;
+    return node < std::ssize(arguments) ? arguments[node] : &flow.graph.nodes[node];
+  }
+
+  // A constant's last string repeats.
+  static std::string StringAt(const NodeRecord* constant, size_t i) {
+    if (constant == nullptr || !constant->attributes.Has("value.strings"))
+      Fail("invalid-file", "the keys of the model's saver are not constants");
+    const auto& strings = constant->attributes.Get<std::vector<std::string>>("value.strings");
+    return strings.empty() ? "" : strings[std::min(i, strings.size() - 1)];
+  }
+
+  void Visit(const Flow& flow, const std::vector<const NodeRecord*>& arguments,
+             const std::vector<bool>& is_needed, int depth) {
+    for (size_t i = 0; i < is_needed.size(); ++i) {
+      const NodeRecord& node = flow.graph.nodes[i];
+      const std::vector<Link>& inputs = flow.links.of_node[i].inputs;
+      if (!is_needed[i] || node.defect) continue;
+      const std::string callee = library_.CalleeOf(node);
+      if (library_.model().functions.contains(callee) && depth < kMaxCallDepth &&
+          ++calls_ < kMaxCalls) {
+        std::vector<const NodeRecord*> passed;
+        for (const Link& input : inputs) passed.push_back(Origin(flow, arguments, input));
+        const Flow& function = library_.Function(callee);
+        Visit(function, passed, std::vector(function.graph.nodes.size(), true), depth + 1);
+      }
+      if ((node.op != "Assign" && node.op != "AssignVariableOp") || inputs.size() != 2) continue;
+      const NodeRecord* variable = Origin(flow, arguments, inputs[0]);
+      const Link value = flow.SourceOf(inputs[1]);
+      if (variable == nullptr || !IsVariable(*variable) || value.node == Link::kBroken) continue;
+      const std::vector<Link>& reads = flow.links.of_node[value.node].inputs;
+      const std::string& op = flow.graph.nodes[value.node].op;
+      if ((op != "RestoreV2" && op != "RestoreSlice") || reads.size() != 3) continue;
+      saved_.try_emplace(IdentityOfVariable(*variable), variable,
+                         StringAt(Origin(flow, arguments, reads[1]), value.output),
+                         StringAt(Origin(flow, arguments, reads[2]), value.output));
+    }
+  }
+
+  Library& library_;
+  std::map<std::string, SavedVariable> saved_;
+  int calls_ = 0;
+};
+
+// What a variable needs of a checkpoint.
+struct Need {
+  std::string identity;
+  std::string key;
+  TensorType type;
+  std::optional<TensorSlice> slice;
+};
+
+Need NeedOf(const std::string& identity, const SavedVariable& saved, DType dtype) {
+  Need need = {identity, saved.key, {dtype, saved.node->attributes.Get<Shape>("shape")}};
+  if (saved.part.empty()) return need;
+  const auto number = [&](absl::string_view text) {
+    int64_t value = 0;
+    if (!absl::SimpleAtoi(text, &value))
+      Fail("invalid-file", "the saver's part `%s` of `%s` is malformed", saved.part, saved.key);
+    return value;
+  };
+  const std::vector<std::string> words = absl::StrSplit(saved.part, ' ');
+  Dims whole;
+  for (size_t i = 0; i + 1 < words.size(); ++i) whole.push_back(number(words[i]));
+  TensorSlice slice;
+  for (const absl::string_view extent : absl::StrSplit(words.back(), ':')) {
+    const std::pair<std::string, std::string> ends = absl::StrSplit(extent, ',');
+    slice.starts.push_back(extent == "-" ? 0 : number(ends.first));
+    slice.lengths.push_back(extent == "-" ? -1 : number(ends.second));
+  }
+  ElementCount(whole);
+  if (!need.type.shape.Admits(slice.SizesIn(whole)))
+    Fail("invalid-file", "the saver's part `%s` does not fit `%s`", saved.part, identity);
+  return {identity, saved.key, {dtype, whole}, slice};
+}
+
+bool Fits(const Checkpoint::Entry& entry, const TensorType& type) {
+  return entry.type.dtype == type.dtype && type.shape.Admits(entry.sizes);
+}
+
+std::string Describe(const Checkpoint::Entry& entry) {
+  const bool is_known = entry.type.dtype != DType::kUnknown;
+  return (is_known ? ToString(entry.type.dtype) : entry.type.name) + ToString(entry.sizes);
+}
+
+// How many letters two keys share at their ends. Renaming usually changes a scope or a suffix.
+size_t Likeness(const std::string& a, const std::string& b) {
+  return (std::ranges::mismatch(a, b).in1 - a.begin()) +
+         (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+}
+
+void RequireFit(const std::vector<Need>& needs, const Checkpoint& checkpoint,
+                const std::set<std::string>& known_keys) {
+  std::map<std::string, Checkpoint::Entry> unused = checkpoint.entries();
+  std::erase_if(unused, [&](const auto& entry) {
+    return known_keys.contains(entry.first) || entry.first == "_CHECKPOINTABLE_OBJECT_GRAPH";
+  });
+  std::vector<Subject> rows;
+  std::set<std::string> listed;
+  int64_t missing = 0;
+  for (const Need& need : needs) {
+    const auto found = checkpoint.entries().find(need.key);
+    const bool is_missing = found == checkpoint.entries().end();
+    if ((!is_missing && Fits(found->second, need.type)) || !listed.insert(need.key).second)
+      continue;
+    if (!is_missing) {
+      rows.push_back({need.key, "the model needs " + ToString(need.type) +
+                                    ", but the checkpoint has " + Describe(found->second)});
+      continue;
+    }
+    ++missing;
+    rows.push_back({need.key, "missing, " + ToString(need.type)});
+    const std::string* best = nullptr;
+    for (const auto& [key, entry] : unused) {
+      if (Fits(entry, need.type) && (!best || Likeness(key, need.key) > Likeness(*best, need.key)))
+        best = &key;
+    }
+    if (best != nullptr) rows.back().summary += "; was it renamed from `" + *best + "`?";
+  }
+  if (rows.empty()) return;
+  const std::string message = absl::StrFormat(
+      "the checkpoint `%s` does not fit the model: %s missing, %d of another type or shape, %d "
+      "unused",
+      checkpoint.prefix(), CountOf(missing, "key"), std::ssize(rows) - missing, unused.size());
+  for (const auto& [key, entry] : unused) rows.push_back({key, "unused, " + Describe(entry)});
+  throw Error(Diagnostic{"checkpoint-mismatch", message, rows, "nothing was restored"});
+}
+
+}  // namespace
+
+std::map<std::string, Tensor> RestoreVariables(Library& library,
+                                               const std::filesystem::path& path) {
+  Checkpoint checkpoint(path);
+  std::vector<Need> needs;
+  std::set<std::string> keys;
+  for (const auto& [identity, saved] : SaverReader(library).Read()) {
+    keys.insert(saved.key);
+    // A variable that Sluice cannot hold is an error only in a run that needs it.
+    const auto type = saved.node->types.find("dtype");
+    if (!saved.node->defect && type != saved.node->types.end() &&
+        type->second[0].dtype != DType::kUnknown)
+      needs.push_back(NeedOf(identity, saved, type->second[0].dtype));
+  }
+  if (keys.empty()) {
+    const auto is_variable = [](const auto& entry) { return entry.second.type.name != "string"; };
+    if (std::ranges::any_of(checkpoint.entries(), is_variable)) {
+      Fail("checkpoint-mismatch", "the model has no variables for the checkpoint `%s` to restore",
+           checkpoint.prefix());
+    }
+  }
+  RequireFit(needs, checkpoint, keys);
+
+  std::ranges::sort(needs, {}, &Need::key);
+  std::map<std::string, Tensor> values;
+  Tensor whole;
+  for (size_t i = 0; i < needs.size(); ++i) {
+    const auto& [identity, key, type, slice] = needs[i];
+    if (i == 0 || key != needs[i - 1].key) whole = checkpoint.Read(key);
+    values[identity] = slice ? slice->CutFrom(whole) : whole;
+  }
+  return values;
+}
+
+}  // namespace sluice::tensorflow

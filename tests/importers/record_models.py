@@ -1,0 +1,222 @@
+"""Rewrites models/: small models that TensorFlow saves, and the answers that it gives for them.
+
+The files come from TensorFlow 2.19, and the tests need no TensorFlow. Each NAME.pb is fed `X`, runs
+`init` once and its fetches twice; NAME.npz holds the second run's.
+"""
+
+import os
+import pathlib
+import shutil
+
+import numpy as np
+import tensorflow as tf2
+import tensorflow.compat.v1 as tf
+
+raw = tf.raw_ops
+X = np.array([[0.5, -1, 2], [1.5, 0.25, -0.75], [-2, 1, 0.5], [1, 1.25, -0.5]], "float32")
+
+
+def after(effect, variables):
+    with tf.control_dependencies([effect]):
+        return tf.stack([variable.read_value() for variable in variables]) * 1
+
+
+def assignments(x):
+    for resource in (False, True):
+        v = tf.Variable(X * 3, use_resource=resource)
+        first = tf.cond(tf.is_variable_initialized(v), v.read_value, lambda: v.initial_value)
+        copy = tf.Variable(first + 1, use_resource=resource)
+        effect = tf.assign(v, copy * x)
+        for update in (tf.assign_add, tf.assign_sub):
+            with tf.control_dependencies([effect]):
+                effect = update(v, x * x if update is tf.assign_add else x)
+        for name in ("Update", "Add", "Sub", "Mul", "Max", "Min"):
+            with tf.control_dependencies([effect]):
+                rows = dict(indices=[len(name) % 4, 1], updates=x[2:] * (ord(name[1]) - 99))
+                effect = (getattr(raw, "ResourceScatter" + name)(resource=v.handle, **rows)
+                          if resource else getattr(raw, "Scatter" + name)(ref=v, **rows))
+        yield after(effect, [v])
+    yield tf.gather(copy, [3, 0])
+    yield raw.VariableShape(input=copy.handle)
+
+
+def optimizers(x):
+    steps = dict(
+        GradientDescent=("", dict(alpha=0.1)),
+        Momentum=("accum", dict(lr=0.1, momentum=0.9, use_nesterov=True)),
+        KerasMomentum=("accum", dict(lr=0.1, momentum=0.9, use_nesterov=True)),
+        Adagrad=("accum", dict(lr=0.1)),
+        AdagradV2=("accum", dict(lr=0.1, epsilon=0.2)),
+        Adadelta=("accum accum_update", dict(lr=0.1, rho=0.8, epsilon=0.2)),
+        Adam=("m v", dict(beta1_power=0.6, beta2_power=0.7, lr=0.1, beta1=0.8, beta2=0.9,
+                          epsilon=0.2, use_nesterov=True)),
+        AdaMax=("m v", dict(beta1_power=0.6, lr=0.1, beta1=0.8, beta2=0.9, epsilon=0.2)),
+        RMSProp=("ms mom", dict(lr=0.1, rho=0.8, momentum=0.5, epsilon=0.2)),
+        CenteredRMSProp=("mg ms mom", dict(lr=0.1, rho=0.8, momentum=0.5, epsilon=0.2)))
+    for name, (slots, settings) in steps.items():
+        for prefix in ("Apply", "ResourceApply"):
+            if not hasattr(raw, prefix + name):
+                continue
+            resource = prefix != "Apply"
+            state = {key: tf.Variable(np.abs(X[0]) + i * i, use_resource=resource)
+                     for i, key in enumerate(["var", *slots.split()])}
+            inputs = {key: v.handle if resource else v for key, v in state.items()}
+            inputs["delta" if name == "GradientDescent" else "grad"] = x[1]
+            yield after(getattr(raw, prefix + name)(**inputs, **settings), state.values())
+
+
+def conditionals(x):
+    yes, no = tf.reduce_sum(x) > 0, x[0, 0] > 1
+    shared = tf.cond(yes, lambda: (lambda h: (h * 2, h + 1))(tf.tanh(x)), lambda: (x, -x))
+    nested = tf.cond(no, lambda: x * x,
+                     lambda: tf.cond(yes, lambda: tf.exp(x) * x[0], lambda: tf.sin(x)))
+    yield from (*shared, nested, *tf.gradients(shared[0] * nested, x))
+    yield tf.cond(no, lambda: tf.gather(x, tf.size(x) + tf.argmax(x[0], 0, output_type="int32")),
+                  lambda: x[1])
+    for index in (1, 7):
+        yield tf.switch_case(tf.argmax(x[1], 0, output_type="int32") + index,
+                             [lambda: x, lambda: x * 2, lambda: x * 3])
+    count = tf.Variable(0.0, use_resource=tf.control_flow_v2_enabled())
+    yield tf.cond(yes, lambda: tf.assign_add(count, 1) * 1, lambda: tf.assign_sub(count, 5) * 1)
+    steps = tf.Variable(0.0, use_resource=True)
+    yield tf.switch_case(tf.cast(yes, "int32"), [lambda: x[0, 0], lambda: tf.assign_add(steps, 2) * 1])
+
+
+def loops(x):
+    def inner(i, h):
+        return i + 1, tf.while_loop(lambda j, _: j < i, lambda j, g: (j + 1, g * 0.5 + x), (0, h))[1]
+
+    yield tf.while_loop(lambda i, _: i < 3, inner, (0, x))[1]
+    yield tf.while_loop(lambda h: tf.reduce_max(h) < 50, lambda h: h * 3, [x])
+    yield tf.while_loop(lambda h: tf.reduce_max(h) < 0, lambda h: h * 3, [x])
+    total = tf.Variable(X[0], use_resource=tf.control_flow_v2_enabled())
+
+    def add_row(i):
+        with tf.control_dependencies([tf.assign_add(total, x[i])]):
+            return i + 1
+
+    yield after(tf.nest.flatten(tf.while_loop(lambda i: i < 4, add_row, [0]))[0], [total])
+    states = tf.scan(lambda h, row: tf.tanh(h * row + x[0]), x, tf.ones_like(x[0]))
+    yield from (states, *tf.gradients(states * states, x))
+
+    def pick(i, h):
+        return i + 1, h * x[:, i - 3] + tf.slice(x, [0, i], [4, 1])[:, 0]
+
+    yield tf.while_loop(lambda i, _: i < 3, pick, (0, x[:, 0]))[1]
+    walk = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, h * x[i]), (0, x[3]))[1]
+    yield tf.gradients(walk, x)
+    yield tf.map_fn(lambda row: tf.map_fn(tf.square, row), x)
+
+
+def arrays(x):
+    def append(i, array):
+        return i + 1, tf.cond(i > 0, lambda: array, lambda: array).write(i, x[:2] * tf.to_float(i))
+
+    empty = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+    grown = tf.while_loop(lambda i, _: i < tf.shape(x)[0], append, (0, empty))[1]
+    yield from (grown.concat(), grown.size())
+    order = tf.argsort(x[:, 0])
+    yield tf.TensorArray(tf.float32, 4).scatter(order, x).gather([3, 1])
+    halves = tf.TensorArray(tf.float32, 2, clear_after_read=False)
+    halves = tf.cond(x[0, 0] > 0, lambda: halves.write(0, x[0]), lambda: halves.write(0, x[1]))
+    whole = halves.write(1, x[2]).stack()
+    with tf.control_dependencies([whole]), tf.control_dependencies([halves.close()]):
+        whole = tf.identity(whole)
+    yield whole
+
+
+def lists(x):
+    kind = dict(element_dtype=tf.float32, element_shape=[3])
+    for items in (raw.TensorListScatter(tensor=x, indices=[2, 0, 3, 1], element_shape=[3]),
+                  raw.TensorListScatterV2(tensor=x[:1], indices=[1], element_shape=[3],
+                                          num_elements=3),
+                  raw.TensorListPushBack(
+                      input_handle=raw.EmptyTensorList(max_num_elements=-1, **kind), tensor=x[2])):
+        yield raw.TensorListStack(input_handle=items, **kind)
+    yield raw.TensorListPopBack(input_handle=items, **kind)[1]
+    yield raw.ToBool(input=x[0, 0])
+
+
+def functions(x):
+    weight = tf.Variable(X[0], use_resource=True)
+
+    @tf2.function(autograph=False)
+    def largest(h):
+        return tf.nn.top_k(h, 2)
+
+    @tf2.function(autograph=False)
+    def layer(h):
+        weight.assign(weight * 2)
+        return largest(h * weight)
+
+    values, indices = layer(x)
+    with tf.control_dependencies([values]):
+        yield from (values, indices, layer(-x)[0])
+
+
+def record(build, name):
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        x = tf.placeholder(tf.float32, [None, 3], "x")
+        results = list(build(x))
+        fetches = {f"out{i}": tf.identity(tf.nest.flatten(result)[0], f"out{i}")
+                   for i, result in enumerate(results)}
+        session.run(tf.global_variables_initializer())
+        for _ in range(2):
+            answers = session.run(fetches, {x: X})
+    pathlib.Path(name + ".pb").write_bytes(graph.as_graph_def().SerializeToString())
+    np.savez(name + ".npz", **answers)
+
+
+def save_checkpoints():
+    """`sum` adds up `table`, which is in three parts on two shards, and `bias`, saved as `b`."""
+    config = tf.ConfigProto(device_count={"CPU": 2})
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
+        with tf.device("/cpu:0"):
+            table = tf.get_variable(
+                "table", [200, 2], initializer=tf.zeros_initializer(), use_resource=False,
+                partitioner=tf.fixed_size_partitioner(3))
+        with tf.device("/cpu:1"):
+            bias = tf.Variable([0.0, 0.0], name="bias", trainable=False, use_resource=True)
+        tf.add(table, bias, "sum")
+        saver = tf.train.Saver({"table": table, "b": bias}, sharded=True, save_relative_paths=True)
+        rows = np.array_split(np.arange(400).reshape(200, 2), 3)
+        for part, value in zip([*table, bias], [*rows, [0.5, 0.25]]):
+            part.load(value, session)
+        os.mkdir("checkpoint")
+        saver.save(session, "./checkpoint/model")
+
+
+def save_module():
+    module = tf2.Module()
+    module.scale = tf2.Variable([2.0, 3.0], name="scale")
+    module.calls = tf2.Variable(7, name="calls", trainable=False)
+
+    @tf2.function(input_signature=[tf.TensorSpec([None, 2])], autograph=False)
+    def serve(rows):
+        return dict(rows=rows * module.scale, calls=module.calls.assign_add(1))
+
+    @tf2.function(input_signature=[tf.TensorSpec([], tf.int32)], autograph=False)
+    def pick(index):
+        return dict(picked=tf.gather(module.scale, index))
+
+    tf2.saved_model.save(module, "saved_model", dict(serving_default=serve, pick=pick))
+    os.remove("saved_model/fingerprint.pb")
+    os.rmdir("saved_model/assets")
+
+
+if __name__ == "__main__":
+    folder = pathlib.Path(__file__).parent / "models"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    os.chdir(folder)
+    save_module()
+    tf.disable_eager_execution()
+    tf.disable_control_flow_v2()
+    save_checkpoints()
+    for build in (assignments, optimizers):
+        record(build, build.__name__)
+    for build in (conditionals, loops, arrays):
+        record(build, build.__name__ + "_v1")
+    tf.enable_control_flow_v2()
+    for build in (conditionals, loops, arrays, lists, functions):
+        record(build, build.__name__ + "_v2")

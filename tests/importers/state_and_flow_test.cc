@@ -1,0 +1,193 @@
+// Variables, random ops and control flow in graphs that are written out here, bad ones included.
+// recorded_models_test.cc has the graphs that TensorFlow itself writes.
+
+#include "tests/importers/text_graph.h"
+#include "tests/support/engine_test.h"
+
+namespace sluice {
+namespace {
+
+const std::string kCommon =
+    NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT") +
+    NodeText("p", "Placeholder", {}, "dtype=DT_BOOL") +
+    NodeText("n", "Placeholder", {}, "dtype=DT_INT32") +
+    ConstText("one", "dtype: DT_FLOAT float_val: 1") + ConstText("zero", "dtype: DT_INT32") +
+    ConstText("pair", "dtype: DT_INT32 int_val: 2") +
+    ConstText("any", "dtype: DT_INT32 int_val: -1") +
+    NodeText("v", "VariableV2", {}, "dtype=DT_FLOAT shape=<>") +
+    NodeText("v/Assign", "Assign", {"v", "one"}) +
+    NodeText("w", "VarHandleOp", {}, "dtype=DT_FLOAT shape=<> shared_name=\"w\"") +
+    NodeText("w/Assign", "AssignVariableOp", {"w", "one"}) +
+    NodeText("w/read", "ReadVariableOp", {"w"}) +
+    NodeText("init", "NoOp", {"^v/Assign", "^w/Assign"});
+
+// `f(a)` gives `a` and the output of `node`.
+std::string LibraryText(const std::string& node) {
+  return R"(library { function { signature { name: "f" input_arg { name: "a" }
+                                             output_arg { name: "same" } output_arg { name: "r" } }
+                                 ret { key: "same" value: "a" } ret { key: "r" value: "b:r:0" }
+                                 node_def )" +
+         node.substr(node.find('{')) + "} }";
+}
+
+class StateAndFlowTest : public EngineTest {
+ protected:
+  Session Open(const std::string& text) {
+    graph = Unwrap(LoadContents(kCommon + text));
+    return NewSession();
+  }
+};
+SLUICE_TEST_ON_BOTH_ENGINES(StateAndFlowTest);
+
+TEST_P(StateAndFlowTest, AllUninitializedStateIsNamedWithTheMissingFeeds) {
+  const Session session = Open(NodeText("y", "AddN", {"v", "w/read", "x"}, "N=3"));
+  EXPECT_EQ(CodesOf(session.Check({}, {"y"})), "missing-feed uninitialized-variable");
+  for (const char* text : {"`v`", "`w`", "run `init`"})
+    EXPECT_TRUE(FailsWith(session.Run({{"x", 1.0F}}, {"y"}), "uninitialized-variable", text));
+  EXPECT_TRUE(FailsWith(session.Get("w"), "uninitialized-variable"));
+  Unwrap(session.Run({}, {}, {"v/Assign"}));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", 1.0F}}, {"y"}), "uninitialized-variable", "1 variable"));
+  ASSERT_TRUE(session.Set("w", 5.0F).ok());
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", 1.0F}}, {"y"}))[0], 7.0F));
+}
+
+TEST_P(StateAndFlowTest, AnInitializerServesOnlyTheReadsAfterIt) {
+  const Session session = Open(NodeText("later", "ReadVariableOp", {"w", "^init"}));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"w/read"}, {"init"}), "uninitialized-variable"));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({}, {"later"}))[0], 1.0F));
+}
+
+TEST_P(StateAndFlowTest, AFailedInitializerGivesNoValue) {
+  const Session session =
+      Open(NodeText("check", "Assert", {"p"}) + NodeText("has", "VarIsInitializedOp", {"w"}));
+  const auto has_value = [&] { return Unwrap(session.Run({}, {"has"}))[0].item<bool>(); };
+  EXPECT_TRUE(FailsWith(session.Run({{"p", false}}, {}, {"init", "check"}), "assertion-failed"));
+  EXPECT_FALSE(has_value());
+  Unwrap(session.Run({{"p", true}}, {}, {"init", "check"}));
+  EXPECT_TRUE(has_value());
+}
+
+TEST_P(StateAndFlowTest, ARefIsReadWhenItsConsumerRuns) {
+  const Session session =
+      Open(NodeText("read", "Identity", {"v"}) + NodeText("grow", "AssignAdd", {"v", "one"}) +
+           NodeText("before", "Neg", {"read"}) + NodeText("after", "Neg", {"read", "^grow"}));
+  Unwrap(session.Run({}, {}, {"init"}));
+  const Fetched out = Unwrap(session.Run({}, {"before", "after"}));
+  EXPECT_TRUE(Matches(out[0], -1.0F));
+  EXPECT_TRUE(Matches(out[1], -2.0F));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"read", 9.0F}}, {"after"}))[0], -9.0F));
+}
+
+TEST_P(StateAndFlowTest, HandlesOfOneNameAreOneVariable) {
+  const Session session =
+      Open(NodeText("twin", "VarHandleOp", {}, "dtype=DT_FLOAT shape=<> shared_name=\"w\"") +
+           NodeText("y", "ReadVariableOp", {"twin"}) + NodeText("bad", "Assign", {"x", "one"}) +
+           NodeText("set", "AssignVariableOp", {"twin", "x"}));
+  Unwrap(session.Run({{"x", 4.0F}}, {}, {"set"}));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({}, {"w/read"}))[0], 4.0F));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", Floats({1, 2})}}, {}, {"set"}), "shape-mismatch"));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", 4.0F}}, {"bad"}), "unsupported-control-flow"));
+}
+
+TEST_P(StateAndFlowTest, RandomOpsHaveTheirDistributionsAndMoveOn) {
+  const Session session =
+      Open(ConstText("size", "dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 4000") +
+           NodeText("uniform", "RandomUniform", {"size"}, "dtype=DT_FLOAT") +
+           NodeText("normal", "RandomStandardNormal", {"size"}, "dtype=DT_FLOAT seed=3") +
+           NodeText("cut", "TruncatedNormal", {"size"}, "dtype=DT_FLOAT") +
+           NodeText("whole", "RandomUniformInt", {"size", "any", "pair"}, "Tout=DT_INT32"));
+  const auto expect_moments = [&](const char* name, double mean, double variance) {
+    const Value noise = Cast(Unwrap(graph.Find(name)), kF32);
+    const Fetched out = Unwrap(session.Run({}, {Mean(noise), Variance(noise)}));
+    EXPECT_NEAR(out[0].item<float>(), mean, 0.06) << name;
+    EXPECT_NEAR(out[1].item<float>() / variance, 1, 0.1) << name;
+  };
+  expect_moments("uniform", 0.5, 1.0 / 12);
+  expect_moments("normal", 0, 1);
+  expect_moments("cut", 0, 0.774);
+  expect_moments("whole", 0, 2.0 / 3);
+  const Tensor first = Unwrap(session.Run({}, {"normal"}))[0];
+  EXPECT_FALSE(first.IdenticalTo(Unwrap(session.Run({}, {"normal"}))[0]));
+}
+
+TEST_P(StateAndFlowTest, AnUntakenBranchNeedsNothing) {
+  const Session session =
+      Open(NodeText("fork", "Switch", {"one", "p"}) + NodeText("odd", "Warp", {"fork:1", "x"}) +
+           NodeText("even", "Neg", {"fork"}) + NodeText("join", "Merge", {"odd", "even"}) +
+           ConstText("no", "dtype: DT_BOOL") + NodeText("never", "Switch", {"one", "no"}) +
+           NodeText("half", "Merge", {"even", "never:1"}));
+  const Fetched out = Unwrap(session.Run({{"p", false}}, {"join", "join:1"}));
+  EXPECT_TRUE(Matches(out[0], -1.0F));
+  EXPECT_TRUE(Matches(out[1], 1));
+  EXPECT_EQ(CodesOf(session.Run({{"p", true}}, {"join"}).status()), "missing-feed unsupported-op");
+  EXPECT_TRUE(FailsWith(session.Run({{"p", true}}, {"half"}), "dead-value"));
+  EXPECT_TRUE(FailsWith(session.Run({{"p", false}}, {"even"}), "escaped-value"));
+}
+
+TEST_P(StateAndFlowTest, ALoopMayCarryARef) {
+  const std::string frame = "frame_name=\"f\"";
+  const Session session = Open(
+      NodeText("old", "Variable", {}, "dtype=DT_FLOAT shape=<>") +
+      NodeText("ref", "RefIdentity", {"old"}) + NodeText("in", "RefEnter", {"ref"}, frame) +
+      NodeText("limit", "Enter", {"x"}, frame + " is_constant=true") +
+      NodeText("now", "RefMerge", {"in", "again"}) + NodeText("small", "Less", {"now", "limit"}) +
+      NodeText("go", "LoopCond", {"small"}) + NodeText("fork", "RefSwitch", {"now", "go"}) +
+      NodeText("out", "RefExit", {"fork"}) + NodeText("twice", "Add", {"fork:1", "fork:1"}) +
+      NodeText("again", "RefNextIteration", {"twice"}));
+  ASSERT_TRUE(session.Set("old", 3.0F).ok());
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", 20.0F}}, {"out"}))[0], 24.0F));
+}
+
+TEST_P(StateAndFlowTest, MalformedLoopsAreRefused) {
+  const Session session =
+      Open(NodeText("in", "Enter", {"one"}, "frame_name=\"f\"") + NodeText("out", "Exit", {"in"}) +
+           NodeText("stray", "Exit", {"one"}) + NodeText("mixed", "Add", {"in", "one"}));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"out"}), "unsupported-control-flow", "`Exit`"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"stray"}), "unsupported-control-flow", "`Exit`"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"mixed"}), "invalid-node", "different loops"));
+}
+
+TEST_P(StateAndFlowTest, ACallIsNeededOutputByOutput) {
+  const std::string call = NodeText("call", "f", {"one"});
+  const Session session = Open(call + LibraryText(NodeText("b", "Warp", {"a"})));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({}, {"call:0"}))[0], 1.0F));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"call:1"}), "unsupported-op", "`call/b`"));
+  EXPECT_TRUE(FailsWith(Open(call + LibraryText(NodeText("b", "f", {"a"}))).Run({}, {"call:1"}),
+                        "unsupported-control-flow", "calls itself"));
+}
+
+TEST_P(StateAndFlowTest, ListsCheckTheirIndicesAndShapes) {
+  const std::string floats = "element_dtype=DT_FLOAT";
+  const Session session =
+      Open(NodeText("empty", "TensorListReserve", {"any", "pair"}, floats) +
+           NodeText("list", "TensorListSetItem", {"empty", "zero", "one"}, floats) +
+           NodeText("item", "TensorListGetItem", {"list", "n", "any"}, floats) +
+           NodeText("ragged", "TensorListSetItem", {"list", "zero", "x"}, floats) +
+           NodeText("fake", "FakeParam", {}, "dtype=DT_FLOAT") +
+           NodeText("length", "TensorListLength", {"ragged"}));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"n", 1}}, {"item"}))[0], 0.0F));
+  EXPECT_TRUE(FailsWith(session.Run({{"n", 2}}, {"item"}), "index-out-of-range"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"list"}), "unsupported-dtype", "not a tensor"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"fake"}), "unsupported-dtype", "not a tensor"));
+  EXPECT_TRUE(
+      FailsWith(session.Run({{"x", Floats({1, 2})}}, {"length"}), "unsupported-dynamic-shape"));
+}
+
+TEST_P(StateAndFlowTest, StacksGiveBackWhatWasPushedLast) {
+  const std::string floats = "elem_type=DT_FLOAT";
+  const Session session =
+      Open(NodeText("stack", "Stack", {}, floats) + NodeText("a", "StackPush", {"stack", "one"}) +
+           NodeText("b", "StackPush", {"stack", "x", "^a"}) +
+           NodeText("top", "StackPop", {"stack", "^b"}, floats) +
+           NodeText("next", "StackPop", {"stack", "^top"}, floats) +
+           NodeText("none", "StackPop", {"stack", "^next"}, floats) +
+           NodeText("close", "StackClose", {"stack", "^none"}) +
+           NodeText("again", "StackCloseV2", {"stack", "^close"}));
+  const Fetched out = Unwrap(session.Run({{"x", 4.0F}}, {"top", "next"}));
+  EXPECT_TRUE(Matches(out[0], 4.0F));
+  EXPECT_TRUE(Matches(out[1], 1.0F));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", 4.0F}}, {}, {"again"}), "index-out-of-range"));
+}
+
+}  // namespace
+}  // namespace sluice

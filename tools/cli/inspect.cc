@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "tools/cli/commands.h"
+
+namespace sluice::cli {
+namespace {
+
+using Port = GraphSummary::Port;
+
+std::string ShellWord(const std::string& word) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) ||
+           std::string_view("_-./:=,").find(letter) != std::string::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
+}
+
+// A scalar gets a literal, and anything else a file that is named after it.
+std::string ExampleValue(const Port& input) {
+  if (input.value.dtype() == kBool && input.value.rank() <= 0) return "false";
+  if (input.value.rank() == 0) return "1";
+  return absl::StrReplaceAll(input.name, {{"/", "_"}, {":", "_"}}) + ".npy";
+}
+
+std::string RunCommand(const Options& options, const GraphSummary& summary) {
+  std::vector<std::string> words = {"sluice", "run", options.model};
+  const auto add = [&](const char* flag, const std::string& value) {
+    words.insert(words.end(), {flag, value});
+  };
+  if (options.load.checkpoint) add("--checkpoint", *options.load.checkpoint);
+  if (options.load.signature) add("--signature", *options.load.signature);
+  if (!options.load.tags.empty()) add("--tags", absl::StrJoin(options.load.tags, ","));
+  // An initialiser usually covers every variable, and would undo a checkpoint.
+  std::set<std::string> initializers;
+  if (std::ranges::none_of(summary.variables, &GraphSummary::State::has_value)) {
+    for (const auto& state : summary.variables) {
+      if (!state.initializer.empty() && initializers.insert(state.initializer).second)
+        add("--init", state.initializer);
+    }
+  }
+  for (const Port& input : summary.inputs) {
+    if (input.is_needed) add("--feed", input.name + "=" + ExampleValue(input));
+  }
+  for (const Port& output : summary.outputs) add("--fetch", output.name);
+  std::ranges::transform(words, words.begin(), ShellWord);
+  return absl::StrJoin(words, " ");
+}
+
+std::string StateOf(const GraphSummary::State& state) {
+  return absl::StrCat(state.variable.trainable() ? ", trainable" : "",
+                      state.has_value ? "" : ", no value yet");
+}
+
+std::string AsText(const GraphSummary& summary, const std::string& command) {
+  std::string text;
+  const auto section = [&](const char* title, const auto& items, const auto& describe) {
+    if (!items.empty()) absl::StrAppend(&text, title, ":\n");
+    for (const auto& item : items) absl::StrAppend(&text, "  ", Printable(describe(item)), "\n");
+  };
+  const auto port = [](const Port& each) {
+    return absl::StrCat(each.name, ": ", ToString(each.value.type()),
+                        each.name == each.value.name() ? "" : ", which is " + each.value.name(),
+                        each.is_needed ? "" : ", not needed");
+  };
+  const auto count = [](const auto& op) { return absl::StrCat(op.first, ": ", op.second); };
+  section("signatures", summary.signatures, [&](const std::string& name) {
+    return name == summary.signature ? name + " (in use)" : name;
+  });
+  section("inputs", summary.inputs, port);
+  section("outputs", summary.outputs, port);
+  section("variables", summary.variables, [](const GraphSummary::State& state) {
+    return absl::StrCat(state.variable.name(), ": ", ToString(state.variable.type()),
+                        StateOf(state));
+  });
+  section("ops", summary.ops, count);
+  section("unsupported ops, which matter only to a run that needs them", summary.unsupported_ops,
+          count);
+  // Quotes must stay as they are, for the shell.
+  if (!summary.outputs.empty() && std::ranges::none_of(command, absl::ascii_iscntrl))
+    absl::StrAppend(&text, "to run it:\n  ", command, "\n");
+  return text;
+}
+
+std::string AsJson(const GraphSummary& summary, const std::string& command) {
+  const auto join = [](const auto& items, const auto& describe) {
+    return absl::StrJoin(items, ",",
+                         [&](std::string* out, const auto& item) { *out += describe(item); });
+  };
+  const auto truth = [](bool holds) { return holds ? "true" : "false"; };
+  const auto tensor = [&](const std::string& name, Value value) {
+    const auto size = [](const Dim& dim) {
+      return dim.is_known() ? std::to_string(dim.size()) : std::string("null");
+    };
+    return absl::StrCat(
+        R"({"name":)", JsonString(name), R"(,"tensor":)", JsonString(value.name()), R"(,"dtype":)",
+        JsonString(ToString(value.dtype())), R"(,"shape":)",
+        value.shape().has_rank() ? "[" + join(value.shape().dims(), size) + "]" : "null");
+  };
+  const auto input = [&](const Port& port) {
+    return absl::StrCat(tensor(port.name, port.value), R"(,"needed":)", truth(port.is_needed), "}");
+  };
+  const auto output = [&](const Port& port) { return tensor(port.name, port.value) + "}"; };
+  const auto variable = [&](const GraphSummary::State& state) {
+    return absl::StrCat(tensor(state.variable.name(), state.variable.at_start()),
+                        R"(,"trainable":)", truth(state.variable.trainable()), R"(,"has_value":)",
+                        truth(state.has_value), "}");
+  };
+  const auto count = [](const auto& op) {
+    return absl::StrCat(JsonString(op.first), ":", op.second);
+  };
+  return absl::StrCat(R"({"signatures":[)", join(summary.signatures, JsonString),
+                      R"(],"signature":)", JsonString(summary.signature), R"(,"inputs":[)",
+                      join(summary.inputs, input), R"(],"outputs":[)",
+                      join(summary.outputs, output), R"(],"variables":[)",
+                      join(summary.variables, variable), R"(],"ops":{)", join(summary.ops, count),
+                      R"(},"unsupported_ops":{)", join(summary.unsupported_ops, count),
+                      R"(},"command":)", JsonString(command), "}\n");
+}
+
+}  // namespace
+
+absl::Status Inspect(const Options& options, const Console& console) {
+  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  if (!graph.ok()) return graph.status();
+  const GraphSummary summary = Summarize(*graph);
+  return Console::Print((console.json() ? AsJson : AsText)(summary, RunCommand(options, summary)));
+}
+
+}  // namespace sluice::cli
