@@ -23,7 +23,7 @@ bool IsInAGraph(Value value) { return value.node() != nullptr; }
 Value Refusal(const Graph& graph, std::string name, const Error& error, Location location) {
   const Call call = {
       .op = &IdentityOp(), .location = location, .name = std::move(name), .infer = [&]() -> Types {
-        throw error;
+        throw Error(error.diagnostics());
       }};
   return graph.store().Apply(call).front();
 }
