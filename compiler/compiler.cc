@@ -1,37 +1,13 @@
 #include "compiler/compiler.h"
 
 #include "compiler/cpu/backend.h"
-#include "compiler/cpu/lower.h"
 #include "compiler/dialect/import.h"
-#include "compiler/passes/passes.h"
+#include "compiler/stages.h"
 #include "llvm/Support/ThreadPool.h"
 #include "mlir/IR/Verifier.h"
 
 namespace sluice {
 namespace {
-
-// What is done to the function in turn, each under the name of what it leaves.
-struct Stage {
-  const char* name;
-  void (*run)(mlir::func::FuncOp, const cpu::Target&, WeightCache&);
-};
-
-constexpr auto kPassStages = std::to_array<Stage>({
-    {"primitives", [](auto, auto&, auto&) {}},
-    {"simplified", [](auto function, auto&, auto&) { ir::Simplify(function); }},
-    {"lowered", [](auto function, auto& target, auto&) { cpu::LowerForCpu(function, target); }},
-    {"folded", [](auto function, auto&, auto& weights) { ir::FoldWeights(function, weights); }},
-    {"hoisted", [](auto function, auto&, auto&) { ir::HoistInvariants(function); }},
-    {"separated", [](auto function, auto&, auto&) { ir::SeparateDerived(function); }},
-    {"fused", [](auto function, auto&, auto&) { ir::Fuse(function); }},
-    {"merged",
-     [](auto function, auto&, auto&) {
-       ir::CopyForHandovers(function);
-       ir::MergeMaps(function);
-     }},
-    {"ordered", [](auto function, auto&, auto&) { ir::WriteInPlace(function); }},
-    {"planned", [](auto function, auto&, auto&) { ir::PlanMemory(function); }},
-});
 
 struct CodeStage {
   const char* name;
@@ -56,7 +32,7 @@ class Compilation {
   // Returns whether it stopped early, after the stage called `last`.
   bool RunPasses(WeightCache& weights, std::string_view last = "") {
     weights.DropUnused();
-    for (const Stage& stage : kPassStages) {
+    for (const Stage& stage : PassStages()) {
       for (const mlir::func::FuncOp function : functions()) stage.run(function, target_, weights);
       if (mlir::failed(mlir::verify(*module_)))
         Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
@@ -142,7 +118,7 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
 
 std::vector<std::string> Compiler::StageNames() {
   std::vector<std::string> names;
-  for (const Stage& stage : kPassStages) names.emplace_back(stage.name);
+  for (const Stage& stage : PassStages()) names.emplace_back(stage.name);
   for (const CodeStage& stage : kCodeStages) names.emplace_back(stage.name);
   return names;
 }

@@ -13,6 +13,9 @@ constexpr int64_t kMinTilesPerBlock = 4;
 // What a tile costs beyond its arithmetic, in rows: it streams the whole panel once.
 constexpr double kTileOverheadRows = 0.4;
 constexpr double kGoodBalance = 0.95;
+// A task's sums are on its thread's stack.
+constexpr int64_t kMaxSumBytes = 96 << 10;
+constexpr int64_t kMaxPanelsPerTask = 8;
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -83,6 +86,27 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
     ++tiling.blocks;
   }
   return tiling;
+}
+
+std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
+                                        const MatMulTiling& tiling) {
+  const int64_t row_bytes = shape.panel_width * SizeOf(shape.dtype);
+  const int64_t chunk =
+      target.l1_bytes / 2 / std::max(row_bytes, int64_t{64}) / (shape.lhs_is_transposed ? 2 : 1);
+  const bool overflows =
+      shape.lhs_is_transposed ? shape.depth > 2 * chunk : shape.depth * row_bytes > target.l2_bytes;
+  if (!overflows || tiling.tiles == 1) return std::nullopt;
+
+  const int64_t groups = CeilDiv(shape.panels, kMaxPanelsPerTask);
+  const int64_t panels = CeilDiv(shape.panels, groups);
+  int64_t blocks = CeilDiv(
+      tiling.tiles, std::max<int64_t>(kMaxSumBytes / (panels * tiling.tile_rows * row_bytes), 1));
+  // As in `TileMatMul`, the last two tiles stay together.
+  const auto is_valid = [&](int64_t count) { return count == 1 || tiling.tiles / count >= 2; };
+  while (!is_valid(blocks)) --blocks;
+  while (is_valid(blocks + 1) && Balance(shape.batch * blocks * groups, threads) < kGoodBalance)
+    ++blocks;
+  return DepthChunking{.chunk = chunk, .blocks = blocks, .panels_per_task = panels};
 }
 
 }  // namespace sluice::cpu

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "compiler/cpu/target.h"
 
@@ -19,6 +20,8 @@ struct MatMulShape {
   int64_t depth;
   int64_t panels;
   int64_t panel_width;
+  bool lhs_is_transposed =
+      false;          // Its elements are next to each other along the rows, not the depth.
   int64_t lhs_bytes;  // In memory, where the overlapping rows of a convolution take less.
 };
 
@@ -31,6 +34,19 @@ struct MatMulTiling {
   int64_t chains;
   bool prefetches;  // Whether the next panel is fetched from memory while one is in use.
 };
+
+// For a depth too great for its operands to stay in the caches, as in the gradient of weights. A
+// task takes a few panels and a block of tiles through the depth chunk by chunk, with its sums in
+// memory.
+struct DepthChunking {
+  int64_t chunk;
+  int64_t blocks;
+  int64_t panels_per_task;
+};
+
+// Nothing if the whole depth is better taken at once.
+std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
+                                        const MatMulTiling& tiling);
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape);
 

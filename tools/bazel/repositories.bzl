@@ -3,6 +3,7 @@
 # Target in @system -> pkg-config modules. Their headers are on the compiler's own search path.
 _PKG_CONFIG_MODULES = {
     "absl": ["absl_statusor", "absl_flat_hash_map", "absl_flat_hash_set", "absl_str_format", "absl_cord"],
+    "benchmark": ["benchmark"],
     "gtest_main": ["gmock_main"],
     "protobuf": ["protobuf"],
     "zip": ["libzip"],

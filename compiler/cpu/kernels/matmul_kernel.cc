@@ -27,126 +27,240 @@ mlir::Value SourceOf(mlir::Value view) {
 class MatMulKernel {
  public:
   MatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads)
-      : elements_(elements),
-        k_(elements.builder()),
-        op_(op),
-        shape_{
-            .dtype = ir::DTypeOf(op),
-            .batch = DimsOf(op)[0],
-            .rows = DimsOf(op)[1],
-            .depth = DimsOf(op.getLhs())[2],
-            .panels = DimsOf(op.getPanels())[1],
-            .panel_width = DimsOf(op.getPanels())[3],
-            .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs())))},
-        tiling_(TileMatMul(k_.target(), threads, shape_)) {}
+      : elements_(elements), k_(elements.builder()), op_(op) {
+    const Index any_batch = k_.indices().Variable(0, DimsOf(op)[0] - 1);
+    const Index any_row = k_.indices().Variable(0, DimsOf(op)[1] - 1);
+    const codegen::LoopPlan plan = codegen::PlanLoops(
+        k_.indices(), DimsOf(op.getLhs()).take_back(), [&](const Position& depth) {
+          return std::vector<codegen::Read>{{op_.getLhs(), {any_batch, any_row, depth[0]}}};
+        });
+    depth_loops_ = plan.extents;
+    shape_ = {
+        .dtype = ir::DTypeOf(op),
+        .batch = DimsOf(op)[0],
+        .rows = DimsOf(op)[1],
+        .depth = DimsOf(op.getLhs())[2],
+        .panels = DimsOf(op.getPanels())[1],
+        .panel_width = DimsOf(op.getPanels())[3],
+        .lhs_is_transposed = !plan.is_contiguous,
+        .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs())))};
+    lanes_ = k_.target().Lanes(shape_.dtype);
+    tiling_ = TileMatMul(k_.target(), threads, shape_);
+    chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_);
+  }
 
   KernelWork Emit() {
-    const Index any_batch = k_.indices().Variable(0, shape_.batch - 1);
-    const Index any_row = k_.indices().Variable(0, shape_.rows - 1);
-    depth_loops_ =
-        codegen::PlanLoops(k_.indices(), {shape_.depth}, [&](const Position& depth) {
-          return std::vector<codegen::Read>{{op_.getLhs(), {any_batch, any_row, depth[0]}}};
-        }).extents;
-    const int64_t tasks = shape_.batch * tiling_.blocks * shape_.panels;
-    k_.ForTasks(tasks, [&](const Index& task) { EmitTask(task); });
+    const int64_t tasks = chunking_ ? EmitChunkedTasks(*chunking_) : EmitTasks();
     return {.kind = "matmul", .tasks = tasks, .flops = 2 * ir::NumElements(op_) * shape_.depth};
   }
 
  private:
-  // The part of the result that a task computes.
   struct Block {
     Index batch;
-    Index panel;
     Index first_tile;
     Index last_tile;
   };
+  struct Tile {
+    Index batch;
+    Index panel;
+    Index number;
+    Index row;
+  };
 
-  void EmitTask(const Index& task) {
-    Block block = {.batch = task / shape_.panels, .panel = task % shape_.panels, .last_tile = 1};
-    if (tiling_.tiles > 1) {
-      const Index blocks = k_.Parameter(tiling_.blocks);
-      const Index tiles = k_.Parameter(tiling_.tiles);
-      Index number = block.batch;
-      block.batch = shape_.batch == 1 ? 0 : Within(k_.Divide(number, blocks), shape_.batch);
-      if (shape_.batch > 1)
-        number = Within(number - k_.Multiply(block.batch, blocks), tiling_.blocks);
-      block.first_tile = k_.Divide(k_.Multiply(number, tiles), blocks);
-      block.last_tile = k_.Divide(k_.Multiply(number + 1, tiles), blocks);
-    }
-
-    const int64_t whole_panels = DimsOf(op_)[2] / shape_.panel_width;
-    const int64_t rest = DimsOf(op_)[2] % shape_.panel_width;
-    if (rest == 0 || whole_panels == 0)
-      return EmitBlock(block, rest == 0 ? shape_.panel_width : rest);
-    const auto emit_with = [&](const Index& panel, int64_t columns) {
-      EmitBlock({block.batch, panel, block.first_tile, block.last_tile}, columns);
-    };
-    k_.If(
-        k_.Less(block.panel, whole_panels),
-        [&] { emit_with(Within(block.panel, whole_panels), shape_.panel_width); },
-        [&] { emit_with(whole_panels, rest); });
-  }
-
-  void EmitBlock(const Block& block, int64_t columns) {
-    const int64_t height = tiling_.tile_rows;
-    const Index last_start = tiling_.tiles > 1 ? k_.Parameter(shape_.rows - height) : Index();
-    k_.For(block.first_tile, block.last_tile, tiling_.tiles, [&](const Index& tile) {
-      // The last tile starts early rather than end short, and computes a few rows again.
-      const Index row = k_.Min(tile * height, last_start);
-      const Values sums = EmitTile(block, tile, row, llvm::divideCeilSigned(columns, lanes_));
-      const Index offset = (((block.batch * shape_.rows) + row) * DimsOf(op_)[2]) +
-                           (block.panel * shape_.panel_width);
-      // In place, the epilogue must not be applied to those rows twice.
-      const bool skips = elements_.fusion().getInPlace() && shape_.rows % height != 0;
-      FinishTile(elements_, sums, height, columns, offset, DimsOf(op_)[2],
-                 skips ? Within((tile * height) - row, height) : Index());
+  int64_t EmitTasks() {
+    const int64_t tasks = shape_.batch * tiling_.blocks * shape_.panels;
+    k_.ForTasks(tasks, [&](const Index& task) {
+      const Block block = BlockAt(task / shape_.panels, tiling_.blocks);
+      ByWidth(task % shape_.panels, [&](const Index& panel, int64_t columns) {
+        ForTiles(block, panel, [&](const Tile& tile) {
+          Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
+        });
+      });
     });
+    return tasks;
   }
 
-  Values EmitTile(const Block& block, const Index& tile, const Index& row, int64_t vectors) {
+  Values WholeSums(const Block& block, const Tile& tile, int64_t vectors) {
     const int64_t count = tiling_.tile_rows * vectors;
-    const auto accumulate = [&](Values& sums, const Index& depth, int64_t chain) {
-      Values columns;
-      for (int64_t v = 0; v < vectors; ++v) {
-        const Index column = (v * lanes_) + k_.indices().Lane(lanes_);
-        columns.push_back(
-            elements_.Emit(op_.getPanels(), {block.batch, block.panel, depth, column}));
-      }
-      for (int64_t r = 0; r < tiling_.tile_rows; ++r) {
-        const mlir::Value factor =
-            k_.Splat(elements_.Emit(op_.getLhs(), {block.batch, row + r, depth}), lanes_);
-        for (int64_t v = 0; v < vectors; ++v) {
-          mlir::Value& sum = sums[(chain * count) + (r * vectors) + v];
-          sum = MultiplyAdd(k_, shape_.dtype, factor, columns[v], sum);
-        }
-      }
-    };
-
     const int64_t strip = depth_loops_.back();
     const int64_t unroll = tiling_.unroll;
     const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(depth_loops_).drop_back();
-    const Values zeros(count * tiling_.chains,
-                       k_.Constant(Tensor::Zeros(shape_.dtype, {}), lanes_));
-    Values sums = k_.ForEach(outer, zeros, [&](const Position& loops, const Values& before) {
-      const Index start = codegen::Linearize(loops, outer) * strip;
-      Values after = k_.For(strip / unroll, before, [&](const Index& step, Values partial) {
-        if (tiling_.prefetches) PrefetchNextPanel(block, tile, start + (step * unroll));
-        for (int64_t u = 0; u < unroll; ++u)
-          accumulate(partial, start + (step * unroll) + u, u % tiling_.chains);
-        return partial;
-      });
-      for (int64_t depth = strip - (strip % unroll); depth < strip; ++depth)
-        accumulate(after, start + depth, 0);
-      return after;
-    });
+    Values sums = k_.ForEach(
+        outer, Values(count * tiling_.chains, Zeros()),
+        [&](const Position& loops, const Values& before) {
+          const Index start = codegen::Linearize(loops, outer) * strip;
+          Values after = k_.For(strip / unroll, before, [&](const Index& step, Values partial) {
+            if (tiling_.prefetches) PrefetchNextPanel(block, tile, start + (step * unroll));
+            for (int64_t u = 0; u < unroll; ++u) {
+              Accumulate(llvm::MutableArrayRef(partial).slice(u % tiling_.chains * count, count),
+                         tile, start + (step * unroll) + u);
+            }
+            return partial;
+          });
+          for (int64_t depth = strip - (strip % unroll); depth < strip; ++depth) {
+            Accumulate(llvm::MutableArrayRef(after).take_front(count), tile, start + depth);
+          }
+          return after;
+        });
     for (int64_t i = count; i < std::ssize(sums); ++i)
       sums[i % count] = Combine(k_, "add", shape_.dtype, sums[i % count], sums[i]);
     sums.truncate(count);
     return sums;
   }
 
+  int64_t EmitChunkedTasks(const DepthChunking& chunking) {
+    const int64_t groups = llvm::divideCeilSigned(shape_.panels, chunking.panels_per_task);
+    const int64_t tasks = shape_.batch * chunking.blocks * groups;
+    const int64_t most_tiles = llvm::divideCeilSigned(tiling_.tiles, chunking.blocks);
+    const int64_t vectors = VectorsFor(shape_.panel_width);
+    const int64_t count = tiling_.tile_rows * vectors;
+    const int64_t all_vectors = chunking.panels_per_task * most_tiles * count;
+    const mlir::Value memory = k_.Scratch(shape_.dtype, all_vectors * lanes_);
+    const Index lane = k_.indices().Lane(lanes_);
+
+    k_.ForTasks(tasks, [&](const Index& task) {
+      const Block block = BlockAt(task / groups, chunking.blocks);
+      const Index first_panel = task % groups * chunking.panels_per_task;
+      const auto for_panels = [&](KernelBuilder::Body body) {
+        k_.For(first_panel, k_.Min(first_panel + chunking.panels_per_task, shape_.panels),
+               shape_.panels, body);
+      };
+      const auto place = [&](const Tile& tile, int64_t i) {
+        return (((((tile.panel - first_panel) * most_tiles) + tile.number - block.first_tile) *
+                     count +
+                 i) *
+                lanes_) +
+               lane;
+      };
+      const auto load = [&](const Tile& tile, int64_t used) {
+        Values sums;
+        for (int64_t i = 0; i < count; ++i) {
+          if (i % vectors < used) sums.push_back(Load(k_, memory, shape_.dtype, place(tile, i)));
+        }
+        return sums;
+      };
+
+      k_.For(all_vectors, [&](const Index& i) {
+        Store(k_, memory, shape_.dtype, (i * lanes_) + lane, Zeros());
+      });
+      ForChunks(chunking.chunk, [&](const ChunkSums& add_chunk) {
+        for_panels([&](const Index& panel) {
+          ForTiles(block, panel, [&](const Tile& tile) {
+            const Values sums = add_chunk(tile, load(tile, vectors));
+            for (int64_t i = 0; i < count; ++i)
+              Store(k_, memory, shape_.dtype, place(tile, i), sums[i]);
+          });
+        });
+      });
+      for_panels([&](const Index& any_panel) {
+        ByWidth(any_panel, [&](const Index& panel, int64_t columns) {
+          ForTiles(block, panel, [&](const Tile& tile) {
+            Finish(tile, columns, load(tile, VectorsFor(columns)));
+          });
+        });
+      });
+    });
+    return tasks;
+  }
+
+  // A chunk is a range of one of the depth's loops, with all the loops inside that.
+  using ChunkSums = llvm::function_ref<Values(const Tile&, const Values&)>;
+  void ForChunks(int64_t chunk, llvm::function_ref<void(const ChunkSums&)> body) {
+    Dims loops = depth_loops_;
+    int64_t unroll = tiling_.unroll;
+    while (loops.back() % unroll != 0) --unroll;
+    loops.back() /= unroll;
+    size_t cut = 0;
+    while (cut + 1 < loops.size() &&
+           ir::Product(llvm::ArrayRef(loops).drop_front(cut + 1)) * unroll > chunk)
+      ++cut;
+    const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(loops).drop_front(cut + 1);
+    const int64_t length = std::max<int64_t>(chunk / (ir::Product(inner) * unroll), 1);
+
+    k_.ForEach(llvm::ArrayRef(loops).take_front(cut), [&](const Position& outer) {
+      k_.For(llvm::divideCeilSigned(loops[cut], length), [&](const Index& number) {
+        const Index last = k_.Min((number + 1) * length, loops[cut]);
+        body([&](const Tile& tile, const Values& before) {
+          return k_.For(
+              number * length, last, loops[cut], before,
+              [&](const Index& index, const Values& so_far) {
+                return k_.ForEach(inner, so_far, [&](const Position& within, Values sums) {
+                  Position position = outer;
+                  position.push_back(index);
+                  llvm::append_range(position, within);
+                  for (int64_t u = 0; u < unroll; ++u)
+                    Accumulate(sums, tile, (codegen::Linearize(position, loops) * unroll) + u);
+                  return sums;
+                });
+              });
+        });
+      });
+    });
+  }
+
+  // Blocks are numbered through all batches.
+  Block BlockAt(Index number, int64_t count) {
+    if (tiling_.tiles == 1) return {.batch = number, .last_tile = 1};
+    const Index blocks = k_.Parameter(count);
+    const Index tiles = k_.Parameter(tiling_.tiles);
+    const Index batch = shape_.batch == 1 ? 0 : Within(k_.Divide(number, blocks), shape_.batch);
+    if (shape_.batch > 1) number = Within(number - k_.Multiply(batch, blocks), count);
+    return {batch, k_.Divide(k_.Multiply(number, tiles), blocks),
+            k_.Divide(k_.Multiply(number + 1, tiles), blocks)};
+  }
+
+  // The last panel may be narrower, and then has code of its own.
+  void ByWidth(const Index& panel,
+               llvm::function_ref<void(const Index& panel, int64_t columns)> body) {
+    const int64_t whole_panels = DimsOf(op_)[2] / shape_.panel_width;
+    const int64_t rest = DimsOf(op_)[2] % shape_.panel_width;
+    if (rest == 0 || whole_panels == 0) return body(panel, rest == 0 ? shape_.panel_width : rest);
+    k_.If(
+        k_.Less(panel, whole_panels),
+        [&] { body(Within(panel, whole_panels), shape_.panel_width); },
+        [&] { body(whole_panels, rest); });
+  }
+
+  // The last tile starts early rather than end short, and computes a few rows again.
+  void ForTiles(const Block& block, const Index& panel,
+                llvm::function_ref<void(const Tile&)> body) {
+    const Index last_start =
+        tiling_.tiles > 1 ? k_.Parameter(shape_.rows - tiling_.tile_rows) : Index();
+    k_.For(block.first_tile, block.last_tile, tiling_.tiles, [&](const Index& number) {
+      body({block.batch, panel, number, k_.Min(number * tiling_.tile_rows, last_start)});
+    });
+  }
+
+  // One step of the depth.
+  void Accumulate(llvm::MutableArrayRef<mlir::Value> sums, const Tile& tile, const Index& depth) {
+    const int64_t vectors = std::ssize(sums) / tiling_.tile_rows;
+    Values columns;
+    for (int64_t v = 0; v < vectors; ++v) {
+      const Index column = (v * lanes_) + k_.indices().Lane(lanes_);
+      columns.push_back(elements_.Emit(op_.getPanels(), {tile.batch, tile.panel, depth, column}));
+    }
+    for (int64_t r = 0; r < tiling_.tile_rows; ++r) {
+      const mlir::Value factor =
+          k_.Splat(elements_.Emit(op_.getLhs(), {tile.batch, tile.row + r, depth}), lanes_);
+      for (int64_t v = 0; v < vectors; ++v) {
+        sums[(r * vectors) + v] =
+            MultiplyAdd(k_, shape_.dtype, factor, columns[v], sums[(r * vectors) + v]);
+      }
+    }
+  }
+
+  void Finish(const Tile& tile, int64_t columns, const Values& sums) {
+    const int64_t height = tiling_.tile_rows;
+    const Index offset = (((tile.batch * shape_.rows) + tile.row) * DimsOf(op_)[2]) +
+                         (tile.panel * shape_.panel_width);
+    // In place, the epilogue must not be applied twice to the rows where tiles overlap.
+    const bool skips = elements_.fusion().getInPlace() && shape_.rows % height != 0;
+    FinishTile(elements_, sums, height, columns, offset, DimsOf(op_)[2],
+               skips ? Within((tile.number * height) - tile.row, height) : Index());
+  }
+
   // Each tile of a block fetches its share of the next panel, a little at every step.
-  void PrefetchNextPanel(const Block& block, const Index& tile, const Index& depth) {
+  void PrefetchNextPanel(const Block& block, const Tile& tile, const Index& depth) {
     const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(op_.getPanels()));
     if (!panels) return;
     const int64_t row_bytes = shape_.panel_width * SizeOf(shape_.dtype);
@@ -154,8 +268,8 @@ class MatMulKernel {
         k_.Parameter(std::min(llvm::divideCeilSigned(row_bytes, tiling_.tiles / tiling_.blocks),
                               kCacheLine / tiling_.unroll));
     const Index next =
-        ((block.batch * shape_.panels) + block.panel + 1) * shape_.depth * shape_.panel_width;
-    const Index steps = ((tile - block.first_tile) * shape_.depth) + depth;
+        ((tile.batch * shape_.panels) + tile.panel + 1) * shape_.depth * shape_.panel_width;
+    const Index steps = ((tile.number - block.first_tile) * shape_.depth) + depth;
     Prefetch(k_, k_.Address(k_.Buffer(panels.getArgNumber()), shape_.dtype, next),
              k_.Evaluate(k_.Multiply(steps, pace)));
   }
@@ -164,14 +278,17 @@ class MatMulKernel {
   Index Within(const Index& index, int64_t extent) {
     return extent == 1 ? 0 : k_.Bind(k_.Evaluate(index), 0, extent - 1);
   }
+  int64_t VectorsFor(int64_t columns) const { return llvm::divideCeilSigned(columns, lanes_); }
+  mlir::Value Zeros() { return k_.Constant(Tensor::Zeros(shape_.dtype, {}), lanes_); }
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
   ir::PackedMatMulOp op_;
-  MatMulShape shape_;
-  MatMulTiling tiling_;
-  int lanes_ = k_.target().Lanes(shape_.dtype);
   Dims depth_loops_;
+  MatMulShape shape_;
+  int lanes_;
+  MatMulTiling tiling_;
+  std::optional<DepthChunking> chunking_;
 };
 
 }  // namespace

@@ -1,0 +1,65 @@
+// Shapes that are too large for the random graphs, and take the kernels' other schedules. The
+// elements are small integers, so every order of summation gives the same bits.
+
+#include <random>
+
+#include "tests/support/engine_test.h"
+
+namespace sluice {
+namespace {
+
+class LargeContraction : public testing::Test {
+ protected:
+  Tensor SmallIntegers(const Dims& dims) {
+    Tensor tensor = Tensor::Zeros(kF32, dims);
+    for (float& element : tensor.mutable_data<float>())
+      element = static_cast<float>(random_() % 7) - 3;
+    return tensor;
+  }
+
+  Value In(const Dims& dims) {
+    const Value input = graph_.Placeholder("x", kF32, dims);
+    feeds_.push_back({input, SmallIntegers(dims)});
+    return input;
+  }
+
+  void ExpectAsTheReference(Value value) {
+    const Tensor expected =
+        Unwrap(Session(graph_, {.engine = Engine::kReference}).Run(feeds_, {value}))[0];
+    for (const int threads : {1, 3}) {
+      const Tensor found = Unwrap(Session(graph_, {.threads = threads}).Run(feeds_, {value}))[0];
+      EXPECT_TRUE(std::ranges::equal(found.data<float>(), expected.data<float>()))
+          << value << " on " << threads << " threads";
+    }
+  }
+
+ private:
+  std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
+  Graph graph_;
+  std::vector<Feed> feeds_;
+};
+
+TEST_F(LargeContraction, DeepProducts) {
+  ExpectAsTheReference(Relu(MatMul(In({13, 40'001}), In({40'001, 37})) + In({37})));
+  ExpectAsTheReference(MatMul(SwapAxes(In({2, 1021, 67})), In({2, 1021, 150})));
+  ExpectAsTheReference(MatMul(SwapAxes(In({600, 512})), In({600, 40})));
+}
+
+TEST_F(LargeContraction, ADeepProductAddedInPlace) {
+  const Value product = MatMul(SwapAxes(In({700, 53})), In({700, 20}));
+  ExpectAsTheReference(
+      AssignAdd(Graph::Of(product).Variable("sum", SmallIntegers({53, 20})), product));
+}
+
+TEST_F(LargeContraction, GradientsOfConvolutions) {
+  for (const auto& [channels, stride] : {std::pair(16, 1), {5, 1}, {8, 2}}) {
+    const Value x = In({5, 19, 22, channels});
+    const Value filter = In({3, 3, channels, 40});
+    const Value y = Convolution(x, filter, {.strides = {stride}, .padding = Padding::kSame});
+    for (const Value gradient : Gradients(y * In(y.shape().sizes()), {x, filter}))
+      ExpectAsTheReference(gradient);
+  }
+}
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,42 @@
+// The functions that kernels compute inline, over the whole range of f32.
+
+#include <bit>
+#include <cmath>
+
+#include "tests/support/engine_test.h"
+
+namespace sluice {
+namespace {
+
+void ExpectWithinUlps(Value (*function)(Value, Location), double (*exact)(double), double ulps) {
+  std::vector<float> inputs = {0.0F, -0.0F, kInf, -kInf, 1, -1};
+  for (uint64_t bits = 0; bits < (uint64_t{1} << 32U); bits += 9973)
+    inputs.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"n"});
+  const Tensor result = Unwrap(Session(graph).Run({{x, Floats(inputs)}}, {function(x, {})}))[0];
+  const std::span<const float> found = result.data<float>();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const double wanted = exact(inputs[i]);
+    const auto rounded = static_cast<float>(wanted);
+    if (found[i] == rounded || (std::isnan(found[i]) && std::isnan(wanted))) continue;
+    // The smallest results may be flushed to zero.
+    if (std::abs(wanted) < 2e-38 && std::abs(found[i]) < 2e-38) continue;
+    const double ulp = std::ldexp(1, std::ilogb(rounded) - 23);
+    ASSERT_LE(std::abs(found[i] - wanted) / ulp, ulps)
+        << "at " << inputs[i] << ": " << found[i] << ", not " << wanted;
+  }
+}
+
+TEST(Transcendental, Exp) { ExpectWithinUlps(Exp, std::exp, 2); }
+TEST(Transcendental, Expm1) { ExpectWithinUlps(Expm1, std::expm1, 3); }
+TEST(Transcendental, Log) { ExpectWithinUlps(Log, std::log, 2); }
+TEST(Transcendental, Log1p) { ExpectWithinUlps(Log1p, std::log1p, 3); }
+TEST(Transcendental, Tanh) { ExpectWithinUlps(Tanh, std::tanh, 4); }
+TEST(Transcendental, Erf) { ExpectWithinUlps(Erf, std::erf, 6); }
+TEST(Transcendental, Sigmoid) {
+  ExpectWithinUlps(Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4);
+}
+
+}  // namespace
+}  // namespace sluice
