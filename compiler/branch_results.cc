@@ -13,8 +13,7 @@ void RequireSameType(Value a, Value b) {
   if (a.type() == b.type()) return;
   throw Error(Diagnostic{
       .code = a.rank() == b.rank() ? "unsupported-dynamic-shape" : "shape-mismatch",
-      .message = "one branch gives " + ToString(a.type()) + " and another " + ToString(b.type()),
-      .help = "branches may differ in shape only if the condition is fed, or follows from shapes"});
+      .message = "one branch gives " + ToString(a.type()) + " and another " + ToString(b.type())});
 }
 
 class Joiner {

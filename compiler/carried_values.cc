@@ -142,7 +142,13 @@ bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, 
 
   for (const auto& [i, next] : successors) {
     if (!lists_.contains(i)) {
-      CheckCarried(i, arguments_.at(i).type(), next.type());
+      const TensorType& type = arguments_.at(i).type();
+      CheckCarried(i, type, next.type());
+      if (next.type() != type) {
+        Fail("unsupported-dynamic-shape",
+             "the loop's carried value %d starts as %s, but becomes %s", i, ToString(type),
+             ToString(next.type()));
+      }
       tensors_.at(arguments_.at(i).node()).successor = next;
       continue;
     }

@@ -19,15 +19,14 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
   if (node.op->evaluate &&
       std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))
     static_nodes_.insert(&node);
+  if (node.has_effect && node.region == nullptr) effects_.push_back(&node);
   return OutputsOf(node);
 }
 
-Tensor PrimitiveStore::Known(Value value) {
-  return evaluator_ ? evaluator_->Evaluate({value}).front() : NodeStore::Known(value);
-}
+Tensor PrimitiveStore::Known(Value value) { return know_ ? know_(value) : NodeStore::Known(value); }
 
-void PrimitiveStore::ForgetKnownValues() {
-  evaluator_.reset();
+void PrimitiveStore::Seal() {
+  know_ = nullptr;
   static_nodes_ = {};
 }
 

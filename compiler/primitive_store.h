@@ -1,30 +1,33 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "frontend/node_store.h"
-#include "ops/reference.h"
 
 namespace sluice {
 
 // A store in which composites expand as they are applied, and errors throw.
 class PrimitiveStore : public NodeStore {
  public:
-  // `input` is asked for the value of a placeholder or an argument that decides a shape.
-  explicit PrimitiveStore(std::function<Tensor(const Node&)> input)
-      : evaluator_(std::move(input)) {}
+  // `know` finds the elements of a value that decides a shape.
+  explicit PrimitiveStore(std::function<Tensor(Value)> know) : know_(std::move(know)) {}
 
   std::vector<Value> Apply(Call call) override;
   Tensor Known(Value value) override;
 
   // Whether it is computed from constants and shapes alone.
   bool IsStatic(Value value) const { return static_nodes_.contains(value.node()); }
-  void ForgetKnownValues();
+  // The effects at the top level that have been added since the last call.
+  std::vector<const Node*> TakeEffects() { return std::exchange(effects_, {}); }
+  // Lets go of all that only expansion needs.
+  void Seal();
 
  private:
-  std::optional<ReferenceEvaluator> evaluator_;
+  std::function<Tensor(Value)> know_;
+  std::vector<const Node*> effects_;
   absl::flat_hash_set<const Node*> static_nodes_;
 };
 

@@ -31,6 +31,7 @@ class KnownConditions {
 // The nodes that a request needs: those reached from its fetches and targets without passing a
 // feed or entering a branch that is ruled out. This walk alone decides which feeds are required; no
 // optimisation changes that.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the walk needs the conditions to be built first.
 class NeededNodes : public KnownConditions, public Dependencies {
  public:
   explicit NeededNodes(const Request& request);

@@ -51,7 +51,7 @@ void Specializer::ExpandOwner(const Node& node, SeenVersions& seen) {
   if (node.op->role == Role::kBranch) {
     ExpandBranch(owner);
   } else if (node.op->role == Role::kLoop) {
-    node.op == &WhileOp() ? ExpandWhile(owner) : ExpandScan(owner);
+    ExpandOrUnrollLoop(owner);
   } else {
     ExpandCustomGradient(owner);
   }
@@ -102,7 +102,7 @@ void Specializer::ExpandBranch(const Owner& branch) {
   if (selector.rank() != 0)
     Fail("shape-mismatch", "a branch is chosen by a scalar, not by %s", ToString(selector.type()));
   std::optional<size_t> chosen = needed_.ChosenBranch(node);
-  if (!chosen && store_->IsStatic(selector))
+  if (!chosen && (IsEager() || store_->IsStatic(selector)))
     chosen = ChosenBranch(store_->Known(selector), node.regions.size());
   if (chosen) return finish(ExpandAlternative(branch, *node.regions[*chosen]));
 
@@ -143,7 +143,7 @@ void Specializer::BuildLoop(const Owner& loop, Value enter,
   std::map<int, Value> initial;
   std::vector<int> unchanged;  // These stay outside, where they can still decide shapes.
   for (int i = 0; std::cmp_less(i, CarriedCount(loop.node)); ++i) {
-    if (!needed_.Contains({&loop.node, i}) && !needed_.Contains(body.arguments[i])) continue;
+    if (!needed_.Contains(body.arguments[i])) continue;
     if (KeyOf(body.results[i]) == KeyOf(loop.node.inputs[i])) {
       unchanged.push_back(i);
     } else {
@@ -179,34 +179,50 @@ void Specializer::BuildLoop(const Owner& loop, Value enter,
   }
 }
 
-// The condition is expanded twice: before the loop, and at the end of its body.
-void Specializer::ExpandWhile(const Owner& loop) {
-  const Region& body = *loop.node.regions[0];
+Value Specializer::AskCondition(const Owner& loop, const std::vector<Value>& carried) {
   const Region& condition = *loop.node.regions[1];
-  const auto ask = [&](const std::vector<Value>& carried) {
-    for (size_t i = 0; i < carried.size(); ++i) {
-      if (needed_.Contains(condition.arguments[i]))
-        Bind(condition.arguments[i], Lookup(carried[i]));
-    }
-    ExpandNodes(&condition, AfterWrites(loop));
-    const Value again = Lookup(condition.condition);
-    CheckPredicate(again.type());
-    return again;
-  };
-  const Value enter = ask(loop.node.inputs);
+  for (size_t i = 0; i < carried.size(); ++i) {
+    if (needed_.Contains(condition.arguments[i])) Bind(condition.arguments[i], carried[i]);
+  }
+  ExpandNodes(&condition, AfterWrites(loop));
+  const Value again = Lookup(condition.condition);
+  CheckPredicate(again.type());
+  return again;
+}
+
+// The condition is expanded twice: before the loop, and at the end of its body.
+void Specializer::ExpandWhile(const Owner& loop, Value enter) {
+  const Region& body = *loop.node.regions[0];
   const VariableVersions before = versions_;
   const std::optional<Failure> failure = Attempt([&] {
     BuildLoop(loop, enter, [&](primitive::LoopBuilder&) {
       ExpandNodes(&body, AfterWrites(loop));
-      return ask(body.results);
+      return AskCondition(loop, Carried(loop.node, body.results));
     });
   });
   if (!failure) return;
   FailAtRunTime(!enter, *failure);
   for (const Node* write : loop.writes)
     versions_.Add(VariableOf(*write), before.Latest(VariableOf(*write)), write);
-  for (int i = 0; i < std::ssize(loop.node.types); ++i) {
-    if (needed_.Contains({&loop.node, i})) Bind({&loop.node, i}, Lookup(loop.node.inputs[i]));
+  BindOutputs(loop.node, Carried(loop.node, loop.node.inputs));
+}
+
+int64_t Specializer::LengthOf(const Node& scan) const {
+  const Value first = Lookup(scan.inputs[CarriedCount(scan)]);
+  if (first.rank() == 0) Fail("shape-mismatch", "the first sequence is a scalar");
+  return first.shape()[0].size();
+}
+
+void Specializer::BindElements(const Node& scan, Value position) {
+  const int64_t length = LengthOf(scan);
+  for (size_t i = CarriedCount(scan); i < scan.inputs.size(); ++i) {
+    if (!needed_.Contains(scan.regions[0]->arguments[i])) continue;
+    const Value sequence = Lookup(scan.inputs[i]);
+    if (sequence.shape()[0] != Dim(length)) {
+      Fail("shape-mismatch", "the sequence `%s` is %s, but the first has %s", scan.inputs[i].name(),
+           ToString(sequence.type()), CountOf(length, "element"));
+    }
+    Bind(scan.regions[0]->arguments[i], ElementAt(sequence, position));
   }
 }
 
@@ -215,22 +231,13 @@ void Specializer::ExpandScan(const Owner& loop) {
   const Node& node = loop.node;
   const Region& body = *node.regions[0];
   const size_t carried = CarriedCount(node);
-  const int64_t length = Lookup(node.inputs[carried]).shape()[0].size();
+  const int64_t length = LengthOf(node);
   std::map<int, int> outputs;  // Each of the scan's among the loop's.
   const Region* built = nullptr;
   BuildLoop(loop, store_->Constant(length > 0), [&](primitive::LoopBuilder& builder) {
     const Value position = node.attributes.Get<bool>("reverse") ? length - 1 - builder.iteration()
                                                                 : builder.iteration();
-    for (size_t i = carried; i < node.inputs.size(); ++i) {
-      if (i > carried && !needed_.Contains(body.arguments[i])) continue;
-      const Value sequence = Lookup(node.inputs[i]);
-      if (sequence.rank() == 0 || sequence.shape()[0].size() != length) {
-        Fail("shape-mismatch", "the sequence `%s` is %s, which does not have %s",
-             node.inputs[i].name(), ToString(sequence.type()),
-             CountOf(std::max<int64_t>(length, 1), "element"));
-      }
-      Bind(body.arguments[i], ElementAt(sequence, position));
-    }
+    BindElements(node, position);
     ExpandNodes(&body, AfterWrites(loop));
     built = builder.iteration().node()->region;
     for (auto i = static_cast<int>(carried); i < std::ssize(node.types); ++i) {

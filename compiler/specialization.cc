@@ -1,5 +1,7 @@
 #include "compiler/specialization.h"
 
+#include <algorithm>
+
 #include "compiler/specializer.h"
 
 namespace sluice {
@@ -16,12 +18,21 @@ Specialization Specialize(const Request& request, const NeededNodes& needed) {
   return Specializer(request, needed).Run();
 }
 
+bool NeedsData(const Error& error) {
+  return std::ranges::count(error.diagnostics(), kDynamicShape, &Diagnostic::code) > 0;
+}
+
+EagerResults SpecializeEagerly(const Request& request, const NeededNodes& needed,
+                               const EagerHost& host) {
+  return Specializer(request, needed, &host).RunEagerly();
+}
+
 Program SignatureOf(const Specialization& graph) {
   const auto buffer = [](const TensorType& type) {
     return BufferType{type.dtype, type.shape.sizes()};
   };
   Program program;
-  for (const Node* feed : graph.feeds) program.feeds.push_back(buffer(feed->types[0]));
+  for (const Value feed : graph.feeds) program.feeds.push_back(buffer(feed.type()));
   for (const auto& [placeholder, written] : graph.variables)
     program.variables.push_back({buffer(placeholder->types[0]), written.node() != nullptr});
   for (const Value fetch : graph.fetches) program.fetches.push_back(buffer(fetch.type()));

@@ -13,7 +13,8 @@ namespace sluice {
 // A request as a graph of primitives in which every shape is static.
 struct Specialization {
   std::shared_ptr<const NodeStore> store;
-  std::vector<const Node*> feeds;  // A placeholder for each feed of the request.
+  std::vector<Value>
+      feeds;  // A placeholder for each feed of the request; or for a piece, what it is given.
   struct Variable {
     const Node* placeholder;  // Its origin is the user's variable.
     Value written;            // Empty if it is only read.
@@ -32,6 +33,26 @@ struct Specialization {
 // Expands the needed nodes for the feeds' shapes. The request must have passed `CheckRequest`.
 // Throws with the errors of all the nodes that do not accept their inputs.
 Specialization Specialize(const Request& request, const NeededNodes& needed);
+
+// Whether `Specialize` failed for want of data, so that `SpecializeEagerly` may succeed.
+bool NeedsData(const Error& error);
+
+// For a request whose shapes depend on data. Whenever a shape needs a value, all that leads to it
+// is computed, as a piece of its own; a branch or a loop that varies in shape is followed as it
+// goes.
+struct EagerHost {
+  std::function<Tensor(const Node& variable)> read;
+  // Compiles and runs a piece. Without it, or for a small piece, the reference evaluator does that.
+  std::function<std::vector<Tensor>(const Specialization& piece, const std::vector<Tensor>& feeds)>
+      run;
+  std::function<void(std::string_view)> print;
+};
+struct EagerResults {
+  std::vector<Tensor> fetches;
+  std::map<const Node*, Tensor> written;  // By variable.
+};
+EagerResults SpecializeEagerly(const Request& request, const NeededNodes& needed,
+                               const EagerHost& host);
 
 // A program with the types of its feeds and fetches, and no steps yet.
 Program SignatureOf(const Specialization& graph);

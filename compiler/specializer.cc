@@ -23,16 +23,41 @@ const Node* ReferredVariable(Value value, const NeededNodes& needed) {
 
 }  // namespace
 
-Specializer::Specializer(const Request& request, const NeededNodes& needed)
+Specializer::Specializer(const Request& request, const NeededNodes& needed, const EagerHost* host)
     : request_(request),
       needed_(needed),
-      store_(std::make_shared<PrimitiveStore>(
-          [this](const Node& input) { return ValueOfInput(input); })) {}
+      host_(host),
+      store_(std::make_shared<PrimitiveStore>([this](Value value) { return Know(value); })),
+      evaluator_([this](const Node& input) { return ValueOfInput(input); },
+                 host != nullptr ? host->print : nullptr) {
+  if (host != nullptr) pieces_.emplace(*store_, evaluator_, *host);
+}
 
 Specialization Specializer::Run() && {
+  ExpandAll();
+  result_.effects = store_->TakeEffects();
+  store_->Seal();
+  result_.store = store_;
+  return std::move(result_);
+}
+
+EagerResults Specializer::RunEagerly() && {
+  ExpandAll();
+  std::vector<Tensor> tensors =
+      pieces_.value().Compute(result_.Results(), [] { return std::vector<Value>(); });
+  EagerResults results = {
+      .fetches = {tensors.begin(), tensors.begin() + std::ssize(result_.fetches)}};
+  size_t next = result_.fetches.size();
+  for (const auto& [placeholder, written] : result_.variables) {
+    if (written.node() != nullptr) results.written[placeholder->origin] = tensors[next++];
+  }
+  return results;
+}
+
+void Specializer::ExpandAll() {
   result_.assumed_feeds = needed_.assumed_feeds();
   for (const Request::Feed& feed : request_.feeds) {
-    result_.feeds.push_back(&AddPlaceholder(feed.value, {feed.type.dtype, feed.type.dims}));
+    result_.feeds.emplace_back(&AddPlaceholder(feed.value, {feed.type.dtype, feed.type.dims}), 0);
   }
   for (const Node* node : needed_.nodes()) {
     if (node->op->role == Role::kVariable)
@@ -59,12 +84,6 @@ Specialization Specializer::Run() && {
     if (versions_.LatestVersion(*placeholder->origin) > 0)
       written = versions_.Latest(*placeholder->origin);
   }
-  for (const Node* node : store_->nodes()) {
-    if (node->has_effect && node->region == nullptr) result_.effects.push_back(node);
-  }
-  store_->ForgetKnownValues();
-  result_.store = store_;
-  return std::move(result_);
 }
 
 const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
@@ -78,24 +97,50 @@ const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
 
 Tensor Specializer::ValueOfInput(const Node& input) {
   const size_t position = input.id;  // The feeds are the first nodes.
+  if (host_ != nullptr && input.op == &PlaceholderOp()) {
+    return position < request_.feeds.size() ? *request_.feeds[position].tensor
+                                            : host_->read(*input.origin);
+  }
   if (position >= request_.feeds.size()) {
-    Fail("unsupported-dynamic-shape", "a shape depends on %s `%s`",
+    Fail(kDynamicShape, "a shape depends on %s `%s`",
          input.op == &PlaceholderOp() ? "the variable" : "the iteration of", input.origin->name);
   }
   const Request::Feed& feed = request_.feeds[position];
   if (ElementCount(feed.type.dims) > kMaxAssumedElements) {
-    Fail("unsupported-dynamic-shape",
-         "a shape depends on the data in `%s`, which has more than %d elements", feed.value.name(),
-         kMaxAssumedElements);
+    Fail(kDynamicShape, "a shape depends on the data in `%s`, which has more than %d elements",
+         feed.value.name(), kMaxAssumedElements);
   }
   if (feed.tensor == nullptr) {
-    Fail("unsupported-dynamic-shape",
-         "a shape depends on the value of `%s`, but only its type was given", feed.value.name());
+    Fail(kDynamicShape, "a shape depends on the value of `%s`, but only its type was given",
+         feed.value.name());
   }
   // A copy of its own, as the caller may write to the feed again.
   Tensor value = *feed.tensor;
   value.mutable_bytes();
   return result_.assumed_feeds[position] = value;
+}
+
+Tensor Specializer::Know(Value value) {
+  if (!pieces_) return evaluator_.Evaluate({value}).front();
+  if (store_->IsStatic(value)) return evaluator_.Evaluate({value}).front();
+  if (!failures_.empty()) throw Skipped();  // The run has failed, and may have no further effect.
+  return pieces_->Compute({value}, [&] { return StillWanted(); }).front();
+}
+
+std::vector<Value> Specializer::StillWanted() const {
+  std::vector<Value> wanted;
+  const auto want = [&](Value value) {
+    if (const auto entry = values_.find(KeyOf(value)); entry != values_.end())
+      wanted.push_back(entry->second);
+  };
+  std::ranges::for_each(request_.fetches, want);
+  for (const Node* node : needed_.nodes()) {
+    if (node->id >= position_) std::ranges::for_each(node->inputs, want);
+    for (const Region* region : node->regions) {
+      if (node->id >= position_) std::ranges::for_each(region->results, want);
+    }
+  }
+  return wanted;
 }
 
 Value Specializer::Lookup(Value value) const {
@@ -129,12 +174,17 @@ void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
     if (node->op->role == Role::kArgument || node->op->role == Role::kVariable) continue;
     const ContextChange on_behalf(*store_, [&](BuildContext& context) { context.origin = node; });
     SeenVersions own = SeenBy(*node, seen);
+    position_ = node->id;
+    // What it gave in an earlier iteration must not stand in for it if it fails.
+    for (int i = 0; i < std::ssize(node->types); ++i) {
+      if (!needed_.IsFed({node, i})) values_.erase({node, i});
+    }
     try {
       node->regions.empty() ? ExpandPlain(*node, own) : ExpandOwner(*node, own);
     } catch (const Error& error) {
       failures_.push_back({node, error.diagnostics().front()});
     } catch (const Skipped&) {
-      for (int i = 0; i < std::ssize(node->types); ++i) values_.erase({node, i});
+      continue;
     }
     seen_[node] = own;
   }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "compiler/piece_runner.h"
 #include "compiler/primitive_store.h"
 #include "compiler/specialization.h"
 #include "compiler/variable_versions.h"
@@ -13,13 +14,16 @@ namespace primitive {
 class LoopBuilder;
 }
 
-// Does `Specialize`. Plain nodes are in specializer.cc, and those with regions in
-// region_expansion.cc.
+inline constexpr const char* kDynamicShape = "unsupported-dynamic-shape";
+
+// Does `Specialize` and `SpecializeEagerly`. Plain nodes are in specializer.cc, and those with
+// regions in region_expansion.cc, or when they have to be followed as they run, in unrolling.cc.
 class Specializer {
  public:
-  Specializer(const Request& request, const NeededNodes& needed);
+  Specializer(const Request& request, const NeededNodes& needed, const EagerHost* host = nullptr);
 
   Specialization Run() &&;
+  EagerResults RunEagerly() &&;
 
  private:
   // Thrown for a value whose node has failed, as that error has been recorded.
@@ -35,8 +39,14 @@ class Specializer {
     std::vector<const Node*> writes;  // One to each variable.
   };
 
+  void ExpandAll();
   const Node& AddPlaceholder(Value value, const TensorType& type);
   Tensor ValueOfInput(const Node& input);
+  Tensor Know(Value value);
+  // The expansions of the values that nodes still to be expanded will use.
+  std::vector<Value> StillWanted() const;
+  // Whether data can be had here: it is at hand, and no region is being built.
+  bool IsEager() const { return host_ != nullptr && store_->context().region == nullptr; }
 
   Value Lookup(Value value) const;
   void Bind(Value value, Value expanded);
@@ -53,9 +63,24 @@ class Specializer {
   // The needed outputs of a branch, then the variables that it writes.
   std::vector<Value> ExpandAlternative(const Owner& branch, const Region& region);
   void ExpandBranch(const Owner& branch);
-  void ExpandWhile(const Owner& loop);
+  void ExpandWhile(const Owner& loop, Value enter);
   void ExpandScan(const Owner& loop);
   void ExpandCustomGradient(const Owner& owner);
+  // Binds the arguments of a `While`'s condition, and expands that.
+  Value AskCondition(const Owner& loop, const std::vector<Value>& carried);
+  int64_t LengthOf(const Node& scan) const;
+  void BindElements(const Node& scan, Value position);
+
+  void ExpandOrUnrollLoop(const Owner& loop);
+  bool HoldsGradients(const Node& node) const;
+  void UnrollWhile(const Owner& loop, Value enter);
+  void UnrollScan(const Owner& loop);
+  // The expansions of one value for each that the loop carries; empty for those not needed.
+  std::vector<Value> Carried(const Node& loop, const std::vector<Value>& values) const;
+  // One iteration, from those to the next.
+  std::vector<Value> Iterate(const Owner& loop, const std::vector<Value>& carried);
+  void BindOutputs(const Node& loop, const std::vector<Value>& carried);
+
   // Carries the needed values and the written variables around `iterate`, which gives the
   // condition.
   void BuildLoop(const Owner& loop, Value enter,
@@ -66,7 +91,11 @@ class Specializer {
 
   const Request& request_;
   const NeededNodes& needed_;
+  const EagerHost* host_;
   std::shared_ptr<PrimitiveStore> store_;
+  ReferenceEvaluator evaluator_;
+  std::optional<PieceRunner> pieces_;
+  int64_t position_ = 0;                   // The id of the node that is being expanded.
   absl::flat_hash_set<ValueKey> sources_;  // Of gradients.
   absl::flat_hash_map<ValueKey, Value> values_;
   absl::flat_hash_map<const Node*, SeenVersions> seen_;

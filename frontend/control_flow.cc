@@ -144,10 +144,10 @@ class LoopRecorder {
     Types types;
     for (size_t i = 0; i < carried_.size(); ++i) {
       const Value next = body.results[i];
-      types.push_back(IsPoisoned(next.type()) ? TensorType() : carried_[i].type());
-      if (IsPoisoned(next.type())) continue;
-      Concerning({{carried_[i], "before the loop"}, {next, "after an iteration"}},
-                 [&] { CheckCarried(i, carried_[i].type(), next.type()); });
+      if (!IsPoisoned(next.type()))
+        Concerning({{carried_[i], "before the loop"}, {next, "after an iteration"}},
+                   [&] { CheckCarried(i, carried_[i].type(), next.type()); });
+      types.push_back(Either(carried_[i].type(), next.type()));
     }
     return types;
   }
@@ -210,12 +210,8 @@ void CheckPredicate(const TensorType& type) {
 }
 
 void CheckCarried(size_t index, const TensorType& initial, const TensorType& next) {
-  const auto agree = [](const Dim& a, const Dim& b) {
-    return !a.is_known() || !b.is_known() || a == b;
-  };
   const bool has_ranks = initial.shape.has_rank() && next.shape.has_rank();
-  if (initial.dtype == next.dtype &&
-      (!has_ranks || std::ranges::equal(initial.shape.dims(), next.shape.dims(), agree)))
+  if (initial.dtype == next.dtype && (!has_ranks || initial.shape.rank() == next.shape.rank()))
     return;
   Fail(initial.dtype == next.dtype ? "shape-mismatch" : "type-mismatch",
        "the loop's carried value %d starts as %s, but becomes %s", index, ToString(initial),

@@ -50,7 +50,7 @@ std::vector<Value> While(const std::vector<Operand>& initial, const LoopBody& co
 Operand InTrainPhase(const Operand& training, const Operand& inference, Location location);
 
 template <typename T>
-concept TupleLike = requires { std::tuple_size<T>::value; };
+concept TupleLike = requires { std::tuple_size<T>(); };
 
 template <typename Lambda, typename... Arguments>
 std::vector<Operand> ResultsOf(const Lambda& lambda, const Arguments&... arguments) {

@@ -106,13 +106,13 @@ void Dependencies::Follow(Value value) {
     for (const Region* region : node.regions) {
       if (!IsRuledOut(region)) Need(region->results[value.index()], &node);
     }
-  } else if (role == Role::kLoop) {
-    for (const Value source : SourcesOf(value)) Need(source, &node);
-  } else if (role == Role::kArgument && !SourcesOf(value).empty()) {
-    const Node& loop = *node.region->owner;
-    const auto index = static_cast<int>(node.attributes.Get<int64_t>("index"));
-    Need(std::cmp_less(index, CarriedCount(loop)) ? Value(&loop, index) : loop.inputs[index],
-         &loop);
+  } else if (role == Role::kLoop || (role == Role::kArgument && !SourcesOf(value).empty())) {
+    const Node& loop = role == Role::kLoop ? node : *node.region->owner;
+    for (const Value source : SourcesOf(value)) Need(source, &loop);
+    // The body's argument says that the value is carried, even if the output is given.
+    const int64_t index =
+        role == Role::kLoop ? value.index() : node.attributes.Get<int64_t>("index");
+    if (std::cmp_less(index, CarriedCount(loop))) Need(loop.regions[0]->arguments[index], &loop);
   }
 }
 

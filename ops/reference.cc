@@ -15,13 +15,8 @@ bool IsInFinishedRegion(const Node& node) {
 
 std::vector<Tensor> ReferenceEvaluator::Evaluate(const std::vector<Value>& values,
                                                  const std::vector<const Node*>& effects) {
-  // What is in a finished region differs from one iteration to the next, and a loop may have to run
-  // again for other outputs.
-  const auto is_known = [&](Value value) {
-    return !IsInFinishedRegion(*value.node()) && value.node()->regions.empty() &&
-           results_.contains(KeyOf(value));
-  };
-  const Dependencies needed(values, effects, {.is_given = is_known});
+  const Dependencies needed(values, effects,
+                            {.is_given = [&](Value value) { return IsKnown(value); }});
   tapes_.clear();
   for (const Node* node : needed.nodes()) {
     if (node->op == &primitive::RecallOp())
@@ -31,6 +26,11 @@ std::vector<Tensor> ReferenceEvaluator::Evaluate(const std::vector<Value>& value
   std::vector<Tensor> tensors;
   for (const Value value : values) tensors.push_back(Get(value));
   return tensors;
+}
+
+// What is in a finished region differs from one iteration to the next.
+bool ReferenceEvaluator::IsKnown(Value value) const {
+  return !IsInFinishedRegion(*value.node()) && results_.contains(KeyOf(value));
 }
 
 void ReferenceEvaluator::Run(const Region* region, const Dependencies& needed) {
@@ -62,7 +62,7 @@ void ReferenceEvaluator::RunLoop(const Node& loop, const Dependencies& needed) {
   const Region* body = loop.regions[0];
   std::vector<int> live;
   for (int i = 0; i < std::ssize(loop.types); ++i) {
-    if (needed.Contains({&loop, i})) live.push_back(i);
+    if (needed.Contains(body->arguments[i])) live.push_back(i);
   }
   std::map<ValueKey, std::vector<Tensor>>& tapes = tapes_[body];
   for (auto& [value, tape] : tapes) tape.clear();

@@ -23,6 +23,10 @@ class ReferenceEvaluator {
   std::vector<Tensor> Evaluate(const std::vector<Value>& values,
                                const std::vector<const Node*>& effects = {});
 
+  // Whether a value will not be computed again.
+  bool IsKnown(Value value) const;
+  void Remember(Value value, Tensor tensor) { Set(value, std::move(tensor)); }
+
  private:
   void Run(const Region* region, const Dependencies& needed);
   void Run(const Node& node, const Dependencies& needed);

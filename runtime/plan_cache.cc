@@ -29,6 +29,12 @@ bool AssumptionsHold(const Plan& plan, const Request& request) {
 
 }  // namespace
 
+void Plan::UpdateTests() const {
+  for (const auto& [test, tested] : tests) {
+    if (tested->has_value() && !test->has_value()) test->Initialize(true);
+  }
+}
+
 std::shared_ptr<const Plan> PlanCache::Find(const Request& request) {
   const std::vector<int64_t> key = KeyOf(request);
   const std::scoped_lock lock(mutex_);

@@ -21,14 +21,28 @@ struct Plan {
   std::vector<VariableState*> variables;  // One for each of the program's.
   // Those of them that say whether another variable has a value, each with that other.
   std::vector<std::pair<VariableState*, const VariableState*>> tests;
+  void UpdateTests() const;
 
   // The program's derived values, and the versions of the variables that they were made from.
   struct Derived {
     std::mutex mutex;
     std::vector<Tensor> tensors;
     std::vector<uint64_t> versions;
+    bool is_made = false;
   };
   mutable Derived derived;
+
+  // If shapes depend on data, the program is only a list of variables, and each run specialises
+  // anew.
+  struct Eager {
+    explicit Eager(Error why) : why(std::move(why)) {}
+
+    Error why;
+    // Those of the last run, which keep its packed weights for the next.
+    std::mutex mutex;
+    std::vector<Program> pieces;
+  };
+  std::unique_ptr<Eager> eager;
 };
 
 // The plans that were used last.

@@ -3,22 +3,6 @@
 #include "runtime/session_state.h"
 
 namespace sluice {
-namespace {
-
-Fetched Execute(SessionState& session, const Plan& plan, absl::Span<const Feed> feeds,
-                std::span<double> seconds = {}) {
-  std::vector<InputBuffer> inputs;
-  inputs.reserve(feeds.size());
-  for (const Feed& feed : feeds) inputs.emplace_back(feed.tensor);
-  Fetched results;
-  results.reserve(plan.program.fetches.size());
-  for (const auto& [dtype, dims] : plan.program.fetches)
-    results.push_back(Tensor::Uninitialized(dtype, dims));
-  session.Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), seconds);
-  return results;
-}
-
-}  // namespace
 
 Session::Session(const Graph& graph, SessionOptions options)
     : state_(std::make_shared<SessionState>(graph, std::move(options))) {}
@@ -27,7 +11,8 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      absl::Span<const Endpoint> fetches,
                                      absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<Fetched> {
-    return Execute(*state_, *state_->PlanFor(state_->Resolve(feeds, fetches, targets)), feeds);
+    const Request request = state_->Resolve(feeds, fetches, targets);
+    return state_->Run(*state_->PlanFor(request), request);
   });
 }
 
@@ -45,6 +30,7 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
   return CatchErrors([&]() -> absl::StatusOr<Callable> {
     const std::shared_ptr<const Plan> plan =
         state_->PlanFor(state_->Resolve(feeds, fetches, targets));
+    if (plan->eager) return ToStatus(plan->eager->why.diagnostics());
     state_->Reserve(*plan);
     return Callable(state_, plan);
   });
@@ -66,13 +52,13 @@ absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
-    const std::shared_ptr<const Plan> made =
-        state_->PlanForProfiling(state_->Resolve(feeds, fetches, targets));
-    const Plan& plan = *made;
-    const std::vector<Launch>& launches = std::get<Segment>(plan.program.steps.front()).launches;
-    Execute(*state_, plan, feeds);  // Warms the caches.
+    const Request request = state_->Resolve(feeds, fetches, targets);
+    const std::shared_ptr<const Plan> plan = state_->PlanForProfiling(request);
+    if (plan->eager) return ToStatus(plan->eager->why.diagnostics());
+    const std::vector<Launch>& launches = std::get<Segment>(plan->program.steps.front()).launches;
+    state_->Run(*plan, request);  // Warms the caches.
     std::vector<double> seconds(launches.size());
-    for (int run = 0; run < runs; ++run) Execute(*state_, plan, feeds, seconds);
+    for (int run = 0; run < runs; ++run) state_->Run(*plan, request, seconds);
 
     std::vector<KernelProfile> profile;
     for (size_t i = 0; i < launches.size(); ++i) {

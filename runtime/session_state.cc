@@ -127,14 +127,6 @@ class Resolver {
   bool incomplete_ = false;  // A feed that was given is left out, and must not be called missing.
 };
 
-Specialization CheckAndSpecialize(const Request& request) {
-  const NeededNodes needed(request);
-  if (std::vector<Diagnostic> errors = CheckRequest(request, needed); !errors.empty()) {
-    throw Error(std::move(errors));
-  }
-  return Specialize(request, needed);
-}
-
 // An initialiser's result, as the variable's value. A scalar fills it.
 Tensor FirstValue(const Node& variable, const Tensor& initial) {
   const Dims dims = variable.types[0].shape.sizes();
@@ -199,18 +191,19 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
   const NeededNodes needed(request);
   if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty())
     throw Error(std::move(errors));
-  Specialization graph = Specialize(request, needed);
-  RequireInitialized(graph, needed, variables_);
   const auto plan = std::make_shared<Plan>();
+  Specialization graph;
+  try {
+    graph = Specialize(request, needed);
+  } catch (const Error& error) {
+    if (!NeedsData(error)) throw;
+    return MakeEagerPlan(request, needed, error);
+  }
+  RequireInitialized(graph, needed, variables_);
   plan->assumed_feeds = graph.assumed_feeds;
   std::vector<const Node*> variables;
-  for (const auto& variable : graph.variables) {
-    plan->variables.push_back(
-        &variables_.StateOf(*variables.emplace_back(variable.placeholder->origin)));
-    if (const Node* tested = TestedVariable(*variables.back()))
-      plan->tests.emplace_back(plan->variables.back(), &variables_.StateOf(*tested));
-  }
-  Initialize(variables, request.feeds);
+  for (const auto& variable : graph.variables) variables.push_back(variable.placeholder->origin);
+  AddVariables(*plan, variables, request);
   if (options_.engine == Engine::kCompiled &&
       (options.profile || !OnlyInitializes(graph, variables_))) {
     plan->program = compiler_.Compile(graph, options);
@@ -222,6 +215,16 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
     plan->derived.tensors.push_back(Tensor::Uninitialized(dtype, dims));
   plan->derived.versions.resize(variables.size());
   return plan;
+}
+
+void SessionState::AddVariables(Plan& plan, const std::vector<const Node*>& variables,
+                                const Request& request) {
+  for (const Node* variable : variables) {
+    plan.variables.push_back(&variables_.StateOf(*variable));
+    if (const Node* tested = TestedVariable(*variable))
+      plan.tests.emplace_back(plan.variables.back(), &variables_.StateOf(*tested));
+  }
+  Initialize(variables, request.feeds);
 }
 
 // All in one run, which may in turn have variables to initialise: those defined earlier.
@@ -246,17 +249,9 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
     }
   }
   if (computed.empty()) return;
-  std::vector<InputBuffer> inputs;
-  for (const Request::Feed& feed : feeds) {
-    if (feed.tensor == nullptr) continue;
-    request.feeds.push_back(feed);
-    inputs.emplace_back(*feed.tensor);
-  }
-  const std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
-  std::vector<Tensor> values;
-  for (const auto& [dtype, dims] : plan->program.fetches)
-    values.push_back(Tensor::Uninitialized(dtype, dims));
-  Execute(*plan, inputs, std::vector<OutputBuffer>(values.begin(), values.end()));
+  std::ranges::copy_if(feeds, std::back_inserter(request.feeds),
+                       [](const Request::Feed& feed) { return feed.tensor != nullptr; });
+  const Fetched values = Run(*MakePlan(request, compile_options()), request);
   for (size_t i = 0; i < computed.size(); ++i)
     variables_.StateOf(*computed[i]).Initialize(FirstValue(*computed[i], values[i]));
 }
@@ -296,14 +291,28 @@ void SessionState::Set(const Endpoint& variable, const Tensor& value) {
 }
 
 std::string SessionState::Emit(const Request& request, std::string_view stage) {
-  return compiler_.Emit(CheckAndSpecialize(request), compile_options(), stage);
+  const NeededNodes needed(request);
+  if (std::vector<Diagnostic> errors = CheckRequest(request, needed); !errors.empty())
+    throw Error(std::move(errors));
+  return compiler_.Emit(Specialize(request, needed), compile_options(), stage);
+}
+
+Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<double> seconds) {
+  if (plan.eager) return RunEagerly(plan, request);
+  std::vector<InputBuffer> inputs;
+  inputs.reserve(request.feeds.size());
+  for (const Request::Feed& feed : request.feeds) inputs.emplace_back(*feed.tensor);
+  Fetched results;
+  results.reserve(plan.program.fetches.size());
+  for (const auto& [dtype, dims] : plan.program.fetches)
+    results.push_back(Tensor::Uninitialized(dtype, dims));
+  Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), seconds);
+  return results;
 }
 
 void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs, std::span<double> seconds) {
-  for (const auto& [test, tested] : plan.tests) {
-    if (tested->has_value() && !test->has_value()) test->Initialize(true);
-  }
+  plan.UpdateTests();
   const VariableLocks locks(plan.variables, plan.program.variables);
   const auto address = [&](size_t slot) -> void* {
     if (slot < inputs.size()) return const_cast<void*>(inputs[slot].data);
@@ -329,13 +338,14 @@ void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> input
 void SessionState::RefreshDerived(const Plan& plan, Executor::SlotAddresses slots) {
   if (!plan.program.derivation) return;
   const std::scoped_lock lock(plan.derived.mutex);
-  bool is_stale = false;
+  bool is_stale = !plan.derived.is_made;
   for (size_t i = 0; i < plan.variables.size(); ++i) {
     is_stale |= !plan.program.variables[i].is_written &&
                 plan.derived.versions[i] != plan.variables[i]->version();
   }
   if (!is_stale) return;
   executor_.Run(*plan.program.derivation, slots);
+  plan.derived.is_made = true;
   for (size_t i = 0; i < plan.variables.size(); ++i)
     plan.derived.versions[i] = plan.variables[i]->version();
 }

@@ -36,9 +36,18 @@ class SessionState {
   void Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
                absl::Span<const OutputBuffer> outputs, std::span<double> seconds = {});
 
+  // Also for a plan that is eager. The request has all its tensors.
+  Fetched Run(const Plan& plan, const Request& request, std::span<double> seconds = {});
+
  private:
-  // These two need `planning_`.
+  Fetched RunEagerly(const Plan& plan, const Request& request);
+  Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds);
+
+  // These four need `planning_`.
+  std::shared_ptr<const Plan> MakeEagerPlan(const Request& request, const NeededNodes& needed,
+                                            const Error& why);
   std::shared_ptr<const Plan> MakePlan(const Request& request, const CompileOptions& options);
+  void AddVariables(Plan& plan, const std::vector<const Node*>& variables, const Request& request);
   void Initialize(const std::vector<const Node*>& variables,
                   const std::vector<Request::Feed>& feeds);
 

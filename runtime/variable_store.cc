@@ -4,6 +4,10 @@ namespace sluice {
 
 Tensor VariableState::Get() {
   const std::shared_lock lock(mutex_);
+  return Copy();
+}
+
+Tensor VariableState::Copy() const {
   Tensor copy = Tensor::Uninitialized(value_.dtype(), value_.dims());
   std::ranges::copy(value_.bytes(), copy.mutable_bytes().begin());
   return copy;

@@ -27,6 +27,7 @@ class VariableState {
   void Allocate(const TensorType& type);
 
   // For a run, which holds its `VariableLocks`.
+  Tensor Copy() const;
   std::span<std::byte> bytes() { return value_.mutable_bytes(); }
   void MarkWritten() { has_value_ = true; }
 

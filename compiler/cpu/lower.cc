@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/tiling.h"
+#include "compiler/cpu/winograd.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
 #include "ops/primitives/scalar.h"
@@ -114,12 +115,8 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
     const mlir::Value column = build.Reshape(op.getRhs(), {batch, 1, depth});
     return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), "add", {2});
   }
-  const int64_t width = PanelWidth(target, ir::DTypeOf(op), depth, columns);
-  const int64_t panels = llvm::divideCeilSigned(columns, width);
-  const mlir::Value padded = build.Pad(op.getRhs(), {0, 0, 0}, {0, 0, (panels * width) - columns});
-  const mlir::Value packed =
-      build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
-  return build.Make<ir::PackedMatMulOp>(DimsOf(op), op.getLhs(), packed);
+  return build.Make<ir::PackedMatMulOp>(DimsOf(op), op.getLhs(),
+                                        Panels(op.getRhs(), build, target));
 }
 
 // Pieces of a long reduction can go to different threads, and a sum of sums loses less to rounding.
@@ -157,9 +154,23 @@ mlir::Value SplitReduction(ir::ReduceOp op, TensorBuilder& build) {
 
 }  // namespace
 
+mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
+  const int64_t batch = DimsOf(matrices)[0];
+  const int64_t depth = DimsOf(matrices)[1];
+  const int64_t columns = DimsOf(matrices)[2];
+  const int64_t width = PanelWidth(target, ir::DTypeOf(matrices), depth, columns);
+  const int64_t panels = llvm::divideCeilSigned(columns, width);
+  const mlir::Value padded = build.Pad(matrices, {0, 0, 0}, {0, 0, (panels * width) - columns});
+  return build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
+}
+
 void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   mlir::RewritePatternSet patterns(function.getContext());
   ir::AddRewrite(patterns, WidenHalves, /*benefit=*/2);
+  ir::AddRewrite<ir::ConvolutionOp>(
+      patterns,
+      [&](ir::ConvolutionOp op, TensorBuilder& build) { return AsWinograd(op, build, target); },
+      /*benefit=*/2);
   ir::AddRewrite(patterns, LowerConvolution);
   ir::AddRewrite(patterns, SplitReduction);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/cpu/target.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "compiler/dialect/tensor_builder.h"
 
 namespace sluice::cpu {
 
@@ -9,5 +9,8 @@ namespace sluice::cpu {
 // and im2col are written as ordinary views, so that later passes fold them when they are constant
 // and fuse them when they are not. The only convolutions left are those of the depthwise kernel.
 void LowerForCpu(mlir::func::FuncOp function, const Target& target);
+
+// Right-hand matrices [b, k, n] as the panels of a `packed_matmul`.
+mlir::Value Panels(mlir::Value matrices, ir::TensorBuilder& build, const Target& target);
 
 }  // namespace sluice::cpu

@@ -61,12 +61,12 @@ inline bool IsReduction(mlir::Operation* op) {
 }
 
 inline bool IsContraction(mlir::Operation* op) {
-  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp>(op);
+  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp, WinogradOutputOp>(op);
 }
 
-// Whether the elements of the result depend on one another, so that none can be had alone.
+// Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp>(op);
+  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, WinogradInputOp>(op);
 }
 
 inline bool IsPanels(mlir::OpOperand& use) {

@@ -9,12 +9,20 @@
 namespace sluice::ir {
 namespace {
 
+std::function<bool(Value)> IsAmong(const std::vector<Value>& values) {
+  absl::flat_hash_set<ValueKey> keys;
+  for (const Value value : values) keys.insert(KeyOf(value));
+  return [keys = std::move(keys)](Value value) { return keys.contains(KeyOf(value)); };
+}
+
 // Only what is live is imported. Most of the rest is the arithmetic that decided shapes, and the
 // parts of a region that its backward pass copied and did not use.
 class Importer {
  public:
   Importer(mlir::OpBuilder& builder, const Specialization& graph)
-      : builder_(builder), graph_(graph), live_(graph.Results(), graph.effects) {
+      : builder_(builder),
+        graph_(graph),
+        live_(graph.Results(), graph.effects, {.is_given = IsAmong(graph.feeds)}) {
     for (const Node* node : live_.nodes()) {
       if (node->op == &primitive::RecallOp()) tapes_.emplace(KeyOf(node->inputs[0]), tapes_.size());
     }
@@ -25,7 +33,7 @@ class Importer {
                                                builder_.getFunctionType({}, {}));
     mlir::Block* body = function.addEntryBlock();
     builder_.setInsertionPointToEnd(body);
-    for (const Node* feed : graph_.feeds) AddArgument(*body, {feed, 0});
+    for (const Value feed : graph_.feeds) AddArgument(*body, feed);
     for (const auto& variable : graph_.variables) AddArgument(*body, {variable.placeholder, 0});
     ImportNodes(nullptr);
     const llvm::SmallVector<mlir::Value> results = Lookup(graph_.Results());
@@ -105,8 +113,9 @@ class Importer {
 
   void ImportOwner(const Node& node) {
     const bool is_loop = node.op->role == Role::kLoop;
-    const auto outputs = llvm::filter_to_vector(llvm::seq<int>(node.types.size()),
-                                                [&](int i) { return live_.Contains({&node, i}); });
+    const auto outputs = llvm::filter_to_vector(llvm::seq<int>(node.types.size()), [&](int i) {
+      return live_.Contains(is_loop ? node.regions[0]->arguments[i] : Value(&node, i));
+    });
     mlir::OperationState state(LocationOf(node), "sluice." + node.op->name);
     state.addOperands(Lookup(node.inputs.back()));
     for (const int i : outputs) {

@@ -182,6 +182,18 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
   let hasVerifier = 1;
 }
 
+class Sluice_WinogradOp<string mnemonic> : Sluice_Op<mnemonic, [Pure]> {
+  let arguments = (ins StaticTensor:$input, I64Attr:$tile);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+def Sluice_WinogradInputOp : Sluice_WinogradOp<"winograd_input"> {
+  let summary = "Padded images [n, h, w, c] as the transforms of their tiles, [(tile + 2)^2, tiles, c]";
+}
+def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output"> {
+  let summary = "Products [(tile + 2)^2, tiles, c] back as images; the last tiles may overhang";
+}
+
 def Sluice_FusionOp : Sluice_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {
   let summary = "Ops that become one kernel; only its operands and its results are in memory";
   let description = [{

@@ -14,6 +14,8 @@ constexpr int kMaxDepth = 128;
 constexpr size_t kMaxAccessesPerOp = 4;
 constexpr size_t kMaxAccessesPerView = 16;
 constexpr size_t kMaxInlineConcatParts = 4;
+constexpr int64_t kFewTerms = 2;
+constexpr int kMaxShortSums = 3;
 // A row belongs to one thread, so a few long rows are better off in separate kernels.
 constexpr int64_t kEnoughRows = 16;
 constexpr int64_t kShortRow = 1 << 14;
@@ -51,13 +53,28 @@ int64_t RowsKept(mlir::Operation* op, unsigned operand) {
 
 Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<PackedMatMulOp>(op)) return operand == 0 ? Budget::kViews : Budget::kMemory;
-  if (mlir::isa<ConvolutionOp>(op)) return Budget::kMemory;
+  if (mlir::isa<ConvolutionOp, WinogradOutputOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;
-  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp>(op) ||
-                       (mlir::isa<ConcatOp>(op) && !is_result) ||
-                       (mlir::isa<PadOp>(op) && operand == 1);
+  const bool repeats =
+      mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, WinogradInputOp>(op) ||
+      (mlir::isa<ConcatOp>(op) && !is_result) || (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;
+}
+
+// Such a sum is as good as element-wise: it is written out, and reads each term once.
+bool SumsFewTerms(mlir::Operation* op) {
+  auto sum = mlir::dyn_cast<OverlapAddOp>(op);
+  return sum && sum.getDilation() == 1 &&
+         DimsOf(sum.getInput())[sum.getAxis() + 1] <= kFewTerms * sum.getStrideAttr().getInt();
+}
+
+// Comparing views again is cheaper than writing the answers and reading them back.
+bool IsWorthRepeating(mlir::Operation* op) {
+  return mlir::isa<EqualOp, NotEqualOp, LessOp, LessEqualOp>(op) &&
+         llvm::all_of(op->getOperands(), [](mlir::Value operand) {
+           return mlir::isa_and_present<WindowsOp, BroadcastOp>(operand.getDefiningOp());
+         });
 }
 
 bool IsPrefixProduct(int64_t count, llvm::ArrayRef<int64_t> dims) {
@@ -92,6 +109,7 @@ class Planner {
     bool has_hero = false;
     bool has_reduction = false;
     int size = 0;
+    int short_sums = 0;
   };
 
   // The element-wise ops that could run on a contraction's results while they are in registers.
@@ -126,7 +144,8 @@ class Planner {
       group.size += IsView(op) ? 0 : 1;
       group.has_hero |= IsContraction(op) || IsSequential(op);
       group.has_reduction |= IsReduction(op);
-      if (IsReduction(op) && access.rows < NumElements(group.result())) {
+      group.short_sums += SumsFewTerms(op) ? 1 : 0;
+      if (IsReduction(op) && !SumsFewTerms(op) && access.rows < NumElements(group.result())) {
         group.rows = std::min(access.rows, group.rows.value_or(access.rows));
       }
       for (mlir::OpOperand& operand : op->getOpOperands()) Read(operand, access);
@@ -175,6 +194,7 @@ class Planner {
     if (accesses.empty() || mlir::isa<ReshapeOp>(op)) return true;
     if (IsView(op) || mlir::isa<IotaOp>(op)) return affords(Budget::kViews);
     if (mlir::isa<PadOp>(op)) return affords(Budget::kGuards);
+    if (IsWorthRepeating(op) && affords(Budget::kAnything)) return true;
 
     const Access& first = accesses.front();
     const Group& group = groups_[first.group];
@@ -192,6 +212,8 @@ class Planner {
     if (IsSequential(op)) return first.is_result;
     if (mlir::isa<ConcatOp>(op))
       return first.is_result || op->getNumOperands() <= kMaxInlineConcatParts;
+    if (SumsFewTerms(op))
+      return accesses.size() == 1 && !group.has_hero && group.short_sums < kMaxShortSums;
     if (IsReduction(op)) {
       const bool enough_rows = elements >= kEnoughRows || result_elements / elements <= kShortRow;
       return once_per_row && !group.has_hero &&

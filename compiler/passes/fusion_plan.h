@@ -13,8 +13,8 @@ struct FusionGroup {
   std::optional<int64_t> rows;        // See `FusionOp`.
 };
 
-// Decides which values go to memory, and which are computed where they are used. A view may be in
-// several groups; nothing else is computed twice.
+// Decides which values go to memory, and which are computed where they are used. A view, or a
+// comparison of views, may be in several groups; nothing else is computed twice.
 std::vector<FusionGroup> PlanFusion(mlir::Block& body);
 
 }  // namespace sluice::ir

@@ -14,6 +14,8 @@ namespace sluice::ir {
 void AddConstantPatterns(mlir::RewritePatternSet& patterns);
 // Merges views, and drops those that change nothing.
 void AddViewPatterns(mlir::RewritePatternSet& patterns);
+// Moves transposes past what does not mind them, until they meet and cancel.
+void AddTransposePatterns(mlir::RewritePatternSet& patterns);
 void AddArithmeticPatterns(mlir::RewritePatternSet& patterns);
 // Moves scales, such as an inference batch norm's, and padding into matmuls and convolutions.
 void AddContractionPatterns(mlir::RewritePatternSet& patterns);
@@ -27,7 +29,8 @@ void AddRewrite(mlir::RewritePatternSet& patterns, llvm::StringRef op_name, unsi
 // those that apply, the one with the highest `benefit` is tried first.
 template <typename Op>
 void AddRewrite(mlir::RewritePatternSet& patterns,
-                std::function<mlir::Value(Op, TensorBuilder&)> rewrite, unsigned benefit = 1) {
+                const std::function<mlir::Value(Op, TensorBuilder&)>& rewrite,
+                unsigned benefit = 1) {
   llvm::StringRef name;
   if constexpr (!std::is_pointer_v<Op>) name = Op::getOperationName();
   AddRewrite(patterns, name, benefit,

@@ -5,8 +5,8 @@
 namespace sluice::ir {
 namespace {
 
-// The values that are computed from unwritten variables and constants alone, and from at least one
-// such variable.
+// The values that are computed from unwritten variables and constants alone: from at least one such
+// variable, or through a contraction, which is too much work to fold on the host.
 llvm::DenseSet<mlir::Value> FindSteady(mlir::func::FuncOp function) {
   llvm::DenseSet<mlir::Value> steady;
   for (const mlir::BlockArgument input : function.getArguments()) {
@@ -19,8 +19,8 @@ llvm::DenseSet<mlir::Value> FindSteady(mlir::func::FuncOp function) {
     return is_steady(value) || mlir::isa_and_present<ConstantOp, WeightOp>(value.getDefiningOp());
   };
   for (mlir::Operation& op : function.front()) {
-    if (op.hasTrait<Primitive>() && llvm::all_of(op.getOperands(), is_fixed) &&
-        llvm::any_of(op.getOperands(), is_steady)) {
+    if (op.getNumRegions() == 0 && mlir::isPure(&op) && llvm::all_of(op.getOperands(), is_fixed) &&
+        (IsContraction(&op) || llvm::any_of(op.getOperands(), is_steady))) {
       steady.insert(op.result_begin(), op.result_end());
     }
   }

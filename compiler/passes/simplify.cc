@@ -57,6 +57,7 @@ void Simplify(mlir::func::FuncOp function) {
   mlir::RewritePatternSet patterns(function.getContext());
   AddConstantPatterns(patterns);
   AddViewPatterns(patterns);
+  AddTransposePatterns(patterns);
   AddArithmeticPatterns(patterns);
   AddContractionPatterns(patterns);
   ApplyRewrites(function, std::move(patterns));

@@ -9,21 +9,19 @@ Value RegionCopier::CopyOf(Value original) const {
 
 void RegionCopier::CopyNodes(const Region& region, bool with_effects,
                              const std::function<void(const Node&)>& copied) {
-  Region* here = store_.context().region;
   for (const Node* node : region.nodes) {
     const Role role = node->op->role;
     if (role == Role::kArgument || (role == Role::kEffect && !with_effects)) continue;
-    Node copy = {.op = node->op,
-                 .attributes = node->attributes,
-                 .types = node->types,
-                 .region = here,
-                 .origin = node->origin};
+    const ContextChange on_behalf(store_,
+                                  [&](BuildContext& context) { context.origin = node->origin; });
+    Call copy = {
+        .op = node->op, .attributes = node->attributes, .infer = [&] { return node->types; }};
     for (const Value input : node->inputs) copy.inputs.push_back(CopyOf(input));
     // A custom gradient has not run yet.
     for (const Region* inner : node->regions)
       copy.regions.push_back(CopyRegion(*inner, with_effects || role == Role::kReroute));
-    const Node& added = store_.Insert(std::move(copy));
-    for (int i = 0; i < std::ssize(added.types); ++i) SetCopy({node, i}, {&added, i});
+    const std::vector<Value> outputs = store_.Apply(std::move(copy));
+    for (int i = 0; i < std::ssize(outputs); ++i) SetCopy({node, i}, outputs[i]);
     if (copied) copied(*node);
   }
 }

@@ -1,8 +1,8 @@
 #include "ops/primitives/control.h"
 
-#include "frontend/control_ops.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/rules.h"
 
 namespace sluice::primitive {
 namespace {
@@ -63,7 +63,7 @@ Value LoopBuilder::CarryZeros(DType dtype, const Dims& dims) {
 }
 
 void LoopBuilder::SetSuccessor(Value carried, Value next) {
-  CheckCarried(IndexOf(carried) - 1, carried.type(), next.type());
+  Expect(next.type() == carried.type(), "a carried value to keep its type");
   body_.results[IndexOf(carried)] = next;
 }
 

@@ -33,6 +33,25 @@ class LargeContraction : public testing::Test {
     }
   }
 
+  // Winograd's transforms round, so here the results are only near.
+  void ExpectWinogradNearTheReference(Value value) {
+    const Tensor expected =
+        Unwrap(Session(graph_, {.engine = Engine::kReference}).Run(feeds_, {value}))[0];
+    const Session session(graph_, {.threads = 2});
+    EXPECT_GT(std::ranges::count(Unwrap(session.Profile(1, feeds_, {value})), "winograd-out",
+                                 &KernelProfile::kind),
+              0)
+        << value;
+    const Tensor found = Unwrap(session.Run(feeds_, {value}))[0];
+    float largest = 0;
+    float error = 0;
+    for (int64_t i = 0; i < found.size(); ++i) {
+      largest = std::max(largest, std::abs(expected.data<float>()[i]));
+      error = std::max(std::abs(found.data<float>()[i] - expected.data<float>()[i]), error);
+    }
+    EXPECT_LT(error, 3e-6 * largest) << value;
+  }
+
  private:
   std::mt19937 random_{3};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   Graph graph_;
@@ -49,6 +68,15 @@ TEST_F(LargeContraction, ADeepProductAddedInPlace) {
   const Value product = MatMul(SwapAxes(In({700, 53})), In({700, 20}));
   ExpectAsTheReference(
       AssignAdd(Graph::Of(product).Variable("sum", SmallIntegers({53, 20})), product));
+}
+
+TEST_F(LargeContraction, WinogradTilesOfBothSizesWithEdgesAndAnEpilogue) {
+  const Value large =
+      Convolution(In({2, 21, 30, 70}), SmallIntegers({3, 3, 70, 53}), {.padding = Padding::kSame});
+  ExpectWinogradNearTheReference(Relu(large + In({53}) + In({2, 21, 30, 53})));
+  ExpectWinogradNearTheReference(
+      Convolution(In({1, 9, 9, 256}), SmallIntegers({3, 3, 256, 192}), {.low = {0, 1}}));
+  ExpectWinogradNearTheReference(Convolution(In({4, 18, 18, 64}), In({3, 3, 64, 64})));
 }
 
 TEST_F(LargeContraction, GradientsOfConvolutions) {

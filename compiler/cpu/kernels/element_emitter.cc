@@ -51,7 +51,7 @@ mlir::Value ElementEmitter::Compute(const Read& read) {
   mlir::Operation* op = read.tensor.getDefiningOp();
   if (mlir::isa<ir::IotaOp>(op)) return k_.Evaluate(read.position[0]);
   if (mlir::isa<ir::GatherOp>(op)) return ComputeGather(read);
-  if (ir::IsReduction(op)) return EmitReduction(*this, op, read.position);
+  if (ir::IsReduction(op)) return EmitReduction(*this, read);
 
   const std::vector<Read> reads = codegen::ReadsOf(op, read.position);
   KernelBuilder::Values operands;

@@ -31,6 +31,8 @@ KernelWork EmitMapKernel(ElementEmitter& elements);
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
 KernelWork EmitMatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads);
 KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op);
+KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op);
+KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op);
 KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);

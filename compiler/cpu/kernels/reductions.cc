@@ -43,9 +43,13 @@ mlir::Value EmitArgReduce(ElementEmitter& elements, ir::ArgReduceOp op, const Po
 
 class Reduction {
  public:
-  Reduction(ElementEmitter& elements, mlir::Operation* op, const Position& position)
-      : elements_(elements), k_(elements.builder()), op_(op), position_(position) {
-    if (auto reduce = mlir::dyn_cast<ir::ReduceOp>(op)) combiner_ = reduce.getCombiner();
+  Reduction(ElementEmitter& elements, const Read& read)
+      : elements_(elements),
+        k_(elements.builder()),
+        op_(read.tensor.getDefiningOp()),
+        position_(read.position),
+        guards_(read.guards) {
+    if (auto reduce = mlir::dyn_cast<ir::ReduceOp>(op_)) combiner_ = reduce.getCombiner();
   }
 
   mlir::Value Emit() { return Convert(k_, Total(), wide_, dtype_); }
@@ -130,7 +134,9 @@ class Reduction {
   // The operand's element at a row-major offset among the reduced axes.
   mlir::Value Term(const Index& offset) {
     const Read read = codegen::ReadsOf(op_, position_, codegen::Delinearize(offset, extents_))[0];
-    const mlir::Value element = Convert(k_, elements_.Emit(read), dtype_, wide_);
+    Read guarded = read;
+    guarded.guards.insert(guarded.guards.begin(), guards_.begin(), guards_.end());
+    const mlir::Value element = Convert(k_, elements_.Emit(guarded), dtype_, wide_);
     return read.guards.empty() ? element : Select(k_, k_.Hold(read.guards), element, Identity(1));
   }
 
@@ -143,6 +149,7 @@ class Reduction {
   KernelBuilder& k_;
   mlir::Operation* op_;
   const Position& position_;
+  const Guards& guards_;
   llvm::StringRef combiner_ = "add";
   Dims extents_ = codegen::InnerExtents(op_);
   DType dtype_ = ir::DTypeOf(op_->getResult(0));
@@ -151,10 +158,10 @@ class Reduction {
 
 }  // namespace
 
-mlir::Value EmitReduction(ElementEmitter& elements, mlir::Operation* op, const Position& position) {
-  if (auto arg_reduce = mlir::dyn_cast<ir::ArgReduceOp>(op))
-    return EmitArgReduce(elements, arg_reduce, position);
-  return Reduction(elements, op, position).Emit();
+mlir::Value EmitReduction(ElementEmitter& elements, const Read& read) {
+  if (auto op = read.tensor.getDefiningOp<ir::ArgReduceOp>())
+    return EmitArgReduce(elements, op, read.position);
+  return Reduction(elements, read).Emit();
 }
 
 }  // namespace sluice::cpu

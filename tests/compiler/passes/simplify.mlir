@@ -53,3 +53,15 @@ func.func @sparse_sum_stays_sparse(%sum: tensor<99x4xf32>, %rows: tensor<2xi64>,
   %1 = sluice.add %sum, %0 : tensor<99x4xf32>
   return %1 : tensor<99x4xf32>
 }
+
+// CHECK-LABEL: @transposes_meet_and_cancel
+// CHECK-NOT: sluice.transpose
+// CHECK: sluice.add %arg0, %{{.*}} : tensor<2x5x3xf32>
+// CHECK-NEXT: return
+func.func @transposes_meet_and_cancel(%x: tensor<2x5x3xf32>, %bias: tensor<3x1xf32>) -> tensor<2x5x3xf32> {
+  %0 = sluice.transpose %x {permutation = array<i64: 0, 2, 1>} : (tensor<2x5x3xf32>) -> tensor<2x3x5xf32>
+  %1 = sluice.broadcast %bias : (tensor<3x1xf32>) -> tensor<2x3x5xf32>
+  %2 = sluice.add %0, %1 : tensor<2x3x5xf32>
+  %3 = sluice.transpose %2 {permutation = array<i64: 0, 2, 1>} : (tensor<2x3x5xf32>) -> tensor<2x5x3xf32>
+  return %3 : tensor<2x5x3xf32>
+}

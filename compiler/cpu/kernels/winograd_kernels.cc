@@ -1,0 +1,130 @@
+// The transforms on either side of a Winograd convolution's products. A task is one tile.
+
+#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/kernels/memory.h"
+#include "compiler/cpu/winograd.h"
+
+namespace sluice::cpu {
+namespace {
+
+using ir::DimsOf;
+using Matrix = WinogradTransforms::Matrix;
+using Values = KernelBuilder::Values;
+
+// A cache line. The points of a tile lie far apart, and would evict one another's half-used lines.
+constexpr int kChannelsAtOnce = 16;
+
+struct Corner {
+  Index image;
+  Index y;
+  Index x;
+};
+
+Corner CornerOf(const Index& number, int64_t tile, int64_t height, int64_t width) {
+  const int64_t down = llvm::divideCeilSigned(height, tile);
+  const int64_t across = llvm::divideCeilSigned(width, tile);
+  return {number / across / down, number / across % down * tile, number % across * tile};
+}
+
+Values Multiply(KernelBuilder& k, const Matrix& matrix,
+                llvm::function_ref<mlir::Value(int64_t)> element) {
+  const Values elements = llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(matrix[0])), element);
+  Values products;
+  for (const std::vector<double>& row : matrix) {
+    // A term with a coefficient of one goes first, and needs no multiplication.
+    const size_t unit = std::ranges::find(row, 1) - row.begin();
+    mlir::Value sum = unit < row.size() ? elements[unit] : nullptr;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i] == 0 || i == unit) continue;
+      const mlir::Value factor = k.Constant(static_cast<float>(row[i]));
+      sum = sum ? MultiplyAdd(k, kF32, factor, elements[i], sum)
+                : Combine(k, "mul", kF32, factor, elements[i]);
+    }
+    products.push_back(sum);
+  }
+  return products;
+}
+
+// matrix * tile * transpose(matrix), through the stack: column by column, then `rows` rows of it.
+void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& rows,
+               llvm::function_ref<mlir::Value(const Index& y, const Index& x)> element,
+               llvm::function_ref<void(const Index& y, const Values& row)> finish) {
+  const auto side = std::ssize(matrix[0]);
+  const mlir::Value half_done = k.Scratch(kF32, std::ssize(matrix) * side * lanes);
+  const auto at = [&](const Index& y, const Index& x) {
+    return (((y * side) + x) * lanes) + k.indices().Lane(lanes);
+  };
+  k.For(side, [&](const Index& x) {
+    const Values column = Multiply(k, matrix, [&](int64_t y) { return element(y, x); });
+    for (int64_t y = 0; y < std::ssize(column); ++y) Store(k, half_done, kF32, at(y, x), column[y]);
+  });
+  k.For(0, rows, std::ssize(matrix), [&](const Index& y) {
+    finish(y, Multiply(k, matrix, [&](int64_t x) { return Load(k, half_done, kF32, at(y, x)); }));
+  });
+}
+
+int64_t FlopsFor(mlir::Value transformed) { return 12 * ir::NumElements(transformed); }
+
+}  // namespace
+
+KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op) {
+  KernelBuilder& k = elements.builder();
+  const int64_t tile = op.getTileAttr().getInt();
+  const int64_t side = tile + 2;
+  const int64_t tiles = DimsOf(op)[1];
+  const int64_t channels = DimsOf(op)[2];
+  k.ForTasks(tiles, [&](const Index& number) {
+    const Corner corner =
+        CornerOf(number, tile, DimsOf(op.getInput())[1] - 2, DimsOf(op.getInput())[2] - 2);
+    ForVectors(k, channels, kChannelsAtOnce, [&](const Index& channel) {
+      const auto element = [&](const Index& y, const Index& x) {
+        return elements.Emit(op.getInput(), {corner.image, corner.y + y, corner.x + x, channel});
+      };
+      Transform(k, WinogradTransforms(tile).input, channel.lanes(), side, element,
+                [&](const Index& y, const Values& row) {
+                  for (int64_t x = 0; x < side; ++x)
+                    elements.StoreResult(
+                        codegen::Linearize(Position{(y * side) + x, number, channel}, DimsOf(op)),
+                        row[x]);
+                });
+    });
+  });
+  return {.kind = "winograd-in", .tasks = tiles, .flops = FlopsFor(op)};
+}
+
+KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op) {
+  KernelBuilder& k = elements.builder();
+  const int64_t tile = op.getTileAttr().getInt();
+  const int64_t tiles = DimsOf(op.getInput())[1];
+  const llvm::ArrayRef<int64_t> dims = DimsOf(op);
+  k.ForTasks(tiles, [&](const Index& number) {
+    const Corner corner = CornerOf(number, tile, dims[1], dims[2]);
+    const Index rows = dims[1] % tile == 0 ? tile : k.Min(dims[1] - corner.y, tile);
+    ForVectors(k, dims[3], kChannelsAtOnce, [&](const Index& channel) {
+      const auto element = [&](const Index& y, const Index& x) {
+        return elements.Emit(op.getInput(), {(y * (tile + 2)) + x, number, channel});
+      };
+      Transform(k, WinogradTransforms(tile).output, channel.lanes(), rows, element,
+                [&](const Index& y, const Values& row) {
+                  for (int64_t x = 0; x < tile; ++x) {
+                    // Bound again where it is known to be inside, so that no load for it is hoisted
+                    // out of there.
+                    const auto finish = [&] {
+                      const auto inside = [&](const Index& index, int axis) {
+                        return k.Bind(k.Evaluate(index), 0, dims[axis] - 1);
+                      };
+                      const Position position = {corner.image, inside(corner.y + y, 1),
+                                                 inside(corner.x + x, 2), channel};
+                      elements.EmitEpilogue(codegen::Linearize(position, dims), row[x]);
+                    };
+                    (corner.x + x).high() < dims[2] ? finish()
+                                                    : k.If(k.Less(corner.x + x, dims[2]), finish);
+                  }
+                });
+    });
+  });
+  return {.kind = "winograd-out", .tasks = tiles, .flops = FlopsFor(op.getInput())};
+}
+
+}  // namespace sluice::cpu

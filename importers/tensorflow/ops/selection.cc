@@ -1,0 +1,144 @@
+// Ops whose results have as many elements as the data calls for.
+
+#include "importers/common/selection.h"
+
+#include <algorithm>
+
+#include "core/elements.h"
+#include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/registry.h"
+#include "ops/array.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+// To TensorFlow every NaN is different, so each gets a key of its own.
+DistinctRows DistinctElements(const Expansion& op, Value x) {
+  Value keys = ExpandDims(OfRank(x, 1, "the input"), 1);
+  if (IsFloat(x.dtype())) {
+    const Value positions = ExpandDims(Cast(Positions(x, 0), kF64), 1);
+    keys = Concat({Cast(keys, kF64), Where(IsNan(keys), positions, -1)}, 1);
+  }
+  return FindDistinctRows(op.Known(keys), /*sorted=*/false);
+}
+
+Values ExpandUnique(const Expansion& op) {
+  const auto [firsts, counts, inverse] = DistinctElements(op, op[0]);
+  return std::vector{Gather(op[0], Tensor::Vector(firsts)), IndexVector(op, inverse, "out_idx"),
+                     IndexVector(op, counts, "out_idx")};
+}
+
+Values ExpandListDiff(const Expansion& op) {
+  const int64_t unwanted = OfRank(op[1], 1, "the second list").shape()[0].size();
+  const DistinctRows all =
+      DistinctElements(op, Concat({op[1], OfRank(op[0], 1, "the first list")}, 0));
+  Dims kept;
+  for (int64_t i = unwanted; i < std::ssize(all.inverse); ++i) {
+    if (all.firsts[all.inverse[i]] >= unwanted) kept.push_back(i - unwanted);
+  }
+  return std::vector{Gather(op[0], Tensor::Vector(kept)), IndexVector(op, kept, "out_idx")};
+}
+
+Values ExpandPartition(const Expansion& op) {
+  const int64_t count = op.Get<int64_t>("num_partitions");
+  RequireMinimumRank(op[0].type(), op[1].rank(), "the data");
+  Dims sizes = SizesOf(op[0]);
+  OfSizes(op[1], Dims(sizes.begin(), sizes.begin() + op[1].rank()), "the partitions");
+  sizes.erase(sizes.begin(), sizes.begin() + op[1].rank());
+  sizes.insert(sizes.begin(), ElementCount(SizesOf(op[1])));
+  primitive::AssertInRange(op[1], count);
+  Values parts;
+  for (int64_t part = 0; part < count; ++part) {
+    parts.push_back(Gather(primitive::Reshape(op[0], sizes),
+                           TruePositions(op, Equal(primitive::Reshape(op[1], {sizes[0]}), part))));
+  }
+  return parts;
+}
+
+// The thresholds are inputs from the second version on.
+Value ExpandSuppression(const Expansion& op) {
+  const int64_t count = OfRank(op[1], 1, "the scores").shape()[0].size();
+  const Tensor boxes = op.Known(Cast(OfSizes(op[0], {count, 4}, "the boxes"), kF32));
+  const Tensor scores = op.Known(Cast(op[1], kF32));
+  const auto number = [&](size_t input, double fallback) {
+    return input < op.inputs.size()
+               ? Elements<double>(op.Known(OfRank(op[input], 0, "a threshold")))[0]
+               : fallback;
+  };
+  const Suppression rules = {.most = number(2, 0),
+                             .max_overlap = number(3, op.attributes.GetOr("iou_threshold", 0.5)),
+                             .min_score = number(4, Suppression().min_score)};
+  if (rules.most < 0 || std::clamp(rules.max_overlap, 0.0, 1.0) != rules.max_overlap) {
+    Fail("invalid-argument", "cannot keep %g boxes that overlap by at most %g", rules.most,
+         rules.max_overlap);
+  }
+  return op.Constant(
+      Tensor::Vector(SuppressOverlaps(boxes.data<float>(), scores.data<float>(), rules))
+          .Cast(kI32));
+}
+
+// Where the samples of each box lie along one axis of the image: [boxes, samples].
+Value SamplePoints(const Expansion& op, int axis, int64_t samples) {
+  const auto last = static_cast<float>(op[0].shape()[axis + 1].size() - 1);
+  const Value from = Slice(op[1], 1, {axis, axis + 1});
+  const Value to = Slice(op[1], 1, {axis + 2, axis + 3});
+  if (samples == 1) return 0.5 * (from + to) * last;
+  return (from * last) +
+         (Cast(primitive::Iota(op.store, samples), kF32) * ((to - from) * last / (samples - 1)));
+}
+
+Value ExpandCropAndResize(const Expansion& op) {
+  const Dims image = SizesOf(OfRank(op[0], 4, "the images"));
+  const int64_t count = OfRank(op[2], 1, "the box indices").shape()[0].size();
+  OfSizes(op[1], {count, 4}, "the boxes");
+  const Dims crop = KnownIntegers(op, 3, 2, "the crop size");
+  if (std::min({crop[0], crop[1], image[1], image[2]}) < 1)
+    Fail("invalid-argument", "cannot crop %s from %s", ToString(crop), ToString(image));
+  const auto method = op.attributes.GetOr<std::string>("method", "bilinear");
+  if (method != "bilinear" && method != "nearest") FailAsUnsupported("method", method);
+  if (count == 0) return Zeros(op, kF32, {0, crop[0], crop[1], image[3]});
+  primitive::AssertInRange(op[2], image[0]);
+
+  const Value y = primitive::Reshape(SamplePoints(op, 0, crop[0]), {count, crop[0], 1, 1});
+  const Value x = primitive::Reshape(SamplePoints(op, 1, crop[1]), {count, 1, crop[1], 1});
+  const Value pixels =
+      primitive::Reshape(Cast(op[0], kF32), {1, 1, Product(image, 0, 3), image[3]});
+  const auto at = [&](Value row, Value column) {
+    const Value first_row = primitive::Reshape(Cast(op[2], kI64), {count, 1, 1, 1}) * image[1];
+    const Value positions = ((first_row + Cast(row, kI64)) * image[2]) + Cast(column, kI64);
+    return primitive::Reshape(
+        primitive::Gather(pixels, primitive::Reshape(positions, {1, count * crop[0] * crop[1]})),
+        {count, crop[0], crop[1], image[3]});
+  };
+  const auto between = [](Value low, Value high, Value point) {
+    return low + ((high - low) * (point - Floor(point)));
+  };
+  const auto along_row = [&](Value row) { return between(at(row, Floor(x)), at(row, Ceil(x)), x); };
+  const Value samples = method == "nearest" ? at(Floor(y + 0.5), Floor(x + 0.5))
+                                            : between(along_row(Floor(y)), along_row(Ceil(y)), y);
+  const Value is_inside = (y >= 0) & (y <= image[1] - 1) & (x >= 0) & (x <= image[2] - 1);
+  return Where(is_inside, samples, op.attributes.GetOr("extrapolation_value", 0.0));
+}
+
+const bool kRegistered = RegisterTensorFlowOps({
+    {"Where", "T=bool -> i64",
+     [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); }},
+    {"Unique", "T -> T, out_idx=i32", ExpandUnique},
+    {"UniqueWithCounts", "T -> T, out_idx=i32, out_idx=i32", ExpandUnique},
+    {"ListDiff", "T, T -> T, out_idx=i32", ExpandListDiff},
+    {"DynamicPartition", "T, i32 -> num_partitions*T", ExpandPartition},
+    {"NonMaxSuppression", "f32, f32, i32 -> i32", ExpandSuppression},
+    {"NonMaxSuppressionV2", "T=f32, T=f32, i32, T_threshold=f32 -> i32", ExpandSuppression},
+    {"NonMaxSuppressionV3", "T=f32, T=f32, i32, T_threshold=f32, T_threshold=f32 -> i32",
+     ExpandSuppression},
+    {"CropAndResize", "T, f32, i32, i32 -> f32", ExpandCropAndResize},
+});
+
+}  // namespace
+}  // namespace sluice::tensorflow
