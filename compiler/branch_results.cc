@@ -63,7 +63,7 @@ class Joiner {
   };
 
   // Shapes and lengths must stay known, though they pass through a branch.
-  std::optional<Tensor> CommonConstant(const std::vector<Value>& alternatives) const {
+  static std::optional<Tensor> CommonConstant(const std::vector<Value>& alternatives) {
     std::optional<Tensor> common;
     for (const Value value : alternatives) {
       if (IsAbsent(value)) continue;

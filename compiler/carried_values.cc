@@ -12,13 +12,6 @@ namespace {
 constexpr int kMaxAttempts = 16;
 constexpr int64_t kMaxCountedIterations = int64_t{1} << 18;
 
-bool AreSame(Value a, Value b) {
-  if (KeyOf(a) == KeyOf(b)) return true;
-  const std::optional<Tensor> first = ConstantOf(a);
-  const std::optional<Tensor> second = ConstantOf(b);
-  return first && second && first->IdenticalTo(*second);
-}
-
 bool IsEmpty(const List& list) {
   const std::optional<Tensor> length = ConstantOf(list.length);
   return !list.has_items() && length && length->item<int32_t>() == 0;
@@ -64,7 +57,7 @@ bool CarriedValues::Widen(CarriedList& list, const List& next) {
   list.carries_length |= length_varies;
   const bool is_unset = !initial.has_items() && !initial.repeated;
   if (!next.has_items() && !next.repeated && is_unset) return length_varies;
-  if (next.repeated && initial.repeated && next.repeated->IdenticalTo(*initial.repeated))
+  if (next.repeated && initial.repeated && AreSame(*next.repeated, *initial.repeated))
     return length_varies;
   if (next.repeated && is_unset && IsEmpty(initial)) {
     initial.repeated = next.repeated;

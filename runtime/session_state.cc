@@ -63,9 +63,9 @@ class Resolver {
     for (const Endpoint& target : targets) {
       Attempt([&] {
         const std::optional<std::string>& name = target.name();
-        request_.targets.push_back(
-            name ? &RequireOutsideRegions(FindNode(store_, *name, "run"), "run")
-                 : Find(target, "run").node());
+        const Node* node = name ? &FindNode(store_, *name, "run") : Find(target, "run").node();
+        RequireOutsideRegions(*node, "run");
+        request_.targets.push_back(node);
       });
     }
     if (errors_.empty()) return std::move(request_);
@@ -99,8 +99,8 @@ class Resolver {
     return value;
   }
 
-  static const Node& RequireOutsideRegions(const Node& node, std::string_view verb) {
-    if (node.region == nullptr) return node;
+  static void RequireOutsideRegions(const Node& node, std::string_view verb) {
+    if (node.region == nullptr) return;
     throw Error(
         Blame(node, {.code = "escaped-value",
                      .message = absl::StrFormat("cannot %s `%s`: it is inside a branch or a loop",

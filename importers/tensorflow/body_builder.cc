@@ -76,7 +76,8 @@ std::vector<Wire> BodyBuilder::BuildFunction(const std::vector<Wire>& arguments)
     Fail("invalid-node", "the function `%s` takes %s, not %d", flow_.graph.function,
          CountOf(count, "argument"), arguments.size());
   }
-  if ((workshop_.nodes += std::ssize(made_)) > kMaxNodesInCalls)
+  workshop_.nodes += std::ssize(made_);
+  if (workshop_.nodes > kMaxNodesInCalls)
     Fail("unsupported-control-flow", "the model's calls come to over %d nodes", kMaxNodesInCalls);
   for (int i = 0; i < count; ++i) Remember(i, {arguments[i].value.node(), {arguments[i]}}, {});
 

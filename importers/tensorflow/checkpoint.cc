@@ -32,6 +32,8 @@ std::string PrefixInFolder(const fs::path& folder) {
               "a list of checkpoints", state);
     // The path is often one on the machine that trained the model.
     const std::string& latest = state.model_checkpoint_path();
+    if (latest.empty())
+      Fail("invalid-file", "`%s` names no checkpoint", (folder / "checkpoint").string());
     return folder / latest.substr(latest.find_last_of("/\\") + 1);
   }
   std::vector<fs::path> indexes;

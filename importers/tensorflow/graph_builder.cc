@@ -51,7 +51,7 @@ std::vector<Value> GuessOutputs(const Flow& flow, const BodyBuilder& builder) {
 
 std::optional<std::string> ChooseSignature(const std::vector<std::string>& names,
                                            const std::optional<std::string>& wanted) {
-  const std::string name = wanted.value_or(names.size() == 1 ? names[0] : "serving_default");
+  std::string name = wanted.value_or(names.size() == 1 ? names[0] : "serving_default");
   if (std::ranges::count(names, name) > 0) return name;
   if (!wanted) return std::nullopt;
   throw Error(Diagnostic{

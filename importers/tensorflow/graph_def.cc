@@ -98,6 +98,38 @@ void ReadBinaryGraph(std::string_view bytes, ModelRecord& model) {
   ReadGraph(rest, model);
 }
 
+std::vector<std::string_view> FieldsNumbered(uint64_t number, std::string_view message) {
+  std::vector<std::string_view> payloads;
+  WireReader reader(message);
+  while (const std::optional<WireField> field = reader.Next()) {
+    if (field->number == number && field->is_delimited) payloads.push_back(field->payload);
+  }
+  return payloads;
+}
+
+// A SavedModel's objects may share a name. The constant that its saver writes to checkpoints lists
+// the same objects, each with attributes (field 2) that have a kind (1) and a distinct name (2).
+std::map<int, std::string> DistinctVariableNames(const schema::GraphDef& graph) {
+  std::map<int, std::string> names;
+  for (const schema::NodeDef& node : graph.node()) {
+    for (const schema::NodeDef::Entry& entry : node.attr()) {
+      if (entry.value().tensor().string_val_size() != 1) continue;
+      int number = 0;
+      for (const std::string_view object :
+           FieldsNumbered(1, entry.value().tensor().string_val(0))) {
+        for (const std::string_view attribute : FieldsNumbered(2, object)) {
+          const std::vector<std::string_view> name = FieldsNumbered(2, attribute);
+          if (name.size() == 1 &&
+              std::ranges::count(FieldsNumbered(1, attribute), "VARIABLE_VALUE") > 0)
+            names[number] = name[0];
+        }
+        ++number;
+      }
+    }
+  }
+  return names;
+}
+
 std::optional<std::set<std::string>> TrainableVariables(const MetaGraphDef& meta) {
   std::optional<std::set<std::string>> names;
   for (const auto& collection : meta.collection_def()) {
@@ -109,9 +141,12 @@ std::optional<std::set<std::string>> TrainableVariables(const MetaGraphDef& meta
       names->insert(variable.variable_name().substr(0, variable.variable_name().rfind(':')));
     }
   }
-  for (const auto& object : meta.object_graph_def().nodes()) {
+  const std::map<int, std::string> distinct = DistinctVariableNames(meta.graph_def());
+  for (int i = 0; i < meta.object_graph_def().nodes_size(); ++i) {
     if (!names) names.emplace();
-    if (object.variable().trainable()) names->insert(object.variable().name());
+    const auto& variable = meta.object_graph_def().nodes(i).variable();
+    if (variable.trainable())
+      names->insert(distinct.contains(i) ? distinct.at(i) : variable.name());
   }
   return names;
 }

@@ -60,7 +60,9 @@ std::vector<int> LikelyOutputs(const GraphRecord& graph, const Links& links) {
   std::vector<int> varying;
   std::vector<int> fixed;
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-    if (!is_used[i] && !IsChore(graph.nodes[i])) (is_fixed[i] ? fixed : varying).push_back(i);
+    if (is_used[i] || IsChore(graph.nodes[i])) continue;
+    // TensorFlow's Python library leaves shapes behind that it turned out not to need.
+    (is_fixed[i] || graph.nodes[i].op == "Shape" ? fixed : varying).push_back(i);
   }
   return varying.empty() ? fixed : varying;
 }

@@ -134,7 +134,7 @@ Emitted OpEmitter::Emit(Task& task) {
 
   const ElementType* type = DeclaredType(task.record, "T");
   const bool is_of_lists =
-      type && type->name == "variant" && (name == "AddN" || name == "ZerosLike");
+      type != nullptr && type->name == "variant" && (name == "AddN" || name == "ZerosLike");
   const TensorFlowOp* op = FindTensorFlowOp(is_of_lists ? "_" + name + "OfLists" : name);
   if (op == nullptr) {
     throw Error(Diagnostic{.code = "unsupported-op",
@@ -164,7 +164,7 @@ Emitted OpEmitter::Emit(Task& task) {
   return AsEmitted(emitter_.AddOwn(task, std::move(node)));
 }
 
-Node OpEmitter::Bind(Task& task, const TensorFlowOp& op) const {
+Node OpEmitter::Bind(Task& task, const TensorFlowOp& op) {
   Node node = {.op = op.definition};
   std::vector<DType> dtypes;
   for (const Wire& input : task.inputs) {

@@ -37,7 +37,7 @@ class OpEmitter {
   int arrays_per_handle() const { return 1 + static_cast<int>(gradient_sources_.size()); }
 
  private:
-  Node Bind(Task& task, const TensorFlowOp& op) const;
+  static Node Bind(Task& task, const TensorFlowOp& op);
   Emitted EmitVariable(const Task& task);
   Emitted EmitVariableTest(Task& task);
   Emitted EmitVariableAccess(Task& task, const TensorFlowOp& op);

@@ -142,7 +142,7 @@ std::string Describe(const Checkpoint::Entry& entry) {
 // How many letters two keys share at their ends. Renaming usually changes a scope or a suffix.
 size_t Likeness(const std::string& a, const std::string& b) {
   return (std::ranges::mismatch(a, b).in1 - a.begin()) +
-         (std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+         (std::ranges::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).in1 - a.rbegin());
 }
 
 void RequireFit(const std::vector<Need>& needs, const Checkpoint& checkpoint,

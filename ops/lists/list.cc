@@ -33,8 +33,11 @@ List List::From(Value value) {
                .length = node.inputs[0],
                .is_growable = node.attributes.Get<bool>("is_growable"),
                .needs_room = node.attributes.Get<bool>("needs_room")};
-  if (node.inputs.size() > 1) list.items = node.inputs[1];
-  if (node.attributes.Has("repeated")) list.repeated = node.attributes.Get<Tensor>("repeated");
+  if (node.attributes.Has("repeated")) {
+    list.repeated = node.inputs[1];
+  } else if (node.inputs.size() > 1) {
+    list.items = node.inputs[1];
+  }
   return list;
 }
 
@@ -46,7 +49,10 @@ Value List::AsValue() const {
                               {"is_growable", is_growable},
                               {"needs_room", needs_room}}};
   if (has_items()) call.inputs.push_back(items);
-  if (repeated) call.attributes.Set("repeated", *repeated);
+  if (repeated) {
+    call.inputs.push_back(*repeated);
+    call.attributes.Set("repeated", true);
+  }
   return Bundle(*length.node()->store, std::move(call));
 }
 
@@ -61,7 +67,8 @@ List List::Stored(const Shape& shape, int64_t room) const {
   Dims sizes = stored.element_shape.sizes();
   if (!has_items()) {
     sizes.insert(sizes.begin(), std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1}));
-    stored.items = BroadcastTo(store.Constant(repeated.value_or(Tensor::Zeros(dtype, {}))), sizes);
+    stored.items =
+        BroadcastTo(repeated ? *repeated : store.Constant(Tensor::Zeros(dtype, {})), sizes);
     stored.repeated.reset();
   } else if (room > capacity()) {
     const Dims low(sizes.size() + 1);
@@ -90,6 +97,13 @@ std::optional<Tensor> ConstantOf(Value value) {
   const auto is_computed = [](const Node* node) { return node->op->evaluate != nullptr; };
   if (!std::ranges::all_of(sources.nodes(), is_computed)) return std::nullopt;
   return value.node()->store->Known(value);
+}
+
+bool AreSame(Value a, Value b) {
+  if (KeyOf(a) == KeyOf(b)) return true;
+  const std::optional<Tensor> first = IsInteger(a.dtype()) ? ConstantOf(a) : std::nullopt;
+  const std::optional<Tensor> second = first ? ConstantOf(b) : std::nullopt;
+  return first && second && first->IdenticalTo(*second);
 }
 
 bool VariesWithIteration(Value value) {

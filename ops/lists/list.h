@@ -16,8 +16,9 @@ struct List {
   // [capacity, element...], with room for at least one. Without this or `repeated`, no element has
   // been set, and all are zeros.
   Value items;
-  // Every element. A stack of shapes stays in this form, so what is popped can decide a shape.
-  std::optional<Tensor> repeated;
+  // Every element, as a value outside all regions. A stack of shapes stays in this form, so what is
+  // popped can decide a shape, and so does a stack of one weight, which is then never copied.
+  std::optional<Value> repeated;
   bool is_growable = false;  // Setting an element beyond the end lengthens it.
   bool needs_room = false;   // It grew by an amount that only the loop around it can work out.
 
@@ -38,6 +39,8 @@ Shape MergeElementShapes(const Shape& a, const Shape& b);
 
 // The elements of a value that is computed from constants alone.
 std::optional<Tensor> ConstantOf(Value value);
+// Whether they are one value, or equal integer constants.
+bool AreSame(Value a, Value b);
 // Whether it may differ from one iteration of a loop that is being built to the next.
 bool VariesWithIteration(Value value);
 

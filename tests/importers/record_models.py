@@ -79,12 +79,14 @@ def conditionals(x):
     count = tf.Variable(0.0, use_resource=tf.control_flow_v2_enabled())
     yield tf.cond(yes, lambda: tf.assign_add(count, 1) * 1, lambda: tf.assign_sub(count, 5) * 1)
     steps = tf.Variable(0.0, use_resource=True)
-    yield tf.switch_case(tf.cast(yes, "int32"), [lambda: x[0, 0], lambda: tf.assign_add(steps, 2) * 1])
+    yield tf.switch_case(tf.cast(yes, "int32"),
+                         [lambda: x[0, 0], lambda: tf.assign_add(steps, 2) * 1])
 
 
 def loops(x):
     def inner(i, h):
-        return i + 1, tf.while_loop(lambda j, _: j < i, lambda j, g: (j + 1, g * 0.5 + x), (0, h))[1]
+        _, h = tf.while_loop(lambda j, _: j < i, lambda j, g: (j + 1, g * 0.5 + x), (0, h))
+        return i + 1, h
 
     yield tf.while_loop(lambda i, _: i < 3, inner, (0, x))[1]
     yield tf.while_loop(lambda h: tf.reduce_max(h) < 50, lambda h: h * 3, [x])
@@ -105,6 +107,9 @@ def loops(x):
     yield tf.while_loop(lambda i, _: i < 3, pick, (0, x[:, 0]))[1]
     walk = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, h * x[i]), (0, x[3]))[1]
     yield tf.gradients(walk, x)
+    gain = tf.Variable(X[1], use_resource=True)
+    _, scaled = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, h * gain), (0, x))
+    yield tf.gradients(scaled, x)
     yield tf.map_fn(lambda row: tf.map_fn(tf.square, row), x)
 
 
@@ -188,8 +193,8 @@ def save_checkpoints():
 
 def save_module():
     module = tf2.Module()
-    module.scale = tf2.Variable([2.0, 3.0], name="scale")
-    module.calls = tf2.Variable(7, name="calls", trainable=False)
+    module.scale = tf2.Variable([2.0, 3.0])
+    module.calls = tf2.Variable(7, trainable=False)
 
     @tf2.function(input_signature=[tf.TensorSpec([None, 2])], autograph=False)
     def serve(rows):

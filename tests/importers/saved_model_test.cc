@@ -107,6 +107,8 @@ TEST_F(CheckpointTest, OtherFilesAreNamedForWhatTheyAre) {
   folder.Write("notes", "hello");
   EXPECT_TRUE(FailsWith(Restore("notes"), "invalid-file", "not a TensorFlow checkpoint"));
   EXPECT_TRUE(FailsWith(Restore("absent"), "unreadable-file", "absent.index"));
+  Replace("checkpoint", "");
+  EXPECT_TRUE(FailsWith(Restore(""), "invalid-file", "names no checkpoint"));
 }
 
 const std::filesystem::path kSavedModel = kRecordedModels / "saved_model";

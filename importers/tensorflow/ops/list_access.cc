@@ -45,9 +45,10 @@ Value Fetch(const List& list, Value indices, const Shape& shape) {
   model = model.Stored(shape);
   Dims sizes = model.element_shape.sizes();
   if (indices.rank() == 1) sizes.insert(sizes.begin(), indices.shape()[0].size());
+  if (list.repeated)
+    return indices.rank() == 0 ? *list.repeated : BroadcastTo(*list.repeated, sizes);
   if (!list.has_items())
-    return BroadcastTo(
-        GraphOf(list).Constant(list.repeated.value_or(Tensor::Zeros(list.dtype, {}))), sizes);
+    return BroadcastTo(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})), sizes);
   if (AreFirstPositions(indices) && sizes[0] <= list.capacity())
     return Slice(list.items, 0, {0, sizes[0]});
   const Value table = primitive::Reshape(
@@ -68,6 +69,15 @@ List Put(List list, Value indices, Value items, Combine combine) {
 void RequireItemType(const List& list, Value item) {
   if (item.dtype() == list.dtype) return;
   Fail("type-mismatch", "a list of %s cannot hold %s", ToString(list.dtype), ToString(item.type()));
+}
+
+// The same value at the top level, if it is there already or is an integer constant.
+std::optional<Value> OutsideRegions(Value value) {
+  if (value.node()->region == nullptr) return value;
+  const std::optional<Tensor> known = IsInteger(value.dtype()) ? ConstantOf(value) : std::nullopt;
+  if (!known) return std::nullopt;
+  const ContextChange top = AtTopLevel(*value.node()->store);
+  return value.node()->store->Constant(*known);
 }
 
 // With `items` and a new length. In a loop the room for that comes later.
@@ -149,13 +159,11 @@ std::vector<Value> JoinedItems(const List& list, const Shape& shape) {
 List Pushed(List list, Value item) {
   RequireItemType(list, item);
   const Value position = list.length;
-  if (!list.has_items() && IsInteger(item.dtype())) {
-    const std::optional<Tensor> known = ConstantOf(item);
+  if (const std::optional<Value> same = list.has_items() ? std::nullopt : OutsideRegions(item)) {
     const std::optional<Tensor> length = ConstantOf(position);
-    if (known && (list.repeated ? list.repeated->IdenticalTo(*known)
-                                : length && length->item<int32_t>() == 0)) {
+    if (list.repeated ? AreSame(*list.repeated, *same) : length && length->item<int32_t>() == 0) {
       list.element_shape = MergeElementShapes(list.element_shape, item.shape());
-      list.repeated = known;
+      list.repeated = same;
       list.length = position + 1;
       return list;
     }

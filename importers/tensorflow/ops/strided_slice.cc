@@ -66,8 +66,8 @@ class Selection {
   Value Take(Value x) const {
     const bool is_whole = counts_ == source_ && steps_ == Dims(steps_.size(), 1);
     x = Reshape(is_whole ? x : primitive::Slice(x, starts_, steps_, counts_), result_);
-    for (auto pick = picks_.rbegin(); pick != picks_.rend(); ++pick)
-      x = Gather(x, pick->second, {.axis = pick->first});
+    for (size_t i = picks_.size(); i-- > 0;)
+      x = Gather(x, picks_[i].second, {.axis = picks_[i].first});
     return x;
   }
 
