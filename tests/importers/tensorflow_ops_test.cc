@@ -60,6 +60,7 @@ TEST_P(TensorFlowOpsTest, Elementwise) { CheckAll("elementwise", GetParam()); }
 TEST_P(TensorFlowOpsTest, Arrays) { CheckAll("arrays", GetParam()); }
 TEST_P(TensorFlowOpsTest, Reductions) { CheckAll("reductions", GetParam()); }
 TEST_P(TensorFlowOpsTest, Networks) { CheckAll("networks", GetParam()); }
+TEST_P(TensorFlowOpsTest, Selection) { CheckAll("selection", GetParam()); }
 TEST_P(TensorFlowOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
 TEST(TensorFlowRegistryTest, EachOpHasACase) {
@@ -87,7 +88,7 @@ TEST(TensorFlowRegistryTest, EachOpHasACase) {
     if (file.path().extension() != ".pb" && file.path().filename() != "saved_model") continue;
     for (const auto& [op, count] : Summarize(Unwrap(Load(file.path()))).ops) tested.insert(op);
   }
-  for (const char* topic : {"elementwise", "arrays", "reductions", "networks"}) {
+  for (const char* topic : {"elementwise", "arrays", "reductions", "networks", "selection"}) {
     for (const OpCase& test : ReadCases(topic)) tested.insert(test.head);
   }
   for (const std::string& op : tensorflow::SupportedOpNames()) {

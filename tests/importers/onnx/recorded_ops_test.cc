@@ -110,15 +110,14 @@ TEST_P(OnnxRecordedOpsTest, ALoopThatStacksNothingMayDependOnLargeData) {
   EXPECT_TRUE(Matches(Outputs({{"go", true}, {"x", Counting({1000})}})[0], Floats(expected)));
 }
 
-TEST_P(OnnxRecordedOpsTest, ALoopThatGrowsIsRefused) {
+TEST_P(OnnxRecordedOpsTest, ALoopMayGrow) {
   Open(R"(g (int64 n, float[1] x) => (float[] y) {
       y = Loop (n, , x) <body = b (int64 i, bool c, float[] v) => (bool again, float[] next) {
         again = Identity (c)
         next = Concat <axis = 0> (v, x)
       }>
     })");
-  EXPECT_TRUE(
-      FailsWith(Try({{"n", int64_t{2}}, {"x", Floats({1})}}), "shape-mismatch", "becomes f32[2]"));
+  EXPECT_TRUE(Matches(Outputs({{"n", int64_t{2}}, {"x", Floats({7})}})[0], Floats({7, 7, 7})));
 }
 
 constexpr const char* kRunningSum = R"(num_scan_inputs = 1,
