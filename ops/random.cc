@@ -71,7 +71,7 @@ Value Truncated(const Draw& draw) {
   const Value target = ((2 * draw.Unit(draw.wide())) - 1) * edge;
   const double slope = 1 / (2 * std::numbers::inv_sqrtpi);
   Value x =
-      target * (slope + ((std::numbers::sqrt2 / edge - slope) * Square(Square(target / edge))));
+      target * (slope + (((std::numbers::sqrt2 / edge) - slope) * Square(Square(target / edge))));
   for (int step = draw.wide() == kF64 ? kNewtonStepsForF64 : kNewtonStepsForF32; step > 0; --step) {
     x -= (Erf(x) - target) * Exp(x * x) * slope;
   }
@@ -130,7 +130,7 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
 }  // namespace
 
 Like::Like(Graph graph, DType dtype, const Dims& dims, Location location)
-    : value_(BroadcastTo(graph.store().Materialize(0, dtype, location), dims, location)) {}
+    : value_(BroadcastTo(Cast(graph.Constant(0, location), dtype, location), dims, location)) {}
 
 Value RandomUniform(const Like& like, double low, double high, RandomOptions options,
                     Location location) {

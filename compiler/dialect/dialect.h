@@ -18,6 +18,7 @@ namespace sluice::ir {
 mlir::LogicalResult VerifyPrimitive(mlir::Operation* op);
 
 template <typename Op>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): MLIR derives from its traits indirectly.
 struct Primitive : mlir::OpTrait::TraitBase<Op, Primitive> {
   // NOLINTNEXTLINE(readability-identifier-naming): MLIR looks for this name.
   static mlir::LogicalResult verifyTrait(mlir::Operation* op) { return VerifyPrimitive(op); }

@@ -124,6 +124,28 @@ absl::Status HelpersInAnotherFile() {
   return Run(graph, {{counts, 1}}, {half, squashed});
 }
 
+absl::Status ControlFlow() {
+  Graph graph;
+  const Value x = graph.Constant(Tensor::Zeros(kF32, {2}));
+  Value inner;
+  const auto doubled = [&] { return inner = x * 2; };
+  const auto rounded = [&] { return Cast(x, kI32); };
+  const Value either = Cond(Sum(x) > 0, doubled, rounded);
+  const auto is_large = [](Value carried) { return Sum(carried) > 1; };
+  const auto shrink = [](Value carried) { return Mean(carried); };
+  const Value last = sluice::While({x}, is_large, shrink)[0];
+  const Value escaped = inner + 1;
+  return Run(graph, {}, {either, last, escaped});
+}
+
+absl::Status UnorderedWrites() {
+  Graph graph;
+  const sluice::Variable count = graph.Variable("count", 0);
+  const Value added = AssignAdd(count, 1);
+  const Value cleared = Assign(count, 0);
+  return Run(graph, {}, {added, cleared});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -134,6 +156,8 @@ int main(int argc, char** argv) {
       {"misspelt_names", MisspeltNames},
       {"index_out_of_range", IndexOutOfRange},
       {"bad_nodes", BadNodes},
+      {"control_flow", ControlFlow},
+      {"unordered_writes", UnorderedWrites},
       {"shape_known_only_when_fed", ShapeKnownOnlyWhenFed},
       {"division_by_zero", DivisionByZero},
       {"helpers_in_another_file", HelpersInAnotherFile},
