@@ -38,10 +38,19 @@ std::string ReadLine(const fs::path& file, int number) {
   return line;
 }
 
+// Sluice's templates that call users' lambdas are inlined into users' functions, and lose their
+// namespace there.
+bool IsInSluicesTemplates(const fs::path& file) {
+  const std::string folder = "/" + file.parent_path().string();
+  return file.extension() == ".h" &&
+         (folder.ends_with("/ops/nn") ||
+          (folder.ends_with("/frontend") && file.stem() == "control_flow"));
+}
+
 bool IsUsersCode(const SourceFrame& frame) {
-  return frame.line > 0 && !frame.function.starts_with("sluice::") &&
-         !frame.function.starts_with("std::") && !frame.function.starts_with("__") &&
-         frame.file.find("/include/c++/") == std::string::npos;
+  return frame.line > 0 && !IsInSluicesTemplates(frame.file) &&
+         !frame.function.starts_with("sluice::") && !frame.function.starts_with("std::") &&
+         !frame.function.starts_with("__") && frame.file.find("/include/c++/") == std::string::npos;
 }
 
 // Innermost first, and no further out than `main`.
@@ -61,6 +70,8 @@ std::vector<SourceFrame> UsersFrames(std::span<void* const> return_addresses) {
 bool IsSignatureOf(const std::string& signature, std::string function) {
   function = function.substr(0, function.find('<'));
   function = function.substr(function.rfind(':') + 1);
+  // A lambda's signature starts with that of the function around it, which is one of its callers.
+  if (signature.find(")::<lambda") != std::string::npos) return function == "operator()";
   return std::ranges::any_of(std::string_view(" :*&"), [&](char before) {
     return (" " + signature).find(before + function + "(") != std::string::npos;
   });
