@@ -75,7 +75,7 @@ TEST_F(LargeContraction, WinogradTilesOfBothSizesWithEdgesAndAnEpilogue) {
       Convolution(In({2, 21, 30, 70}), SmallIntegers({3, 3, 70, 53}), {.padding = Padding::kSame});
   ExpectWinogradNearTheReference(Relu(large + In({53}) + In({2, 21, 30, 53})));
   ExpectWinogradNearTheReference(
-      Convolution(In({1, 9, 9, 256}), SmallIntegers({3, 3, 256, 192}), {.low = {0, 1}}));
+      Convolution(In({16, 7, 3, 128}), SmallIntegers({3, 3, 128, 96}), {.low = {0, 1}}));
   ExpectWinogradNearTheReference(Convolution(In({4, 18, 18, 64}), In({3, 3, 64, 64})));
 }
 
