@@ -84,7 +84,7 @@ clang_tidy = aspect(
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_clang_tidy": attr.label(default = "@llvm//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
-        "_headers": attr.label(default = "//tools/bazel:lint_headers", allow_single_file = True),
+        "_headers": attr.label(default = "//tools/bazel:common_headers", allow_single_file = True),
     },
     fragments = ["cpp"],
 )

@@ -2,12 +2,17 @@
 
 COMMON_HEADERS = [
     "absl/container/flat_hash_map.h",
+    "absl/container/flat_hash_set.h",
     "absl/status/statusor.h",
+    "absl/strings/str_cat.h",
     "absl/strings/str_format.h",
     "absl/strings/str_join.h",
     "algorithm",
     "array",
+    "chrono",
     "cmath",
+    "complex",
+    "deque",
     "filesystem",
     "functional",
     "map",
@@ -20,6 +25,8 @@ COMMON_HEADERS = [
     "set",
     "span",
     "string",
+    "thread",
+    "unordered_map",
     "variant",
     "vector",
 ]
