@@ -1,6 +1,7 @@
 #include "api/load.h"
 
 #include "core/error.h"
+#include "frontend/node_store.h"
 #include "importers/mapped_file.h"
 #include "importers/model_format.h"
 #include "importers/onnx/graph_builder.h"
@@ -9,6 +10,18 @@
 #include "importers/tensorflow/graph_def.h"
 
 namespace sluice {
+namespace {
+
+void ChooseSignature(const Graph& graph, const std::optional<std::string>& wanted) {
+  if (wanted) return graph.store().UseSignature(*wanted);
+  const std::vector<Signature> signatures = graph.signatures();
+  for (const Signature& signature : signatures) {
+    if (signatures.size() == 1 || signature.name == "serving_default")
+      graph.store().UseSignature(signature.name);
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions& options) {
   return CatchErrors([&]() -> absl::StatusOr<Graph> {
@@ -30,8 +43,10 @@ absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions&
       const std::filesystem::path index = model.parent_path() / "variables/variables.index";
       if (std::error_code ignored; exists(index, ignored)) checkpoint = index;
     }
-    return tensorflow::BuildGraph(tensorflow::ReadModel(file.bytes(), model, format, options.tags),
-                                  checkpoint, options.signature);
+    Graph graph = tensorflow::BuildGraph(
+        tensorflow::ReadModel(file.bytes(), model, format, options.tags), checkpoint);
+    ChooseSignature(graph, options.signature);
+    return graph;
   });
 }
 

@@ -9,26 +9,22 @@
 namespace sluice {
 namespace {
 
-// The keys of a signature are nodes called "input:KEY" and "output:KEY".
-std::vector<GraphSummary::Port> Keys(const std::vector<const Node*>& nodes, std::string_view kind) {
+std::vector<GraphSummary::Port> Keys(const std::vector<Signature::Port>& ports) {
   std::vector<GraphSummary::Port> keys;
-  for (const Node* node : nodes) {
-    if (node->name.starts_with(kind))
-      keys.push_back(
-          {node->name.substr(kind.size()), node->defect ? Value(node, 0) : node->inputs[0]});
-  }
+  for (const auto& [key, value] : ports) keys.push_back({key, value});
   return keys;
 }
 
 void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSummary& summary) {
-  std::vector<GraphSummary::Port> keys = Keys(nodes, "output:");
+  const Signature signature = graph.signature() != nullptr ? *graph.signature() : Signature();
+  std::vector<GraphSummary::Port> keys = Keys(signature.outputs);
   const auto key_of = [](const GraphSummary::Port& port) { return KeyOf(port.value); };
   for (const Value output : graph.outputs()) {
     const auto key = std::ranges::find(keys, KeyOf(output), key_of);
     summary.outputs.push_back(key != keys.end() ? *key : GraphSummary::Port{output.name(), output});
     if (key != keys.end()) keys.erase(key);
   }
-  summary.inputs = Keys(nodes, "input:");
+  summary.inputs = Keys(signature.inputs);
   const auto is_key = [&](Value value) {
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
@@ -65,10 +61,9 @@ GraphSummary Summarize(const Graph& graph) {
   const std::vector<const Node*> nodes = graph.store().nodes();
   AddPorts(graph, nodes, summary);
   CountOps(nodes, summary);
-  if (const Node* listing = graph.store().Find("signatures:")) {
-    summary.signatures = listing->attributes.GetOr("names", summary.signatures);
-    summary.signature = listing->attributes.GetOr("chosen", summary.signature);
-  }
+  for (const Signature& signature : graph.signatures())
+    summary.signatures.push_back(signature.name);
+  if (graph.signature() != nullptr) summary.signature = graph.signature()->name;
   for (const Variable& variable : graph.Variables()) {
     const Node& node = *variable.node();
     // The counters of a model's random ops and the answers to its tests are not its own.

@@ -7,6 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include <mutex>
+#include "absl/hash/hash.h"
+#include "absl/types/span.h"
 #include "core/symbolizer.h"
 
 namespace sluice {
@@ -15,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxFrames = 48;
+constexpr size_t kRecentStacks = 1024;
 
 // Compilers record the path that they were given, which is often relative to a build's root. That
 // is usually the working directory or one above it, or above the executable.
@@ -92,34 +96,76 @@ std::vector<SourceFrame> CallersOf(const SourceFrame& definition, std::vector<So
 
 }  // namespace
 
+// A loop that builds a graph makes most of its nodes from a few stacks, so each is kept only once.
+class DefinitionSite::CallStack {
+ public:
+  CallStack(const std::source_location& location, std::span<void* const> return_addresses)
+      : location_(location), return_addresses_(return_addresses.begin(), return_addresses.end()) {}
+
+  static std::shared_ptr<const CallStack> Find(const std::source_location& location,
+                                               std::span<void* const> return_addresses) {
+    thread_local std::array<std::shared_ptr<const CallStack>, kRecentStacks> recent;
+    const size_t hash = absl::HashOf(
+        location.line(), absl::MakeConstSpan(return_addresses.data(), return_addresses.size()));
+    std::shared_ptr<const CallStack>& stack = recent[hash % kRecentStacks];
+    if (!stack || !stack->Is(location, return_addresses))
+      stack = std::make_shared<CallStack>(location, return_addresses);
+    return stack;
+  }
+
+  std::shared_ptr<const Text> text() const {
+    std::call_once(symbolized_, [this] {
+      const SourceFrame definition = {.function = location_.function_name(),
+                                      .file = fs::path(location_.file_name()).lexically_normal(),
+                                      .line = static_cast<int>(location_.line()),
+                                      .column = static_cast<int>(location_.column())};
+      std::vector<SourceFrame> frames = CallersOf(definition, UsersFrames(return_addresses_));
+      frames.insert(frames.begin(), definition);
+      text_ = std::make_shared<Text>(
+          Text{std::move(frames), ReadLine(definition.file, definition.line)});
+    });
+    return text_;
+  }
+
+ private:
+  bool Is(const std::source_location& location, std::span<void* const> return_addresses) const {
+    return location.line() == location_.line() && location.column() == location_.column() &&
+           location.file_name() == location_.file_name() &&
+           std::ranges::equal(return_addresses, return_addresses_);
+  }
+
+  std::source_location location_;
+  std::vector<void*> return_addresses_;
+  mutable std::once_flag symbolized_;
+  mutable std::shared_ptr<const Text> text_;
+};
+
 DefinitionSite DefinitionSite::Capture(const std::source_location& location) {
-  std::array<void*, kMaxFrames> frames;
-  const int count = backtrace(frames.data(), kMaxFrames);
   DefinitionSite site;
-  site.location_ = location;
-  site.return_addresses_.assign(frames.begin(), frames.begin() + count);
+  if (location.line() == 0) return site;
+  std::array<void*, kMaxFrames> frames;
+  const size_t count = backtrace(frames.data(), kMaxFrames);
+  site.stack_ = CallStack::Find(location, {frames.data(), count});
   return site;
 }
 
-DefinitionSite DefinitionSite::Recorded(std::vector<SourceFrame> frames) {
+DefinitionSite DefinitionSite::Recorded(std::vector<SourceFrame> frames, std::string excerpt) {
   DefinitionSite site;
   if (!frames.empty())
-    site.recorded_ = std::make_shared<std::vector<SourceFrame>>(std::move(frames));
+    site.recorded_ = std::make_shared<Text>(Text{std::move(frames), std::move(excerpt)});
   return site;
+}
+
+std::shared_ptr<const DefinitionSite::Text> DefinitionSite::text() const {
+  return stack_ ? stack_->text() : recorded_;
 }
 
 void DefinitionSite::Describe(Subject& subject) const {
-  if (recorded_) {
-    subject.location = recorded_->front();
-    subject.callers.assign(recorded_->begin() + 1, recorded_->end());
-  } else if (location_.line() > 0) {
-    subject.location = {.function = location_.function_name(),
-                        .file = fs::path(location_.file_name()).lexically_normal(),
-                        .line = static_cast<int>(location_.line()),
-                        .column = static_cast<int>(location_.column())};
-    subject.excerpt = ReadLine(subject.location.file, subject.location.line);
-    subject.callers = CallersOf(subject.location, UsersFrames(return_addresses_));
-  }
+  const std::shared_ptr<const Text> known = text();
+  if (!known) return;
+  subject.location = known->frames.front();
+  subject.excerpt = known->excerpt;
+  subject.callers.assign(known->frames.begin() + 1, known->frames.end());
 }
 
 }  // namespace sluice

@@ -12,20 +12,28 @@ namespace sluice {
 // Where a node was defined. Recording one is cheap; turning it into text waits for a diagnostic.
 class DefinitionSite {
  public:
+  struct Text {
+    std::vector<SourceFrame> frames;  // The definition, then its callers, innermost first.
+    std::string excerpt;              // The definition's line.
+  };
+
   DefinitionSite() = default;
 
   // A line of the running program, and the calls that led to it.
   static DefinitionSite Capture(const std::source_location& location);
-  // What a model file says, innermost frame first. Such files are never opened for an excerpt.
-  static DefinitionSite Recorded(std::vector<SourceFrame> frames);
+  // What a model file says. The files that it names are never opened.
+  static DefinitionSite Recorded(std::vector<SourceFrame> frames, std::string excerpt = "");
 
+  // Sites with the same line and callers share their text. Null if the site is unknown.
+  std::shared_ptr<const Text> text() const;
   // Fills in the location, the excerpt and the callers.
   void Describe(Subject& subject) const;
 
  private:
-  std::source_location location_;
-  std::vector<void*> return_addresses_;
-  std::shared_ptr<const std::vector<SourceFrame>> recorded_;
+  class CallStack;
+
+  std::shared_ptr<const CallStack> stack_;
+  std::shared_ptr<const Text> recorded_;
 };
 
 }  // namespace sluice

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <cstdint>
+#include <string_view>
 #include "absl/status/status.h"
 
 namespace sluice {
@@ -27,6 +29,14 @@ struct Subject {
   std::string help;
 };
 
+// The turn of a loop in which something happened.
+struct Iteration {
+  std::string loop;   // The node's name.
+  int64_t index = 0;  // From zero.
+};
+
+enum class Severity : uint8_t { kError, kWarning };
+
 // One thing that is wrong. A status that Sluice returns holds one or more:
 //
 //   for (const Diagnostic& problem : Diagnostics(result.status())) {
@@ -36,7 +46,10 @@ struct Diagnostic {
   std::string code;  // Stable; docs/diagnostics.md lists them.
   std::string message;
   std::vector<Subject> subjects;
+  std::vector<Iteration> iterations;  // Of an error at run time; the outermost loop first.
+  std::vector<std::string> notes;
   std::string help;
+  Severity severity = Severity::kError;
 };
 
 // The diagnostics behind a status, whose message is the same thing as text. None if it is OK.
@@ -49,5 +62,8 @@ std::string ToText(const std::vector<Diagnostic>& diagnostics, bool color = fals
 
 // A JSON array with one object for each diagnostic.
 std::string ToJson(const std::vector<Diagnostic>& diagnostics);
+
+// Text with its control characters escaped, so that it cannot drive a terminal.
+std::string Printable(std::string_view text);
 
 }  // namespace sluice

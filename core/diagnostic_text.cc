@@ -19,26 +19,6 @@ constexpr const char* kRed = "1;31";
 constexpr const char* kBlue = "1;34";
 constexpr const char* kBold = "1";
 
-// Keeps users' text from driving the terminal.
-std::string Printable(std::string_view text) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (byte == '\t') {
-      result += ' ';
-    } else if (byte < 0x20 || byte == 0x7f) {
-      absl::StrAppendFormat(&result, "\\x%02x", byte);
-    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // The C1 controls, in UTF-8.
-      absl::StrAppendFormat(&result, "\\u%04x", next);
-      ++i;
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
-}
-
 std::string Position(const SourceFrame& frame) {
   std::string text = frame.file;
   if (frame.line > 0) absl::StrAppend(&text, ":", frame.line);
@@ -124,6 +104,25 @@ class Writer {
 };
 
 }  // namespace
+
+std::string Printable(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
+    if (byte == '\t') {
+      result += ' ';
+    } else if (byte < 0x20 || byte == 0x7f) {
+      absl::StrAppendFormat(&result, "\\x%02x", byte);
+    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // The C1 controls, in UTF-8.
+      absl::StrAppendFormat(&result, "\\u%04x", next);
+      ++i;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
 
 std::string ToText(const std::vector<Diagnostic>& diagnostics, bool color) {
   Writer writer(color);

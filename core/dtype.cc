@@ -24,7 +24,8 @@ constexpr auto kTraits = std::to_array<Traits>({{"?", 0},
                                                 {"u64", 8},
                                                 {"f16", 2},
                                                 {"f32", 4},
-                                                {"f64", 8}});
+                                                {"f64", 8},
+                                                {"c64", 8}});
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <ostream>
 #include <string>
@@ -22,6 +23,7 @@ enum class DType : uint8_t {
   kF16,
   kF32,
   kF64,
+  kC64,  // Two f32s. It can be fed and fetched, but only the ops of loaded models compute with it.
 };
 
 inline constexpr DType kBool = DType::kBool;
@@ -36,6 +38,7 @@ inline constexpr DType kU64 = DType::kU64;
 inline constexpr DType kF16 = DType::kF16;
 inline constexpr DType kF32 = DType::kF32;
 inline constexpr DType kF64 = DType::kF64;
+inline constexpr DType kC64 = DType::kC64;
 
 constexpr bool IsFloat(DType dtype) { return dtype >= kF16 && dtype <= kF64; }
 constexpr bool IsSignedInteger(DType dtype) { return dtype >= kI8 && dtype <= kI64; }
@@ -61,7 +64,8 @@ class Half {
 };
 
 template <typename T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half>;
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half> ||
+                  std::is_same_v<T, std::complex<float>>;
 
 template <Element T>
 constexpr DType DTypeOf() {
@@ -69,6 +73,8 @@ constexpr DType DTypeOf() {
     return kBool;
   } else if constexpr (std::is_same_v<T, Half>) {
     return kF16;
+  } else if constexpr (std::is_same_v<T, std::complex<float>>) {
+    return kC64;
   } else if constexpr (sizeof(T) == 1) {
     return std::is_signed_v<T> ? kI8 : kU8;
   } else if constexpr (sizeof(T) == 2) {

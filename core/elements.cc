@@ -35,6 +35,8 @@ void InElementType(DType dtype, const Body& body) {
       return body(float{});
     case kF64:
       return body(double{});
+    case kC64:
+      Fail("type-mismatch", "complex numbers cannot be used here");
     case DType::kUnknown:
       Fail("internal", "a tensor has no element type");
   }

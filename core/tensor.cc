@@ -28,12 +28,17 @@ std::shared_ptr<std::byte> Allocate(size_t bytes) {
 }  // namespace
 
 Tensor Tensor::Uninitialized(DType dtype, Dims dims) {
+  std::shared_ptr<std::byte> memory = Allocate(ElementCount(dims) * SizeOf(dtype));
+  return Over(std::move(memory), dtype, std::move(dims));
+}
+
+Tensor Tensor::Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims) {
   if (dtype == DType::kUnknown) Fail("type-mismatch", "a tensor needs an element type");
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.size_ = ElementCount(dims);
   tensor.dims_ = std::move(dims);
-  tensor.storage_ = Allocate(tensor.size_ * SizeOf(dtype));
+  tensor.storage_ = std::move(memory);
   return tensor;
 }
 

@@ -44,6 +44,9 @@ class Tensor {
   }
   static Tensor Zeros(DType dtype, Dims dims);
   static Tensor Uninitialized(DType dtype, Dims dims);
+  // Over writable memory that is already there, such as a private mapping of a file. It must be
+  // aligned to 64 bytes.
+  static Tensor Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims);
 
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }

@@ -85,6 +85,33 @@ std::vector<Value> Graph::outputs() const { return store_->outputs(); }
 
 void Graph::set_outputs(std::vector<Value> outputs) { store_->set_outputs(std::move(outputs)); }
 
+absl::Status Graph::AddSignature(Signature signature) {
+  return CatchErrors([&] {
+    const ContextChange top = AtTopLevel(*store_);
+    for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+      for (const auto& [key, value] : *ports) {
+        store_->CheckUsable(value);
+        if (std::ranges::count(*ports, key, &Signature::Port::key) > 1)
+          Fail("duplicate-name", "the signature `%s` has the key `%s` twice", signature.name, key);
+      }
+    }
+    for (const Effect& target : signature.targets) store_->CheckUsable(target.value());
+    store_->AddSignature(std::move(signature));
+    return absl::OkStatus();
+  });
+}
+
+std::vector<Signature> Graph::signatures() const { return store_->signatures(); }
+
+absl::Status Graph::UseSignature(std::string_view name) {
+  return CatchErrors([&] {
+    store_->UseSignature(name);
+    return absl::OkStatus();
+  });
+}
+
+const Signature* Graph::signature() const { return store_->signature_in_use(); }
+
 absl::Status Graph::status() const {
   std::vector<Diagnostic> diagnostics;
   for (const Node* node : store_->nodes()) {

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "frontend/signature.h"
 #include "frontend/value.h"
 #include "frontend/variable.h"
 
@@ -63,6 +64,15 @@ class Graph {
   // What is fetched when nothing else is asked for: for a loaded model, its results.
   std::vector<Value> outputs() const;
   void set_outputs(std::vector<Value> outputs);
+
+  // Fails if its name or one of its keys is taken, or a value is not at this graph's top level.
+  absl::Status AddSignature(Signature signature);
+  std::vector<Signature> signatures() const;
+  // Makes a signature's keys names for their values, ahead of those of nodes, and its outputs the
+  // graph's.
+  absl::Status UseSignature(std::string_view name);
+  // Null if none is in use.
+  const Signature* signature() const;
 
   // The errors of every node so far.
   absl::Status status() const;

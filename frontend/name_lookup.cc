@@ -55,7 +55,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 std::string_view WithoutScope(std::string_view name) { return name.substr(name.rfind('/') + 1); }
 
 // The names that are closest to `wanted`, if any is close. A wrong scope counts as one edit.
-std::vector<std::string> NearestNames(const std::vector<const Node*>& nodes,
+std::vector<std::string> NearestNames(const std::vector<std::string_view>& names,
                                       std::string_view wanted) {
   size_t best = std::max<size_t>(WithoutScope(wanted).size() / 3, 1);
   const auto distance = [&](std::string_view a, std::string_view b) {
@@ -63,10 +63,7 @@ std::vector<std::string> NearestNames(const std::vector<const Node*>& nodes,
     return gap > best ? gap : EditDistance(a, b);
   };
   std::vector<std::string> nearest;
-  for (const Node* node : nodes) {
-    std::string_view name = node->name;
-    if (name.starts_with("input:") || name.starts_with("output:"))
-      name.remove_prefix(name.find(':') + 1);
+  for (const std::string_view name : names) {
     const size_t edits =
         std::min(distance(wanted, name), distance(WithoutScope(wanted), WithoutScope(name)) + 1);
     if (edits < best) nearest.clear();
@@ -77,18 +74,33 @@ std::vector<std::string> NearestNames(const std::vector<const Node*>& nodes,
   return nearest;
 }
 
-// A model's signature is a node for each key, "input:KEY" or "output:KEY", which reads its tensor.
-const Node* FindSignatureKey(const NodeStore& store, std::string_view key, std::string_view verb) {
-  const Node* input = store.Find("input:" + std::string(key));
-  const Node* output = store.Find("output:" + std::string(key));
-  const Node* node = input == nullptr || (verb == "fetch" && output != nullptr) ? output : input;
-  if (node != nullptr && node->defect) throw Error(*node->defect);
-  return node;
+std::optional<Value> FindSignatureKey(const NodeStore& store, std::string_view key,
+                                      std::string_view verb) {
+  const Signature* signature = store.signature_in_use();
+  if (signature == nullptr) return std::nullopt;
+  std::array sides = {&signature->inputs, &signature->outputs};
+  if (verb == "fetch") std::ranges::reverse(sides);
+  for (const std::vector<Signature::Port>* ports : sides) {
+    const auto port = std::ranges::find(*ports, key, &Signature::Port::key);
+    if (port == ports->end()) continue;
+    // An importer's stand-in for a key whose tensor it could not give.
+    if (const Node& node = *port->value.node(); node.defect && node.attributes.Has("key"))
+      throw Error(*node.defect);
+    return port->value;
+  }
+  return std::nullopt;
 }
 
 std::string Advice(const NodeStore& store, std::string_view name, std::string_view verb) {
   const std::vector<const Node*> nodes = store.nodes();
-  std::vector<std::string> names = NearestNames(nodes, name);
+  std::vector<std::string_view> known;
+  if (const Signature* signature = store.signature_in_use()) {
+    for (const auto* ports : {&signature->inputs, &signature->outputs}) {
+      for (const Signature::Port& port : *ports) known.push_back(port.key);
+    }
+  }
+  for (const Node* node : nodes) known.push_back(node->name);
+  std::vector<std::string> names = NearestNames(known, name);
   if (!names.empty()) return "did you mean `" + absl::StrJoin(names, "` or `") + "`?";
   if (verb != "feed") return "";
   for (const Node* node : nodes) {
@@ -103,7 +115,7 @@ std::string Advice(const NodeStore& store, std::string_view name, std::string_vi
 }  // namespace
 
 const Node& FindNode(const NodeStore& store, std::string_view name, std::string_view verb) {
-  if (const Node* key = FindSignatureKey(store, name, verb)) return *key->inputs[0].node();
+  if (const std::optional<Value> value = FindSignatureKey(store, name, verb)) return *value->node();
   const std::string_view node_name = Parse(store, name).node;
   if (const Node* node = store.Find(node_name)) return *node;
   throw Error(Diagnostic{
@@ -113,7 +125,7 @@ const Node& FindNode(const NodeStore& store, std::string_view name, std::string_
 }
 
 Value FindValue(const NodeStore& store, std::string_view name, std::string_view verb) {
-  if (const Node* key = FindSignatureKey(store, name, verb)) return key->inputs[0];
+  if (const std::optional<Value> value = FindSignatureKey(store, name, verb)) return *value;
   const Node& node = FindNode(store, name, verb);
   const int output = Parse(store, name).output;
   if (output < std::ssize(node.types)) return {&node, output};

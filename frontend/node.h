@@ -13,6 +13,7 @@
 namespace sluice {
 
 class NodeStore;
+struct Circumstances;
 struct OpDef;
 
 // A branch, or the body of a loop. Its nodes may use those of the regions around it.
@@ -48,6 +49,7 @@ struct Node {
   std::shared_ptr<const Diagnostic> defect;
   // In a specialised graph, the user's node that this one helps to compute.
   const Node* origin = nullptr;
+  std::shared_ptr<const Circumstances> circumstances;  // Of that; null if there are none.
 
   NodeStore* store = nullptr;
   int64_t id = 0;  // Its position in the graph.

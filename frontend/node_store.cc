@@ -113,12 +113,16 @@ const Node* NodeStore::Find(std::string_view name) const {
   return entry != by_name_.end() ? entry->second : nullptr;
 }
 
-std::vector<const Node*> NodeStore::nodes() const {
+std::vector<const Node*> NodeStore::nodes(int64_t first) const {
   const std::scoped_lock lock(mutex_);
   std::vector<const Node*> nodes;
-  nodes.reserve(nodes_.size());
-  for (const Node& node : nodes_) nodes.push_back(&node);
+  for (int64_t id = first; id < std::ssize(nodes_); ++id) nodes.push_back(&nodes_[id]);
   return nodes;
+}
+
+int64_t NodeStore::size() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ssize(nodes_);
 }
 
 std::vector<Value> NodeStore::outputs() const {
@@ -129,6 +133,39 @@ std::vector<Value> NodeStore::outputs() const {
 void NodeStore::set_outputs(std::vector<Value> outputs) {
   const std::scoped_lock lock(mutex_);
   outputs_ = std::move(outputs);
+}
+
+void NodeStore::AddSignature(Signature signature) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(signatures_, signature.name, &Signature::name) > 0)
+    Fail("duplicate-name", "the graph already has a signature `%s`", signature.name);
+  signatures_.push_back(std::move(signature));
+}
+
+std::vector<Signature> NodeStore::signatures() const {
+  const std::scoped_lock lock(mutex_);
+  return {signatures_.begin(), signatures_.end()};
+}
+
+void NodeStore::UseSignature(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(signatures_, name, &Signature::name);
+  if (found == signatures_.end()) {
+    std::string known;
+    for (const Signature& signature : signatures_)
+      absl::StrAppend(&known, known.empty() ? "`" : ", `", signature.name, "`");
+    throw Error(Diagnostic{.code = "unknown-name",
+                           .message = absl::StrFormat("the model has no signature `%s`", name),
+                           .help = "it has " + (known.empty() ? "none" : known)});
+  }
+  signature_in_use_ = &*found;
+  outputs_.clear();
+  for (const Signature::Port& output : found->outputs) outputs_.push_back(output.value);
+}
+
+const Signature* NodeStore::signature_in_use() const {
+  const std::scoped_lock lock(mutex_);
+  return signature_in_use_;
 }
 
 BuildContext NodeStore::context() const {
@@ -165,7 +202,7 @@ std::string NodeStore::NumberedName(std::string_view stem) {
   const BuildContext where = context();
   const std::string key = where.name_prefix + std::string(stem);
   const std::scoped_lock lock(mutex_);
-  int64_t& last = last_scope_number_[key];
+  int64_t& last = counters_.last_scope_number[key];
   const int64_t number = where.shared_numbers ? ++(*where.shared_numbers)[key] : last + 1;
   last = std::max(last, number);
   return absl::StrCat(std::string(stem), "_", number);
@@ -173,12 +210,22 @@ std::string NodeStore::NumberedName(std::string_view stem) {
 
 void NodeStore::set_seed(uint64_t seed) {
   const std::scoped_lock lock(mutex_);
-  seed_ = seed;
+  counters_.seed = seed;
 }
 
 std::pair<uint64_t, uint64_t> NodeStore::NextRandomStream() {
   const std::scoped_lock lock(mutex_);
-  return {seed_, random_streams_++};
+  return {counters_.seed, counters_.random_streams++};
+}
+
+NodeStore::Counters NodeStore::counters() const {
+  const std::scoped_lock lock(mutex_);
+  return counters_;
+}
+
+void NodeStore::set_counters(Counters counters) {
+  const std::scoped_lock lock(mutex_);
+  counters_ = std::move(counters);
 }
 
 std::vector<TensorType> NodeStore::InferTypes(const Call& call) {

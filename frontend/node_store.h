@@ -12,6 +12,7 @@
 
 #include "frontend/node.h"
 #include "frontend/op_def.h"
+#include "frontend/signature.h"
 
 namespace sluice {
 
@@ -35,6 +36,7 @@ struct BuildContext {
   Region* region = nullptr;
   std::vector<const Node*> control_inputs;
   const Node* origin = nullptr;  // See `Node::origin`.
+  std::shared_ptr<const Circumstances> circumstances;
   // In a scope that shares variables, the numbers that layers have taken since it was entered.
   std::shared_ptr<std::map<std::string, int64_t>> shared_numbers;
 
@@ -65,10 +67,20 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
 
   // Null if there is none.
   const Node* Find(std::string_view name) const;
-  std::vector<const Node*> nodes() const;
+  // In order of definition, from the one whose id is `first`.
+  std::vector<const Node*> nodes(int64_t first = 0) const;
+  int64_t size() const;
 
   std::vector<Value> outputs() const;
   void set_outputs(std::vector<Value> outputs);
+
+  // Throws if its name is taken.
+  void AddSignature(Signature signature);
+  std::vector<Signature> signatures() const;
+  // Throws if there is none of that name.
+  void UseSignature(std::string_view name);
+  // Null if there is none. It lasts as long as the store.
+  const Signature* signature_in_use() const;
 
   BuildContext context() const;
   void set_context(BuildContext context);
@@ -87,6 +99,15 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   // The graph's seed, and how many times it was asked for before.
   std::pair<uint64_t, uint64_t> NextRandomStream();
 
+  // What decides the names and random values of nodes to come. A saved graph keeps it.
+  struct Counters {
+    std::map<std::string, int64_t> last_scope_number;
+    uint64_t seed = 0;
+    uint64_t random_streams = 0;
+  };
+  Counters counters() const;
+  void set_counters(Counters counters);
+
  protected:
   // Runs the op's type rule, and checks that the resulting shapes are possible.
   static std::vector<TensorType> InferTypes(const Call& call);
@@ -104,10 +125,10 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   std::unordered_map<std::string, int64_t> last_suffix_;
   std::deque<Region> regions_;
   std::map<std::thread::id, BuildContext> contexts_;
-  std::map<std::string, int64_t> last_scope_number_;
-  uint64_t seed_ = 0;
-  uint64_t random_streams_ = 0;
+  Counters counters_;
   std::vector<Value> outputs_;
+  std::deque<Signature> signatures_;
+  const Signature* signature_in_use_ = nullptr;
 };
 
 // Changes this thread's context for as long as it lives.

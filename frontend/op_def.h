@@ -83,6 +83,7 @@ enum class Role : uint8_t {
   kBranch,    // Its first input picks one of its regions.
   kLoop,      // See `Region`.
   kReroute,   // It is its first input, but its gradient goes to the others.
+  kHost,      // The session runs it, outside compiled code.
 };
 
 struct OpDef {

@@ -20,6 +20,7 @@
 #include "frontend/control_flow.h"
 #include "frontend/effects.h"
 #include "frontend/graph.h"
+#include "frontend/signature.h"
 #include "frontend/value.h"
 #include "frontend/variable.h"
 #include "ops/activations.h"

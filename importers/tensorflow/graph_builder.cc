@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "frontend/name_lookup.h"
 #include "importers/tensorflow/body_builder.h"
 #include "importers/tensorflow/likely_outputs.h"
@@ -49,54 +49,38 @@ std::vector<Value> GuessOutputs(const Flow& flow, const BodyBuilder& builder) {
   return values;
 }
 
-std::optional<std::string> ChooseSignature(const std::vector<std::string>& names,
-                                           const std::optional<std::string>& wanted) {
-  std::string name = wanted.value_or(names.size() == 1 ? names[0] : "serving_default");
-  if (std::ranges::count(names, name) > 0) return name;
-  if (!wanted) return std::nullopt;
-  throw Error(Diagnostic{
-      .code = "unknown-name",
-      .message = "the model has no signature `" + name + "`",
-      .help = names.empty() ? "it has none" : "it has `" + absl::StrJoin(names, "`, `") + "`"});
+// A key whose tensor cannot be had gets a node that says why, if it is ever used.
+sluice::Signature::Port PortFor(const std::string& key, const std::string& tensor,
+                                const std::string& file, NodeStore& store) {
+  try {
+    if (tensor.empty())
+      Fail("unsupported-dtype", "the signature's `%s` is a sparse or composite tensor", key);
+    return {key, FindValue(store, tensor, "use the signature's")};
+  } catch (const Error& error) {
+    Node node = Forwarding({});
+    node.name = absl::StrCat("key~", store.size(), "/", key);
+    node.attributes.Set("key", key);
+    node.types = {{}};
+    node.site = DefinitionSite::Recorded({{.file = file}});
+    node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
+    return {key, {&store.Insert(std::move(node)), 0}};
+  }
 }
 
-// A node for each key, as `FindValue` expects them. They are added only once all have been looked
-// up, as a key hides a tensor of the same name.
-void AddKeys(const SignatureRecord& signature, const std::string& file, Graph& graph) {
-  std::vector<Node> keys;
-  std::vector<Value> outputs;
-  for (const bool is_input : {true, false}) {
-    for (const auto& [key, tensor] : is_input ? signature.inputs : signature.outputs) {
-      Node node = Forwarding({});
-      try {
-        if (tensor.empty())
-          Fail("unsupported-dtype", "the signature's `%s` is a sparse or composite tensor", key);
-        node = Forwarding({FindValue(graph.store(), tensor, "use the signature's")});
-      } catch (const Error& error) {
-        node.types = {{}};
-        node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
-      }
-      node.name = (is_input ? "input:" : "output:") + key;
-      node.site = DefinitionSite::Recorded({{.file = file}});
-      keys.push_back(std::move(node));
-    }
+void AddSignatures(const ModelRecord& model, NodeStore& store) {
+  for (const auto& [name, record] : model.signatures) {
+    sluice::Signature signature = {.name = name};
+    for (const auto& [key, tensor] : record.inputs)
+      signature.inputs.push_back(PortFor(key, tensor, model.graph.file, store));
+    for (const auto& [key, tensor] : record.outputs)
+      signature.outputs.push_back(PortFor(key, tensor, model.graph.file, store));
+    store.AddSignature(std::move(signature));
   }
-  for (Node& key : keys) {
-    const Node& node = graph.store().Insert(std::move(key));
-    if (node.name.starts_with("output:"))
-      outputs.push_back(node.defect ? Value(&node, 0) : node.inputs[0]);
-  }
-  graph.set_outputs(std::move(outputs));
 }
 
 }  // namespace
 
-Graph BuildGraph(const ModelRecord& model, const std::optional<std::filesystem::path>& checkpoint,
-                 const std::optional<std::string>& signature) {
-  std::vector<std::string> signatures;
-  for (const auto& [name, record] : model.signatures) signatures.push_back(name);
-  const std::optional<std::string> chosen = ChooseSignature(signatures, signature);
-
+Graph BuildGraph(const ModelRecord& model, const std::optional<std::filesystem::path>& checkpoint) {
   Library library(model);
   VariableFacts facts = {.initializers = FindInitializers(library.top_level())};
   if (checkpoint) facts.values = RestoreVariables(library, *checkpoint);
@@ -107,15 +91,8 @@ Graph BuildGraph(const ModelRecord& model, const std::optional<std::filesystem::
   builder.BuildTopLevel();
 
   Graph& graph = emitter.graph();
-  if (chosen) {
-    AddKeys(model.signatures.at(*chosen), model.graph.file, graph);
-  } else {
-    graph.set_outputs(GuessOutputs(library.top_level(), builder));
-  }
-  Node listing = Forwarding({});
-  listing.name = "signatures:";
-  listing.attributes = {{"names", signatures}, {"chosen", chosen.value_or("")}};
-  graph.store().Insert(std::move(listing));
+  AddSignatures(model, graph.store());
+  graph.set_outputs(GuessOutputs(library.top_level(), builder));
   return graph;
 }
 

@@ -179,7 +179,10 @@ void RequireFit(const std::vector<Need>& needs, const Checkpoint& checkpoint,
       "unused",
       checkpoint.prefix(), CountOf(missing, "key"), std::ssize(rows) - missing, unused.size());
   for (const auto& [key, entry] : unused) rows.push_back({key, "unused, " + Describe(entry)});
-  throw Error(Diagnostic{"checkpoint-mismatch", message, rows, "nothing was restored"});
+  throw Error(Diagnostic{.code = "checkpoint-mismatch",
+                         .message = message,
+                         .subjects = rows,
+                         .help = "nothing was restored"});
 }
 
 }  // namespace

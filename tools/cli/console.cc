@@ -9,8 +9,6 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
-#include "absl/strings/escaping.h"
-
 namespace sluice::cli {
 namespace {
 
@@ -52,10 +50,6 @@ void Console::Report(const std::vector<Diagnostic>& diagnostics) const {
 
 std::string JsonString(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string Printable(std::string_view name) {
-  return absl::Utf8SafeCHexEscape({name.data(), name.size()});
 }
 
 }  // namespace sluice::cli

@@ -28,7 +28,4 @@ class Console {
 // A JSON string, with its quotes.
 std::string JsonString(std::string_view text);
 
-// For a model's names, which could otherwise drive the terminal.
-std::string Printable(std::string_view name);
-
 }  // namespace sluice::cli
