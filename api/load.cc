@@ -1,8 +1,8 @@
 #include "api/load.h"
 
 #include "core/error.h"
+#include "core/io/mapped_file.h"
 #include "frontend/node_store.h"
-#include "importers/mapped_file.h"
 #include "importers/model_format.h"
 #include "importers/onnx/graph_builder.h"
 #include "importers/onnx/model_proto.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "importers/mapped_file.h"
+#include "core/io/mapped_file.h"
 
 namespace sluice::onnx {
 

@@ -1,13 +1,12 @@
 #include "importers/tensorflow/checkpoint.h"
 
-#include <isa-l/crc.h>
 #include <leveldb/env.h>
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
 
 #include <algorithm>
-#include <bit>
+
 #include <cstring>
 
 #include "importers/common/protobuf_parsing.h"
@@ -92,18 +91,6 @@ std::map<std::string, std::string> ReadTable(const std::string& path) {
     rows[row->key().ToString()] = row->value().ToString();
   require(row->status());
   return rows;
-}
-
-// CRC-32C, scrambled as it is for storing.
-uint32_t StoredChecksum(std::string_view bytes) {
-  constexpr size_t kMaxPiece = size_t{1} << 30U;
-  uint32_t crc = ~0U;
-  for (size_t done = 0; done < bytes.size(); done += kMaxPiece) {
-    const std::string_view piece = bytes.substr(done, kMaxPiece);
-    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(piece.data())),
-                      static_cast<int>(piece.size()), crc);
-  }
-  return std::rotr(~crc, 15) + 0xa282ead8U;
 }
 
 // Big-endian in as few bytes as hold 7 bits each, with that many leading bits flipped.
@@ -240,7 +227,7 @@ Tensor Checkpoint::ReadPart(const std::string& key, const std::string& name, DTy
   if (entry.offset() < 0 || entry.size() < 0 || entry.size() > std::ssize(shard) - entry.offset())
     Fail("invalid-file", "`%s` is cut short: it ends before `%s` does", path, name);
   const std::string_view bytes = shard.substr(entry.offset(), entry.size());
-  if (StoredChecksum(bytes) != entry.crc32c())
+  if (MaskedCrc32c(bytes) != entry.crc32c())
     Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);
   return FromBytes(dtype, sizes, bytes);
 }

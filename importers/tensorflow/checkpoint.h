@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "importers/mapped_file.h"
+#include "core/io/mapped_file.h"
 #include "importers/tensorflow/records.h"
 
 namespace sluice::tensorflow {

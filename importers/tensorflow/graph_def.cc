@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "core/io/mapped_file.h"
 #include "importers/common/protobuf_parsing.h"
-#include "importers/mapped_file.h"
 #include "importers/tensorflow/function_def.h"
 #include "importers/tensorflow/node_def.h"
 #include "importers/wire_format.h"

@@ -1,4 +1,4 @@
-#include "importers/mapped_file.h"
+#include "core/io/mapped_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -24,14 +24,17 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
 
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail(std::generic_category().message(errno));
-  address_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  void* address =
+      mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   const int reason = errno;
   close(descriptor);
-  if (address_ == MAP_FAILED) fail(std::generic_category().message(reason));
+  if (address == MAP_FAILED) fail(std::generic_category().message(reason));
+  memory_ = {static_cast<std::byte*>(address),
+             [size = size_](std::byte* start) { munmap(start, size); }};
 }
 
-MappedFile::~MappedFile() {
-  if (size_ > 0) munmap(address_, size_);
+Tensor MappedFile::TensorAt(size_t offset, DType dtype, Dims dims) const {
+  return Tensor::Over({memory_, memory_.get() + offset}, dtype, std::move(dims));
 }
 
 }  // namespace sluice
