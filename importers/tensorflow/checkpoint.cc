@@ -9,6 +9,8 @@
 
 #include <cstring>
 
+#include <bit>
+#include "core/io/checksum.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/model_format.h"
 #include "importers/tensorflow/node_def.h"
