@@ -1,27 +1,18 @@
 #include "core/tensor.h"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <new>
 
 #include "core/elements.h"
 #include "core/error.h"
+#include "core/support/memory.h"
 
 namespace sluice {
 namespace {
 
-constexpr size_t kCacheLine = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
-
-std::shared_ptr<std::byte> Allocate(size_t bytes) {
-  // Huge pages spare large weights and arenas most of their page faults and TLB misses.
-  const bool huge = bytes >= kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max(bytes, kCacheLine)) != 0) {
-    throw std::bad_alloc();
-  }
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+std::shared_ptr<std::byte> Allocate(int64_t bytes) {
+  void* memory = support::Allocate(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
   return {static_cast<std::byte*>(memory), &std::free};
 }
 

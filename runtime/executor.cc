@@ -12,7 +12,7 @@ using Clock = std::chrono::steady_clock;
 
 struct HostState {
   const Segment& segment;
-  std::vector<Tensor>& tapes;
+  std::vector<support::Tape>& tapes;
   ThreadPool& pool;
   const Executor::Printer& print;
   std::span<double> seconds;
@@ -52,24 +52,12 @@ void Print(const Host* host, int64_t line) try {
   return;
 }
 
-uint8_t Record(const Host* host, int64_t number, int64_t index, const void* from,
-               int64_t bytes) try {
-  Tensor& tape = static_cast<HostState*>(host->state)->tapes[number];
-  if (tape.size() < (index + 1) * bytes) {
-    Tensor longer = Tensor::Uninitialized(kU8, {2 * (index + 1) * bytes});
-    std::ranges::copy(tape.bytes().first(index * bytes), longer.mutable_bytes().begin());
-    tape = std::move(longer);
-  }
-  std::copy_n(static_cast<const std::byte*>(from), bytes,
-              tape.mutable_bytes().begin() + (index * bytes));
-  return 1;
-} catch (const std::exception&) {
-  return 0;
+uint8_t Record(const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes) {
+  return static_cast<HostState*>(host->state)->tapes[tape].Record(index, from, bytes) ? 1 : 0;
 }
 
-void Recall(const Host* host, int64_t number, int64_t index, void* to, int64_t bytes) {
-  const Tensor& tape = static_cast<HostState*>(host->state)->tapes[number];
-  std::ranges::copy(tape.bytes().subspan(index * bytes, bytes), static_cast<std::byte*>(to));
+void Recall(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes) {
+  static_cast<HostState*>(host->state)->tapes[tape].Recall(index, to, bytes);
 }
 
 }  // namespace

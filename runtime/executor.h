@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/program.h"
-#include "runtime/thread_pool.h"
+#include "core/support/thread_pool.h"
 
 namespace sluice {
 
@@ -36,7 +36,7 @@ class Executor {
   struct Workspace {
     Tensor arena;
     std::vector<void*> buffers;
-    std::vector<Tensor> tapes;
+    std::vector<support::Tape> tapes;
     std::unique_ptr<Workspace> next_idle;
 
     void Fit(const Segment& segment);

@@ -1,4 +1,4 @@
-#include "runtime/thread_pool.h"
+#include "core/support/thread_pool.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -7,6 +7,8 @@
 #include <latch>
 #include <thread>
 
+#include <atomic>
+#include <vector>
 #include "sluice/sluice.h"
 
 namespace sluice {

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <pthread.h>
-
-#include <atomic>
-#include <cstdint>
-#include <vector>
-
 #include "core/native_abi.h"
+#include "core/support/atomic.h"
+#include "core/support/memory.h"
 
 namespace sluice {
 
@@ -31,7 +27,7 @@ class ThreadPool {
 
  private:
   struct alignas(64) Part {
-    std::atomic<int64_t> next = 0;
+    support::Atomic<int64_t> next;
     int64_t end = 0;
     ThreadPool* pool = nullptr;
     pthread_t worker = {};  // None for the first part, which is the caller's.
@@ -42,15 +38,15 @@ class ThreadPool {
   bool Join();
   void Drain(int64_t first_part);
 
-  std::vector<Part> parts_;
+  support::Block<Part> parts_;
   int64_t threads_ = 1;
-  std::atomic<bool> in_use_ = false;
+  support::Atomic<bool> in_use_;
 
   // Workers may read the job only while they are counted in `joined_`.
-  alignas(64) std::atomic<uint32_t> job_number_ = 0;
-  std::atomic<uint32_t> joined_;
-  std::atomic<int> sleepers_ = 0;
-  std::atomic<bool> stopping_ = false;
+  alignas(64) support::Atomic<uint32_t> job_number_;
+  support::Atomic<uint32_t> joined_;
+  support::Atomic<int> sleepers_;
+  support::Atomic<bool> stopping_;
   KernelFunction kernel_ = nullptr;
   const void* arguments_ = nullptr;
   int64_t chunk_ = 1;
