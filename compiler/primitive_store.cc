@@ -1,6 +1,7 @@
 #include "compiler/primitive_store.h"
 
 #include <algorithm>
+#include "ops/primitives/all_reduce.h"
 
 namespace sluice {
 
@@ -16,7 +17,7 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
                              .regions = std::move(call.regions),
                              .region = where.region,
                              .origin = where.origin});
-  if (node.op->evaluate &&
+  if (node.op->evaluate && node.op != &primitive::AllReduceOp() &&
       std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))
     static_nodes_.insert(&node);
   if (node.has_effect && node.region == nullptr) effects_.push_back(&node);

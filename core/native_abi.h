@@ -26,6 +26,8 @@ struct Host {
   // recorded in order; `record` returns zero if there is no room.
   uint8_t (*record)(const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes);
   void (*recall)(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes);
+  // Does the segment's all-reduce of that number. Returns zero if it fails.
+  uint8_t (*all_reduce)(const Host* host, int64_t exchange);
   void* state;  // The host's own.
 };
 
@@ -36,13 +38,15 @@ enum class HostSlot : uint8_t {
   kLaunchDone,
   kPrint,
   kRecord,
-  kRecall
+  kRecall,
+  kAllReduce
 };
 
-// Runs a whole segment. Returns one of the two below, or the index of the check that failed.
+// Runs a whole segment. Returns one of those below, or the index of the check that failed.
 using StepFunction = int64_t (*)(const Host* host);
 
 inline constexpr int64_t kStepSucceeded = -1;
 inline constexpr int64_t kStepOutOfMemory = -2;
+inline constexpr int64_t kStepAllReduceFailed = -3;
 
 }  // namespace sluice

@@ -42,6 +42,15 @@ struct Report {
 using Check = Report<std::vector<Diagnostic>>;  // When its condition fails.
 using Line = Report<std::string>;
 
+// A sum over the replicas.
+struct Exchange {
+  std::string label;
+  BufferType type;
+  Placement own;
+  Placement sum;
+  std::function<Diagnostic(Diagnostic)> blame;  // Adds the user's node.
+};
+
 // One call of a kernel, as a profile reports it.
 struct Launch {
   std::string kind;
@@ -65,6 +74,7 @@ struct Segment {
 
   std::vector<Check> checks;
   std::vector<Line> lines;
+  std::vector<Exchange> exchanges;
   std::vector<Launch> launches;
 };
 

@@ -8,6 +8,7 @@
 #include "ops/assignment.h"
 #include "ops/gradients.h"
 #include "ops/math.h"
+#include "ops/mirroring.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/threefry.h"
 #include "ops/type_rules.h"
@@ -31,8 +32,7 @@ class Draw {
 
   Value Bits(int stream = 0) const {
     const Dims sizes = SizesOf(op_[0]);
-    const Value key =
-        primitive::RandomBits(op_.Constant(op_.Get<Tensor>("seed")), (op_[1] * 2) + stream);
+    const Value key = primitive::RandomBits(op_.Constant(Seed()), (op_[1] * 2) + stream);
     return primitive::Reshape(
         primitive::RandomBits(key, Cast(primitive::Iota(op_.store, ElementCount(sizes)), kU64)),
         sizes);
@@ -48,6 +48,13 @@ class Draw {
   Value Scaled(Value standard) const { return Cast((standard * second()) + first(), dtype()); }
 
  private:
+  // The chief draws what a single process would.
+  Tensor Seed() const {
+    const auto& seed = op_.Get<Tensor>("seed");
+    const int rank = op_.attributes.GetOr("mirrored", false) ? ThisReplica().rank : 0;
+    return rank == 0 ? seed : Threefry(seed.item<uint64_t>(), rank);
+  }
+
   const Expansion& op_;
 };
 
@@ -123,8 +130,9 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
   const Value run = internal::AssignInOrder(
       runs, internal::ReadInOrder(runs, location) + Operand(1, location), location);
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));
-  return Apply(op, {StopGradient(like.value(), location), run},
-               {{"seed", seed}, {"first", first}, {"second", second}}, location);
+  Attributes attributes = {{"seed", seed}, {"first", first}, {"second", second}};
+  if (IsMirrored(graph)) attributes.Set("mirrored", true);
+  return Apply(op, {StopGradient(like.value(), location), run}, attributes, location);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/collectives.h"
 #include "core/error.h"
 
 namespace sluice {
@@ -17,6 +18,7 @@ struct HostState {
   const Executor::Printer& print;
   std::span<double> seconds;
   Clock::time_point last_launch_end;
+  std::exception_ptr all_reduce_failure;
 };
 
 void ParallelFor(const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
@@ -58,6 +60,23 @@ uint8_t Record(const Host* host, int64_t tape, int64_t index, const void* from, 
 
 void Recall(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes) {
   static_cast<HostState*>(host->state)->tapes[tape].Recall(index, to, bytes);
+}
+
+uint8_t AllReduce(const Host* host, int64_t number) try {
+  const Exchange& exchange = static_cast<HostState*>(host->state)->segment.exchanges[number];
+  const auto at = [&](const Placement& placement) {
+    return static_cast<std::byte*>(host->buffers[placement.buffer]) + placement.offset;
+  };
+  try {
+    collective::Sum(exchange.label, exchange.type.dtype, ElementCount(exchange.type.dims),
+                    at(exchange.own), at(exchange.sum));
+  } catch (const Error& error) {
+    throw Error(exchange.blame(error.diagnostics().front()));
+  }
+  return 1;
+} catch (...) {
+  static_cast<HostState*>(host->state)->all_reduce_failure = std::current_exception();
+  return 0;
 }
 
 }  // namespace
@@ -126,11 +145,14 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
   HostState state = {segment, workspace.tapes,
                      pool_,   print_,
                      seconds, seconds.empty() ? Clock::time_point() : Clock::now()};
-  const Host host = {
-      buffers.data(), segment.kernels.data(), ParallelFor, LaunchDone, Print, Record, Recall,
-      &state};
+  const Host host = {buffers.data(), segment.kernels.data(),
+                     ParallelFor,    LaunchDone,
+                     Print,          Record,
+                     Recall,         AllReduce,
+                     &state};
   const int64_t status = segment.step(&host);
   if (status == kStepOutOfMemory) throw std::bad_alloc();
+  if (status == kStepAllReduceFailed) std::rethrow_exception(state.all_reduce_failure);
   if (status != kStepSucceeded) throw Error(Describe(segment.checks[status], buffers.data()));
 }
 

@@ -86,6 +86,10 @@ class StepEmitter {
             step_.Print(std::ssize(segment_.lines));
             segment_.lines.push_back(layout_.Describe(print));
           })
+          .Case([&](ir::AllReduceOp sum) {
+            step_.AllReduce(std::ssize(segment_.exchanges));
+            segment_.exchanges.push_back(layout_.Describe(sum));
+          })
           .Case([&](ir::RecordOp record) {
             step_.Record(record.getTapeAttr().getInt(), at(record.getIteration()),
                          at(record.getValue()), ir::NumBytes(record.getValue()));

@@ -51,6 +51,13 @@ void StepBuilder::Print(int64_t line) {
   Call({FromHost(HostSlot::kPrint), function_.getArgument(0), Number(line)});
 }
 
+void StepBuilder::AllReduce(int64_t exchange) {
+  const mlir::Value succeeded =
+      Call({FromHost(HostSlot::kAllReduce), function_.getArgument(0), Number(exchange)},
+           builder_.getI8Type());
+  ReturnUnless(IsNotZero(succeeded), kStepAllReduceFailed);
+}
+
 void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placement& value,
                          int64_t bytes) {
   const mlir::Value had_room =

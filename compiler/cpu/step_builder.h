@@ -23,6 +23,7 @@ class StepBuilder {
   void Check(const Placement& condition, int64_t check);
 
   void Print(int64_t line);
+  void AllReduce(int64_t exchange);
   void Record(int64_t tape, const Placement& iteration, const Placement& value, int64_t bytes);
   void Recall(int64_t tape, const Placement& iteration, const Placement& result, int64_t bytes);
   // As `BranchOp` and `LoopOp`. The callbacks add what is inside.

@@ -131,6 +131,15 @@ def Sluice_PrintOp : Sluice_Op<"print", [Primitive, MemoryEffects<[MemWrite]>]> 
   let arguments = (ins Variadic<StaticTensor>:$data, StrAttr:$message);
   let assemblyFormat = "operands attr-dict `:` type(operands)";
 }
+// It lacks the trait `Primitive`, so that it is never folded. Its effect keeps these ops in one
+// order on every replica, whatever their shapes.
+def Sluice_AllReduceOp
+    : Sluice_Op<"all_reduce", [MemoryEffects<[MemWrite]>, AllTypesMatch<["input", "result"]>]> {
+  let summary = "The sum over the replicas, which the host forms";
+  let arguments = (ins StaticTensor:$input, StrAttr:$label);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+}
 
 //===------------------------------------------------------------------------------------------===//
 // Control flow. Regions may use the values around them.

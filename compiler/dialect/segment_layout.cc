@@ -72,6 +72,16 @@ Line SegmentLayout::Describe(PrintOp op) const {
   return line;
 }
 
+Exchange SegmentLayout::Describe(AllReduceOp op) const {
+  return {.label = op.getLabel().str(),
+          .type = {DTypeOf(op), DimsOf(op)},
+          .own = PlacementOf(op.getInput()),
+          .sum = PlacementOf(op),
+          .blame = [node = NodeAt(op.getLoc())](Diagnostic diagnostic) {
+            return Blame(*node, std::move(diagnostic));
+          }};
+}
+
 Launch SegmentLayout::Describe(FusionOp op) {
   llvm::SetVector<const Node*> nodes;
   if (mlir::Operation* hero = HeroOf(op)) nodes.insert(NodeAt(hero->getLoc()));

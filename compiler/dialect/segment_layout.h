@@ -22,6 +22,7 @@ class SegmentLayout {
 
   Check Describe(AssertOp op) const;
   Line Describe(PrintOp op) const;
+  Exchange Describe(AllReduceOp op) const;
   static Launch Describe(FusionOp op);
 
  private:

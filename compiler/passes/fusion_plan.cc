@@ -91,7 +91,8 @@ class Planner {
   std::vector<FusionGroup> Run(mlir::Block& body) {
     FindEpilogueOps(body);
     for (mlir::Operation& op : llvm::reverse(body)) {
-      if (op.getNumResults() == 0 || op.getNumRegions() > 0 || mlir::isa<RecallOp>(op)) {
+      if (op.getNumResults() == 0 || op.getNumRegions() > 0 ||
+          mlir::isa<RecallOp, AllReduceOp>(op)) {
         op.walk([&](mlir::Operation* user) {
           in_memory_.insert(user->operand_begin(), user->operand_end());
         });

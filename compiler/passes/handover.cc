@@ -37,8 +37,8 @@ void InsertCopies(mlir::Block& block) {
 mlir::Operation* LastThatCanFail(mlir::Block& block) {
   for (mlir::Operation& op : llvm::reverse(block)) {
     const auto stop = [](mlir::Operation* inner) {
-      return mlir::isa<AssertOp, RecordOp>(inner) ? mlir::WalkResult::interrupt()
-                                                  : mlir::WalkResult::advance();
+      return mlir::isa<AssertOp, RecordOp, AllReduceOp>(inner) ? mlir::WalkResult::interrupt()
+                                                               : mlir::WalkResult::advance();
     };
     if (op.walk(stop).wasInterrupted()) return &op;
   }

@@ -9,6 +9,7 @@
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/mirroring.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
@@ -99,6 +100,16 @@ Value MoveTowards(const Variable& average, Value latest, double momentum, Locati
                                  location);
 }
 
+// The mean and the variance of each channel.
+std::pair<Value, Value> BatchMoments(Value x, Location location) {
+  const Dims axes = AxesBetween(0, x.rank() - 1);
+  const Value own_mean = Mean(x, axes, kDropDims, location);
+  if (!IsMirrored(Graph::Of(x))) return {own_mean, Variance(x, axes, kDropDims, location)};
+  const Value mean = AllReduceMean(own_mean, location);
+  const Value squares = Square(Sub(x, mean, location), location);
+  return {mean, AllReduceMean(Mean(squares, axes, kDropDims, location), location)};
+}
+
 }  // namespace
 
 Value Dense(Value x, int64_t units, const DenseOptions& options, Location location) {
@@ -185,9 +196,7 @@ Value BatchNorm(Value x, const BatchNormOptions& options, Location location) {
     };
     std::vector<Value> writes;
     const auto by_batch = [&] {
-      const Dims axes = AxesBetween(0, x.rank() - 1);
-      const Value mean = Mean(wide, axes, kDropDims, location);
-      const Value variance = Variance(wide, axes, kDropDims, location);
+      const auto [mean, variance] = BatchMoments(wide, location);
       writes = {MoveTowards(moving_mean, mean, options.momentum, location),
                 MoveTowards(moving_variance, variance, options.momentum, location)};
       return normalize(mean, variance);

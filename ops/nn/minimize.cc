@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "frontend/dependencies.h"
 #include "frontend/effects.h"
 #include "ops/assignment.h"
 #include "ops/autodiff/sparse_rows.h"
 #include "ops/gradients.h"
 #include "ops/math.h"
+#include "ops/mirroring.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/nn/optimizers.h"
+#include "ops/nn/step_gradients.h"
 #include "ops/nn/update_rule.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
@@ -41,6 +44,23 @@ Value ExpandGlobalNorm(const Expansion& op) {
 
 const OpDef& kGlobalNorm =
     RegisterOp({.name = "GlobalNorm", .infer = InferGlobalNorm, .expand = ExpandGlobalNorm});
+
+// It passes its inputs on, and is how `GradientsOf` finds them.
+const OpDef& kStepGradients = RegisterOp(
+    {.name = "StepGradients",
+     .infer = [](const Inference& op) { return std::vector(op.inputs.begin(), op.inputs.end()); },
+     .expand =
+         [](const Expansion& op) { return std::vector(op.inputs.begin(), op.inputs.end()); }});
+
+std::vector<Value> StepGradients(Value loss, const std::vector<Variable>& variables,
+                                 Location location) {
+  std::vector<Value> gradients = Gradients(loss, variables, location);
+  if (IsMirrored(Graph::Of(loss))) gradients = AllReduceMean(gradients, location);
+  std::vector<std::string> names;
+  for (const Variable& variable : variables) names.push_back(variable.name());
+  return ApplyMany(kStepGradients, {gradients.begin(), gradients.end()}, {{"variables", names}},
+                   static_cast<int>(names.size()), location);
+}
 
 void ClipTogether(std::vector<Value>& gradients, double limit, Location location) {
   const Value share =
@@ -165,7 +185,7 @@ Effect Optimizer::Minimize(Value loss, const VariableList& variables,
     RequireDType(rate.type(), Accepts::kFloats, "the learning rate");
     nn::RequireRank(rate.type(), 0, "a scalar", "the learning rate");
 
-    std::vector<Value> gradients = Gradients(loss, trained, location);
+    std::vector<Value> gradients = StepGradients(loss, trained, location);
     if (options.clip_norm) ClipTogether(gradients, *options.clip_norm, location);
     std::vector<Effect> effects =
         ApplyRule(layer, *rule_, Cast(rate, kF64, location), trained, gradients, location);
@@ -173,6 +193,19 @@ Effect Optimizer::Minimize(Value loss, const VariableList& variables,
     if (options.counts_step) effects.emplace_back(CountOneMore(global_step, location));
     return Group(effects, location).value();
   });
+}
+
+std::vector<nn::StepGradient> nn::GradientsOf(Effect step) {
+  if (step.value().node() == nullptr) return {};
+  const Dependencies needed({step.value()}, {});
+  std::vector<StepGradient> gradients;
+  for (const Node* node : needed.NodesIn(nullptr)) {
+    if (node->op != &kStepGradients) continue;
+    int index = 0;
+    for (const std::string& name : node->attributes.Get<std::vector<std::string>>("variables"))
+      gradients.push_back({Variable(node->store->Find(name)), {node, index++}});
+  }
+  return gradients;
 }
 
 Value GlobalNorm(const std::vector<Value>& values, Location location) {

@@ -1,5 +1,5 @@
-// The primitives with an effect. Only `assert` can fail: everything else is total, so kernels fuse
-// with no error paths.
+// The primitives with an effect. Only `assert` and `all_reduce` can fail: everything else is total,
+// so kernels fuse with no error paths.
 
 #include "core/elements.h"
 #include "frontend/node_store.h"

@@ -33,3 +33,13 @@ func.func @rows_are_updated_in_place(%v: tensor<99x4xf32>, %rows: tensor<2xi64>)
   %4 = sluice.scatter %v, %rows, %3 {combiner = "add"} : (tensor<99x4xf32>, tensor<2xi64>, tensor<2x4xf32>) -> tensor<99x4xf32>
   return %4 : tensor<99x4xf32>
 }
+
+// CHECK-LABEL: @a_write_waits_for_an_all_reduce_that_is_never_folded
+// CHECK: sluice.all_reduce
+// CHECK: sluice.fusion({{.*}}) attributes {in_place}
+func.func @a_write_waits_for_an_all_reduce_that_is_never_folded(%v: tensor<99xf32>) -> (tensor<f32>, tensor<99xf32> {sluice.overwrites = 0}) {
+  %0 = sluice.neg %v : tensor<99xf32>
+  %one = sluice.constant dense<1.0> : tensor<f32>
+  %1 = sluice.all_reduce %one {label = "count"} : tensor<f32>
+  return %1, %0 : tensor<f32>, tensor<99xf32>
+}

@@ -324,6 +324,7 @@ TEST(GradientRules, CoverEveryPrimitiveFromFloatsToFloatsAndAreAllTested) {
   for (const OpDef* op : RegisteredOps()) {
     if (!op->evaluate || never_floats_to_floats.contains(op->name)) continue;
     EXPECT_TRUE(op->gradient) << op->name << " has no rule";
+    if (op->name == "all_reduce") continue;  // It takes two processes: see tests/train.
     EXPECT_NE(tested.find("sluice." + op->name + " "), std::string::npos)
         << op->name << " is in no case";
   }
