@@ -1,6 +1,7 @@
 #include "core/io/output_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,22 @@
 #include "core/io/files.h"
 
 namespace sluice {
+namespace {
+
+constexpr std::string_view kTemporaryPrefix = ".sluice-";
+constexpr std::string_view kTemporarySuffix = ".tmp";
+
+// Some file systems cannot sync a folder, and a folder may be writable but not readable.
+bool SyncFolderOf(const std::filesystem::path& path) {
+  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return errno == EACCES;
+  const bool is_synced = fsync(descriptor) == 0 || errno == EINVAL;
+  close(descriptor);
+  return is_synced;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   struct stat existing = {};
@@ -30,17 +47,20 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
 
   static std::atomic<int64_t> serial = 0;
   do {
-    temporary_ =
-        destination_.parent_path() / absl::StrFormat(".sluice-%d-%d.tmp", getpid(), serial++);
+    temporary_ = destination_.parent_path() / absl::StrFormat("%s%d-%d%s", kTemporaryPrefix,
+                                                              getpid(), serial++, kTemporarySuffix);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) FailWithErrno();
+  lock_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  flock(lock_, LOCK_EX);
   if (exists) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (lock_ >= 0) close(lock_);
 }
 
 void OutputFile::Append(std::span<const std::byte> bytes) {
@@ -57,9 +77,41 @@ void OutputFile::Commit() {
   temporary_.clear();
 }
 
+void OutputFile::CommitDurably() {
+  if (temporary_.empty()) return Commit();
+  if (fsync(descriptor_) != 0) FailWithErrno();
+  Commit();
+  if (!SyncFolderOf(destination_)) FailWithErrno();
+}
+
+void OutputFile::RemoveAbandoned(const std::filesystem::path& folder) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(kTemporaryPrefix) || !name.ends_with(kTemporarySuffix)) continue;
+    const int descriptor = open(entry->path().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) continue;
+    // An empty one may be so new that its writer has yet to lock it.
+    if (lseek(descriptor, 0, SEEK_END) > 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0)
+      unlink(entry->path().c_str());
+    close(descriptor);
+  }
+}
+
 void OutputFile::FailWithErrno() const {
   const std::string reason = std::generic_category().message(errno);
   Fail("unwritable-file", "cannot write `%s`: %s", path_.string(), reason);
+}
+
+void CreateFolder(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (is_directory(folder, error)) return;
+  if (folder.has_parent_path() && folder.has_relative_path()) CreateFolder(folder.parent_path());
+  create_directory(folder, error);
+  if (!error && !SyncFolderOf(folder)) error.assign(errno, std::generic_category());
+  if (error)
+    Fail("unwritable-file", "cannot make the folder `%s`: %s", folder.string(), error.message());
 }
 
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents) {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "core/io/checkpoint_fit.h"
 #include "importers/tensorflow/checkpoint.h"
 #include "importers/tensorflow/op_emitter.h"
 
@@ -130,59 +131,16 @@ Need NeedOf(const std::string& identity, const SavedVariable& saved, DType dtype
   return {identity, saved.key, {dtype, whole}, slice};
 }
 
-bool Fits(const Checkpoint::Entry& entry, const TensorType& type) {
-  return entry.type.dtype == type.dtype && type.shape.Admits(entry.sizes);
-}
-
-std::string Describe(const Checkpoint::Entry& entry) {
-  const bool is_known = entry.type.dtype != DType::kUnknown;
-  return (is_known ? ToString(entry.type.dtype) : entry.type.name) + ToString(entry.sizes);
-}
-
-// How many letters two keys share at their ends. Renaming usually changes a scope or a suffix.
-size_t Likeness(const std::string& a, const std::string& b) {
-  return (std::ranges::mismatch(a, b).in1 - a.begin()) +
-         (std::ranges::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).in1 - a.rbegin());
-}
-
 void RequireFit(const std::vector<Need>& needs, const Checkpoint& checkpoint,
-                const std::set<std::string>& known_keys) {
-  std::map<std::string, Checkpoint::Entry> unused = checkpoint.entries();
-  std::erase_if(unused, [&](const auto& entry) {
-    return known_keys.contains(entry.first) || entry.first == "_CHECKPOINTABLE_OBJECT_GRAPH";
-  });
-  std::vector<Subject> rows;
-  std::set<std::string> listed;
-  int64_t missing = 0;
-  for (const Need& need : needs) {
-    const auto found = checkpoint.entries().find(need.key);
-    const bool is_missing = found == checkpoint.entries().end();
-    if ((!is_missing && Fits(found->second, need.type)) || !listed.insert(need.key).second)
-      continue;
-    if (!is_missing) {
-      rows.push_back({need.key, "the model needs " + ToString(need.type) +
-                                    ", but the checkpoint has " + Describe(found->second)});
-      continue;
-    }
-    ++missing;
-    rows.push_back({need.key, "missing, " + ToString(need.type)});
-    const std::string* best = nullptr;
-    for (const auto& [key, entry] : unused) {
-      if (Fits(entry, need.type) && (!best || Likeness(key, need.key) > Likeness(*best, need.key)))
-        best = &key;
-    }
-    if (best != nullptr) rows.back().summary += "; was it renamed from `" + *best + "`?";
-  }
-  if (rows.empty()) return;
-  const std::string message = absl::StrFormat(
-      "the checkpoint `%s` does not fit the model: %s missing, %d of another type or shape, %d "
-      "unused",
-      checkpoint.prefix(), CountOf(missing, "key"), std::ssize(rows) - missing, unused.size());
-  for (const auto& [key, entry] : unused) rows.push_back({key, "unused, " + Describe(entry)});
-  throw Error(Diagnostic{.code = "checkpoint-mismatch",
-                         .message = message,
-                         .subjects = rows,
-                         .help = "nothing was restored"});
+                std::set<std::string> known_keys) {
+  known_keys.insert("_CHECKPOINTABLE_OBJECT_GRAPH");
+  std::vector<WantedTensor> wanted;
+  for (const Need& need : needs) wanted.push_back({need.key, need.type});
+  std::map<std::string, StoredTensor> stored;
+  for (const auto& [key, entry] : checkpoint.entries())
+    stored[key] = {entry.type.dtype, entry.sizes, entry.type.name};
+  if (const auto mismatch = CheckFit(checkpoint.prefix(), wanted, stored, known_keys))
+    throw Error(*mismatch);
 }
 
 }  // namespace

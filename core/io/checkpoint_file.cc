@@ -1,0 +1,163 @@
+#include "core/io/checkpoint_file.h"
+
+#include <charconv>
+#include <fstream>
+#include <ranges>
+
+#include "absl/strings/str_join.h"
+#include "core/error.h"
+#include "core/io/checksum.h"
+#include "core/io/output_file.h"
+#include "core/io/safetensors.h"
+
+namespace sluice {
+namespace {
+
+constexpr const char* kVersionKey = "sluice.version";
+constexpr int64_t kVersion = 1;
+constexpr const char* kChecksumPrefix = "sluice.check:";
+constexpr std::string_view kFilePrefix = "checkpoint-";
+constexpr std::string_view kFileSuffix = ".safetensors";
+
+// With the type and the sizes in it, damage to the header shows too.
+std::string ChecksumOf(const Tensor& tensor) {
+  return absl::StrFormat("%s[%s] %08x", ToString(tensor.dtype()), absl::StrJoin(tensor.dims(), ","),
+                         Crc32c(tensor.bytes()));
+}
+
+std::optional<int64_t> ParseCount(std::string_view digits) {
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
+  if (error != std::errc() || end != digits.end() || count < 0) return std::nullopt;
+  return count;
+}
+
+[[noreturn]] void FailAsDamaged(const std::filesystem::path& path, const std::string& reason) {
+  Fail("invalid-file", "the checkpoint `%s` is damaged: %s", path.string(), reason);
+}
+
+void Verify(const std::filesystem::path& path, const Safetensors& file) {
+  const auto stated = file.metadata.find(kVersionKey);
+  const int64_t version =
+      stated != file.metadata.end() ? ParseCount(stated->second).value_or(0) : 0;
+  if (version == 0) FailAsDamaged(path, "it has no version");
+  if (version > kVersion) {
+    Fail("unsupported-format",
+         "the checkpoint `%s` is of version %d, and this Sluice reads up to %d", path.string(),
+         version, kVersion);
+  }
+  for (const auto& [name, tensor] : file.tensors) {
+    const auto checksum = file.metadata.find(kChecksumPrefix + name);
+    if (checksum == file.metadata.end() || checksum->second != ChecksumOf(tensor))
+      FailAsDamaged(path, "`" + name + "` does not match its checksum");
+  }
+}
+
+CheckpointFile ReadOne(const std::filesystem::path& path) {
+  absl::StatusOr<Safetensors> file = ReadSafetensors(path);
+  if (!file.ok()) throw Error(Diagnostics(file.status()));
+  const auto is_own = [](const auto& entry) { return entry.first.starts_with("sluice."); };
+  if (std::ranges::any_of(file->metadata, is_own)) Verify(path, *file);
+  return {path, std::move(file->tensors)};
+}
+
+CheckpointFile ReadNewest(const std::filesystem::path& folder,
+                          const std::function<void(const Diagnostic&)>& warn) {
+  const std::map<int64_t, std::filesystem::path> paths = CheckpointsIn(folder);
+  if (paths.empty()) {
+    Fail("unreadable-file", "the folder `%s` has no file named `%sSTEP%s`", folder.string(),
+         kFilePrefix, kFileSuffix);
+  }
+  std::vector<Diagnostic> damage;
+  for (auto newest = paths.rbegin(); newest != paths.rend(); ++newest) {
+    CheckpointFile file;
+    try {
+      file = ReadOne(newest->second);
+    } catch (const Error& error) {
+      if (error.diagnostics().front().code != "invalid-file") throw;
+      damage.push_back(error.diagnostics().front());
+      continue;
+    }
+    for (const Diagnostic& passed : damage) {
+      warn({.code = "damaged-checkpoint",
+            .message = passed.message,
+            .help = "`" + file.path.string() + "` is used instead",
+            .severity = Severity::kWarning});
+    }
+    return file;
+  }
+  damage.back().help = "the folder has no whole checkpoint; to start again, remove these files";
+  throw Error(damage);
+}
+
+}  // namespace
+
+void WriteCheckpointFile(const std::filesystem::path& path, CheckpointEntries entries) {
+  Safetensors file = {.tensors = std::move(entries),
+                      .metadata = {{kVersionKey, std::to_string(kVersion)}}};
+  for (const auto& [name, tensor] : file.tensors)
+    file.metadata[kChecksumPrefix + name] = ChecksumOf(tensor);
+  if (const absl::Status written = WriteSafetensors(path, file); !written.ok())
+    throw Error(Diagnostics(written));
+}
+
+CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,
+                                  const std::function<void(const Diagnostic&)>& warn) {
+  std::error_code ignored;
+  if (!is_directory(path, ignored)) return ReadOne(path);
+  // A trainer may remove a file between the listing and the reading, but only after adding one.
+  for (auto listed = CheckpointsIn(path);;) {
+    try {
+      return ReadNewest(path, warn);
+    } catch (const Error&) {
+      if (const auto before = std::exchange(listed, CheckpointsIn(path)); before == listed) throw;
+    }
+  }
+}
+
+bool IsSafetensorsCheckpoint(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) return !CheckpointsIn(path).empty();
+  if (path.extension() == kFileSuffix) return true;
+  if (!is_regular_file(path, ignored)) return false;
+  std::array<char, 10> start = {};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  // The upper half of the header's length, and the header's first two bytes.
+  return std::string_view(start.data(), start.size()).ends_with(std::string_view("\0\0\0\0{\"", 6));
+}
+
+std::filesystem::path CheckpointPath(const std::filesystem::path& folder, int64_t step) {
+  return folder / absl::StrFormat("%s%08d%s", kFilePrefix, step, kFileSuffix);
+}
+
+std::map<int64_t, std::filesystem::path> CheckpointsIn(const std::filesystem::path& folder) {
+  std::map<int64_t, std::filesystem::path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string stem = entry->path().stem();
+    if (!stem.starts_with(kFilePrefix) || entry->path().extension() != kFileSuffix) continue;
+    if (const auto step = ParseCount(std::string_view(stem).substr(kFilePrefix.size())))
+      paths[*step] = entry->path();
+  }
+  if (error && error != std::errc::no_such_file_or_directory)
+    Fail("unreadable-file", "cannot list `%s`: %s", folder.string(), error.message());
+  return paths;
+}
+
+std::filesystem::path AddCheckpoint(const std::filesystem::path& folder, int64_t step, int64_t keep,
+                                    CheckpointEntries entries) {
+  if (step < 0) Fail("invalid-argument", "a checkpoint's step cannot be %d", step);
+  if (keep < 1) Fail("invalid-argument", "at least 1 checkpoint must be kept, not %d", keep);
+  CreateFolder(folder);
+  OutputFile::RemoveAbandoned(folder);
+  std::filesystem::path path = CheckpointPath(folder, step);
+  WriteCheckpointFile(path, std::move(entries));
+  std::map<int64_t, std::filesystem::path> paths = CheckpointsIn(folder);
+  paths.erase(paths.lower_bound(step), paths.end());
+  for (std::error_code ignored; std::ssize(paths) >= keep; paths.erase(paths.begin()))
+    remove(paths.begin()->second, ignored);
+  return path;
+}
+
+}  // namespace sluice

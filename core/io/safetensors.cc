@@ -1,0 +1,206 @@
+#include "core/io/safetensors.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "core/io/mapped_file.h"
+#include "core/io/npy.h"
+#include "core/io/output_file.h"
+
+namespace sluice {
+namespace {
+
+using Json = nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr const char* kMetadataKey = "__metadata__";
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The limit of the format's own library.
+
+constexpr std::array<std::pair<DType, std::string_view>, 13> kDTypeNames = {{
+    {kBool, "BOOL"},
+    {kI8, "I8"},
+    {kI16, "I16"},
+    {kI32, "I32"},
+    {kI64, "I64"},
+    {kU8, "U8"},
+    {kU16, "U16"},
+    {kU32, "U32"},
+    {kU64, "U64"},
+    {kF16, "F16"},
+    {kF32, "F32"},
+    {kF64, "F64"},
+    {kC64, "C64"},
+}};
+
+struct Entry {
+  std::string name;
+  DType dtype;
+  Dims dims;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+[[noreturn]] void FailAsMalformed(const std::string& name) {
+  Fail("invalid-file", "the header's entry `%s` is malformed", name);
+}
+
+const Json& Field(const std::string& name, const Json& entry, const char* field) {
+  if (!entry.contains(field)) FailAsMalformed(name);
+  return entry[field];
+}
+
+Dims Counts(const std::string& name, const Json& list) {
+  if (!list.is_array()) FailAsMalformed(name);
+  Dims counts;
+  for (const Json& count : list) {
+    if (!count.is_number_unsigned() || count.get<int64_t>() < 0) FailAsMalformed(name);
+    counts.push_back(count.get<int64_t>());
+  }
+  return counts;
+}
+
+DType ParseDType(const std::string& name, const Json& json) {
+  if (!json.is_string()) FailAsMalformed(name);
+  const auto& text = json.get_ref<const std::string&>();
+  for (const auto& [dtype, spelling] : kDTypeNames) {
+    if (text == spelling) return dtype;
+  }
+  for (const char* other : {"BF16", "F8_", "F6_", "F4"}) {
+    if (text.starts_with(other)) Fail("unsupported-dtype", "`%s` is of the type %s", name, text);
+  }
+  FailAsMalformed(name);
+}
+
+Entry ParseEntry(const std::string& name, const Json& json) try {
+  const Dims offsets = Counts(name, Field(name, json, "data_offsets"));
+  if (offsets.size() != 2) FailAsMalformed(name);
+  Entry entry = {name, ParseDType(name, Field(name, json, "dtype")),
+                 Counts(name, Field(name, json, "shape")), offsets[0], offsets[1]};
+  if (entry.end - entry.begin != ElementCount(entry.dims) * SizeOf(entry.dtype)) {
+    Fail("invalid-file", "`%s` is %s, but is given %d bytes", name,
+         ToString(TensorType{entry.dtype, entry.dims}), entry.end - entry.begin);
+  }
+  return entry;
+} catch (const Error& error) {
+  if (error.diagnostics().front().code == "invalid-shape") FailAsMalformed(name);
+  throw;
+}
+
+// Leaves the elements in `bytes`.
+Json TakeHeader(std::string_view& bytes) {
+  if (bytes.empty()) Fail("invalid-file", "it is empty");
+  if (bytes.starts_with("version https://git-lfs"))
+    Fail("invalid-file", "it is a Git LFS pointer; `git lfs pull` fetches the file itself");
+  uint64_t length = 0;
+  if (bytes.size() <= sizeof(length)) Fail("invalid-file", "it is cut short within its header");
+  std::memcpy(&length, bytes.data(), sizeof(length));
+  bytes.remove_prefix(sizeof(length));
+  if (length > kMaxHeaderBytes || bytes[0] != '{')
+    Fail("invalid-file", "it is not a safetensors file");
+  if (length > bytes.size()) Fail("invalid-file", "it is cut short within its header");
+  Json header = Json::parse(bytes.substr(0, length), nullptr, /*allow_exceptions=*/false);
+  if (!header.is_object()) Fail("invalid-file", "its header is not valid JSON");
+  bytes.remove_prefix(length);
+  return header;
+}
+
+// The tensors must cover the rest of the file, with no gap and no overlap.
+void CheckLayout(std::vector<Entry>& entries, int64_t size) {
+  std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
+  int64_t end = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin != end)
+      Fail("invalid-file", "`%s` starts at byte %d of the data, not %d", entry.name, entry.begin,
+           end);
+    end = entry.end;
+  }
+  if (end != size) {
+    Fail("invalid-file", "it is %s: its tensors take %d bytes, and there are %d",
+         end > size ? "cut short" : "too long", end, size);
+  }
+}
+
+Safetensors Decode(std::string_view bytes) {
+  const Json header = TakeHeader(bytes);
+  Safetensors contents;
+  std::vector<Entry> entries;
+  for (const auto& [name, json] : header.get_ref<const Json::object_t&>()) {
+    if (name != kMetadataKey) {
+      entries.push_back(ParseEntry(name, json));
+    } else if (!json.is_null()) {
+      if (!json.is_object()) FailAsMalformed(name);
+      for (const auto& [key, text] : json.get_ref<const Json::object_t&>()) {
+        if (!text.is_string()) FailAsMalformed(name);
+        contents.metadata[key] = text.get<std::string>();
+      }
+    }
+  }
+  CheckLayout(entries, std::ssize(bytes));
+  for (const auto& [name, dtype, dims, begin, end] : entries) {
+    const std::span elements =
+        (contents.tensors[name] = Tensor::Uninitialized(dtype, dims)).mutable_bytes();
+    std::ranges::copy(std::as_bytes(std::span(bytes.substr(begin, end - begin))), elements.begin());
+    if (dtype != kBool) continue;
+    for (std::byte& byte : elements) byte = std::min(byte, std::byte{1});
+  }
+  return contents;
+}
+
+using Stored = std::vector<const std::pair<const std::string, Tensor>*>;
+
+std::string EncodeHeader(const Stored& tensors, const Safetensors& contents) {
+  Json header = Json::object();
+  if (!contents.metadata.empty()) header[kMetadataKey] = contents.metadata;
+  uint64_t offset = 0;
+  for (const auto* stored : tensors) {
+    const auto& [name, tensor] = *stored;
+    if (name == kMetadataKey) Fail("invalid-argument", "a tensor cannot be called `%s`", name);
+    Json& entry = header[name];
+    for (const auto& [dtype, spelling] : kDTypeNames) {
+      if (dtype == tensor.dtype()) entry["dtype"] = spelling;
+    }
+    entry["shape"] = tensor.dims();
+    entry["data_offsets"] = std::array{offset, offset + tensor.bytes().size()};
+    offset += tensor.bytes().size();
+  }
+  try {
+    const std::string text = header.dump();
+    return text + std::string(-text.size() % sizeof(uint64_t), ' ');
+  } catch (const Json::type_error&) {
+    Fail("invalid-argument", "a name or a text is not UTF-8");
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Safetensors> ReadSafetensors(const std::filesystem::path& path) {
+  return CatchErrors([&]() -> absl::StatusOr<Safetensors> {
+    const MappedFile file(path);
+    return WithContext("cannot read `" + path.string() + "`", [&] { return Decode(file.bytes()); });
+  });
+}
+
+absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetensors& contents) {
+  return CatchErrors([&] {
+    // With the widest elements first, each is aligned.
+    Stored tensors;
+    for (const auto& stored : contents.tensors) tensors.push_back(&stored);
+    std::ranges::sort(tensors, {}, [](const auto* stored) {
+      return std::pair(-SizeOf(stored->second.dtype()), std::string_view(stored->first));
+    });
+    const std::string header = WithContext("cannot write `" + path.string() + "`",
+                                           [&] { return EncodeHeader(tensors, contents); });
+    const uint64_t length = header.size();
+    OutputFile file(path);
+    file.Append(std::as_bytes(std::span(&length, 1)));
+    file.Append(std::as_bytes(std::span(header)));
+    for (const auto* stored : tensors) file.Append(stored->second.bytes());
+    file.CommitDurably();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace sluice
