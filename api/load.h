@@ -10,12 +10,12 @@
 
 namespace sluice {
 
-// For TensorFlow's models.
 struct LoadOptions {
-  // The variables' first values: a checkpoint's prefix, one of its files or its folder. A
-  // SavedModel has its own.
+  // The variables' first values: a TensorFlow checkpoint's prefix, one of its files or its folder.
+  // A SavedModel has its own.
   std::optional<std::filesystem::path> checkpoint;
-  // Its keys name tensors, and its outputs are the graph's. By default "serving_default".
+  // Its keys name tensors, and its outputs are the graph's. By default the only one, or else
+  // "serving_default".
   std::optional<std::string> signature;
   // Of one of a SavedModel's graphs. By default the only one, or else "serve".
   std::vector<std::string> tags;

@@ -19,7 +19,7 @@ KnownConditions::KnownConditions(const Request& request) : request_(request) {
 
 std::optional<size_t> KnownConditions::ChosenBranch(const Node& branch) const {
   const std::optional<bool> holds = Settle(branch.inputs[0], 0);
-  return holds ? std::optional(sluice::ChosenBranch(*holds, 2)) : std::nullopt;
+  return holds ? std::optional(sluice::ChosenBranch(*holds, branch.regions.size())) : std::nullopt;
 }
 
 std::optional<bool> KnownConditions::Settle(Value condition, int depth) const {

@@ -8,7 +8,9 @@
 #include <fstream>
 
 #include <mutex>
+#include <sstream>
 #include "absl/hash/hash.h"
+#include "absl/strings/match.h"
 #include "absl/types/span.h"
 #include "core/symbolizer.h"
 
@@ -32,14 +34,27 @@ fs::path FindSource(const fs::path& file) {
   return file;
 }
 
-std::string ReadLine(const fs::path& file, int number) {
-  std::ifstream stream(FindSource(file));
+// Empty if the file is gone, or is no longer what was compiled.
+std::string ReadLine(const SourceFrame& place, std::span<void* const> return_addresses) {
+  const fs::path file = FindSource(place.file);
+  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return "";
+  std::stringstream contents;
+  contents << std::ifstream(file).rdbuf();
+  if (!WasCompiledFrom(return_addresses, file, contents.view())) return "";
   std::string line;
-  for (int i = 0; i < number; ++i) {
-    if (!std::getline(stream, line)) return "";
+  for (int i = 0; i < place.line; ++i) {
+    if (!std::getline(contents, line)) return "";
   }
   if (line.ends_with('\r')) line.pop_back();
   return line;
+}
+
+bool IsInSluicesSources(const SourceFrame& frame) {
+  static const fs::path kRoot = fs::path(__FILE__).parent_path().parent_path().lexically_normal();
+  return frame.file.ends_with(".cc") &&
+         std::ranges::any_of(
+             std::array{"core/", "frontend/", "ops/", "importers/", "runtime/", "api/"},
+             [&](const char* folder) { return frame.file.starts_with((kRoot / folder).string()); });
 }
 
 // Sluice's templates that call users' lambdas are inlined into users' functions, and lose their
@@ -52,18 +67,23 @@ bool IsInSluicesTemplates(const fs::path& file) {
 }
 
 bool IsUsersCode(const SourceFrame& frame) {
-  return frame.line > 0 && !IsInSluicesTemplates(frame.file) &&
-         !frame.function.starts_with("sluice::") && !frame.function.starts_with("std::") &&
-         !frame.function.starts_with("__") && frame.file.find("/include/c++/") == std::string::npos;
+  return !IsInSluicesTemplates(frame.file) && !frame.function.starts_with("sluice::") &&
+         !frame.function.starts_with("std::") && !frame.function.starts_with("__") &&
+         frame.file.find("/include/c++/") == std::string::npos;
 }
 
 // Innermost first, and no further out than `main`.
 std::vector<SourceFrame> UsersFrames(std::span<void* const> return_addresses) {
   std::vector<SourceFrame> stack;
-  for (void* const& address : return_addresses) {
-    const std::vector<SourceFrame> frames = Symbolize({&address, 1});
+  for (void* const address : return_addresses) {
+    const std::vector<SourceFrame> frames = Symbolize(address);
     // Line tables may name inlined functions without their namespace, so their host decides.
     if (frames.empty() || frames.back().function.starts_with("sluice::")) continue;
+    // Sluice's lambdas are inlined into `std::function`, where only their file tells whose they
+    // are.
+    if (frames.back().function.starts_with("std::") &&
+        std::ranges::any_of(frames, IsInSluicesSources))
+      continue;
     std::ranges::copy_if(frames, std::back_inserter(stack), IsUsersCode);
     if (frames.back().function == "main") break;
   }
@@ -120,9 +140,12 @@ class DefinitionSite::CallStack {
                                       .line = static_cast<int>(location_.line()),
                                       .column = static_cast<int>(location_.column())};
       std::vector<SourceFrame> frames = CallersOf(definition, UsersFrames(return_addresses_));
-      frames.insert(frames.begin(), definition);
-      text_ = std::make_shared<Text>(
-          Text{std::move(frames), ReadLine(definition.file, definition.line)});
+      // Where Sluice makes a node of its own on the way, the user's call is its definition.
+      const bool is_own =
+          IsInSluicesSources(definition) && absl::StrContains(definition.function, "sluice::");
+      if (!is_own || frames.empty()) frames.insert(frames.begin(), definition);
+      std::string excerpt = ReadLine(frames.front(), return_addresses_);
+      text_ = std::make_shared<Text>(Text{std::move(frames), std::move(excerpt)});
     });
     return text_;
   }

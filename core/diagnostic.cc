@@ -12,6 +12,7 @@ absl::StatusCode StatusCodeOf(const std::string& code) {
   if (code == "out-of-memory") return absl::StatusCode::kResourceExhausted;
   if (code == "index-out-of-range") return absl::StatusCode::kOutOfRange;
   if (code == "unknown-name") return absl::StatusCode::kNotFound;
+  if (code == "checksum-mismatch") return absl::StatusCode::kDataLoss;
   if (code == "internal") return absl::StatusCode::kInternal;
   if (code.starts_with("unsupported")) return absl::StatusCode::kUnimplemented;
   return absl::StatusCode::kInvalidArgument;

@@ -5,10 +5,16 @@
 
 namespace sluice {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFrame, function, file, line, column)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, node, summary, location, excerpt, label, callers,
-                                   needed_by, help)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Diagnostic, code, message, subjects, help)
+// Saved graphs hold this form, so a field that is missing takes its default.
+NLOHMANN_JSON_SERIALIZE_ENUM(Severity,
+                             {{Severity::kError, "error"},
+                              {Severity::kWarning, "warning"}})  // NOLINT(*-avoid-c-arrays)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceFrame, function, file, line, column)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Subject, node, summary, location, excerpt, label,
+                                                callers, needed_by, help)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Iteration, loop, index)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Diagnostic, code, message, subjects, iterations,
+                                                notes, help, severity)
 
 std::string ToJson(const std::vector<Diagnostic>& diagnostics) {
   // Names come from users' files and need not be valid UTF-8.

@@ -16,6 +16,7 @@ constexpr size_t kMaxCallers = 6;
 constexpr size_t kChainEnd = 2;  // Names kept at each end of a long chain.
 
 constexpr const char* kRed = "1;31";
+constexpr const char* kYellow = "1;33";
 constexpr const char* kBlue = "1;34";
 constexpr const char* kBold = "1";
 
@@ -50,16 +51,28 @@ std::string Chain(std::vector<std::string> names) {
   return absl::StrJoin(names, " <- ");
 }
 
+std::string IterationList(const std::vector<Iteration>& iterations) {
+  return absl::StrJoin(iterations, ", ", [](std::string* text, const Iteration& iteration) {
+    absl::StrAppendFormat(text, "iteration %d of `%s`", iteration.index, iteration.loop);
+  });
+}
+
 class Writer {
  public:
   explicit Writer(bool color) : color_(color) {}
 
   void Write(const Diagnostic& diagnostic) {
     if (!text_.empty()) Line("");
-    Line(Paint(kRed, "error[" + diagnostic.code + "]") + Paint(kBold, ": " + diagnostic.message));
+    const bool is_error = diagnostic.severity == Severity::kError;
+    mark_ = is_error ? kRed : kYellow;
+    Line(Paint(mark_, (is_error ? "error[" : "warning[") + diagnostic.code + "]") +
+         Paint(kBold, ": " + diagnostic.message));
     for (const Subject& subject : diagnostic.subjects) Write(subject);
-    if (diagnostic.help.empty()) return;
+    if (diagnostic.iterations.empty() && diagnostic.notes.empty() && diagnostic.help.empty())
+      return;
     if (!diagnostic.subjects.empty()) Line("");
+    Field("  during:", IterationList(diagnostic.iterations));
+    for (const std::string& note : diagnostic.notes) Field("  note:", note);
     Field("  help:", diagnostic.help);
   }
 
@@ -86,7 +99,7 @@ class Writer {
     const auto indent = std::ranges::count_if(Printable(excerpt.substr(0, location.column - 1)),
                                               [](char byte) { return (byte & 0xc0) != 0x80; });
     Line(Paint(kBlue, std::string(number.size(), ' ') + " | ") + std::string(indent, ' ') +
-         Paint(kRed, label.empty() ? "^" : "^ " + label));
+         Paint(mark_, label.empty() ? "^" : "^ " + label));
   }
 
   void Field(std::string_view label, std::string_view value) {
@@ -100,6 +113,7 @@ class Writer {
   }
 
   bool color_;
+  const char* mark_ = kRed;
   std::string text_;
 };
 

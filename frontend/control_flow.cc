@@ -195,7 +195,7 @@ Value ChooseByPhase(NodeStore& store, const Operand& training, const Operand& in
 const OpDef& WhileOp() { return kWhile; }
 
 size_t ChosenBranch(const Tensor& selector, size_t count) {
-  if (selector.dtype() == kBool) return selector.item<bool>() ? 0 : 1;
+  if (selector.dtype() == kBool) return selector.item<bool>() ? 0 : count - 1;
   return std::min<uint64_t>(selector.Cast(kU64).item<uint64_t>(), count - 1);
 }
 

@@ -24,7 +24,8 @@ struct Stranger {
 
 constexpr const char* kExport = "Keras's `model.export` writes a SavedModel, which Sluice reads";
 constexpr const char* kReads =
-    "Sluice reads ONNX models, and TensorFlow's GraphDefs, `.meta` files and SavedModels";
+    "Sluice reads its own graphs, ONNX models, and TensorFlow's GraphDefs, `.meta` files and "
+    "SavedModels";
 constexpr const char* kUnsupported = "unsupported-format";
 constexpr const char* kInvalid = "invalid-file";
 

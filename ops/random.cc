@@ -128,7 +128,7 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
   const auto [graph_seed, stream] = graph.store().NextRandomStream();
   const Variable runs = graph.Variable("random_state", Tensor(uint64_t{0}), {}, location);
   const Value run = internal::AssignInOrder(
-      runs, internal::ReadInOrder(runs, location) + Operand(1, location), location);
+      runs, Add(internal::ReadInOrder(runs, location), 1, location), location);
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));
   Attributes attributes = {{"seed", seed}, {"first", first}, {"second", second}};
   if (IsMirrored(graph)) attributes.Set("mirrored", true);

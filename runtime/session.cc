@@ -7,6 +7,8 @@ namespace sluice {
 Session::Session(const Graph& graph, SessionOptions options)
     : state_(std::make_shared<SessionState>(graph, std::move(options))) {}
 
+const Graph& Session::graph() const { return state_->graph(); }
+
 absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      absl::Span<const Endpoint> fetches,
                                      absl::Span<const Endpoint> targets) const {

@@ -82,6 +82,8 @@ class Session {
  public:
   explicit Session(const Graph& graph, SessionOptions options = {});
 
+  const Graph& graph() const;
+
   // Computes the fetches, and runs the targets for their effects. Any value can be fed, which cuts
   // off what is behind it. Every missing or unfit feed is reported before anything runs.
   absl::StatusOr<Fetched> Run(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,

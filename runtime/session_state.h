@@ -15,6 +15,8 @@ class SessionState {
  public:
   SessionState(Graph graph, SessionOptions options);
 
+  const Graph& graph() const { return graph_; }
+
   // Finds the endpoints. If any is wrong, throws with that and all else that the feed check finds.
   Request Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                   absl::Span<const Endpoint> targets) const;

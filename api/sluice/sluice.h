@@ -11,6 +11,7 @@
 
 // IWYU pragma: begin_exports
 #include "api/load.h"
+#include "api/save.h"
 #include "api/summary.h"
 #include "core/diagnostic.h"
 #include "core/dtype.h"

@@ -92,6 +92,13 @@ TEST_F(CliTest, LoadOptionsReachTheModel) {
   EXPECT_TRUE(Refuses("inspect model --tags serve,gpu", kDiagnosed, "not a SavedModel"));
 }
 
+TEST_F(CliTest, ConvertWritesAModelThatRunsTheSame) {
+  EXPECT_EQ(Output("convert model -o saved"), "");
+  EXPECT_EQ(Output("run saved --feed 'x=[[1, -2]]' --feed k=3"), Output("run" + kFed));
+  EXPECT_TRUE(Refuses("run saved", kDiagnosed, "--> model"));
+  EXPECT_TRUE(Refuses("convert model", kBadUsage, "--out"));
+}
+
 TEST_F(CliTest, RunPrintsJson) {
   EXPECT_EQ(json::parse(Output("run model --feed 'x=[[1.5, inf]]' --feed k=1 --format json")),
             json::parse(R"({"fetches": [

@@ -25,6 +25,7 @@ struct ShapeOption {
 struct Options {
   std::string model;
   LoadOptions load;
+  SaveOptions save;
   std::optional<std::string> feeds_file;
   std::vector<Assignment> feeds;
   bool cast = false;
@@ -44,6 +45,7 @@ struct Options {
 absl::Status Run(const Options& options, const Console& console);
 absl::Status Bench(const Options& options, const Console& console);
 absl::Status Inspect(const Options& options, const Console& console);
+absl::Status Convert(const Options& options, const Console& console);
 absl::Status Compile(const Options& options, const Console& console);
 
 }  // namespace sluice::cli

@@ -83,20 +83,26 @@ CLI::App& AddModelCommand(CLI::App& app, const std::string& name, const std::str
   return command;
 }
 
-CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
-                     Options& options) {
-  CLI::App& command = AddModelCommand(app, name, help, options);
-  const auto append_to = [](std::vector<std::string>& list) {
-    return [&list](const std::string& item) { list.push_back(item); };
-  };
+void AddNames(CLI::App& command, const std::string& flag, const std::string& form,
+              const std::string& help, std::vector<std::string>& names) {
+  AddRepeatable(command, flag, form, help, [&](const std::string& name) { names.push_back(name); });
+}
+
+CLI::App& AddFeedOptions(CLI::App& command, Options& options) {
   AddPath(command, "--feeds", "FILE.npz", "Feed each array by its name", options.feeds_file);
   AddRepeatable(
       command, "--feed", "NAME=VALUE", "Feed an .npy file or a literal",
       [&](const std::string& text) { options.feeds.push_back(ParseAssignment("--feed", text)); });
   command.add_flag("--cast", options.cast, "Convert arrays to the types that they feed");
-  AddRepeatable(command, "--fetch", "TENSOR", "Compute this", append_to(options.fetches));
-  AddRepeatable(command, "--target", "OP", "Run this for its effects", append_to(options.targets));
-  AddRepeatable(command, "--init", "OP", "Run this first, on its own", append_to(options.inits));
+  AddNames(command, "--init", "OP", "Run this first, on its own", options.inits);
+  return command;
+}
+
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                     Options& options) {
+  CLI::App& command = AddFeedOptions(AddModelCommand(app, name, help, options), options);
+  AddNames(command, "--fetch", "TENSOR", "Compute this", options.fetches);
+  AddNames(command, "--target", "OP", "Run this for its effects", options.targets);
   AddChoice(command, "--device", {"cpu"}, "Where the model runs");
   command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
       ->type_name("NAME");
@@ -136,10 +142,12 @@ Diagnostic UsageError(const CLI::App& app, const CLI::ParseError& error,
             .message = error.what(),
             .help = "see `sluice " + chosen.front()->get_name() + " --help`"};
   }
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) names.push_back(command->get_name());
   return {.code = "usage",
           .message = arguments.size() > 1 ? "`" + std::string(arguments[1]) + "` is not a command"
                                           : "a command is needed",
-          .help = "the commands are `run`, `bench`, `inspect` and `compile`; see `sluice --help`"};
+          .help = "the commands are `" + absl::StrJoin(names, "`, `") + "`; see `sluice --help`"};
 }
 
 int Main(std::span<char*> arguments, const Console& console) {
@@ -164,6 +172,13 @@ int Main(std::span<char*> arguments, const Console& console) {
                 [&](const std::string& text) { options.shapes.push_back(ParseShape(text)); });
   AddPath(compile, "-o,--out", "FILE", "Write there instead of to stdout", options.out);
 
+  CLI::App& convert = AddFeedOptions(
+      AddModelCommand(app, "convert", "Save a model as one .sluice file", options), options);
+  AddPath(convert, "-o,--out", "FILE.sluice", "Where to write it", options.out)->required();
+  convert.add_flag_callback(
+      "--strip", [&] { options.save.definition_sites = false; },
+      "Leave out the files and lines that defined the nodes");
+
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
     if (options.profile && options.session.engine == Engine::kReference) {
@@ -180,6 +195,7 @@ int Main(std::span<char*> arguments, const Console& console) {
   if (run.parsed()) command = Run;
   if (bench.parsed()) command = Bench;
   if (inspect.parsed()) command = Inspect;
+  if (convert.parsed()) command = Convert;
   const absl::Status status = command(options, console);
   if (status.ok()) return 0;
   console.Report(Diagnostics(status));

@@ -1,0 +1,142 @@
+#include "frontend/saved/container.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "core/error.h"
+#include "core/io/checksum.h"
+#include "core/io/output_file.h"
+#include "frontend/saved/graph_file.h"
+
+namespace sluice::saved {
+namespace {
+
+constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'L', 'U', 'I', 'C', 'E', '\n'};
+constexpr uint32_t kVersion = 1;
+constexpr uint64_t kAlignment = 64;
+constexpr uint64_t kMaxDescription = std::numeric_limits<int>::max();  // Protobuf's limit.
+
+// Every version starts with the first two fields.
+struct Header {
+  std::array<char, 8> magic = kMagic;
+  uint32_t version = kVersion;
+  uint32_t description_crc32c = 0;
+  uint64_t description_size = 0;
+  uint64_t file_size = 0;
+};
+static_assert(sizeof(Header) == 32 && std::endian::native == std::endian::little);
+
+uint64_t Aligned(uint64_t offset) { return (offset + kAlignment - 1) / kAlignment * kAlignment; }
+
+}  // namespace
+
+bool IsGraphFile(std::string_view bytes) {
+  return bytes.starts_with({kMagic.data(), kMagic.size() - 1});
+}
+
+uint32_t ContainerWriter::AddBlock(const Tensor& tensor) {
+  const std::span<const std::byte> bytes = tensor.bytes();
+  const auto [entry, is_new] = numbers_.try_emplace({bytes.data(), bytes.size()}, blocks_.size());
+  if (!is_new) return entry->second;
+  blocks_.push_back(tensor);
+  schema::Block& block = *description_.add_blocks();
+  block.set_offset(Aligned(end_));
+  block.set_size(bytes.size());
+  block.set_crc32c(Crc32c(bytes));
+  end_ = block.offset() + block.size();
+  return entry->second;
+}
+
+void ContainerWriter::Write(const std::filesystem::path& path) const {
+  if (description_.ByteSizeLong() > kMaxDescription) {
+    Fail("unwritable-file", "cannot write `%s`: apart from its weights, a graph may take 2 GiB",
+         path.string());
+  }
+  const std::string description = description_.SerializeAsString();
+  const uint64_t first_block = Aligned(sizeof(Header) + description.size());
+  const Header header = {.description_crc32c = Crc32c(description),
+                         .description_size = description.size(),
+                         .file_size = first_block + end_};
+
+  OutputFile file(path);
+  uint64_t written = 0;
+  const auto write_at = [&](uint64_t offset, std::span<const std::byte> bytes) {
+    static constexpr std::array<std::byte, kAlignment> kPadding = {};
+    file.Append(std::span(kPadding).first(offset - written));
+    file.Append(bytes);
+    written = offset + bytes.size();
+  };
+  write_at(0, std::as_bytes(std::span(&header, 1)));
+  write_at(written, std::as_bytes(std::span(description)));
+  write_at(first_block, {});
+  for (int i = 0; i < description_.blocks_size(); ++i)
+    write_at(first_block + description_.blocks(i).offset(), blocks_[i].bytes());
+  file.Commit();
+}
+
+ContainerReader::ContainerReader(const std::filesystem::path& path)
+    : name_(path.string()), file_(path) {
+  const std::string_view description = CheckHeader();
+  Require(description_.ParseFromArray(description.data(), static_cast<int>(description.size())),
+          "its description cannot be parsed");
+  CheckBlocks();
+}
+
+std::string_view ContainerReader::CheckHeader() {
+  const std::string_view bytes = file_.bytes();
+  Header header;
+  if (bytes.size() < sizeof header) Fail("invalid-file", "`%s` is cut short", name_);
+  std::memcpy(&header, bytes.data(), sizeof header);
+  Require(header.magic == kMagic, "its line ends were converted, as if it were text");
+  if (header.version > kVersion) {
+    throw Error(Diagnostic{
+        .code = "newer-format",
+        .message = absl::StrFormat("`%s` has format version %d, but this Sluice reads up to %d",
+                                   name_, header.version, kVersion),
+        .help = "upgrade Sluice"});
+  }
+  Require(header.version > 0, "it has no version");
+  if (bytes.size() != header.file_size) {
+    Fail("invalid-file", "`%s` is %s: it has %d bytes, but was written with %d", name_,
+         bytes.size() < header.file_size ? "cut short" : "too long", bytes.size(),
+         header.file_size);
+  }
+  first_block_ = Aligned(sizeof header + std::min(header.description_size, kMaxDescription));
+  Require(header.description_size <= kMaxDescription && first_block_ <= bytes.size(),
+          "its description runs past its end");
+  const std::string_view description = bytes.substr(sizeof header, header.description_size);
+  if (Crc32c(description) != header.description_crc32c)
+    Fail("checksum-mismatch", "`%s` is damaged: the checksum of its nodes does not match", name_);
+  return description;
+}
+
+void ContainerReader::CheckBlocks() const {
+  const std::string_view blocks = file_.bytes().substr(first_block_);
+  uint64_t end = 0;
+  for (const schema::Block& block : description_.blocks()) {
+    Require(block.offset() == Aligned(end) && block.offset() <= blocks.size() &&
+                block.size() <= blocks.size() - block.offset(),
+            "a tensor is out of its place");
+    end = block.offset() + block.size();
+    if (Crc32c(blocks.substr(block.offset(), block.size())) == block.crc32c()) continue;
+    Fail("checksum-mismatch",
+         "`%s` is damaged: the checksum of the weights in bytes %d to %d does not match", name_,
+         first_block_ + block.offset(), first_block_ + end);
+  }
+}
+
+Tensor ContainerReader::BlockAs(uint32_t number, DType dtype, Dims dims) const {
+  Require(std::cmp_less(number, description_.blocks_size()), "a tensor's elements are missing");
+  const schema::Block& block = description_.blocks(static_cast<int>(number));
+  Require(std::cmp_equal(block.size(), ElementCount(dims) * SizeOf(dtype)),
+          "a tensor's elements do not fit its shape");
+  return file_.TensorAt(first_block_ + block.offset(), dtype, std::move(dims));
+}
+
+void ContainerReader::Require(bool holds, std::string_view otherwise) const {
+  if (!holds) Fail("invalid-file", "`%s` is not a valid Sluice graph: %s", name_, otherwise);
+}
+
+}  // namespace sluice::saved

@@ -1,0 +1,55 @@
+// The envelope of a `.sluice` file: a header, the description, then blocks of tensors' elements.
+
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/io/mapped_file.h"
+#include "core/tensor.h"
+#include "frontend/saved/schema.pb.h"
+
+namespace sluice::saved {
+
+class ContainerWriter {
+ public:
+  schema::Graph& description() { return description_; }
+
+  // The number of the block that holds the elements. Tensors that share memory share a block.
+  uint32_t AddBlock(const Tensor& tensor);
+
+  void Write(const std::filesystem::path& path) const;
+
+ private:
+  google::protobuf::Arena arena_;
+  schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);
+  std::vector<Tensor> blocks_;
+  std::map<std::pair<const std::byte*, size_t>, uint32_t> numbers_;
+  uint64_t end_ = 0;
+};
+
+class ContainerReader {
+ public:
+  // Checks the version, the size and every checksum.
+  explicit ContainerReader(const std::filesystem::path& path);
+
+  const schema::Graph& description() const { return description_; }
+  Tensor BlockAs(uint32_t number, DType dtype, Dims dims) const;
+
+  // Throws, for a file that Sluice cannot have written.
+  void Require(bool holds, std::string_view otherwise) const;
+
+ private:
+  std::string_view CheckHeader();
+  void CheckBlocks() const;
+
+  std::string name_;
+  MappedFile file_;
+  google::protobuf::Arena arena_;
+  schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);
+  uint64_t first_block_ = 0;
+};
+
+}  // namespace sluice::saved

@@ -1,0 +1,26 @@
+// Graphs in Sluice's own format, `.sluice`. All of these throw `Error`.
+
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string_view>
+
+#include "frontend/graph.h"
+
+namespace sluice::saved {
+
+struct WriteOptions {
+  std::map<const Node*, Tensor> values;  // By variable: what it starts with from now on.
+  bool with_sites = true;
+};
+
+void WriteGraph(const Graph& graph, const std::filesystem::path& path, const WriteOptions& options);
+
+// Whether a file starts as one of this format does, whatever its version.
+bool IsGraphFile(std::string_view bytes);
+
+// The graph's large tensors stay in the file, which is mapped.
+Graph ReadGraph(const std::filesystem::path& path);
+
+}  // namespace sluice::saved

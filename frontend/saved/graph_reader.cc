@@ -1,0 +1,152 @@
+#include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
+#include "frontend/saved/graph_file.h"
+#include "frontend/saved/node_structure.h"
+#include "frontend/saved/plain_data.h"
+
+namespace sluice::saved {
+namespace {
+
+constexpr int kMaxNesting = 200;
+
+class GraphReader {
+ public:
+  explicit GraphReader(const std::filesystem::path& path)
+      : file_(path), unknown_site_(DefinitionSite::Recorded({{.file = path.string()}})) {}
+
+  Graph Read() && {
+    for (const schema::Site& site : saved_.sites()) sites_.push_back(Decode(site));
+    for (const schema::Region& region : saved_.regions()) AddRegion(region);
+    for (const schema::Node& node : saved_.nodes()) AddNode(node);
+    for (const schema::Signature& signature : saved_.signatures()) AddSignature(signature);
+    if (saved_.has_signature_in_use()) store_.UseSignature(saved_.signature_in_use());
+    store_.set_outputs(ValuesIn(nullptr, saved_.outputs()));
+    NodeStore::Counters counters = {.seed = saved_.seed(),
+                                    .random_streams = saved_.random_streams()};
+    for (const schema::ScopeNumber& number : saved_.scope_numbers())
+      counters.last_scope_number[number.stem()] = number.last();
+    store_.set_counters(std::move(counters));
+    return graph_;
+  }
+
+ private:
+  void AddRegion(const schema::Region& saved) {
+    Region* parent = saved.has_parent() ? At(regions_, saved.parent()) : nullptr;
+    int depth = 0;
+    for (const Region* outer = parent; outer != nullptr; outer = outer->parent) ++depth;
+    if (depth >= kMaxNesting)
+      file_.Require(false,
+                    absl::StrFormat("its branches and loops nest over %d deep", kMaxNesting));
+    const ContextChange inside = InRegion(store_, parent);
+    regions_.push_back(&store_.AddRegion());
+  }
+
+  void AddNode(const schema::Node& saved) {
+    Node node = {.op = FindOp(saved.op()),
+                 .name = saved.name(),
+                 .site = saved.has_site() ? At(sites_, saved.site()) : unknown_site_,
+                 .region = saved.has_region() ? At(regions_, saved.region()) : nullptr};
+    for (const Region* outer = node.region; outer != nullptr; outer = outer->parent)
+      file_.Require(outer->owner == nullptr, "a node comes after the end of its region");
+    node.inputs = ValuesIn(node.region, saved.inputs());
+    for (const uint32_t input : saved.control_inputs())
+      node.control_inputs.push_back(At(nodes_, input));
+    for (const schema::Attribute& attribute : saved.attributes())
+      node.attributes.Set(attribute.name(), Decode(attribute, file_));
+    for (const schema::Type& type : saved.types()) node.types.push_back(Decode(type, file_));
+    for (const uint32_t region : saved.regions()) Adopt(region, node);
+    if (std::optional<Diagnostic> defect = DefectOf(saved, node))
+      node.defect = std::make_shared<Diagnostic>(*std::move(defect));
+    nodes_.push_back(&store_.Insert(std::move(node)));
+  }
+
+  void Adopt(uint32_t number, Node& owner) {
+    Region& region = *At(regions_, number);
+    file_.Require(region.parent == owner.region && region.owner == nullptr &&
+                      std::ranges::count(owner.regions, &region) == 0,
+                  "a region is out of its place");
+    const schema::Region& saved = saved_.regions(static_cast<int>(number));
+    for (const schema::Value& argument : saved.arguments())
+      region.arguments.push_back(ValueOrNone(argument));
+    for (const schema::Value& result : saved.results())
+      region.results.push_back(ValueOrNone(result));
+    region.condition = ValueOrNone(saved.condition());
+    owner.regions.push_back(&region);
+  }
+
+  // As in any model, a node that cannot run matters only to a run that needs it.
+  static std::optional<Diagnostic> DefectOf(const schema::Node& saved, Node& node) {
+    if (node.op == nullptr) {
+      node.op = &IdentityOp();
+      node.attributes.Set("op", saved.op());
+      return Diagnostic{.code = "unsupported-op",
+                        .message = "this Sluice has no op `" + saved.op() + "`",
+                        .help = "a newer one saved the graph; upgrade Sluice"};
+    }
+    if (saved.has_defect()) {
+      const std::vector<Diagnostic> defects = DiagnosticsFromJson(saved.defect());
+      if (!defects.empty()) return defects.front();
+      return Diagnostic{.code = "invalid-node", .message = "it was in error when it was saved"};
+    }
+    try {
+      CheckStructure(node);
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.diagnostics().front();
+    }
+  }
+
+  void AddSignature(const schema::Signature& saved) {
+    Signature signature = {.name = saved.name()};
+    for (const schema::Signature::Port& input : saved.inputs())
+      signature.inputs.push_back({input.key(), ValueIn(nullptr, input.value())});
+    for (const schema::Signature::Port& output : saved.outputs())
+      signature.outputs.push_back({output.key(), ValueIn(nullptr, output.value())});
+    for (const Value target : ValuesIn(nullptr, saved.targets()))
+      signature.targets.emplace_back(target);
+    store_.AddSignature(std::move(signature));
+  }
+
+  Value ValueOrNone(const schema::Value& saved) const {
+    if (!saved.has_node()) return {};
+    const Node* node = At(nodes_, saved.node());
+    file_.Require(saved.output() < node->types.size(), "it uses an output that a node lacks");
+    return {node, static_cast<int>(saved.output())};
+  }
+
+  Value ValueIn(const Region* region, const schema::Value& saved) const {
+    const Value value = ValueOrNone(saved);
+    file_.Require(value.node() != nullptr && IsWithin(region, value.node()->region),
+                  "it uses a value outside its region");
+    return value;
+  }
+
+  std::vector<Value> ValuesIn(
+      const Region* region, const google::protobuf::RepeatedPtrField<schema::Value>& saved) const {
+    std::vector<Value> values;
+    values.reserve(saved.size());
+    for (const schema::Value& value : saved) values.push_back(ValueIn(region, value));
+    return values;
+  }
+
+  template <typename T>
+  const T& At(const std::vector<T>& earlier, uint32_t number) const {
+    file_.Require(number < earlier.size(), "it uses something before defining it");
+    return earlier[number];
+  }
+
+  ContainerReader file_;
+  const schema::Graph& saved_ = file_.description();
+  DefinitionSite unknown_site_;
+  Graph graph_;
+  NodeStore& store_ = graph_.store();
+  std::vector<DefinitionSite> sites_;
+  std::vector<Region*> regions_;
+  std::vector<const Node*> nodes_;
+};
+
+}  // namespace
+
+Graph ReadGraph(const std::filesystem::path& path) { return GraphReader(path).Read(); }
+
+}  // namespace sluice::saved

@@ -1,0 +1,22 @@
+#include "tools/cli/commands.h"
+#include "tools/cli/feeds.h"
+
+namespace sluice::cli {
+
+absl::Status Convert(const Options& options, const Console& console) {
+  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  if (!graph.ok()) return graph.status();
+  const GivenFeeds given = ReadFeeds(options, *graph);
+  if (!given.problems.empty()) return ToStatus(given.problems);
+  const Session session(*graph);
+  for (const std::string& init : options.inits) {
+    const absl::StatusOr<Fetched> done = session.Run(given.feeds, {}, {init});
+    if (!done.ok()) return done.status();
+  }
+  const std::string out = options.out.value_or("");
+  const absl::Status saved =
+      options.inits.empty() ? Save(*graph, out, options.save) : Save(session, out, options.save);
+  return saved.ok() ? console.Wrote(out) : saved;
+}
+
+}  // namespace sluice::cli
