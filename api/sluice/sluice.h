@@ -13,6 +13,7 @@
 #include "api/load.h"
 #include "api/save.h"
 #include "api/summary.h"
+#include "api/view/view.h"
 #include "core/diagnostic.h"
 #include "core/dtype.h"
 #include "core/io/files.h"

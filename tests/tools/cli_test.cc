@@ -72,6 +72,19 @@ TEST_F(CliTest, RunPrintsTheModelsOutputsOrTheFetches) {
   EXPECT_EQ(Output("run" + kFed + " --init scaled --target result"), "");
 }
 
+TEST_F(CliTest, InspectDrawsTheGraphWithARunMarked) {
+  EXPECT_EQ(Output("inspect model --html page --fetch result --feed x"), "");
+  EXPECT_THAT(folder.Read("page"), HasSubstr(R"("paths":[[)"));
+  Output("inspect model --html page --feed x --feed k=3");
+  EXPECT_THAT(folder.Read("page"), HasSubstr(R"("paths":[])"));
+  const std::string dot = Output("inspect model --dot --feed k");
+  EXPECT_THAT(dot, HasSubstr(R"(x\lPlaceholder: f32[?, 2]\lnot fed)"));
+  EXPECT_EQ(json::parse(Output("inspect model --dot --feed k --format json"))["dot"], dot);
+  EXPECT_TRUE(Refuses("inspect model --dot --fetch resul", kDiagnosed, "`result`"));
+  EXPECT_TRUE(Refuses("inspect model --fetch result", kBadUsage, "--html"));
+  EXPECT_TRUE(Refuses("inspect model --html nowhere/page", kDiagnosed, "nowhere/page"));
+}
+
 TEST_F(CliTest, InspectGivesACommandThatRuns) {
   folder.Write("it's state", kModel + NodeText("w", "VariableV2", {}, "dtype=DT_FLOAT shape=<>") +
                                  NodeText("w/Assign", "Assign", {"w", "k"}) +

@@ -51,6 +51,18 @@ def _llvm_impl(ctx):
 
 _llvm = repository_rule(_llvm_impl, configure = True, local = True)
 
+def _dagre_impl(ctx):
+    files = ["dagre.js", "dagre.min.js"]
+    for name in files:
+        path = ctx.path("/usr/lib/python3/dist-packages/xstatic/pkg/dagre/data/" + name)
+        if not path.exists:
+            fail("python3-xstatic-dagre is not installed; `./dev build` installs what the build needs")
+        ctx.symlink(path, name)
+    ctx.file("BUILD.bazel", "exports_files(%r)" % files)
+
+# The library that lays out a graph's web page.
+_dagre = repository_rule(_dagre_impl, configure = True, local = True)
+
 def _inline_impl(ctx):
     for path, content in ctx.attr.files.items():
         ctx.file(path, content)
@@ -65,9 +77,10 @@ def _native_rules(language, rules):
     )
 
 def sluice_repositories():
-    """Declares @system and @llvm, and local versions of what Bazel itself would download."""
+    """Declares @system, @llvm and @dagre, and local versions of what Bazel itself would download."""
     _system(name = "system")
     _llvm(name = "llvm")
+    _dagre(name = "dagre")
     _native_rules("cc", ["binary", "library", "test", "toolchain", "toolchain_suite"])
     _native_rules("java", ["binary", "import", "library", "runtime", "toolchain"])
     _inline(name = "remote_coverage_tools", files = {

@@ -38,6 +38,10 @@ struct Options {
 
   bool profile = false;
 
+  std::optional<std::string> html;
+  bool dot = false;
+  std::vector<std::string> assumed_fed;
+
   std::vector<ShapeOption> shapes;
   std::string stage;
 };

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/feeds.h"
 
 namespace sluice::cli {
 namespace {
@@ -123,11 +124,32 @@ std::string AsJson(const GraphSummary& summary, const std::string& command) {
                       R"(},"command":)", JsonString(command), "}\n");
 }
 
+absl::Status Draw(const Graph& graph, const Options& options, const Console& console) {
+  GivenFeeds given = ReadFeeds(options, graph);
+  if (!given.problems.empty()) return ToStatus(given.problems);
+  ViewOptions view = {.title = options.model,
+                      .fetches = {options.fetches.begin(), options.fetches.end()},
+                      .targets = {options.targets.begin(), options.targets.end()},
+                      .feeds = std::move(given.feeds),
+                      .assumed_fed = {options.assumed_fed.begin(), options.assumed_fed.end()}};
+  if (view.fetches.empty() && view.targets.empty() &&
+      !(view.feeds.empty() && view.assumed_fed.empty())) {
+    for (const Value output : graph.outputs()) view.fetches.emplace_back(output);
+  }
+  const absl::StatusOr<std::string> text = (options.html ? ToHtml : ToDot)(graph, view);
+  if (!text.ok()) return text.status();
+  if (!options.html)
+    return Console::Print(console.json() ? R"({"dot":)" + JsonString(*text) + "}\n" : *text);
+  const absl::Status written = WriteFile(*options.html, *text);
+  return written.ok() ? console.Wrote(*options.html) : written;
+}
+
 }  // namespace
 
 absl::Status Inspect(const Options& options, const Console& console) {
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
+  if (options.html || options.dot) return Draw(*graph, options, console);
   const GraphSummary summary = Summarize(*graph);
   return Console::Print((console.json() ? AsJson : AsText)(summary, RunCommand(options, summary)));
 }

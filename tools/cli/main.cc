@@ -124,6 +124,30 @@ CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Option
   return command;
 }
 
+CLI::App& AddViewOptions(CLI::App& command, Options& options) {
+  CLI::Option* html =
+      AddPath(command, "--html", "FILE", "Draw the graph as a web page", options.html);
+  command.add_flag("--dot", options.dot, "Print the graph for Graphviz")->excludes(html);
+  AddRepeatable(command, "--fetch", "TENSOR", "Mark what this needs",
+                [&](const std::string& name) { options.fetches.push_back(name); });
+  AddRepeatable(command, "--target", "OP", "Mark what this needs",
+                [&](const std::string& name) { options.targets.push_back(name); });
+  AddPath(command, "--feeds", "FILE.npz", "Count each array as fed", options.feeds_file);
+  AddRepeatable(command, "--feed", "NAME[=VALUE]", "Count this as fed",
+                [&](const std::string& text) {
+                  if (text.find('=') == std::string::npos)
+                    return options.assumed_fed.push_back(text);
+                  options.feeds.push_back(ParseAssignment("--feed", text));
+                });
+  command.callback([&] {
+    for (const char* flag : {"--fetch", "--target", "--feeds", "--feed"}) {
+      if (command.count(flag) > 0 && !options.html && !options.dot)
+        throw CLI::ValidationError(flag, "it marks a picture, so it needs --html or --dot");
+    }
+  });
+  return command;
+}
+
 // Read apart from the rest, so that it applies to errors in the rest too.
 bool WantsJson(std::span<char*> arguments) {
   for (size_t i = 1; i < arguments.size(); ++i) {
@@ -162,7 +186,9 @@ int Main(std::span<char*> arguments, const Console& console) {
   bench.add_flag("--profile", options.profile, "Give the time of each kernel too");
 
   const CLI::App& inspect =
-      AddModelCommand(app, "inspect", "List a model's inputs, outputs, variables and ops", options);
+      AddViewOptions(AddModelCommand(app, "inspect",
+                                     "List a model's inputs, outputs and ops, or draw it", options),
+                     options);
 
   CLI::App& compile = AddCommand(app, "compile", "Show what a model compiles to", options);
   AddChoice(compile, "--emit", Session::Stages(), "The stage to stop after")

@@ -1,0 +1,74 @@
+#include "api/view/view.h"
+
+#include "absl/strings/str_cat.h"
+#include "api/view/outline.h"
+#include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
+
+namespace sluice {
+namespace view {
+namespace {
+
+constexpr size_t kMaxTypesListed = 3;
+constexpr int64_t kMaxElementsShown = 6;
+
+std::string OpLabel(const Node& node) {
+  for (const auto& [name, value] : node.attributes.entries()) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (text != nullptr && (name == "op_in_file" || (node.defect && name == "op"))) return *text;
+  }
+  return node.op->name.substr(node.op->name.find('.') + 1);
+}
+
+Outline OutlineOf(const Graph& graph, const ViewOptions& options) {
+  Outline outline = {.title = options.title};
+  for (const Node* node : graph.store().nodes())
+    outline.entries.push_back({.node = node, .op = OpLabel(*node)});
+  MarkRun(graph, options, outline);
+  Declutter(graph, outline);
+  GroupByScope(outline);
+  return outline;
+}
+
+}  // namespace
+
+const Node& OriginOfAttached(const Outline& outline, const Node& node) {
+  const Node* origin = &node;
+  while (origin->op->role != Role::kVariable && !origin->inputs.empty() &&
+         outline.entries[origin->inputs[0].node()->id].is_attached)
+    origin = origin->inputs[0].node();
+  return *origin;
+}
+
+std::string ResultText(const Node& node) {
+  if ((node.op == &ConstantOp() || node.op == &NumberOp()) && !node.defect) {
+    const auto& value = node.attributes.Get<Tensor>("value");
+    if (value.rank() <= 1 && value.size() <= kMaxElementsShown)
+      return ToString(value.Cast(node.types[0].dtype));
+  }
+  std::string text;
+  const size_t listed = node.types.size() > kMaxTypesListed ? 1 : node.types.size();
+  for (size_t i = 0; i < listed; ++i)
+    absl::StrAppend(&text, i > 0 ? ", " : "", ToString(node.types[i]));
+  if (node.types.size() > listed)
+    absl::StrAppend(&text, " and ", node.types.size() - listed, " more");
+  return text;
+}
+
+}  // namespace view
+
+absl::StatusOr<std::string> ToHtml(const Graph& graph, const ViewOptions& options) {
+  return CatchErrors([&]() -> absl::StatusOr<std::string> {
+    view::Outline outline = view::OutlineOf(graph, options);
+    view::DivideIntoSections(outline);
+    return view::PageOf(outline);
+  });
+}
+
+absl::StatusOr<std::string> ToDot(const Graph& graph, const ViewOptions& options) {
+  return CatchErrors([&]() -> absl::StatusOr<std::string> {
+    return view::DotOf(view::OutlineOf(graph, options));
+  });
+}
+
+}  // namespace sluice

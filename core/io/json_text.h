@@ -1,0 +1,17 @@
+// For writers of JSON that is too long to be worth a tree.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sluice {
+
+// `text`, with U+FFFD for whatever is not UTF-8. Names come from users' files, and may be any
+// bytes.
+std::string ValidUtf8(std::string_view text);
+
+// A JSON string in ASCII, with its quotes. It has no `<`, so it may stand in an HTML element too.
+std::string QuotedJson(std::string_view text);
+
+}  // namespace sluice
