@@ -4,7 +4,10 @@
 #include <list>
 #include <mutex>
 
+#include "compiler/cpu/compiler_identity.h"
+#include "compiler/cpu/disk_cache.h"
 #include "compiler/cpu/machine_code.h"
+#include "compiler/cpu/module_content.h"
 #include "core/error.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Support/BLAKE3.h"
@@ -14,7 +17,7 @@ namespace {
 
 constexpr size_t kMaxFunctionsKept = 2048;
 
-using Key = llvm::BLAKE3Result<16>;
+using Key = DiskCache::Key;
 
 template <typename T>
 T OrFail(llvm::Expected<T> result) {
@@ -68,25 +71,35 @@ class RecentFunctions {
   std::list<std::pair<Key, std::shared_ptr<const void>>> entries_;  // The latest first.
 };
 
-Key KeyOf(mlir::ModuleOp module, const Target& target) {
-  std::string text = target.cpu + target.features;
+Key KeyOf(mlir::ModuleOp module, const Target& target, bool optimize, const std::string& compiler) {
+  std::string text;
   llvm::raw_string_ostream stream(text);
-  module.print(stream,
-               mlir::OpPrintingFlags().assumeVerified().printGenericOpForm().useLocalScope());
+  stream << compiler << ' ' << target.triple << ' ' << target.cpu << ' ' << target.features << ' '
+         << optimize << ' ' << ContentOf(module);
   return llvm::BLAKE3::hash<sizeof(Key)>(llvm::arrayRefFromStringRef(text));
 }
+
+struct Caches {
+  RecentFunctions recent;
+  std::optional<std::string> compiler = CompilerIdentity();
+  std::optional<DiskCache> disk = compiler ? DiskCache::FromEnvironment() : std::nullopt;
+};
 
 }  // namespace
 
 std::shared_ptr<const void> CompileAndLoad(mlir::ModuleOp module, const char* symbol,
                                            const Target& target, bool optimize) {
-  static auto* const recent = new RecentFunctions;
-  const Key key = KeyOf(module, target);
-  std::shared_ptr<const void> function = recent->Find(key);
-  if (!function) {
-    function = Load(Translate(module, target, CodeFormat::kObject, optimize), symbol);
-    recent->Add(key, function);
+  static auto* const caches = new Caches;
+  auto& [recent, compiler, disk] = *caches;
+  const Key key = KeyOf(module, target, optimize, compiler.value_or(""));
+  if (std::shared_ptr<const void> function = recent.Find(key)) return function;
+  std::optional<std::string> object = disk ? disk->Find(key) : std::nullopt;
+  if (!object) {
+    object = Translate(module, target, CodeFormat::kObject, optimize);
+    if (disk) disk->Add(key, *object);
   }
+  const std::shared_ptr<const void> function = Load(*object, symbol);
+  recent.Add(key, function);
   return function;
 }
 

@@ -8,8 +8,8 @@
 namespace sluice::cpu {
 
 // The address of the function `symbol` of a module, which stays loaded while the pointer is held.
-// The module may be used up. The process keeps its most recent functions, by their content, so a
-// kernel that was seen before, in any plan or session, is not compiled again.
+// The module may be used up. Recent functions are kept by their content, in the process and on
+// disk, so a kernel that was seen before, in any plan, session or process, is not compiled again.
 std::shared_ptr<const void> CompileAndLoad(mlir::ModuleOp module, const char* symbol,
                                            const Target& target, bool optimize);
 

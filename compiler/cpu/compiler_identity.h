@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace sluice::cpu {
+
+// Changes whenever the same kernel might be translated differently: with the sources of this back
+// end, and with the very builds of LLVM and MLIR that are loaded. None if those cannot be told.
+std::optional<std::string> CompilerIdentity();
+
+}  // namespace sluice::cpu
