@@ -3,21 +3,15 @@
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_join.h"
-#include "frontend/basic_ops.h"
+#include "frontend/operand_origins.h"
 
 namespace sluice {
 namespace {
 
-constexpr size_t kMaxRootsNamed = 3;
 constexpr size_t kMaxNodesPerDefect = 3;
 
-std::string Describe(const TensorType& type) {
-  return type.shape.rank() == 0 ? ToString(type.dtype) + ", scalar" : ToString(type);
-}
-
 Subject SubjectOf(const Request::Feed& feed) {
-  Subject subject = SubjectOf(*feed.value.node(), Describe(feed.value.type()));
+  Subject subject = SubjectOf(*feed.value.node(), DescribeFeed(feed.value.type()));
   subject.node = feed.value.name();
   return subject;
 }
@@ -87,66 +81,6 @@ void CheckNamedDimensions(const Request& request, std::vector<Diagnostic>& diagn
   }
 }
 
-// "fetching `loss` and running `train`".
-std::string Purpose(const Request& request) {
-  const auto list = [](std::vector<std::string> names) {
-    const size_t rest = names.size() - std::min(names.size(), kMaxRootsNamed);
-    names.resize(names.size() - rest);
-    return "`" + absl::StrJoin(names, "`, `") + "`" +
-           (rest > 0 ? absl::StrFormat(" and %d more", rest) : "");
-  };
-  std::vector<std::string> fetches;
-  std::vector<std::string> targets;
-  for (const Value fetch : request.fetches) fetches.push_back(fetch.name());
-  for (const Node* target : request.targets) targets.push_back(target->name);
-  std::vector<std::string> parts;
-  if (!fetches.empty()) parts.push_back("fetching " + list(fetches));
-  if (!targets.empty()) parts.push_back("running " + list(targets));
-  return absl::StrJoin(parts, " and ");
-}
-
-// A feed that nothing reads is often the one that was meant for a missing placeholder.
-std::string MentionUnusedFeeds(const Request& request, const NeededNodes& needed) {
-  absl::flat_hash_set<const Node*> used(request.targets.begin(), request.targets.end());
-  for (const Value fetch : request.fetches) used.insert(fetch.node());
-  for (const Node* node : needed.nodes()) {
-    for (const Value input : node->inputs) used.insert(input.node());
-    for (const Region* region : node->regions) {
-      for (const Value result : region->results) used.insert(result.node());
-      used.insert(region->condition.node());
-    }
-    used.insert(node->control_inputs.begin(), node->control_inputs.end());
-  }
-  std::vector<std::string> unused;
-  for (const Request::Feed& feed : request.feeds) {
-    if (!used.contains(feed.value.node())) unused.push_back(feed.value.name());
-  }
-  if (unused.empty()) return "";
-  return absl::StrFormat("`%s` %s fed, but not needed", absl::StrJoin(unused, "`, `"),
-                         unused.size() == 1 ? "was" : "were");
-}
-
-void CheckMissingFeeds(const Request& request, const NeededNodes& needed,
-                       std::vector<Diagnostic>& diagnostics) {
-  std::vector<Subject> missing;
-  for (const Node* node : needed.nodes()) {
-    if (node->op != &PlaceholderOp() || node->defect) continue;
-    Subject& subject = missing.emplace_back(SubjectOf(*node, Describe(node->types[0])));
-    subject.needed_by = needed.ChainTo(*node);
-    subject.help = node->attributes.GetOr<std::string>("help", "");
-    if (node->attributes.Has("added_by"))
-      subject.label = "added by " + node->attributes.Get<std::string>("added_by");
-  }
-  if (missing.empty()) return;
-  const std::string message = absl::StrFormat("%s needs %s that %s not fed", Purpose(request),
-                                              CountOf(std::ssize(missing), "placeholder"),
-                                              missing.size() == 1 ? "was" : "were");
-  diagnostics.push_back({.code = "missing-feed",
-                         .message = message,
-                         .subjects = std::move(missing),
-                         .help = MentionUnusedFeeds(request, needed)});
-}
-
 // Nodes with the same defect, such as all the uses of an unsupported op, share one diagnostic.
 void CheckDefects(const NeededNodes& needed, std::vector<Diagnostic>& diagnostics) {
   std::vector<std::vector<const Node*>> groups;
@@ -160,7 +94,9 @@ void CheckDefects(const NeededNodes& needed, std::vector<Diagnostic>& diagnostic
   for (const std::vector<const Node*>& nodes : groups) {
     Diagnostic diagnostic = *nodes.front()->defect;
     for (size_t i = std::min(nodes.size(), kMaxNodesPerDefect); i-- > 0;) {
-      diagnostic = Blame(*nodes[i], std::move(diagnostic));
+      // The operands of one of several would not say whose they are.
+      diagnostic = nodes.size() == 1 ? BlameWithOperands(*nodes[i], std::move(diagnostic))
+                                     : Blame(*nodes[i], std::move(diagnostic));
       diagnostic.subjects.front().needed_by = needed.ChainTo(*nodes[i]);
     }
     if (nodes.size() > kMaxNodesPerDefect) {
@@ -172,9 +108,11 @@ void CheckDefects(const NeededNodes& needed, std::vector<Diagnostic>& diagnostic
 
 }  // namespace
 
-std::vector<Diagnostic> CheckRequest(const Request& request, const NeededNodes& needed) {
+std::vector<Diagnostic> CheckRequest(const Request& request, const NeededNodes& needed,
+                                     const LacksValue& lacks_value) {
   std::vector<Diagnostic> diagnostics;
-  CheckMissingFeeds(request, needed, diagnostics);
+  if (std::optional<Diagnostic> missing = ReportMissingFeeds(request, needed, lacks_value))
+    diagnostics.push_back(*std::move(missing));
   CheckFeedTypes(request, diagnostics);
   CheckNamedDimensions(request, diagnostics);
   CheckDefects(needed, diagnostics);

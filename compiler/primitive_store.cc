@@ -16,7 +16,8 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
                              .types = std::move(types),
                              .regions = std::move(call.regions),
                              .region = where.region,
-                             .origin = where.origin});
+                             .origin = where.origin,
+                             .circumstances = where.circumstances});
   if (node.op->evaluate && node.op != &primitive::AllReduceOp() &&
       std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))
     static_nodes_.insert(&node);

@@ -6,6 +6,7 @@
 #include "compiler/branch_results.h"
 #include "compiler/carried_values.h"
 #include "compiler/specializer.h"
+#include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "ops/math.h"
 #include "ops/primitives/control.h"
@@ -163,7 +164,10 @@ void Specializer::BuildLoop(const Owner& loop, Value enter,
       versions_.Add(VariableOf(*loop.writes[w]), variables.emplace_back(builder.Carry(before[w])),
                     loop.writes[w]);
     }
-    const Value again = iterate(builder);
+    const Value again = [&] {
+      const ContextChange turn = InIteration(*store_, loop.node, builder.iteration());
+      return iterate(builder);
+    }();
     if (failures_.size() > earlier_failures) throw Skipped();
     std::map<int, Value> successors;
     for (const auto& [i, value] : initial) successors[i] = Lookup(body.results[i]);
@@ -201,6 +205,7 @@ void Specializer::ExpandWhile(const Owner& loop, Value enter) {
     });
   });
   if (!failure) return;
+  const ContextChange first = InIteration(*store_, loop.node, store_->Constant(int64_t{0}));
   FailAtRunTime(!enter, *failure);
   for (const Node* write : loop.writes)
     versions_.Add(VariableOf(*write), before.Latest(VariableOf(*write)), write);

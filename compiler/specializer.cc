@@ -1,6 +1,8 @@
 #include "compiler/specializer.h"
 
 #include "frontend/basic_ops.h"
+#include "frontend/circumstances.h"
+#include "frontend/operand_origins.h"
 #include "ops/gradients.h"
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"
@@ -68,8 +70,10 @@ void Specializer::ExpandAll() {
   ExpandNodes(nullptr, {});
   if (!failures_.empty()) {
     std::vector<Diagnostic> errors;
-    for (const auto& [node, diagnostic] : failures_)
-      errors.push_back(diagnostic.subjects.empty() ? Blame(*node, diagnostic) : diagnostic);
+    for (const auto& [node, diagnostic, operands] : failures_) {
+      errors.push_back(diagnostic.subjects.empty() ? BlameWithOperands(*node, diagnostic, operands)
+                                                   : diagnostic);
+    }
     throw Error(errors);
   }
 
@@ -182,12 +186,29 @@ void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
     try {
       node->regions.empty() ? ExpandPlain(*node, own) : ExpandOwner(*node, own);
     } catch (const Error& error) {
-      failures_.push_back({node, error.diagnostics().front()});
+      failures_.push_back(FailureOf(*node, error.diagnostics().front()));
     } catch (const Skipped&) {
       continue;
     }
     seen_[node] = own;
   }
+}
+
+Specializer::Failure Specializer::FailureOf(const Node& node, Diagnostic diagnostic) const {
+  Failure failure = {&node, std::move(diagnostic)};
+  for (const Value input : node.inputs) {
+    const auto entry = values_.find(KeyOf(input));
+    failure.operands.push_back(entry != values_.end() ? entry->second.type() : input.type());
+  }
+  if (!failure.diagnostic.subjects.empty()) return failure;
+  // Only a loop that is being unrolled has an iteration by now.
+  const BuildContext context = store_->context();
+  for (const auto& [loop, index] : CircumstancesOf(context.circumstances).turns) {
+    if (index.node()->op != &ConstantOp()) continue;
+    failure.diagnostic.iterations.push_back(
+        {loop->name, index.node()->attributes.Get<Tensor>("value").item<int64_t>()});
+  }
+  return failure;
 }
 
 void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {

@@ -31,6 +31,7 @@ class Specializer {
   struct Failure {
     const Node* node;
     Diagnostic diagnostic;
+    std::vector<TensorType> operands;  // As they are in this run.
   };
   // A node with regions, and the variables that they write.
   struct Owner {
@@ -56,6 +57,7 @@ class Specializer {
   void ExpandNodes(const Region* region, const SeenVersions& seen);
   void ExpandPlain(const Node& node, SeenVersions& seen);
   Value Read(const Node& variable, size_t version);
+  Failure FailureOf(const Node& node, Diagnostic diagnostic) const;
 
   void ExpandOwner(const Node& node, SeenVersions& seen);
   void Survey(const Node& node, Owner& owner, std::vector<const Node*>& writes) const;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/specializer.h"
+#include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "ops/gradients.h"
 #include "ops/slicing.h"
@@ -49,8 +50,11 @@ bool Specializer::HoldsGradients(const Node& node) const {
 
 void Specializer::UnrollWhile(const Owner& loop, Value enter) {
   std::vector<Value> carried = Carried(loop.node, loop.node.inputs);
-  for (Value again = enter; store_->Known(again).item<bool>(); again = AskCondition(loop, carried))
+  for (int64_t step = 0; store_->Known(enter).item<bool>(); ++step) {
+    const ContextChange turn = InIteration(*store_, loop.node, store_->Constant(step));
     carried = Iterate(loop, carried);
+    enter = AskCondition(loop, carried);
+  }
   BindOutputs(loop.node, carried);
 }
 
@@ -64,6 +68,7 @@ void Specializer::UnrollScan(const Owner& loop) {
     if (needed_.Contains({&node, i})) outputs[i];
   }
   for (int64_t step = 0; step < length; ++step) {
+    const ContextChange turn = InIteration(*store_, node, store_->Constant(step));
     BindElements(node, store_->Constant(reverse ? length - 1 - step : step));
     carried = Iterate(loop, carried);
     for (auto& [i, elements] : outputs) elements.emplace_back(Lookup(node.regions[0]->results[i]));

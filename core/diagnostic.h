@@ -45,7 +45,8 @@ enum class Severity : uint8_t { kError, kWarning };
 struct Diagnostic {
   std::string code;  // Stable; docs/diagnostics.md lists them.
   std::string message;
-  std::vector<Subject> subjects;
+  std::vector<Subject> subjects;      // The nodes at fault.
+  std::vector<Subject> related;       // Others that help to explain it, such as their operands.
   std::vector<Iteration> iterations;  // Of an error at run time; the outermost loop first.
   std::vector<std::string> notes;
   std::string help;

@@ -13,8 +13,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceFrame, function, file, lin
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Subject, node, summary, location, excerpt, label,
                                                 callers, needed_by, help)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Iteration, loop, index)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Diagnostic, code, message, subjects, iterations,
-                                                notes, help, severity)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Diagnostic, code, message, subjects, related,
+                                                iterations, notes, help, severity)
 
 std::string ToJson(const std::vector<Diagnostic>& diagnostics) {
   // Names come from users' files and need not be valid UTF-8.

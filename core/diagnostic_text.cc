@@ -68,9 +68,10 @@ class Writer {
     Line(Paint(mark_, (is_error ? "error[" : "warning[") + diagnostic.code + "]") +
          Paint(kBold, ": " + diagnostic.message));
     for (const Subject& subject : diagnostic.subjects) Write(subject);
+    for (const Subject& subject : diagnostic.related) Write(subject);
     if (diagnostic.iterations.empty() && diagnostic.notes.empty() && diagnostic.help.empty())
       return;
-    if (!diagnostic.subjects.empty()) Line("");
+    if (!diagnostic.subjects.empty() || !diagnostic.related.empty()) Line("");
     Field("  during:", IterationList(diagnostic.iterations));
     for (const std::string& note : diagnostic.notes) Field("  note:", note);
     Field("  help:", diagnostic.help);
@@ -84,7 +85,9 @@ class Writer {
     Line("  " + Paint(kBold, "`" + subject.node + "`") +
          (subject.summary.empty() ? "" : ": " + Printable(subject.summary)));
     Field("    -->", Position(subject.location));
+    const bool has_mark = !subject.excerpt.empty() && subject.location.column > 0;
     if (!subject.excerpt.empty()) WriteExcerpt(subject.location, subject.excerpt, subject.label);
+    if (!has_mark) Field("    note:", subject.label);
     Field("    called from", CallerList(subject.callers));
     if (subject.needed_by.size() > 1) Field("    needed by:", Chain(subject.needed_by));
     Field("    help:", subject.help);

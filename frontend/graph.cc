@@ -4,6 +4,7 @@
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
+#include "frontend/operand_origins.h"
 #include "frontend/state_ops.h"
 
 namespace sluice {
@@ -115,7 +116,7 @@ const Signature* Graph::signature() const { return store_->signature_in_use(); }
 absl::Status Graph::status() const {
   std::vector<Diagnostic> diagnostics;
   for (const Node* node : store_->nodes()) {
-    if (node->defect) diagnostics.push_back(Blame(*node, *node->defect));
+    if (node->defect) diagnostics.push_back(BlameWithOperands(*node, *node->defect));
   }
   return ToStatus(diagnostics);
 }

@@ -1,5 +1,6 @@
 #include "frontend/node.h"
 
+#include "frontend/circumstances.h"
 #include "frontend/op_def.h"
 
 namespace sluice {
@@ -18,6 +19,10 @@ Subject SubjectOf(const Node& node, std::string summary) {
 Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
   const Node& culprit = node.origin != nullptr ? *node.origin : node;
   diagnostic.subjects.insert(diagnostic.subjects.begin(), SubjectOf(culprit, culprit.op->name));
+  if (const Node* gradients = CircumstancesOf(node.circumstances).gradients) {
+    diagnostic.subjects[0].summary += ", in its gradient";
+    diagnostic.related.push_back(SubjectOf(*gradients, "asks for that gradient"));
+  }
   return diagnostic;
 }
 

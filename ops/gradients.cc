@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "frontend/dependencies.h"
 #include "ops/autodiff/backward_pass.h"
+#include "ops/autodiff/gradient_paths.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
@@ -36,13 +36,6 @@ const OpDef& kStopGradient =
 // The specialiser expands it, as it has a region.
 const OpDef& kCustomGradient = RegisterOp({.name = "CustomGradient"});
 
-std::vector<Value> GradientTargets(Value value) {
-  const Node& node = *value.node();
-  if (node.op == &kStopGradient || node.defect) return {};
-  if (node.op == &kCustomGradient) return {node.inputs.begin() + 1, node.inputs.end()};
-  return node.op->role == Role::kWrite ? std::vector{node.inputs[0]} : SourcesOf(value);
-}
-
 Call CallOn(const OpDef& op, Value y, const std::vector<Source>& sources, Location location) {
   Call call = {.op = &op, .inputs = {y}, .location = location};
   for (const Source& source : sources) call.inputs.push_back(source.value());
@@ -50,22 +43,13 @@ Call CallOn(const OpDef& op, Value y, const std::vector<Source>& sources, Locati
 }
 
 void RequireReached(Value y, const std::vector<Source>& sources) {
-  Diagnostic diagnostic = {
-      .code = "no-gradient",
-      .help = "a gradient does not pass through `StopGradient`, comparisons or integers"};
-  const std::vector<bool> reached = Reaches(y, sources);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    const Value source = sources[i].value();
-    if (!reached[i])
-      diagnostic.subjects.push_back(
-          SubjectOf(*source.node(), ToString(source.type()) + ", not reached"));
+  const absl::flat_hash_set<ValueKey> reached = autodiff::ReachedFrom(y);
+  std::vector<Value> unreached;
+  for (const Source& source : sources) {
+    if (!reached.contains(KeyOf(source.value()))) unreached.push_back(source.value());
   }
-  if (diagnostic.subjects.empty()) return;
-  const std::string which = diagnostic.subjects.size() == 1
-                                ? "`" + diagnostic.subjects[0].node + "`"
-                                : CountOf(std::ssize(diagnostic.subjects), "source");
-  diagnostic.message = "no gradient passes from `" + y.name() + "` to " + which;
-  throw Error(diagnostic);
+  if (!unreached.empty())
+    throw Error(autodiff::ExplainNoGradient(y, "`" + y.name() + "`", unreached));
 }
 
 }  // namespace
@@ -73,14 +57,7 @@ void RequireReached(Value y, const std::vector<Source>& sources) {
 const OpDef& GradientsOp() { return kGradients; }
 
 std::vector<bool> Reaches(Value y, const std::vector<Source>& sources) {
-  absl::flat_hash_set<ValueKey> seen;
-  for (std::vector pending = {y}; !pending.empty();) {
-    const Value value = pending.back();
-    pending.pop_back();
-    const bool may_be_float = IsFloat(value.dtype()) || value.dtype() == DType::kUnknown;
-    if (value.node() == nullptr || !may_be_float || !seen.insert(KeyOf(value)).second) continue;
-    std::ranges::copy(GradientTargets(value), std::back_inserter(pending));
-  }
+  const absl::flat_hash_set<ValueKey> seen = autodiff::ReachedFrom(y);
   std::vector<bool> reached;
   for (const Source& source : sources) reached.push_back(seen.contains(KeyOf(source.value())));
   return reached;

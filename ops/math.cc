@@ -33,7 +33,8 @@ const OpDef& Binary(const char* name, Accepts accepted, Value (*expand)(Value, V
 
 Value CheckedDivisor(Value a, Value b) {
   if (IsInteger(b.dtype()) && ElementCount(SizesOf(a)) > 0) {
-    primitive::Assert(All(NotEqual(b, 0)), "division-by-zero", "an integer was divided by zero");
+    primitive::Assert(All(NotEqual(b, 0)), "division-by-zero", "an integer was divided by zero",
+                      {b});
   }
   return b;
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMaxDescribed = 8;
 
-bool LacksValue(const Node& node, VariableStore& states) {
+bool IsUnset(const Node& node, VariableStore& states) {
   return node.op->role == Role::kVariable && !node.defect && !HasInitializer(node) &&
          TestedVariable(node) == nullptr && !states.StateOf(node).has_value();
 }
@@ -55,7 +55,7 @@ std::optional<Diagnostic> CheckInitialized(const NeededNodes& needed, VariableSt
   }
   std::vector<const Node*> lacking;
   for (const Node* node : needed.nodes()) {
-    if (!provided_for.contains(node) && needed.Contains({node, 0}) && LacksValue(*node, states))
+    if (!provided_for.contains(node) && needed.Contains({node, 0}) && IsUnset(*node, states))
       lacking.push_back(node);
   }
   if (lacking.empty()) return std::nullopt;
@@ -66,12 +66,12 @@ void RequireInitialized(const Specialization& graph, const NeededNodes& needed,
                         VariableStore& states) {
   std::vector<const Node*> placeholders;
   for (const auto& [placeholder, written] : graph.variables) {
-    if (LacksValue(*placeholder->origin, states)) placeholders.push_back(placeholder);
+    if (IsUnset(*placeholder->origin, states)) placeholders.push_back(placeholder);
   }
   if (placeholders.empty()) return;
   const auto chosen_branch = [&](const Node& branch) -> std::optional<size_t> {
     const Node* tested = TestedVariable(*branch.inputs[0].node()->origin);
-    if (tested == nullptr || !LacksValue(*tested, states)) return std::nullopt;
+    if (tested == nullptr || !IsUnset(*tested, states)) return std::nullopt;
     return 1;
   };
   const Dependencies used(graph.Results(), graph.effects, {.chosen_branch = chosen_branch});
@@ -84,7 +84,7 @@ void RequireInitialized(const Specialization& graph, const NeededNodes& needed,
 
 bool OnlyInitializes(const Specialization& graph, VariableStore& states) {
   const auto gets_first_value = [&](const Specialization::Variable& variable) {
-    return LacksValue(*variable.placeholder->origin, states);
+    return IsUnset(*variable.placeholder->origin, states);
   };
   if (!graph.fetches.empty() || !std::ranges::any_of(graph.variables, gets_first_value))
     return false;

@@ -160,7 +160,9 @@ Request SessionState::Resolve(absl::Span<const FeedShape> feeds, absl::Span<cons
 }
 
 std::vector<Diagnostic> SessionState::Check(const Request& request, const NeededNodes& needed) {
-  std::vector<Diagnostic> errors = CheckRequest(request, needed);
+  std::vector<Diagnostic> errors = CheckRequest(request, needed, [&](const Node& variable) {
+    return !variables_.StateOf(variable).has_value();
+  });
   if (std::optional<Diagnostic> lacking = CheckInitialized(needed, variables_))
     errors.push_back(*std::move(lacking));
   return errors;

@@ -134,7 +134,9 @@ class GraphWriter {
 
   Diagnostic WithoutUnwantedSites(Diagnostic defect) const {
     if (options_.with_sites) return defect;
-    for (Subject& subject : defect.subjects) subject = {subject.node, subject.summary};
+    for (auto* subjects : {&defect.subjects, &defect.related}) {
+      for (Subject& subject : *subjects) subject = {subject.node, subject.summary};
+    }
     return defect;
   }
 

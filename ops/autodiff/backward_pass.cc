@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
 #include "ops/autodiff/region_copier.h"
@@ -78,6 +79,12 @@ std::optional<Value> AsConcatenation(std::vector<Value> terms) {
   return covered == whole[axis] ? std::optional(primitive::Concat(parts, axis)) : std::nullopt;
 }
 
+// The user's node that a backward pass is for. The pass of a region is part of the one around it.
+const Node* AskerIn(const BuildContext& context) {
+  const Node* outer = CircumstancesOf(context.circumstances).gradients;
+  return outer != nullptr ? outer : context.origin;
+}
+
 class BackwardPass {
  public:
   BackwardPass(NodeStore& store, ValueSet active) : store_(store), active_(std::move(active)) {}
@@ -91,13 +98,16 @@ class BackwardPass {
   void Run(int64_t first_id) {
     while (!pending_.empty() && pending_.rbegin()->first >= first_id) {
       const Node& node = *pending_.extract(std::prev(pending_.end())).mapped();
-      const ContextChange on_behalf(store_,
-                                    [&](BuildContext& context) { context.origin = node.origin; });
+      const ContextChange on_behalf =
+          OnBehalfOf(store_, node.origin, {CircumstancesOf(node.circumstances).turns, asker_});
       try {
         Differentiate(node);
       } catch (const Error& error) {
         const Diagnostic& diagnostic = error.diagnostics().front();
-        throw diagnostic.subjects.empty() ? Error(Blame(node, diagnostic)) : error;
+        if (!diagnostic.subjects.empty()) throw;
+        throw Error(Blame(
+            {.op = node.op, .origin = node.origin, .circumstances = store_.context().circumstances},
+            diagnostic));
       }
     }
   }
@@ -242,6 +252,7 @@ class BackwardPass {
   int64_t NextId() { return store_.Constant(false).node()->id; }
 
   NodeStore& store_;
+  const Node* asker_ = AskerIn(store_.context());
   ValueSet active_;
   absl::flat_hash_map<ValueKey, std::vector<Value>> terms_;
   std::map<int64_t, const Node*> pending_;  // By id: the nodes whose results have gradients.

@@ -1,4 +1,5 @@
 #include "ops/autodiff/region_copier.h"
+#include "frontend/circumstances.h"
 
 namespace sluice::autodiff {
 
@@ -12,8 +13,9 @@ void RegionCopier::CopyNodes(const Region& region, bool with_effects,
   for (const Node* node : region.nodes) {
     const Role role = node->op->role;
     if (role == Role::kArgument || (role == Role::kEffect && !with_effects)) continue;
-    const ContextChange on_behalf(store_,
-                                  [&](BuildContext& context) { context.origin = node->origin; });
+    Circumstances circumstances = CircumstancesOf(node->circumstances);
+    for (Circumstances::Turn& turn : circumstances.turns) turn.index = CopyOf(turn.index);
+    const ContextChange on_behalf = OnBehalfOf(store_, node->origin, std::move(circumstances));
     Call copy = {
         .op = node->op, .attributes = node->attributes, .infer = [&] { return node->types; }};
     for (const Value input : node->inputs) copy.inputs.push_back(CopyOf(input));

@@ -59,7 +59,9 @@ std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& i
     LayerBuilder layer(graph, location);
     results = body(layer);
   } catch (const Error& error) {
-    results.resize(count, Refusal(graph, name, error, location));
+    output.inputs = inputs;
+    output.infer = [&]() -> Types { throw Error(error.diagnostics()); };
+    results.assign(count, graph.store().Apply(output).front());
     return results;
   }
   output.inputs = {results[0]};

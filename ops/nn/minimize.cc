@@ -6,6 +6,7 @@
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
 #include "ops/assignment.h"
+#include "ops/autodiff/gradient_paths.h"
 #include "ops/autodiff/sparse_rows.h"
 #include "ops/gradients.h"
 #include "ops/math.h"
@@ -104,14 +105,9 @@ std::vector<Variable> Reached(Value loss, const std::vector<Variable>& variables
     if (reaches[i] && seen.insert(variables[i].node()).second) reached.push_back(variables[i]);
   }
   if (!reached.empty()) return reached;
-  const std::string others =
-      variables.size() > 1 ? " or the " + CountOf(std::ssize(variables) - 1, "other variable") : "";
-  throw Error(Diagnostic{
-      .code = "no-gradient",
-      .message = absl::StrFormat("no gradient passes from the loss to `%s`%s", variables[0].name(),
-                                 others),
-      .subjects = {SubjectOf(*loss.node(), "the loss")},
-      .help = "a gradient does not pass through `StopGradient`, comparisons or integers"});
+  std::vector<Value> sources;
+  for (const Variable& variable : variables) sources.push_back(variable.at_start());
+  throw Error(autodiff::ExplainNoGradient(loss, "the loss", sources));
 }
 
 Value CountOneMore(const Variable& count, Location location) {

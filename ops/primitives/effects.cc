@@ -1,7 +1,10 @@
 // The primitives with an effect. Only `assert` and `all_reduce` can fail: everything else is total,
 // so kernels fuse with no error paths.
 
+#include <algorithm>
+#include "absl/strings/str_split.h"
 #include "core/elements.h"
+#include "frontend/circumstances.h"
 #include "frontend/node_store.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
@@ -12,14 +15,14 @@ namespace sluice::primitive {
 namespace {
 
 // " (at [1, 2] of the indices)"; nothing for a scalar.
-std::string Whereabouts(int64_t position, const Dims& dims) {
+std::string Whereabouts(int64_t position, const Dims& dims, const char* operand) {
   if (dims.empty()) return "";
   Dims index;
   for (const int64_t stride : RowMajorStrides(dims)) {
     index.push_back(position / stride);
     position %= stride;
   }
-  return " (at " + ToString(index) + " of the indices)";
+  return " (at " + ToString(index) + " of the " + operand + ")";
 }
 
 std::string FirstOutOfRange(const Tensor& indices, int64_t limit) {
@@ -27,19 +30,34 @@ std::string FirstOutOfRange(const Tensor& indices, int64_t limit) {
   for (int64_t i = 0; i < indices.size(); ++i) {
     if (values[i] >= 0 && values[i] < limit) continue;
     return absl::StrFormat(": %s%s is not in [0, %d)", ElementToString(indices, i),
-                           Whereabouts(i, indices.dims()), limit);
+                           Whereabouts(i, indices.dims(), "indices"), limit);
   }
   return "";
 }
 
+std::string FirstZero(const Tensor& divisor) {
+  const std::vector<int64_t> values = Elements<int64_t>(divisor);
+  return Whereabouts(std::ranges::find(values, 0) - values.begin(), divisor.dims(), "divisor");
+}
+
+// The inputs are the condition, the data, then the iteration of each of the `loops`.
 Tensor EvaluateAssert(const Evaluation& op) {
   if (op[0].item<bool>()) return {};
-  std::string message = op.Get<std::string>("message");
-  for (const Tensor& data : op.inputs.subspan(1)) {
-    message += op.attributes.Has("limit") ? FirstOutOfRange(data, op.Get<int64_t>("limit"))
-                                          : "; " + ToString(data);
+  Diagnostic diagnostic = {op.Get<std::string>("code"), op.Get<std::string>("message")};
+  const std::vector<std::string> loops =
+      absl::StrSplit(op.attributes.GetOr<std::string>("loops", ""), '\n', absl::SkipEmpty());
+  const size_t first_iteration = op.inputs.size() - loops.size();
+  for (size_t i = 0; i < loops.size(); ++i)
+    diagnostic.iterations.push_back({loops[i], op[first_iteration + i].item<int64_t>()});
+  for (size_t i = 1; i < first_iteration; ++i) {
+    if (op.attributes.Has("limit")) {
+      diagnostic.message += FirstOutOfRange(op[i], op.Get<int64_t>("limit"));
+    } else {
+      diagnostic.message +=
+          diagnostic.code == "division-by-zero" ? FirstZero(op[i]) : "; " + ToString(op[i]);
+    }
   }
-  throw Error(Diagnostic{.code = op.Get<std::string>("code"), .message = message});
+  throw Error(diagnostic);
 }
 
 const OpDef& kAssert = RegisterOp({
@@ -67,13 +85,24 @@ const OpDef& kPrint = RegisterOp({.name = "print",
                                   .evaluate = EvaluatePrint,
                                   .role = Role::kEffect});
 
+void AddAssert(Value condition, const std::vector<Value>& data, Attributes attributes) {
+  std::vector<Operand> operands = {condition};
+  operands.insert(operands.end(), data.begin(), data.end());
+  const BuildContext context = condition.node()->store->context();
+  std::string loops;
+  for (const auto& [loop, index] : CircumstancesOf(context.circumstances).turns) {
+    loops += (loop->name.empty() ? loop->op->name : Printable(loop->name)) + "\n";
+    operands.emplace_back(index);
+  }
+  if (!loops.empty()) attributes.Set("loops", loops);
+  ApplyMany(kAssert, operands, std::move(attributes), 0);
+}
+
 }  // namespace
 
 void Assert(Value condition, const std::string& code, const std::string& message,
             const std::vector<Value>& data) {
-  std::vector<Operand> operands = {condition};
-  operands.insert(operands.end(), data.begin(), data.end());
-  ApplyMany(kAssert, operands, {{"code", code}, {"message", message}}, 0);
+  AddAssert(condition, data, {{"code", code}, {"message", message}});
 }
 
 void Print(NodeStore& store, const std::string& message, const std::vector<Value>& data) {
@@ -83,10 +112,9 @@ void Print(NodeStore& store, const std::string& message, const std::vector<Value
 void AssertInRange(Value indices, int64_t limit) {
   // As unsigned numbers, negative indices are the largest.
   const Value all_in_range = All(Cast(indices, kU64) < limit);
-  ApplyMany(
-      kAssert, {all_in_range, indices},
-      {{"code", "index-out-of-range"}, {"message", "an index is out of range"}, {"limit", limit}},
-      0);
+  AddAssert(
+      all_in_range, {indices},
+      {{"code", "index-out-of-range"}, {"message", "an index is out of range"}, {"limit", limit}});
 }
 
 }  // namespace sluice::primitive

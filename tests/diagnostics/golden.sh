@@ -5,7 +5,7 @@ set -euo pipefail
 
 # Compilers disagree on columns, so those and the carets under them are left out.
 diagnose() {
-  "$1" "$2" | sed -E -e 's/^( +--> .*:[0-9]+):[0-9]+$/\1/' -e '/^ +\| +\^$/d'
+  "$1" "$2" | sed -E -e 's/^( +--> .*:[0-9]+):[0-9]+$/\1/' -e '/^ +\| +\^$/d' -e 's/^( +\|) +\^/\1 ^/'
 }
 
 if [[ $1 == update ]]; then

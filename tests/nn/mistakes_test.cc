@@ -104,7 +104,7 @@ TEST_F(MistakesTest, MinimizeChecksItsVariables) {
   EXPECT_TRUE(Refused(sgd.Minimize(loss, graph.TrainableVariables("typo")), "invalid-argument",
                       "no variables to optimise"));
   EXPECT_TRUE(Refused(sgd.Minimize(loss, {aside}), "no-gradient", "from the loss to `aside`"));
-  EXPECT_TRUE(Refused(sgd.Minimize(StopGradient(loss)), "no-gradient", "4 other variables"));
+  EXPECT_TRUE(Refused(sgd.Minimize(StopGradient(loss)), "no-gradient", "or 4 others"));
   EXPECT_TRUE(Refused(sgd.Minimize(loss, graph.Variables("batch_norm_1")), "invalid-argument",
                       "`batch_norm_1/moving_mean` is not trainable"));
   EXPECT_TRUE(Refused(sgd.Minimize(loss, {other.Variable("w", 1.0F)}), "foreign-value", ""));

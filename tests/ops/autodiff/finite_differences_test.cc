@@ -26,13 +26,11 @@ void AddElementwise(std::vector<GradientCase>& cases) {
   const std::vector<std::pair<const char*, UnaryOp>> positive = {
       {"Sqrt", Sqrt}, {"Log", Log}, {"Rsqrt", Rsqrt}};
   const std::vector<std::pair<const char*, UnaryOp>> either_sign = {
-      {"Neg", Neg},          {"Abs", Abs},         {"Floor", Floor}, {"Ceil", Ceil},
-      {"Round", Round},      {"Exp", Exp},         {"Expm1", Expm1}, {"Log1p", Log1p},
-      {"Sin", Sin},          {"Cos", Cos},         {"Tan", Tan},     {"Asin", Asin},
-      {"Acos", Acos},        {"Atan", Atan},       {"Sinh", Sinh},   {"Cosh", Cosh},
-      {"Tanh", Tanh},        {"Sigmoid", Sigmoid}, {"Erf", Erf},     {"Erfc", Erfc},
-      {"Relu", Relu},        {"Elu", Elu},         {"Selu", Selu},   {"Gelu", Gelu},
-      {"Softplus", Softplus}};
+      {"Neg", Neg},   {"Abs", Abs},          {"Exp", Exp},   {"Expm1", Expm1}, {"Log1p", Log1p},
+      {"Sin", Sin},   {"Cos", Cos},          {"Tan", Tan},   {"Asin", Asin},   {"Acos", Acos},
+      {"Atan", Atan}, {"Sinh", Sinh},        {"Cosh", Cosh}, {"Tanh", Tanh},   {"Sigmoid", Sigmoid},
+      {"Erf", Erf},   {"Erfc", Erfc},        {"Relu", Relu}, {"Elu", Elu},     {"Selu", Selu},
+      {"Gelu", Gelu}, {"Softplus", Softplus}};
   const std::vector<std::pair<const char*, BinaryOp>> binary = {
       {"Add", Add}, {"Sub", Sub},     {"Mul", Mul},         {"Div", Div},        {"Rem", Rem},
       {"Pow", Pow}, {"Atan2", Atan2}, {"Maximum", Maximum}, {"Minimum", Minimum}};
@@ -40,6 +38,11 @@ void AddElementwise(std::vector<GradientCase>& cases) {
     cases.push_back({name, {{5}}, [op](const Inputs& x) { return op(x[0], {}); }});
   for (const auto& [name, op] : either_sign)
     cases.push_back({name, {{7}}, [op](const Inputs& x) { return op((x[0] * 2) - 1, {}); }});
+  // Alone, these would be refused as having no gradient.
+  const std::vector<std::pair<const char*, UnaryOp>> flat = {
+      {"Floor", Floor}, {"Ceil", Ceil}, {"Round", Round}};
+  for (const auto& [name, op] : flat)
+    cases.push_back({name, {{7}}, [op](const Inputs& x) { return x[0] * op((x[0] * 2) - 1, {}); }});
   for (const auto& [name, op] : binary)
     cases.push_back(
         {name, {{2, 1, 3}, {4, 1}}, [op](const Inputs& x) { return op(x[0], x[1], {}); }});

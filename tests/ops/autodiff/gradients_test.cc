@@ -79,7 +79,7 @@ TEST_P(GradientsTest, OneLoopServesTwoBackwardPassesAndGrowsItsTape) {
 TEST_P(GradientsTest, WhatHasNoGradientIsReported) {
   const Value x = In(2.0F);
   const Value other = In(3.0F);
-  EXPECT_TRUE(FailsWith(Fetch(Gradient(x * 2, other)), "no-gradient", "not reached"));
+  EXPECT_TRUE(FailsWith(Fetch(Gradient(x * 2, other)), "no-gradient", "not connected"));
   EXPECT_TRUE(FailsWith(Fetch(Gradient(StopGradient(x), x)), "no-gradient"));
   EXPECT_TRUE(FailsWith(Fetch(Gradient(Cast(x, kI32), x)), "type-mismatch"));
   const Value cube = While(

@@ -1,0 +1,19 @@
+// Which ways a gradient can take through a graph as it was recorded.
+
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "frontend/node.h"
+
+namespace sluice::autodiff {
+
+// The values that a gradient of `y` can pass to.
+absl::flat_hash_set<ValueKey> ReachedFrom(Value y);
+
+// Says of each source, none of which is reached, why not: `y` does not depend on it, or which node
+// lies in the way. `what` names `y` in the message.
+Diagnostic ExplainNoGradient(Value y, const std::string& what, const std::vector<Value>& sources);
+
+}  // namespace sluice::autodiff
