@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/version.h"
 
 namespace sluice::cli {
 namespace {
@@ -177,6 +178,7 @@ Diagnostic UsageError(const CLI::App& app, const CLI::ParseError& error,
 int Main(std::span<char*> arguments, const Console& console) {
   Options options;
   CLI::App app("Checks, compiles and runs computation graphs.", "sluice");
+  app.set_version_flag("--version", std::string("sluice ") + kSluiceVersion, "Print the version");
   app.require_subcommand(1);
 
   const CLI::App& run = AddRunOptions(AddCommand(app, "run", "Run a model", options),
