@@ -61,7 +61,7 @@ std::vector<Edge> AllEdges(const Outline& outline) {
       const auto is_here = [&](const Node* node) {
         return node != nullptr && node->store == entry.node->store;
       };
-      if (is_here(source) && is_here(user))
+      if (source != user && is_here(source) && is_here(user))
         add({static_cast<int>(source->id), static_cast<int>(user->id), is_control});
     });
   }
@@ -78,10 +78,15 @@ bool IsMarked(const Entry& entry) { return entry.is_wanted || entry.is_fed || en
 
 void Attach(const std::vector<Edge>& edges, std::vector<Entry>& entries) {
   std::vector<bool> is_used(entries.size());
-  for (const Edge& edge : edges) is_used[edge.from] = true;
+  std::vector<bool> is_result(entries.size());  // Without its box, a branch might look empty.
+  for (const Edge& edge : edges) {
+    is_used[edge.from] = true;
+    const Region* region = entries[edge.from].node->region;
+    if (region != nullptr && region->owner == entries[edge.to].node) is_result[edge.from] = true;
+  }
   for (Entry& entry : entries) {
     const Node& node = *entry.node;
-    if (IsMarked(entry) || node.defect) continue;
+    if (IsMarked(entry) || is_result[node.id] || node.defect) continue;
     const auto is_attached = [&](const Node* other) {
       return other != nullptr && other->store == node.store && entries[other->id].is_attached;
     };
@@ -141,6 +146,15 @@ void SetAside(const Graph& graph, const std::vector<Edge>& edges, std::vector<En
   }
 }
 
+void FindHosts(const std::vector<Edge>& edges, std::vector<Entry>& entries) {
+  for (const Edge& edge : edges | std::views::reverse) {
+    int& host = entries[edge.from].host;
+    const int user = entries[edge.to].is_attached ? entries[edge.to].host : edge.to;
+    if (!entries[edge.from].is_attached || user == kNone) continue;
+    if (host == kNone || !entries[user].is_set_aside || entries[host].is_set_aside) host = user;
+  }
+}
+
 }  // namespace
 
 void Declutter(const Graph& graph, Outline& outline) {
@@ -148,6 +162,7 @@ void Declutter(const Graph& graph, Outline& outline) {
   outline.edges = AllEdges(outline);
   Attach(outline.edges, entries);
   SetAside(graph, outline.edges, entries);
+  FindHosts(outline.edges, entries);
   std::erase_if(outline.edges, [&](const Edge& edge) {
     const Entry& from = entries[edge.from];
     const Entry& to = entries[edge.to];

@@ -26,6 +26,7 @@ struct Entry {
 
   // A constant, a variable or a plain read of one is listed in its users' boxes, and has none.
   bool is_attached = false;
+  int host = kNone;           // Of such a node: the first with a box that it goes into.
   bool is_set_aside = false;  // It only initialises, saves or restores, or is unused state.
 
   int group = kNone;  // Of a node that has a box.
@@ -45,7 +46,7 @@ struct Group {
     kScope,
     kControl,  // A branching node or a loop, with its regions.
     kRegion,
-    kSection,  // A run of the children of a group that has too many to show at once.
+    kSection,  // Some of the children of a group that has too many to show at once.
     kAside,
   };
   Kind kind = Kind::kScope;
@@ -67,6 +68,7 @@ struct Outline {
 void MarkRun(const Graph& graph, const ViewOptions& options, Outline& outline);
 void Declutter(const Graph& graph, Outline& outline);
 void GroupByScope(Outline& outline);
+void FoldSeries(Outline& outline);
 void DivideIntoSections(Outline& outline);
 
 std::string PageOf(const Outline& outline);

@@ -131,8 +131,8 @@ class PageData {
     const auto type = [&](const TensorType& each) { return Text(ToString(each)); };
     return Row(Text(node.name), Text(entry.label), Text(entry.op), Text(ResultText(node)),
                Text(FlagsOf(entry)), entry.group,
-               entry.is_attached ? OriginOfAttached(outline_, node).id : kNone, Site(node),
-               Text(node.defect ? node.defect->message : ""), List(node.types, type),
+               entry.is_attached ? OriginOfAttached(outline_, node).id : kNone, entry.host,
+               Site(node), Text(node.defect ? node.defect->message : ""), List(node.types, type),
                List(node.inputs, input), List(node.control_inputs, id),
                List(node.attributes.entries(), attribute));
   }

@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
-#include "absl/container/flat_hash_map.h"
-#include "api/view/outline.h"
+#include "api/view/tree.h"
 #include "frontend/basic_ops.h"
 
 namespace sluice::view {
@@ -19,54 +17,6 @@ constexpr int kMaxSections = 14;
 constexpr int kMaxLinksOfOrdinaryChild = 12;
 constexpr size_t kMaxLandmarks = 12;
 
-// The groups and the boxed nodes, as one tree. The groups come first.
-struct Tree {
-  struct Item {
-    int parent = kNone;
-    int depth = 0;
-    int nodes = 0;
-    double position = 0;  // The mean id of those.
-    std::vector<int> children;
-    std::vector<int> users;  // Among its siblings.
-    int links = 0;
-  };
-
-  explicit Tree(const Outline& outline)
-      : groups(static_cast<int>(outline.groups.size())), items(groups + outline.entries.size()) {
-    const auto adopt = [&](int item, int parent) {
-      items[item].parent = parent;
-      items[item].depth = items[parent].depth + 1;
-    };
-    for (int i = 1; i < groups; ++i) adopt(i, outline.groups[i].parent);
-    for (int id = 0; id < std::ssize(outline.entries); ++id) {
-      if (outline.entries[id].group == kNone) continue;
-      adopt(groups + id, outline.entries[id].group);
-      for (int item = groups + id; item != 0; item = items[item].parent) {
-        if (++items[item].nodes == 1) items[items[item].parent].children.push_back(item);
-        items[item].position += (id - items[item].position) / items[item].nodes;
-      }
-    }
-    for (const Edge& edge : outline.edges) {
-      int from = groups + edge.from;
-      int to = groups + edge.to;
-      while (items[from].parent != items[to].parent) {
-        int& deeper = items[from].depth > items[to].depth ? from : to;
-        deeper = items[deeper].parent;
-      }
-      items[from].users.push_back(to);
-    }
-    for (Item& item : items) {
-      std::ranges::sort(item.users);
-      item.users.erase(std::ranges::unique(item.users).begin(), item.users.end());
-      item.links += static_cast<int>(item.users.size());
-      for (const int user : item.users) ++items[user].links;
-    }
-  }
-
-  int groups;
-  std::vector<Item> items;
-};
-
 class Divider {
  public:
   explicit Divider(Outline& outline)
@@ -76,7 +26,7 @@ class Divider {
     for (int group = 0; group < tree_.groups; ++group) {
       outline_.groups[group].is_hub = IsHub(group);
       if (std::ssize(tree_.items[group].children) <= kMaxChildren) continue;
-      const std::vector<int> children = InOrderOfFlow(tree_.items[group].children);
+      const std::vector<int> children = tree_.InOrderOfFlow(group);
       row_ = children;
       LeaveOut([&](int item) { return IsHub(item); });
       LeaveOut([&](int item) { return IsInput(item); });
@@ -101,29 +51,6 @@ class Divider {
  private:
   static int SectionSize(int64_t children) {
     return std::max(kUsualSectionSize, static_cast<int>(children / kMaxSections));
-  }
-
-  // Each after its sources, as far as cycles allow, and otherwise in order of definition.
-  std::vector<int> InOrderOfFlow(const std::vector<int>& children) const {
-    absl::flat_hash_map<int, int> waiting;
-    for (const int child : children) {
-      for (const int user : tree_.items[child].users) ++waiting[user];
-    }
-    std::set<std::tuple<bool, double, int>> left;
-    const auto key = [&](int item) {
-      return std::tuple(waiting[item] > 0, tree_.items[item].position, item);
-    };
-    for (const int child : children) left.insert(key(child));
-    std::vector<int> order;
-    while (!left.empty()) {
-      order.push_back(std::get<2>(left.extract(left.begin()).value()));
-      for (const int user : tree_.items[order.back()].users) {
-        if (left.erase(key(user)) == 0) continue;
-        --waiting[user];
-        left.insert(key(user));
-      }
-    }
-    return order;
   }
 
   bool IsHub(int item) const { return tree_.items[item].links > kMaxLinksOfOrdinaryChild; }
@@ -179,25 +106,12 @@ class Divider {
     while (begin < end) {
       const int cut = BestCut(begin, end, size);
       int section = parent;
-      if (cut - begin >= kMinSectionSize) {
-        section = static_cast<int>(outline_.groups.size());
-        outline_.groups.push_back(
-            {Group::Kind::kSection, LabelOf(row_[begin]) + " … " + LabelOf(row_[cut - 1]), parent});
-      }
+      if (cut - begin >= kMinSectionSize)
+        section = tree_.AddSection(row_[begin], row_[cut - 1], parent);
       if (cut - begin > kMaxChildren) Divide(begin, cut, SectionSize(cut - begin), section);
-      for (int i = begin; i < cut && cut - begin <= kMaxChildren; ++i) ParentOf(row_[i]) = section;
+      for (int i = begin; i < cut && cut - begin <= kMaxChildren; ++i) tree_.Move(row_[i], section);
       begin = cut;
     }
-  }
-
-  int& ParentOf(int item) {
-    return item < tree_.groups ? outline_.groups[item].parent
-                               : outline_.entries[item - tree_.groups].group;
-  }
-
-  const std::string& LabelOf(int item) const {
-    return item < tree_.groups ? outline_.groups[item].label
-                               : outline_.entries[item - tree_.groups].label;
   }
 
   Outline& outline_;

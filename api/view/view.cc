@@ -60,6 +60,7 @@ std::string ResultText(const Node& node) {
 absl::StatusOr<std::string> ToHtml(const Graph& graph, const ViewOptions& options) {
   return CatchErrors([&]() -> absl::StatusOr<std::string> {
     view::Outline outline = view::OutlineOf(graph, options);
+    view::FoldSeries(outline);
     view::DivideIntoSections(outline);
     return view::PageOf(outline);
   });

@@ -59,7 +59,7 @@ function drawBadge(box, text, style, right, y) {
 function statusOf(item) {
   if (item.isMissing) return ['not fed', 'alarm'];
   if (item.isOpen) return null;
-  if (item.defect) return ['error', 'alarm'];
+  if (item.isTrouble || item.defect) return ['cannot run', item.isTrouble ? 'alarm' : ''];
   if (item.isFed) return ['fed', 'good'];
   return item.isWanted ? ['requested', 'wanted'] : null;
 }
@@ -93,7 +93,7 @@ function drawBox(parent, item, view) {
       'folded': isGroup && !isOpen,
       'on-path': item.isOnPath,
       'missing': item.isMissing,
-      'defective': item.defect && !isOpen,
+      'defective': item.isTrouble && !isOpen,
       'unneeded': view.hasRun && !item.isNeeded && !item.isFed && !item.isWanted,
       'chosen': item === view.chosen,
       'match': view.matches.has(item),

@@ -31,7 +31,7 @@ function openAtFirst(root) {
         visible.length + total(groups, (group) => group.children.length) <= MOST_BOXES_AT_FIRST;
     const hidden = total(folded, (group) => group.size);
     const dominant = folded.filter((group) => 2 * group.size > hidden && group.kind === 'scope' );
-    const opened = [folded, dominant].find(fits);
+    const opened = [folded.filter((group) => group.kind !== 'section'), dominant].find(fits);
     if (!opened) return;
     for (const group of opened) setOpen(group, true);
   }

@@ -4,8 +4,8 @@
 /* exported readModel, childHolding, boxOf, nodesUnder, commonestOps, placeOf, countOf */
 
 function readNode(row, id, text, sites) {
-  const [name, label, op, result, flagText, group, origin, site, defect, types, inputs, controls,
-    attributes] = row;
+  const [name, label, op, result, flagText, group, origin, host, site, defect, types, inputs,
+    controls, attributes] = row;
   const flags = text(flagText);
   return {
     id,
@@ -28,9 +28,10 @@ function readNode(row, id, text, sites) {
     isInput: flags.includes('i'),
     isMissing: false,
     users: new Set(),
-    // These four are numbers until all the items exist.
+    // These five are numbers until all the items exist.
     parent: group,
     origin,
+    host,
     inputs,
     controls,
   };
@@ -44,7 +45,7 @@ function fillGroups(nodes) {
       if (item === node || item.size === 1) group.children.push(item);
       group.size += 1;
       group.position += (node.id - group.position) / group.size;
-      for (const mark of ['isWanted', 'isNeeded', 'isOnPath', 'defect']) {
+      for (const mark of ['isWanted', 'isNeeded', 'isOnPath', 'isTrouble']) {
         group[mark] = group[mark] || node[mark];
       }
     }
@@ -65,6 +66,9 @@ function readModel(data) {
   for (const item of groups.concat(nodes)) item.parent = groups[item.parent];
   for (const node of nodes) {
     node.origin = nodes[node.origin];
+    node.host = nodes[node.host];
+    // Most models have savers that Sluice cannot run, and that no run needs.
+    node.isTrouble = Boolean(node.defect) && (data.hasRun ? node.isNeeded : !node.isSetAside);
     node.inputs = node.inputs.filter(([id]) => id >= 0)
         .map(([id, output]) => ({node: nodes[id], output}));
     node.controls = node.controls.filter((id) => id >= 0).map((id) => nodes[id]);
@@ -99,13 +103,7 @@ function childHolding(group, item) {
 
 // The item whose box stands for `item`: itself, or for an attached node, a node that lists it.
 function boxOf(item) {
-  if (!item.origin) return item;
-  const reached = new Set(item.users);
-  for (const user of reached) {
-    if (user.origin) for (const next of user.users) reached.add(next);
-  }
-  const boxed = [...reached].filter((user) => !user.origin);
-  return boxed.find((user) => !user.isSetAside) || boxed[0];
+  return item.host || item;
 }
 
 function nodesUnder(item, nodes = []) {

@@ -72,11 +72,14 @@ function verdictOf(model) {
 
 function summaryOf(model) {
   const {nodes} = model;
+  const troubles = [...new Map(nodes.filter((node) => node.isTrouble).reverse()
+      .map((node) => [node.defect, node])).values()].reverse();
   const count = (predicate, noun) => countOf(nodes.filter(predicate).length, noun);
   const stateOf = (node) => (node.isMissing && 'not fed') || (node.isFed && 'fed') || undefined;
   return [
     ...verdictOf(model),
-    ...section('Errors', nodes.filter((node) => node.defect), (node) => nodeRow(node, node.defect)),
+    ...section('Cannot run', troubles, (node) => element('div', 'problem', nodeRow(node, node.op),
+        element('p', '', node.defect))),
     ...section('Fetches and targets', nodes.filter((node) => node.isWanted), nodeRow),
     ...section('Inputs', nodes.filter((node) => node.isInput && !node.isSetAside),
         (node) => nodeRow(node, [node.result, stateOf(node)].filter(Boolean).join(', '))),

@@ -53,6 +53,7 @@ function checkMarks() {
 }
 
 function checkFolding() {
+  expect(box('floor_1 … floor_9') && !box('floor_5'), 'a series starts folded');
   find('exp');
   for (const [group, member] of [['encoder', 'encoder/tanh_1'], ['body', 'exp_1']]) {
     click(box(group));
@@ -90,6 +91,8 @@ const SCENARIOS = {
     find('kernel f32[3,');
     expect(panel().startsWith('encoder/dense_1/kernelvariable: f32[3, 4]') &&
         box(names('.box.chosen')[0]).textContent.includes('kernel'), 'a variable finds its user');
+    find('i32[] 0');
+    expect(names('.box.chosen').length === 1, 'so does the constant that a loop starts from');
     click(box(MARKUP_NAME));
     expect(panel().startsWith(MARKUP_NAME) && document.title.startsWith(MARKUP_NAME) &&
         all('img, b').length === 0, 'a name stays text');

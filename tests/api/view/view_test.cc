@@ -66,6 +66,7 @@ struct SmallModel {
         {0, chosen}, [](Value turn, Value) { return turn < 3; },
         [](Value turn, Value value) { return std::tuple{turn + 1, Exp(value)}; });
     loss = Sum(grown).Named("loss");  // </script><script>hit()</script>
+    for (int i = 0; i < 9; ++i) Floor(x);
     Sigmoid(graph.Placeholder(kMarkupName, kF32, {})).Named("__proto__/\x1b[31m\xff/constructor");
   }
 
