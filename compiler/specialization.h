@@ -46,6 +46,8 @@ struct EagerHost {
   std::function<std::vector<Tensor>(const Specialization& piece, const std::vector<Tensor>& feeds)>
       run;
   std::function<void(std::string_view)> print;
+  // Runs an op whose role is `kHost`.
+  std::function<std::vector<Tensor>(const Node& node, std::vector<Tensor> inputs)> perform;
 };
 struct EagerResults {
   std::vector<Tensor> fetches;

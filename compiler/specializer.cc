@@ -184,7 +184,8 @@ void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
       if (!needed_.IsFed({node, i})) values_.erase({node, i});
     }
     try {
-      node->regions.empty() ? ExpandPlain(*node, own) : ExpandOwner(*node, own);
+      node->regions.empty() || node->op->role == Role::kHost ? ExpandPlain(*node, own)
+                                                             : ExpandOwner(*node, own);
     } catch (const Error& error) {
       failures_.push_back(FailureOf(*node, error.diagnostics().front()));
     } catch (const Skipped&) {
@@ -231,7 +232,8 @@ void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {
     call.inputs[0] = Read(variable, seen.Of(variable));
   }
 
-  std::vector<Value> outputs = store_->Apply(std::move(call));
+  std::vector<Value> outputs =
+      role == Role::kHost ? Perform(node, call.inputs) : store_->Apply(std::move(call));
   if (outputs.size() < node.types.size()) {
     Fail("invalid-argument", "the op has %s here, but the graph expects %d",
          CountOf(std::ssize(outputs), "output"), node.types.size());
@@ -243,6 +245,24 @@ void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {
     outputs[0] = Read(variable, seen.Of(variable));
   }
   for (int i = 0; i < std::ssize(node.types); ++i) Bind({&node, i}, outputs[i]);
+}
+
+// Inside a loop, the failure has the loop unrolled.
+std::vector<Value> Specializer::Perform(const Node& node, const std::vector<Value>& inputs) {
+  std::vector<Value> outputs;
+  for (int i = 0; i < std::ssize(node.types) && needed_.IsFed({&node, i}); ++i)
+    outputs.push_back(Lookup({&node, i}));
+  if (outputs.size() == node.types.size()) return outputs;
+  if (!IsEager()) Fail(kDynamicShape, "`%s` needs a session, as it is no compiled op", node.name);
+  if (!failures_.empty()) throw Skipped();
+  outputs.clear();
+  for (const Tensor& result :
+       host_->perform(node, pieces_.value().Compute(inputs, [&] { return StillWanted(); }))) {
+    const Node& given =
+        store_->Insert({.op = &PlaceholderOp(), .types = {result.type()}, .origin = &node});
+    evaluator_.Remember(outputs.emplace_back(&given, 0), result);
+  }
+  return outputs;
 }
 
 // The gradient of a variable is the sum over its reads, and none passes back through a write.

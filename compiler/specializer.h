@@ -56,6 +56,7 @@ class Specializer {
   // Errors are recorded, and the other nodes still expand.
   void ExpandNodes(const Region* region, const SeenVersions& seen);
   void ExpandPlain(const Node& node, SeenVersions& seen);
+  std::vector<Value> Perform(const Node& node, const std::vector<Value>& inputs);
   Value Read(const Node& variable, size_t version);
   Failure FailureOf(const Node& node, Diagnostic diagnostic) const;
 

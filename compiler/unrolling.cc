@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/specializer.h"
+#include "core/interruption.h"
 #include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "ops/gradients.h"
@@ -91,6 +92,7 @@ std::vector<Value> Specializer::Carried(const Node& loop, const std::vector<Valu
 }
 
 std::vector<Value> Specializer::Iterate(const Owner& loop, const std::vector<Value>& carried) {
+  Interruption::Check();
   const Region& body = *loop.node.regions[0];
   for (size_t i = 0; i < carried.size(); ++i) {
     if (carried[i].node() != nullptr) Bind(body.arguments[i], carried[i]);

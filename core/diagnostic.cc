@@ -10,7 +10,11 @@ constexpr const char* kPayloadUrl = "sluice/diagnostics";
 
 absl::StatusCode StatusCodeOf(const std::string& code) {
   if (code == "out-of-memory") return absl::StatusCode::kResourceExhausted;
-  if (code == "index-out-of-range") return absl::StatusCode::kOutOfRange;
+  if (code == "end-of-data" || code == "closed-queue") return absl::StatusCode::kOutOfRange;
+  if (code == "cancelled" || code == "enqueue-after-close") return absl::StatusCode::kCancelled;
+  if (code == "deadline-exceeded") return absl::StatusCode::kDeadlineExceeded;
+  if (code == "concurrent-write") return absl::StatusCode::kAborted;
+  if (code == "uninitialized-iterator") return absl::StatusCode::kFailedPrecondition;
   if (code == "unknown-name") return absl::StatusCode::kNotFound;
   if (code == "checksum-mismatch") return absl::StatusCode::kDataLoss;
   if (code == "internal") return absl::StatusCode::kInternal;

@@ -28,6 +28,8 @@ struct Host {
   void (*recall)(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes);
   // Does the segment's all-reduce of that number. Returns zero if it fails.
   uint8_t (*all_reduce)(const Host* host, int64_t exchange);
+  // Loops read this byte between iterations, and end the step once it is set. It may be null.
+  const uint8_t* interrupt;
   void* state;  // The host's own.
 };
 
@@ -39,7 +41,8 @@ enum class HostSlot : uint8_t {
   kPrint,
   kRecord,
   kRecall,
-  kAllReduce
+  kAllReduce,
+  kInterrupt
 };
 
 // Runs a whole segment. Returns one of those below, or the index of the check that failed.
@@ -48,5 +51,6 @@ using StepFunction = int64_t (*)(const Host* host);
 inline constexpr int64_t kStepSucceeded = -1;
 inline constexpr int64_t kStepOutOfMemory = -2;
 inline constexpr int64_t kStepAllReduceFailed = -3;
+inline constexpr int64_t kStepInterrupted = -4;
 
 }  // namespace sluice

@@ -67,6 +67,7 @@ struct Segment {
   std::vector<Tensor> constants;
   int64_t arena_bytes = 0;
   int64_t tapes = 0;
+  bool has_loops = false;
 
   StepFunction step = nullptr;
   std::vector<KernelFunction> kernels;

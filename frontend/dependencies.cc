@@ -129,7 +129,7 @@ void Dependencies::Follow(const Node& node) {
   for (const Node* input : node.control_inputs) Need(*input, &node);
   if (node.region != nullptr && node.region->owner != nullptr) Need(*node.region->owner, &node);
 
-  if (role != Role::kBranch && role != Role::kLoop) return;
+  if (role != Role::kBranch && role != Role::kLoop && role != Role::kHost) return;
   for (const Region* region : node.regions) {
     if (region->condition.node() != nullptr) Need(region->condition, &node);
     for (const Node* inner : region->nodes) {

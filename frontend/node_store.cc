@@ -35,6 +35,8 @@ bool HasEffect(const Node& node) {
     case Role::kBranch:
     case Role::kLoop:
       return std::ranges::any_of(node.regions, holds_effect);
+    case Role::kHost:
+      return node.attributes.Has("effect");
     default:
       return node.op->role == Role::kEffect;
   }

@@ -1,5 +1,6 @@
 #include "ops/reference.h"
 
+#include "core/interruption.h"
 #include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
 #include "ops/primitives/control.h"
@@ -70,6 +71,7 @@ void ReferenceEvaluator::RunLoop(const Node& loop, const Dependencies& needed) {
   for (const int i : live) Set({&loop, i}, Get(loop.inputs[i]));
   for (bool again = Get(loop.inputs.back()).item<bool>(); again;
        again = Get(body->condition).item<bool>()) {
+    Interruption::Check();
     for (const int i : live) Set(body->arguments[i], Get({&loop, i}));
     Run(body, needed);
     for (auto& [value, tape] : tapes) tape.push_back(results_.at(value));

@@ -1,5 +1,6 @@
 #include "runtime/callable.h"
 
+#include "core/interruption.h"
 #include "runtime/session_state.h"
 
 namespace sluice {
@@ -52,11 +53,14 @@ std::vector<TensorType> TypesOf(const std::vector<BufferType>& buffers) {
 }  // namespace
 
 absl::Status Callable::Run(absl::Span<const InputBuffer> inputs,
-                           absl::Span<const OutputBuffer> outputs) const {
+                           absl::Span<const OutputBuffer> outputs,
+                           const RunOptions& options) const {
   return CatchErrors([&] {
     CheckBuffers(inputs, plan_->program.feeds, "input");
     CheckBuffers(outputs, plan_->program.fetches, "output");
     CheckNoOverlap(inputs, outputs);
+    const Interruption interruption(options.stop_token, options.deadline);
+    Interruption::Check();
     session_->Execute(*plan_, inputs, outputs);
     return absl::OkStatus();
   });

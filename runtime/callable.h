@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/tensor.h"
+#include "runtime/run_options.h"
 
 namespace sluice {
 
@@ -50,10 +51,11 @@ class Callable {
  public:
   // Takes a buffer for each feed and each fetch, in order. An output may not overlap any other
   // buffer, and holds nothing of use after a failure. A compiled run that succeeds allocates
-  // nothing, unless more runs are in flight in the session than ever before, it prints, or it
-  // differentiates a loop that runs longer than ever before.
-  absl::Status Run(absl::Span<const InputBuffer> inputs,
-                   absl::Span<const OutputBuffer> outputs) const;
+  // nothing, unless more runs are in flight in the session than ever before, it prints, it has a
+  // deadline, it uses an iterator or a queue, or it differentiates a loop that runs longer than
+  // ever before.
+  absl::Status Run(absl::Span<const InputBuffer> inputs, absl::Span<const OutputBuffer> outputs,
+                   const RunOptions& options = {}) const;
 
   std::vector<TensorType> input_types() const;
   std::vector<TensorType> output_types() const;

@@ -1,13 +1,38 @@
 // The part of a session that runs requests whose shapes depend on data.
 
+#include "absl/cleanup/cleanup.h"
+#include "ops/data/data_ops.h"
+#include "runtime/data/host_ops.h"
+#include "runtime/data/host_plan.h"
 #include "runtime/loaded_variables.h"
 #include "runtime/session_state.h"
 
 namespace sluice {
+namespace {
 
-std::shared_ptr<const Plan> SessionState::MakeEagerPlan(const Request& request,
-                                                        const NeededNodes& needed,
-                                                        const Error& why) {
+// A run lets go of its variables while it uses an iterator or a queue.
+void RequireNoLostWrite(const std::map<const Node*, Tensor>& written,
+                        const std::map<const Node*, Tensor>& read, VariableStore& variables) {
+  for (const auto& [variable, value] : read) {
+    if (!written.contains(variable) ||
+        std::ranges::equal(value.bytes(), variables.StateOf(*variable).bytes()))
+      continue;
+    throw Error(Blame(
+        *variable,
+        {.code = "concurrent-write",
+         .message =
+             absl::StrFormat("another run wrote `%s` while this one, which had read it and was "
+                             "to write it, used an iterator or a queue",
+                             variable->name),
+         .help = "give each thread variables and random ops of its own, or enqueue last, as a "
+                 "target of the run"}));
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Plan> SessionState::MakeEagerPlan(const Request& request, const NeededNodes& needed,
+                                                  const Error& why) {
   const auto plan = std::make_shared<Plan>();
   plan->assumed_feeds = needed.assumed_feeds();
   plan->eager = std::make_unique<Plan::Eager>(why);
@@ -26,14 +51,15 @@ std::shared_ptr<const Plan> SessionState::MakeEagerPlan(const Request& request,
 
 Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
   plan.UpdateTests();
-  const VariableLocks locks(plan.variables, plan.program.variables);
+  std::optional<VariableLocks> locks(std::in_place, plan.variables, plan.program.variables);
+  std::map<const Node*, Tensor> read;
   std::vector<Program> pieces;
   EagerHost host = {.read =
                         [&](const Node& variable) {
                           const VariableState& state = variables_.StateOf(variable);
                           if (!state.has_value() && TestedVariable(variable) == nullptr)
                             throw Error(Uninitialized({&variable}));
-                          return state.Copy();
+                          return read[&variable] = state.Copy();
                         },
                     .print = options_.print};
   if (options_.engine == Engine::kCompiled) {
@@ -41,7 +67,24 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
       return RunProgram(pieces.emplace_back(compiler_.Compile(piece, compile_options())), feeds);
     };
   }
+  std::vector<Request::Feed> feeds = request.feeds;  // For datasets.
+  std::deque<Tensor> taken;
+  host.perform = [&](const Node& node, std::vector<Tensor> inputs) {
+    inputs.erase(inputs.begin(), inputs.begin() + static_cast<int64_t>(data::HandleCount(node)));
+    // It may keep a feed, whose memory the caller may write again.
+    for (Tensor& input : inputs) input.mutable_bytes();
+    locks.reset();
+    const absl::Cleanup relock = [&] { locks.emplace(plan.variables, plan.program.variables); };
+    std::vector<Tensor> outputs = host_ops_->Perform(node, std::move(inputs), feeds);
+    for (int i = 0; node.region == nullptr && i < std::ssize(outputs); ++i) {
+      const Tensor& output = taken.emplace_back(outputs[i]);
+      if (!data::IsFed({&node, i}, feeds))
+        feeds.push_back({{&node, i}, {output.dtype(), output.dims()}, &output});
+    }
+    return outputs;
+  };
   EagerResults results = SpecializeEagerly(request, NeededNodes(request), host);
+  if (plan.host) RequireNoLostWrite(results.written, read, variables_);
   for (const auto& [variable, value] : results.written) {
     VariableState& state = variables_.StateOf(*variable);
     std::ranges::copy(value.bytes(), state.bytes().begin());

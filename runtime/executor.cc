@@ -5,6 +5,7 @@
 
 #include "core/collectives.h"
 #include "core/error.h"
+#include "core/interruption.h"
 
 namespace sluice {
 namespace {
@@ -145,12 +146,21 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
   HostState state = {segment, workspace.tapes,
                      pool_,   print_,
                      seconds, seconds.empty() ? Clock::time_point() : Clock::now()};
-  const Host host = {buffers.data(), segment.kernels.data(),
-                     ParallelFor,    LaunchDone,
-                     Print,          Record,
-                     Recall,         AllReduce,
+  const Host host = {buffers.data(),
+                     segment.kernels.data(),
+                     ParallelFor,
+                     LaunchDone,
+                     Print,
+                     Record,
+                     Recall,
+                     AllReduce,
+                     segment.has_loops ? Interruption::Flag() : nullptr,
                      &state};
   const int64_t status = segment.step(&host);
+  if (status == kStepInterrupted) {
+    Interruption::Check();
+    Fail("internal", "a loop was stopped for no reason");
+  }
   if (status == kStepOutOfMemory) throw std::bad_alloc();
   if (status == kStepAllReduceFailed) std::rethrow_exception(state.all_reduce_failure);
   if (status != kStepSucceeded) throw Error(Describe(segment.checks[status], buffers.data()));

@@ -13,6 +13,10 @@
 
 namespace sluice {
 
+namespace data {
+struct HostPlan;
+}
+
 // All that is needed to run one request again.
 struct Plan {
   Program program;                          // With the reference engine, it has no steps,
@@ -43,6 +47,11 @@ struct Plan {
     std::vector<Program> pieces;
   };
   std::unique_ptr<Eager> eager;
+
+  // If it has iterators or queues and is not eager, the program has no steps: what they leave to
+  // compute has plans of its own. That of a callable keeps its request, with no tensors.
+  std::shared_ptr<const data::HostPlan> host;
+  Request request;
 };
 
 // The plans that were used last.

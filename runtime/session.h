@@ -15,6 +15,9 @@
 
 namespace sluice {
 
+class Iterator;
+class Queue;
+
 // Something to feed, fetch or run: a value, or its name, "node" or "node:output".
 class Endpoint {
  public:
@@ -87,7 +90,8 @@ class Session {
   // Computes the fetches, and runs the targets for their effects. Any value can be fed, which cuts
   // off what is behind it. Every missing or unfit feed is reported before anything runs.
   absl::StatusOr<Fetched> Run(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets = {}) const;
+                              absl::Span<const Endpoint> targets = {},
+                              const RunOptions& options = {}) const;
 
   // What `Run` would say of these names and feeds, with nothing compiled or computed.
   absl::Status Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
@@ -102,6 +106,17 @@ class Session {
   // that is set before its first use is never initialised.
   absl::StatusOr<Tensor> Get(const Endpoint& variable) const;
   absl::Status Set(const Endpoint& variable, const Tensor& value) const;
+
+  // How far an iterator has come, as a short i64 vector. A session that is given it goes on with
+  // the same elements, from the same dataset and feeds. If the iterator is not initialised yet, the
+  // position holds from when it is.
+  absl::StatusOr<Tensor> GetPosition(const Iterator& iterator) const;
+  absl::Status SetPosition(const Iterator& iterator, const Tensor& position) const;
+
+  // Closes a queue from the host, and cancels the enqueues that wait. If there is a `cause`, a run
+  // that finds too few elements fails with that, in place of the end of the data.
+  absl::Status CloseQueue(const Queue& queue, const absl::Status& cause = absl::OkStatus(),
+                          Location location = Location::current()) const;
 
   // Times each kernel of a compiled run, over `runs` runs after a first. All have their effects.
   absl::StatusOr<std::vector<KernelProfile>> Profile(int runs, absl::Span<const Feed> feeds,

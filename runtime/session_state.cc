@@ -4,8 +4,9 @@
 
 #include "compiler/feed_check.h"
 #include "frontend/basic_ops.h"
-#include "frontend/name_lookup.h"
 #include "ops/primitives/strided.h"
+#include "runtime/data/host_ops.h"
+#include "runtime/data/host_plan.h"
 #include "runtime/loaded_variables.h"
 
 namespace sluice {
@@ -23,110 +24,6 @@ SessionOptions WithDefaults(SessionOptions options) {
   return options;
 }
 
-// Builds a request from endpoints, going on past those that are wrong.
-class Resolver {
- public:
-  explicit Resolver(const NodeStore& store) : store_(store) {}
-
-  void AddFeed(const Feed& feed) {
-    Attempt([&] {
-      request_.feeds.push_back(
-          {Find(feed.endpoint, "feed"), {feed.tensor.dtype(), feed.tensor.dims()}, &feed.tensor});
-    });
-  }
-
-  void AddFeed(const FeedShape& feed) {
-    Attempt([&] {
-      const Value value = Find(feed.endpoint, "feed");
-      if (value.dtype() == DType::kUnknown || (!feed.dims && !value.shape().is_static())) {
-        incomplete_ = true;
-        throw Error(Diagnostic{
-            .code = "feed-shape",
-            .message = absl::StrFormat("the %s of the feed `%s` is not known",
-                                       value.dtype() == DType::kUnknown ? "element type" : "shape",
-                                       value.name()),
-            .subjects = {SubjectOf(*value.node(), ToString(value.type()))},
-            .help = value.dtype() == DType::kUnknown
-                        ? ""
-                        : "give its sizes in the `FeedShape`, or `--shape` on the command line"});
-      }
-      if (feed.dims) RequirePossible(value, *feed.dims);
-      request_.feeds.push_back(
-          {value, {value.dtype(), feed.dims ? *feed.dims : value.shape().sizes()}});
-    });
-  }
-
-  Request Finish(absl::Span<const Endpoint> fetches, absl::Span<const Endpoint> targets) {
-    for (const Endpoint& fetch : fetches) {
-      Attempt([&] { request_.fetches.push_back(Find(fetch, "fetch")); });
-    }
-    for (const Endpoint& target : targets) {
-      Attempt([&] {
-        const std::optional<std::string>& name = target.name();
-        const Node* node = name ? &FindNode(store_, *name, "run") : Find(target, "run").node();
-        RequireOutsideRegions(*node, "run");
-        request_.targets.push_back(node);
-      });
-    }
-    if (errors_.empty()) return std::move(request_);
-    if (!incomplete_)
-      std::ranges::move(CheckRequest(request_, NeededNodes(request_)), std::back_inserter(errors_));
-    throw Error(errors_);
-  }
-
- private:
-  template <typename Body>
-  void Attempt(const Body& body) {
-    try {
-      body();
-    } catch (const Error& error) {
-      errors_.push_back(error.diagnostics().front());
-    }
-  }
-
-  void RequirePossible(Value value, const Dims& dims) {
-    try {
-      ElementCount(dims);
-    } catch (const Error& error) {
-      incomplete_ = true;
-      throw Error(Blame(*value.node(), error.diagnostics().front()));
-    }
-  }
-
-  Value Find(const Endpoint& endpoint, std::string_view verb) const {
-    const Value value = FindAnywhere(endpoint, verb);
-    RequireOutsideRegions(*value.node(), verb);
-    return value;
-  }
-
-  static void RequireOutsideRegions(const Node& node, std::string_view verb) {
-    if (node.region == nullptr) return;
-    throw Error(
-        Blame(node, {.code = "escaped-value",
-                     .message = absl::StrFormat("cannot %s `%s`: it is inside a branch or a loop",
-                                                verb, node.name),
-                     .help = "return it from the lambda, and use the result"}));
-  }
-
-  Value FindAnywhere(const Endpoint& endpoint, std::string_view verb) const {
-    if (const std::optional<std::string>& name = endpoint.name())
-      return FindValue(store_, *name, verb);
-    const Node* node = endpoint.value().node();
-    if (node == nullptr) Fail("empty-value", "cannot %s a `Value` that belongs to no graph", verb);
-    if (node->store != &store_) {
-      const std::string message = absl::StrFormat(
-          "cannot %s `%s`: it belongs to another graph than the session's", verb, node->name);
-      throw Error(Blame(*node, {.code = "foreign-value", .message = message}));
-    }
-    return endpoint.value();
-  }
-
-  const NodeStore& store_;
-  Request request_;
-  std::vector<Diagnostic> errors_;
-  bool incomplete_ = false;  // A feed that was given is left out, and must not be called missing.
-};
-
 // An initialiser's result, as the variable's value. A scalar fills it.
 Tensor FirstValue(const Node& variable, const Tensor& initial) {
   const Dims dims = variable.types[0].shape.sizes();
@@ -143,23 +40,13 @@ Tensor FirstValue(const Node& variable, const Tensor& initial) {
 SessionState::SessionState(Graph graph, SessionOptions options)
     : graph_(std::move(graph)),
       options_(WithDefaults(std::move(options))),
-      executor_(options_.threads, options_.print) {}
+      executor_(options_.threads, options_.print),
+      host_ops_(std::make_unique<data::HostOps>(*this)) {}
 
-Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets) const {
-  Resolver resolver(graph_.store());
-  for (const Feed& feed : feeds) resolver.AddFeed(feed);
-  return resolver.Finish(fetches, targets);
-}
+SessionState::~SessionState() = default;
 
-Request SessionState::Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets) const {
-  Resolver resolver(graph_.store());
-  for (const FeedShape& feed : feeds) resolver.AddFeed(feed);
-  return resolver.Finish(fetches, targets);
-}
-
-std::vector<Diagnostic> SessionState::Check(const Request& request, const NeededNodes& needed) {
+std::vector<Diagnostic> SessionState::CheckWithoutIterators(const Request& request,
+                                                            const NeededNodes& needed) {
   std::vector<Diagnostic> errors = CheckRequest(request, needed, [&](const Node& variable) {
     return !variables_.StateOf(variable).has_value();
   });
@@ -191,6 +78,7 @@ std::shared_ptr<const Plan> SessionState::PlanForProfiling(const Request& reques
 std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
                                                    const CompileOptions& options) {
   const NeededNodes needed(request);
+  if (data::HasHostOps(needed)) return MakeHostPlan(request, needed);
   if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty())
     throw Error(std::move(errors));
   const auto plan = std::make_shared<Plan>();
@@ -253,7 +141,15 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
   if (computed.empty()) return;
   std::ranges::copy_if(feeds, std::back_inserter(request.feeds),
                        [](const Request::Feed& feed) { return feed.tensor != nullptr; });
-  const Fetched values = Run(*MakePlan(request, compile_options()), request);
+  const std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
+  if (plan->host) {
+    throw Error(Blame(*plan->host->ops.front(),
+                      {.code = "invalid-argument",
+                       .message = "a variable's initial value cannot take an element of its own "
+                                  "from an iterator or a queue",
+                       .help = "give the variable its value with `Assign`, or `Session::Set`"}));
+  }
+  const Fetched values = Run(*plan, request);
   for (size_t i = 0; i < computed.size(); ++i)
     variables_.StateOf(*computed[i]).Initialize(FirstValue(*computed[i], values[i]));
 }
@@ -300,6 +196,7 @@ std::string SessionState::Emit(const Request& request, std::string_view stage) {
 }
 
 Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<double> seconds) {
+  if (plan.host) return RunWithHostOps(plan, request);
   if (plan.eager) return RunEagerly(plan, request);
   std::vector<InputBuffer> inputs;
   inputs.reserve(request.feeds.size());
@@ -314,6 +211,7 @@ Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<do
 
 void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs, std::span<double> seconds) {
+  if (plan.host) return ExecuteWithHostOps(plan, inputs, outputs);
   plan.UpdateTests();
   const VariableLocks locks(plan.variables, plan.program.variables);
   const auto address = [&](size_t slot) -> void* {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include <deque>
 #include "compiler/compiler.h"
 #include "runtime/executor.h"
 #include "runtime/plan_cache.h"
@@ -10,10 +11,21 @@
 
 namespace sluice {
 
+namespace data {
+class HostOps;
+}
+
 // What a session and its callables share. Its methods throw.
 class SessionState {
  public:
   SessionState(Graph graph, SessionOptions options);
+  ~SessionState();
+  SessionState(const SessionState&) = delete;
+  SessionState& operator=(const SessionState&) = delete;
+
+  const SessionOptions& options() const { return options_; }
+  VariableStore& variables() { return variables_; }
+  data::HostOps& host_ops() { return *host_ops_; }
 
   const Graph& graph() const { return graph_; }
 
@@ -41,13 +53,31 @@ class SessionState {
   // Also for a plan that is eager. The request has all its tensors.
   Fetched Run(const Plan& plan, const Request& request, std::span<double> seconds = {});
 
+  // The same, with no plan for what is fed or constant. It hands those tensors on as they are, but
+  // for the first `callers_feeds`, whose memory may be written again.
+  Fetched Compute(Request request, size_t callers_feeds);
+
+  // Runs the iterators and queues, and gives what is left, with feeds that lie in `results`.
+  Request PerformSteps(const data::HostPlan& plan, const Request& request,
+                       std::deque<Tensor>& results);
+  // What would be left, from the types of their results.
+  static Request CompiledPartOf(const Request& request);
+  std::shared_ptr<const Plan> PrepareWithHostOps(const Plan& plan, const Request& request);
+
  private:
+  std::vector<Diagnostic> CheckWithoutIterators(const Request& request, const NeededNodes& needed);
+  // Nothing if they depend on data.
+  std::optional<std::vector<BufferType>> TypesOfFetches(Request request);
+  Fetched RunWithHostOps(const Plan& plan, const Request& request);
+  void ExecuteWithHostOps(const Plan& plan, absl::Span<const InputBuffer> inputs,
+                          absl::Span<const OutputBuffer> outputs);
   Fetched RunEagerly(const Plan& plan, const Request& request);
   Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds);
 
-  // These four need `planning_`.
-  std::shared_ptr<const Plan> MakeEagerPlan(const Request& request, const NeededNodes& needed,
-                                            const Error& why);
+  // These five need `planning_`.
+  std::shared_ptr<const Plan> MakeHostPlan(const Request& request, const NeededNodes& needed);
+  std::shared_ptr<Plan> MakeEagerPlan(const Request& request, const NeededNodes& needed,
+                                      const Error& why);
   std::shared_ptr<const Plan> MakePlan(const Request& request, const CompileOptions& options);
   void AddVariables(Plan& plan, const std::vector<const Node*>& variables, const Request& request);
   void Initialize(const std::vector<const Node*>& variables,
@@ -69,6 +99,7 @@ class SessionState {
   VariableStore variables_;
   PlanCache plans_;
   std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
+  std::unique_ptr<data::HostOps> host_ops_;  // Last, as its threads use the rest.
 };
 
 }  // namespace sluice

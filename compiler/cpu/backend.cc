@@ -104,6 +104,7 @@ class StepEmitter {
                          [&](int64_t i) { Emit(branch.getBranches()[i].front()); });
           })
           .Case([&](ir::LoopOp loop) {
+            segment_.has_loops = true;
             step_.Loop(at(loop.getEnter()), at(loop.getBody()->getTerminator()->getOperand(0)),
                        [&] { Emit(*loop.getBody()); });
           });

@@ -97,8 +97,21 @@ void StepBuilder::Loop(const Placement& enter, const Placement& again,
                        llvm::function_ref<void()> body) {
   mlir::Block* top = function_.addBlock();
   mlir::Block* after = function_.addBlock();
+  // A loop that nothing can interrupt tests only a register.
+  const mlir::Value flag = FromHost(HostSlot::kInterrupt);
   llvm_ir::CondBrOp::create(builder_, IsTrue(enter), top, after);
   builder_.setInsertionPointToEnd(top);
+  mlir::Block* poll = function_.addBlock();
+  mlir::Block* work = function_.addBlock();
+  llvm_ir::CondBrOp::create(builder_, IsNotZero(flag), poll, work);
+  builder_.setInsertionPointToEnd(poll);
+  auto raised = llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), flag, /*alignment=*/1);
+  raised.setOrdering(llvm_ir::AtomicOrdering::monotonic);
+  ReturnUnless(llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq, raised,
+                                       llvm_ir::ZeroOp::create(builder_, raised.getType())),
+               kStepInterrupted);
+  llvm_ir::BrOp::create(builder_, work);
+  builder_.setInsertionPointToEnd(work);
   body();
   llvm_ir::CondBrOp::create(builder_, IsTrue(again), top, after);
   builder_.setInsertionPointToEnd(after);

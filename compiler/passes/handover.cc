@@ -33,12 +33,13 @@ void InsertCopies(mlir::Block& block) {
   }
 }
 
-// Null if there is none.
+// Null if there is none. A loop can be interrupted.
 mlir::Operation* LastThatCanFail(mlir::Block& block) {
   for (mlir::Operation& op : llvm::reverse(block)) {
     const auto stop = [](mlir::Operation* inner) {
-      return mlir::isa<AssertOp, RecordOp, AllReduceOp>(inner) ? mlir::WalkResult::interrupt()
-                                                               : mlir::WalkResult::advance();
+      return mlir::isa<AssertOp, RecordOp, AllReduceOp, LoopOp>(inner)
+                 ? mlir::WalkResult::interrupt()
+                 : mlir::WalkResult::advance();
     };
     if (op.walk(stop).wasInterrupted()) return &op;
   }

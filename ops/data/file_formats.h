@@ -1,0 +1,40 @@
+// What to take from the records of CSV and TFRecord files.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace sluice {
+
+// It gives a scalar.
+struct CsvColumn {
+  std::string name;
+  DType dtype = kF32;
+  std::optional<double> fallback;  // For an empty field, which is otherwise an error.
+  // If there are any, a field is one of these words, and its value is that word's position.
+  std::vector<std::string> categories;
+};
+
+struct CsvOptions {
+  // They are found by name in the header, or if there is none, are all the file's columns in order.
+  // By default, every column of the first file is an f32.
+  std::vector<CsvColumn> columns;
+  // These two are found from each file's first lines, unless they are given.
+  std::optional<char> delimiter;
+  std::optional<bool> has_header;
+};
+
+// A feature of a `tf.train.Example`. An `int64_list` gives integers or bools, a `float_list` gives
+// floats, and a `bytes_list` of one string gives the little-endian elements that it holds.
+struct ExampleFeature {
+  std::string name;
+  DType dtype = kF32;
+  Shape shape;                     // One size may be unknown.
+  std::optional<Tensor> fallback;  // For a record without it, which is otherwise an error.
+};
+
+}  // namespace sluice

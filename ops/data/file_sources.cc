@@ -1,0 +1,137 @@
+#include "ops/data/file_sources.h"
+
+#include "absl/strings/str_cat.h"
+#include "core/io/idx.h"
+#include "ops/data/csv_table.h"
+#include "ops/data/recording.h"
+
+namespace sluice::data {
+namespace {
+
+using Names = std::vector<std::string>;
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw Error(Diagnostics(result.status()));
+  return *std::move(result);
+}
+
+void CheckColumn(const CsvColumn& column) {
+  if (column.dtype == kC64 || column.dtype == DType::kUnknown)
+    Fail("type-mismatch", "the column `%s` cannot be of %s", column.name, ToString(column.dtype));
+  const auto holds = [&](double number) {
+    return IsFloat(column.dtype) ||
+           Tensor(number).Cast(column.dtype).Cast(kF64).item<double>() == number;
+  };
+  if (column.fallback && !holds(*column.fallback)) {
+    Fail("type-mismatch", "the column `%s` is of %s, which cannot hold its fallback %g",
+         column.name, ToString(column.dtype), *column.fallback);
+  }
+  if (!column.categories.empty() && !holds(static_cast<double>(column.categories.size() - 1))) {
+    Fail("type-mismatch", "the column `%s` is of %s, which cannot number %d categories",
+         column.name, ToString(column.dtype), column.categories.size());
+  }
+}
+
+void CheckFeature(const ExampleFeature& feature) {
+  const auto& [name, dtype, shape, fallback] = feature;
+  if (!shape.has_rank() || std::ranges::count(shape.dims(), false, &Dim::is_known) > 1)
+    Fail("invalid-argument", "at most one size of the feature `%s` may be unknown", name);
+  if (!fallback || (fallback->dtype() == dtype && shape.Admits(fallback->dims()))) return;
+  Fail(fallback->dtype() == dtype ? "shape-mismatch" : "type-mismatch",
+       "the feature `%s` is %s, but its fallback is %s", name, ToString(TensorType{dtype, shape}),
+       ToString(fallback->type()));
+}
+
+}  // namespace
+
+std::vector<NamedTensor> ReadArrays(const Attributes& attributes) {
+  const auto& format = attributes.Get<std::string>("format");
+  std::vector<NamedTensor> arrays;
+  for (const std::string& file : attributes.Get<Names>("files")) {
+    if (format == "npz") return OrThrow(ReadNpz(file));
+    arrays.push_back({"", OrThrow(format == "idx" ? ReadIdx(file) : ReadNpy(file))});
+  }
+  return arrays;
+}
+
+std::vector<FeatureType> RowTypesOfArrays(const Attributes& attributes) {
+  const auto& files = attributes.Get<Names>("files");
+  std::vector<FeatureType> types;
+  if (attributes.Get<std::string>("format") == "idx") {
+    for (const std::string& file : files) {
+      const TensorType type = OrThrow(ReadIdxType(file));
+      types.push_back({"", type.dtype, type.shape});
+    }
+  } else {
+    for (const auto& [name, array] : ReadArrays(attributes))
+      types.push_back({name, array.dtype(), array.dims()});
+  }
+  std::vector<FeatureType> named = types;
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (types[i].name.empty() && i < files.size()) named[i].name = files[i];
+    types[i].shape = WithoutFirstAxis(types[i].shape);
+  }
+  CheckSameRows(named);
+  return types;
+}
+
+std::vector<FeatureType> DescribeCsv(const std::filesystem::path& first_file, CsvOptions options,
+                                     Attributes& attributes) {
+  if (const char delimiter = options.delimiter.value_or(',');
+      delimiter == '"' || delimiter == '\n' || delimiter == '\r')
+    Fail("invalid-argument", "a quote or a line's end cannot be the delimiter");
+  if (options.columns.empty()) options = WithColumnsOf(first_file, std::move(options));
+  if (options.delimiter) attributes.Set("delimiter", int64_t{*options.delimiter});
+  if (options.has_header) attributes.Set("has_header", *options.has_header);
+  std::vector<FeatureType> types;
+  for (const CsvColumn& column : options.columns) {
+    CheckColumn(column);
+    if (column.fallback) attributes.Set(absl::StrCat("fallback_", types.size()), *column.fallback);
+    if (!column.categories.empty())
+      attributes.Set(absl::StrCat("categories_", types.size()), column.categories);
+    types.push_back({column.name, column.dtype, {}});
+  }
+  return types;
+}
+
+CsvOptions CsvOptionsOf(const Attributes& attributes) {
+  CsvOptions options;
+  if (attributes.Has("delimiter"))
+    options.delimiter = static_cast<char>(attributes.Get<int64_t>("delimiter"));
+  if (attributes.Has("has_header")) options.has_header = attributes.Get<bool>("has_header");
+  for (const FeatureType& type : TypesOf(attributes)) {
+    const size_t i = options.columns.size();
+    CsvColumn& column = options.columns.emplace_back(CsvColumn{type.name, type.dtype});
+    if (const std::string name = absl::StrCat("fallback_", i); attributes.Has(name))
+      column.fallback = attributes.Get<double>(name);
+    column.categories = attributes.GetOr<Names>(absl::StrCat("categories_", i), {});
+    CheckColumn(column);
+  }
+  return options;
+}
+
+std::vector<FeatureType> DescribeExamples(const std::vector<ExampleFeature>& features,
+                                          Attributes& attributes) {
+  std::vector<FeatureType> types;
+  for (const ExampleFeature& feature : features) {
+    CheckFeature(feature);
+    if (feature.fallback)
+      attributes.Set(absl::StrCat("fallback_", types.size()), *feature.fallback);
+    types.push_back({feature.name, feature.dtype, feature.shape});
+  }
+  return types;
+}
+
+std::vector<ExampleFeature> ExampleFeaturesOf(const Attributes& attributes) {
+  std::vector<ExampleFeature> features;
+  for (const auto& [name, dtype, shape] : TypesOf(attributes)) {
+    const std::string fallback = absl::StrCat("fallback_", features.size());
+    ExampleFeature& feature = features.emplace_back(ExampleFeature{name, dtype, shape});
+    if (attributes.Has(fallback)) feature.fallback = attributes.Get<Tensor>(fallback);
+    CheckFeature(feature);
+  }
+  return features;
+}
+
+}  // namespace sluice::data

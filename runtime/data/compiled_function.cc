@@ -1,0 +1,57 @@
+#include "runtime/data/compiled_function.h"
+
+#include "ops/data/data_ops.h"
+#include "runtime/session_state.h"
+
+namespace sluice::data {
+
+CompiledFunction::CompiledFunction(const Region& function, SessionState& session)
+    : function_(function), request_{.fetches = function_.results, .targets = function_.effects} {
+  SessionOptions options = session.options();
+  options.threads = 1;
+  session_ = std::make_unique<SessionState>(function_.graph, std::move(options));
+  for (const auto& [original, copy] : function_.variables) {
+    Mirror& mirror =
+        variables_.emplace_back(Mirror{nullptr, &session_->variables().StateOf(*copy.node())});
+    if (IsRandomState(*original.node())) continue;
+    session.Get(original);  // Initialises it.
+    mirror.original = &session.variables().StateOf(*original.node());
+  }
+  for (const Value argument : function_.arguments) request_.feeds.push_back({argument});
+  for (const auto& capture : function_.captures) request_.feeds.push_back({capture.copy});
+}
+
+CompiledFunction::~CompiledFunction() = default;
+
+std::vector<Value> CompiledFunction::captures() const {
+  std::vector<Value> values;
+  for (const auto& capture : function_.captures) values.push_back(capture.original);
+  return values;
+}
+
+std::vector<Tensor> CompiledFunction::Call(const Parts& element,
+                                           const std::vector<Tensor>& captured, uint64_t key) {
+  if (element.size() != function_.arguments.size()) {
+    Fail("invalid-argument", "an element has %s, but the function takes %d",
+         CountOf(std::ssize(element), "part"), function_.arguments.size());
+  }
+  const std::vector<Tensor> arguments = ToTensors(element);
+  const std::scoped_lock lock(mutex_);
+  for (size_t i = 0; i < request_.feeds.size(); ++i) {
+    Request::Feed& feed = request_.feeds[i];
+    feed.tensor = i < arguments.size() ? &arguments[i] : &captured[i - arguments.size()];
+    feed.type.dtype = feed.tensor->dtype();
+    feed.type.dims = feed.tensor->dims();
+  }
+  for (auto& [original, copy, version] : variables_) {
+    if (original == nullptr) {
+      copy->Set(key);
+    } else if (const uint64_t latest = original->version(); latest != version) {
+      copy->Set(original->Get());
+      version = latest;
+    }
+  }
+  return session_->Run(*session_->PlanFor(request_), request_);
+}
+
+}  // namespace sluice::data

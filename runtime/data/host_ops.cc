@@ -1,0 +1,163 @@
+#include "runtime/data/host_ops.h"
+
+#include "ops/data/recording.h"
+#include "runtime/data/input_check.h"
+
+namespace sluice::data {
+namespace {
+
+const Node& HandleOf(const Node& node) { return *node.inputs[0].node(); }
+
+bool IsEnqueue(const Node& node) {
+  return OpOf(node) == Op::kEnqueue || OpOf(node) == Op::kEnqueueMany;
+}
+
+std::vector<TensorType> TypesOfTensors(const std::vector<Tensor>& tensors) {
+  std::vector<TensorType> types;
+  for (const Tensor& tensor : tensors) types.push_back(tensor.type());
+  return types;
+}
+
+// Compiled code has only the node's word for them.
+void CheckResults(const Node& node, const std::vector<Tensor>& results) {
+  const auto fits = [](const Tensor& result, const TensorType& type) {
+    return result.dtype() == type.dtype && type.shape.Admits(result.dims());
+  };
+  if (std::ranges::equal(results, node.types, fits)) return;
+  std::vector<FeatureType> declared;
+  for (const auto& [dtype, shape] : node.types) declared.push_back({"", dtype, shape});
+  CheckParts(TypesOfTensors(results), declared, "the node");
+}
+
+std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue) {
+  const std::array most = {count.Cast(kI64).item<int64_t>()};
+  CheckNumbers(op, most);
+  if (most[0] > 0) return Stack(queue.Take(op == Op::kDequeueMany ? most[0] : 1, most[0]));
+  std::vector<Tensor> empty;
+  for (const auto& [name, dtype, shape] : queue.types()) {
+    Dims dims = {0};
+    for (const Dim& dim : shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 0);
+    empty.push_back(Tensor::Zeros(dtype, dims));
+  }
+  return empty;
+}
+
+}  // namespace
+
+std::vector<Tensor> HostOps::Perform(const Node& node, std::vector<Tensor> operands,
+                                     const std::vector<Request::Feed>& feeds) {
+  try {
+    std::vector<Tensor> results = Dispatch(node, std::move(operands), feeds);
+    CheckResults(node, results);
+    return results;
+  } catch (const Error& error) {
+    std::vector<Diagnostic> diagnostics = error.diagnostics();
+    Diagnostic& own =
+        diagnostics.back().code == "closed-queue" ? diagnostics.back() : diagnostics[0];
+    if (own.code == "closed-queue") own.subjects.push_back(SubjectOf(node, "asked for them"));
+    if (own.subjects.empty()) own = Blame(node, own);
+    throw Error(std::move(diagnostics));
+  }
+}
+
+std::vector<Tensor> HostOps::Dispatch(const Node& node, std::vector<Tensor> operands,
+                                      const std::vector<Request::Feed>& feeds) {
+  const Op op = OpOf(node).value();
+  if (op == Op::kNext) return Next(HandleOf(node));
+  if (op == Op::kInitialize) {
+    Initialize(node, feeds, /*only_if_first=*/false);
+    return {true};
+  }
+  QueueState& queue = QueueOf(HandleOf(node));
+  switch (op) {
+    case Op::kEnqueue:
+    case Op::kEnqueueMany: {
+      QueueState::Delivery delivery(queue);
+      Deliver(node, std::move(operands), delivery);
+      return {true};
+    }
+    case Op::kDequeue:
+      return ToTensors(queue.Take(1, 1).front());
+    case Op::kDequeueMany:
+    case Op::kDequeueUpTo:
+      return DequeueBatch(op, operands[0], queue);
+    case Op::kClose:
+      queue.Close({node.name, node.site}, node.attributes.Get<bool>("cancel"));
+      return {true};
+    case Op::kSize:
+      return {static_cast<int32_t>(queue.size())};
+    default:
+      return {queue.is_closed()};
+  }
+}
+
+void HostOps::Initialize(const Node& initializer, const std::vector<Request::Feed>& feeds,
+                         bool only_if_first) {
+  HandleCount(initializer);
+  IteratorState& state = IteratorOf(HandleOf(initializer));
+  state.Initialize(pipelines_.Build(*initializer.inputs[1].node(), feeds, state.landmarks()),
+                   only_if_first);
+}
+
+std::vector<Tensor> HostOps::Next(const Node& iterator) {
+  IteratorState& state = IteratorOf(iterator);
+  if (!state.is_initialized()) {
+    const Node* initializer = AutomaticInitializerOf(iterator);
+    if (initializer == nullptr) throw Error(UninitializedIterator(iterator));
+    Initialize(*initializer, {}, /*only_if_first=*/true);
+  }
+  if (std::optional<std::vector<Tensor>> element = state.Next()) return *std::move(element);
+  throw Error(
+      Diagnostic{.code = "end-of-data",
+                 .message = absl::StrFormat("the iterator `%s` is at the end of its data, after %s",
+                                            iterator.name, CountOf(state.taken(), "element")),
+                 .help = "to go on, repeat the dataset, or run the iterator's initialiser again"});
+}
+
+void HostOps::CheckEnqueue(const Node& node, const std::vector<TensorType>& operands) try {
+  const std::vector<FeatureType>& declared = QueueOf(HandleOf(node)).types();
+  if (OpOf(node) == Op::kEnqueue) return CheckParts(operands, declared, "the queue");
+  std::vector<FeatureType> arrays;
+  std::vector<TensorType> rows;
+  for (const auto& [dtype, shape] : operands) {
+    arrays.push_back(
+        {rows.size() < declared.size() ? declared[rows.size()].name : "", dtype, shape});
+    rows.push_back({dtype, WithoutFirstAxis(shape)});
+  }
+  CheckSameRows(arrays);
+  CheckParts(rows, declared, "the queue");
+} catch (const Error& error) {
+  throw Error(Blame(node, error.diagnostics().front()));
+}
+
+void HostOps::Deliver(const Node& node, std::vector<Tensor> operands,
+                      QueueState::Delivery& delivery) {
+  CheckEnqueue(node, TypesOfTensors(operands));
+  if (OpOf(node) == Op::kEnqueue) return delivery.Put(ToParts(std::move(operands)));
+  Parts row;
+  for (const Tensor& array : operands) row.push_back(Part::FirstRow(array));
+  for (int64_t index = 0; index < operands[0].dims()[0]; ++index) {
+    for (Part& part : row) part = part.Row(index);
+    delivery.Put(row);
+  }
+}
+
+void HostOps::NoteFailure(const std::vector<const Node*>& ops, const Error& error) {
+  for (const Node* node : ops) {
+    if (!IsEnqueue(*node) || node->inputs.empty()) continue;
+    if (OpOf(HandleOf(*node)) == Op::kQueue && !HandleOf(*node).defect)
+      QueueOf(HandleOf(*node)).NoteFailure(error);
+  }
+}
+
+IteratorState& HostOps::IteratorOf(const Node& iterator) {
+  const std::scoped_lock lock(mutex_);
+  return iterators_[&iterator];
+}
+
+QueueState& HostOps::QueueOf(const Node& queue) {
+  const std::scoped_lock lock(mutex_);
+  return queues_.try_emplace(&queue, queue).first->second;
+}
+
+}  // namespace sluice::data

@@ -1,0 +1,197 @@
+#include "runtime/data/pipeline_builder.h"
+
+#include "ops/data/data_ops.h"
+#include "ops/data/file_sources.h"
+#include "ops/data/recording.h"
+#include "ops/primitives/threefry.h"
+#include "runtime/data/input_check.h"
+#include "runtime/data/stages.h"
+#include "runtime/session_state.h"
+
+namespace sluice::data {
+namespace {
+
+// Stages call one another, and a dataset that is used twice is there twice.
+constexpr int64_t kMaxStages = 1000;
+constexpr int64_t kUsualPrefetch = 2;
+
+std::vector<int64_t> NumbersOf(Op op, const std::vector<Tensor>& tensors) {
+  std::vector<int64_t> numbers;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.size() != 1)
+      Fail("shape-mismatch", "a size or a count must be a scalar, not %s", ToString(tensor.type()));
+    numbers.push_back(tensor.Cast(kI64).item<int64_t>());
+  }
+  CheckNumbers(op, numbers);
+  return numbers;
+}
+
+Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_t>& numbers,
+                  Logbook logbook) {
+  const int64_t count = numbers[0] == -1 ? kEndless : numbers[0];
+  switch (op) {
+    case Op::kShuffle: {
+      auto seed = node.attributes.Get<Tensor>("seed").item<uint64_t>();
+      for (const int64_t more : std::span(numbers).subspan(1)) seed = Threefry(seed, more);
+      return Shuffled(std::move(input), count, seed, node.attributes.Get<bool>("reshuffle"));
+    }
+    case Op::kRepeat:
+      return Repeated(std::move(input), count, logbook);
+    case Op::kBatch:
+      return Batched(std::move(input), count, numbers[1] != 0);
+    case Op::kTake:
+      return Strided(std::move(input), 0, 1, count);
+    case Op::kSkip:
+      return Strided(std::move(input), count, 1, count == kEndless ? 0 : kEndless);
+    case Op::kShard:
+      return Strided(std::move(input), numbers[1], count, kEndless);
+    default:
+      return Prefetched(std::move(input), count == kEndless ? kUsualPrefetch : count);
+  }
+}
+
+}  // namespace
+
+// One build.
+class PipelineBuilder::Assembly {
+ public:
+  Assembly(PipelineBuilder& builder, size_t callers_feeds, Landmarks& landmarks)
+      : builder_(builder), callers_feeds_(callers_feeds), landmarks_(landmarks) {}
+
+  // The tensors of all the stages that have the same feeds are computed in one run.
+  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds) {
+    Request request = {.feeds = feeds};
+    Collect(dataset, request.fetches);
+    const Fetched tensors = builder_.session_.Compute(request, callers_feeds_);
+    Scope scope = {feeds};
+    for (size_t i = 0; i < tensors.size(); ++i)
+      scope.tensors.emplace(KeyOf(request.fetches[i]), tensors[i]);
+    return StageOf(dataset, scope);
+  }
+
+ private:
+  struct Scope {
+    const std::vector<Request::Feed>& feeds;
+    absl::flat_hash_map<ValueKey, Tensor> tensors;
+  };
+
+  std::vector<Value> OperandsOf(const Node& node) {
+    const size_t handles = HandleCount(node);
+    if (!node.regions.empty()) return builder_.FunctionOf(node).captures();
+    return {node.inputs.begin() + static_cast<int64_t>(handles), node.inputs.end()};
+  }
+
+  void Collect(const Node& node, std::vector<Value>& operands) {
+    if (++collected_ > kMaxStages)
+      Fail("invalid-argument", "a dataset cannot have more than %d stages", kMaxStages);
+    const size_t handles = HandleCount(node);
+    if (OpOf(node) == Op::kWithFeeds) return;
+    for (size_t i = 0; i < handles; ++i) Collect(*node.inputs[i].node(), operands);
+    for (const Value operand : OperandsOf(node)) {
+      if (operand.node()->region != nullptr && !ConstantOf(operand)) {
+        throw Error(Blame(node, {.code = "unsupported-control-flow",
+                                 .message = "a dataset is made from `" + operand.name() +
+                                            "`, which is inside a branch, a loop or a call"}));
+      }
+      operands.push_back(operand);
+    }
+  }
+
+  Stage StageOf(const Node& node, const Scope& scope) {
+    if (OpOf(node) == Op::kWithFeeds) {
+      std::vector<Request::Feed> feeds = scope.feeds;
+      AddBoundFeeds(node, feeds);
+      return Build(*node.inputs[0].node(), feeds);
+    }
+    std::vector<Stage> inputs;
+    for (size_t i = 0; i < HandleCount(node); ++i)
+      inputs.push_back(StageOf(*node.inputs[i].node(), scope));
+    std::vector<Tensor> tensors;
+    for (const Value operand : OperandsOf(node))
+      tensors.push_back(scope.tensors.at(KeyOf(operand)));
+    try {
+      Stage stage = Make(node, std::move(inputs), std::move(tensors));
+      stage.node = &node;
+      return stage;
+    } catch (const Error& error) {
+      throw Error(Blame(node, error.diagnostics().front()));
+    }
+  }
+
+  Stage Make(const Node& node, std::vector<Stage> inputs, std::vector<Tensor> tensors) {
+    const Logbook logbook = {&landmarks_, made_++};
+    const auto function = [&]() -> Function {
+      return [&compiled = builder_.FunctionOf(node), tensors](const Parts& element, uint64_t key) {
+        return compiled.Call(element, tensors, key);
+      };
+    };
+    switch (const Op op = OpOf(node).value()) {
+      case Op::kSlices:
+        return Slices(tensors);
+      case Op::kElement:
+        return OneElement(std::move(tensors));
+      case Op::kRange: {
+        const std::vector<int64_t> numbers = NumbersOf(op, tensors);
+        return Range(numbers[0], numbers[1], numbers[2]);
+      }
+      case Op::kGenerator:
+        return Generated(node.attributes);
+      case Op::kArrayFiles:
+        return Slices(builder_.ArraysOf(node));
+      case Op::kCsv:
+        return CsvRows(node.attributes);
+      case Op::kTfRecords:
+        return Examples(node.attributes);
+      case Op::kZip:
+        return Zipped(std::move(inputs));
+      case Op::kConcatenate:
+        return Concatenated(std::move(inputs[0]), std::move(inputs[1]));
+      case Op::kMap:
+        return Mapped(std::move(inputs[0]), function());
+      case Op::kFilter:
+        return Filtered(std::move(inputs[0]), function(), logbook);
+      default:
+        return WithNumbers(op, node, std::move(inputs[0]), NumbersOf(op, tensors), logbook);
+    }
+  }
+
+  PipelineBuilder& builder_;
+  size_t callers_feeds_;
+  Landmarks& landmarks_;
+  int64_t collected_ = 0;
+  int64_t made_ = 0;
+};
+
+Stage PipelineBuilder::Build(const Node& dataset, const std::vector<Request::Feed>& feeds,
+                             Landmarks& landmarks) {
+  return Assembly(*this, feeds.size(), landmarks).Build(dataset, feeds);
+}
+
+CompiledFunction& PipelineBuilder::FunctionOf(const Node& node) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<CompiledFunction>& function = functions_[&node];
+  if (!function) function = std::make_unique<CompiledFunction>(*node.regions[0], session_);
+  return *function;
+}
+
+std::vector<Tensor> PipelineBuilder::ArraysOf(const Node& node) {
+  Arrays fresh;
+  for (const std::string& file : node.attributes.Get<std::vector<std::string>>("files")) {
+    std::error_code ignored;  // Reading it will say.
+    fresh.stamps.emplace_back(std::filesystem::last_write_time(file, ignored),
+                              std::filesystem::file_size(file, ignored));
+  }
+  const std::scoped_lock lock(mutex_);
+  Arrays& kept = arrays_[&node];
+  if (!kept.tensors.empty() && kept.stamps == fresh.stamps) return kept.tensors;
+  std::vector<TensorType> rows;
+  for (const auto& [name, array] : ReadArrays(node.attributes)) {
+    fresh.tensors.push_back(array);
+    rows.push_back({array.dtype(), WithoutFirstAxis(array.dims())});
+  }
+  CheckParts(rows, TypesOf(node.attributes), "the dataset, from the files as they were,");
+  kept = std::move(fresh);
+  return kept.tensors;
+}
+
+}  // namespace sluice::data

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "compiler/request.h"
+#include "runtime/data/compiled_function.h"
+#include "runtime/data/cursor.h"
+#include "runtime/data/landmarks.h"
+
+namespace sluice::data {
+
+// Turns the description of a dataset into stages, each time that an iterator is initialised. It
+// keeps what is costly: compiled functions, and arrays from files that have not changed.
+class PipelineBuilder {
+ public:
+  explicit PipelineBuilder(SessionState& session) : session_(session) {}
+
+  // The stages refer to the builder and to `landmarks`.
+  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds, Landmarks& landmarks);
+
+ private:
+  class Assembly;
+  struct Arrays {
+    std::vector<std::pair<std::filesystem::file_time_type, uintmax_t>> stamps;  // Of each file.
+    std::vector<Tensor> tensors;
+  };
+
+  CompiledFunction& FunctionOf(const Node& node);
+  std::vector<Tensor> ArraysOf(const Node& node);
+
+  SessionState& session_;
+  std::mutex mutex_;
+  std::map<const Node*, std::unique_ptr<CompiledFunction>> functions_;
+  std::map<const Node*, Arrays> arrays_;
+};
+
+}  // namespace sluice::data

@@ -1,0 +1,51 @@
+#include "runtime/data/queue_runner.h"
+
+#include <mutex>
+#include <thread>
+
+namespace sluice {
+
+struct QueueRunner::State {
+  void Produce(const Effect& enqueue) {
+    absl::Status status;
+    while (status.ok())
+      status = session.Run({}, {}, {enqueue}, {.stop_token = stop.get_token()}).status();
+    // An enqueue is cancelled by `Stop`, or by the closing of its queue.
+    const bool has_failed = !IsEndOfData(status) && !absl::IsCancelled(status);
+    const std::scoped_lock lock(mutex);
+    if (has_failed) failure.Update(status);
+    if (--running == 0 || has_failed) failure.Update(session.CloseQueue(queue, failure, location));
+    if (has_failed) stop.request_stop();
+  }
+
+  Session session;
+  Queue queue;
+  Location location;
+  size_t running;
+  std::stop_source stop;
+  std::mutex mutex;
+  absl::Status failure;
+  std::vector<std::jthread> threads;
+};
+
+QueueRunner::QueueRunner(const Session& session, const Queue& queue,
+                         const std::vector<Effect>& enqueues, Location location)
+    : state_(new State{session, queue, location, enqueues.size()}) {
+  if (enqueues.empty()) state_->failure = session.CloseQueue(queue, absl::OkStatus(), location);
+  for (const Effect& enqueue : enqueues)
+    state_->threads.emplace_back(&State::Produce, state_.get(), enqueue);
+}
+
+QueueRunner::~QueueRunner() { Stop().IgnoreError(); }
+
+absl::Status QueueRunner::Join() {
+  state_->threads.clear();
+  return state_->failure;
+}
+
+absl::Status QueueRunner::Stop() {
+  state_->stop.request_stop();
+  return Join();
+}
+
+}  // namespace sluice

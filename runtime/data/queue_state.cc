@@ -1,0 +1,168 @@
+#include "runtime/data/queue_state.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "core/interruption.h"
+#include "ops/data/data_ops.h"
+#include "ops/primitives/threefry.h"
+#include "runtime/data/cursor.h"
+
+namespace sluice::data {
+namespace {
+
+constexpr size_t kMaxFailuresKept = 64;
+
+bool IsOfThisThread(const std::pair<std::thread::id, std::vector<Diagnostic>>& failure) {
+  return failure.first == std::this_thread::get_id();
+}
+
+}  // namespace
+
+QueueState::QueueState(const Node& node)
+    : node_(node),
+      types_(TypesOf(node.attributes)),
+      capacity_(node.attributes.Get<int64_t>("capacity")),
+      min_after_dequeue_(
+          std::max<int64_t>(node.attributes.GetOr<int64_t>("min_after_dequeue", 0), 0)) {
+  if (node.attributes.Has("seed")) seed_ = node.attributes.Get<Tensor>("seed").item<uint64_t>();
+}
+
+QueueState::Delivery::Delivery(QueueState& queue) : queue_(queue) {
+  const std::scoped_lock lock(queue.mutex_);
+  if (queue.closer_) {
+    throw Error(queue.About("enqueue-after-close",
+                            "cannot enqueue: the queue `" + queue.node_.name + "` is closed"));
+  }
+  ++queue.deliveries_;
+}
+
+QueueState::Delivery::~Delivery() {
+  const std::scoped_lock lock(queue_.mutex_);
+  --queue_.deliveries_;
+  if (has_room_) --queue_.reserved_;
+  if (has_room_ || queue_.closer_) queue_.changed_.notify_all();
+}
+
+void QueueState::Delivery::AwaitRoom(std::unique_lock<std::mutex>& lock) {
+  try {
+    Interruption::Wait(queue_.changed_, lock,
+                       [&] { return queue_.is_cancelled_ || queue_.HasRoom(); });
+  } catch (const Error& error) {
+    Diagnostic diagnostic = error.diagnostics().front();
+    absl::StrAppendFormat(&diagnostic.message, ": it was waiting for room in `%s`, which holds %s",
+                          queue_.node_.name, CountOf(std::ssize(queue_.elements_), "element"));
+    throw Error(diagnostic);
+  }
+  if (queue_.is_cancelled_) {
+    throw Error(queue_.About(
+        "enqueue-after-close",
+        "the queue `" + queue_.node_.name + "` was closed while the run waited for room"));
+  }
+}
+
+void QueueState::Delivery::Reserve() {
+  std::unique_lock lock(queue_.mutex_);
+  AwaitRoom(lock);
+  has_room_ = is_assured_ = true;
+  ++queue_.reserved_;
+}
+
+void QueueState::Delivery::Put(Parts element) {
+  std::unique_lock lock(queue_.mutex_);
+  if (!is_assured_) AwaitRoom(lock);
+  queue_.elements_.push_back(std::move(element));
+  if (std::exchange(has_room_, false)) --queue_.reserved_;
+  std::erase_if(queue_.failures_, IsOfThisThread);
+  queue_.changed_.notify_all();
+}
+
+// It stretches for a run that asks for more than it holds, which takes them all at once.
+bool QueueState::HasRoom() const {
+  const int64_t awaited = awaited_sizes_.empty() ? 0 : *awaited_sizes_.rbegin();
+  return std::ssize(elements_) + reserved_ < std::max(capacity_, awaited);
+}
+
+std::vector<Parts> QueueState::Take(int64_t least, int64_t most) {
+  if (most == 0) return {};
+  std::unique_lock lock(mutex_);
+  const auto is_ready = [&] {
+    return IsFinished() ||
+           std::ssize(elements_) >= (closer_ ? most : Plus(most, min_after_dequeue_));
+  };
+  const auto counts = [&] {
+    return absl::StrFormat("%s %s asked for, and it has %d", CountOf(most, "element"),
+                           most == 1 ? "was" : "were", elements_.size());
+  };
+  if (!is_ready()) {
+    const auto entry = awaited_sizes_.insert(Plus(most, min_after_dequeue_));
+    const absl::Cleanup leave = [&] { awaited_sizes_.erase(entry); };
+    changed_.notify_all();
+    try {
+      Interruption::Wait(changed_, lock, is_ready);
+    } catch (const Error& error) {
+      std::vector<Diagnostic> all = Causes();
+      all.insert(all.begin(), error.diagnostics().front());
+      all[0].message += ": it was waiting for the queue `" + node_.name + "`, where " + counts();
+      throw Error(all);
+    }
+  }
+  if (std::ssize(elements_) < least) {
+    std::vector<Diagnostic> all = Causes();
+    all.push_back(About("closed-queue", "the queue `" + node_.name + "` is closed: " + counts()));
+    throw Error(all);
+  }
+  std::vector<Parts> taken;
+  while (std::ssize(taken) < most && !elements_.empty()) {
+    if (seed_)
+      std::swap(elements_.front(), elements_[Threefry(*seed_, draws_++) % elements_.size()]);
+    taken.push_back(std::move(elements_.front()));
+    elements_.pop_front();
+  }
+  changed_.notify_all();
+  return taken;
+}
+
+void QueueState::Close(Closer closer, bool cancel_deliveries, std::vector<Diagnostic> cause) {
+  const std::scoped_lock lock(mutex_);
+  if (!closer_) closer_ = std::move(closer);
+  if (cause_.empty()) cause_ = std::move(cause);
+  is_cancelled_ |= cancel_deliveries;
+  changed_.notify_all();
+}
+
+void QueueState::NoteFailure(const Error& error) {
+  const std::string& code = error.diagnostics().front().code;
+  if (Interruption::IsCauseOf(error) || code == "end-of-data" || code == "closed-queue" ||
+      code == "enqueue-after-close")
+    return;
+  const std::scoped_lock lock(mutex_);
+  if (failures_.size() < kMaxFailuresKept && std::ranges::none_of(failures_, IsOfThisThread))
+    failures_.emplace_back(std::this_thread::get_id(), error.diagnostics());
+}
+
+std::vector<Diagnostic> QueueState::Causes() const {
+  std::vector<Diagnostic> causes =
+      cause_.empty() && !failures_.empty() ? failures_[0].second : cause_;
+  if (!causes.empty())
+    causes[0].notes.push_back("this stopped a producer of the queue `" + node_.name + "`");
+  return causes;
+}
+
+Diagnostic QueueState::About(const char* code, std::string message) const {
+  Subject closer = {.node = closer_.value().name, .summary = "closed it"};
+  closer_.value().site.Describe(closer);
+  return {.code = code,
+          .message = std::move(message),
+          .subjects = {SubjectOf(node_, "the queue"), std::move(closer)}};
+}
+
+int64_t QueueState::size() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ssize(elements_);
+}
+
+bool QueueState::is_closed() const {
+  const std::scoped_lock lock(mutex_);
+  return closer_.has_value();
+}
+
+}  // namespace sluice::data

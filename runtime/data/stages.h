@@ -1,0 +1,47 @@
+// The stages of a pipeline. Their numbers have been checked.
+
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "frontend/attributes.h"
+#include "runtime/data/cursor.h"
+#include "runtime/data/landmarks.h"
+
+namespace sluice::data {
+
+// In sources.cc.
+Stage Slices(const std::vector<Tensor>& arrays);
+Stage OneElement(std::vector<Tensor> tensors);
+Stage Range(int64_t start, int64_t stop, int64_t step);
+Stage Generated(const Attributes& attributes);
+
+// In record_sources.cc.
+Stage CsvRows(const Attributes& attributes);
+Stage Examples(const Attributes& attributes);
+
+// Where one stage keeps its landmarks.
+struct Logbook {
+  Landmarks* landmarks;
+  int64_t stage;
+};
+
+// In sequences.cc.
+// Elements `first`, `first + step`..., and at most `count` of them.
+Stage Strided(Stage input, int64_t first, int64_t step, int64_t count);
+Stage Batched(Stage input, int64_t size, bool drop_remainder);
+Stage Zipped(std::vector<Stage> inputs);
+Stage Concatenated(Stage first, Stage second);
+Stage Repeated(Stage input, int64_t epochs, Logbook logbook);
+
+// In function_stages.cc. The `key` decides the random numbers that a function draws.
+using Function = std::function<std::vector<Tensor>(const Parts& element, uint64_t key)>;
+Stage Mapped(Stage input, Function function);
+Stage Filtered(Stage input, Function predicate, Logbook logbook);
+
+// In shuffle.cc and prefetch.cc.
+Stage Shuffled(Stage input, int64_t buffer_size, uint64_t seed, bool reshuffle);
+Stage Prefetched(Stage input, int64_t count);
+
+}  // namespace sluice::data

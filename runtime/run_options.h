@@ -1,0 +1,26 @@
+// The ways in which a run may end without a result, though nothing is wrong.
+
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stop_token>
+
+#include "absl/status/status.h"
+
+namespace sluice {
+
+// Either of these stops a run that has not started to compute, waits for a queue or an iterator, or
+// is in a loop. Its status is then `kDeadlineExceeded` or `kCancelled`, and no variable has
+// changed.
+//
+//   session.Run({}, {batch}, {}, {.deadline = std::chrono::steady_clock::now() + 2s});
+struct RunOptions {
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  std::stop_token stop_token;
+};
+
+// Whether the run only found an iterator at its end, or a queue closed with too few elements.
+bool IsEndOfData(const absl::Status& status);
+
+}  // namespace sluice
