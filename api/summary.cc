@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
+#include "api/shape_probe.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
 namespace {
+
+constexpr size_t kMaxProbedAlone = 8;
 
 std::vector<GraphSummary::Port> Keys(const std::vector<Signature::Port>& ports) {
   std::vector<GraphSummary::Port> keys;
@@ -29,14 +33,58 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
   const Dependencies needed(graph.outputs(), {}, {.is_given = is_key});
+  absl::flat_hash_set<const Node*> keyed;  // These are for other signatures.
+  for (const Signature& other : graph.signatures()) {
+    for (const auto& [key, value] : other.inputs) keyed.insert(value.node());
+  }
   std::vector<GraphSummary::Port> spare;
   for (const Node* node : nodes) {
     const bool is_required = node->op == &PlaceholderOp();
     if ((!is_required && node->op != &PlaceholderWithDefaultOp()) || is_key({node, 0})) continue;
     const bool is_needed = is_required && needed.Contains(*node);
+    if (!is_needed && keyed.contains(node) && graph.signature() != nullptr) continue;
     (is_needed ? summary.inputs : spare).push_back({node->name, {node, 0}, is_needed});
   }
   summary.inputs.insert(summary.inputs.end(), spare.begin(), spare.end());
+}
+
+// False if they cannot be worked out.
+bool InferShapes(std::span<GraphSummary::Port> ports) {
+  std::vector<Value> values;
+  for (const GraphSummary::Port& port : ports) values.push_back(port.value);
+  try {
+    const std::vector<Shape> shapes = ProbeShapes(values);
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (!ports[i].type.shape.has_rank()) ports[i].type.shape = shapes[i];
+    }
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void AddTypes(GraphSummary& summary) {
+  for (GraphSummary::Port& input : summary.inputs) input.type = input.value.type();
+  bool lacks_shapes = false;
+  for (GraphSummary::Port& output : summary.outputs) {
+    output.type = output.value.type();
+    lacks_shapes |= !output.type.shape.has_rank();
+  }
+  const std::span outputs(summary.outputs);
+  if (!lacks_shapes || InferShapes(outputs) || outputs.size() == 1) return;
+  for (size_t i = 0; i < std::min(outputs.size(), kMaxProbedAlone); ++i)
+    InferShapes(outputs.subspan(i, 1));
+}
+
+// A SavedModel often holds more variables, such as Keras's spare copy of each.
+Dependencies NeededBySignatures(const Graph& graph) {
+  std::vector<Value> values = graph.outputs();
+  std::vector<const Node*> targets;
+  for (const Signature& signature : graph.signatures()) {
+    for (const auto& [key, value] : signature.outputs) values.push_back(value);
+    for (const Effect& target : signature.targets) targets.push_back(target.value().node());
+  }
+  return {values, targets};
 }
 
 // An importer that adds nodes of its own marks those that stand for one in the file.
@@ -60,12 +108,15 @@ GraphSummary Summarize(const Graph& graph) {
   GraphSummary summary;
   const std::vector<const Node*> nodes = graph.store().nodes();
   AddPorts(graph, nodes, summary);
+  AddTypes(summary);
   CountOps(nodes, summary);
   for (const Signature& signature : graph.signatures())
     summary.signatures.push_back(signature.name);
   if (graph.signature() != nullptr) summary.signature = graph.signature()->name;
+  const Dependencies used = NeededBySignatures(graph);
   for (const Variable& variable : graph.Variables()) {
     const Node& node = *variable.node();
+    if (!summary.signatures.empty() && !used.Contains(node)) continue;
     // The counters of a model's random ops and the answers to its tests are not its own.
     if (node.attributes.Has("tests") || node.name.find('~') != std::string::npos) continue;
     summary.variables.push_back(

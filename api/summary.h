@@ -14,6 +14,7 @@ struct GraphSummary {
     std::string name;  // What to feed or fetch: a signature's key, or a tensor's name.
     Value value;
     bool is_needed = true;  // Of an input: whether the outputs need it to be fed.
+    TensorType type;        // The value's, with an output's shape worked out if it records none.
   };
   struct State {
     Variable variable;
@@ -24,9 +25,9 @@ struct GraphSummary {
   std::vector<Port> inputs;   // Those that are needed come first.
   std::vector<Port> outputs;  // `Graph::outputs`.
   std::vector<std::string> signatures;
-  std::string signature;  // The one that is in use, if any.
-  std::vector<State> variables;
-  std::map<std::string, int64_t> ops;              // How many nodes each has.
+  std::string signature;               // The one that is in use, if any.
+  std::vector<State> variables;        // If there are signatures, those that any of them uses.
+  std::map<std::string, int64_t> ops;  // How many nodes each has.
   std::map<std::string, int64_t> unsupported_ops;  // The same for those that Sluice lacks.
 };
 

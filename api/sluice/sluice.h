@@ -10,6 +10,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "api/fine_tuning.h"
 #include "api/load.h"
 #include "api/save.h"
 #include "api/summary.h"
@@ -37,6 +38,7 @@
 #include "ops/data/queue.h"
 #include "ops/debugging.h"
 #include "ops/einsum.h"
+#include "ops/ensure_shape.h"
 #include "ops/gradients.h"
 #include "ops/image.h"
 #include "ops/indexing.h"

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "frontend/dependencies.h"
 #include "frontend/op_def.h"
 
@@ -16,7 +17,12 @@ constexpr size_t kMaxSourcesShown = 4;
 // Why a gradient does not pass from a node's result to one of its inputs.
 enum class Obstacle : uint8_t { kNone, kStop, kCustom, kWrite, kFlat, kNotFloat };
 
-bool MayBeFloat(Value value) { return IsFloat(value.dtype()) || value.dtype() == DType::kUnknown; }
+// A loaded model's lists are recorded as u8. True bytes can only have come from floats by a cast.
+bool MayBeFloat(Value value) {
+  const DType dtype = value.dtype();
+  if (dtype == kU8) return !absl::EndsWithIgnoreCase(value.node()->op->name, "cast");
+  return IsFloat(dtype) || dtype == kC64 || dtype == DType::kUnknown;
+}
 
 // Loaded models have their own ops of these names.
 Obstacle ObstacleOf(const OpDef& op) {

@@ -108,7 +108,8 @@ int64_t FeatureCount(Value x, std::string_view role) {
       .message = absl::StrFormat("the last axis of %s, %s, decides the size of the weights, "
                                  "but is not known",
                                  role, ToString(x.type())),
-      .help = "give it a number in the placeholder, or with `Reshape`"});
+      .help = x.shape().has_rank() ? "give it a number in the placeholder, or with `Reshape`"
+                                   : "for a tensor of a loaded model, use `WithInferredShape`"});
 }
 
 void RequireSameShape(const TensorType& a, std::string_view role_of_a, const TensorType& b,

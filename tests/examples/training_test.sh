@@ -53,6 +53,12 @@ case $1 in
     run bilstm_attention --cell rnn && exit 1
     expect 'lstm or gru'
     ;;
+  fine_tune)
+    run_quick fine_tune
+    expect '^6 weights can be trained. The features are f32\[\?, 16\]'
+    run fine_tune --features poled && exit 1
+    expect 'pooled'
+    ;;
   domain_adaptation_gan)
     run_quick domain_adaptation_gan --samples "$TEST_TMPDIR/samples.png"
     [[ $(head -c 4 "$TEST_TMPDIR/samples.png" | tail -c 3) == PNG ]]

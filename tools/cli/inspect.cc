@@ -65,7 +65,7 @@ std::string AsText(const GraphSummary& summary, const std::string& command) {
     for (const auto& item : items) absl::StrAppend(&text, "  ", Printable(describe(item)), "\n");
   };
   const auto port = [](const Port& each) {
-    return absl::StrCat(each.name, ": ", ToString(each.value.type()),
+    return absl::StrCat(each.name, ": ", ToString(each.type),
                         each.name == each.value.name() ? "" : ", which is " + each.value.name(),
                         each.is_needed ? "" : ", not needed");
   };
@@ -94,23 +94,26 @@ std::string AsJson(const GraphSummary& summary, const std::string& command) {
                          [&](std::string* out, const auto& item) { *out += describe(item); });
   };
   const auto truth = [](bool holds) { return holds ? "true" : "false"; };
-  const auto tensor = [&](const std::string& name, Value value) {
+  const auto tensor = [&](const std::string& name, Value value, const Shape& shape) {
     const auto size = [](const Dim& dim) {
       return dim.is_known() ? std::to_string(dim.size()) : std::string("null");
     };
-    return absl::StrCat(
-        R"({"name":)", JsonString(name), R"(,"tensor":)", JsonString(value.name()), R"(,"dtype":)",
-        JsonString(ToString(value.dtype())), R"(,"shape":)",
-        value.shape().has_rank() ? "[" + join(value.shape().dims(), size) + "]" : "null");
+    return absl::StrCat(R"({"name":)", JsonString(name), R"(,"tensor":)", JsonString(value.name()),
+                        R"(,"dtype":)", JsonString(ToString(value.dtype())), R"(,"shape":)",
+                        shape.has_rank() ? "[" + join(shape.dims(), size) + "]" : "null");
   };
   const auto input = [&](const Port& port) {
-    return absl::StrCat(tensor(port.name, port.value), R"(,"needed":)", truth(port.is_needed), "}");
+    return absl::StrCat(tensor(port.name, port.value, port.type.shape), R"(,"needed":)",
+                        truth(port.is_needed), "}");
   };
-  const auto output = [&](const Port& port) { return tensor(port.name, port.value) + "}"; };
+  const auto output = [&](const Port& port) {
+    return tensor(port.name, port.value, port.type.shape) + "}";
+  };
   const auto variable = [&](const GraphSummary::State& state) {
-    return absl::StrCat(tensor(state.variable.name(), state.variable.at_start()),
-                        R"(,"trainable":)", truth(state.variable.trainable()), R"(,"has_value":)",
-                        truth(state.has_value), "}");
+    return absl::StrCat(
+        tensor(state.variable.name(), state.variable.at_start(), state.variable.shape()),
+        R"(,"trainable":)", truth(state.variable.trainable()), R"(,"has_value":)",
+        truth(state.has_value), "}");
   };
   const auto count = [](const auto& op) {
     return absl::StrCat(JsonString(op.first), ":", op.second);
