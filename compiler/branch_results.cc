@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/complex/complex.h"
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -37,7 +38,8 @@ class Joiner {
     for (size_t i = 0; i < regions_.size(); ++i) regions_[i]->results = tensors_[i];
     const std::vector<Value> outputs = primitive::Branch(selector, regions_);
     const auto value_of = [&](const Part& part) {
-      return part.output ? outputs[*part.output] : part.outside;
+      if (!part.output) return part.outside;
+      return part.is_complex ? Deinterleaved(outputs[*part.output]) : outputs[*part.output];
     };
     std::vector<Value> values;
     for (auto& [tensor, items, list] : results) {
@@ -55,6 +57,7 @@ class Joiner {
   struct Part {
     std::optional<size_t> output;
     Value outside;
+    bool is_complex = false;
   };
   struct Result {
     Part tensor;  // Of a list, its length.
@@ -82,9 +85,9 @@ class Joiner {
       const ContextChange inside = InRegion(store_, regions_[i]);
       const Value own = IsAbsent(alternatives[i]) ? primitive::Filled(model, 0) : alternatives[i];
       RequireSameType(model, own);
-      tensors_[i].push_back(own);
+      tensors_[i].push_back(WithoutComplex(own));
     }
-    return {.output = tensors_[0].size() - 1};
+    return {.output = tensors_[0].size() - 1, .is_complex = model.dtype() == kC64};
   }
 
   Result JoinLists(const std::vector<Value>& alternatives, List joined) {
@@ -95,7 +98,9 @@ class Joiner {
       const List list = List::From(value);
       joined.element_shape = MergeElementShapes(joined.element_shape, list.element_shape);
       joined.needs_room |= list.needs_room;
-      has_elements |= list.has_items() || list.repeated;
+      has_elements |= !list.is_unset();
+      for (const auto& [position, element] : list.separate)
+        joined.element_shape = MergeElementShapes(joined.element_shape, element.shape());
     }
     for (size_t i = 0; i < regions_.size() && has_elements; ++i) {
       if (IsAbsent(alternatives[i])) continue;
@@ -112,6 +117,7 @@ class Joiner {
       if (has_elements) items[i] = list.Stored(joined.element_shape, capacity).items;
     }
     joined.repeated.reset();
+    joined.separate.clear();
     return {JoinTensors(lengths), has_elements ? JoinTensors(items) : Part(), joined};
   }
 

@@ -4,6 +4,7 @@
 
 #include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
+#include "ops/complex/complex.h"
 #include "ops/reference.h"
 
 namespace sluice {
@@ -21,14 +22,25 @@ bool IsEmpty(const List& list) {
 
 CarriedValues::CarriedValues(const std::map<int, Value>& initial) : initial_(initial) {
   for (const auto& [i, value] : initial) {
-    if (IsList(value)) lists_[i].initial = List::From(value);
+    if (!IsList(value)) continue;
+    const List list = List::From(value);
+    lists_[i].initial = list.separate.empty() ? list : list.Stored(Shape::UnknownRank());
   }
 }
 
 Value CarriedValues::Carry(primitive::LoopBuilder& builder, Value initial) {
+  const bool is_complex = initial.dtype() == kC64;
+  if (is_complex) {
+    const ContextChange before_loop = InRegion(*initial.node()->store, outside_);
+    initial = Interleaved(initial);
+  }
   const Value argument = builder.Carry(initial);
   tensors_[argument.node()] = {initial, argument};
-  return argument;
+  return is_complex ? Deinterleaved(argument) : argument;
+}
+
+void CarriedValues::SetSuccessor(Value argument, Value next) {
+  tensors_.at(WithoutComplex(argument).node()).successor = WithoutComplex(next);
 }
 
 std::map<int, Value> CarriedValues::Enter(primitive::LoopBuilder& builder) {
@@ -55,11 +67,10 @@ bool CarriedValues::Widen(CarriedList& list, const List& next) {
   List& initial = list.initial;
   const bool length_varies = !list.carries_length && !AreSame(next.length, list.argument.length);
   list.carries_length |= length_varies;
-  const bool is_unset = !initial.has_items() && !initial.repeated;
-  if (!next.has_items() && !next.repeated && is_unset) return length_varies;
+  if (next.is_unset() && initial.is_unset()) return length_varies;
   if (next.repeated && initial.repeated && AreSame(*next.repeated, *initial.repeated))
     return length_varies;
-  if (next.repeated && is_unset && IsEmpty(initial)) {
+  if (next.repeated && initial.is_unset() && IsEmpty(initial)) {
     initial.repeated = next.repeated;
     initial.element_shape = next.element_shape;
     return true;
@@ -129,7 +140,9 @@ bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, 
   bool is_widened = false;
   for (auto& [i, list] : lists_) {
     const ContextChange before_loop = InRegion(store, outside_);
-    is_widened |= Widen(list, List::From(successors.at(i)));
+    List next = List::From(successors.at(i));
+    if (!next.separate.empty()) next = next.Stored(Shape::UnknownRank());
+    is_widened |= Widen(list, next);
   }
   if (is_widened) return false;
 
@@ -142,16 +155,14 @@ bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, 
              "the loop's carried value %d starts as %s, but becomes %s", i, ToString(type),
              ToString(next.type()));
       }
-      tensors_.at(arguments_.at(i).node()).successor = next;
+      SetSuccessor(arguments_.at(i), next);
       continue;
     }
     const auto& [initial, argument, carries_length, carries_items, final_length] = lists_.at(i);
     const List list = List::From(next);
-    if (carries_length) tensors_.at(argument.length.node()).successor = list.length;
-    if (carries_items) {
-      tensors_.at(argument.items.node()).successor =
-          list.Stored(initial.element_shape, initial.capacity()).items;
-    }
+    if (carries_length) SetSuccessor(argument.length, list.length);
+    if (carries_items)
+      SetSuccessor(argument.items, list.Stored(initial.element_shape, initial.capacity()).items);
   }
   {
     const ContextChange before_loop = InRegion(store, outside_);
@@ -164,17 +175,21 @@ bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, 
 }
 
 std::map<int, Value> CarriedValues::Results(const primitive::LoopBuilder& builder) const {
+  const auto result_of = [&](Value argument) {
+    const Value result = builder.ResultOf(WithoutComplex(argument));
+    return argument.dtype() == kC64 ? Deinterleaved(result) : result;
+  };
   std::map<int, Value> results;
   for (const auto& [i, argument] : arguments_) {
     if (!lists_.contains(i)) {
-      results[i] = builder.ResultOf(argument);
+      results[i] = result_of(argument);
       continue;
     }
     const CarriedList& list = lists_.at(i);
     List result = list.initial;
     if (list.carries_length) result.length = builder.ResultOf(list.argument.length);
     if (list.final_length) result.length = argument.node()->store->Constant(*list.final_length);
-    if (list.carries_items) result.items = builder.ResultOf(list.argument.items);
+    if (list.carries_items) result.items = result_of(list.argument.items);
     results[i] = result.AsValue();
   }
   return results;

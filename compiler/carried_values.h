@@ -42,6 +42,7 @@ class CarriedValues {
   };
 
   Value Carry(primitive::LoopBuilder& builder, Value initial);
+  void SetSuccessor(Value argument, Value next);
   // Makes the list's form one that suits `next` too. False if it already did.
   static bool Widen(CarriedList& list, const List& next);
   bool MakeRoom(const std::map<int, Value>& successors, Value enter, Value again);

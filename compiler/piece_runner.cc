@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/basic_ops.h"
+#include "ops/complex/complex.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -75,7 +76,8 @@ void PieceRunner::CompileAndRun(const std::vector<Value>& values,
   std::ranges::copy_if(values, std::back_inserter(piece.fetches),
                        [&](Value value) { return seen.insert(KeyOf(value)).second; });
   const std::vector<Tensor> results = host_.run(piece, known_.Evaluate(given));
-  for (size_t i = 0; i < results.size(); ++i) known_.Remember(piece.fetches[i], results[i]);
+  for (size_t i = 0; i < results.size(); ++i)
+    known_.Remember(piece.fetches[i], AsPairs(results[i]));
 }
 
 }  // namespace sluice

@@ -1,11 +1,13 @@
 #include "compiler/primitive_store.h"
 
 #include <algorithm>
+#include "ops/complex/complex.h"
 #include "ops/primitives/all_reduce.h"
 
 namespace sluice {
 
 std::vector<Value> PrimitiveStore::Apply(Call call) {
+  if (std::optional<std::vector<Value>> results = ApplyToComplex(*this, call)) return *results;
   std::vector<TensorType> types;
   if (call.infer || call.op->infer) types = call.infer ? call.infer() : InferTypes(call);
   if (call.op->expand) return call.op->expand({{call.inputs, call.attributes}, *this});
@@ -25,7 +27,10 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
   return OutputsOf(node);
 }
 
-Tensor PrimitiveStore::Known(Value value) { return know_ ? know_(value) : NodeStore::Known(value); }
+Tensor PrimitiveStore::Known(Value value) {
+  if (value.dtype() == kC64) Fail("unsupported-dtype", "complex numbers cannot decide a shape");
+  return know_ ? know_(value) : NodeStore::Known(value);
+}
 
 void PrimitiveStore::Seal() {
   know_ = nullptr;

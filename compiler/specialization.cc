@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/specializer.h"
+#include "ops/complex/complex.h"
 
 namespace sluice {
 
@@ -31,18 +32,24 @@ Program SignatureOf(const Specialization& graph) {
   const auto buffer = [](const TensorType& type) {
     return BufferType{type.dtype, type.shape.sizes()};
   };
+  const auto port = [&](Value value) {
+    BufferType type = buffer(value.type());
+    if (!IsInterleaved(value)) return type;
+    type.dims.pop_back();
+    return BufferType{kC64, type.dims};
+  };
   Program program;
-  for (const Value feed : graph.feeds) program.feeds.push_back(buffer(feed.type()));
+  for (const Value feed : graph.feeds) program.feeds.push_back(port(feed));
   for (const auto& [placeholder, written] : graph.variables)
     program.variables.push_back({buffer(placeholder->types[0]), written.node() != nullptr});
-  for (const Value fetch : graph.fetches) program.fetches.push_back(buffer(fetch.type()));
+  for (const Value fetch : graph.fetches) program.fetches.push_back(port(fetch));
   return program;
 }
 
 std::vector<Tensor> Evaluate(const Specialization& graph, std::span<const Tensor> inputs,
                              const std::function<void(std::string_view)>& print) {
-  return ReferenceEvaluator([&](const Node& placeholder) { return inputs[placeholder.id]; }, print)
-      .Evaluate(graph.Results(), graph.effects);
+  const auto input = [&](const Node& placeholder) { return AsPairs(inputs[placeholder.id]); };
+  return ReferenceEvaluator(input, print).Evaluate(graph.Results(), graph.effects);
 }
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"
 #include "frontend/operand_origins.h"
+#include "ops/complex/complex.h"
 #include "ops/gradients.h"
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"
@@ -49,6 +50,9 @@ EagerResults Specializer::RunEagerly() && {
       pieces_.value().Compute(result_.Results(), [] { return std::vector<Value>(); });
   EagerResults results = {
       .fetches = {tensors.begin(), tensors.begin() + std::ssize(result_.fetches)}};
+  for (size_t i = 0; i < results.fetches.size(); ++i) {
+    if (IsInterleaved(result_.fetches[i])) results.fetches[i] = AsComplex(results.fetches[i]);
+  }
   size_t next = result_.fetches.size();
   for (const auto& [placeholder, written] : result_.variables) {
     if (written.node() != nullptr) results.written[placeholder->origin] = tensors[next++];
@@ -67,6 +71,14 @@ void Specializer::ExpandAll() {
     for (size_t i = 1; node->op == &GradientsOp() && i < node->inputs.size(); ++i)
       sources_.insert(KeyOf(node->inputs[i]));
   }
+  // Only now, as the placeholders must be the first nodes.
+  for (size_t i = 0; i < result_.feeds.size(); ++i) {
+    if (!IsInterleaved(result_.feeds[i])) continue;
+    const Value fed = request_.feeds[i].value;
+    const ContextChange on_behalf(*store_,
+                                  [&](BuildContext& context) { context.origin = fed.node(); });
+    values_[KeyOf(fed)] = Deinterleaved(result_.feeds[i]);
+  }
   ExpandNodes(nullptr, {});
   if (!failures_.empty()) {
     std::vector<Diagnostic> errors;
@@ -78,7 +90,9 @@ void Specializer::ExpandAll() {
   }
 
   for (const Value fetch : request_.fetches) {
-    const Value result = result_.fetches.emplace_back(Lookup(fetch));
+    const ContextChange on_behalf(*store_,
+                                  [&](BuildContext& context) { context.origin = fetch.node(); });
+    const Value result = result_.fetches.emplace_back(WithoutComplex(Lookup(fetch)));
     if (!IsList(result) && !IsAbsent(result)) continue;
     throw Error(Blame(*fetch.node(),
                       {.code = "unsupported-dtype",
@@ -91,8 +105,14 @@ void Specializer::ExpandAll() {
 }
 
 const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
-  const Node& placeholder =
-      store_->Insert({.op = &PlaceholderOp(), .types = {type}, .origin = value.node()});
+  Node node = {.op = &PlaceholderOp(), .types = {type}, .origin = value.node()};
+  if (type.dtype == kC64) {
+    Dims sizes = type.shape.sizes();
+    sizes.push_back(2);
+    node.types = {{kF32, sizes}};
+    node.attributes.Set(kInterleavedAttribute, true);
+  }
+  const Node& placeholder = store_->Insert(std::move(node));
   values_.emplace(KeyOf(value), Value(&placeholder, 0));
   if (value.node()->op->role == Role::kVariable)
     versions_.Add(*value.node(), {&placeholder, 0}, nullptr);
@@ -102,7 +122,7 @@ const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
 Tensor Specializer::ValueOfInput(const Node& input) {
   const size_t position = input.id;  // The feeds are the first nodes.
   if (host_ != nullptr && input.op == &PlaceholderOp()) {
-    return position < request_.feeds.size() ? *request_.feeds[position].tensor
+    return position < request_.feeds.size() ? AsPairs(*request_.feeds[position].tensor)
                                             : host_->read(*input.origin);
   }
   if (position >= request_.feeds.size()) {
@@ -121,7 +141,7 @@ Tensor Specializer::ValueOfInput(const Node& input) {
   // A copy of its own, as the caller may write to the feed again.
   Tensor value = *feed.tensor;
   value.mutable_bytes();
-  return result_.assumed_feeds[position] = value;
+  return AsPairs(result_.assumed_feeds[position] = value);
 }
 
 Tensor Specializer::Know(Value value) {

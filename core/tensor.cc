@@ -62,6 +62,12 @@ Tensor Tensor::Reshaped(Dims dims) const {
 
 Tensor Tensor::Cast(DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (dtype == kC64) {
+    const Tensor real = Cast(kF32);
+    Tensor result = Uninitialized(kC64, dims_);
+    std::ranges::copy(real.data<float>(), result.mutable_data<std::complex<float>>().begin());
+    return result;
+  }
   return InWideType(dtype_, [&]<typename Wide>() {
     return FromElements<Wide>(dtype, dims_, Elements<Wide>(*this));
   });

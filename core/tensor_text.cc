@@ -39,6 +39,12 @@ void AppendElements(const Tensor& tensor, int axis, int64_t position, std::strin
 }  // namespace
 
 std::string ElementToString(const Tensor& tensor, int64_t position) {
+  if (tensor.dtype() == kC64) {
+    const std::complex<float> element = tensor.data<std::complex<float>>()[position];
+    const std::string imaginary = ElementToString(element.imag(), 0);
+    return ElementToString(element.real(), 0) + (imaginary.starts_with('-') ? "" : "+") +
+           imaginary + "j";
+  }
   return InWideType(tensor.dtype(), [&]<typename Wide>() -> std::string {
     Wide element{};
     ReadElements<Wide>(tensor, position, {&element, 1});

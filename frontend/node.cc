@@ -5,6 +5,22 @@
 
 namespace sluice {
 
+namespace {
+
+// A loaded node goes by the op that its file names, whatever stands in for that.
+std::string OpLabel(const Node& node) {
+  const std::string& own = node.op->name;
+  const size_t dot = own.find('.');
+  const char* attribute = own.starts_with("tf.") ? "op_in_file" : "op";
+  for (const auto& [name, value] : node.attributes.entries()) {
+    const auto* op = std::get_if<std::string>(&value);
+    if (dot != std::string::npos && name == attribute && op) return own.substr(0, dot + 1) + *op;
+  }
+  return own;
+}
+
+}  // namespace
+
 bool IsWithin(const Region* inner, const Region* outer) {
   while (inner != outer && inner != nullptr) inner = inner->parent;
   return inner == outer;
@@ -18,7 +34,7 @@ Subject SubjectOf(const Node& node, std::string summary) {
 
 Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
   const Node& culprit = node.origin != nullptr ? *node.origin : node;
-  diagnostic.subjects.insert(diagnostic.subjects.begin(), SubjectOf(culprit, culprit.op->name));
+  diagnostic.subjects.insert(diagnostic.subjects.begin(), SubjectOf(culprit, OpLabel(culprit)));
   if (const Node* gradients = CircumstancesOf(node.circumstances).gradients) {
     diagnostic.subjects[0].summary += ", in its gradient";
     diagnostic.related.push_back(SubjectOf(*gradients, "asks for that gradient"));

@@ -57,7 +57,7 @@ NpyHeader ReadHeader(Source& source) {
 
 void SwapByteOrder(Tensor& tensor) {
   const std::span bytes = tensor.mutable_bytes();
-  const size_t width = SizeOf(tensor.dtype());
+  const size_t width = SizeOf(tensor.dtype() == kC64 ? kF32 : tensor.dtype());
   for (size_t i = 0; i < bytes.size(); i += width) std::ranges::reverse(bytes.subspan(i, width));
 }
 

@@ -12,20 +12,21 @@
 namespace sluice {
 namespace {
 
-constexpr std::array kDTypes = {kBool, kI8,  kI16, kI32, kI64, kU8,
-                                kU16,  kU32, kU64, kF16, kF32, kF64};
+constexpr std::array kDTypes = {kBool, kI8,  kI16, kI32, kI64, kU8, kU16,
+                                kU32,  kU64, kF16, kF32, kF64, kC64};
 
 // "f4", "b1".
 std::string TypeCode(DType dtype) {
   const char* kind = "b";
   if (IsFloat(dtype)) kind = "f";
+  if (dtype == kC64) kind = "c";
   if (IsInteger(dtype)) kind = IsSignedInteger(dtype) ? "i" : "u";
   return absl::StrCat(kind, SizeOf(dtype));
 }
 
 [[noreturn]] void FailUnsupported(std::string_view elements) {
   Fail("unsupported-dtype",
-       "its elements are %s; a tensor holds bools, integers or floats of up to 64 bits", elements);
+       "its elements are %s; a tensor holds bools, or numbers of up to 64 bits", elements);
 }
 
 class Parser {

@@ -229,7 +229,14 @@ class GraphBuilder {
     };
     const ContextChange scope(graph_.store(),
                               [&](BuildContext& context) { context.name_prefix = name + "/"; });
-    return op.record(recording);
+    const int64_t first = graph_.store().size();
+    std::vector<Value> results = op.record(recording);
+    // The API cannot be told of a place in a file. Nobody else has seen these nodes yet.
+    const DefinitionSite site = DefinitionSite::Recorded(place);
+    for (const Node* added : graph_.store().nodes(first)) {
+      if (added->site.text() == nullptr) const_cast<Node*>(added)->site = site;
+    }
+    return results;
   }
 
   std::vector<Value> Inline(const FunctionRecord& function, const NodeRecord& call,

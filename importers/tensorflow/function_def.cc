@@ -6,41 +6,23 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "importers/tensorflow/node_def.h"
+#include "importers/tensorflow/ops/registry.h"
 
 namespace sluice::tensorflow {
 namespace {
 
 // The names of the outputs of the supported ops that have several. Empty for any other op.
 std::vector<std::string> OutputNames(const std::string& op) {
-  static const auto* const names = new std::map<std::string, std::string>{
-      {"BroadcastGradientArgs", "r0 r1"},
-      {"FusedBatchNorm", "y batch_mean batch_variance reserve_space_1 reserve_space_2"},
-      {"FusedBatchNormV2", "y batch_mean batch_variance reserve_space_1 reserve_space_2"},
-      {"FusedBatchNormV3",
-       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
-      {"FusedBatchNormGrad",
-       "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4"},
-      {"FusedBatchNormGradV2",
-       "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4"},
-      {"FusedBatchNormGradV3",
-       "x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5"},
-      {"Merge", "output value_index"},
-      {"RefMerge", "output value_index"},
-      {"RefSwitch", "output_false output_true"},
-      {"SoftmaxCrossEntropyWithLogits", "loss backprop"},
-      {"SparseSoftmaxCrossEntropyWithLogits", "loss backprop"},
-      {"Switch", "output_false output_true"},
-      {"TensorArrayConcatV3", "value lengths"},
-      {"TensorArrayGradV3", "grad_handle flow_out"},
-      {"TensorArrayV3", "handle flow"},
-      {"TensorListConcatV2", "tensor lengths"},
-      {"TensorListPopBack", "output_handle tensor"},
-      {"TopK", "values indices"},
-      {"TopKV2", "values indices"},
-  };
-  const auto entry = names->find(op);
-  if (entry == names->end()) return {};
-  return absl::StrSplit(entry->second, ' ');
+  if (op == "Merge" || op == "RefMerge") return {"output", "value_index"};
+  if (op == "Switch" || op == "RefSwitch") return {"output_false", "output_true"};
+  if (op == "TensorArrayGradV3") return {"grad_handle", "flow_out"};
+  std::vector<std::string> names;
+  if (const TensorFlowOp* known = FindTensorFlowOp(op)) {
+    for (const Port& port : known->signature.outputs) {
+      if (!port.name.empty()) names.push_back(port.name);
+    }
+  }
+  return names;
 }
 
 // Within a function an output is "node:name:index", where the index counts within that name.

@@ -16,11 +16,25 @@ constexpr int kReferenceOffset = schema::DT_FLOAT_REF - schema::DT_FLOAT;
 constexpr int64_t kMaxFilledElements = 256;
 
 DType ToDType(int code) {
-  static const auto* const dtypes = new std::map<int, DType>{
-      {schema::DT_BOOL, kBool},  {schema::DT_INT8, kI8},    {schema::DT_INT16, kI16},
-      {schema::DT_INT32, kI32},  {schema::DT_INT64, kI64},  {schema::DT_UINT8, kU8},
-      {schema::DT_UINT16, kU16}, {schema::DT_UINT32, kU32}, {schema::DT_UINT64, kU64},
-      {schema::DT_HALF, kF16},   {schema::DT_FLOAT, kF32},  {schema::DT_DOUBLE, kF64}};
+  static const auto* const dtypes = new std::map<int, DType>{{schema::DT_BOOL, kBool},
+                                                             {schema::DT_INT8, kI8},
+                                                             {schema::DT_INT16, kI16},
+                                                             {schema::DT_INT32, kI32},
+                                                             {schema::DT_INT64, kI64},
+                                                             {schema::DT_UINT8, kU8},
+                                                             {schema::DT_UINT16, kU16},
+                                                             {schema::DT_UINT32, kU32},
+                                                             {schema::DT_UINT64, kU64},
+                                                             {schema::DT_HALF, kF16},
+                                                             {schema::DT_FLOAT, kF32},
+                                                             {schema::DT_DOUBLE, kF64},
+                                                             {schema::DT_COMPLEX64, kC64},
+                                                             // Their range is in other tensors.
+                                                             {schema::DT_QINT8, kI8},
+                                                             {schema::DT_QUINT8, kU8},
+                                                             {schema::DT_QINT16, kI16},
+                                                             {schema::DT_QUINT16, kU16},
+                                                             {schema::DT_QINT32, kI32}};
   const auto entry = dtypes->find(code);
   return entry != dtypes->end() ? entry->second : DType::kUnknown;
 }
@@ -62,7 +76,8 @@ Tensor FromList(DType dtype, const List& list, int64_t count) {
   Tensor tensor = Tensor::Uninitialized(dtype, {count});
   std::byte* target = tensor.mutable_bytes().data();
   for (int i = 0; i < count; ++i, target += sizeof(Stored)) {
-    const auto element = static_cast<Stored>(list.empty() ? 0 : list[std::min(i, list.size() - 1)]);
+    const Stored element =
+        list.empty() ? Stored{} : static_cast<Stored>(list[std::min<int64_t>(i, list.size() - 1)]);
     std::memcpy(target, &element, sizeof(Stored));
   }
   return tensor;
@@ -96,6 +111,12 @@ Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t tot
       return read(float{}, value.float_val());
     case kF64:
       return read(double{}, value.double_val());
+    case kC64: {
+      std::vector<std::complex<float>> numbers;
+      for (int i = 0; i + 1 < value.scomplex_val_size(); i += 2)
+        numbers.emplace_back(value.scomplex_val(i), value.scomplex_val(i + 1));
+      return read(std::complex<float>{}, numbers);
+    }
     default:
       return read(int32_t{}, value.int_val());
   }

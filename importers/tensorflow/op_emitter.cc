@@ -5,6 +5,7 @@
 
 #include "frontend/basic_ops.h"
 #include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/complex_numbers.h"
 #include "importers/tensorflow/signature_binding.h"
 #include "ops/random.h"
 
@@ -61,6 +62,11 @@ const Node& TakeVariable(Task& task, size_t i) {
   return *wire.variable;
 }
 
+bool IsGradientArray(const NodeRecord& node) {
+  return node.op == "TensorArrayGrad" || node.op == "TensorArrayGradV2" ||
+         node.op == "TensorArrayGradV3";
+}
+
 void DeclareConstant(Node& node) {
   const auto& value = node.attributes.Get<Tensor>("value");
   if (node.types[0].dtype != value.dtype()) {
@@ -102,8 +108,8 @@ std::string IdentityOfVariable(const NodeRecord& node) {
 }
 
 std::vector<std::string> StateOpNames() {
-  return {"DisableCopyOnRead", "IsVariableInitialized", "TensorArrayGradV3",
-          "VarHandleOp",       "VarIsInitializedOp",    "Variable",
+  return {"DisableCopyOnRead", "IsVariableInitialized", "TensorArrayGrad",    "TensorArrayGradV2",
+          "TensorArrayGradV3", "VarHandleOp",           "VarIsInitializedOp", "Variable",
           "VariableV2"};
 }
 
@@ -111,7 +117,7 @@ OpEmitter::OpEmitter(Emitter& emitter, const ModelRecord& model, const VariableF
     : emitter_(emitter), model_(model), facts_(facts) {
   const auto note_sources = [&](const GraphRecord& graph) {
     for (const NodeRecord& node : graph.nodes) {
-      if (node.op != "TensorArrayGradV3") continue;
+      if (!IsGradientArray(node)) continue;
       for (const auto& [name, value] : node.attributes.entries()) {
         const auto* source = std::get_if<std::string>(&value);
         if (name == "source" && source) gradient_sources_.emplace(*source, arrays_per_handle());
@@ -127,7 +133,7 @@ Emitted OpEmitter::Emit(Task& task) {
   if (IsVariable(task.record)) return EmitVariable(task);
   if (name == "IsVariableInitialized" || name == "VarIsInitializedOp")
     return EmitVariableTest(task);
-  if (name == "TensorArrayGradV3") return EmitGradientArray(task);
+  if (IsGradientArray(task.record)) return EmitGradientArray(task);
   if (name == "Identity" || name == "RefIdentity" || name == "DisableCopyOnRead")
     return Forward(task, 1);
   if (name == "IdentityN") return Forward(task, task.inputs.size());
@@ -153,6 +159,7 @@ Emitted OpEmitter::Emit(Task& task) {
     case Access::kUniform:
     case Access::kNormal:
     case Access::kTruncatedNormal:
+    case Access::kSeeded:
       return EmitRandom(task, *op);
     case Access::kNone:
       break;
@@ -172,13 +179,21 @@ Node OpEmitter::Bind(Task& task, const TensorFlowOp& op) {
     dtypes.push_back(is_broken ? DType::kUnknown : node.inputs.emplace_back(input.value).dtype());
   }
   for (auto& [name, types] : task.record.types) {
-    // An optional value may hold a list, or another optional value.
-    if (task.record.op.starts_with("Optional") && types[0].name == "variant")
+    // Lists and optional values may hold each other.
+    const bool is_container = task.record.op.starts_with("Optional") || name == "element_dtype";
+    const bool is_handle = task.record.op.starts_with("Stack") && types[0].name == "resource";
+    if (is_handle || (is_container && types[0].name == "variant")) {
       types[0].dtype = kListType;
+      task.record.attributes.Set("holds_variants", true);
+    }
     if (types.size() == 1) task.record.attributes.Set(name, types[0].dtype);
   }
   for (const DType dtype : BindTypes(op.signature, dtypes, task.record))
     node.types.push_back({dtype});
+  const auto is_complex = [](const auto& port) { return port == kC64; };
+  if (std::ranges::any_of(dtypes, is_complex) ||
+      std::ranges::any_of(node.types, is_complex, &TensorType::dtype))
+    RequireComplexSupport(task.record.op);
   if (task.record.defect) node.defect = std::make_shared<Diagnostic>(*task.record.defect);
   node.attributes = task.record.attributes;
   return node;
@@ -232,6 +247,7 @@ Emitted OpEmitter::EmitVariable(const Task& task) {
   const auto value = facts_.values.find(identity);
   TensorType type = {RequiredType(record, "dtype"), record.attributes.Get<Shape>("shape")};
   if (value != facts_.values.end()) type = value->second.type();
+  if (type.dtype == kC64) Fail("unsupported-dtype", "a variable cannot hold complex numbers");
   if (!type.shape.is_static()) {
     Fail("unsupported-dynamic-shape", "a variable needs a static shape, not %s",
          ToString(type.shape));
@@ -323,7 +339,22 @@ Emitted OpEmitter::EmitArrayAccess(Task& task, const TensorFlowOp& op) {
     task.controls.push_back(std::exchange(task.inputs[0].value, arrays.at(array)).node());
     if (array % arrays_per_handle() != 0) task.record.attributes.Set("accumulates", true);
   }
+  // The gradient of a loop that makes an array stacks its handles. All that it will need of the
+  // array is how it started, so that is stacked instead.
+  if (task.record.op.starts_with("StackPush") && Input(task, 1).array != Wire::kNoArray) {
+    const int pushed = stacked_arrays_[array] = task.inputs[1].array;
+    const auto unused = arrays.find(pushed + arrays_per_handle() - 1);
+    if (unused == arrays.end()) FailAsStateless(task, 1, "array");
+    task.inputs[1].value = unused->second;
+  }
   Emitted emitted = AsEmitted(emitter_.AddOwn(task, Bind(task, op)));
+  if (task.record.op.starts_with("StackPop") && stacked_arrays_.contains(array)) {
+    Wire& handle = emitted.outputs[0];
+    handle.array = stacked_arrays_.at(array);
+    for (int i = 1; i < arrays_per_handle(); ++i) arrays.emplace(handle.array + i, handle.value);
+    // Only its gradients may be used.
+    arrays.emplace(handle.array, emitter_.absent());
+  }
   if (op.access == Access::kReadArray) return emitted;
   emitter_.NoteChange();
   for (int i = 0; i < (is_new ? arrays_per_handle() : 1); ++i)
@@ -349,11 +380,13 @@ Emitted OpEmitter::EmitGradientArray(const Task& task) {
 
 Emitted OpEmitter::EmitRandom(Task& task, const TensorFlowOp& op) {
   const NodeRecord& record = task.record;
-  const DType dtype = record.types.contains("Tout") ? kF64 : RequiredType(record, "dtype");
-  const Node zeros = {.op = &kNoiseShape,
-                      .inputs = {Input(task, 0).value},
-                      .attributes = {{"dtype", dtype}},
-                      .types = {{dtype}}};
+  const bool is_seeded = op.access == Access::kSeeded;
+  const DType dtype =
+      is_seeded || record.types.contains("Tout") ? kF64 : RequiredType(record, "dtype");
+  const Value shape =
+      is_seeded ? emitter_.AddConstant(task, Tensor::Zeros(kI32, {0})) : Input(task, 0).value;
+  const Node zeros = {
+      .op = &kNoiseShape, .inputs = {shape}, .attributes = {{"dtype", dtype}}, .types = {{dtype}}};
   if (!IsFloat(dtype))
     Fail("type-mismatch", "`%s` gives floats, not %s", record.op, ToString(dtype));
   const Like like = Value(&emitter_.AddHelper(task, "shape", zeros), 0);
@@ -366,7 +399,7 @@ Emitted OpEmitter::EmitRandom(Task& task, const TensorFlowOp& op) {
   const ContextChange scope(emitter_.store(),
                             [&](BuildContext& context) { context.name_prefix = task.name + "~"; });
   auto* draw = op.access == Access::kNormal ? RandomNormal : TruncatedNormal;
-  if (op.access == Access::kUniform) draw = RandomUniform;
+  if (op.access == Access::kUniform || is_seeded) draw = RandomUniform;
   task.inputs.push_back({draw(like, 0, 1, options, Location::current())});
   emitter_.NoteChange();
   return AsEmitted(emitter_.AddOwn(task, Bind(task, op)));

@@ -51,6 +51,7 @@ class OpEmitter {
   std::map<std::string, const Node*> variables_;
   std::map<const Node*, const Node*> variable_tests_;
   std::map<std::string, int> gradient_sources_;
+  std::map<int, int> stacked_arrays_;  // By the stack that holds their handles.
   int next_array_ = 0;
 };
 

@@ -19,6 +19,25 @@ Value Bundle(NodeStore& store, Call call) {
   return store.Apply(std::move(call)).front();
 }
 
+// A tensor of `sizes`, with `filler` in the rows that are not given.
+Value Rows(const std::map<int64_t, Value>& given, Value filler, Dims sizes) {
+  const int64_t count = sizes[0];
+  if (given.empty()) return BroadcastTo(filler, sizes);
+  std::vector<Operand> parts;
+  int64_t done = 0;
+  const auto fill_up_to = [&](int64_t row) {
+    sizes[0] = row - done;
+    if (row > done) parts.emplace_back(BroadcastTo(filler, sizes));
+  };
+  for (const auto& [row, element] : given) {
+    fill_up_to(row);
+    parts.emplace_back(ExpandDims(element, 0));
+    done = row + 1;
+  }
+  fill_up_to(count);
+  return Concat(parts, 0);
+}
+
 }  // namespace
 
 bool IsList(Value value) { return value.node()->op == &kList; }
@@ -31,10 +50,14 @@ List List::From(Value value) {
   List list = {.dtype = node.attributes.Get<DType>("dtype"),
                .element_shape = node.attributes.Get<Shape>("element_shape"),
                .length = node.inputs[0],
+               .declared_shape = node.attributes.Get<Shape>("declared_shape"),
                .is_growable = node.attributes.Get<bool>("is_growable"),
                .needs_room = node.attributes.Get<bool>("needs_room")};
   if (node.attributes.Has("repeated")) {
     list.repeated = node.inputs[1];
+  } else if (node.attributes.Has("positions")) {
+    for (size_t i = 1; const int64_t position : node.attributes.Get<Dims>("positions"))
+      list.separate[position] = node.inputs[i++];
   } else if (node.inputs.size() > 1) {
     list.items = node.inputs[1];
   }
@@ -46,6 +69,7 @@ Value List::AsValue() const {
                .inputs = {length},
                .attributes = {{"dtype", dtype},
                               {"element_shape", element_shape},
+                              {"declared_shape", declared_shape},
                               {"is_growable", is_growable},
                               {"needs_room", needs_room}}};
   if (has_items()) call.inputs.push_back(items);
@@ -53,23 +77,35 @@ Value List::AsValue() const {
     call.inputs.push_back(*repeated);
     call.attributes.Set("repeated", true);
   }
+  Dims positions;
+  for (const auto& [position, element] : separate) {
+    positions.push_back(position);
+    call.inputs.push_back(element);
+  }
+  if (!positions.empty()) call.attributes.Set("positions", positions);
   return Bundle(*length.node()->store, std::move(call));
 }
 
 List List::Stored(const Shape& shape, int64_t room) const {
   NodeStore& store = *length.node()->store;
   List stored = *this;
+  if (dtype == DType::kUnknown)
+    Fail("unsupported-dynamic-shape", "a list of lists or of optional values is used in a loop");
   stored.element_shape = MergeElementShapes(element_shape, shape);
+  for (const auto& [position, element] : separate)
+    stored.element_shape = MergeElementShapes(stored.element_shape, element.shape());
   if (!stored.element_shape.is_static()) {
     Fail("unsupported-dynamic-shape", "a list is read while its elements are only known to be %s",
          ToString(TensorType{dtype, stored.element_shape}));
   }
   Dims sizes = stored.element_shape.sizes();
   if (!has_items()) {
-    sizes.insert(sizes.begin(), std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1}));
-    stored.items =
-        BroadcastTo(repeated ? *repeated : store.Constant(Tensor::Zeros(dtype, {})), sizes);
+    const int64_t rows = std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1});
+    const Value filler = repeated ? *repeated : store.Constant(Tensor::Zeros(dtype, {}));
+    sizes.insert(sizes.begin(), rows);
+    stored.items = Rows(separate, filler, sizes);
     stored.repeated.reset();
+    stored.separate.clear();
   } else if (room > capacity()) {
     const Dims low(sizes.size() + 1);
     Dims high = low;
@@ -77,6 +113,26 @@ List List::Stored(const Shape& shape, int64_t room) const {
     stored.items = Pad(items, low, high, Tensor::Zeros(dtype, {}));
   }
   return stored;
+}
+
+List List::Separated() const {
+  NodeStore& store = *length.node()->store;
+  const Tensor count = store.Known(length);
+  List list = {.dtype = dtype,
+               .element_shape = declared_shape,
+               .length = store.Constant(count),
+               .separate = separate,
+               .declared_shape = declared_shape,
+               .is_growable = is_growable};
+  for (int64_t i = 0; i < count.item<int32_t>() && (repeated || has_items()); ++i)
+    list.separate[i] = repeated ? *repeated : Squeeze(Slice(items, 0, {i, i + 1}), {0});
+  return list;
+}
+
+bool List::IsUniform() const {
+  return dtype != DType::kUnknown && std::ranges::all_of(separate, [&](const auto& element) {
+           return element.second.shape() == separate.begin()->second.shape();
+         });
 }
 
 Shape MergeElementShapes(const Shape& a, const Shape& b) {

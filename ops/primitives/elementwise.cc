@@ -147,7 +147,12 @@ const OpDef& kSelect = RegisterOp({.name = "select",
 
 const OpDef& kCast = RegisterOp({
     .name = "cast",
-    .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype"), op[0].shape}; },
+    .infer =
+        [](const Inference& op) {
+          if (op.Get<DType>("dtype") == kC64)
+            Fail("unsupported-dtype", "only the ops of loaded models make complex numbers");
+          return TensorType{op.Get<DType>("dtype"), op[0].shape};
+        },
     .evaluate = [](const Evaluation& op) { return op[0].Cast(op.result.dtype); },
     .gradient = [](const Backward& op) { return Cast(op.gradient, op[0].dtype()); },
 });

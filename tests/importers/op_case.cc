@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "core/elements.h"
+#include "ops/complex/complex.h"
 
 namespace sluice {
 namespace {
@@ -12,28 +13,35 @@ namespace {
 Tensor ParseTensor(const std::string& text) {
   const std::vector<std::string> parts = absl::StrSplit(text, absl::ByAnyChar("[]"));
   DType dtype = DType::kUnknown;
-  for (const DType candidate : {kBool, kI8, kU8, kI32, kI64, kF16, kF32, kF64}) {
+  for (const DType candidate : {kBool, kI8, kU8, kI32, kU32, kI64, kU64, kF16, kF32, kF64, kC64}) {
     if (ToString(candidate) == parts.at(0)) dtype = candidate;
   }
   Dims dims;
   for (const auto size : absl::StrSplit(parts.at(1), ',', absl::SkipEmpty())) {
     dims.push_back(std::stoll(std::string(size)));
   }
-  std::vector<double> elements;
+
+  if (dtype == kC64) dims.push_back(2);
+  std::vector<long double> elements;  // They hold any 64-bit integer.
   double divisor = 1;
   for (const auto element : absl::StrSplit(parts.at(2), ' ', absl::SkipEmpty())) {
     const std::string word(element);
     if (word.starts_with('/')) {
       divisor = std::stod(word.substr(1));
     } else {
-      elements.push_back(std::stod(word));
+      elements.push_back(IsInteger(dtype) ? std::stold(word) : std::stod(word));
     }
   }
   if (elements.empty()) {
     for (int64_t i = 0; i < ElementCount(dims); ++i)
       elements.push_back((((7 * i) % 11) - 4) / divisor);
   }
-  return FromElements(dtype, dims, elements);
+  const auto as = [&]<typename Wide>() {
+    return FromElements(dtype == kC64 ? kF32 : dtype, dims,
+                        std::vector<Wide>(elements.begin(), elements.end()));
+  };
+  if (dtype == kC64) return AsComplex(as.operator()<double>());
+  return dtype == kI64 || dtype == kU64 ? InWideType(dtype, as) : as.operator()<double>();
 }
 
 std::pair<std::string, std::string> FirstWordAndRest(const std::string& text) {
@@ -61,20 +69,6 @@ std::vector<OpCase> ReadOpCases(const std::string& path) {
     }
   }
   return cases;
-}
-
-std::vector<std::string> OpsInManual(const std::string& path) {
-  std::ifstream page(path);
-  std::string line;
-  while (std::getline(page, line) && line != "## Supported ops") continue;
-  std::vector<std::string> listed;
-  while (std::getline(page, line) && !line.starts_with("## ")) {
-    if (!line.starts_with('|')) continue;
-    const std::vector<std::string> parts = absl::StrSplit(line, '`');
-    for (size_t i = 1; i < parts.size(); i += 2) listed.push_back(parts[i]);
-  }
-  std::ranges::sort(listed);
-  return listed;
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 //     f32[2,3]               an input; with no elements given, element i is (7 * i) % 11 - 4
 //     f32[2,3] /8            the same, divided by 8
 //     i32[] 1
+//     c64[2] 1 0 0 -1        real and imaginary parts in turn
 //     -> f32[2,1] 5 ...      an output, recorded from the format's own runtime
 //     ~> f32[2,1] 5 ...      one recorded from its reference evaluator, where that runtime has none
 //     => f32[2,1] 5 ...      one worked out otherwise
@@ -29,8 +30,5 @@ struct OpCase {
 };
 
 std::vector<OpCase> ReadOpCases(const std::string& path);
-
-// The names in the table under a page's heading "Supported ops", sorted.
-std::vector<std::string> OpsInManual(const std::string& path);
 
 }  // namespace sluice

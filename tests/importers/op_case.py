@@ -5,21 +5,27 @@ import re
 import numpy as np
 
 DTYPES = dict(bool="bool", i8="int8", u8="uint8", i32="int32", i64="int64", f16="float16",
-              f32="float32", f64="float64")
+              f32="float32", f64="float64", u32="uint32", u64="uint64", c64="complex64")
 
 
 def parse_tensor(text):
     dtype, sizes, elements = re.split(r"[\[\]]", text.strip())
     shape = [int(size) for size in sizes.split(",") if size]
     elements, _, divisor = elements.partition("/")
-    values = [float(element) for element in elements.split()]
+    if dtype == "c64":
+        pairs = parse_tensor(f"f32[{sizes},2]{elements}/{divisor}")
+        return pairs.view("complex64").reshape(shape)
+    number = int if dtype in ("i64", "u64") else float
+    values = [number(element) for element in elements.split()]
     values = values or [(7 * i % 11 - 4) / float(divisor or 1) for i in range(int(np.prod(shape)))]
-    return np.array(values).astype(DTYPES[dtype]).reshape(shape)
+    return np.array(values, "uint64" if dtype == "u64" else None).astype(DTYPES[dtype]).reshape(shape)
 
 
 def format_tensor(array):
     dtype = next(short for short, name in DTYPES.items() if array.dtype == name)
     elements = array.astype(int).flat if dtype == "bool" else array.flat
+    if dtype == "c64":
+        elements = array.flatten().view("float32")
     words = [str(element).removesuffix(".0") for element in elements]
     return " ".join([f"{dtype}[{','.join(map(str, array.shape))}]", *words])
 

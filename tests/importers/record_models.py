@@ -130,6 +130,43 @@ def arrays(x):
     yield whole
 
 
+def nested_gradients(x):
+    def outer(i, h):
+        _, h = tf.while_loop(lambda j, _: j <= i, lambda j, g: (j + 1, tf.tanh(g * x[j])), (0, h))
+        return i + 1, tf.cond(i > 0, lambda: h * h, lambda: tf.sin(h)) + x[i]
+
+    _, h = tf.while_loop(lambda i, _: i < 3, outer, (0, x[3]))
+    yield from (h, tf.gradients(h, x))
+    squares = tf.map_fn(lambda row: tf.scan(lambda a, b: a * b + 1, row), x)
+    yield tf.gradients(squares * x, x)
+
+
+def ragged(x):
+    def keep_positive(i, array):
+        return i + 1, array.write(i, tf.boolean_mask(x[i], x[i] > 0))
+
+    empty = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False,
+                           clear_after_read=False, element_shape=[None])
+    _, kept = tf.while_loop(lambda i, _: i < 4, keep_positive, (0, empty))
+    yield from (kept.concat(), kept.read(tf.argmax(x[0], 0, output_type="int32")), kept.size())
+    pieces = tf.TensorArray(tf.float32, 2, infer_shape=False).split(x, [1, 3])
+    yield pieces.read(1)
+    _, grown = tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, tf.concat([h, h * h], 0)),
+                             (0, x), (tf.TensorShape([]), tf.TensorShape([None, 3])))
+    yield tf.gradients(grown * grown, x)
+
+
+def signals(x):
+    z = tf.complex(x, x[::-1])
+    _, power = tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, h * z / 2), (0, z))
+    yield tf.math.imag(tf.cond(x[0, 0] > 0, lambda: power + (1 - 2j), lambda: -z))
+    yield tf.math.real(tf.scan(lambda a, b: a * b / 2, z))
+    frames = tf.signal.stft(tf.reshape(x / 4, [-1]), 4, 2)
+    yield from (tf.abs(frames), tf.signal.inverse_stft(frames, 4, 2))
+    yield tf.gradients(tf.math.real(frames) * tf.math.imag(frames), x)
+    yield tf.signal.mfccs_from_log_mel_spectrograms(x / 4)
+
+
 def lists(x):
     kind = dict(element_dtype=tf.float32, element_shape=[3])
     for items in (raw.TensorListScatter(tensor=x, indices=[2, 0, 3, 1], element_shape=[3]),
@@ -139,6 +176,8 @@ def lists(x):
                       input_handle=raw.EmptyTensorList(max_num_elements=-1, **kind), tensor=x[2])):
         yield raw.TensorListStack(input_handle=items, **kind)
     yield raw.TensorListPopBack(input_handle=items, **kind)[1]
+    yield raw.TensorListStack(input_handle=raw.TensorListResize(input_handle=items, size=2), **kind)
+    yield raw.TensorListConcat(input_handle=items, **kind)[0]
     yield raw.ToBool(input=x[0, 0])
 
 
@@ -154,6 +193,12 @@ def functions(x):
         weight.assign(weight * 2)
         return largest(h * weight)
 
+    @tf2.function(autograph=False)
+    def later_outputs_first(h):
+        distinct, places, counts = tf.unique_with_counts(tf.cast(h[:, 2] > 0, "int32") + 5)
+        return tf.concat([-counts, -places, -distinct], 0)
+
+    yield later_outputs_first(x)
     values, indices = layer(x)
     with tf.control_dependencies([values]):
         yield from (values, indices, layer(-x)[0])
@@ -220,8 +265,8 @@ if __name__ == "__main__":
     save_checkpoints()
     for build in (assignments, optimizers):
         record(build, build.__name__)
-    for build in (conditionals, loops, arrays):
+    for build in (conditionals, loops, arrays, nested_gradients, ragged):
         record(build, build.__name__ + "_v1")
     tf.enable_control_flow_v2()
-    for build in (conditionals, loops, arrays, lists, functions):
+    for build in (conditionals, loops, arrays, nested_gradients, ragged, lists, functions, signals):
         record(build, build.__name__ + "_v2")

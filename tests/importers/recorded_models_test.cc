@@ -36,6 +36,11 @@ TEST_P(RecordedModelTest, Frames) { Check("loops_v1"); }
 TEST_P(RecordedModelTest, While) { Check("loops_v2"); }
 TEST_P(RecordedModelTest, TensorArrays) { Check("arrays_v1"); }
 TEST_P(RecordedModelTest, ArraysAsLists) { Check("arrays_v2"); }
+TEST_P(RecordedModelTest, GradientsOfNestedFrames) { Check("nested_gradients_v1"); }
+TEST_P(RecordedModelTest, GradientsOfNestedWhiles) { Check("nested_gradients_v2"); }
+TEST_P(RecordedModelTest, ArraysOfManyShapes) { Check("ragged_v1"); }
+TEST_P(RecordedModelTest, ListsOfManyShapes) { Check("ragged_v2"); }
+TEST_P(RecordedModelTest, Signals) { Check("signals_v2"); }
 TEST_P(RecordedModelTest, Lists) { Check("lists_v2"); }
 TEST_P(RecordedModelTest, Functions) { Check("functions_v2"); }
 

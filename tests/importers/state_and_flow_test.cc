@@ -162,15 +162,73 @@ TEST_P(StateAndFlowTest, ListsCheckTheirIndicesAndShapes) {
       Open(NodeText("empty", "TensorListReserve", {"any", "pair"}, floats) +
            NodeText("list", "TensorListSetItem", {"empty", "zero", "one"}, floats) +
            NodeText("item", "TensorListGetItem", {"list", "n", "any"}, floats) +
-           NodeText("ragged", "TensorListSetItem", {"list", "zero", "x"}, floats) +
+           ConstText("n_is_1", "dtype: DT_INT32 int_val: 1") +
+           NodeText("ragged", "TensorListSetItem", {"list", "n_is_1", "x"}, floats) +
            NodeText("fake", "FakeParam", {}, "dtype=DT_FLOAT") +
-           NodeText("length", "TensorListLength", {"ragged"}));
+           NodeText("any_item", "TensorListGetItem", {"ragged", "n", "any"}, floats) +
+           NodeText("stacked", "TensorListStack", {"ragged", "any"}, floats));
   EXPECT_TRUE(Matches(Unwrap(session.Run({{"n", 1}}, {"item"}))[0], 0.0F));
   EXPECT_TRUE(FailsWith(session.Run({{"n", 2}}, {"item"}), "index-out-of-range"));
   EXPECT_TRUE(FailsWith(session.Run({}, {"list"}), "unsupported-dtype", "not a tensor"));
   EXPECT_TRUE(FailsWith(session.Run({}, {"fake"}), "unsupported-dtype", "not a tensor"));
-  EXPECT_TRUE(
-      FailsWith(session.Run({{"x", Floats({1, 2})}}, {"length"}), "unsupported-dynamic-shape"));
+  const Tensor x = Floats({1, 2});
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", x}, {"n", 0}}, {"any_item"}))[0], 1.0F));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", x}, {"n", 1}}, {"any_item"}))[0], x));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", x}, {"n", 2}}, {"any_item"}), "index-out-of-range"));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", x}}, {"stacked"}), "shape-mismatch"));
+}
+
+// TensorFlow itself no longer runs these.
+TEST_P(StateAndFlowTest, EarlyArraysWorkAsTheLaterOnes) {
+  for (const std::string version : {"", "V2"}) {
+    const auto use = [&](const char* name, const char* op, const std::vector<std::string>& inputs) {
+      return NodeText(name, "TensorArray" + (op + version), inputs, "dtype=DT_FLOAT source=\"g\"");
+    };
+    const Session session = Open(
+        ConstText("order", "dtype: DT_INT32 tensor_shape { dim { size: 2 } } int_val: [1, 0]") +
+        ConstText("lengths", "dtype: DT_INT64 tensor_shape { dim { size: 2 } } int64_val: [0, 2]") +
+        use("a", "", {"pair"}) + use("scattered", "Scatter", {"a", "order", "x", "one"}) +
+        use("size", "Size", {"a", "scattered"}) + use("first", "Read", {"a", "zero", "scattered"}) +
+        NodeText("packed", "TensorArrayPack", {"a", "scattered"}, "dtype=DT_FLOAT") +
+        use("close", "Close", {"a", "^packed"}) + use("g", "Grad", {"a", "scattered"}) +
+        NodeText("unpacked", "TensorArrayUnpack", {"g", "x", "scattered"}) +
+        use("added", "Write", {"g", "zero", "one", "unpacked"}) +
+        use("gathered", "Gather", {"g", "order", "added"}) + use("b", "", {"pair"}) +
+        use("split", "Split", {"b", "x", "lengths", "one"}) +
+        use("joined", "Concat", {"b", "split"}));
+    const Fetched out = Unwrap(
+        session.Run({{"x", Floats({3, 5})}},
+                    {"size", "first", "packed", "gathered", "joined", "joined:1"}, {"close"}));
+    EXPECT_TRUE(Matches(out[0], 2));
+    EXPECT_TRUE(Matches(out[1], 5.0F));
+    EXPECT_TRUE(Matches(out[2], Floats({5, 3})));
+    EXPECT_TRUE(Matches(out[3], Floats({5, 4})));
+    EXPECT_TRUE(Matches(out[4], Floats({3, 5})));
+    EXPECT_TRUE(Matches(out[5], Longs({0, 2})));
+  }
+}
+
+TEST_P(StateAndFlowTest, ComplexNumbersAreFedAndFetchedButNativeOpsRefuseThem) {
+  graph =
+      Unwrap(LoadContents(NodeText("z", "Placeholder", {}, "dtype=DT_COMPLEX64") +
+                          ConstText("i", "dtype: DT_COMPLEX64 scomplex_val: [0, 1]") +
+                          NodeText("turned", "Mul", {"z", "i"}) + NodeText("real", "Real", {"z"}) +
+                          NodeText("where", "Where", {"real"}, "T=DT_FLOAT")));
+  const Tensor z = Tensor::Vector<std::complex<float>>({{1, 2}, {0, -0.5}});
+  const Session session = NewSession();
+  // With `where`, a shape depends on data.
+  for (const char* other : {"real", "where"}) {
+    const Fetched out = Unwrap(session.Run({{"z", z}}, {"turned", "z", "i", other}));
+    EXPECT_EQ(ToString(out[0]), "c64[2] [-2+1j, 0.5+0j]");
+    EXPECT_TRUE(out[1].IdenticalTo(z));
+    EXPECT_EQ(ToString(out[2]), "c64[] 0+1j");
+  }
+  const Value constant = graph.Constant(z);
+  EXPECT_TRUE(Unwrap(session.Run({}, {constant.Named("copy")}))[0].IdenticalTo(z));
+  const std::vector refused = {constant + constant, Cast(graph.Constant(1.0F), kC64),
+                               graph.Variable("v", z).at_start()};
+  for (const Value value : refused)
+    EXPECT_TRUE(FailsWith(session.Run({}, {value}), "unsupported-dtype", "complex numbers"));
 }
 
 TEST_P(StateAndFlowTest, StacksGiveBackWhatWasPushedLast) {

@@ -43,7 +43,8 @@ GivenFeeds ReadFeeds(const Options& options, const Graph& graph) {
   GivenFeeds given;
   const auto add = [&](const std::string& name, const Tensor& tensor) {
     const DType dtype = DeclaredType(graph, name).dtype;
-    const bool cast = options.cast && dtype != DType::kUnknown;
+    // An imaginary part is never dropped.
+    const bool cast = options.cast && dtype != DType::kUnknown && tensor.dtype() != kC64;
     given.feeds.push_back({name, cast ? tensor.Cast(dtype) : tensor});
   };
   const auto report = [&](const absl::Status& status) {

@@ -139,6 +139,10 @@ std::optional<Tensor> ToInteger(std::string_view word, DType dtype) {
 std::optional<Tensor> ToElement(std::string_view word, DType dtype) {
   if (const std::optional<bool> truth = ParseBool(word); truth && dtype == kBool) return *truth;
   if (IsFloat(dtype)) return ToFloat(word, dtype);
+  if (dtype == kC64) {
+    const std::optional<Tensor> real = ToFloat(word, kF32);
+    return real ? std::optional(real->Cast(kC64)) : std::nullopt;
+  }
   return IsSignedInteger(dtype) ? ToInteger<int64_t>(word, dtype)
                                 : ToInteger<uint64_t>(word, dtype);
 }

@@ -6,8 +6,12 @@
 namespace sluice::cli {
 namespace {
 
-// JSON has no NaN or infinity, so those are strings.
+// JSON has no NaN or infinity, so those are strings. A complex number is a pair.
 std::string ElementToJson(const Tensor& tensor, int64_t position) {
+  if (tensor.dtype() == kC64) {
+    const std::complex<float> element = tensor.data<std::complex<float>>()[position];
+    return "[" + ElementToJson(element.real(), 0) + "," + ElementToJson(element.imag(), 0) + "]";
+  }
   const std::string text = ElementToString(tensor, position);
   return text == "nan" || text.ends_with("inf") ? JsonString(text) : text;
 }

@@ -24,7 +24,7 @@ std::vector<Value> InTheirPlaces(const Expansion& node) {
 
 }  // namespace
 
-bool RegisterOnnxOps(std::initializer_list<OpEntry> entries) {
+bool RegisterOnnxOps(std::initializer_list<OpEntry> entries, Location location) {
   for (const OpEntry& entry : entries) {
     const OpDef& definition = RegisterOp({
         .name = std::string("onnx.") + entry.name,
@@ -40,7 +40,7 @@ bool RegisterOnnxOps(std::initializer_list<OpEntry> entries) {
             },
     });
     Registry()[entry.name] = {entry.since, absl::StrSplit(entry.attributes, ' ', absl::SkipEmpty()),
-                              &definition};
+                              &definition, location.file_name()};
   }
   return true;
 }

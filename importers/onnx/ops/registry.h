@@ -29,12 +29,14 @@ struct OpEntry {
 };
 
 // Defines "onnx.Name" for each entry. Call it to initialise a namespace-scope constant.
-bool RegisterOnnxOps(std::initializer_list<OpEntry> entries);
+bool RegisterOnnxOps(std::initializer_list<OpEntry> entries,
+                     Location location = Location::current());
 
 struct OnnxOp {
   int since;
   std::vector<std::string> attributes;
   const OpDef* definition;
+  const char* file;  // The manual groups the ops by the files that define them.
 };
 
 const std::map<std::string, OnnxOp>& OnnxOps();

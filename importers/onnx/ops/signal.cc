@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "importers/common/arguments.h"
+#include "importers/common/fourier.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
@@ -16,77 +16,8 @@
 namespace sluice::onnx {
 namespace {
 
-// Up to here one matrix product beats a transform in stages.
-constexpr int64_t kDirectLength = 512;
-constexpr int64_t kMaxTableElements = int64_t{1} << 26;
-
-struct Turn {
-  double cos;
-  double sin;
-};
-
-// Of the angle 2 pi k / n, with exact zeros at the quarters.
-Turn TurnOf(int64_t k, int64_t n) {
-  k %= n;
-  const double angle = 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n);
-  if ((4 * k) % n == 0) return {std::round(std::cos(angle)), std::round(std::sin(angle))};
-  return {std::cos(angle), std::sin(angle)};
-}
-
-void CheckTableSize(const Dims& sizes) {
-  if (ElementCount(sizes) > kMaxTableElements) {
-    Fail("invalid-argument", "the op would need a table of %s, which is over the limit of 2^26",
-         ToString(sizes));
-  }
-}
-
-// [rows, parts, columns, 2]: multiplying by e^(-2 pi i row column / n), as a real matrix. The
-// inverse transform has the other sign.
-Tensor Rotations(int64_t rows, int64_t parts, int64_t columns, int64_t n, bool inverse) {
-  const Dims sizes = {rows, parts, columns, 2};
-  CheckTableSize(sizes);
-  std::vector<double> elements;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t part = 0; part < parts; ++part) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const Turn turn = TurnOf(row * column, n);
-        const double sin = inverse ? turn.sin : -turn.sin;
-        elements.insert(elements.end(), {part == 0 ? turn.cos : -sin, part == 0 ? sin : turn.cos});
-      }
-    }
-  }
-  return Tensor::Of(sizes, elements);
-}
-
-// The first `bins` of the transform of `x`[batch, n, parts], without the inverse's division by n.
-// A long one splits into two shorter ones with a rotation between them (Cooley and Tukey).
-Value Transform(const Invocation& op, Value x, int64_t bins, bool inverse) {
-  const int64_t batch = x.shape()[0].size();
-  const int64_t n = x.shape()[1].size();
-  const int64_t parts = x.shape()[2].size();
-  auto inner = static_cast<int64_t>(std::sqrt(n));
-  while (n % inner != 0) --inner;
-  if (n <= kDirectLength || inner == 1) {
-    const Tensor matrix = Rotations(n, parts, bins, n, inverse).Cast(x.dtype());
-    return Reshape(MatMul(Reshape(x, {batch, n * parts}), matrix.Reshaped({n * parts, bins * 2})),
-                   {batch, bins, 2});
-  }
-  const int64_t outer = n / inner;
-  // Transforms axis 1 of [batch, a, b, parts], and gives [batch, b, a, 2].
-  const auto stage = [&](Value y) {
-    const Dims sizes = SizesOf(y);
-    const Value rows = Reshape(SwapAxes(y, 1, 2), {batch * sizes[2], sizes[1], sizes[3]});
-    return Reshape(Transform(op, rows, sizes[1], inverse), {batch, sizes[2], sizes[1], 2});
-  };
-  const Value first = stage(Reshape(x, {batch, outer, inner, parts}));
-  const Value turns = op.Constant(Rotations(inner, 2, outer, n, inverse).Cast(x.dtype()));
-  const Value turned =
-      (Slice(first, 3, {0, 1}) * At(turns, 1, 0)) + (Slice(first, 3, {1, 2}) * At(turns, 1, 1));
-  return Slice(Reshape(SwapAxes(stage(turned), 1, 2), {batch, n, 2}), 1, {0, bins});
-}
-
 // Along the last axis but one.
-Value Spectrum(const Invocation& op, Value x, bool onesided, bool inverse) {
+Value Spectrum(Value x, bool onesided, bool inverse) {
   Dims sizes = SizesOf(x);
   const size_t axis = sizes.size() - 2;
   const int64_t n = sizes[axis];
@@ -97,7 +28,7 @@ Value Spectrum(const Invocation& op, Value x, bool onesided, bool inverse) {
   const Value rows = Reshape(Widened(x), {Product(sizes, 0, axis), n, sizes.back()});
   sizes[axis] = onesided ? (n / 2) + 1 : n;
   sizes.back() = 2;
-  const Value y = Reshape(Transform(op, rows, sizes[axis], inverse), sizes);
+  const Value y = Reshape(FourierTransform(rows, sizes[axis], inverse), sizes);
   return As(inverse ? y / n : y, x.dtype());
 }
 
@@ -114,7 +45,7 @@ Value ExpandDFT(const Invocation& op) {
         ElementCount(Dims{KnownInteger(op, 1, "the length")}) - op[0].shape()[axis].size();
   }
   const Value x = SwapAxes(PadOrCrop(op[0], Dims(rank, 0), added), axis, -2);
-  return SwapAxes(Spectrum(op, x, op.Flag("onesided"), op.Flag("inverse")), axis, -2);
+  return SwapAxes(Spectrum(x, op.Flag("onesided"), op.Flag("inverse")), axis, -2);
 }
 
 Value ExpandSTFT(const Invocation& op) {
@@ -123,7 +54,7 @@ Value ExpandSTFT(const Invocation& op) {
   if (op.HasInput(3)) length = KnownInteger(op, 3, "the frame length");
   Value frames = primitive::Windows(signal, 1, length, KnownInteger(op, 1, "the step"), 1);
   if (op.HasInput(2)) frames *= ExpandDims(OfSizes(op[2], {length}, "the window"), 1);
-  return Spectrum(op, frames, op.Flag("onesided", true), /*inverse=*/false);
+  return Spectrum(frames, op.Flag("onesided", true), /*inverse=*/false);
 }
 
 // a0 - a1 cos(t) + a2 cos(2t), for t over one period.

@@ -38,8 +38,40 @@ Value AsPositions(Value indices) {
   return primitive::Reshape(Cast(indices, kI64), {ElementCount(SizesOf(indices))});
 }
 
+bool IsOutsideRegions(const List& list) { return GraphOf(list).context().region == nullptr; }
+
+// Of a list whose elements are separate. One that is not set is like those that are.
+Value ElementAt(const List& list, int64_t position, const Shape& shape) {
+  if (const auto entry = list.separate.find(position); entry != list.separate.end())
+    return entry->second;
+  // A check fails the run for a position that is out of range.
+  if (!list.separate.empty() && (position < 0 || position >= KnownLength(list)))
+    return list.separate.begin()->second;
+  if (list.dtype == DType::kUnknown) return Absent(GraphOf(list));
+  Shape known = MergeElementShapes(list.element_shape, shape);
+  if (!known.is_static() && !list.IsUniform()) {
+    Fail("shape-mismatch", "element %d of a list was never set, and the others differ in shape",
+         position);
+  }
+  if (!known.is_static()) known = list.Stored(shape).element_shape;
+  return BroadcastTo(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})), known.sizes());
+}
+
+Value FetchSeparate(const List& list, Value indices, const Shape& shape) {
+  const Dims positions = Elements<int64_t>(GraphOf(list).Known(indices));
+  if (indices.rank() == 0) return ElementAt(list, positions[0], shape);
+  if (positions.empty())
+    return Slice(ExpandDims(ElementAt(list, /*position=*/-1, shape), 0), 0, {0, 0});
+  std::vector<Operand> elements;
+  for (const int64_t position : positions) elements.emplace_back(ElementAt(list, position, shape));
+  return Stack(elements);
+}
+
 // Reads without a check.
-Value Fetch(const List& list, Value indices, const Shape& shape) {
+Value Fetch(List list, Value indices, const Shape& shape) {
+  if (!list.IsUniform() || (!list.separate.empty() && ConstantOf(indices)))
+    return FetchSeparate(list, indices, shape);
+  if (!list.separate.empty()) list = list.Stored(shape);
   List model = list;
   model.length = GraphOf(list).Constant(0);
   model = model.Stored(shape);
@@ -67,7 +99,7 @@ List Put(List list, Value indices, Value items, Combine combine) {
 }
 
 void RequireItemType(const List& list, Value item) {
-  if (item.dtype() == list.dtype) return;
+  if (item.dtype() == list.dtype || list.dtype == DType::kUnknown) return;
   Fail("type-mismatch", "a list of %s cannot hold %s", ToString(list.dtype), ToString(item.type()));
 }
 
@@ -97,15 +129,65 @@ List Lengthened(List list, const Shape& shape, Value length) {
   return list;
 }
 
+// Whether an element of this shape can only be added to a list whose elements are separate. In a
+// region that is left to fail, so that the region is followed as it runs.
+bool Differs(const List& list, const Shape& shape) {
+  if (list.dtype == DType::kUnknown) return true;
+  if (list.is_unset() || !IsOutsideRegions(list)) return false;
+  if (list.separate.empty()) return list.element_shape != shape;
+  return !list.IsUniform() || list.separate.begin()->second.shape() != shape;
+}
+
+void RequireDeclaredShape(const List& list, const Shape& shape) {
+  if (list.dtype == DType::kUnknown || list.declared_shape.Admits(shape.sizes())) return;
+  Fail("shape-mismatch", "a list of %s cannot hold %s",
+       ToString(TensorType{list.dtype, list.declared_shape}),
+       ToString(TensorType{list.dtype, shape}));
+}
+
+Value SumOfElements(Value a, Value b) {
+  if (IsAbsent(a) || IsAbsent(b)) return IsAbsent(a) ? b : a;
+  if (IsList(a)) return SumOfLists(List::From(a), List::From(b)).AsValue();
+  return a + OfSizes(b, SizesOf(a), "a term");
+}
+
+// Writes without a check.
+List PutSeparate(List list, Value indices, Value items, Combine combine) {
+  if (!IsOutsideRegions(list))
+    Fail("unsupported-dynamic-shape", "a list of lists or of optional values is set in a region");
+  list = list.Separated();
+  int64_t length = KnownLength(list);
+  const Dims positions = Elements<int64_t>(GraphOf(list).Known(indices));
+  for (int64_t i = 0; i < std::ssize(positions); ++i) {
+    if (list.is_growable) length = std::max(length, std::min<int64_t>(positions[i] + 1, INT32_MAX));
+    if (positions[i] < 0 || positions[i] >= length) continue;
+    const Value item = indices.rank() == 0 ? items : Squeeze(Slice(items, 0, {i, i + 1}), {0});
+    const auto [entry, is_new] = list.separate.emplace(positions[i], item);
+    if (!is_new)
+      entry->second = combine == Combine::kAdd ? SumOfElements(entry->second, item) : item;
+  }
+  list.length = GraphOf(list).Constant(static_cast<int32_t>(length));
+  return list;
+}
+
 }  // namespace
 
-List NewList(DType dtype, const Shape& element_shape, Value length) {
+DType HeldType(const Expansion& op, std::string_view attribute) {
+  if (op.attributes.Has("holds_variants")) return DType::kUnknown;
+  const DType dtype = op.Get<DType>(attribute);
   if (dtype == DType::kUnknown)
-    Fail("unsupported-dtype", "only lists of numbers and bools are supported");
+    Fail("unsupported-dtype", "only lists of numbers, bools and lists are supported");
+  return dtype;
+}
+
+List NewList(DType dtype, const Shape& element_shape, Value length) {
   const Tensor known = length.node()->store->Known(OfRank(length, 0, "the length"));
   if (known.item<int32_t>() < 0)
     Fail("invalid-argument", "a list cannot have %d elements", known.item<int32_t>());
-  return {dtype, element_shape, length.node()->store->Constant(known)};
+  return {.dtype = dtype,
+          .element_shape = element_shape,
+          .length = length.node()->store->Constant(known),
+          .declared_shape = element_shape};
 }
 
 List ListOfRows(Value rows) {
@@ -129,7 +211,17 @@ List WriteItems(List list, Value indices, Value items, Combine combine) {
   const Dims sizes = SizesOf(items);
   OfSizes(indices, Dims(sizes.begin(), sizes.begin() + indices.rank()), "the indices");
   const Shape shape = Dims(sizes.begin() + indices.rank(), sizes.end());
-  const bool was_unset = !list.has_items() && !list.repeated;
+  RequireDeclaredShape(list, shape);
+  // Until the list is needed whole, it is not known whether its elements will agree in shape.
+  const bool may_differ = !list.element_shape.is_static() && indices.rank() == 0 &&
+                          IsOutsideRegions(list) && ConstantOf(indices) && ConstantOf(list.length);
+  if (may_differ || Differs(list, shape)) {
+    list = PutSeparate(list, indices, items, combine);
+    CheckIndices(list, indices);
+    return list;
+  }
+
+  const bool was_unset = list.is_unset();
   list = list.is_growable && ElementCount(SizesOf(indices)) > 0
              ? Lengthened(list, shape, Maximum(list.length, Max(indices) + 1))
              : list.Stored(shape);
@@ -148,7 +240,20 @@ Value AllItems(const List& list, const Shape& shape) {
 }
 
 std::vector<Value> JoinedItems(const List& list, const Shape& shape) {
-  const Value all = AllItems(list, shape);
+  if (!list.IsUniform()) {
+    std::vector<Operand> elements;
+    Dims lengths;
+    for (int64_t i = 0, count = KnownLength(list); i < count; ++i) {
+      const Value element = elements.emplace_back(ElementAt(list, i, shape)).value();
+      RequireMinimumRank(element.type(), 1, "each element");
+      lengths.push_back(element.shape()[0].size());
+    }
+    return {Concat(elements, 0), GraphOf(list).Constant(Tensor::Vector(lengths))};
+  }
+  Shape known = MergeElementShapes(list.element_shape, shape);
+  if (KnownLength(list) == 0 && known.rank() > 0 && !known[0].is_known())
+    known = WithDim(known, 0, 0);
+  const Value all = AllItems(list, known);
   if (all.rank() < 2) Fail("shape-mismatch", "a list of scalars cannot be concatenated");
   const Dims sizes = SizesOf(all);
   Dims joined(sizes.begin() + 1, sizes.end());
@@ -156,10 +261,32 @@ std::vector<Value> JoinedItems(const List& list, const Shape& shape) {
   return {Reshape(all, joined), GraphOf(list).Constant(Tensor::Vector(Dims(sizes[0], sizes[1])))};
 }
 
+List WritePieces(List list, Value rows, const Dims& lengths, Combine combine) {
+  RequireMinimumRank(rows.type(), 1, "the tensor");
+  int64_t rest = rows.shape()[0].size();
+  for (const int64_t length : lengths) rest = length < 0 || length > rest ? -1 : rest - length;
+  if (rest != 0)
+    Fail("shape-mismatch", "cannot split %s into %s rows", ToString(rows.type()),
+         ToString(lengths));
+  int64_t start = 0;
+  for (int32_t i = 0; const int64_t length : lengths) {
+    list = WriteItems(list, GraphOf(list).Constant(i++), Slice(rows, 0, {start, start + length}),
+                      combine);
+    start += length;
+  }
+  return list;
+}
+
 List Pushed(List list, Value item) {
   RequireItemType(list, item);
+  RequireDeclaredShape(list, item.shape());
   const Value position = list.length;
-  if (const std::optional<Value> same = list.has_items() ? std::nullopt : OutsideRegions(item)) {
+  if (Differs(list, item.shape())) {
+    list.is_growable = true;
+    return PutSeparate(list, position, item, Combine::kReplace);
+  }
+  const bool may_repeat = list.repeated || list.is_unset();
+  if (const std::optional<Value> same = may_repeat ? OutsideRegions(item) : std::nullopt) {
     const std::optional<Tensor> length = ConstantOf(position);
     if (list.repeated ? AreSame(*list.repeated, *same) : length && length->item<int32_t>() == 0) {
       list.element_shape = MergeElementShapes(list.element_shape, item.shape());
@@ -173,17 +300,30 @@ List Pushed(List list, Value item) {
 
 Value Pop(List& list, const Shape& shape) {
   primitive::Assert(list.length > 0, "index-out-of-range", "an empty list is popped");
-  list.length = list.length - 1;
-  return Fetch(list, list.length, shape);
+  const Value last = list.length - 1;
+  const Value item = Fetch(list, last, shape);
+  list.length = last;
+  if (!list.separate.empty()) list = Resized(list, std::max<int64_t>(KnownLength(list), 0));
+  return item;
 }
 
 List SumOfLists(const List& a, const List& b) {
   if (a.dtype != b.dtype || KnownLength(a) != KnownLength(b))
     Fail("shape-mismatch", "only lists of one type and length can be added");
-  if (!a.has_items() && !a.repeated) return b;
-  if (!b.has_items() && !b.repeated) return a;
+  if (a.is_unset()) return b;
+  if (b.is_unset()) return a;
+  if (!a.separate.empty() && !b.separate.empty()) {
+    List sum = a;
+    for (const auto& [position, term] : b.separate) {
+      const auto [entry, is_new] = sum.separate.emplace(position, term);
+      if (!is_new) entry->second = SumOfElements(entry->second, term);
+    }
+    return sum;
+  }
+  if (!a.IsUniform() || !b.IsUniform()) return SumOfLists(a.Separated(), b.Separated());
   List sum = a.Stored(b.element_shape, b.capacity());
-  const List other = b.Stored(a.element_shape, sum.capacity());
+  const List other = b.Stored(sum.element_shape, sum.capacity());
+  sum = sum.Stored(other.element_shape, other.capacity());
   // The gradient of a read is a list with one element set. Adding all of that in each iteration
   // would make a backward loop quadratic.
   for (const auto& [sparse, dense] : {std::pair(other, sum), std::pair(sum, other)}) {
@@ -195,6 +335,32 @@ List SumOfLists(const List& a, const List& b) {
   }
   sum.items += other.items;
   return sum;
+}
+
+List ZerosLikeList(const List& list) {
+  List zeros = {.dtype = list.dtype,
+                .element_shape = list.element_shape,
+                .length = list.length,
+                .separate = list.separate,
+                .declared_shape = list.declared_shape};
+  for (auto& [position, element] : zeros.separate) {
+    if (IsAbsent(element)) continue;
+    element = IsList(element) ? ZerosLikeList(List::From(element)).AsValue() : ZerosLike(element);
+  }
+  return zeros;
+}
+
+List Resized(List list, int32_t length) {
+  if (length < 0) Fail("invalid-argument", "a list cannot have %d elements", length);
+  if (list.has_items() || list.repeated) {
+    const int64_t kept = std::min<int64_t>(KnownLength(list), length);
+    list = list.Stored(Shape::UnknownRank());
+    list.items = kept > 0 ? Slice(list.items, 0, {0, kept}) : Value();
+    if (kept > 0) list = list.Stored(Shape::UnknownRank(), length);
+  }
+  list.separate.erase(list.separate.lower_bound(length), list.separate.end());
+  list.length = GraphOf(list).Constant(length);
+  return list;
 }
 
 }  // namespace sluice::tensorflow

@@ -10,7 +10,10 @@
 
 namespace sluice::tensorflow {
 
-// Its elements are zeros. Throws for an element type that Sluice lacks.
+// What a list holds, by an attribute; unknown for other lists. Throws for a type that Sluice lacks.
+DType HeldType(const Expansion& op, std::string_view attribute);
+
+// Its elements are zeros.
 List NewList(DType dtype, const Shape& element_shape, Value length);
 List ListOfRows(Value rows);
 
@@ -21,11 +24,18 @@ Value AllItems(const List& list, const Shape& shape);
 // The elements joined along their first axis, and how long each is along it.
 std::vector<Value> JoinedItems(const List& list, const Shape& shape);
 
+// The inverse: element i gets the next `lengths[i]` rows.
+List WritePieces(List list, Value rows, const Dims& lengths, Combine combine = Combine::kReplace);
+
 List Pushed(List list, Value item);
 // Shortens the list.
 Value Pop(List& list, const Shape& shape);
 
 // Element by element.
 List SumOfLists(const List& a, const List& b);
+List ZerosLikeList(const List& list);
+
+// Cut short, or with more elements that are not set.
+List Resized(List list, int32_t length);
 
 }  // namespace sluice::tensorflow

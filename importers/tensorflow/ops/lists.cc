@@ -24,7 +24,9 @@ Shape ElementShape(const Expansion& op, size_t input) {
 // The first input, which must hold what the op expects.
 List Operand(const Expansion& op) {
   List list = List::From(op[0]);
-  if (const DType wanted = op.attributes.GetOr("element_dtype", list.dtype); wanted != list.dtype)
+  const DType wanted =
+      op.attributes.Has("element_dtype") ? HeldType(op, "element_dtype") : list.dtype;
+  if (wanted != list.dtype)
     Fail("type-mismatch", "the list holds %s, not %s", ToString(list.dtype), ToString(wanted));
   return list;
 }
@@ -33,12 +35,13 @@ Value Index(const Expansion& op, size_t input) { return OfRank(op[input], 0, "th
 Value Indices(const Expansion& op, size_t input) { return OfRank(op[input], 1, "the indices"); }
 
 List Reserved(const Expansion& op, size_t shape_input, Value length) {
-  return NewList(op.Get<DType>("element_dtype"), ElementShape(op, shape_input), length);
+  return NewList(HeldType(op, "element_dtype"), ElementShape(op, shape_input), length);
 }
 
 Value ExpandFromTensor(const Expansion& op) {
-  const List list = ListOfRows(op[0]);
-  MergeElementShapes(list.element_shape, ElementShape(op, 1));
+  List list = ListOfRows(op[0]);
+  list.declared_shape = ElementShape(op, 1);
+  MergeElementShapes(list.element_shape, list.declared_shape);
   return list.AsValue();
 }
 
@@ -88,9 +91,20 @@ Value ExpandElementShape(const Expansion& op) {
                           : Reshape(IndexVector(op, {-1}, "shape_type"), {});
 }
 
-Value ExpandZerosLike(const Expansion& op) {
-  const List list = Operand(op);
-  return List{list.dtype, list.element_shape, list.length}.AsValue();
+Value ExpandSplit(const Expansion& op) {
+  const Dims lengths = KnownIntegers(op, 2, "the lengths");
+  List list = Reserved(op, 1, op.Constant(static_cast<int32_t>(lengths.size())));
+  if (list.element_shape.rank() > 0)
+    list.element_shape = list.declared_shape = WithDim(list.element_shape, 0, Dim());
+  return WritePieces(list, op[0], lengths).AsValue();
+}
+
+// The first version has the shape as an attribute. Neither goes by its first size.
+Values ExpandConcat(const Expansion& op) {
+  const Shape shape = op.inputs.size() > 1
+                          ? ElementShape(op, 1)
+                          : op.attributes.GetOr("element_shape", Shape::UnknownRank());
+  return JoinedItems(Operand(op), shape.rank() > 0 ? WithDim(shape, 0, Dim()) : shape);
 }
 
 Value ExpandAddN(const Expansion& op) {
@@ -120,19 +134,25 @@ const bool kRegistered = RegisterTensorFlowOps({
        return ReadItems(Operand(op), Indices(op, 1), ElementShape(op, 2));
      }},
     {"TensorListStack", "list, i32 -> element_dtype", ExpandStack},
-    {"TensorListConcatV2", "list, shape_type, i64 -> element_dtype, i64",
-     [](const Expansion& op) -> Values { return JoinedItems(Operand(op), ElementShape(op, 1)); }},
-
+    {"TensorListConcat", "list -> tensor:element_dtype, lengths:i64", ExpandConcat},
+    {"TensorListConcatV2", "list, shape_type, i64 -> tensor:element_dtype, lengths:i64",
+     ExpandConcat},
+    {"TensorListSplit", "element_dtype, shape_type, i64 -> list", ExpandSplit},
+    {"TensorListResize", "list, i32 -> list",
+     [](const Expansion& op) {
+       return Resized(Operand(op), KnownInteger(op, 1, "the length")).AsValue();
+     }},
     {"TensorListSetItem", "list, i32, element_dtype -> list", ExpandSetItem},
     {"TensorListScatterIntoExistingList", "list, element_dtype, i32 -> list",
      ExpandScatterIntoExisting},
     {"TensorListPushBack", "list, element_dtype -> list",
      [](const Expansion& op) { return Pushed(Operand(op), op[1]).AsValue(); }},
-    {"TensorListPopBack", "list, i32 -> list, element_dtype", ExpandPopBack},
+    {"TensorListPopBack", "list, i32 -> output_handle:list, tensor:element_dtype", ExpandPopBack},
 
     // What `AddN` and `ZerosLike` are for lists.
     {"_AddNOfLists", "N*list -> list", ExpandAddN},
-    {"_ZerosLikeOfLists", "list -> list", ExpandZerosLike},
+    {"_ZerosLikeOfLists", "list -> list",
+     [](const Expansion& op) { return ZerosLikeList(Operand(op)).AsValue(); }},
 
     {"OptionalFromValue", "Toutput_types -> list", Itself},
     {"OptionalGetValue", "list -> output_types", Itself},

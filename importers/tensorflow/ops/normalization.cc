@@ -114,18 +114,35 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"BiasAdd BiasAddV1", "T, T -> T", ExpandBiasAdd},
     {"BiasAddGrad", "T -> T", ExpandBiasAddGrad},
 
-    {"FusedBatchNorm", "T, T, T, T, T -> T, T, T, T, T", ExpandFusedBatchNorm},
-    {"FusedBatchNormV2", "T, U, U, U, U -> T, U, U, U, U", ExpandFusedBatchNorm},
-    {"FusedBatchNormV3", "T, U, U, U, U -> T, U, U, U, U, U", ExpandFusedBatchNorm},
-    {"FusedBatchNormGrad", "T, T, T, T, T -> T, T, T, T, T", ExpandFusedBatchNormGrad},
-    {"FusedBatchNormGradV2", "T, T, U, U, U -> T, U, U, U, U", ExpandFusedBatchNormGrad},
-    {"FusedBatchNormGradV3", "T, T, U, U, U, U -> T, U, U, U, U", ExpandFusedBatchNormGrad},
+    {"FusedBatchNorm",
+     "T, T, T, T, T -> y:T, batch_mean:T, batch_variance:T, reserve_space_1:T, reserve_space_2:T",
+     ExpandFusedBatchNorm},
+    {"FusedBatchNormV2",
+     "T, U, U, U, U -> y:T, batch_mean:U, batch_variance:U, reserve_space_1:U, reserve_space_2:U",
+     ExpandFusedBatchNorm},
+    {"FusedBatchNormV3",
+     "T, U, U, U, U -> y:T, batch_mean:U, batch_variance:U, reserve_space_1:U, reserve_space_2:U, "
+     "reserve_space_3:U",
+     ExpandFusedBatchNorm},
+    {"FusedBatchNormGrad",
+     "T, T, T, T, T -> x_backprop:T, scale_backprop:T, offset_backprop:T, reserve_space_3:T, "
+     "reserve_space_4:T",
+     ExpandFusedBatchNormGrad},
+    {"FusedBatchNormGradV2",
+     "T, T, U, U, U -> x_backprop:T, scale_backprop:U, offset_backprop:U, reserve_space_3:U, "
+     "reserve_space_4:U",
+     ExpandFusedBatchNormGrad},
+    {"FusedBatchNormGradV3",
+     "T, T, U, U, U, U -> x_backprop:T, scale_backprop:U, offset_backprop:U, reserve_space_4:U, "
+     "reserve_space_5:U",
+     ExpandFusedBatchNormGrad},
     {"BatchNormWithGlobalNormalization", "T, T, T, T, T -> T", ExpandGlobalNormalization},
 
     {"Softmax", "T -> T", [](const Expansion& op) { return Softmax(op[0]); }},
     {"LogSoftmax", "T -> T", [](const Expansion& op) { return LogSoftmax(op[0]); }},
-    {"SoftmaxCrossEntropyWithLogits", "T, T -> T, T", ExpandCrossEntropy},
-    {"SparseSoftmaxCrossEntropyWithLogits", "T, Tlabels -> T, T", ExpandSparseCrossEntropy},
+    {"SoftmaxCrossEntropyWithLogits", "T, T -> loss:T, backprop:T", ExpandCrossEntropy},
+    {"SparseSoftmaxCrossEntropyWithLogits", "T, Tlabels -> loss:T, backprop:T",
+     ExpandSparseCrossEntropy},
 });
 
 }  // namespace

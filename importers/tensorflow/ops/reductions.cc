@@ -5,6 +5,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/complex/complex.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
@@ -79,8 +80,11 @@ Value ExpandMatMul(const Expansion& op) {
 }
 
 Value BatchMatMul(const Expansion& op, DType dtype) {
-  return MatMul(SwappedIf(op, "adj_x", Cast(op[0], dtype)),
-                SwappedIf(op, "adj_y", Cast(op[1], dtype)));
+  const auto operand = [&](size_t input, const char* adjoint) {
+    const Value x = Cast(op[input], dtype);
+    return op.attributes.GetOr(adjoint, false) ? SwapAxes(Conjugate(x)) : x;
+  };
+  return MatMul(operand(0, "adj_x"), operand(1, "adj_y"));
 }
 
 const bool kRegistered = RegisterTensorFlowOps({
@@ -98,8 +102,8 @@ const bool kRegistered = RegisterTensorFlowOps({
 
     {"ArgMax", "T, Tidx -> output_type=i64", Position(ArgMax)},
     {"ArgMin", "T, Tidx -> output_type=i64", Position(ArgMin)},
-    {"TopK", "T -> T, index_type=i32", ExpandTopK},
-    {"TopKV2", "T, Tk -> T, index_type=i32", ExpandTopK},
+    {"TopK", "T -> values:T, indices:index_type=i32", ExpandTopK},
+    {"TopKV2", "T, Tk -> values:T, indices:index_type=i32", ExpandTopK},
     {"InTopK", "f32, T -> bool", ExpandInTopK},
     {"InTopKV2", "f32, T, T -> bool", ExpandInTopK},
 

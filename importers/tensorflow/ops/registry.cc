@@ -19,7 +19,7 @@ std::vector<std::string> Words(const std::string& text) {
 
 DType DTypeCalled(std::string_view name) {
   if (name == "list") return kListType;
-  for (const DType dtype : {kBool, kI32, kI64, kF32, kF64}) {
+  for (const DType dtype : {kBool, kI32, kI64, kU64, kF32, kF64, kC64}) {
     if (ToString(dtype) == name) return dtype;
   }
   return DType::kUnknown;
@@ -28,6 +28,10 @@ DType DTypeCalled(std::string_view name) {
 Port ParsePort(std::string_view text) {
   Port port = {.is_list = text.ends_with("...")};
   text = text.substr(0, text.find('.'));
+  if (const size_t colon = text.find(':'); colon != std::string_view::npos) {
+    port.name = text.substr(0, colon);
+    text.remove_prefix(colon + 1);
+  }
   if (const size_t star = text.find('*'); star != std::string_view::npos) {
     port.count = text.substr(0, star);
     text.remove_prefix(star + 1);
@@ -61,13 +65,13 @@ Role RoleOf(Access access, const Signature& signature) {
 
 }  // namespace
 
-bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries) {
+bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries, Location location) {
   for (const OpEntry& entry : entries) {
     const Signature signature = ParseSignature(entry.signature);
     for (const std::string& name : Words(entry.names)) {
       const OpDef& definition = RegisterOp(
           {.name = "tf." + name, .expand = entry.expand, .role = RoleOf(entry.access, signature)});
-      Registry()[name] = {signature, &definition, entry.access};
+      Registry()[name] = {signature, &definition, entry.access, location.file_name()};
     }
   }
   return true;

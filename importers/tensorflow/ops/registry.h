@@ -24,11 +24,14 @@ namespace sluice::tensorflow {
 //   out_type=i32   the same, with a default
 //   N*T            as many of a type as the attribute `N` says
 //   T...           one for each type in the list `T`
+//
+// Functions refer to outputs by name, so an op with several writes each as `name:type`.
 struct Port {
   std::string count;
   std::string variable;
   DType dtype = DType::kUnknown;
   bool is_list = false;
+  std::string name;
 };
 
 struct Signature {
@@ -51,12 +54,14 @@ enum class Access : uint8_t {
   kUniform,  // Its last input is noise from this distribution, in the shape that its first gives.
   kNormal,
   kTruncatedNormal,
+  kSeeded,  // Its last input is one f64 of uniform noise, from which it draws its own.
 };
 
 struct TensorFlowOp {
   Signature signature;
   const OpDef* definition;
   Access access;
+  const char* file;  // The manual groups the ops by the files that define them.
 };
 
 struct OpEntry {
@@ -67,7 +72,8 @@ struct OpEntry {
 };
 
 // Defines "tf.Name" for each name. Call it to initialise a namespace-scope constant.
-bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries);
+bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries,
+                           Location location = Location::current());
 
 // Null if there is none.
 const TensorFlowOp* FindTensorFlowOp(std::string_view name);

@@ -129,9 +129,9 @@ Value ExpandCropAndResize(const Expansion& op) {
 const bool kRegistered = RegisterTensorFlowOps({
     {"Where", "T=bool -> i64",
      [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); }},
-    {"Unique", "T -> T, out_idx=i32", ExpandUnique},
-    {"UniqueWithCounts", "T -> T, out_idx=i32, out_idx=i32", ExpandUnique},
-    {"ListDiff", "T, T -> T, out_idx=i32", ExpandListDiff},
+    {"Unique", "T -> y:T, idx:out_idx=i32", ExpandUnique},
+    {"UniqueWithCounts", "T -> y:T, idx:out_idx=i32, count:out_idx=i32", ExpandUnique},
+    {"ListDiff", "T, T -> out:T, idx:out_idx=i32", ExpandListDiff},
     {"DynamicPartition", "T, i32 -> num_partitions*T", ExpandPartition},
     {"NonMaxSuppression", "f32, f32, i32 -> i32", ExpandSuppression},
     {"NonMaxSuppressionV2", "T=f32, T=f32, i32, T_threshold=f32 -> i32", ExpandSuppression},

@@ -167,7 +167,7 @@ const bool kRegistered = RegisterTensorFlowOps({
 
     {"InvertPermutation", "T -> T", ExpandInvertPermutation},
     {"BroadcastArgs", "T, T -> T", ExpandBroadcastArgs},
-    {"BroadcastGradientArgs", "T, T -> T, T", ExpandBroadcastGradientArgs},
+    {"BroadcastGradientArgs", "T, T -> r0:T, r1:T", ExpandBroadcastGradientArgs},
     {"ConcatOffset", "i32, N*shape_type -> N*shape_type", ExpandConcatOffset},
 });
 

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "importers/onnx/ops/registry.h"
-#include "importers/onnx/recorded/recorded_ops.h"
+
 #include "tests/importers/onnx/model_text.h"
 #include "tests/importers/op_case.h"
 #include "tests/importers/text_graph.h"
@@ -69,25 +69,29 @@ TEST_P(OnnxOpsTest, Networks) { CheckAll("networks", GetParam()); }
 TEST_P(OnnxOpsTest, Images) { CheckAll("images", GetParam()); }
 TEST_P(OnnxOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
-// 600 is 25 * 24, and long enough to be transformed in two stages.
-TEST_P(OnnxOpsTest, ALongTransformFollowsTheDefinition) {
-  constexpr int kLength = 600;
+void CheckInverseTransform(int64_t length, Engine engine) {
+  const auto n = static_cast<double>(length);
   std::vector<double> signal;
-  for (int i = 0; i < 2 * kLength; ++i) signal.push_back(((i * i) % 17) - 8);
+  for (int i = 0; i < 2 * length; ++i) signal.push_back(((i * i) % 17) - 8);
   std::vector<double> expected;
-  for (int k = 0; k < kLength; ++k) {
+  for (int k = 0; k < length; ++k) {
     std::complex<double> sum;
-    for (size_t i = 0; i < kLength; ++i) {
-      const double angle = 2 * std::numbers::pi * static_cast<double>((k * i) % kLength) / kLength;
+    for (int64_t i = 0; i < length; ++i) {
+      const double angle = 2 * std::numbers::pi * static_cast<double>((k * i) % length) / n;
       sum += std::complex(signal[2 * i], signal[(2 * i) + 1]) * std::polar(1.0, angle);
     }
-    expected.insert(expected.end(), {sum.real() / kLength, sum.imag() / kLength});
+    expected.insert(expected.end(), {sum.real() / n, sum.imag() / n});
   }
   Check({.head = "20",
          .arguments = "y = DFT <inverse = 1> (x)",
-         .inputs = {Tensor::Of({kLength, 2}, signal)},
-         .outputs = {Tensor::Of({kLength, 2}, expected)}},
-        GetParam());
+         .inputs = {Tensor::Of({length, 2}, signal)},
+         .outputs = {Tensor::Of({length, 2}, expected)}},
+        engine);
+}
+
+// 600 is 25 * 24, and is transformed in two stages. 1031 is a prime.
+TEST_P(OnnxOpsTest, ALongTransformFollowsTheDefinition) {
+  for (const int length : {600, 1031}) CheckInverseTransform(length, GetParam());
 }
 
 TEST(OnnxRegistryTest, EachOpHasACase) {
@@ -96,16 +100,6 @@ TEST(OnnxRegistryTest, EachOpHasACase) {
     for (const OpCase& test : ReadCases(topic)) tested.insert(PortsOf(test.arguments).op);
   }
   for (const auto& [name, op] : onnx::OnnxOps()) EXPECT_TRUE(tested.contains(name)) << name;
-}
-
-TEST(OnnxRegistryTest, TheManualListsEachOp) {
-  std::vector<std::string> defined;
-  for (const auto& [name, op] : onnx::OnnxOps()) defined.push_back(name);
-  for (const onnx::RecordedOps* ops : {&onnx::ControlFlowOps(), &onnx::RandomOps()}) {
-    for (const auto& [name, op] : *ops) defined.push_back(name);
-  }
-  std::ranges::sort(defined);
-  EXPECT_EQ(OpsInManual("docs/onnx.md"), defined);
 }
 
 }  // namespace
