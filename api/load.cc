@@ -9,6 +9,7 @@
 #include "importers/onnx/model_proto.h"
 #include "importers/tensorflow/graph_builder.h"
 #include "importers/tensorflow/graph_def.h"
+#include "runtime/train/variable_matching.h"
 
 namespace sluice {
 namespace {
@@ -19,8 +20,14 @@ void RefuseTags(const std::filesystem::path& model, const LoadOptions& options) 
 }
 
 void RefuseCheckpoint(const std::filesystem::path& model, const LoadOptions& options) {
-  if (options.checkpoint)
-    Fail("invalid-argument", "`%s` is not TensorFlow's, so it takes no checkpoint", model.string());
+  if (!options.checkpoint) return;
+  throw Error(Diagnostic{
+      .code = "invalid-argument",
+      .message =
+          absl::StrFormat("`%s` is not a safetensors file or a folder of Sluice's checkpoints",
+                          options.checkpoint->string()),
+      .notes = {"`" + model.string() +
+                "` is not TensorFlow's, so it takes no checkpoint of another kind"}});
 }
 
 void UseDefaultSignature(const Graph& graph) {
@@ -65,8 +72,13 @@ absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions&
   return CatchErrors([&]() -> absl::StatusOr<Graph> {
     const std::filesystem::path model = ModelFileOf(path);
     const MappedFile file(model);
+    // Sluice's own checkpoints go by the names of nodes, so they fit a model of any format.
+    const bool restores = options.checkpoint && IsSafetensorsCheckpoint(*options.checkpoint);
+    LoadOptions reading = options;
+    if (restores) reading.checkpoint.reset();
     Graph graph =
-        saved::IsGraphFile(file.bytes()) ? LoadOwn(model, options) : Import(file, model, options);
+        saved::IsGraphFile(file.bytes()) ? LoadOwn(model, reading) : Import(file, model, reading);
+    if (restores) graph = train::StartingFrom(graph, *options.checkpoint);
     if (options.signature) graph.store().UseSignature(*options.signature);
     return graph;
   });

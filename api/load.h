@@ -11,8 +11,9 @@
 namespace sluice {
 
 struct LoadOptions {
-  // The variables' first values: a TensorFlow checkpoint's prefix, one of its files or its folder.
-  // A SavedModel has its own.
+  // The variables' first values: a safetensors file, or a folder of Sluice's checkpoints; or for a
+  // TensorFlow model, its checkpoint's prefix, one of its files or its folder. A SavedModel has its
+  // own.
   std::optional<std::filesystem::path> checkpoint;
   // Its keys name tensors, and its outputs are the graph's. By default the only one, or else
   // "serving_default".

@@ -74,6 +74,7 @@ class Job {
 
   void Announce(const Intent& intent) {
     const std::scoped_lock lock(mutex_);
+    if (intent.kind == kFailure && LastMeetingFailed()) return;
     Meet(intent);
     // The end of the data is no error, and must not hide one.
     if (intent.kind == kEndOfData && Gravest()->kind != kEndOfData) RequireAgreement(intent);
@@ -103,6 +104,11 @@ class Job {
 
   std::vector<Intent>::const_iterator Gravest() const {
     return std::ranges::max_element(intents_, {}, &Intent::kind);
+  }
+
+  bool LastMeetingFailed() const {
+    if (Gravest()->kind >= kEndOfData) return Gravest()->kind != kEndOfData;
+    return std::ranges::count(intents_, intents_[0]) != std::ssize(intents_);
   }
 
   void RequireAgreement(const Intent& own) const {
@@ -151,11 +157,6 @@ void AnnounceEndOfData() {
 
 void AnnounceFailure(std::string_view message) {
   if (ThisReplica().count > 1) Job::Get().Announce(Intent(kFailure, message));
-}
-
-bool IsKnownToAll(const Error& error) {
-  const std::string& code = error.diagnostics().front().code;
-  return code.starts_with("replica-") || code == "mpi-error";
 }
 
 }  // namespace collective

@@ -24,11 +24,9 @@ void Sum(std::string_view what, DType dtype, int64_t count, const void* own, voi
 void Broadcast(std::string_view what, std::span<std::byte> bytes, int root);
 
 // Each stands in for whichever call the others make next, which throws `replica-out-of-data` or
-// `replica-failed`. Afterwards all are in step again.
+// `replica-failed`. Afterwards all are in step again. A failure is not announced if the last
+// meeting was of one, as all know already.
 void AnnounceEndOfData();
 void AnnounceFailure(std::string_view message);
-
-// Whether a call above threw it, so that all the replicas know of it.
-bool IsKnownToAll(const Error& error);
 
 }  // namespace sluice::collective

@@ -17,6 +17,7 @@ absl::StatusCode StatusCodeOf(const std::string& code) {
   if (code == "uninitialized-iterator") return absl::StatusCode::kFailedPrecondition;
   if (code == "unknown-name") return absl::StatusCode::kNotFound;
   if (code == "checksum-mismatch") return absl::StatusCode::kDataLoss;
+  if (code == "interrupted") return absl::StatusCode::kCancelled;
   if (code == "internal") return absl::StatusCode::kInternal;
   if (code.starts_with("unsupported")) return absl::StatusCode::kUnimplemented;
   return absl::StatusCode::kInvalidArgument;

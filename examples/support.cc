@@ -28,6 +28,15 @@ Flags::Flags(int argc, char** argv, std::map<std::string, std::string> own)
     Refuse("--seed takes a whole number");
 }
 
+int64_t Flags::Count(const std::string& flag) const {
+  const std::string& text = values_.at(flag);
+  int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 0)
+    Refuse(flag + " takes a whole number");
+  return count;
+}
+
 void Flags::Refuse(const std::string& reason) const {
   std::cerr << reason << "\nusage, with the defaults: " << usage_ << "\n";
   std::exit(2);

@@ -20,6 +20,8 @@ class Flags {
 
   const std::string& operator[](const std::string& flag) const { return values_.at(flag); }
   bool Has(const std::string& flag) const { return !values_.at(flag).empty(); }
+  // Refuses anything but a whole number.
+  int64_t Count(const std::string& flag) const;
   bool quick() const { return Has("--quick"); }
   uint64_t seed() const { return seed_; }
 

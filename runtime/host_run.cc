@@ -90,6 +90,10 @@ std::shared_ptr<const Plan> SessionState::MakeHostPlan(const Request& request,
   const std::shared_ptr<Plan> plan = host->why_eager
                                          ? MakeEagerPlan(cut, nodes, Error(*host->why_eager))
                                          : std::make_shared<Plan>();
+  const auto writes = [](const Node* node) { return node->op->role == Role::kWrite; };
+  const auto is_queue = [](const Node* node) { return data::OpOf(*node) == data::Op::kQueue; };
+  host->is_training_step =
+      std::ranges::any_of(nodes.nodes(), writes) && std::ranges::none_of(nodes.nodes(), is_queue);
   plan->host = host;
   plan->assumed_feeds = nodes.assumed_feeds();
   std::erase_if(plan->assumed_feeds,
@@ -154,6 +158,8 @@ Request SessionState::PerformSteps(const data::HostPlan& plan, const Request& re
 
 Fetched SessionState::RunWithHostOps(const Plan& plan, const Request& request) try {
   const data::HostPlan& host = *plan.host;
+  std::shared_lock<std::shared_mutex> in_step;
+  if (host.is_training_step) in_step = step_gate_.Pass();
   if (plan.eager) return RunEagerly(plan, data::WithoutDatasets(request, host.ops));
   std::deque<Tensor> results;
   Request rest = PerformSteps(host, request, results);

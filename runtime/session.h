@@ -130,6 +130,9 @@ class Session {
                                    absl::Span<const Endpoint> targets = {}) const;
   static std::vector<std::string> Stages();
 
+  // For Sluice's own use.
+  SessionState& state() const { return *state_; }
+
  private:
   std::shared_ptr<SessionState> state_;
 };

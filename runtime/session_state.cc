@@ -154,6 +154,11 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
     variables_.StateOf(*computed[i]).Initialize(FirstValue(*computed[i], values[i]));
 }
 
+void SessionState::Provide(const std::vector<const Node*>& variables) {
+  const std::scoped_lock lock(planning_);
+  Initialize(variables, {});
+}
+
 const Node& SessionState::FindVariable(const Endpoint& endpoint) const {
   const Request request = Resolve(absl::Span<const Feed>(), {endpoint}, {});
   const Node& node = *request.fetches[0].node();

@@ -8,6 +8,7 @@
 #include "runtime/executor.h"
 #include "runtime/plan_cache.h"
 #include "runtime/session.h"
+#include "runtime/step_gate.h"
 
 namespace sluice {
 
@@ -26,6 +27,7 @@ class SessionState {
   const SessionOptions& options() const { return options_; }
   VariableStore& variables() { return variables_; }
   data::HostOps& host_ops() { return *host_ops_; }
+  StepGate& step_gate() { return step_gate_; }
 
   const Graph& graph() const { return graph_; }
 
@@ -42,6 +44,8 @@ class SessionState {
   std::shared_ptr<const Plan> PlanForProfiling(const Request& request);
   std::string Emit(const Request& request, std::string_view stage);
 
+  // Gives the variables memory, and if they have initialisers, values.
+  void Provide(const std::vector<const Node*>& variables);
   Tensor Get(const Endpoint& variable);
   void Set(const Endpoint& variable, const Tensor& value);
 
@@ -97,6 +101,7 @@ class SessionState {
   Compiler compiler_;
   Executor executor_;
   VariableStore variables_;
+  StepGate step_gate_;
   PlanCache plans_;
   std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
   std::unique_ptr<data::HostOps> host_ops_;  // Last, as its threads use the rest.

@@ -65,6 +65,13 @@ case $1 in
     run domain_adaptation_gan --data "$TEST_TMPDIR" && exit 1
     expect 'install .*dataset-fashion-mnist'
     ;;
+  mnist_estimator)
+    run mnist_estimator --quick --model-dir "$TEST_TMPDIR/model"
+    expect '^test accuracy: 0\.[5-9][0-9]{3}$'
+    [[ -s $TEST_TMPDIR/model/checkpoint-00000030.safetensors ]]
+    run mnist_estimator --data "$TEST_TMPDIR" && exit 1
+    expect 'install .*dataset-fashion-mnist'
+    ;;
   *)
     exit 2
     ;;

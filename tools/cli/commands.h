@@ -34,6 +34,7 @@ struct Options {
   std::vector<std::string> fetches;
   int64_t steps = 1;
   std::optional<std::string> out;
+  std::optional<std::string> save_checkpoint;
   SessionOptions session;
 
   bool profile = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/io/checkpoint_file.h"
 #include "tools/cli/feeds.h"
 
 namespace sluice::cli {
@@ -18,6 +19,14 @@ std::vector<std::string> FetchNames(const Options& options, const Graph& graph) 
     for (const GraphSummary::Port& output : Summarize(graph).outputs) add(output.name);
   }
   return names;
+}
+
+// A graph can start with a checkpoint's variables, but only a session has positions.
+absl::Status ResumeIterators(const Options& options, const Session& session) {
+  const std::optional<std::filesystem::path>& path = options.load.checkpoint;
+  if (!path || Iterator::AllIn(session.graph()).empty() || !IsSafetensorsCheckpoint(*path))
+    return absl::OkStatus();
+  return RestoreCheckpoint(session, *path).status();
 }
 
 }  // namespace
@@ -46,6 +55,8 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
     }
     return ToStatus(given.problems);
   }
+  if (const absl::Status resumed = ResumeIterators(options, job.session); !resumed.ok())
+    return resumed;
   for (const std::string& init : options.inits) {
     const absl::StatusOr<Fetched> done = job.session.Run(job.feeds, {}, {init});
     if (!done.ok()) return done.status();

@@ -181,8 +181,10 @@ int Main(std::span<char*> arguments, const Console& console) {
   app.set_version_flag("--version", std::string("sluice ") + kSluiceVersion, "Print the version");
   app.require_subcommand(1);
 
-  const CLI::App& run = AddRunOptions(AddCommand(app, "run", "Run a model", options),
-                                      "Run the fetches and targets so many times", options);
+  CLI::App& run = AddRunOptions(AddCommand(app, "run", "Run a model", options),
+                                "Run the fetches and targets so many times", options);
+  AddPath(run, "--save-checkpoint", "FILE", "Save the variables after the last step",
+          options.save_checkpoint);
   CLI::App& bench = AddRunOptions(AddCommand(app, "bench", "Time a model", options),
                                   "Time at least so many runs", options);
   bench.add_flag("--profile", options.profile, "Give the time of each kernel too");

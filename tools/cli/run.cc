@@ -47,6 +47,10 @@ absl::Status Run(const Options& options, const Console& console) {
   absl::StatusOr<Fetched> results = job->Step();
   for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job->Step();
   if (!results.ok()) return results.status();
+  if (options.save_checkpoint) {
+    absl::Status saved = SaveCheckpoint(job->session, *options.save_checkpoint);
+    if (!saved.ok()) return saved;
+  }
 
   if (!options.out) {
     return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(*job, *results));

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "runtime/train/estimator.h"
+#include "runtime/train/progress.h"
+#include "runtime/train/session_entries.h"
+
+namespace sluice::train {
+
+// What one call of an `Estimator` works with.
+class Setting {
+ public:
+  Setting(const ModelFunction& model, const std::filesystem::path& folder,
+          const EstimatorOptions& options, const Team& team);
+
+  void Warn(const Diagnostic& warning);
+  // The folder's newest checkpoint, if it has any.
+  std::optional<CheckpointFile> ReadNewest();
+  CheckpointFile Read(const std::filesystem::path& path);
+
+  const ModelFunction& model;
+  const std::filesystem::path& folder;
+  const EstimatorOptions& options;
+  const Team& team;
+  Progress progress;  // Silent, except in the chief.
+};
+
+// The model on one input, in one mode. Its methods throw `Error`.
+struct ModelSession {
+  static ModelSession Build(Setting& setting, const InputFunction& input, Mode mode);
+
+  void Restore(Setting& setting, CheckpointFile file, const std::vector<Wish>& wishes,
+               const RestoreOptions& options) const;
+  // Those that `results` or the input need.
+  std::vector<Wish> VariablesFor(std::vector<Value> results) const;
+  // Nothing at the end of the data.
+  std::optional<Fetched> RunOnNextBatch(const std::vector<Value>& fetches) const;
+
+  Graph graph;
+  Iterator iterator;
+  Features batch;
+  ModelSpec spec;
+  std::vector<Feed> feeds;  // The training phase, if the model has one.
+
+  Session session;
+};
+
+}  // namespace sluice::train

@@ -1,0 +1,133 @@
+#include "runtime/train/session_entries.h"
+
+#include "core/io/checksum.h"
+#include "runtime/train/pipeline_facts.h"
+
+namespace sluice::train {
+namespace {
+
+constexpr const char* kPositionPrefix = "sluice:position:";
+constexpr const char* kOutlinePrefix = "sluice:pipeline:";
+constexpr const char* kRanksKey = "sluice:ranks";
+
+std::string PrefixOfRank(int rank) { return absl::StrFormat("sluice:rank:%d:", rank); }
+
+int64_t RanksOf(const CheckpointEntries& entries) {
+  const auto ranks = entries.find(kRanksKey);
+  const bool is_given = ranks != entries.end() && ranks->second.type() == TensorType{kI64, {}};
+  return is_given ? ranks->second.item<int64_t>() : 1;
+}
+
+void PutOwnEntriesFirst(int rank, CheckpointEntries& entries) {
+  const std::string prefix = PrefixOfRank(rank);
+  for (const auto& [key, tensor] : CheckpointEntries(entries)) {
+    if (key.starts_with(prefix)) entries[key.substr(prefix.size())] = tensor;
+  }
+}
+
+CheckpointEntries AsEntries(const Snapshot& snapshot) {
+  CheckpointEntries entries;
+  for (const auto& [variable, value] : snapshot.variables) {
+    if (variable.name().starts_with(kReservedPrefix))
+      Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
+    entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
+  }
+  for (const auto& [iterator, position] : snapshot.positions) {
+    entries[kPositionPrefix + iterator.name()] = position;
+    const std::string outline = OutlineOf(iterator);
+    entries[kOutlinePrefix + iterator.name()] =
+        Tensor::Vector(std::vector<uint8_t>(outline.begin(), outline.end()));
+  }
+  return entries;
+}
+
+// Why the checkpoint's position would mean something else to the iterator; empty if it would not.
+std::string WhyPositionIsLost(const CheckpointEntries& entries, const Iterator& iterator,
+                              const Team& team) {
+  if (const int64_t ranks = RanksOf(entries); ranks != team.size())
+    return absl::StrFormat("was saved by %s, and this job has %d", CountOf(ranks, "rank"),
+                           team.size());
+  const auto saved = entries.find(kOutlinePrefix + iterator.name());
+  if (saved == entries.end()) return "";
+  const std::span bytes = saved->second.bytes();
+  const std::string_view was(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string is = OutlineOf(iterator);
+  return was == is ? "" : absl::StrFormat("has a position in `%s`, not in `%s`", was, is);
+}
+
+}  // namespace
+
+Warn WarnThrough(const Session& session) {
+  return [](const Diagnostic& warning) { std::fputs(ToText({warning}).c_str(), stderr); };
+}
+
+CheckpointEntries EntriesOf(const Session& session, bool with_positions) {
+  const Graph& graph = session.graph();
+  return AsEntries(TakeSnapshot(session, SavedVariables(graph),
+                                with_positions ? Iterator::AllIn(graph) : std::vector<Iterator>()));
+}
+
+bool HasPositions(const CheckpointEntries& entries) {
+  return std::ranges::any_of(
+      entries, [](const auto& entry) { return entry.first.starts_with(kPositionPrefix); });
+}
+
+CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own) {
+  if (team.size() == 1) return own;
+  const auto checksum = [](const Tensor& tensor) { return Crc32c(tensor.bytes()); };
+  std::vector<int64_t> of_chief;
+  for (const auto& [key, tensor] : own) of_chief.push_back(team.is_chief() ? checksum(tensor) : 0);
+  team.Sum("the checksums of a checkpoint", of_chief);
+  CheckpointEntries differences;
+  auto expected = of_chief.begin();
+  for (const auto& [key, tensor] : own) {
+    if (!team.is_chief() && checksum(tensor) != *expected++)
+      differences[PrefixOfRank(team.rank()) + key] = tensor;
+  }
+  for (int rank = 1; rank < team.size(); ++rank)
+    own.merge(team.From(rank, "a rank's own state", differences));
+  own[kRanksKey] = int64_t{team.size()};
+  return own;
+}
+
+CheckpointFile ReadTogether(const Team& team, const std::filesystem::path& path, const Warn& warn) {
+  CheckpointFile file = team.is_chief() ? ReadCheckpointFile(path, warn) : CheckpointFile();
+  return {team.From(0, "the name of a checkpoint", file.path.string()),
+          team.From(0, "a checkpoint", std::move(file.entries))};
+}
+
+Restored RestoreEntries(const Session& session, const Team& team, CheckpointFile file,
+                        const std::vector<Wish>& wishes, const RestoreOptions& options,
+                        const Warn& warn) {
+  if (RanksOf(file.entries) == team.size()) PutOwnEntriesFirst(team.rank(), file.entries);
+  Snapshot snapshot = MatchVariables(file, wishes, options);
+  for (const Iterator& iterator : Iterator::AllIn(session.graph())) {
+    const auto position = file.entries.find(kPositionPrefix + iterator.name());
+    if (!options.positions || position == file.entries.end()) continue;
+    const std::string reason = WhyPositionIsLost(file.entries, iterator, team);
+    if (reason.empty()) {
+      snapshot.positions.emplace_back(iterator, position->second);
+    } else if (team.is_chief()) {
+      warn({.code = "position-lost",
+            .message = absl::StrFormat("the position of `%s` is not restored: `%s` %s",
+                                       iterator.name(), file.path.string(), reason),
+            .severity = Severity::kWarning});
+    }
+  }
+  ApplySnapshot(session, snapshot);
+  Restored restored = {.file = file.path};
+  for (const auto& [variable, value] : snapshot.variables) {
+    if (!value) restored.untouched.push_back(variable.name());
+  }
+  return restored;
+}
+
+void CopyVariablesFromChief(const Session& session, const Team& team) {
+  if (team.size() == 1) return;
+  CheckpointEntries entries;
+  if (team.is_chief()) entries = EntriesOf(session, /*with_positions=*/false);
+  const CheckpointFile sent = {"of rank 0", team.From(0, "the variables", std::move(entries))};
+  if (!team.is_chief()) ApplySnapshot(session, MatchVariables(sent, AllOf(session.graph()), {}));
+}
+
+}  // namespace sluice::train

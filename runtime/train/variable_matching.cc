@@ -1,0 +1,205 @@
+#include "runtime/train/variable_matching.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/io/checkpoint_fit.h"
+#include "frontend/dependencies.h"
+#include "frontend/first_values.h"
+#include "frontend/node_store.h"
+#include "ops/data/data_ops.h"
+
+namespace sluice::train {
+namespace {
+
+absl::flat_hash_set<const Node*> WrittenBy(const Dependencies& needed) {
+  absl::flat_hash_set<const Node*> written;
+  for (const Node* node : needed.nodes()) {
+    if (node->op->role == Role::kWrite && !node->defect) written.insert(node->inputs[0].node());
+  }
+  return written;
+}
+
+// Those that initialisers write, and that nothing else leads to.
+absl::flat_hash_set<const Node*> StateOfInitializers(const Graph& graph) {
+  std::vector<Value> initial_values;
+  for (const Variable& variable : graph.Variables())
+    std::ranges::copy(variable.node()->inputs, std::back_inserter(initial_values));
+  const Dependencies initializers(initial_values, {});
+  absl::flat_hash_set<const Node*> state = WrittenBy(initializers);
+  if (state.empty()) return state;
+  std::vector<Value> others;
+  for (const Node* node : graph.store().nodes()) {
+    if (node->op->role != Role::kVariable && !initializers.Contains(*node))
+      std::ranges::copy(node->inputs, std::back_inserter(others));
+  }
+  const Dependencies rest(others, {});
+  absl::erase_if(state, [&](const Node* variable) { return rest.Contains(*variable); });
+  return state;
+}
+
+bool Covers(std::string_view scope, std::string_view name) {
+  return name.starts_with(scope) && (name.size() == scope.size() || scope.empty() ||
+                                     scope.ends_with('/') || name[scope.size()] == '/');
+}
+
+using Renames = std::map<std::string, std::string>;
+
+// An optimiser calls its state "OPTIMISER/VARIABLE/SLOT". The longest name that fits is the
+// variable.
+Renames WithSlots(Renames variables, const std::vector<std::string>& names) {
+  const absl::flat_hash_set<std::string> all(names.begin(), names.end());
+  Renames slots;
+  for (const std::string& name : names) {
+    const size_t end = name.rfind('/');
+    for (size_t slash = name.find('/'); slash < end; slash = name.find('/', slash + 1)) {
+      const std::string owner = name.substr(slash + 1, end - slash - 1);
+      if (!all.contains(owner)) continue;
+      if (const auto renamed = variables.find(owner); renamed != variables.end())
+        slots.emplace(name, name.substr(0, slash + 1) + renamed->second + name.substr(end));
+      break;
+    }
+  }
+  variables.merge(slots);
+  return variables;
+}
+
+// The names that the scopes cover, each with its new name. The longest scope decides.
+Renames Covered(const Renames& scopes, const std::vector<std::string>& names, const char* verb,
+                const std::string& place) {
+  Renames covered;
+  for (const auto& [scope, replacement] : scopes) {
+    bool is_used = false;
+    for (const std::string& name : names) {
+      if (!Covers(scope, name)) continue;
+      is_used = true;
+      std::string_view rest = std::string_view(name).substr(scope.size());
+      if (rest.starts_with('/')) rest.remove_prefix(1);
+      const bool needs_slash = !rest.empty() && !replacement.empty() && !replacement.ends_with('/');
+      covered[name] = replacement + (needs_slash ? "/" : "") + std::string(rest);
+    }
+    if (!is_used)
+      Fail("unknown-name", "cannot %s `%s`: %s has nothing of that name", verb, scope, place);
+  }
+  return WithSlots(std::move(covered), names);
+}
+
+CheckpointEntries RenamedVariables(const CheckpointFile& file, const Renames& scopes) {
+  std::vector<std::string> keys;
+  for (const auto& [key, tensor] : file.entries) {
+    if (!key.starts_with(kReservedPrefix)) keys.push_back(key);
+  }
+  const Renames renames = Covered(scopes, keys, "rename", "`" + file.path.string() + "`");
+  CheckpointEntries entries;
+  for (const auto& [from, to] : renames) {
+    if (!entries.emplace(to, file.entries.at(from)).second)
+      Fail("duplicate-name", "two keys of the checkpoint are renamed to `%s`", to);
+  }
+  for (const std::string& key : keys) {
+    if (!renames.contains(key)) entries.emplace(key, file.entries.at(key));
+  }
+  return entries;
+}
+
+Renames Skipped(const std::vector<Wish>& wishes, const std::vector<std::string>& skip) {
+  std::vector<std::string> names;
+  for (const Wish& wish : wishes) names.push_back(wish.variable.name());
+  Renames scopes;
+  for (const std::string& scope : skip) scopes[scope] = scope;
+  return Covered(scopes, names, "skip", "the model");
+}
+
+}  // namespace
+
+std::vector<Variable> SavedVariables(const Graph& graph) {
+  const absl::flat_hash_set<const Node*> left_out = StateOfInitializers(graph);
+  std::vector<Variable> variables = graph.Variables();
+  std::erase_if(variables, [&](const Variable& variable) {
+    const Node& node = *variable.node();
+    return node.defect || variable.dtype() == DType::kUnknown || !variable.shape().is_static() ||
+           node.attributes.Has("tests") || left_out.contains(&node);
+  });
+  return variables;
+}
+
+bool IsMetricTotals(const Variable& variable) {
+  return variable.dtype() == kF64 && !variable.trainable() && variable.name().ends_with("/totals");
+}
+
+std::vector<Wish> AllOf(const Graph& graph) {
+  std::vector<Wish> wishes;
+  for (const Variable& variable : SavedVariables(graph))
+    wishes.push_back({variable, data::IsRandomState(*variable.node()) || IsMetricTotals(variable)});
+  return wishes;
+}
+
+std::vector<Wish> ToResume(Effect step) {
+  const Dependencies needed({step.value()}, {});
+  std::vector<Wish> wishes = AllOf(Graph::Of(step.value()));
+  for (Wish& wish : wishes) wish.is_optional = !needed.Contains(*wish.variable.node());
+  return wishes;
+}
+
+std::vector<Wish> ToCompute(const std::vector<Value>& results) {
+  const Dependencies needed(results, {});
+  const absl::flat_hash_set<const Node*> written = WrittenBy(needed);
+  std::vector<Wish> wishes;
+  for (const Variable& variable : SavedVariables(Graph::Of(results.at(0)))) {
+    if (needed.Contains(*variable.node()))
+      wishes.push_back({variable, written.contains(variable.node()) && !variable.trainable()});
+  }
+  return wishes;
+}
+
+Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wishes,
+                        const RestoreOptions& options) {
+  const CheckpointEntries entries = RenamedVariables(file, options.renames);
+  const Renames skipped = Skipped(wishes, options.skip);
+  // Restoring nothing at all is a mistake, even in part.
+  const bool may_lack = options.partial && std::ranges::any_of(wishes, [&](const Wish& wish) {
+                          return entries.contains(wish.variable.name());
+                        });
+  Snapshot snapshot;
+  std::vector<WantedTensor> wanted;
+  std::set<std::string> known;
+  for (const auto& [variable, is_optional] : wishes) {
+    const std::string name = variable.name();
+    known.insert(name);
+    std::optional<Tensor>& value = snapshot.variables.emplace_back(variable, std::nullopt).second;
+    if (skipped.contains(name)) continue;
+    const auto entry = entries.find(name);
+    const bool is_lacking = entry == entries.end();
+    if (!is_lacking && entry->second.type() == variable.type()) {
+      value = entry->second;
+    } else if (!is_optional &&
+               !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name)))) {
+      wanted.push_back({name, variable.type()});
+    }
+  }
+  std::map<std::string, StoredTensor> stored;
+  for (const auto& [key, tensor] : entries) stored[key] = {tensor.dtype(), tensor.dims()};
+  if (std::optional<Diagnostic> mismatch = CheckFit(file.path, wanted, stored, known)) {
+    mismatch->help +=
+        "; `RestoreOptions` can rename keys, skip variables, or allow for missing ones";
+    throw Error(*mismatch);
+  }
+  return snapshot;
+}
+
+Graph StartingFrom(const Graph& graph, const std::filesystem::path& path) {
+  const CheckpointFile file = ReadCheckpointFile(
+      path, [](const Diagnostic& warning) { std::fputs(ToText({warning}).c_str(), stderr); });
+  const std::vector<Wish> wishes = AllOf(graph);
+  if (wishes.empty()) {
+    Fail("checkpoint-mismatch", "the model has no variables for the checkpoint `%s` to restore",
+         file.path.string());
+  }
+  const Snapshot snapshot = MatchVariables(file, wishes, {});
+  std::map<const Node*, Tensor> values;
+  for (const auto& [variable, value] : snapshot.variables) {
+    if (value) values.emplace(variable.node(), *value);
+  }
+  return WithFirstValues(graph, values);
+}
+
+}  // namespace sluice::train
