@@ -2,18 +2,20 @@
 
 #include "frontend/node.h"
 #include "frontend/saved/graph_file.h"
+#include "runtime/snapshot.h"
 
 namespace sluice {
 namespace {
 
-// One that has no value, and cannot get one by itself, stays as it is.
+// A loaded one that has no value stays as it is.
 std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
+  std::vector<Variable> variables = session.graph().Variables();
+  std::erase_if(variables, [](const Variable& variable) {
+    return variable.dtype() == DType::kUnknown || variable.node()->attributes.Has("tests");
+  });
   std::map<const Node*, Tensor> values;
-  for (const Variable& variable : session.graph().Variables()) {
-    if (variable.node()->attributes.Has("tests")) continue;
-    absl::StatusOr<Tensor> value = session.Get(variable);
-    if (value.ok()) values.emplace(variable.node(), *std::move(value));
-    if (absl::IsResourceExhausted(value.status())) throw Error(Diagnostics(value.status()));
+  for (const auto& [variable, value] : TakeSnapshot(session, variables, {}).variables) {
+    if (value) values.emplace(variable.node(), *value);
   }
   return values;
 }

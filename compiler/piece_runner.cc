@@ -30,6 +30,8 @@ double WorkOf(const Node& node) {
 
 }  // namespace
 
+bool IsWorthCompiling(const Node& node) { return WorkOf(node) >= kWorthCompiling; }
+
 std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
                                          const std::function<std::vector<Value>()>& wanted_later) {
   const std::vector<const Node*> effects = store_.TakeEffects();

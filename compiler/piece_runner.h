@@ -9,6 +9,9 @@
 
 namespace sluice {
 
+// Whether compiling this one primitive is quicker than evaluating it.
+bool IsWorthCompiling(const Node& node);
+
 // Computes values of a graph that is still being specialised, on the data of one run.
 class PieceRunner {
  public:

@@ -46,6 +46,10 @@ struct EagerHost {
   std::function<std::vector<Tensor>(const Specialization& piece, const std::vector<Tensor>& feeds)>
       run;
   std::function<void(std::string_view)> print;
+  // If there is one, it sees the whole run, its `Results` and its inputs, before the run succeeds.
+  std::function<void(const Specialization& graph, std::span<const Tensor> results,
+                     const std::function<Tensor(const Node& placeholder)>& input)>
+      inspect;
   // Runs an op whose role is `kHost`.
   std::function<std::vector<Tensor>(const Node& node, std::vector<Tensor> inputs)> perform;
 };

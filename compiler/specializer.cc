@@ -48,6 +48,10 @@ EagerResults Specializer::RunEagerly() && {
   ExpandAll();
   std::vector<Tensor> tensors =
       pieces_.value().Compute(result_.Results(), [] { return std::vector<Value>(); });
+  if (host_->inspect) {
+    host_->inspect(result_, tensors,
+                   [&](const Node& input) { return evaluator_.Evaluate({{&input, 0}}).front(); });
+  }
   EagerResults results = {
       .fetches = {tensors.begin(), tensors.begin() + std::ssize(result_.fetches)}};
   for (size_t i = 0; i < results.fetches.size(); ++i) {

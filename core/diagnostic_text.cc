@@ -37,8 +37,11 @@ std::string CallerList(const std::vector<SourceFrame>& callers) {
       break;
     }
     const std::string file = std::filesystem::path(caller.file).filename();
-    parts.push_back(
-        absl::StrFormat("%s (%s)", caller.function, Position({.file = file, .line = caller.line})));
+    const bool is_lambda = caller.function == "operator()" ||
+                           (caller.function.ends_with("::operator()") &&
+                            caller.function.find_first_of("$'") != std::string::npos);
+    parts.push_back(absl::StrFormat("%s (%s)", is_lambda ? "a lambda" : caller.function,
+                                    Position({.file = file, .line = caller.line})));
   }
   return absl::StrJoin(parts, ", ");
 }

@@ -1,5 +1,6 @@
 #include "frontend/node.h"
 
+#include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"
 #include "frontend/op_def.h"
 
@@ -34,7 +35,11 @@ Subject SubjectOf(const Node& node, std::string summary) {
 
 Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
   const Node& culprit = node.origin != nullptr ? *node.origin : node;
-  diagnostic.subjects.insert(diagnostic.subjects.begin(), SubjectOf(culprit, OpLabel(culprit)));
+
+  // A layer that is refused leaves only its name, on an `Identity`.
+  const bool is_stand_in = culprit.defect && culprit.op == &IdentityOp();
+  diagnostic.subjects.insert(diagnostic.subjects.begin(),
+                             SubjectOf(culprit, is_stand_in ? "" : OpLabel(culprit)));
   if (const Node* gradients = CircumstancesOf(node.circumstances).gradients) {
     diagnostic.subjects[0].summary += ", in its gradient";
     diagnostic.related.push_back(SubjectOf(*gradients, "asks for that gradient"));

@@ -14,8 +14,21 @@ bool IsInFinishedRegion(const Node& node) {
 
 }  // namespace
 
+Tensor EvaluatePrimitive(const Node& node, std::span<const Tensor> inputs) {
+  return node.op->evaluate(
+      {{inputs, node.attributes}, node.types.empty() ? TensorType() : node.types[0]});
+}
+
 std::vector<Tensor> ReferenceEvaluator::Evaluate(const std::vector<Value>& values,
                                                  const std::vector<const Node*>& effects) {
+  Run(values, effects);
+  std::vector<Tensor> tensors;
+  for (const Value value : values) tensors.push_back(Get(value));
+  return tensors;
+}
+
+void ReferenceEvaluator::Run(const std::vector<Value>& values,
+                             const std::vector<const Node*>& effects) {
   const Dependencies needed(values, effects,
                             {.is_given = [&](Value value) { return IsKnown(value); }});
   tapes_.clear();
@@ -23,10 +36,7 @@ std::vector<Tensor> ReferenceEvaluator::Evaluate(const std::vector<Value>& value
     if (node->op == &primitive::RecallOp())
       tapes_[node->inputs[0].node()->region][KeyOf(node->inputs[0])];
   }
-  Run(nullptr, needed);
-  std::vector<Tensor> tensors;
-  for (const Value value : values) tensors.push_back(Get(value));
-  return tensors;
+  RunRegion(nullptr, needed);
 }
 
 // What is in a finished region differs from one iteration to the next.
@@ -34,11 +44,11 @@ bool ReferenceEvaluator::IsKnown(Value value) const {
   return !IsInFinishedRegion(*value.node()) && results_.contains(KeyOf(value));
 }
 
-void ReferenceEvaluator::Run(const Region* region, const Dependencies& needed) {
-  for (const Node* node : needed.NodesIn(region)) Run(*node, needed);
+void ReferenceEvaluator::RunRegion(const Region* region, const Dependencies& needed) {
+  for (const Node* node : needed.NodesIn(region)) RunNode(*node, needed);
 }
 
-void ReferenceEvaluator::Run(const Node& node, const Dependencies& needed) {
+void ReferenceEvaluator::RunNode(const Node& node, const Dependencies& needed) {
   const Role role = node.op->role;
   if (role == Role::kBranch) return RunBranch(node, needed);
   if (role == Role::kLoop) return RunLoop(node, needed);
@@ -53,7 +63,7 @@ void ReferenceEvaluator::Run(const Node& node, const Dependencies& needed) {
 
 void ReferenceEvaluator::RunBranch(const Node& branch, const Dependencies& needed) {
   const Region* chosen = branch.regions[ChosenBranch(Get(branch.inputs[0]), branch.regions.size())];
-  Run(chosen, needed);
+  RunRegion(chosen, needed);
   for (int i = 0; i < std::ssize(branch.types); ++i) {
     if (needed.Contains({&branch, i})) Set({&branch, i}, Get(chosen->results[i]));
   }
@@ -73,7 +83,7 @@ void ReferenceEvaluator::RunLoop(const Node& loop, const Dependencies& needed) {
        again = Get(body->condition).item<bool>()) {
     Interruption::Check();
     for (const int i : live) Set(body->arguments[i], Get({&loop, i}));
-    Run(body, needed);
+    RunRegion(body, needed);
     for (auto& [value, tape] : tapes) tape.push_back(results_.at(value));
     for (const int i : live) Set({&loop, i}, Get(body->results[i]));
   }
@@ -85,8 +95,7 @@ void ReferenceEvaluator::RunPrimitive(const Node& node) {
   for (const Value input : node.inputs) inputs.push_back(Get(input));
   Tensor result;
   try {
-    result = node.op->evaluate(
-        {{inputs, node.attributes}, node.types.empty() ? TensorType() : node.types[0]});
+    result = compute_(node, inputs);
   } catch (const Error& error) {
     throw Error(Blame(node, error.diagnostics().front()));
   }

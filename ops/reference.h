@@ -7,9 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "frontend/dependencies.h"
 
 namespace sluice {
+
+Tensor EvaluatePrimitive(const Node& node, std::span<const Tensor> inputs);
 
 // Evaluates values of a specialised graph, and remembers the results.
 class ReferenceEvaluator {
@@ -23,24 +26,32 @@ class ReferenceEvaluator {
   std::vector<Tensor> Evaluate(const std::vector<Value>& values,
                                const std::vector<const Node*>& effects = {});
 
+  // The same without the results, so the values may lie in regions that never run.
+  void Run(const std::vector<Value>& values, const std::vector<const Node*>& effects = {});
+  // Inside a loop, that of the current iteration.
+  Tensor Get(Value value) const { return results_.at(KeyOf(value)); }
+
+  // From now on, `compute` is called in place of each primitive's own evaluation.
+  using Compute = std::function<Tensor(const Node&, std::span<const Tensor> inputs)>;
+  void Intercept(Compute compute) { compute_ = std::move(compute); }
+
   // Whether a value will not be computed again.
   bool IsKnown(Value value) const;
   void Remember(Value value, Tensor tensor) { Set(value, std::move(tensor)); }
 
  private:
-  void Run(const Region* region, const Dependencies& needed);
-  void Run(const Node& node, const Dependencies& needed);
+  void RunRegion(const Region* region, const Dependencies& needed);
+  void RunNode(const Node& node, const Dependencies& needed);
   void RunBranch(const Node& branch, const Dependencies& needed);
   void RunLoop(const Node& loop, const Dependencies& needed);
   void RunPrimitive(const Node& node);
-
-  Tensor Get(Value value) const { return results_.at(KeyOf(value)); }
   void Set(Value value, Tensor tensor) {
     results_.insert_or_assign(KeyOf(value), std::move(tensor));
   }
 
   std::function<Tensor(const Node&)> input_;
   std::function<void(std::string_view)> print_;
+  Compute compute_ = EvaluatePrimitive;
   absl::flat_hash_map<ValueKey, Tensor> results_;
   // By the loop's body and the value that is recalled: an entry for each iteration.
   std::map<const Region*, std::map<ValueKey, std::vector<Tensor>>> tapes_;

@@ -1,6 +1,7 @@
 // The part of a session that runs requests whose shapes depend on data.
 
 #include "absl/cleanup/cleanup.h"
+#include "compiler/numerics/taint.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
@@ -58,13 +59,23 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
                         [&](const Node& variable) {
                           const VariableState& state = variables_.StateOf(variable);
                           if (!state.has_value() && TestedVariable(variable) == nullptr)
-                            throw Error(Uninitialized({&variable}));
+                            throw Error(Uninitialized({&variable}, variables_));
                           return read[&variable] = state.Copy();
                         },
                     .print = options_.print};
   if (options_.engine == Engine::kCompiled) {
     host.run = [&](const Specialization& piece, const std::vector<Tensor>& feeds) {
       return RunProgram(pieces.emplace_back(compiler_.Compile(piece, compile_options())), feeds);
+    };
+  }
+  if (options_.check_numerics) {
+    host.inspect = [&](const Specialization& graph, std::span<const Tensor> results,
+                       const auto& input) {
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (!numerics::IsFinite(results[i]))
+          throw Error(
+              numerics::ExplainNonFinite({graph, request.fetches, input, CompiledPieces()}, i));
+      }
     };
   }
   std::vector<Request::Feed> feeds = request.feeds;  // For datasets.
@@ -93,6 +104,13 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
   const std::scoped_lock lock(plan.eager->mutex);
   plan.eager->pieces = std::move(pieces);
   return std::move(results.fetches);
+}
+
+numerics::PieceRun SessionState::CompiledPieces() {
+  if (options_.engine != Engine::kCompiled) return nullptr;
+  return [this](const Specialization& piece, const std::vector<Tensor>& feeds) {
+    return RunProgram(compiler_.Compile(piece, compile_options()), feeds);
+  };
 }
 
 Fetched SessionState::RunProgram(const Program& program, const std::vector<Tensor>& feeds) {

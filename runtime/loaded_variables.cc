@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "compiler/missing_feeds.h"
 
 namespace sluice {
 namespace {
@@ -22,7 +23,8 @@ const Node* TestedVariable(const Node& node) {
   return node.store->Find(node.attributes.Get<std::string>("tests"));
 }
 
-Diagnostic Uninitialized(const std::vector<const Node*>& variables, const NeededNodes* needed) {
+Diagnostic Uninitialized(const std::vector<const Node*>& variables, VariableStore& states,
+                         const NeededNodes* needed) {
   Diagnostic diagnostic = {.code = "uninitialized-variable",
                            .message = absl::StrFormat("%s %s needed, but %s no value",
                                                       CountOf(std::ssize(variables), "variable"),
@@ -39,27 +41,62 @@ Diagnostic Uninitialized(const std::vector<const Node*>& variables, const Needed
     }
     const auto op = variable->attributes.GetOr<std::string>("initializer", "");
     if (!op.empty() && std::ranges::count(initializers, op) == 0) initializers.push_back(op);
+    const std::string failure = states.FailureOf(*variable);
+    if (!failure.empty() && diagnostic.notes.empty())
+      diagnostic.notes.push_back("an earlier run was to initialise `" + variable->name +
+                                 "`, but failed: " + failure);
   }
   diagnostic.help = "restore a checkpoint (`--checkpoint`, or `LoadOptions::checkpoint`)";
   if (!initializers.empty())
     diagnostic.help += ", or first run `" + absl::StrJoin(initializers, "` and `") + "` (`--init`)";
+  Request initializing;
+  for (const std::string& name : initializers) {
+    const Node* op = variables[0]->store->Find(name);
+    if (op != nullptr && op->region == nullptr) initializing.targets.push_back(op);
+  }
+  for (const Value feed : MissingFeeds(initializing, NeededNodes(initializing), nullptr)) {
+    diagnostic.related.push_back(
+        SubjectOf(*feed.node(), DescribeFeed(feed.type()) + ", which initialising has to be fed"));
+  }
   return diagnostic;
 }
 
-std::optional<Diagnostic> CheckInitialized(const NeededNodes& needed, VariableStore& states) {
-  std::set<const Node*> provided_for;
+std::vector<const Node*> OverwrittenVariables(const NeededNodes& needed) {
+  std::vector<const Node*> variables;
   for (const Node* node : needed.nodes()) {
-    provided_for.insert(TestedVariable(*node));
     if (node->op->role == Role::kWrite && node->attributes.Has("overwrites") && !node->defect)
-      provided_for.insert(node->inputs[0].node());
+      variables.push_back(node->inputs[0].node());
   }
+  return variables;
+}
+
+void NoteFailedInitializers(const NeededNodes& needed, const Diagnostic& why,
+                            VariableStore& states) {
+  for (const Node* variable : OverwrittenVariables(needed))
+    states.NoteFailure(*variable, why.message);
+}
+
+Diagnostic InitializerLacksFeeds(const std::vector<const Node*>& variables, Diagnostic missing) {
+  missing.message =
+      absl::StrFormat("initialising %s needs %s, which only `Run` can feed",
+                      variables.size() == 1 ? "`" + variables[0]->name + "`"
+                                            : CountOf(std::ssize(variables), "variable"),
+                      CountOf(std::ssize(missing.subjects), "placeholder"));
+  missing.help = "first make a run that uses the variable, or `Set` it";
+  return missing;
+}
+
+std::optional<Diagnostic> CheckInitialized(const NeededNodes& needed, VariableStore& states) {
+  const std::vector<const Node*> overwritten = OverwrittenVariables(needed);
+  std::set<const Node*> provided_for(overwritten.begin(), overwritten.end());
+  for (const Node* node : needed.nodes()) provided_for.insert(TestedVariable(*node));
   std::vector<const Node*> lacking;
   for (const Node* node : needed.nodes()) {
     if (!provided_for.contains(node) && needed.Contains({node, 0}) && IsUnset(*node, states))
       lacking.push_back(node);
   }
   if (lacking.empty()) return std::nullopt;
-  return Uninitialized(lacking, &needed);
+  return Uninitialized(lacking, states, &needed);
 }
 
 void RequireInitialized(const Specialization& graph, const NeededNodes& needed,
@@ -79,7 +116,7 @@ void RequireInitialized(const Specialization& graph, const NeededNodes& needed,
   for (const Node* placeholder : placeholders) {
     if (used.Contains(*placeholder)) lacking.push_back(placeholder->origin);
   }
-  if (!lacking.empty()) throw Error(Uninitialized(lacking, &needed));
+  if (!lacking.empty()) throw Error(Uninitialized(lacking, states, &needed));
 }
 
 bool OnlyInitializes(const Specialization& graph, VariableStore& states) {

@@ -36,6 +36,13 @@ struct Plan {
   };
   mutable Derived derived;
 
+  // What it takes to trace a NaN, if the session checks for them.
+  struct Watched {
+    Specialization graph;
+    std::vector<Value> fetches;
+  };
+  std::optional<Watched> watched;
+
   // If shapes depend on data, the program is only a list of variables, and each run specialises
   // anew.
   struct Eager {

@@ -14,6 +14,12 @@ class Resolver {
   explicit Resolver(const NodeStore& store) : store_(store) {}
 
   void AddFeed(const Feed& feed) {
+    // The error for another graph's value shows its namesake, which need not be called missing too.
+    const Node* given = feed.endpoint.value().node();
+    const Node* own =
+        given != nullptr && given->store != &store_ ? store_.Find(given->name) : nullptr;
+    if (own != nullptr && own->types.size() == 1 && own->types == given->types)
+      request_.feeds.push_back({{own, 0}, {feed.tensor.dtype(), feed.tensor.dims()}, &feed.tensor});
     Attempt([&] {
       request_.feeds.push_back(
           {Find(feed.endpoint, "feed"), {feed.tensor.dtype(), feed.tensor.dims()}, &feed.tensor});
@@ -105,7 +111,11 @@ class Resolver {
     if (node->store != &store_) {
       const std::string message = absl::StrFormat(
           "cannot %s `%s`: it belongs to another graph than the session's", verb, node->name);
-      throw Error(Blame(*node, {.code = "foreign-value", .message = message}));
+      Diagnostic diagnostic = Blame(*node, {.code = "foreign-value", .message = message});
+      if (const Node* own = store_.Find(node->name))
+        diagnostic.related.push_back(
+            SubjectOf(*own, "the one of that name in the session's graph"));
+      throw Error(diagnostic);
     }
     return endpoint.value();
   }
@@ -118,18 +128,23 @@ class Resolver {
 
 }  // namespace
 
-Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const FeedShape> shapes,
+                              absl::Span<const Endpoint> fetches,
                               absl::Span<const Endpoint> targets) const {
   Resolver resolver(graph_.store());
   for (const Feed& feed : feeds) resolver.AddFeed(feed);
+  for (const FeedShape& feed : shapes) resolver.AddFeed(feed);
   return resolver.Finish(fetches, targets);
+}
+
+Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
+                              absl::Span<const Endpoint> targets) const {
+  return Resolve(feeds, {}, fetches, targets);
 }
 
 Request SessionState::Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
                               absl::Span<const Endpoint> targets) const {
-  Resolver resolver(graph_.store());
-  for (const FeedShape& feed : feeds) resolver.AddFeed(feed);
-  return resolver.Finish(fetches, targets);
+  return Resolve({}, feeds, fetches, targets);
 }
 
 }  // namespace sluice

@@ -32,6 +32,7 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      const RunOptions& options) const {
   return CatchErrors([&]() -> absl::StatusOr<Fetched> {
     const Interruption interruption(options.stop_token, options.deadline);
+    state_->WatchGrowth();
     const Request request = state_->Resolve(feeds, fetches, targets);
     const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
     Interruption::Check();
@@ -44,6 +45,14 @@ absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpo
   return CatchErrors([&] {
     const Request request = state_->Resolve(feeds, fetches, targets);
     return ToStatus(state_->Check(request, NeededNodes(request)));
+  });
+}
+
+absl::StatusOr<std::vector<Value>> Session::RequiredFeeds(absl::Span<const Endpoint> fetches,
+                                                          absl::Span<const Endpoint> targets,
+                                                          absl::Span<const Feed> given) const {
+  return CatchErrors([&]() -> absl::StatusOr<std::vector<Value>> {
+    return state_->RequiredFeeds(state_->Resolve(given, fetches, targets));
   });
 }
 

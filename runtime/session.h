@@ -12,6 +12,7 @@
 #include "core/diagnostic.h"
 #include "frontend/graph.h"
 #include "runtime/callable.h"
+#include "runtime/warnings.h"
 
 namespace sluice {
 
@@ -61,6 +62,9 @@ struct SessionOptions {
   // Takes each line of a `Print`, during the run, and must not use the session. By default, lines
   // go to the standard error stream.
   std::function<void(std::string_view line)> print;
+  // A run fails if a NaN or an infinity reaches a fetch or a variable, and says where it arose.
+  bool check_numerics = false;
+  WarningOptions warnings;
 };
 
 // One kernel's part in a run.
@@ -96,6 +100,12 @@ class Session {
   // What `Run` would say of these names and feeds, with nothing compiled or computed.
   absl::Status Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                      absl::Span<const Endpoint> targets = {}) const;
+
+  // The placeholders that such a run would have to be fed now, besides `given`, in order of
+  // definition. A bool that is given rules out the placeholders of the other branch.
+  absl::StatusOr<std::vector<Value>> RequiredFeeds(absl::Span<const Endpoint> fetches,
+                                                   absl::Span<const Endpoint> targets = {},
+                                                   absl::Span<const Feed> given = {}) const;
 
   // Does ahead of time all that `Run` does but the computation.
   absl::StatusOr<Callable> Prepare(absl::Span<const FeedShape> feeds,

@@ -4,10 +4,13 @@
 
 #include "compiler/feed_check.h"
 #include "frontend/basic_ops.h"
+#include "frontend/run_checks.h"
 #include "ops/primitives/strided.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
+#include "runtime/data/input_check.h"
 #include "runtime/loaded_variables.h"
+#include "runtime/numerics_guard.h"
 
 namespace sluice {
 namespace {
@@ -47,12 +50,32 @@ SessionState::~SessionState() = default;
 
 std::vector<Diagnostic> SessionState::CheckWithoutIterators(const Request& request,
                                                             const NeededNodes& needed) {
-  std::vector<Diagnostic> errors = CheckRequest(request, needed, [&](const Node& variable) {
-    return !variables_.StateOf(variable).has_value();
-  });
+  std::vector<Diagnostic> errors = CheckRequest(request, needed, UnsetVariables());
   if (std::optional<Diagnostic> lacking = CheckInitialized(needed, variables_))
     errors.push_back(*std::move(lacking));
   return errors;
+}
+
+LacksValue SessionState::UnsetVariables() {
+  return [this](const Node& variable) { return !variables_.StateOf(variable).has_value(); };
+}
+
+std::vector<Value> SessionState::RequiredFeeds(const Request& request) {
+  std::map<int64_t, Value> missing;
+  data::CheckWithBoundFeeds(request, NeededNodes(request),
+                            [&](const Request& part, const NeededNodes& needed) {
+                              for (const Value feed : MissingFeeds(part, needed, UnsetVariables()))
+                                missing[feed.node()->id] = feed;
+                              return std::vector<Diagnostic>();
+                            });
+  std::vector<Value> feeds;
+  for (const auto& [id, feed] : missing) feeds.push_back(feed);
+  return feeds;
+}
+
+void SessionState::WatchGrowth() {
+  if (std::optional<Diagnostic> warning = growth_.Observe(graph_.store()))
+    warnings_.Raise({*std::move(warning)});
 }
 
 std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
@@ -61,6 +84,8 @@ std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
   if (auto plan = plans_.Find(request)) return plan;
 
   std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
+  if (std::optional<Diagnostic> warning = recompilations_.Observe(request, plan->assumed_feeds))
+    warnings_.Raise({*std::move(warning)});
   plans_.Add(request, plan);
   return plan;
 }
@@ -79,8 +104,11 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
                                                    const CompileOptions& options) {
   const NeededNodes needed(request);
   if (data::HasHostOps(needed)) return MakeHostPlan(request, needed);
-  if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty())
+  if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty()) {
+    NoteFailedInitializers(needed, errors.front(), variables_);
     throw Error(std::move(errors));
+  }
+  warnings_.Raise(WarningsFor(needed));
   const auto plan = std::make_shared<Plan>();
   Specialization graph;
   try {
@@ -91,6 +119,7 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
   }
   RequireInitialized(graph, needed, variables_);
   plan->assumed_feeds = graph.assumed_feeds;
+  if (options_.check_numerics) plan->watched = {graph, request.fetches};
   std::vector<const Node*> variables;
   for (const auto& variable : graph.variables) variables.push_back(variable.placeholder->origin);
   AddVariables(*plan, variables, request);
@@ -141,6 +170,9 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
   if (computed.empty()) return;
   std::ranges::copy_if(feeds, std::back_inserter(request.feeds),
                        [](const Request::Feed& feed) { return feed.tensor != nullptr; });
+  if (std::optional<Diagnostic> missing =
+          ReportMissingFeeds(request, NeededNodes(request), UnsetVariables()))
+    throw Error(InitializerLacksFeeds(computed, *std::move(missing)));
   const std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
   if (plan->host) {
     throw Error(Blame(*plan->host->ops.front(),
@@ -175,7 +207,7 @@ Tensor SessionState::Get(const Endpoint& variable) {
   const Node& node = FindVariable(variable);
   VariableState& state = variables_.StateOf(node);
   if (!state.has_value()) {
-    if (!HasInitializer(node)) throw Error(Uninitialized({&node}));
+    if (!HasInitializer(node)) throw Error(Uninitialized({&node}, variables_));
     const std::scoped_lock lock(planning_);
     Initialize({&node}, {});
   }
@@ -228,12 +260,15 @@ void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> input
                ? outputs[slot].data
                : plan.derived.tensors[slot - outputs.size()].mutable_bytes().data();
   };
+  std::optional<NumericsGuard> guard;
+  if (plan.watched) guard.emplace(plan);
   if (plan.reference) {
     ExecuteReference(plan, inputs, outputs);
   } else {
     RefreshDerived(plan, address);
     executor_.Run(plan.program, address, seconds);
   }
+  if (guard) guard->Check(inputs, outputs, CompiledPieces());
   for (size_t i = 0; i < plan.variables.size(); ++i) {
     if (plan.program.variables[i].is_written) plan.variables[i]->MarkWritten();
   }

@@ -5,10 +5,14 @@
 
 #include <deque>
 #include "compiler/compiler.h"
+#include "compiler/missing_feeds.h"
+#include "compiler/numerics/replay.h"
+#include "runtime/churn.h"
 #include "runtime/executor.h"
 #include "runtime/plan_cache.h"
 #include "runtime/session.h"
 #include "runtime/step_gate.h"
+#include "runtime/warning_log.h"
 
 namespace sluice {
 
@@ -36,6 +40,13 @@ class SessionState {
                   absl::Span<const Endpoint> targets) const;
   Request Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
                   absl::Span<const Endpoint> targets) const;
+
+  Request Resolve(absl::Span<const Feed> feeds, absl::Span<const FeedShape> shapes,
+                  absl::Span<const Endpoint> fetches, absl::Span<const Endpoint> targets) const;
+
+  std::vector<Value> RequiredFeeds(const Request& request);
+  // Warns if the graph keeps growing between calls.
+  void WatchGrowth();
 
   // All that is wrong with a request, as far as that shows without its shapes.
   std::vector<Diagnostic> Check(const Request& request, const NeededNodes& needed);
@@ -75,6 +86,9 @@ class SessionState {
   Fetched RunWithHostOps(const Plan& plan, const Request& request);
   void ExecuteWithHostOps(const Plan& plan, absl::Span<const InputBuffer> inputs,
                           absl::Span<const OutputBuffer> outputs);
+  LacksValue UnsetVariables();
+  // Null for the reference engine.
+  numerics::PieceRun CompiledPieces();
   Fetched RunEagerly(const Plan& plan, const Request& request);
   Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds);
 
@@ -103,6 +117,9 @@ class SessionState {
   VariableStore variables_;
   StepGate step_gate_;
   PlanCache plans_;
+  WarningLog warnings_{options_.warnings};
+  GrowthWatch growth_;
+  RecompilationWatch recompilations_;
   std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
   std::unique_ptr<data::HostOps> host_ops_;  // Last, as its threads use the rest.
 };

@@ -42,6 +42,17 @@ VariableState& VariableStore::StateOf(const Node& variable) {
   return states_[&variable];
 }
 
+std::string VariableStore::FailureOf(const Node& variable) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = failures_.find(&variable);
+  return entry != failures_.end() ? entry->second : "";
+}
+
+void VariableStore::NoteFailure(const Node& variable, std::string why) {
+  const std::scoped_lock lock(mutex_);
+  failures_[&variable] = std::move(why);
+}
+
 VariableLocks::VariableLocks(std::span<VariableState* const> states,
                              std::span<const Program::Variable> uses)
     : states_(states), uses_(uses) {

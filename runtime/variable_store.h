@@ -6,6 +6,7 @@
 #include <shared_mutex>
 #include <span>
 
+#include <string>
 #include "core/program.h"
 
 namespace sluice {
@@ -45,9 +46,14 @@ class VariableStore {
   // It stays where it is for the life of the store.
   VariableState& StateOf(const Node& variable);
 
+  // Why the last run that was to give a variable its first value did not; empty if there was none.
+  std::string FailureOf(const Node& variable);
+  void NoteFailure(const Node& variable, std::string why);
+
  private:
   std::mutex mutex_;
   std::map<const Node*, VariableState> states_;
+  std::map<const Node*, std::string> failures_;
 };
 
 // Holds a run's variables, as a reader or a writer of each. Every plan lists them in order of

@@ -65,6 +65,7 @@
 #include "ops/sorting.h"
 #include "runtime/callable.h"
 #include "runtime/data/queue_runner.h"
+#include "runtime/dry_run.h"
 #include "runtime/run_options.h"
 #include "runtime/session.h"
 #include "runtime/train/checkpoint.h"
@@ -72,4 +73,5 @@
 #include "runtime/train/hooks.h"
 #include "runtime/train/model_spec.h"
 #include "runtime/train/summaries.h"
+#include "runtime/warnings.h"
 // IWYU pragma: end_exports

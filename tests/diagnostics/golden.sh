@@ -1,24 +1,54 @@
 #!/usr/bin/env bash
-# golden.sh check GOLDEN PROGRAM...   holds each program's diagnostic against a golden file
-# golden.sh update PROGRAM            writes a golden file for each mistake that it can make
+# golden.sh PROGRAM...         holds each program's diagnostics against the golden files, and the
+#                              manual's examples against those
+# golden.sh --update PROGRAM   writes both again
 set -euo pipefail
 
-# Compilers disagree on columns, so those and the carets under them are left out.
-diagnose() {
-  "$1" "$2" | sed -E -e 's/^( +--> .*:[0-9]+):[0-9]+$/\1/' -e '/^ +\| +\^$/d' -e 's/^( +\|) +\^/\1 ^/'
+TMPDIR=$(mktemp -d)
+export TMPDIR
+trap 'rm -r "$TMPDIR"' EXIT
+
+# Compilers disagree on columns.
+without_columns() {
+  sed -E -e 's/^( +--> .*:[0-9]+):[0-9]+$/\1/' -e 's/^( +\|) +\^/\1 ^/'
 }
 
-if [[ $1 == update ]]; then
-  for mistake in $("$2"); do
-    diagnose "$2" "$mistake" >"$BUILD_WORKSPACE_DIRECTORY/tests/diagnostics/golden/$mistake.txt"
-  done
+# diagnose PROGRAM FOLDER writes a file for each mistake. It runs a copy, as g++'s programs show no
+# lines from sources that are newer than they are.
+diagnose() {
+  local mistake
+  cp "$1" "$TMPDIR/program"
+  rm -rf "$2"
+  mkdir "$2"
+  for mistake in $("$TMPDIR/program"); do "$TMPDIR/program" "$mistake" 2>"$2/$mistake.txt"; done
+}
+
+# The manual, with each block that is headed `<!-- example: NAME -->` taken from the golden files.
+manual() {
+  awk -v folder="$1/tests/diagnostics/golden" '
+    /^<!-- example: / { file = folder "/" $3 ".txt" }
+    /^```/ && inside { inside = 0; file = "" }
+    !inside { print }
+    /^```/ && file != "" { inside = 1; while ((getline line < file) > 0) print line; close(file) }
+  ' "$1/docs/diagnostics.md"
+}
+
+if [[ $1 == --update ]]; then
+  diagnose "$2" "$BUILD_WORKSPACE_DIRECTORY/tests/diagnostics/golden"
+  manual "$BUILD_WORKSPACE_DIRECTORY" >"$TMPDIR/manual"
+  cp "$TMPDIR/manual" "$BUILD_WORKSPACE_DIRECTORY/docs/diagnostics.md"
   exit
 fi
 
-golden=$2
-for program in "${@:3}"; do
-  if ! diagnose "$program" "$(basename "$golden" .txt)" | diff -u "$golden" -; then
-    echo "$program differs; if it is right, use: bazel run //tests/diagnostics:update"
-    exit 1
-  fi
+whole() {
+  (cd "$1" && tail -n +1 -- *.txt) | without_columns
+}
+
+status=0
+for program in "$@"; do
+  diagnose "$program" "$TMPDIR/actual"
+  diff -u <(whole tests/diagnostics/golden) --label "$program" <(whole "$TMPDIR/actual") || status=1
 done
+diff -u docs/diagnostics.md <(manual .) || status=1
+((status == 0)) || echo "if the new output is right, use: bazel run //tests/diagnostics:update"
+exit "$status"

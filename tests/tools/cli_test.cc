@@ -112,6 +112,45 @@ TEST_F(CliTest, ConvertWritesAModelThatRunsTheSame) {
   EXPECT_TRUE(Refuses("convert model", kBadUsage, "--out"));
 }
 
+TEST_F(CliTest, CheckNeedsOnlyNamesOrShapes) {
+  EXPECT_EQ(Output("check model --feed x --feed k=2"), "no errors\n");
+  EXPECT_EQ(Output("check model --shape x=?,2 --feed k --format json"),
+            "{\"errors\":0,\"warnings\":0}\n");
+  EXPECT_TRUE(Refuses("check model --feed x", kDiagnosed, "needs 1 placeholder"));
+  EXPECT_TRUE(Refuses("check model --shape x=?,3 --feed k", kDiagnosed, "axis 1 must have size 2"));
+  EXPECT_TRUE(Refuses("check model --feed y", kDiagnosed, "cannot feed `y`"));
+}
+
+TEST_F(CliTest, CheckAndRunLookAtTheInitializersToo) {
+  folder.Write("state", NodeText("v", "VariableV2", {}, "dtype=DT_FLOAT shape=<2>") +
+                            NodeText("first", "Placeholder", {}, "dtype=DT_FLOAT shape=<2>") +
+                            NodeText("init", "Assign", {"v", "first"}) + kModel +
+                            NodeText("sum", "Add", {"v", "k"}));
+  EXPECT_EQ(Output("check state --init init --fetch sum --feed first --feed k"), "no errors\n");
+  EXPECT_TRUE(Refuses("check state --fetch sum --feed k", kDiagnosed,
+                      "`first`: f32[2], which initialising"));
+  for (const char* needed : {"running `init` needs 1", "fetching `sum` needs 1"})
+    EXPECT_TRUE(Refuses("run state --init init --fetch sum", kDiagnosed, needed));
+}
+
+TEST_F(CliTest, WarningsCanBeAllowedOrDenied) {
+  folder.Write("square", kModel + NodeText("product", "MatMul", {"x", "x"}));
+  const std::string command = "check square --fetch product --feed x --format json";
+  const Outcome warned = Sluice(command);
+  EXPECT_EQ(warned.status, 0);
+  EXPECT_EQ(json::parse(warned.err)["diagnostics"][0]["severity"], "warning");
+  EXPECT_EQ(Sluice(command + " --allow warnings").err, "");
+  EXPECT_EQ(Sluice(command + " --deny likely-shape-mismatch").status, kDiagnosed);
+  EXPECT_TRUE(Refuses("run" + kFed + " --deny likely", kBadUsage, "likely-shape-mismatch"));
+}
+
+TEST_F(CliTest, RunChecksNumericsOnRequest) {
+  const std::string command = "run model --feed 'x=[[1, 3e38]]' --feed k=3";
+  EXPECT_THAT(Output(command), HasSubstr("inf"));
+  EXPECT_TRUE(Refuses(command + " --check-numerics", kDiagnosed,
+                      "an infinity from `scaled` reaches `result`"));
+}
+
 TEST_F(CliTest, RunPrintsJson) {
   EXPECT_EQ(json::parse(Output("run model --feed 'x=[[1.5, inf]]' --feed k=1 --format json")),
             json::parse(R"({"fetches": [

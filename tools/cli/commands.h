@@ -49,6 +49,7 @@ struct Options {
 
 absl::Status Run(const Options& options, const Console& console);
 absl::Status Bench(const Options& options, const Console& console);
+absl::Status Check(const Options& options, const Console& console);
 absl::Status Inspect(const Options& options, const Console& console);
 absl::Status Convert(const Options& options, const Console& console);
 absl::Status Compile(const Options& options, const Console& console);

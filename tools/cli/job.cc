@@ -8,19 +8,6 @@
 namespace sluice::cli {
 namespace {
 
-// Without repeats, as each name is a key of the output.
-std::vector<std::string> FetchNames(const Options& options, const Graph& graph) {
-  std::vector<std::string> names;
-  const auto add = [&](const std::string& name) {
-    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-  };
-  for (const std::string& name : options.fetches) add(name);
-  if (options.fetches.empty() && options.targets.empty()) {
-    for (const GraphSummary::Port& output : Summarize(graph).outputs) add(output.name);
-  }
-  return names;
-}
-
 // A graph can start with a checkpoint's variables, but only a session has positions.
 absl::Status ResumeIterators(const Options& options, const Session& session) {
   const std::optional<std::filesystem::path>& path = options.load.checkpoint;
@@ -31,11 +18,32 @@ absl::Status ResumeIterators(const Options& options, const Session& session) {
 
 }  // namespace
 
+Goals GoalsOf(const Options& options, const Graph& graph) {
+  Goals goals = {.targets = {options.targets.begin(), options.targets.end()}};
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(goals.fetches, name) == 0) goals.fetches.push_back(name);
+  };
+  std::ranges::for_each(options.fetches, add);
+  if (!goals.empty()) return goals;
+  for (const GraphSummary::Port& output : Summarize(graph).outputs) add(output.name);
+  if (const Signature* signature = graph.signature())
+    goals.targets.assign(signature->targets.begin(), signature->targets.end());
+  return goals;
+}
+
+std::vector<PlannedRun> AfterInits(const Options& options, const PlannedRun& last) {
+  std::vector<PlannedRun> runs;
+  for (const std::string& init : options.inits)
+    runs.push_back({.feeds = last.feeds, .assumed = last.assumed, .targets = {init}});
+  runs.push_back(last);
+  return runs;
+}
+
 absl::StatusOr<Job> Job::Open(const Options& options) {
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
-  const std::vector<std::string> names = FetchNames(options, *graph);
-  if (names.empty() && options.targets.empty()) {
+  const Goals goals = GoalsOf(options, *graph);
+  if (goals.empty()) {
     return ToStatus({{.code = "nothing-to-run",
                       .message = "`" + options.model + "` declares no outputs",
                       .help = "say what to compute with `--fetch` or `--target`"}});
@@ -44,9 +52,9 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
   Job job = {.graph = *graph,
              .session = Session(*graph, options.session),
              .feeds = std::move(given.feeds),
-             .fetches = {names.begin(), names.end()},
-             .fetch_names = names,
-             .targets = {options.targets.begin(), options.targets.end()}};
+             .fetches = {goals.fetches.begin(), goals.fetches.end()},
+             .fetch_names = goals.fetches,
+             .targets = goals.targets};
 
   if (!given.problems.empty()) {
     for (Diagnostic& other : Diagnostics(job.session.Check(job.feeds, job.fetches, job.targets))) {
@@ -59,7 +67,13 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
     return resumed;
   for (const std::string& init : options.inits) {
     const absl::StatusOr<Fetched> done = job.session.Run(job.feeds, {}, {init});
-    if (!done.ok()) return done.status();
+    if (done.ok()) continue;
+    // What the runs after it lack comes in the same report.
+    const absl::Status foreseen = ToStatus(Diagnose(
+        *graph,
+        AfterInits(options, {.feeds = job.feeds, .fetches = job.fetches, .targets = job.targets}),
+        {.others = WarningLevel::kAllow}));
+    return foreseen.ok() ? done.status() : foreseen;
   }
   return job;
 }

@@ -8,6 +8,18 @@
 
 namespace sluice::cli {
 
+// What a command line asks for: its fetches and targets, or else the model's own.
+struct Goals {
+  std::vector<std::string> fetches;  // Without repeats, as each name is a key of the output.
+  std::vector<Endpoint> targets;
+
+  bool empty() const { return fetches.empty() && targets.empty(); }
+};
+Goals GoalsOf(const Options& options, const Graph& graph);
+
+// A run for each `--init`, with the feeds of `last`, and then that.
+std::vector<PlannedRun> AfterInits(const Options& options, const PlannedRun& last);
+
 // What the commands share: the model, loaded, with its feeds read and its `--init` ops run.
 struct Job {
   Graph graph;

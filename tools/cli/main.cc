@@ -99,11 +99,24 @@ CLI::App& AddFeedOptions(CLI::App& command, Options& options) {
   return command;
 }
 
+void AddWarningOptions(CLI::App& command, WarningOptions& warnings) {
+  std::vector<std::string> codes = WarningCodes();
+  codes.emplace_back("warnings");
+  const auto add = [&](const char* flag, const char* help, WarningLevel level) {
+    AddRepeatable(command, flag, "CODE", help, [&warnings, level](const std::string& code) {
+      (code == "warnings" ? warnings.others : warnings.levels[code]) = level;
+    })->check(CLI::IsMember(codes).description(""));
+  };
+  add("--allow", "Silence a warning, or all `warnings`", WarningLevel::kAllow);
+  add("--deny", "Make a warning, or all `warnings`, an error", WarningLevel::kDeny);
+}
+
 CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
                      Options& options) {
   CLI::App& command = AddFeedOptions(AddModelCommand(app, name, help, options), options);
   AddNames(command, "--fetch", "TENSOR", "Compute this", options.fetches);
   AddNames(command, "--target", "OP", "Run this for its effects", options.targets);
+  AddWarningOptions(command, options.session.warnings);
   AddChoice(command, "--device", {"cpu"}, "Where the model runs");
   command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
       ->type_name("NAME");
@@ -118,6 +131,8 @@ CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Option
       ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
   AddPath(command, "-o,--out", "FILE.npz", "Save the last step's fetches", options.out);
+  command.add_flag("--check-numerics", options.session.check_numerics,
+                   "Fail at the first NaN or infinity that reaches a result");
   AddChoice(command, "--engine", {"compiled", "reference"}, "The reference engine is slow")
       ->each([&](const std::string& engine) {
         options.session.engine = engine == "reference" ? Engine::kReference : Engine::kCompiled;
@@ -125,14 +140,10 @@ CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Option
   return command;
 }
 
-CLI::App& AddViewOptions(CLI::App& command, Options& options) {
-  CLI::Option* html =
-      AddPath(command, "--html", "FILE", "Draw the graph as a web page", options.html);
-  command.add_flag("--dot", options.dot, "Print the graph for Graphviz")->excludes(html);
-  AddRepeatable(command, "--fetch", "TENSOR", "Mark what this needs",
-                [&](const std::string& name) { options.fetches.push_back(name); });
-  AddRepeatable(command, "--target", "OP", "Mark what this needs",
-                [&](const std::string& name) { options.targets.push_back(name); });
+// For the commands that run nothing, and so can do with a feed's name alone.
+void AddImaginedRunOptions(CLI::App& command, const std::string& verb, Options& options) {
+  AddNames(command, "--fetch", "TENSOR", verb + " what this needs", options.fetches);
+  AddNames(command, "--target", "OP", verb + " what this needs", options.targets);
   AddPath(command, "--feeds", "FILE.npz", "Count each array as fed", options.feeds_file);
   AddRepeatable(command, "--feed", "NAME[=VALUE]", "Count this as fed",
                 [&](const std::string& text) {
@@ -140,6 +151,23 @@ CLI::App& AddViewOptions(CLI::App& command, Options& options) {
                     return options.assumed_fed.push_back(text);
                   options.feeds.push_back(ParseAssignment("--feed", text));
                 });
+}
+
+CLI::App& AddCheckOptions(CLI::App& command, Options& options) {
+  AddImaginedRunOptions(command, "Check", options);
+  command.add_flag("--cast", options.cast, "Convert arrays to the types that they feed");
+  AddRepeatable(command, "--shape", "NAME=1,?,3", "Count this as fed, with these sizes",
+                [&](const std::string& text) { options.shapes.push_back(ParseShape(text)); });
+  AddNames(command, "--init", "OP", "Check this first, as a run of its own", options.inits);
+  AddWarningOptions(command, options.session.warnings);
+  return command;
+}
+
+CLI::App& AddViewOptions(CLI::App& command, Options& options) {
+  CLI::Option* html =
+      AddPath(command, "--html", "FILE", "Draw the graph as a web page", options.html);
+  command.add_flag("--dot", options.dot, "Print the graph for Graphviz")->excludes(html);
+  AddImaginedRunOptions(command, "Mark", options);
   command.callback([&] {
     for (const char* flag : {"--fetch", "--target", "--feeds", "--feed"}) {
       if (command.count(flag) > 0 && !options.html && !options.dot)
@@ -177,6 +205,7 @@ Diagnostic UsageError(const CLI::App& app, const CLI::ParseError& error,
 
 int Main(std::span<char*> arguments, const Console& console) {
   Options options;
+  options.session.warnings.report = [&](const Diagnostic& warning) { console.Report({warning}); };
   CLI::App app("Checks, compiles and runs computation graphs.", "sluice");
   app.set_version_flag("--version", std::string("sluice ") + kSluiceVersion, "Print the version");
   app.require_subcommand(1);
@@ -188,6 +217,10 @@ int Main(std::span<char*> arguments, const Console& console) {
   CLI::App& bench = AddRunOptions(AddCommand(app, "bench", "Time a model", options),
                                   "Time at least so many runs", options);
   bench.add_flag("--profile", options.profile, "Give the time of each kernel too");
+
+  const CLI::App& check = AddCheckOptions(
+      AddModelCommand(app, "check", "Find what is wrong with a run, without running it", options),
+      options);
 
   const CLI::App& inspect =
       AddViewOptions(AddModelCommand(app, "inspect",
@@ -224,6 +257,7 @@ int Main(std::span<char*> arguments, const Console& console) {
   auto* command = Compile;
   if (run.parsed()) command = Run;
   if (bench.parsed()) command = Bench;
+  if (check.parsed()) command = Check;
   if (inspect.parsed()) command = Inspect;
   if (convert.parsed()) command = Convert;
   const absl::Status status = command(options, console);
