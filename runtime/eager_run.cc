@@ -65,7 +65,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
                     .print = options_.print};
   if (options_.engine == Engine::kCompiled) {
     host.run = [&](const Specialization& piece, const std::vector<Tensor>& feeds) {
-      return RunProgram(pieces.emplace_back(compiler_.Compile(piece, compile_options())), feeds);
+      return RunProgram(pieces.emplace_back(Compile(piece, compile_options())), feeds);
     };
   }
   if (options_.check_numerics) {
@@ -109,7 +109,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
 numerics::PieceRun SessionState::CompiledPieces() {
   if (options_.engine != Engine::kCompiled) return nullptr;
   return [this](const Specialization& piece, const std::vector<Tensor>& feeds) {
-    return RunProgram(compiler_.Compile(piece, compile_options()), feeds);
+    return RunProgram(Compile(piece, compile_options()), feeds);
   };
 }
 

@@ -6,6 +6,7 @@
 #include "core/collectives.h"
 #include "core/error.h"
 #include "core/interruption.h"
+#include "runtime/tracing.h"
 
 namespace sluice {
 namespace {
@@ -20,6 +21,8 @@ struct HostState {
   std::span<double> seconds;
   Clock::time_point last_launch_end;
   std::exception_ptr all_reduce_failure;
+  TracedRun* traced = TracedRun::Current();
+  size_t first_traced_launch = 0;
 };
 
 void ParallelFor(const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
@@ -29,10 +32,12 @@ void ParallelFor(const Host* host, KernelFunction kernel, const void* arguments,
 
 void LaunchDone(const Host* host, int64_t launch) {
   HostState& state = *static_cast<HostState*>(host->state);
-  if (launch >= std::ssize(state.seconds)) return;
   const Clock::time_point now = Clock::now();
-  state.seconds[launch] += std::chrono::duration<double>(now - state.last_launch_end).count();
-  state.last_launch_end = now;
+  const Clock::time_point start = std::exchange(state.last_launch_end, now);
+  if (launch < std::ssize(state.seconds))
+    state.seconds[launch] += std::chrono::duration<double>(now - start).count();
+  if (state.traced != nullptr)
+    state.traced->RecordLaunch(state.first_traced_launch + launch, start, now);
 }
 
 template <typename Words>
@@ -143,9 +148,9 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }
 
-  HostState state = {segment, workspace.tapes,
-                     pool_,   print_,
-                     seconds, seconds.empty() ? Clock::time_point() : Clock::now()};
+  HostState state = {segment, workspace.tapes, pool_, print_, seconds};
+  if (state.traced != nullptr) state.first_traced_launch = state.traced->AddLaunchesOf(segment);
+  if (state.traced != nullptr || !seconds.empty()) state.last_launch_end = Clock::now();
   const Host host = {buffers.data(),
                      segment.kernels.data(),
                      ParallelFor,

@@ -1,14 +1,17 @@
 #include "runtime/plan_cache.h"
 
 #include <algorithm>
+#include "runtime/tracing.h"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kMaxPlans = 128;
 
+// A traced run has a plan of its own, whose step reports each launch.
 std::vector<int64_t> KeyOf(const Request& request) {
-  std::vector<int64_t> key = {std::ssize(request.feeds), std::ssize(request.fetches)};
+  std::vector<int64_t> key = {std::ssize(request.feeds), std::ssize(request.fetches),
+                              TracedRun::Current() != nullptr ? 1 : 0};
   for (const auto& [value, type, tensor] : request.feeds) {
     key.insert(key.end(), {value.node()->id, value.index(), static_cast<int64_t>(type.dtype),
                            std::ssize(type.dims)});

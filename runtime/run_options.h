@@ -10,14 +10,17 @@
 
 namespace sluice {
 
-// Either of these stops a run that has not started to compute, waits for a queue or an iterator, or
-// is in a loop. Its status is then `kDeadlineExceeded` or `kCancelled`, and no variable has
-// changed.
+class Trace;
+
+// The deadline or the token stops a run that has not started to compute, waits for a queue or an
+// iterator, or is in a loop. Its status is then `kDeadlineExceeded` or `kCancelled`, and no
+// variable has changed.
 //
 //   session.Run({}, {batch}, {}, {.deadline = std::chrono::steady_clock::now() + 2s});
 struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::stop_token stop_token;
+  Trace* trace = nullptr;  // Gets the times of the run's kernels.
 };
 
 // Whether the run only found an iterator at its end, or a queue closed with too few elements.

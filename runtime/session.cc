@@ -5,6 +5,7 @@
 #include "ops/data/queue.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/session_state.h"
+#include "runtime/tracing.h"
 
 namespace sluice {
 namespace {
@@ -33,6 +34,7 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
   return CatchErrors([&]() -> absl::StatusOr<Fetched> {
     const Interruption interruption(options.stop_token, options.deadline);
     state_->WatchGrowth();
+    const TracedRun traced(options.trace);
     const Request request = state_->Resolve(feeds, fetches, targets);
     const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
     Interruption::Check();

@@ -11,6 +11,7 @@
 #include "runtime/data/input_check.h"
 #include "runtime/loaded_variables.h"
 #include "runtime/numerics_guard.h"
+#include "runtime/tracing.h"
 
 namespace sluice {
 namespace {
@@ -83,6 +84,7 @@ std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
   const std::scoped_lock lock(planning_);
   if (auto plan = plans_.Find(request)) return plan;
 
+  const TraceSpan span("plan");
   std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
   if (std::optional<Diagnostic> warning = recompilations_.Observe(request, plan->assumed_feeds))
     warnings_.Raise({*std::move(warning)});
@@ -125,7 +127,7 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
   AddVariables(*plan, variables, request);
   if (options_.engine == Engine::kCompiled &&
       (options.profile || !OnlyInitializes(graph, variables_))) {
-    plan->program = compiler_.Compile(graph, options);
+    plan->program = Compile(graph, options);
   } else {
     plan->program = SignatureOf(graph);
     plan->reference = std::move(graph);
@@ -134,6 +136,12 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
     plan->derived.tensors.push_back(Tensor::Uninitialized(dtype, dims));
   plan->derived.versions.resize(variables.size());
   return plan;
+}
+
+Program SessionState::Compile(const Specialization& graph, CompileOptions options) {
+  const TraceSpan span("compile");
+  options.profile |= TracedRun::Current() != nullptr;
+  return compiler_.Compile(graph, options);
 }
 
 void SessionState::AddVariables(Plan& plan, const std::vector<const Node*>& variables,

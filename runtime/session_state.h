@@ -101,6 +101,7 @@ class SessionState {
   void Initialize(const std::vector<const Node*>& variables,
                   const std::vector<Request::Feed>& feeds);
 
+  Program Compile(const Specialization& graph, CompileOptions options);
   const Node& FindVariable(const Endpoint& endpoint) const;
   void ExecuteReference(const Plan& plan, absl::Span<const InputBuffer> inputs,
                         absl::Span<const OutputBuffer> outputs) const;

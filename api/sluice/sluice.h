@@ -68,6 +68,7 @@
 #include "runtime/dry_run.h"
 #include "runtime/run_options.h"
 #include "runtime/session.h"
+#include "runtime/trace.h"
 #include "runtime/train/checkpoint.h"
 #include "runtime/train/estimator.h"
 #include "runtime/train/hooks.h"

@@ -71,8 +71,8 @@ class PageData {
 
   std::string ToJson() {
     const auto number = [](int value) { return value; };
-    std::string json =
-        absl::StrCat(R"({"title":)", Text(outline_.title), R"(,"hasRun":)", outline_.has_run);
+    std::string json = absl::StrCat(R"({"title":)", Text(outline_.title), R"(,"hasRun":)",
+                                    outline_.has_run ? "true" : "false");
     const auto add = [&](const char* key, const std::string& value) {
       absl::StrAppend(&json, ",\n\"", key, "\":", value);
     };

@@ -104,7 +104,8 @@ class ScopeTree {
     for (const Entry& entry : outline_.entries) {
       if (entry.group != kNone) ++children[entry.group];
     }
-    for (size_t i = groups.size() - 1; i > 0; --i) children[groups[i].parent] += children[i] > 0;
+    for (size_t i = groups.size() - 1; i > 0; --i)
+      children[groups[i].parent] += children[i] > 0 ? 1 : 0;
 
     std::vector<int> home(groups.size());
     std::vector<std::string> prefix(groups.size());

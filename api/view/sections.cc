@@ -81,7 +81,7 @@ class Divider {
       int last = i;
       for (const int user : tree_.items[row_[i]].users) {
         last = std::max(last, position_[user]);
-        forks_[i + 1] += position_[user] > i;
+        if (position_[user] > i) ++forks_[i + 1];
       }
       ++widths_[i + 1];
       --widths_[last + 1];

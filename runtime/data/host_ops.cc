@@ -2,6 +2,7 @@
 
 #include "ops/data/recording.h"
 #include "runtime/data/input_check.h"
+#include "runtime/tracing.h"
 
 namespace sluice::data {
 namespace {
@@ -46,6 +47,7 @@ std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue) 
 
 std::vector<Tensor> HostOps::Perform(const Node& node, std::vector<Tensor> operands,
                                      const std::vector<Request::Feed>& feeds) {
+  const TraceSpan span(node.name);
   try {
     std::vector<Tensor> results = Dispatch(node, std::move(operands), feeds);
     CheckResults(node, results);

@@ -72,6 +72,23 @@ TEST_F(CliTest, RunPrintsTheModelsOutputsOrTheFetches) {
   EXPECT_EQ(Output("run" + kFed + " --init scaled --target result"), "");
 }
 
+TEST_F(CliTest, ATraceHasEachStepOfARunOrOneWarmStepOfABench) {
+  const auto events = [&] {
+    std::string names;
+    const json trace = json::parse(folder.Read("trace"));
+    for (const json& event : trace["traceEvents"]) {
+      if (event["ph"] == "X") names += event["name"].get<std::string>() + "; ";
+    }
+    return names;
+  };
+  EXPECT_EQ(Output("run" + kFed + " --steps 2 --trace trace"), "result: f32[1, 2] [[3, 0]]\n");
+  EXPECT_EQ(events(), "run; compile; plan; scaled +1; run; scaled +1; ");
+  Output("bench" + kFed + " --trace trace");
+  EXPECT_EQ(events(), "run; scaled +1; ");
+  EXPECT_TRUE(Refuses("run" + kFed + " --trace trace --engine reference", kBadUsage, "--trace"));
+  EXPECT_TRUE(Refuses("run" + kFed + " --target result --trace no/trace", kDiagnosed, "no/trace"));
+}
+
 TEST_F(CliTest, InspectDrawsTheGraphWithARunMarked) {
   EXPECT_EQ(Output("inspect model --html page --fetch result --feed x"), "");
   EXPECT_THAT(folder.Read("page"), HasSubstr(R"("paths":[[)"));

@@ -128,6 +128,15 @@ absl::Status Bench(const Options& options, const Console& console) {
     if (!kernels.ok()) return kernels.status();
     profile = *std::move(kernels);
   }
+  if (options.trace) {
+    // A step that reports its launches has a plan of its own, which the first of these warms.
+    Trace warm_up;
+    Trace trace;
+    for (Trace* each : {&warm_up, &trace}) {
+      if (absl::Status status = job->Step(each).status(); !status.ok()) return status;
+    }
+    if (absl::Status saved = SaveTrace(*options.trace, trace, console); !saved.ok()) return saved;
+  }
   if (options.out) {
     const absl::StatusOr<Fetched> last = job->Step();
     if (!last.ok()) return last.status();

@@ -38,6 +38,7 @@ struct Options {
   SessionOptions session;
 
   bool profile = false;
+  std::optional<std::string> trace;
 
   std::optional<std::string> html;
   bool dot = false;

@@ -92,4 +92,10 @@ absl::Status Job::Save(const std::string& path, const Fetched& results) const {
   return WriteNpz(path, arrays);
 }
 
+absl::Status SaveTrace(const std::string& path, const Trace& trace, const Console& console) {
+  if (const int64_t count = trace.launches_left_out(); count > 0)
+    console.Note("the trace is full, and lacks the last " + std::to_string(count) + " launches");
+  return WriteFile(path, trace.ToJson());
+}
+
 }  // namespace sluice::cli

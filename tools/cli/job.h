@@ -31,8 +31,12 @@ struct Job {
 
   static absl::StatusOr<Job> Open(const Options& options);
 
-  absl::StatusOr<Fetched> Step() const { return session.Run(feeds, fetches, targets); }
+  absl::StatusOr<Fetched> Step(Trace* trace = nullptr) const {
+    return session.Run(feeds, fetches, targets, {.trace = trace});
+  }
   absl::Status Save(const std::string& path, const Fetched& results) const;
 };
+
+absl::Status SaveTrace(const std::string& path, const Trace& trace, const Console& console);
 
 }  // namespace sluice::cli

@@ -133,6 +133,7 @@ CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Option
   AddPath(command, "-o,--out", "FILE.npz", "Save the last step's fetches", options.out);
   command.add_flag("--check-numerics", options.session.check_numerics,
                    "Fail at the first NaN or infinity that reaches a result");
+  AddPath(command, "--trace", "FILE.json", "Write a Chrome trace of the kernels", options.trace);
   AddChoice(command, "--engine", {"compiled", "reference"}, "The reference engine is slow")
       ->each([&](const std::string& engine) {
         options.session.engine = engine == "reference" ? Engine::kReference : Engine::kCompiled;
@@ -244,8 +245,9 @@ int Main(std::span<char*> arguments, const Console& console) {
 
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
-    if (options.profile && options.session.engine == Engine::kReference) {
-      throw CLI::ValidationError("--profile", "the reference engine has no kernels to time");
+    if ((options.profile || options.trace) && options.session.engine == Engine::kReference) {
+      throw CLI::ValidationError(options.profile ? "--profile" : "--trace",
+                                 "the reference engine has no kernels to time");
     }
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);

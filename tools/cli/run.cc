@@ -39,24 +39,33 @@ std::string ResultsAsText(const Job& job, const Fetched& results) {
   return text;
 }
 
+absl::Status RunSteps(const Job& job, Trace* trace, const Options& options,
+                      const Console& console) {
+  absl::StatusOr<Fetched> results = job.Step(trace);
+  for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job.Step(trace);
+  if (!results.ok()) return results.status();
+  if (options.save_checkpoint) {
+    absl::Status saved = SaveCheckpoint(job.session, *options.save_checkpoint);
+    if (!saved.ok()) return saved;
+  }
+
+  if (!options.out) {
+    return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(job, *results));
+  }
+  const absl::Status saved = job.Save(*options.out, *results);
+  return saved.ok() ? console.Wrote(*options.out) : saved;
+}
+
 }  // namespace
 
 absl::Status Run(const Options& options, const Console& console) {
   const absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
-  absl::StatusOr<Fetched> results = job->Step();
-  for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job->Step();
-  if (!results.ok()) return results.status();
-  if (options.save_checkpoint) {
-    absl::Status saved = SaveCheckpoint(job->session, *options.save_checkpoint);
-    if (!saved.ok()) return saved;
-  }
-
-  if (!options.out) {
-    return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(*job, *results));
-  }
-  const absl::Status saved = job->Save(*options.out, *results);
-  return saved.ok() ? console.Wrote(*options.out) : saved;
+  Trace trace;
+  absl::Status status = RunSteps(*job, options.trace ? &trace : nullptr, options, console);
+  // The trace of a run that failed shows how far it came.
+  if (options.trace) status.Update(SaveTrace(*options.trace, trace, console));
+  return status;
 }
 
 }  // namespace sluice::cli
