@@ -34,6 +34,8 @@ bool IsWorthCompiling(const Node& node) { return WorkOf(node) >= kWorthCompiling
 
 std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
                                          const std::function<std::vector<Value>()>& wanted_later) {
+  if (std::ranges::count(values, kC64, &Value::dtype) > 0)
+    Fail("unsupported-dtype", "complex numbers cannot be used here");
   const std::vector<const Node*> effects = store_.TakeEffects();
   // A branch or a loop with effects must not run again for another of its outputs.
   std::vector<Value> roots = values;

@@ -92,6 +92,10 @@ DistinctRows FindDistinctRows(const Tensor& matrix, bool sorted) {
   return rows;
 }
 
+float OverlapOf(std::span<const float> a, std::span<const float> b) {
+  return IntersectionOverUnion(BoxOf(a, false), BoxOf(b, false));
+}
+
 Dims SuppressOverlaps(std::span<const float> boxes, std::span<const float> scores,
                       const Suppression& rules) {
   Dims candidates = AxisRange(0, std::ssize(scores));

@@ -28,6 +28,9 @@ struct Suppression {
   double min_score = -std::numeric_limits<double>::infinity();
   bool has_centres_and_sizes = false;  // In place of two opposite corners.
 };
+// The intersection over union of two boxes, each given by opposite corners.
+float OverlapOf(std::span<const float> a, std::span<const float> b);
+
 // The boxes, of four numbers each, that no better one overlaps too much; the best first.
 Dims SuppressOverlaps(std::span<const float> boxes, std::span<const float> scores,
                       const Suppression& rules);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "importers/tensorflow/signature_binding.h"
 
@@ -18,26 +19,51 @@ std::string TextOf(const NodeRecord& node, std::string_view attribute) {
   return "";
 }
 
-// Most assertions report constant strings among their data. These become the attribute `message`,
-// so that the lack of a string type does not stop the graph.
-void FoldAssertionText(const GraphRecord& graph, NodeRecord& node, std::vector<Link>& inputs) {
-  const auto declared = node.types.find("T");
-  if (declared == node.types.end() || declared->second.size() + 1 != inputs.size()) return;
-  std::vector<Link> kept_inputs = {inputs.front()};
+// Assertions and prints have constant strings among their data, whose types are in the attribute
+// `list`. These join the attribute `message`, so that the lack of a string type does not stop the
+// graph. The data begins at input `first`.
+void FoldText(const GraphRecord& graph, NodeRecord& node, std::vector<Link>& inputs,
+              const char* list, size_t first) {
+  const auto declared = node.types.find(list);
+  if (declared == node.types.end() || declared->second.size() + first != inputs.size()) return;
+  std::vector<Link> kept_inputs(inputs.begin(), inputs.begin() + first);
   std::vector<ElementType> kept_types;
-  std::string message;
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    if (const ElementType& type = declared->second[i - 1]; type.dtype != DType::kUnknown) {
+  std::string message = TextOf(node, "message");
+  for (size_t i = first; i < inputs.size(); ++i) {
+    if (const ElementType& type = declared->second[i - first]; type.dtype != DType::kUnknown) {
       kept_inputs.push_back(inputs[i]);
       kept_types.push_back(type);
     } else if (IsSound(inputs[i])) {
       const std::string text = TextOf(graph.nodes[inputs[i].node], "value");
-      if (!text.empty()) absl::StrAppend(&message, " ", text);
+      if (!text.empty()) absl::StrAppend(&message, message.empty() ? "" : " ", text);
     }
   }
   inputs = std::move(kept_inputs);
   declared->second = std::move(kept_types);
   node.attributes.Set("message", std::move(message));
+}
+
+// A `PrintV2` takes the place of the constant or the `StringFormat` that gives its line.
+void AbsorbLine(GraphRecord& graph, Links& links, int print) {
+  NodeRecord& node = graph.nodes[print];
+  NodeLinks& own = links.of_node[print];
+  if (own.inputs.size() != 1 || !IsSound(own.inputs[0])) return;
+  const NodeRecord& source = graph.nodes[own.inputs[0].node];
+  const NodeLinks& line = links.of_node[own.inputs[0].node];
+  node.types["T"] = {{.name = "string"}};
+  if (source.op != "Const" && source.op != "StringFormat") return;
+  std::string text = TextOf(source, source.op == "Const" ? "value" : "template");
+  // The values follow the text anyway.
+  for (const std::string mark = TextOf(source, "placeholder");
+       !mark.empty() && text.ends_with(mark);) {
+    text.resize(text.size() - mark.size());
+    absl::StripTrailingAsciiWhitespace(&text);
+  }
+  node.attributes.Set("message", text);
+  node.types["T"] = source.types.contains("T") ? source.types.at("T") : std::vector<ElementType>();
+  own.inputs = line.inputs;
+  own.controls.insert(own.controls.end(), line.controls.begin(), line.controls.end());
+  FoldText(graph, node, own.inputs, "T", 0);
 }
 
 void Include(Guard& guard, const Guard& more) {
@@ -69,8 +95,10 @@ Flow::Flow(GraphRecord record)
     : graph(std::move(record)), links(LinkNodes(graph)), frames(1), places(graph.nodes.size()) {
   FindFrames();
   for (int position = 0; const int i : links.order) {
-    if (graph.nodes[i].op == "Assert")
-      FoldAssertionText(graph, graph.nodes[i], links.of_node[i].inputs);
+    NodeRecord& node = graph.nodes[i];
+    if (node.op == "Assert") FoldText(graph, node, links.of_node[i].inputs, "T", 1);
+    if (node.op == "Print") FoldText(graph, node, links.of_node[i].inputs, "U", 1);
+    if (node.op == "PrintV2") AbsorbLine(graph, links, i);
     places[i].position = position++;
     FindGuard(i);
     NoteUses(i);

@@ -7,14 +7,41 @@
 namespace sluice::tensorflow {
 namespace {
 
-constexpr auto kChoreOpPrefixes = std::to_array<std::string_view>(
-    {"Apply",          "Assert",          "Assign",        "Const",         "ControlTrigger",
-     "Exit",           "InitializeTable", "IsVariable",    "IteratorTo",    "LookupTableImport",
-     "MakeIterator",   "MergeV2",         "NextIteration", "NoOp",          "Placeholder",
-     "Print",          "Queue",           "ReadVariable",  "ResourceApply", "ResourceScatter",
-     "ResourceSparse", "Restore",         "Save",          "ScatterAdd",    "ScatterSub",
-     "ScatterUpdate",  "SparseApply",     "Switch",        "VarHandle",     "VarIs",
-     "Variable"});
+constexpr auto kChoreOpPrefixes = std::to_array<std::string_view>({"Apply",
+                                                                   "Assert",
+                                                                   "Assign",
+                                                                   "Const",
+                                                                   "ControlTrigger",
+                                                                   "Exit",
+                                                                   "InitializeTable",
+                                                                   "IsVariable",
+                                                                   "IteratorTo",
+                                                                   "LookupTableImport",
+                                                                   "MakeIterator",
+                                                                   "MergeV2",
+                                                                   "NextIteration",
+                                                                   "NoOp",
+                                                                   "Placeholder",
+                                                                   "Print",
+                                                                   "Queue",
+                                                                   "ReadVariable",
+                                                                   "ResourceApply",
+                                                                   "ResourceScatter",
+                                                                   "ResourceSparse",
+                                                                   "Restore",
+                                                                   "Save",
+                                                                   "ScatterAdd",
+                                                                   "ScatterSub",
+                                                                   "ScatterUpdate",
+                                                                   "ScatterNdAdd",
+                                                                   "ScatterNdSub",
+                                                                   "ScatterNdUpdate",
+                                                                   "SparseApply",
+                                                                   "StringFormat",
+                                                                   "Switch",
+                                                                   "VarHandle",
+                                                                   "VarIs",
+                                                                   "Variable"});
 
 // The scopes in which TensorFlow's Python library puts nodes of its own. It numbers repeats.
 constexpr auto kObserverScopes =

@@ -53,7 +53,7 @@ TEST_F(FilesTest, WritesTheBytesThatNumPyDoes) {
 TEST_F(FilesTest, EveryTypeAndShapeComesBackFromAnArchive) {
   std::vector<NamedTensor> written;
   for (const DType dtype :
-       {kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF32, kF64}) {
+       {kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF32, kF64, kC64}) {
     for (const Dims& dims : {Dims{}, Dims{5}, Dims{2, 0}, Dims{3, 1, 2}}) {
       written.push_back({ToString(TensorType{dtype, dims}), Counting(dims, dtype)});
     }

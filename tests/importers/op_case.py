@@ -18,7 +18,8 @@ def parse_tensor(text):
     number = int if dtype in ("i64", "u64") else float
     values = [number(element) for element in elements.split()]
     values = values or [(7 * i % 11 - 4) / float(divisor or 1) for i in range(int(np.prod(shape)))]
-    return np.array(values, "uint64" if dtype == "u64" else None).astype(DTYPES[dtype]).reshape(shape)
+    array = np.array(values, "uint64" if dtype == "u64" else None)
+    return array.astype(DTYPES[dtype]).reshape(shape)
 
 
 def format_tensor(array):

@@ -40,6 +40,20 @@ def assignments(x):
     yield raw.VariableShape(input=copy.handle)
 
 
+def partial_assignments(x):
+    for resource in (False, True):
+        v = tf.Variable(X * 3, use_resource=resource)
+        effect = v[1:3, ::-2].assign(x[:2, :2])
+        for name in ("Update", "Add", "Sub", "Max", "Min"):
+            with tf.control_dependencies([effect]):
+                effect = getattr(raw, ("Resource" if resource else "") + "ScatterNd" + name)(
+                    ref=v.handle if resource else v, updates=x[0, :2] * (ord(name[1]) - 99),
+                    indices=[[ord(name[1]) % 4, 0], [len(name) % 4, ord(name[2]) % 2 + 1]])
+        yield after(effect, [v])
+    with tf.control_dependencies([effect]):
+        yield v.gather_nd([[3, 1], [0, 2]]) * 1
+
+
 def optimizers(x):
     steps = dict(
         GradientDescent=("", dict(alpha=0.1)),
@@ -52,16 +66,30 @@ def optimizers(x):
                           epsilon=0.2, use_nesterov=True)),
         AdaMax=("m v", dict(beta1_power=0.6, lr=0.1, beta1=0.8, beta2=0.9, epsilon=0.2)),
         RMSProp=("ms mom", dict(lr=0.1, rho=0.8, momentum=0.5, epsilon=0.2)),
-        CenteredRMSProp=("mg ms mom", dict(lr=0.1, rho=0.8, momentum=0.5, epsilon=0.2)))
+        CenteredRMSProp=("mg ms mom", dict(lr=0.1, rho=0.8, momentum=0.5, epsilon=0.2)),
+        AdamWithAmsgrad=("m v vhat", dict(beta1_power=0.6, beta2_power=0.7, lr=0.1, beta1=0.8,
+                                          beta2=0.9, epsilon=0.2)),
+        Ftrl=("accum linear", dict(lr=0.1, l1=2.5, l2=0.2, lr_power=-0.5)),
+        FtrlV2=("accum linear", dict(lr=0.5, l1=0.5, l2=0.2, l2_shrinkage=0.1, lr_power=-0.25,
+                                     multiply_linear_by_lr=True)),
+        ProximalGradientDescent=("", dict(alpha=0.1, l1=2.5, l2=0.2)),
+        ProximalAdagrad=("accum", dict(lr=0.1, l1=2.5, l2=0.2)),
+        AdagradDA=("gradient_accumulator gradient_squared_accumulator",
+                   dict(lr=0.1, l1=1.0, l2=0.2, global_step=2)),
+        AddSign=("m", dict(lr=0.1, alpha=0.5, sign_decay=0.8, beta=0.9)),
+        PowerSign=("m", dict(lr=0.1, logbase=0.5, sign_decay=0.8, beta=0.9)))
     for name, (slots, settings) in steps.items():
-        for prefix in ("Apply", "ResourceApply"):
+        for prefix in ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply"):
             if not hasattr(raw, prefix + name):
                 continue
-            resource = prefix != "Apply"
+            resource = prefix.startswith("Resource")
             state = {key: tf.Variable(np.abs(X[0]) + i * i, use_resource=resource)
                      for i, key in enumerate(["var", *slots.split()])}
             inputs = {key: v.handle if resource else v for key, v in state.items()}
-            inputs["delta" if name == "GradientDescent" else "grad"] = x[1]
+            if "Sparse" in prefix:
+                inputs.update(grad=x[1], indices=[2, 0, 2])
+            else:
+                inputs["delta" if name.endswith("GradientDescent") else "grad"] = x[1]
             yield after(getattr(raw, prefix + name)(**inputs, **settings), state.values())
 
 
@@ -263,7 +291,7 @@ if __name__ == "__main__":
     tf.disable_eager_execution()
     tf.disable_control_flow_v2()
     save_checkpoints()
-    for build in (assignments, optimizers):
+    for build in (assignments, partial_assignments, optimizers):
         record(build, build.__name__)
     for build in (conditionals, loops, arrays, nested_gradients, ragged):
         record(build, build.__name__ + "_v1")

@@ -8,6 +8,7 @@ import ast
 import pathlib
 
 import tensorflow.compat.v1 as tf
+from tensorflow.core.framework import types_pb2
 from tensorflow.python.framework import op_def_library, op_def_registry
 
 import op_case
@@ -18,7 +19,7 @@ UNOPTIMISED = tf.ConfigProto(graph_options={"rewrite_options": {"disable_meta_op
 
 def parse_attribute(text):
     if text.startswith("DT_"):
-        return tf.as_dtype(text[3:].lower().replace("float", "float32"))
+        return tf.as_dtype(types_pb2.DataType.Value(text))
     if text in ("true", "false"):
         return text == "true"
     return ast.literal_eval(f"[{text[1:-1]}]" if text.startswith("<") else text)
@@ -40,6 +41,8 @@ def run(header, inputs):
             arguments.setdefault(attribute.name, None)
     with tf.Graph().as_default(), tf.Session(config=UNOPTIMISED) as session:
         tensors = [tf.constant(array) for array in inputs]
+        if op == "Dequantize":
+            tensors[0] = tf.bitcast(tensors[0], arguments.pop("T"))
         for port in definition.input_arg:
             is_list = port.number_attr or port.type_list_attr
             taken = [tensors.pop(0) for _ in range(count if is_list else 1)]

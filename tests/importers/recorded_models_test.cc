@@ -29,6 +29,7 @@ class RecordedModelTest : public EngineTest {
 SLUICE_TEST_ON_BOTH_ENGINES(RecordedModelTest);
 
 TEST_P(RecordedModelTest, Assignments) { Check("assignments"); }
+TEST_P(RecordedModelTest, PartialAssignments) { Check("partial_assignments"); }
 TEST_P(RecordedModelTest, Optimizers) { Check("optimizers"); }
 TEST_P(RecordedModelTest, SwitchAndMerge) { Check("conditionals_v1"); }
 TEST_P(RecordedModelTest, IfAndCase) { Check("conditionals_v2"); }

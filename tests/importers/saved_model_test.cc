@@ -147,8 +147,10 @@ TEST(SavedModelTest, TheSummaryHasItsSignature) {
   EXPECT_THAT(summary.signatures, testing::ElementsAre("pick", "serving_default"));
   ASSERT_EQ(summary.outputs.size(), 2);
   EXPECT_EQ(summary.outputs[0].name, "calls");
+  EXPECT_EQ(ToString(summary.outputs[1].type), "f32[?, 2]");
+  // The input of the other signature is left out.
+  ASSERT_EQ(summary.inputs.size(), 1);
   EXPECT_EQ(summary.inputs[0].name, "rows");
-  EXPECT_FALSE(summary.inputs[1].is_needed);
   EXPECT_EQ(summary.variables.size(), 2);
   EXPECT_TRUE(summary.unsupported_ops.contains("SaveV2"));
 }

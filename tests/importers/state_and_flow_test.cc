@@ -1,6 +1,8 @@
 // Variables, random ops and control flow in graphs that are written out here, bad ones included.
 // recorded_models_test.cc has the graphs that TensorFlow itself writes.
 
+#include <algorithm>
+#include <cmath>
 #include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
 
@@ -229,6 +231,33 @@ TEST_P(StateAndFlowTest, ComplexNumbersAreFedAndFetchedButNativeOpsRefuseThem) {
                                graph.Variable("v", z).at_start()};
   for (const Value value : refused)
     EXPECT_TRUE(FailsWith(session.Run({}, {value}), "unsupported-dtype", "complex numbers"));
+}
+
+TEST_P(StateAndFlowTest, PrintsShowTheirTextAndValues) {
+  const Graph printing = Unwrap(LoadContents(
+      NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT") +
+      ConstText("text", "dtype: DT_STRING string_val: 'is'") +
+      NodeText("same", "Print", {"x", "text", "x"}, R"(message="x" U=[DT_STRING,DT_FLOAT])") +
+      NodeText("line", "StringFormat", {"same"},
+               R"(template="again:{}" placeholder="{}" T=[DT_FLOAT])") +
+      NodeText("second", "PrintV2", {"line"}) + NodeText("third", "PrintV2", {"text", "^second"})));
+  std::vector<std::string> lines;
+  const Session session(printing, {.engine = GetParam(), .print = [&](std::string_view line) {
+                                     lines.emplace_back(line);
+                                   }});
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", 1.5F}}, {"same"}, {"third"}))[0], 1.5F));
+  EXPECT_EQ(lines, (std::vector<std::string>{"x is 1.5", "again: 1.5", "is"}));
+}
+
+TEST_P(StateAndFlowTest, ShufflesAndSamplesAreNewInEachRun) {
+  const Session session = Open(NodeText("shuffled", "RandomShuffle", {"x"}) +
+                               NodeText("drawn", "Multinomial", {"x", "n"}));
+  const Tensor first = Unwrap(session.Run({{"x", Counting({50})}}, {"shuffled"}))[0];
+  EXPECT_TRUE(std::ranges::is_permutation(first.data<float>(), Counting({50}).data<float>()));
+  EXPECT_FALSE(first.IdenticalTo(Unwrap(session.Run({{"x", Counting({50})}}, {"shuffled"}))[0]));
+  const Tensor drawn =
+      Unwrap(session.Run({{"x", Floats({1, 2}, {0, std::log(3.0F)})}, {"n", 4000}}, {"drawn"}))[0];
+  EXPECT_NEAR(std::ranges::count(drawn.data<int64_t>(), 1), 3000, 120);
 }
 
 TEST_P(StateAndFlowTest, StacksGiveBackWhatWasPushedLast) {

@@ -66,6 +66,9 @@ TEST_P(TensorFlowOpsTest, Reductions) { CheckAll("reductions", GetParam()); }
 TEST_P(TensorFlowOpsTest, Networks) { CheckAll("networks", GetParam()); }
 TEST_P(TensorFlowOpsTest, Selection) { CheckAll("selection", GetParam()); }
 TEST_P(TensorFlowOpsTest, Signals) { CheckAll("signals", GetParam()); }
+TEST_P(TensorFlowOpsTest, Images) { CheckAll("images", GetParam()); }
+TEST_P(TensorFlowOpsTest, Matrices) { CheckAll("matrices", GetParam()); }
+TEST_P(TensorFlowOpsTest, Random) { CheckAll("random", GetParam()); }
 TEST_P(TensorFlowOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
 // Without its name, an output could be taken for another inside a function.
@@ -82,25 +85,13 @@ TEST(TensorFlowRegistryTest, AnOpWithSeveralOutputsNamesThem) {
 
 TEST(TensorFlowRegistryTest, EachOpHasACase) {
   // These need more of a graph, and are in graph_def_test.cc and state_and_flow_test.cc.
-  std::set<std::string> tested = {"Assert",
-                                  "PlaceholderV2",
-                                  "PlaceholderWithDefault",
-                                  "RandomStandardNormal",
-                                  "RandomUniform",
-                                  "RandomUniformInt",
-                                  "FakeParam",
-                                  "RefEnter",
-                                  "RefExit",
-                                  "RefIdentity",
-                                  "RefMerge",
-                                  "RefNextIteration",
-                                  "Variable",
-                                  "Stack",
-                                  "StackClose",
-                                  "StackCloseV2",
-                                  "StackPop",
-                                  "StackPush",
-                                  "TruncatedNormal"};
+  std::set<std::string> tested = {"Assert",        "PlaceholderV2",    "PlaceholderWithDefault",
+                                  "Print",         "PrintV2",          "RandomStandardNormal",
+                                  "RandomUniform", "RandomUniformInt", "FakeParam",
+                                  "RefEnter",      "RefExit",          "RefIdentity",
+                                  "RefMerge",      "RefNextIteration", "Variable",
+                                  "Stack",         "StackClose",       "StackCloseV2",
+                                  "StackPop",      "StackPush",        "TruncatedNormal"};
   for (const char* version : {"", "V2"}) {
     for (const char* op :
          {"", "Close", "Concat", "Gather", "Grad", "Read", "Scatter", "Size", "Split", "Write"})

@@ -14,14 +14,15 @@ std::string ValueText(const std::string& value) {
   if (value.starts_with('"')) return "s: " + value;
   if (value.starts_with("DT_")) return "type: " + value;
   if (value.starts_with("[DT_")) return "list { type: " + value + " }";
-  if (value.starts_with('[')) return "list { i: " + value + " }";
+  const std::string number = value.find('.') != std::string::npos ? "f: " : "i: ";
+  if (value.starts_with('[')) return "list { " + number + value + " }";
   if (value == "<>") return "shape {}";
   if (value.starts_with('<')) {
     return absl::StrReplaceAll(
         value, {{"<", "shape { dim { size: "}, {",", " } dim { size: "}, {">", " } }"}});
   }
   if (value == "true" || value == "false") return "b: " + value;
-  return (value.find('.') != std::string::npos ? "f: " : "i: ") + value;
+  return number + value;
 }
 
 }  // namespace

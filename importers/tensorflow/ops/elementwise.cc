@@ -57,6 +57,21 @@ Value TruncateDiv(Value a, Value b) {
   return IsFloat(a.dtype()) ? Where(quotient < 0, Ceil(quotient), Floor(quotient)) : quotient;
 }
 
+// As u64. A shift is by at least nothing, and by less than the width of its type.
+Value PowerOfTwo(Value bits) {
+  RequireDType(bits.type(), Accepts::kIntegers);
+  return Pow(2, Cast(Clip(bits, 0, (8 * SizeOf(bits.dtype())) - 1), kU64));
+}
+
+Value ShiftedLeft(Value x, Value bits) { return x * Cast(PowerOfTwo(bits), x.dtype()); }
+
+Value ShiftedRight(Value x, Value bits) {
+  const Value divisor = PowerOfTwo(bits);
+  const Value shifted =
+      Cast(primitive::Div(Cast(Where(x < 0, Not(x), x), kU64), divisor), x.dtype());
+  return Where(x < 0, Not(shifted), shifted);
+}
+
 Value ExpandAddN(const Expansion& op) {
   Value sum = op[0];
   for (const Value term : op.inputs.subspan(1)) sum += OfSizes(term, SizesOf(sum), "each term");
@@ -130,11 +145,13 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"Tanh", "T -> T", Unary(Tanh)},
 
     {"Add AddV2", "T, T -> T", Binary(Add)},
-    {"AddN", "N*T -> T", ExpandAddN},
+    {"AccumulateNV2 AddN", "N*T -> T", ExpandAddN},
     {"Atan2", "T, T -> T", Binary(Atan2)},
     {"BitwiseAnd", "T, T -> T", Binary(And)},
     {"BitwiseOr", "T, T -> T", Binary(Or)},
     {"BitwiseXor", "T, T -> T", Binary(Xor)},
+    {"LeftShift", "T, T -> T", Binary(ShiftedLeft)},
+    {"RightShift", "T, T -> T", Binary(ShiftedRight)},
     {"Div RealDiv", "T, T -> T", Binary(Div)},
     {"DivNoNan", "T, T -> T", Binary([](Value a, Value b) { return Where(!b, 0, a / b); })},
     {"FloorDiv", "T, T -> T", Binary(FloorDiv)},
@@ -154,6 +171,11 @@ const bool kRegistered = RegisterTensorFlowOps({
 
     {"Equal", "T, T -> bool", [](const Expansion& op) { return Compare(op, true); }},
     {"NotEqual", "T, T -> bool", [](const Expansion& op) { return Compare(op, false); }},
+    {"ApproximateEqual", "T, T -> bool",
+     [](const Expansion& op) {
+       return Abs(op[0] - OfSizes(op[1], SizesOf(op[0]), "the second operand")) <=
+              op.attributes.GetOr("tolerance", 1e-5);
+     }},
     {"Greater", "T, T -> bool", Binary(Greater)},
     {"GreaterEqual", "T, T -> bool", Binary(GreaterEqual)},
     {"Less", "T, T -> bool", Binary(Less)},

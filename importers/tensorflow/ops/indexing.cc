@@ -92,7 +92,21 @@ Value ExpandOneHot(const Expansion& op) {
                OfRank(op[2], 0, "the on value"), OfRank(op[3], 0, "the off value"));
 }
 
+// Indices wrap around.
+Value UpdatedRows(const Expansion& op, Value updates, Combine combine) {
+  RequireMinimumRank(op[0].type(), 1, "the tensor");
+  const int64_t rows = std::max<int64_t>(op[0].shape()[0].size(), 1);
+  return Scatter(op[0], FloorMod(Cast(OfRank(op[1], 1, "the indices"), kI64), rows), updates,
+                 combine);
+}
+
 const bool kRegistered = RegisterTensorFlowOps({
+    {"InplaceUpdate", "T, i32, T -> T",
+     [](const Expansion& op) { return UpdatedRows(op, op[2], Combine::kReplace); }},
+    {"InplaceAdd", "T, i32, T -> T",
+     [](const Expansion& op) { return UpdatedRows(op, op[2], Combine::kAdd); }},
+    {"InplaceSub", "T, i32, T -> T",
+     [](const Expansion& op) { return UpdatedRows(op, -op[2], Combine::kAdd); }},
     {"Gather", "Tparams, Tindices -> Tparams",
      [](const Expansion& op) { return Gather(op[0], op[1]); }},
     {"GatherV2", "Tparams, Tindices, Taxis -> Tparams", ExpandGatherV2},

@@ -44,9 +44,17 @@ Value ExpandCheckNumerics(const Expansion& op) {
 Values ExpandAssert(const Expansion& op) {
   const auto message = op.attributes.GetOr<std::string>("message", "");
   primitive::Assert(OfRank(op[0], 0, "the condition"), "assertion-failed",
-                    absl::StrCat("an assertion failed", message.empty() ? "" : ":", message),
+                    absl::StrCat("an assertion failed", message.empty() ? "" : ": ", message),
                     {op.inputs.begin() + 1, op.inputs.end()});
   return {};
+}
+
+// So many inputs are handed on, and the others shown.
+template <size_t kHandedOn>
+Values ExpandPrint(const Expansion& op) {
+  primitive::Print(op.store, op.attributes.GetOr<std::string>("message", ""),
+                   {op.inputs.begin() + kHandedOn, op.inputs.end()});
+  return std::vector(op.inputs.begin(), op.inputs.begin() + kHandedOn);
 }
 
 Value ExpandToBool(const Expansion& op) {
@@ -59,13 +67,17 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"PlaceholderWithDefault", "dtype -> dtype", PassOn},
     {"Const", "-> dtype", ExpandConst},
 
-    {"Identity RefIdentity Snapshot", "T -> T", PassOn},
+    {"DeepCopy GuaranteeConst Identity RefIdentity Snapshot", "T -> T", PassOn},
     {"PreventGradient StopGradient", "T -> T",
      [](const Expansion& op) { return StopGradient(op[0]); }},
     {"ToBool", "T -> bool", ExpandToBool},
     {"IdentityN", "T... -> T...", PassOn},
     {"NoOp", "->", PassOn},
     {"Assert", "bool, T... ->", ExpandAssert},
+    {"Print", "T, U... -> T", ExpandPrint<1>},
+    {"PrintV2", "T... ->", ExpandPrint<0>},
+    {"Empty", "i32 -> dtype",
+     [](const Expansion& op) { return Zeros(op, op.Get<DType>("dtype"), KnownSizes(op, 0)); }},
     {"CheckNumerics CheckNumericsV2", "T -> T", ExpandCheckNumerics},
     {"EnsureShape", "T -> T", ExpandEnsureShape},
 });

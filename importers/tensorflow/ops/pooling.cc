@@ -20,18 +20,33 @@ struct Pooling {
 };
 
 // The "V2" ops have their window and strides as two more inputs, after `operands` others.
+Dims Setting(const Expansion& op, const char* name, size_t input) {
+  return input < op.inputs.size() ? KnownIntegers(op, input, name) : op.Get<Dims>(name);
+}
+
 Pooling PoolingOf(const Expansion& op, int rank, size_t operands) {
-  const auto setting = [&](const char* name, size_t input) {
-    return op.inputs.size() > operands ? KnownIntegers(op, input, name) : op.Get<Dims>(name);
-  };
-  return {SpatialEntries(op, setting("ksize", operands), rank, "ksize"),
-          WindowOptionsOf(op, setting("strides", operands + 1), rank)};
+  return {SpatialEntries(op, Setting(op, "ksize", operands), rank, "ksize"),
+          WindowOptionsOf(op, Setting(op, "strides", operands + 1), rank)};
 }
 
 template <int kRank, Value (*kPool)(Value, Dims, const WindowOptions&, Location)>
 Value ExpandPool(const Expansion& op) {
   const auto [window, options] = PoolingOf(op, kRank, 1);
   return FromChannelsLast(op, kPool(Image(op, 0, kRank, "the input"), window, options, {}));
+}
+
+// It can also pool whole groups of channels, and then no pixels.
+Value ExpandMaxPool(const Expansion& op) {
+  const Value x = Image(op, 0, 4, "the input");
+  const Dims window = ToChannelsLast(op, Setting(op, "ksize", 1));
+  const int64_t group = window.size() == 4 ? window[3] : 1;
+  Dims sizes = SizesOf(x);
+  if (group <= 1 || window != Dims{1, 1, 1, group} || sizes[3] % group != 0 ||
+      ToChannelsLast(op, Setting(op, "strides", 2)) != window)
+    return ExpandPool<4, MaxPool>(op);
+  sizes[3] /= group;
+  sizes.push_back(group);
+  return FromChannelsLast(op, Max(primitive::Reshape(x, sizes), 4));
 }
 
 Value GradientAsPatches(const Expansion& op, size_t input, const Windows& windows) {
@@ -69,8 +84,8 @@ Value ExpandAvgPoolGrad(const Expansion& op) {
 }
 
 const bool kRegistered = RegisterTensorFlowOps({
-    {"MaxPool", "T -> T", ExpandPool<4, MaxPool>},
-    {"MaxPoolV2", "T, i32, i32 -> T", ExpandPool<4, MaxPool>},
+    {"MaxPool", "T -> T", ExpandMaxPool},
+    {"MaxPoolV2", "T, i32, i32 -> T", ExpandMaxPool},
     {"MaxPool3D", "T -> T", ExpandPool<5, MaxPool>},
     {"AvgPool", "T -> T", ExpandPool<4, AveragePool>},
     {"AvgPool3D", "T -> T", ExpandPool<5, AveragePool>},

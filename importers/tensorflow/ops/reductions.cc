@@ -108,6 +108,7 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"InTopKV2", "f32, T, T -> bool", ExpandInTopK},
 
     {"MatMul", "T, T -> T", ExpandMatMul},
+    {"SparseMatMul", "f32, f32 -> f32", ExpandMatMul},
     {"BatchMatMul BatchMatMulV2", "T, T -> T",
      [](const Expansion& op) { return BatchMatMul(op, op[0].dtype()); }},
     {"BatchMatMulV3", "Ta, Tb -> Tout",

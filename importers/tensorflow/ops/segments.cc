@@ -54,7 +54,7 @@ Value Unsorted(const Expansion& op, const std::string& combiner) {
   return CombineRows(op, op[0], op[1], count, combiner, FiniteIdentity(combiner, op[0].dtype()));
 }
 
-// Ids that rise. The last one decides the number of segments.
+// Ids that rise. The last one decides the number of segments, unless a fourth input does.
 class SortedSegments {
  public:
   SortedSegments(const Expansion& op, Value ids)
@@ -62,6 +62,11 @@ class SortedSegments {
     const Value from_zero = Pad(ids, {1}, {0});
     primitive::Assert(All(Slice(from_zero, 0, {.stop = -1}) <= ids), "invalid-argument",
                       "the segment ids are negative or out of order");
+    if (op.inputs.size() > 3) {
+      count_ = ElementCount(Dims{KnownInteger(op, 3, "the number of segments")});
+      primitive::AssertInRange(ids, count_);
+      return;
+    }
     const int64_t largest = Elements<int64_t>(op.Known(Max(ids))).front();
     count_ = std::clamp<int64_t>(largest, -1, kMaxElements) + 1;
   }
@@ -98,6 +103,16 @@ Value SegmentMean(const Expansion& op, Value data, Value ids, bool by_root = fal
 
 Value PickedRows(const Expansion& op) { return Gather(op[0], OfRank(op[1], 1, "the indices")); }
 
+Value SparseSum(const Expansion& op) {
+  return SortedSegments(op, op[2]).Reduce(PickedRows(op), "add");
+}
+
+template <bool kByRoot>
+Value SparseMean(const Expansion& op) {
+  return SegmentMean(op, PickedRows(op), op[2], kByRoot);
+}
+
+constexpr const char* kCounted = "T, Tidx, Tsegmentids, Tnumsegments -> T";
 constexpr const char* kUnsorted = "T, Tindices, Tnumsegments -> T";
 constexpr const char* kSorted = "T, Tindices -> T";
 constexpr const char* kSparse = "T, Tidx, Tsegmentids -> T";
@@ -114,12 +129,12 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"SegmentMin", kSorted, [](const Expansion& op) { return Sorted(op, "min"); }},
     {"SegmentMean", kSorted, [](const Expansion& op) { return SegmentMean(op, op[0], op[1]); }},
 
-    {"SparseSegmentSum", kSparse,
-     [](const Expansion& op) { return SortedSegments(op, op[2]).Reduce(PickedRows(op), "add"); }},
-    {"SparseSegmentMean", kSparse,
-     [](const Expansion& op) { return SegmentMean(op, PickedRows(op), op[2]); }},
-    {"SparseSegmentSqrtN", kSparse,
-     [](const Expansion& op) { return SegmentMean(op, PickedRows(op), op[2], /*by_root=*/true); }},
+    {"SparseSegmentSum", kSparse, SparseSum},
+    {"SparseSegmentMean", kSparse, SparseMean<false>},
+    {"SparseSegmentSqrtN", kSparse, SparseMean<true>},
+    {"SparseSegmentSumWithNumSegments", kCounted, SparseSum},
+    {"SparseSegmentMeanWithNumSegments", kCounted, SparseMean<false>},
+    {"SparseSegmentSqrtNWithNumSegments", kCounted, SparseMean<true>},
 });
 
 }  // namespace

@@ -34,6 +34,20 @@ Values ExpandUnique(const Expansion& op) {
                      IndexVector(op, counts, "out_idx")};
 }
 
+// Along an axis, or without one, of a vector.
+Values ExpandUniqueSlices(const Expansion& op) {
+  if (ElementCount(SizesOf(op[1])) == 0 || op[0].rank() == 1) return ExpandUnique(op);
+  const int axis = NormalizeAxis(KnownInteger(op, 1, "the axis"), op[0].rank());
+  Value keys = Flatten(SwapAxes(op[0], 0, axis));
+  if (IsFloat(keys.dtype())) {
+    const Value positions = ExpandDims(Cast(Positions(keys, 0), kF64), 1);
+    keys = Concat({Cast(keys, kF64), Where(Any(IsNan(keys), 1, kKeepDims), positions, -1)}, 1);
+  }
+  const auto [firsts, counts, inverse] = FindDistinctRows(op.Known(keys), /*sorted=*/false);
+  return std::vector{Gather(op[0], Tensor::Vector(firsts), {.axis = axis}),
+                     IndexVector(op, inverse, "out_idx"), IndexVector(op, counts, "out_idx")};
+}
+
 Values ExpandListDiff(const Expansion& op) {
   const int64_t unwanted = OfRank(op[1], 1, "the second list").shape()[0].size();
   const DistinctRows all =
@@ -59,28 +73,6 @@ Values ExpandPartition(const Expansion& op) {
                            TruePositions(op, Equal(primitive::Reshape(op[1], {sizes[0]}), part))));
   }
   return parts;
-}
-
-// The thresholds are inputs from the second version on.
-Value ExpandSuppression(const Expansion& op) {
-  const int64_t count = OfRank(op[1], 1, "the scores").shape()[0].size();
-  const Tensor boxes = op.Known(Cast(OfSizes(op[0], {count, 4}, "the boxes"), kF32));
-  const Tensor scores = op.Known(Cast(op[1], kF32));
-  const auto number = [&](size_t input, double fallback) {
-    return input < op.inputs.size()
-               ? Elements<double>(op.Known(OfRank(op[input], 0, "a threshold")))[0]
-               : fallback;
-  };
-  const Suppression rules = {.most = number(2, 0),
-                             .max_overlap = number(3, op.attributes.GetOr("iou_threshold", 0.5)),
-                             .min_score = number(4, Suppression().min_score)};
-  if (rules.most < 0 || std::clamp(rules.max_overlap, 0.0, 1.0) != rules.max_overlap) {
-    Fail("invalid-argument", "cannot keep %g boxes that overlap by at most %g", rules.most,
-         rules.max_overlap);
-  }
-  return op.Constant(
-      Tensor::Vector(SuppressOverlaps(boxes.data<float>(), scores.data<float>(), rules))
-          .Cast(kI32));
 }
 
 // Where the samples of each box lie along one axis of the image: [boxes, samples].
@@ -131,12 +123,11 @@ const bool kRegistered = RegisterTensorFlowOps({
      [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); }},
     {"Unique", "T -> y:T, idx:out_idx=i32", ExpandUnique},
     {"UniqueWithCounts", "T -> y:T, idx:out_idx=i32, count:out_idx=i32", ExpandUnique},
+    {"UniqueV2", "T, Taxis -> y:T, idx:out_idx=i32", ExpandUniqueSlices},
+    {"UniqueWithCountsV2", "T, Taxis -> y:T, idx:out_idx=i32, count:out_idx=i32",
+     ExpandUniqueSlices},
     {"ListDiff", "T, T -> out:T, idx:out_idx=i32", ExpandListDiff},
     {"DynamicPartition", "T, i32 -> num_partitions*T", ExpandPartition},
-    {"NonMaxSuppression", "f32, f32, i32 -> i32", ExpandSuppression},
-    {"NonMaxSuppressionV2", "T=f32, T=f32, i32, T_threshold=f32 -> i32", ExpandSuppression},
-    {"NonMaxSuppressionV3", "T=f32, T=f32, i32, T_threshold=f32, T_threshold=f32 -> i32",
-     ExpandSuppression},
     {"CropAndResize", "T, f32, i32, i32 -> f32", ExpandCropAndResize},
 });
 

@@ -107,6 +107,16 @@ Value ExpandReverse(const Expansion& op) {
   return x;
 }
 
+// The first version has a bool for each axis.
+Value ExpandReverseByFlags(const Expansion& op) {
+  const Tensor flags = op.Known(OfSizes(op[1], {op[0].rank()}, "the flags"));
+  Value x = op[0];
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (flags.data<bool>()[axis]) x = Reverse(x, axis);
+  }
+  return x;
+}
+
 // Reverses the first `lengths[b]` steps of each sequence b.
 Value ExpandReverseSequence(const Expansion& op) {
   Dims order = NormalizeAxes(
@@ -174,6 +184,7 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"PadV2", "T, Tpaddings, T -> T", ExpandPad},
     {"MirrorPad", "T, Tpaddings -> T", ExpandMirrorPad},
 
+    {"Reverse", "T, bool -> T", ExpandReverseByFlags},
     {"ReverseV2", "T, Tidx -> T", ExpandReverse},
     {"ReverseSequence", "T, Tlen -> T", ExpandReverseSequence},
     {"Roll", "T, Tshift, Taxis -> T", ExpandRoll},

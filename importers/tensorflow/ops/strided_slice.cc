@@ -143,7 +143,17 @@ class Selection {
   std::vector<std::pair<int, Value>> picks_;
 };
 
+Value ExpandUpdate(const Expansion& op) {
+  const Dims sizes = SizesOf(op[0]);
+  const int64_t count = ElementCount(sizes);
+  const Value positions =
+      Selection(op, sizes).Take(primitive::Reshape(primitive::Iota(op.store, count), sizes));
+  const Value updates = BroadcastTo(op[4], SizesOf(positions));
+  return primitive::Reshape(Scatter(primitive::Reshape(op[0], {count}), positions, updates), sizes);
+}
+
 const bool kRegistered = RegisterTensorFlowOps({
+    {"TensorStridedSliceUpdate", "T, Index, Index, Index, T -> T", ExpandUpdate},
     {"StridedSlice", "T, Index, Index, Index -> T",
      [](const Expansion& op) { return Selection(op, SizesOf(op[0])).Take(op[0]); }},
     {"StridedSliceGrad", "Index, Index, Index, Index, T -> T",

@@ -1,6 +1,7 @@
 // Reads and writes of variables. Here a ref variable and a resource's handle are both its value.
 
 #include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/composition.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -34,6 +35,13 @@ Value ExpandResourceGather(const Expansion& op) {
   return Gather(op[0], op[1], {.axis = batch_axes, .batch_axes = batch_axes});
 }
 
+// The op that does the same to a tensor.
+auto As(const char* name) {
+  return [=](const Expansion& op) {
+    return ApplyOp(name, {op.inputs.begin(), op.inputs.end()}, op.attributes);
+  };
+}
+
 constexpr const char* kScatter = "T, Tindices, T -> T";
 
 const bool kRegistered = RegisterTensorFlowOps({
@@ -55,6 +63,15 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"ScatterMul ResourceScatterMul", kScatter, ExpandScatter<Combine::kMul>, Access::kUpdate},
     {"ScatterMax ResourceScatterMax", kScatter, ExpandScatter<Combine::kMax>, Access::kUpdate},
     {"ScatterMin ResourceScatterMin", kScatter, ExpandScatter<Combine::kMin>, Access::kUpdate},
+    {"ScatterNdUpdate ResourceScatterNdUpdate", kScatter, As("TensorScatterUpdate"),
+     Access::kUpdate},
+    {"ScatterNdAdd ResourceScatterNdAdd", kScatter, As("TensorScatterAdd"), Access::kUpdate},
+    {"ScatterNdSub ResourceScatterNdSub", kScatter, As("TensorScatterSub"), Access::kUpdate},
+    {"ScatterNdMax ResourceScatterNdMax", kScatter, As("TensorScatterMax"), Access::kUpdate},
+    {"ScatterNdMin ResourceScatterNdMin", kScatter, As("TensorScatterMin"), Access::kUpdate},
+    {"StridedSliceAssign ResourceStridedSliceAssign", "T, Index, Index, Index, T -> T",
+     As("TensorStridedSliceUpdate"), Access::kUpdate},
+    {"ResourceGatherNd", "dtype, Tindices -> dtype", As("GatherNd"), Access::kRead},
     {"ScatterSub ResourceScatterSub", kScatter,
      [](const Expansion& op) { return Scattered(op, -op[2], Combine::kAdd); }, Access::kUpdate},
 });

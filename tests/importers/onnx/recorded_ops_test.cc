@@ -71,6 +71,18 @@ TEST_P(OnnxRecordedOpsTest, ABranchThatIsRuledOutNeedsNothing) {
     })");
   EXPECT_TRUE(Matches(Outputs({{"c", true}, {"x", 2.0F}})[0], -2.0F));
   EXPECT_TRUE(FailsWith(Try({{"c", false}, {"other", 2.0F}}), "unsupported-op", "`Frobnicate`"));
+  EXPECT_TRUE(
+      FailsWith(Try({{"c", false}, {"other", 2.0F}}), "unsupported-op", ": onnx.Frobnicate"));
+}
+
+TEST_P(OnnxRecordedOpsTest, AMistakeInControlFlowPointsAtTheFile) {
+  Open(R"(g (bool[] c, float x) => (float y) {
+      y = If (c) <then_branch = a () => (float r) { r = Neg (x) },
+                  else_branch = b () => (float r) { r = Abs (x) }>
+    })");
+  const absl::Status status = Try({{"c", Bools({1, 0})}, {"x", 2.0F}}).status();
+  ASSERT_TRUE(FailsWith(status, "type-mismatch", "must be one bool"));
+  EXPECT_TRUE(Diagnostics(status)[0].subjects.at(0).location.file.ends_with("model"));
 }
 
 // Doubles until the result passes 20, and stacks each value times its iteration.

@@ -1,0 +1,89 @@
+// Gradient ops that are simply the derivative of another op's expansion.
+
+#include <algorithm>
+
+#include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/composition.h"
+#include "importers/tensorflow/ops/registry.h"
+#include "ops/autodiff/backward_pass.h"
+#include "ops/math.h"
+#include "ops/primitives/control.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+// The gradient of `x`, given that of `forward(x, others...)`. The op has the attributes of `op`.
+Value Pullback(const Expansion& op, std::string_view forward, Value x, std::vector<Operand> others,
+               Value gradient) {
+  RequireDType(x.type(), Accepts::kFloats);
+  const Value source = primitive::Reroute(x, {x});  // The gradient may itself depend on `x`.
+  others.insert(others.begin(), source);
+  const Value y = ApplyOp(forward, others, op.attributes);
+  const Value seed = Cast(OfSizes(gradient, SizesOf(y), "the gradient"), y.dtype());
+  return autodiff::Backpropagate(op.store, {{y, seed}}, {source}).front();
+}
+
+Value ImageSize(const Expansion& op, Value images) {
+  const Dims sizes = SizesOf(OfRank(images, 4, "the gradient"));
+  return op.Constant(Tensor::Vector(Dims{sizes[1], sizes[2]}));
+}
+
+// The inputs are the gradient, the image, and whatever else the resize takes after its size.
+auto OfResize(const char* forward) {
+  return [=](const Expansion& op) {
+    std::vector<Operand> others = {ImageSize(op, op[0])};
+    others.insert(others.end(), op.inputs.begin() + 2, op.inputs.end());
+    return Pullback(op, forward, op[1], others, op[0]);
+  };
+}
+
+Value OfNearestNeighbor(const Expansion& op) {
+  Dims sizes = SizesOf(OfRank(op[0], 4, "the gradient"));
+  std::ranges::copy(KnownIntegers(op, 1, 2, "the size"), sizes.begin() + 1);
+  return Pullback(op, "ResizeNearestNeighbor", Zeros(op, op[0].dtype(), sizes),
+                  {ImageSize(op, op[0])}, op[0]);
+}
+
+Value OfCropAndResize(const Expansion& op) {
+  const Value images = Zeros(op, op.Get<DType>("T"), KnownSizes(op, 3));
+  return Pullback(op, "CropAndResize", images, {op[1], op[2], ImageSize(op, op[0])}, op[0]);
+}
+
+Value OfMirrorPad(const Expansion& op) {
+  Dims sizes = SizesOf(op[0]);
+  const auto [low, high] = KnownMargins(op, 1, op[0].rank(), "the paddings");
+  for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] -= low[axis] + high[axis];
+  return Pullback(op, "MirrorPad", Zeros(op, op[0].dtype(), sizes), {op[1]}, op[0]);
+}
+
+auto OfSparseSegments(const char* forward) {
+  return [=](const Expansion& op) {
+    RequireMinimumRank(op[0].type(), 1, "the gradient");
+    Dims sizes = SizesOf(op[0]);
+    const Value segments =
+        op.Constant(std::exchange(sizes[0], KnownInteger(op, 3, "the row count")));
+    return Pullback(op, forward, Zeros(op, op[0].dtype(), sizes), {op[1], op[2], segments}, op[0]);
+  };
+}
+
+constexpr const char* kOfSegments = "T, Tidx, Tsegmentids, i32 -> T";
+
+const bool kRegistered = RegisterTensorFlowOps({
+    {"ResizeBilinearGrad", "f32, T -> T", OfResize("ResizeBilinear")},
+    {"ResizeBicubicGrad", "f32, T -> T", OfResize("ResizeBicubic")},
+    {"ScaleAndTranslateGrad", "T, T, f32, f32 -> T", OfResize("ScaleAndTranslate")},
+    {"ResizeNearestNeighborGrad", "T, i32 -> T", OfNearestNeighbor},
+    {"CropAndResizeGradImage", "f32, f32, i32, i32 -> T", OfCropAndResize},
+    {"LRNGrad", "T, T, T -> T",
+     [](const Expansion& op) { return Pullback(op, "LRN", op[1], {}, op[0]); }},
+    {"MirrorPadGrad", "T, Tpaddings -> T", OfMirrorPad},
+    {"SparseSegmentSumGrad", kOfSegments, OfSparseSegments("SparseSegmentSumWithNumSegments")},
+    {"SparseSegmentMeanGrad", kOfSegments, OfSparseSegments("SparseSegmentMeanWithNumSegments")},
+    {"SparseSegmentSqrtNGrad", kOfSegments, OfSparseSegments("SparseSegmentSqrtNWithNumSegments")},
+});
+
+}  // namespace
+}  // namespace sluice::tensorflow
