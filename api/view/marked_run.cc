@@ -1,8 +1,10 @@
 // Marks a run in an outline, by the same walk that decides which feeds a session requires.
 
+#include <ranges>
+
 #include "api/view/outline.h"
 #include "compiler/pruning.h"
-#include "frontend/basic_ops.h"
+
 #include "frontend/name_lookup.h"
 
 namespace sluice::view {
@@ -34,6 +36,21 @@ Request RequestOf(const Graph& graph, const ViewOptions& options) {
   return request;
 }
 
+// As a new session would report them, so with those that initial values need.
+std::vector<Subject> MissingFeedsOf(const Graph& graph, const ViewOptions& options) {
+  std::vector<Feed> feeds = options.feeds;
+  // It need not fit, and being no bool, it rules out no branch.
+  for (const Endpoint& feed : options.assumed_fed) feeds.push_back({feed, 0});
+  const Session session(graph, {.threads = 1});
+  std::vector<Subject> missing;
+  for (const Diagnostic& found :
+       Diagnostics(session.Check(feeds, options.fetches, options.targets))) {
+    if (found.code == "missing-feed")
+      std::ranges::copy(found.subjects, std::back_inserter(missing));
+  }
+  return missing;
+}
+
 }  // namespace
 
 void MarkRun(const Graph& graph, const ViewOptions& options, Outline& outline) {
@@ -50,13 +67,16 @@ void MarkRun(const Graph& graph, const ViewOptions& options, Outline& outline) {
   outline.has_run = !request.fetches.empty() || !request.targets.empty();
 
   const NeededNodes needed(request);
-  for (const Node* node : needed.nodes()) {
-    entry(node).is_needed = true;
-    if (node->op != &PlaceholderOp() || node->defect) continue;
+  for (const Node* node : needed.nodes()) entry(node).is_needed = true;
+  for (Subject& missing : MissingFeedsOf(graph, options)) {
+    // The diagnostic also names feeds that may have been mixed up, and traces only so many paths.
+    if (entry(&FindNode(graph.store(), missing.node, "draw")).is_fed) continue;
+    if (missing.needed_by.empty()) missing.needed_by = {missing.node};
     std::vector<int>& path = outline.paths.emplace_back();
-    for (const Node* link = node; link != nullptr; link = needed.UserOf(*link)) {
-      entry(link).is_on_path = true;
-      path.push_back(static_cast<int>(link->id));
+    for (const std::string& name : missing.needed_by | std::views::reverse) {
+      Entry& link = entry(&FindNode(graph.store(), name, "draw"));
+      link.is_on_path = link.is_needed = true;
+      path.push_back(static_cast<int>(link.node->id));
     }
   }
 }

@@ -59,7 +59,8 @@ function missingFeed(path) {
                              `in ${countOf(path.length - 1, 'step')}`),
       ...rowsOf(path.slice(1), (node) => nodeRow(node, node.op)));
   return element('div', 'problem', nodeRow(feed), ...sourceOf(feed),
-      ...advice.map(([, help]) => element('p', '', `help: ${help}`)), steps);
+      ...advice.map(([, help]) => element('p', '', `help: ${help}`)),
+      path.length > 1 ? steps : '');
 }
 
 function verdictOf(model) {

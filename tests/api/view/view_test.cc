@@ -149,6 +149,14 @@ TEST(DotTest, AModelsInitialisersAndSaversAreLeftOutUnlessAskedFor) {
   EXPECT_THAT(Unwrap(ToDot(graph, {.targets = {"init"}})), HasSubstr("Exp: "));
 }
 
+TEST(DotTest, AFeedThatOnlyAnInitialValueNeedsIsMissingToo) {
+  Graph graph;
+  const Variable weight = graph.Variable("weight", Exp(graph.Placeholder("first", kF32, {})));
+  const std::string dot = Unwrap(ToDot(graph, {.fetches = {Tanh(weight)}}));
+  EXPECT_THAT(dot, ContainsRegex(R"(label="first[^"]*not fed)"));
+  EXPECT_THAT(dot, ContainsRegex(R"(label="weight[^"]*", color="#d1242f")"));
+}
+
 TEST(DotTest, AGraphWithErrorsIsDrawnAndAWrongEndpointIsNot) {
   Graph graph;
   EXPECT_THAT(Unwrap(ToHtml(graph)), HasSubstr("Chris Pettitt"));
