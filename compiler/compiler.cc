@@ -1,10 +1,7 @@
 #include "compiler/compiler.h"
 
-#include "compiler/cpu/backend.h"
-#include "compiler/dialect/import.h"
+#include "compiler/compilation.h"
 #include "compiler/stages.h"
-#include "llvm/Support/ThreadPool.h"
-#include "mlir/IR/Verifier.h"
 
 namespace sluice {
 namespace {
@@ -18,56 +15,6 @@ constexpr auto kCodeStages = std::to_array<CodeStage>({{"kernels", std::nullopt}
                                                        {"llvm", cpu::CodeFormat::kLlvmIr},
                                                        {"asm", cpu::CodeFormat::kAssembly}});
 
-// One graph's way through MLIR. A context never frees what it has uniqued, so each has its own.
-class Compilation {
- public:
-  Compilation(const Specialization& graph, const CompileOptions& options)
-      : options_(options),
-        target_(cpu::Target::Named(options.cpu)),
-        threads_(llvm::hardware_concurrency(options.threads)) {
-    if (options.threads > 1) context_.setThreadPool(threads_);
-    module_ = ir::Import(context_, graph);
-  }
-
-  // Returns whether it stopped early, after the stage called `last`.
-  bool RunPasses(WeightCache& weights, std::string_view last = "") {
-    weights.DropUnused();
-    for (const Stage& stage : PassStages()) {
-      for (const mlir::func::FuncOp function : functions()) stage.run(function, target_, weights);
-      if (mlir::failed(mlir::verify(*module_)))
-        Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
-      if (stage.name == last) return true;
-    }
-    return false;
-  }
-
-  std::string PrintIr() {
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    constexpr int64_t kMaxElementsShown = 16;
-    module_->print(stream, mlir::OpPrintingFlags()
-                               .elideLargeElementsAttrs(kMaxElementsShown)
-                               .enableDebugInfo(true, true));
-    return text;
-  }
-
-  cpu::Backend GenerateCode(mlir::func::FuncOp function) {
-    return {function, target_, options_.threads, options_.profile};
-  }
-
-  // The run, and then the derivation if there is one.
-  llvm::SmallVector<mlir::func::FuncOp> functions() {
-    return llvm::to_vector(module_->getOps<mlir::func::FuncOp>());
-  }
-
- private:
-  const CompileOptions& options_;
-  cpu::Target target_;
-  llvm::DefaultThreadPool threads_;
-  mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
-  mlir::OwningOpRef<mlir::ModuleOp> module_;
-};
-
 void AddSlots(std::vector<int>& slots, size_t first, size_t count) {
   for (size_t slot = first; slot < first + count; ++slot) slots.push_back(static_cast<int>(slot));
 }
@@ -78,7 +25,7 @@ Compiler::Compiler() : weights_(std::make_shared<WeightCache>()) {}
 
 Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
   cpu::Target::Named(options.cpu).RequireRunnable();
-  Compilation compilation(graph, options);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads);
   compilation.RunPasses(*weights_);
   Program program = SignatureOf(graph);
   const size_t inputs = program.feeds.size() + program.variables.size();
@@ -88,11 +35,12 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
     for (const mlir::Value derived : functions[0].getArguments().drop_front(inputs)) {
       program.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
     }
-    Segment& derivation = program.derivation.emplace(compilation.GenerateCode(functions[1]).Load());
+    Segment& derivation =
+        program.derivation.emplace(compilation.GenerateCode(functions[1], options.profile).Load());
     AddSlots(derivation.inputs, 0, inputs);
     AddSlots(derivation.outputs, first_derived, program.derived.size());
   }
-  Segment run = compilation.GenerateCode(functions[0]).Load();
+  Segment run = compilation.GenerateCode(functions[0], options.profile).Load();
   AddSlots(run.inputs, 0, inputs);
   AddSlots(run.inputs, first_derived, program.derived.size());
   AddSlots(run.outputs, inputs, program.fetches.size());
@@ -106,7 +54,7 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
     Fail("invalid-argument", "there is no stage `%s`; there are %s", stage,
          llvm::join(StageNames(), ", "));
   }
-  Compilation compilation(graph, options);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads);
   if (compilation.RunPasses(*weights_, stage)) return compilation.PrintIr();
   std::string text;
   for (const mlir::func::FuncOp function : compilation.functions()) {

@@ -50,6 +50,8 @@ constexpr auto kMagics = std::to_array<Magic>({
      "version https://git-lfs",
      {kInvalid, "a Git LFS pointer, not the model itself", "`git lfs pull` fetches the model"}},
     {0, "\x89HDF\r\n", {kUnsupported, "an HDF5 file, such as Keras saves", kExport}},
+    {0, "\177ELF", {kInvalid, "native code, such as a compiled library, and not a graph", ""}},
+    {0, "!<arch>\n", {kInvalid, "a static library, and not a graph", ""}},
     {4, "TFL3", {kUnsupported, "a TensorFlow Lite model", kReads}},
     {0, "PK\x03\x04", {kUnsupported, "a zip archive, such as a .keras, .pt or .npz file", kReads}},
     {0, "\x1f\x8b", {kInvalid, "compressed with gzip", "unpack it first"}},

@@ -11,6 +11,7 @@
 
 // IWYU pragma: begin_exports
 #include "api/fine_tuning.h"
+#include "api/library.h"
 #include "api/load.h"
 #include "api/save.h"
 #include "api/summary.h"

@@ -5,6 +5,7 @@
 #include "compiler/dialect/segment_layout.h"
 #include "compiler/passes/parallel.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/BLAKE3.h"
 
 namespace sluice::cpu {
 namespace {
@@ -135,6 +136,16 @@ class StepEmitter {
   bool profile_;
 };
 
+// "sluice.matmul.1f0c...", which a profiler shows, and no C name can equal.
+std::string NameByContent(mlir::ModuleOp module, const std::string& kind) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream,
+               mlir::OpPrintingFlags().assumeVerified().printGenericOpForm().useLocalScope());
+  const auto digest = llvm::BLAKE3::hash<12>(llvm::arrayRefFromStringRef(text));
+  return "sluice." + kind + "." + llvm::toHex(digest, /*LowerCase=*/true);
+}
+
 }  // namespace
 
 Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile)
@@ -188,6 +199,31 @@ Segment Backend::Load() && {
     segment_.kernels.push_back(reinterpret_cast<KernelFunction>(address(i)));
   segment_.step = reinterpret_cast<StepFunction>(address(kernels_.size()));
   return std::move(segment_);
+}
+
+NamedSegment Backend::Save(Objects& objects) && {
+  struct Missing {
+    mlir::ModuleOp module;
+    bool optimize;
+    std::string* object;
+  };
+  std::vector<Missing> missing;
+  const auto add = [&](mlir::ModuleOp module, const char* symbol, const std::string& kind,
+                       bool optimize) {
+    const auto [entry, is_new] = objects.try_emplace(NameByContent(module, kind));
+    mlir::SymbolTable::setSymbolName(module.lookupSymbol(symbol), entry->first);
+    if (is_new) missing.push_back({module, optimize, &entry->second});
+    return entry->first;
+  };
+  NamedSegment named = {.segment = std::move(segment_),
+                        .step = add(*step_, kStepName, "step", /*optimize=*/has_loops_)};
+  for (Kernel& kernel : kernels_)
+    named.kernels.push_back(add(*kernel.module, kKernelName, kernel.work.kind, /*optimize=*/true));
+  ir::InParallel(step_->getContext(), missing.size(), [&](size_t i) {
+    *missing[i].object =
+        Translate(missing[i].module, target_, CodeFormat::kObject, missing[i].optimize);
+  });
+  return named;
 }
 
 }  // namespace sluice::cpu

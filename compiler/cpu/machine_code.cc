@@ -81,23 +81,30 @@ std::string Translate(mlir::ModuleOp module, const Target& target, CodeFormat fo
   const std::unique_ptr<llvm::Module> code =
       mlir::translateModuleToLLVMIR(module, context, "sluice");
   if (!code) Fail("internal", "a generated kernel has no LLVM IR");
+  return Translate(*code, target, format, optimize);
+}
+
+std::string Translate(llvm::Module& code, const Target& target, CodeFormat format, bool optimize) {
   const std::unique_ptr<llvm::TargetMachine> machine = target.CreateMachine(optimize);
-  code->setTargetTriple(machine->getTargetTriple());
-  code->setDataLayout(machine->createDataLayout());
-  for (llvm::Function& function : *code) function.setDoesNotThrow();
-  if (optimize) Optimize(*code, *machine);
+  code.setTargetTriple(machine->getTargetTriple());
+  code.setDataLayout(machine->createDataLayout());
+  for (llvm::Function& function : code) {
+    function.setDoesNotThrow();
+    if (!target.tuned_for.empty()) function.addFnAttr("tune-cpu", target.tuned_for);
+  }
+  if (optimize) Optimize(code, *machine);
 
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
   if (format == CodeFormat::kLlvmIr) {
-    stream << *code;
+    stream << code;
   } else {
     llvm::legacy::PassManager passes;
     const auto type = format == CodeFormat::kObject ? llvm::CodeGenFileType::ObjectFile
                                                     : llvm::CodeGenFileType::AssemblyFile;
     if (machine->addPassesToEmitFile(passes, stream, nullptr, type))
       Fail("internal", "LLVM cannot emit code for %s", target.cpu);
-    passes.run(*code);
+    passes.run(code);
   }
   return std::string(output);
 }

@@ -7,6 +7,10 @@
 #include "compiler/cpu/target.h"
 #include "mlir/IR/BuiltinOps.h"
 
+namespace llvm {
+class Module;
+}
+
 namespace sluice::cpu {
 
 // Loads all that generating and translating modules needs, which must be done before threads do it.
@@ -17,5 +21,6 @@ enum class CodeFormat : uint8_t { kLlvmIr, kAssembly, kObject };
 // The module is used up. Code that calls each kernel once is not worth optimising.
 std::string Translate(mlir::ModuleOp module, const Target& target, CodeFormat format,
                       bool optimize);
+std::string Translate(llvm::Module& code, const Target& target, CodeFormat format, bool optimize);
 
 }  // namespace sluice::cpu

@@ -42,11 +42,9 @@ std::unique_ptr<llvm::MCSubtargetInfo> Describe(const Target& target) {
           .createMCSubtargetInfo(llvm::Triple(target.triple), target.cpu, target.features));
 }
 
-bool IsX86(const Target& target) { return llvm::Triple(target.triple).isX86(); }
-
 Target WithVectorUnit(Target target) {
   const std::unique_ptr<llvm::MCSubtargetInfo> info = Describe(target);
-  if (!IsX86(target)) {
+  if (!target.is_x86()) {
     target.vector_registers = 32;
   } else if (info->checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl")) {
     target.vector_bytes = 64;
@@ -78,13 +76,16 @@ Target Target::Named(const std::string& name) {
     static const auto* const this_machine = new Target(ThisMachine());
     return *this_machine;
   }
+  if (name == "aarch64") return Named("generic");
+  if (name == "x86_64") return Named("x86-64");
   for (const char* triple : kTriples) {
     const Target target = {.triple = triple, .cpu = name};
     // "generic" is left to aarch64; x86-64's is called just that.
     if (!Describe({.triple = triple})->isCPUStringValid(name) ||
-        (IsX86(target) && name == "generic"))
+        (target.is_x86() && name == "generic"))
       continue;
-    if (!IsX86(target) || Describe(target)->checkFeatures("+64bit")) return WithVectorUnit(target);
+    if (!target.is_x86() || Describe(target)->checkFeatures("+64bit"))
+      return WithVectorUnit(target);
   }
   throw Error(Diagnostic{
       .code = "unsupported-cpu",
@@ -98,6 +99,10 @@ std::unique_ptr<llvm::TargetMachine> Target::CreateMachine(bool optimize) const 
       llvm::Triple(triple), cpu, features, llvm::TargetOptions(), llvm::Reloc::PIC_,
       llvm::CodeModel::Small,
       optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
+}
+
+bool Target::HasFeature(const std::string& feature) const {
+  return Describe(*this)->checkFeatures("+" + feature);
 }
 
 void Target::RequireRunnable() const {

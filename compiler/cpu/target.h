@@ -21,6 +21,9 @@ struct Target {
   std::unique_ptr<llvm::TargetMachine> CreateMachine(bool optimize) const;
   // Throws unless this machine can run the target's code.
   void RequireRunnable() const;
+  // By LLVM's name, which must be one of this architecture's.
+  bool HasFeature(const std::string& feature) const;
+  bool is_x86() const { return triple.starts_with("x86"); }
 
   // Elements in one vector register.
   int Lanes(DType dtype) const { return vector_bytes / SizeOf(dtype); }
@@ -28,6 +31,7 @@ struct Target {
   std::string triple;
   std::string cpu;
   std::string features;
+  std::string tuned_for;  // The processor that instructions are scheduled for, if it is not `cpu`.
   int vector_bytes = 16;
   int vector_registers = 16;
   int64_t l1_bytes = 32 << 10;

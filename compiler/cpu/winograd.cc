@@ -48,9 +48,12 @@ int64_t BestTile(ir::ConvolutionOp op, const Target& target) {
   const auto outputs = static_cast<double>(DimsOf(op).back());
   const double lanes = target.Lanes(kF32);
   const bool is_steady = IsSteady(op.getFilter());
+  const auto multiple = op->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::IntegerAttr>(
+      kBatchMultipleAttribute);
   const auto cycles = [&](int64_t tile) {
     const double points = std::pow(tile + kWindow - 1, 2);
-    const auto tiles = static_cast<double>(TilesOf(op, tile));
+    const auto tiles = static_cast<double>(TilesOf(op, tile)) /
+                       static_cast<double>(multiple ? multiple.getInt() : 1);
     const double weights = points * inputs * outputs;
     const double products =
         std::max(weights * tiles / (2 * lanes), weights * SizeOf(kF32) / kWeightBytesPerCycle);

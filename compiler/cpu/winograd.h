@@ -14,6 +14,10 @@
 
 namespace sluice::cpu {
 
+// On a function whose batch is so many times that of another, with which it must share its packed
+// filters. The size of tile decides their form, so it is chosen as for that other function.
+inline constexpr const char* kBatchMultipleAttribute = "sluice.batch_multiple";
+
 // Along one axis, results = output * ((filter * taps) . (input * elements)).
 struct WinogradTransforms {
   using Matrix = std::vector<std::vector<double>>;

@@ -265,6 +265,28 @@ TEST_F(CliTest, CompileEmitsEachStage) {
   EXPECT_THAT(Sluice("compile model --emit fused").err, HasSubstr("is emitted for [1, 2]"));
 }
 
+TEST_F(CliTest, ACompiledLibraryTakesThePlaceOfItsModel) {
+  const std::string rows = " --feed 'x=[[1, -2], [3, 4], [5, 6]]'";
+  Output("compile model --bind k=3 --batch-sizes 1,2 --emit object -o made --name Scale");
+  EXPECT_THAT(folder.Read("Scale.h"), HasSubstr("Scale_status Scale_run("));
+  EXPECT_EQ(Output("run made --fetch result:0" + rows),
+            Output("run model --fetch result:0 --feed k=3" + rows));
+  EXPECT_GT(json::parse(Output("bench made --format json" + rows))["median_ms"], 0);
+  EXPECT_THAT(Output("inspect made"), HasSubstr("x: f32[batch, 2]"));
+  EXPECT_EQ(json::parse(Output("inspect made --format json"))["functions"][0]["bound"][0], "k");
+  EXPECT_EQ(Output("check made --feed x"), "no errors\n");
+  EXPECT_TRUE(Refuses("check made --shape 'x=?,3'", kDiagnosed, "axis 1 must have size 2"));
+  EXPECT_TRUE(Refuses("check made", kDiagnosed, "[missing-feed]"));
+  EXPECT_TRUE(Refuses("run made", kDiagnosed, "needed by: result <- scaled <- x"));
+  EXPECT_TRUE(Refuses("run made --fetch scaled" + rows, kDiagnosed, "the outputs are `result`"));
+  EXPECT_TRUE(Refuses("bench made --profile" + rows, kDiagnosed, "`--profile` needs a graph"));
+  EXPECT_TRUE(Refuses("compile made -o again.so", kDiagnosed, "compiled already"));
+  EXPECT_TRUE(Refuses("compile model -o ./model", kDiagnosed, "its own model"));
+  EXPECT_TRUE(Refuses("compile model -o new.so --feed 'x=[1]'", kDiagnosed, "[feed-shape]"));
+  EXPECT_TRUE(Refuses("compile model", kBadUsage, "-o"));
+  EXPECT_EQ(folder.List(), "Scale.h made model");
+}
+
 TEST_F(CliTest, CompileEmitsForOtherProcessors) {
   const std::string emit = "compile model --shape x=512,2 --emit asm --cpu ";
   EXPECT_THAT(Output(emit + "x86-64-v3"), HasSubstr("ymm"));

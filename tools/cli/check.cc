@@ -4,6 +4,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 #include "tools/cli/job.h"
+#include "tools/cli/libraries.h"
 
 namespace sluice::cli {
 namespace {
@@ -26,13 +27,20 @@ PlannedRun WithFeeds(const Options& options, const Graph& graph, std::vector<Fee
   return run;
 }
 
-}  // namespace
+std::vector<Diagnostic> CheckLibrary(const Options& options) {
+  const absl::StatusOr<CompiledModel> model = OpenLibrary(options);
+  if (!model.ok()) return Diagnostics(model.status());
+  GivenFeeds given = ReadFeeds(options, model->graph());
+  if (!given.problems.empty()) return given.problems;
+  const PlannedRun run = WithFeeds(options, model->graph(), std::move(given.feeds));
+  return Diagnostics(model->Check(run.feeds, run.assumed));
+}
 
-absl::Status Check(const Options& options, const Console& console) {
+std::vector<Diagnostic> CheckGraph(const Options& options) {
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
-  if (!graph.ok()) return graph.status();
+  if (!graph.ok()) return Diagnostics(graph.status());
   GivenFeeds given = ReadFeeds(options, *graph);
-  if (!given.problems.empty()) return ToStatus(given.problems);
+  if (!given.problems.empty()) return given.problems;
 
   const Goals goals = GoalsOf(options, *graph);
   PlannedRun run = WithFeeds(options, *graph, std::move(given.feeds));
@@ -41,7 +49,14 @@ absl::Status Check(const Options& options, const Console& console) {
   std::vector<Diagnostic> found =
       Diagnose(*graph, AfterInits(options, run), options.session.warnings);
   if (goals.empty()) std::ranges::move(Diagnostics(graph->status()), std::back_inserter(found));
+  return found;
+}
 
+}  // namespace
+
+absl::Status Check(const Options& options, const Console& console) {
+  const std::vector<Diagnostic> found =
+      (IsLibrary(options.model) ? CheckLibrary : CheckGraph)(options);
   if (std::ranges::count(found, Severity::kError, &Diagnostic::severity) > 0)
     return ToStatus(found);
   if (!found.empty()) console.Report(found);

@@ -45,7 +45,9 @@ struct Options {
   std::vector<std::string> assumed_fed;
 
   std::vector<ShapeOption> shapes;
-  std::string stage;
+  std::string stage;  // Empty for a library.
+  std::vector<Assignment> bindings;
+  LibraryOptions library;
 };
 
 absl::Status Run(const Options& options, const Console& console);

@@ -4,6 +4,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 #include "tools/cli/job.h"
+#include "tools/cli/libraries.h"
 
 namespace sluice::cli {
 namespace {
@@ -52,6 +53,11 @@ std::vector<FeedShape> DeclaredShapes(const absl::Status& failure, const Graph& 
 }  // namespace
 
 absl::Status Compile(const Options& options, const Console& console) {
+  if (IsLibrary(options.model)) {
+    return ToStatus(
+        {{.code = "invalid-file", .message = "`" + options.model + "` is compiled already"}});
+  }
+  if (options.stage.empty()) return CompileToLibrary(options, console);
   const absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
   std::vector<FeedShape> shapes = GivenShapes(options, *job, console);

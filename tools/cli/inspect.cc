@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/libraries.h"
 
 namespace sluice::cli {
 namespace {
@@ -150,6 +151,7 @@ absl::Status Draw(const Graph& graph, const Options& options, const Console& con
 }  // namespace
 
 absl::Status Inspect(const Options& options, const Console& console) {
+  if (IsLibrary(options.model)) return InspectLibrary(options, console);
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
   if (options.html || options.dot) return Draw(*graph, options, console);

@@ -4,6 +4,7 @@
 
 #include "core/io/checkpoint_file.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/libraries.h"
 
 namespace sluice::cli {
 namespace {
@@ -14,6 +15,23 @@ absl::Status ResumeIterators(const Options& options, const Session& session) {
   if (!path || Iterator::AllIn(session.graph()).empty() || !IsSafetensorsCheckpoint(*path))
     return absl::OkStatus();
   return RestoreCheckpoint(session, *path).status();
+}
+
+absl::StatusOr<Job> OpenCompiled(const Options& options) {
+  absl::StatusOr<CompiledModel> model = OpenLibrary(options);
+  if (!model.ok()) return model.status();
+  GivenFeeds given = ReadFeeds(options, model->graph());
+  const absl::Status status =
+      given.problems.empty() ? model->Prepare(given.feeds) : model->Check(given.feeds);
+  for (Diagnostic& other : Diagnostics(status)) {
+    if (other.code != "missing-feed" || given.names_are_complete)
+      given.problems.push_back(std::move(other));
+  }
+  if (!given.problems.empty()) return ToStatus(given.problems);
+  return Job{.graph = model->graph(),
+             .session = Session(model->graph(), {.threads = 1}),
+             .fetch_names = model->fetches(),
+             .compiled = *model};
 }
 
 }  // namespace
@@ -40,6 +58,7 @@ std::vector<PlannedRun> AfterInits(const Options& options, const PlannedRun& las
 }
 
 absl::StatusOr<Job> Job::Open(const Options& options) {
+  if (IsLibrary(options.model)) return OpenCompiled(options);
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
   const Goals goals = GoalsOf(options, *graph);

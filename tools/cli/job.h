@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "api/compiled_model.h"
 #include "sluice/sluice.h"
 #include "tools/cli/commands.h"
 
@@ -28,11 +29,13 @@ struct Job {
   std::vector<Endpoint> fetches;
   std::vector<std::string> fetch_names;  // As the user spelt them.
   std::vector<Endpoint> targets;
+  std::optional<CompiledModel>
+      compiled;  // If the model is a library. The graph is then a stand-in.
 
   static absl::StatusOr<Job> Open(const Options& options);
 
   absl::StatusOr<Fetched> Step(Trace* trace = nullptr) const {
-    return session.Run(feeds, fetches, targets, {.trace = trace});
+    return compiled ? compiled->Run() : session.Run(feeds, fetches, targets, {.trace = trace});
   }
   absl::Status Save(const std::string& path, const Fetched& results) const;
 };

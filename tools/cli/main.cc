@@ -178,6 +178,46 @@ CLI::App& AddViewOptions(CLI::App& command, Options& options) {
   return command;
 }
 
+void AddCompileOptions(CLI::App& command, Options& options) {
+  static const std::map<std::string, LibraryKind> kinds = {{"shared", LibraryKind::kShared},
+                                                           {"object", LibraryKind::kObject},
+                                                           {"static", LibraryKind::kStatic}};
+  LibraryOptions& library = options.library;
+  AddPath(command, "-o,--out", "PATH", "Where to write it: libNAME.so, libNAME.a or NAME.o",
+          options.out);
+  std::vector<std::string> choices = Session::Stages();
+  for (const auto& [name, kind] : kinds) choices.insert(choices.begin(), name);
+  AddChoice(command, "--emit", choices, "The kind of library, or a stage to print as text")
+      ->each([&](const std::string& choice) {
+        if (kinds.contains(choice)) library.kind = kinds.at(choice);
+        if (!library.kind) options.stage = choice;
+      });
+  AddRepeatable(command, "--shape", "NAME=?,28,28", "The sizes of a feed, where ? is the batch",
+                [&](const std::string& text) { options.shapes.push_back(ParseShape(text)); });
+  AddRepeatable(command, "--bind", "NAME=VALUE", "Make an input a constant",
+                [&](const std::string& text) {
+                  options.bindings.push_back(ParseAssignment("--bind", text));
+                });
+  command.add_option("--batch-sizes", library.batch_sizes, "Compile for just these sizes of ?")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N,N");
+  AddRepeatable(command, "--settable", "NAME", "Let the caller set this variable, or scope of them",
+                [&](const std::string& name) { library.settable.push_back(name); });
+  command.add_option("--name", library.name, "What the C names start with")->type_name("NAME");
+  command.add_option("--header", "Where to write the header")
+      ->type_name("FILE.h")
+      ->each([&](const std::string& path) { library.header = path; });
+  command.callback([&] {
+    if (options.stage.empty() && !options.out) throw CLI::RequiredError("-o");
+    for (const char* flag : {"--bind", "--batch-sizes", "--settable", "--name", "--header"}) {
+      if (command.count(flag) > 0 && !options.stage.empty())
+        throw CLI::ValidationError(flag, "it is for a library, and not for the text of a stage");
+    }
+  });
+}
+
 // Read apart from the rest, so that it applies to errors in the rest too.
 bool WantsJson(std::span<char*> arguments) {
   for (size_t i = 1; i < arguments.size(); ++i) {
@@ -228,13 +268,8 @@ int Main(std::span<char*> arguments, const Console& console) {
                                      "List a model's inputs, outputs and ops, or draw it", options),
                      options);
 
-  CLI::App& compile = AddCommand(app, "compile", "Show what a model compiles to", options);
-  AddChoice(compile, "--emit", Session::Stages(), "The stage to stop after")
-      ->required()
-      ->each([&](const std::string& stage) { options.stage = stage; });
-  AddRepeatable(compile, "--shape", "NAME=1,?,3", "The sizes of a feed",
-                [&](const std::string& text) { options.shapes.push_back(ParseShape(text)); });
-  AddPath(compile, "-o,--out", "FILE", "Write there instead of to stdout", options.out);
+  AddCompileOptions(
+      AddCommand(app, "compile", "Compile a model to a library with a C header", options), options);
 
   CLI::App& convert = AddFeedOptions(
       AddModelCommand(app, "convert", "Save a model as one .sluice file", options), options);

@@ -1,0 +1,95 @@
+#include "api/loaded_library.h"
+
+#include <dlfcn.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "compiler/aot/description_format.h"
+#include "compiler/aot/library.h"
+#include "compiler/aot/linker.h"
+#include "compiler/aot/temporary_folder.h"
+#include "core/io/mapped_file.h"
+
+namespace sluice {
+namespace {
+
+#ifdef __x86_64__
+constexpr std::string_view kThisArchitecture = "x86-64";
+#else
+constexpr std::string_view kThisArchitecture = "aarch64";
+#endif
+
+}  // namespace
+
+LoadedLibrary::LoadedLibrary(const std::filesystem::path& path, int threads)
+    : handle_(nullptr, dlclose) {
+  const MappedFile file(path);
+  aot::LibraryView view = aot::ReadLibrary(file.bytes(), path);
+  description_ = std::move(view.description);
+  if (description_.architecture != kThisArchitecture) {
+    Fail("unsupported-cpu", "`%s` was compiled for %s, and cannot run on this machine, which is %s",
+         path.string(), description_.architecture, kThisArchitecture);
+  }
+  if (view.is_shared) {
+    Open(absolute(path), path);
+  } else {
+    const std::string shared =
+        aot::LinkShared(view.code, "model.so", kThisArchitecture == "x86-64");
+    Open(aot::TemporaryFolder().Write("model.so", shared), path);
+  }
+  call_ = Find<std::remove_pointer_t<decltype(call_)>>(aot::kCallSuffix);
+  destroy_ = Find<void(void*)>("_destroy");
+  if (Find<int(void**, int)>("_create")(&instance_, threads) != 0) throw Error(LastError());
+}
+
+LoadedLibrary::~LoadedLibrary() { destroy_(instance_); }
+
+void LoadedLibrary::Open(const std::filesystem::path& path, const std::string& name) {
+  handle_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!handle_) Fail("invalid-file", "cannot load `%s`: %s", name, dlerror());
+}
+
+template <typename Function>
+Function* LoadedLibrary::Find(const std::string& suffix) const {
+  const std::string symbol = description_.name + suffix;
+  void* address = dlsym(handle_.get(), symbol.c_str());
+  if (address == nullptr) Fail("invalid-file", "the library does not export `%s`", symbol);
+  return reinterpret_cast<Function*>(address);
+}
+
+void LoadedLibrary::Call(size_t function, size_t batch, std::span<void* const> buffers,
+                         std::span<const size_t> counts) const {
+  int64_t check = -1;
+  if (call_(instance_, function, batch, buffers.data(), counts.data(), &check) == 0) return;
+  Diagnostic failure = LastError();
+  if (check >= 0 && check < std::ssize(description_.checks))
+    failure.subjects = {description_.checks[check]};
+  throw Error(failure);
+}
+
+// The library's text, as data again.
+Diagnostic LoadedLibrary::LastError() const {
+  Diagnostic failure;
+  for (absl::string_view line : absl::StrSplit(Find<const char*()>("_last_error")(), '\n')) {
+    if (failure.code.empty() && absl::ConsumePrefix(&line, "error[")) {
+      std::tie(failure.code, failure.message) =
+          std::pair<std::string, std::string>(absl::StrSplit(line, absl::MaxSplits("]: ", 1)));
+    } else if (absl::ConsumePrefix(&line, "  help: ")) {
+      failure.help = std::string(line);
+    } else if (absl::ConsumePrefix(&line, "  note: ")) {
+      failure.notes.emplace_back(line);
+    } else if (absl::ConsumePrefix(&line, "  during: iteration ") &&
+               absl::ConsumeSuffix(&line, "`")) {
+      for (const absl::string_view words : absl::StrSplit(line, "`, iteration ")) {
+        const std::pair<std::string, std::string> turn =
+            absl::StrSplit(words, absl::MaxSplits(" of `", 1));
+        Iteration iteration = {.loop = turn.second};
+        if (absl::SimpleAtoi(turn.first, &iteration.index)) failure.iterations.push_back(iteration);
+      }
+    }
+  }
+  return failure;
+}
+
+}  // namespace sluice

@@ -1,0 +1,204 @@
+#include "compiler/aot/model_code.h"
+
+#include "absl/strings/str_cat.h"
+#include "compiler/aot/any_batch.h"
+#include "compiler/aot/c_names.h"
+#include "compiler/aot/interface.h"
+#include "compiler/aot/plan_compiler.h"
+#include "compiler/aot/rebuild.h"
+#include "compiler/aot/support/processor.h"
+
+namespace sluice::aot {
+namespace {
+
+// Chunks have 1, 4, 16... rows. More rows spread the cost of reading the weights and of calling
+// kernels, which stops mattering once a chunk has this many, or needs this much memory.
+constexpr int64_t kChunkGrowth = 4;
+struct ChunkLimit {
+  int64_t rows;
+  int64_t bytes;
+};
+constexpr auto kChunkLimits = std::to_array<ChunkLimit>({{64, 64 << 20}, {4096, 4 << 20}});
+
+bool DeservesLargerChunk(const Plan& plan) {
+  int64_t bytes = plan.run.arena_bytes;
+  for (const BufferType& port : plan.ports) bytes += port.bytes();
+  return std::ranges::any_of(kChunkLimits, [&](const ChunkLimit& limit) {
+    return plan.batch * kChunkGrowth <= limit.rows && bytes * kChunkGrowth <= limit.bytes;
+  });
+}
+
+// The processor's schedules, but only those of its instructions that the support code can check.
+void SetTarget(const std::string& name, ModelCode& model) {
+  const cpu::Target named = cpu::Target::Named(name);
+  LibraryDescription& description = model.description;
+  description.architecture = named.is_x86() ? "x86-64" : "aarch64";
+  description.cpu = named.cpu;
+  model.target = named;
+  model.target.cpu = named.is_x86() ? "x86-64" : "generic";
+  model.target.tuned_for = named.cpu;
+  model.target.features = "";
+  for (const support::Feature& feature : support::kFeatures) {
+    if ((feature.word == support::Word::kHwcap) == named.is_x86() ||
+        !named.HasFeature(feature.name))
+      continue;
+    absl::StrAppend(&model.target.features, description.features.empty() ? "+" : ",+",
+                    feature.name);
+    description.features.emplace_back(feature.name);
+  }
+}
+
+// A function's graphs, before anything is compiled.
+struct Outline {
+  LibraryDescription::Function description;
+  std::optional<AnyBatch> any_batch;
+  std::vector<std::pair<int64_t, Specialization>> graphs;  // By batch, ascending.
+};
+
+Outline MakeOutline(const FunctionRequest& function, const std::vector<int64_t>& listed) {
+  const Interface interface(function);
+  Outline outline = {interface.description()};
+  const bool has_batch = outline.description.has_batch();
+  if (has_batch && (listed.empty() || listed[0] == 1)) {
+    try {
+      outline.any_batch =
+          AnyBatch::Show([&](int64_t batch) { return interface.Specialize(batch); });
+    } catch (const Error&) {
+      if (listed.empty()) throw;
+    }
+  }
+  if (outline.any_batch && !listed.empty() && listed.back() > outline.any_batch->largest_batch())
+    outline.any_batch.reset();
+  for (const int64_t batch : has_batch && !listed.empty() ? listed : std::vector<int64_t>{1}) {
+    outline.graphs.emplace_back(
+        batch, outline.any_batch ? outline.any_batch->For(batch) : interface.Specialize(batch));
+  }
+  return outline;
+}
+
+// The axis that is a multiple of the batch, while the others stay, in all of several plans.
+int ApparentBatchAxis(const LibraryDescription::Port& port, const std::vector<int64_t>& batches) {
+  for (size_t axis = 0; axis < port.sizes[0].size() && batches.size() > 1; ++axis) {
+    Dims sizes = port.sizes[0];
+    const int64_t per_row = sizes[axis] / batches[0];
+    bool fits = per_row > 0;
+    for (size_t i = 0; i < batches.size(); ++i) {
+      sizes[axis] = per_row * batches[i];
+      fits = fits && sizes == port.sizes[i];
+    }
+    if (fits) return static_cast<int>(axis);
+  }
+  return -1;
+}
+
+void DescribeSizes(const CompiledFunction& code, LibraryDescription::Function& function) {
+  for (const Plan& plan : code.plans) function.batch_sizes.push_back(plan.batch);
+  size_t index = 0;
+  for (auto* ports : {&function.inputs, &function.outputs}) {
+    for (LibraryDescription::Port& port : *ports) {
+      port.dtype = code.plans[0].ports[index].dtype;
+      for (const Plan& plan : code.plans) port.sizes.push_back(plan.ports[index].dims);
+      if (ports == &function.outputs) {
+        port.batch_axis = code.layouts.empty() ? ApparentBatchAxis(port, function.batch_sizes)
+                                               : code.layouts[index].axis;
+      }
+      ++index;
+    }
+  }
+}
+
+class ModelCompiler {
+ public:
+  explicit ModelCompiler(const LibraryRequest& request) : request_(request) {}
+
+  ModelCode Run() && {
+    SetTarget(request_.cpu, model_);
+    model_.is_threaded = request_.threads > 1;
+    model_.description.name = ModelIdentifier(request_.name);
+    std::vector<Outline> outlines;
+    for (const FunctionRequest& function : request_.functions) {
+      try {
+        outlines.push_back(MakeOutline(function, request_.batch_sizes));
+      } catch (const Error& error) {
+        if (request_.functions.size() == 1) throw;
+        std::vector<Diagnostic> problems = error.diagnostics();
+        for (Diagnostic& problem : problems)
+          problem.message += " (in the signature `" + function.name + "`)";
+        throw Error(problems);
+      }
+    }
+    const auto has_batch = [](const Outline& outline) { return outline.description.has_batch(); };
+    if (!request_.batch_sizes.empty() && std::ranges::none_of(outlines, has_batch))
+      Fail("invalid-argument", "batch sizes were listed, but no input has a `?` in its shape");
+    SortVariables(outlines);
+    for (const Outline& outline : outlines) AddFunction(outline);
+    return std::move(model_);
+  }
+
+ private:
+  // Into state, and weights: those that nothing can change.
+  void SortVariables(const std::vector<Outline>& outlines) {
+    std::set<const Node*> state = request_.settable;
+    std::map<int64_t, const Node*> by_id;
+    for (const Outline& outline : outlines) {
+      for (const auto& [batch, graph] : outline.graphs) {
+        for (const auto& [placeholder, written] : graph.variables) {
+          by_id[placeholder->origin->id] = placeholder->origin;
+          if (written.node() != nullptr) state.insert(placeholder->origin);
+        }
+      }
+    }
+    std::vector<const Node*> variables;
+    for (const auto& [id, variable] : by_id) variables.push_back(variable);
+    const std::vector<Tensor> values = request_.first_values(variables);
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (state.contains(variables[i])) {
+        model_.variables.emplace_back(variables[i], values[i]);
+        model_.description.variables.push_back({variables[i]->name, values[i].type()});
+      } else {
+        weights_[variables[i]] = values[i];
+      }
+    }
+  }
+
+  void AddFunction(const Outline& outline) {
+    CompiledFunction function;
+    LibraryDescription::Function description = outline.description;
+    for (const auto& [batch, graph] : outline.graphs)
+      function.plans.push_back(Compile(graph, batch));
+    if (outline.any_batch) {
+      function.layouts = outline.any_batch->layouts();
+      description.largest_batch = outline.any_batch->largest_batch();
+      while (request_.batch_sizes.empty() && DeservesLargerChunk(function.plans.back())) {
+        const int64_t batch = function.plans.back().batch * kChunkGrowth;
+        function.plans.push_back(Compile(outline.any_batch->For(batch), batch));
+      }
+    }
+    DescribeSizes(function, description);
+    model_.functions.push_back(std::move(function));
+    model_.description.functions.push_back(std::move(description));
+  }
+
+  Plan Compile(const Specialization& graph, int64_t batch) {
+    std::map<const Node*, Tensor> constants;
+    for (const auto& [placeholder, written] : graph.variables) {
+      if (const auto weight = weights_.find(placeholder->origin); weight != weights_.end())
+        constants[placeholder] = weight->second;
+    }
+    // A size that was asked for gets the forms of weights that suit it, at the cost of storing
+    // them.
+    const PlanOptions options = {request_.threads, batch, request_.batch_sizes.empty()};
+    return CompilePlan(WithConstants(graph, constants), options, packed_, model_);
+  }
+
+  const LibraryRequest& request_;
+  ModelCode model_;
+  std::map<const Node*, Tensor> weights_;  // By variable.
+  WeightCache packed_;
+};
+
+}  // namespace
+
+ModelCode CompileModel(const LibraryRequest& request) { return ModelCompiler(request).Run(); }
+
+}  // namespace sluice::aot

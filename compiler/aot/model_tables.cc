@@ -1,0 +1,158 @@
+#include "compiler/aot/model_tables.h"
+
+#include <ranges>
+
+#include "compiler/aot/c_names.h"
+#include "compiler/aot/support/processor.h"
+#include "compiler/aot/support/tables.h"
+#include "compiler/aot/table_writer.h"
+
+namespace sluice::aot {
+namespace {
+
+using Fields = TableWriter::Fields;
+
+// Gives the offset of so many more bytes in a block.
+int64_t Reserve(int64_t& block_bytes, int64_t bytes) {
+  return std::exchange(block_bytes, block_bytes + static_cast<int64_t>(llvm::alignTo(bytes, 64)));
+}
+
+std::vector<size_t> Indices(size_t count) {
+  std::vector<size_t> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+class Tables {
+ public:
+  Tables(ModelCode& model, llvm::Module& module) : model_(model), out_(module) {
+    for (const auto& [variable, value] : model.variables)
+      variable_numbers_.emplace(variable, variable_numbers_.size());
+  }
+
+  llvm::Constant* Write() {
+    LibraryDescription& description = model_.description;
+    const Fields functions = out_.Array(Indices(model_.functions.size()), [&](size_t i) {
+      return Function(model_.functions[i], description.functions[i]);
+    });
+    const Fields variables = out_.Array(model_.variables, [&](const auto& variable) {
+      return Variable(*variable.first, variable.second);
+    });
+    description.weight_bytes = out_.weight_bytes();
+    uint64_t features = 0;
+    for (size_t i = 0; i < std::size(support::kFeatures); ++i) {
+      if (llvm::is_contained(description.features, support::kFeatures[i].name))
+        features |= uint64_t{1} << i;
+    }
+    return out_.AddressOf(out_.Record<support::Model>(description.cpu, features, model_.is_threaded,
+                                                      functions, variables, arena_bytes_, buffers_,
+                                                      tapes_));
+  }
+
+ private:
+  Fields Variable(const Node& node, const Tensor& value) {
+    const bool is_zeros = llvm::all_of(value.bytes(), [](std::byte x) { return x == std::byte{}; });
+    return out_.Record<support::Variable>(node.name, ToString(value.type()), value.bytes().size(),
+                                          is_zeros ? out_.Null() : out_.Weight(value));
+  }
+
+  Fields Function(const CompiledFunction& code, const LibraryDescription::Function& function) {
+    const size_t inputs = function.inputs.size();
+    const Fields ports = out_.Array(Indices(code.plans[0].ports.size()), [&](size_t i) {
+      const auto& port = i < inputs ? function.inputs[i] : function.outputs[i - inputs];
+      const RowLayout rows = code.layouts.empty() ? RowLayout() : code.layouts[i];
+      return out_.Record<support::Port>(Printable(port.name), ToString(function.TypeOf(port)),
+                                        SizeOf(CountedType(port.dtype)), rows.groups,
+                                        rows.row_elements * SizeOf(CountedType(port.dtype)));
+    });
+    const Fields plans = out_.Array(Indices(code.plans.size()), [&](size_t i) {
+      return Plan(code.plans[code.plans.size() - 1 - i], code.layouts);
+    });
+    return out_.Record<support::Function>(Printable(function.name), ports, inputs, plans,
+                                          function.largest_batch);
+  }
+
+  Fields Plan(const aot::Plan& plan, const std::vector<RowLayout>& layouts) {
+    int64_t arena_bytes = 0;
+    Reserve(arena_bytes,
+            std::max(plan.run.arena_bytes, plan.derivation ? plan.derivation->arena_bytes : 0));
+    const Fields ports = out_.Array(Indices(plan.ports.size()), [&](size_t i) {
+      const int64_t bytes = plan.ports[i].bytes();
+      const bool is_staged = !layouts.empty() && layouts[i].groups > 1;
+      return out_.Record<support::Extent>(bytes, Reserve(arena_bytes, is_staged ? bytes : 0));
+    });
+    arena_bytes_ = std::max(arena_bytes_, arena_bytes);
+    const Fields variables = out_.Array(plan.variables, [&](const auto& use) {
+      return out_.Record<support::VariableUse>(variable_numbers_.at(use.first), use.second);
+    });
+    int64_t derived_bytes = 0;
+    const Fields derived = out_.Array(
+        plan.derived, [&](const BufferType& type) { return Reserve(derived_bytes, type.bytes()); });
+    const size_t buffers = 1 + plan.ports.size() + plan.variables.size() + plan.derived.size();
+    llvm::Constant* derivation = plan.derivation ? Code(*plan.derivation, buffers) : out_.Null();
+    llvm::Constant* run = Code(plan.run, buffers);
+    return out_.Record<support::Plan>(plans_++, plan.batch, ports, variables, derived,
+                                      derived_bytes, derivation, run);
+  }
+
+  llvm::Constant* Code(const aot::Code& code, size_t buffers) {
+    buffers_ = std::max(buffers_, buffers + code.constants.size());
+    tapes_ = std::max(tapes_, code.tapes);
+    llvm::Constant* step = out_.Function(code.step);
+    const Fields kernels =
+        out_.Array(code.kernels, [&](const std::string& symbol) { return out_.Function(symbol); });
+    const Fields constants =
+        out_.Array(code.constants, [&](const Tensor& constant) { return out_.Weight(constant); });
+    const Fields checks =
+        out_.Array(code.checks, [&](const Wording& check) { return Check(check); });
+    const Fields lines = out_.Array(
+        code.lines, [&](const Wording& line) { return Report(line, line.message, "", 0); });
+    return out_.AddressOf(out_.Record<support::Code>(step, kernels, constants, checks, lines));
+  }
+
+  // The operands go at the end of the headline.
+  Fields Check(const Wording& check) {
+    const std::string text =
+        ToText({{.code = check.code, .message = check.message, .subjects = {check.subject}}});
+    std::vector<Subject>& checks = model_.description.checks;
+    const auto [entry, is_new] = check_numbers_.emplace(check.subject.node, checks.size());
+    if (is_new) checks.push_back(check.subject);
+    const size_t headline = text.find('\n');
+    return Report(check, text.substr(0, headline), text.substr(headline), entry->second);
+  }
+
+  Fields Report(const Wording& wording, const std::string& before, const std::string& after,
+                size_t number) {
+    const auto operand = [&](const Wording::Operand& x) {
+      const DType dtype = x.type.dtype;
+      return out_.Record<support::Operand>(ToString(dtype), SizeOf(dtype), out_.Array(x.type.dims),
+                                           x.placement.buffer, x.placement.offset);
+    };
+    const Fields operands = out_.Array(wording.operands, operand);
+    const Fields turns = out_.Array(wording.turns, [&](const auto& turn) {
+      return out_.Record<support::Turn>(Printable(turn.first), operand(turn.second));
+    });
+    support::Shown shown = support::Shown::kValues;
+    if (wording.code == "division-by-zero") shown = support::Shown::kZeroDivisor;
+    if (wording.limit) shown = support::Shown::kIndexOutOfRange;
+    return out_.Record<support::Report>(before, operands, static_cast<int64_t>(shown),
+                                        wording.limit.value_or(0), after, turns, number);
+  }
+
+  ModelCode& model_;
+  TableWriter out_;
+  std::map<const Node*, size_t> variable_numbers_;
+  std::map<std::string, size_t> check_numbers_;  // By node.
+  int64_t plans_ = 0;
+  int64_t arena_bytes_ = 0;
+  size_t buffers_ = 0;
+  int64_t tapes_ = 0;
+};
+
+}  // namespace
+
+llvm::Constant* WriteTables(ModelCode& model, llvm::Module& module) {
+  return Tables(model, module).Write();
+}
+
+}  // namespace sluice::aot

@@ -1,0 +1,121 @@
+#include "compiler/aot/plan_compiler.h"
+
+#include "compiler/compilation.h"
+#include "compiler/cpu/winograd.h"
+#include "compiler/dialect/bridge.h"
+#include "compiler/passes/passes.h"
+#include "llvm/Support/BLAKE3.h"
+
+namespace sluice::aot {
+namespace {
+
+// As `sluice.packed_matmul`, in f32.
+Tensor Multiply(const Tensor& lhs, const Tensor& panels, const Dims& dims) {
+  Tensor result = Tensor::Zeros(kF32, dims);
+  const int64_t depth = lhs.dims()[2];
+  const int64_t width = panels.dims()[3];
+  const int64_t count = panels.dims()[1];
+  float* const sums = result.mutable_data<float>().data();
+  for (int64_t panel = 0; panel < dims[0] * count; ++panel) {
+    const int64_t first_row = panel / count * dims[1];
+    const int64_t first_column = panel % count * width;
+    const int64_t columns = std::min(width, dims[2] - first_column);
+    const float* const right = panels.data<float>().data() + (panel * depth * width);
+    for (int64_t row = first_row; row < first_row + dims[1]; ++row) {
+      const float* const left = lhs.data<float>().data() + (row * depth);
+      float* const out = sums + (row * dims[2]) + first_column;
+      for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t j = 0; j < columns; ++j) out[j] += left[k] * right[(k * width) + j];
+      }
+    }
+  }
+  return result;
+}
+
+// A session leaves products of constants, such as Winograd's filters, to a kernel that runs once. A
+// library should map them like its other weights, and may be for another processor than this one.
+void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
+  function.walk([&](ir::PackedMatMulOp op) {
+    if (ir::DTypeOf(op) != kF32) return;
+    const std::optional<Tensor> lhs = ir::ConstantValue(op.getLhs());
+    const std::optional<Tensor> panels = lhs ? ir::ConstantValue(op.getPanels()) : std::nullopt;
+    if (!lhs || !panels) return;
+    std::string text;
+    llvm::raw_string_ostream(text)
+        << op.getType() << ToString(panels->dims()) << panels->bytes().data()
+        << llvm::StringRef(reinterpret_cast<const char*>(lhs->bytes().data()), lhs->bytes().size());
+    const auto key =
+        llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
+    std::optional<Tensor> product = weights.Find(key);
+    if (!product)
+      weights.Add(key, product.emplace(Multiply(*lhs, *panels, ir::DimsOf(op))), {*panels});
+    mlir::OpBuilder builder(op);
+    op.replaceAllUsesWith(ir::MakeConstant(builder, op.getLoc(), *product));
+  });
+  ir::FoldWeights(function, weights);
+}
+
+// Its operands are the condition, the data, and the iteration of each loop around it.
+Wording WordingOf(ir::AssertOp op, const Check& check) {
+  llvm::SmallVector<llvm::StringRef> loops;
+  if (const auto names = op->getAttrOfType<mlir::StringAttr>("loops"))
+    names.getValue().split(loops, '\n', /*MaxSplit=*/-1, /*KeepEmpty=*/false);
+  auto iteration = check.operands.end() - std::ssize(loops);
+  Wording wording = {.code = op.getCode().str(),
+                     .message = op.getMessage().str(),
+                     .operands = {check.operands.begin() + 1, iteration},
+                     .limit = op.getLimit(),
+                     .subject = Blame(*ir::NodeAt(op.getLoc()), {}).subjects.front()};
+  for (const llvm::StringRef loop : loops) wording.turns.emplace_back(loop, *iteration++);
+  return wording;
+}
+
+Code Save(Compilation& compilation, mlir::func::FuncOp function, cpu::Objects& objects) {
+  auto [segment, step, kernels] = compilation.GenerateCode(function).Save(objects);
+  Code code = {.step = std::move(step),
+               .kernels = std::move(kernels),
+               .constants = std::move(segment.constants),
+               .arena_bytes = segment.arena_bytes,
+               .tapes = segment.tapes};
+  // In the order in which the step numbers them.
+  function.walk([&](mlir::Operation* op) {
+    if (auto check = mlir::dyn_cast<ir::AssertOp>(op))
+      code.checks.push_back(WordingOf(check, segment.checks[code.checks.size()]));
+    if (auto print = mlir::dyn_cast<ir::PrintOp>(op)) {
+      Wording line = {.message = print.getMessage().str()};
+      for (const auto& [type, placement] : segment.lines[code.lines.size()].operands)
+        line.operands.push_back({type, placement});
+      code.lines.push_back(std::move(line));
+    }
+  });
+  return code;
+}
+
+}  // namespace
+
+Plan CompilePlan(const Specialization& graph, const PlanOptions& options, WeightCache& weights,
+                 ModelCode& model) {
+  Compilation compilation(graph, model.target, options.threads);
+  mlir::func::FuncOp run = compilation.functions()[0];
+  if (options.packs_for_one_row)
+    run->setAttr(cpu::kBatchMultipleAttribute, mlir::Builder(run).getI64IntegerAttr(options.batch));
+  compilation.RunPasses(weights, "folded");
+  FoldProducts(run, weights);
+  compilation.RunPasses(weights);
+
+  const Program signature = SignatureOf(graph);
+  Plan plan = {.batch = options.batch, .ports = signature.feeds};
+  llvm::append_range(plan.ports, signature.fetches);
+  for (const auto& [placeholder, written] : graph.variables)
+    plan.variables.emplace_back(placeholder->origin, written.node() != nullptr);
+  llvm::SmallVector<mlir::func::FuncOp> functions = compilation.functions();
+  for (const mlir::Value derived :
+       run.getArguments().drop_front(graph.feeds.size() + graph.variables.size())) {
+    plan.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
+  }
+  if (functions.size() > 1) plan.derivation = Save(compilation, functions[1], model.objects);
+  plan.run = Save(compilation, run, model.objects);
+  return plan;
+}
+
+}  // namespace sluice::aot

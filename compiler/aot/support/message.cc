@@ -1,0 +1,163 @@
+#include "compiler/aot/support/message.h"
+
+#include "compiler/aot/support/half.h"
+#include "core/support/memory.h"
+
+namespace sluice::support {
+namespace {
+
+constexpr int64_t kMaxElementsShown = 200;
+constexpr int64_t kShownAtEachEnd = 3;
+constexpr int kMostDigits = 17;
+
+}  // namespace
+
+// An operand, where it lies during a run.
+class Message::Elements {
+ public:
+  Elements(const Operand& operand, void* const* buffers)
+      : operand_(operand),
+        data_(static_cast<const char*>(buffers[operand.buffer]) + operand.offset) {}
+
+  const Operand& operand() const { return operand_; }
+  const Array<int64_t>& dims() const { return operand_.dims; }
+  char kind() const { return operand_.dtype[0]; }
+
+  int64_t Count(int64_t first_axis = 0) const {
+    int64_t count = 1;
+    for (int64_t axis = first_axis; axis < dims().size; ++axis) count *= dims()[axis];
+    return count;
+  }
+
+  // Both architectures are little-endian.
+  int64_t Integer(int64_t position) const {
+    const int64_t bytes = operand_.element_bytes;
+    uint64_t bits = 0;
+    memcpy(&bits, data_ + (position * bytes), bytes);
+    const uint64_t sign = kind() == 'i' ? uint64_t{1} << static_cast<uint64_t>((8 * bytes) - 1) : 0;
+    return static_cast<int64_t>((bits ^ sign) - sign);
+  }
+
+  double Float(int64_t position) const {
+    const int64_t bits = Integer(position);
+    if (operand_.element_bytes == 2) return WidenHalf(bits);
+    if (operand_.element_bytes == 4) return __builtin_bit_cast(float, static_cast<uint32_t>(bits));
+    return __builtin_bit_cast(double, bits);
+  }
+
+ private:
+  const Operand& operand_;
+  const char* data_;
+};
+
+void Message::Add(const char* format, ...) {  // NOLINT(modernize-avoid-variadic-functions)
+  va_list arguments;
+  va_start(arguments, format);
+  const int64_t added = vsnprintf(text_ + size_, kCapacity - size_, format, arguments);
+  va_end(arguments);
+  size_ = Min(size_ + Max<int64_t>(added, 0), kCapacity - 1);
+}
+
+void Message::AddElement(const Elements& tensor, int64_t position) {
+  const int64_t integer = tensor.Integer(position);
+  if (tensor.kind() == 'b') return Add("%s", integer != 0 ? "true" : "false");
+  if (tensor.kind() == 'i') return Add("%ld", integer);
+  if (tensor.kind() == 'u') return Add("%lu", static_cast<uint64_t>(integer));
+  const double number = tensor.Float(position);
+  if (__builtin_isnan(number)) return Add("nan");
+  // The fewest digits that read back as the same number; with fewer than six, 100 would be 1e+02.
+  const int64_t start = size_;
+  for (int digits = 6; digits <= kMostDigits; ++digits) {
+    size_ = start;
+    Add("%.*g", digits, number);
+    const double read = strtod(text_ + start, nullptr);
+    if ((tensor.operand().element_bytes == 8 ? read : static_cast<float>(read)) == number) return;
+  }
+}
+
+void Message::AddElements(const Elements& tensor, int64_t axis, int64_t position) {
+  if (axis == tensor.dims().size) return AddElement(tensor, position);
+  const int64_t size = tensor.dims()[axis];
+  const bool abridged = tensor.Count() > kMaxElementsShown && size > 2 * kShownAtEachEnd;
+  Add("[");
+  for (int64_t i = 0; i < size; ++i) {
+    if (i > 0) Add(", ");
+    if (abridged && i == kShownAtEachEnd) {
+      Add("..., ");
+      i = size - kShownAtEachEnd;
+    }
+    AddElements(tensor, axis + 1, (position * size) + i);
+  }
+  Add("]");
+}
+
+void Message::AddTensor(const Elements& tensor) {
+  Add("%s[", tensor.operand().dtype);
+  for (int64_t axis = 0; axis < tensor.dims().size; ++axis)
+    Add("%s%ld", axis > 0 ? ", " : "", tensor.dims()[axis]);
+  Add("] ");
+  tensor.Count() == 0 ? Add("[]") : AddElements(tensor, 0, 0);
+}
+
+void Message::AddPosition(const Elements& tensor, int64_t position, const char* role) {
+  const Array<int64_t>& dims = tensor.dims();
+  for (int64_t axis = 0; axis < dims.size; ++axis)
+    Add("%s%ld", axis > 0 ? ", " : " (at [", position / tensor.Count(axis + 1) % dims[axis]);
+  if (dims.size > 0) Add("] of the %s)", role);
+}
+
+void Message::AddFirstOutOfRange(const Elements& indices, int64_t limit) {
+  for (int64_t i = 0, count = indices.Count(); i < count; ++i) {
+    if (indices.Integer(i) >= 0 && indices.Integer(i) < limit) continue;
+    Add(": ");
+    AddElement(indices, i);
+    AddPosition(indices, i, "indices");
+    return Add(" is not in [0, %ld)", limit);
+  }
+}
+
+void Message::AddFirstZero(const Elements& divisor) {
+  for (int64_t i = 0, count = divisor.Count(); i < count; ++i) {
+    if (divisor.Integer(i) == 0) return AddPosition(divisor, i, "divisor");
+  }
+}
+
+void Message::AddFailure(const Report& check, void* const* buffers) {
+  Add("%s", check.before);
+  for (const Operand& operand : check.operands) {
+    if (check.shown == Shown::kIndexOutOfRange) AddFirstOutOfRange({operand, buffers}, check.limit);
+    if (check.shown == Shown::kZeroDivisor) AddFirstZero({operand, buffers});
+    if (check.shown != Shown::kValues) continue;
+    Add("; ");
+    AddTensor({operand, buffers});
+  }
+  Add("%s", check.after);
+  for (const Turn& turn : check.turns) {
+    Add("%s iteration %ld of `%s`", &turn == check.turns.begin() ? "\n  during:" : ",",
+        Elements(turn.iteration, buffers).Integer(0), turn.loop);
+  }
+  if (check.turns.size > 0) Add("\n");
+}
+
+void Message::AddLine(const Report& line, void* const* buffers) {
+  Add("%s", line.before);
+  for (const Operand& operand : line.operands) {
+    if (size_ > 0) Add(" ");
+    operand.dims.size == 0 ? AddElement({operand, buffers}, 0) : AddTensor({operand, buffers});
+  }
+  size_ = Min(size_, kCapacity - 2);
+  Add("\n");
+}
+
+Message& LastError() {
+  static constinit thread_local Message error;
+  return error;
+}
+
+Message& NewError(const char* code) {
+  LastError().Clear();
+  LastError().Add("error[%s]: ", code);
+  return LastError();
+}
+
+}  // namespace sluice::support

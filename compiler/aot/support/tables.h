@@ -1,0 +1,132 @@
+// What the compiler tells the support code about its model. Every field is eight bytes, so the
+// compiler writes these records without knowing the target's rules of layout.
+
+#pragma once
+
+#include "core/native_abi.h"
+
+namespace sluice::support {
+
+// What every C function returns. The numbers are frozen.
+enum class Status : int {  // NOLINT(performance-enum-size): it is a C enum at the interface.
+  kOk = 0,
+  kBadArgument = 1,
+  kBadBatchSize = 2,
+  kCheckFailed = 3,
+  kOutOfMemory = 4,
+  kUnsupportedCpu = 5,
+};
+
+template <typename T>
+struct Array {
+  const T* elements;
+  int64_t size;
+
+  const T* begin() const { return elements; }
+  const T* end() const { return elements + size; }
+  const T& operator[](int64_t index) const { return elements[index]; }
+};
+
+// A tensor that a message shows.
+struct Operand {
+  const char* dtype;  // "f32", "u8", "bool".
+  int64_t element_bytes;
+  Array<int64_t> dims;
+  int64_t buffer;
+  int64_t offset;
+};
+
+// The turn of a loop that a check is in.
+struct Turn {
+  const char* loop;
+  Operand iteration;
+};
+
+// What a failed check says of its operands.
+enum class Shown : int64_t {  // NOLINT(performance-enum-size): every field is eight bytes.
+  kValues,
+  kIndexOutOfRange,
+  kZeroDivisor,
+};
+
+// The words of a failed check or of a printed line, which go around its operands.
+struct Report {
+  const char* before;
+  Array<Operand> operands;
+  Shown shown;
+  int64_t limit;  // Of the indices.
+  const char* after;
+  Array<Turn> turns;
+  int64_t number;  // Of a check, among those of the library's description.
+};
+
+// A segment. Its buffers are the arena, the inputs, the variables, what is derived, for a run the
+// outputs, and then the constants.
+struct Code {
+  StepFunction step;
+  Array<KernelFunction> kernels;
+  Array<const void*> constants;
+  Array<Report> checks;
+  Array<Report> lines;
+};
+
+// An input or an output in one plan.
+struct Extent {
+  int64_t bytes;
+  int64_t staging;  // Where in the arena its rows are gathered, if they lie apart in the buffer.
+};
+
+struct VariableUse {
+  int64_t variable;
+  int64_t is_written;
+};
+
+// A function, compiled for one batch size.
+struct Plan {
+  int64_t number;  // Among all those of the model.
+  int64_t batch;
+  Array<Extent> ports;
+  Array<VariableUse> variables;
+  Array<int64_t> derived_offsets;  // In a block of `derived_bytes`.
+  int64_t derived_bytes;
+  const Code* derivation;  // Null if nothing is derived.
+  const Code* run;
+};
+
+// Where the batch is served in chunks, a buffer is `groups` runs of one row after another.
+struct Port {
+  const char* name;
+  const char* type;
+  int64_t element_bytes;
+  int64_t groups;
+  int64_t row_bytes;  // Zero if it has no rows.
+};
+
+struct Function {
+  const char* name;
+  Array<Port> ports;  // The inputs, then the outputs.
+  int64_t inputs;
+  Array<Plan> plans;      // The largest batch first.
+  int64_t largest_batch;  // Of those that are served in chunks; zero if none is.
+};
+
+struct Variable {
+  const char* name;
+  const char* type;
+  int64_t bytes;
+  const void* first_value;  // Null for zeros.
+};
+
+struct Model {
+  const char* cpu;
+  int64_t features;  // A bit for each entry of `kFeatures`.
+  int64_t is_threaded;
+  Array<Function> functions;
+  Array<Variable> variables;
+  // The most that any plan needs.
+  int64_t arena_bytes;
+  int64_t buffers;
+  int64_t tapes;
+};
+
+}  // namespace sluice::support

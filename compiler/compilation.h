@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "compiler/cpu/backend.h"
+#include "compiler/passes/weight_cache.h"
+#include "compiler/specialization.h"
+#include "llvm/Support/ThreadPool.h"
+
+namespace sluice {
+
+// One graph's way through MLIR. A context never frees what it has uniqued, so each has its own.
+class Compilation {
+ public:
+  // `threads` will run the program, and may compile it.
+  Compilation(const Specialization& graph, cpu::Target target, int threads);
+
+  // Runs the stages that are left. Returns whether it stopped early, after the one called `last`.
+  bool RunPasses(WeightCache& weights, std::string_view last = "");
+
+  std::string PrintIr();
+  cpu::Backend GenerateCode(mlir::func::FuncOp function, bool profile = false);
+
+  // The run, and then the derivation if there is one.
+  llvm::SmallVector<mlir::func::FuncOp> functions();
+
+ private:
+  cpu::Target target_;
+  int threads_;
+  llvm::DefaultThreadPool pool_;
+  mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+  size_t stages_done_ = 0;
+};
+
+}  // namespace sluice

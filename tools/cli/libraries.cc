@@ -1,0 +1,193 @@
+#include "tools/cli/libraries.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "tools/cli/feeds.h"
+
+namespace sluice::cli {
+namespace {
+
+using Function = LibraryDescription::Function;
+using Port = LibraryDescription::Port;
+
+absl::Status RefuseGraphFlags(const Options& options) {
+  const auto flags = std::to_array<std::pair<const char*, bool>>({
+      {"--checkpoint", options.load.checkpoint.has_value()},
+      {"--save-checkpoint", options.save_checkpoint.has_value()},
+      {"--tags", !options.load.tags.empty()},
+      {"--init", !options.inits.empty()},
+      {"--cpu", !options.session.cpu.empty()},
+      {"--engine", options.session.engine != Engine::kCompiled},
+      {"--check-numerics", options.session.check_numerics},
+      {"--trace", options.trace.has_value()},
+      {"--profile", options.profile},
+      {"--html", options.html.has_value()},
+      {"--dot", options.dot},
+  });
+  for (const auto& [flag, is_given] : flags) {
+    if (!is_given) continue;
+    return ToStatus({{.code = "invalid-argument",
+                      .message = absl::StrFormat("`%s` needs a graph, but `%s` is compiled already",
+                                                 flag, options.model),
+                      .help = "use it on the model that the library was compiled from"}});
+  }
+  return absl::OkStatus();
+}
+
+// Each array gives its sizes. A first size that the model leaves open stays so, if they agree on
+// it.
+std::vector<InputShape> ShapesOf(const Options& options, const Graph& graph,
+                                 const std::vector<Feed>& feeds) {
+  const auto has_batch = [&](const Feed& feed) {
+    const Shape declared = graph.Find(feed.endpoint.name().value_or("")).value_or(Value()).shape();
+    return feed.tensor.rank() > 0 && declared.has_rank() && !declared[0].is_known();
+  };
+  std::set<int64_t> batches;
+  for (const Feed& feed : feeds) {
+    if (has_batch(feed)) batches.insert(feed.tensor.dims()[0]);
+  }
+  std::vector<InputShape> shapes;
+  for (const Feed& feed : feeds) {
+    const auto overrides = [&](const auto& option) {
+      return SameTensor(graph, feed.endpoint, option.name);
+    };
+    if (std::ranges::any_of(options.shapes, overrides)) continue;
+    std::vector<Dim> dims = Shape(feed.tensor.dims()).dims();
+    if (batches.size() == 1 && has_batch(feed)) dims[0] = Dim();
+    shapes.push_back({feed.endpoint, dims});
+  }
+  for (const auto& [name, shape] : options.shapes) shapes.push_back({name, shape});
+  return shapes;
+}
+
+std::string BatchText(const Function& function) {
+  const std::string sizes = absl::StrJoin(function.batch_sizes, ", ");
+  return function.largest_batch > 0
+             ? absl::StrCat("any up to ", function.largest_batch, ", in chunks of ", sizes)
+             : sizes;
+}
+
+std::string AsText(const LibraryDescription& library) {
+  std::string text;
+  const auto line = [&](const auto&... parts) { text += Printable(absl::StrCat(parts...)) + "\n"; };
+  line("library ", library.name, ", for ", library.architecture, " (", library.cpu, "), with ",
+       library.weight_bytes, " bytes of weights");
+  if (!library.features.empty()) line("needs: ", absl::StrJoin(library.features, " "));
+  for (const Function& function : library.functions) {
+    line("signature ", function.name, ":");
+    const auto port = [&](const char* role, const Port& each) {
+      line(role, each.name, ": ", ToString(function.TypeOf(each)),
+           each.name == each.tensor ? "" : ", which is " + each.tensor);
+    };
+    for (const Port& input : function.inputs) port("  input   ", input);
+    for (const Port& output : function.outputs) port("  output  ", output);
+    for (const std::string& target : function.targets) line("  target  ", target);
+    for (const auto& bound : function.bindings)
+      line("  bound   ", bound.name, ": ", bound.value.empty() ? "its default" : bound.value);
+    if (function.has_batch()) line("  batch   ", BatchText(function));
+  }
+  if (!library.variables.empty()) line("variables:");
+  for (const auto& [name, type] : library.variables) line("  ", name, ": ", ToString(type));
+  return text;
+}
+
+std::string JsonList(const auto& items, const auto& describe) {
+  const auto append = [&](std::string* out, const auto& item) { *out += describe(item); };
+  return "[" + absl::StrJoin(items, ",", append) + "]";
+}
+
+std::string TensorJson(const std::string& name, const std::string& tensor, const TensorType& type) {
+  const auto size = [](const Dim& dim) {
+    return dim.is_known() ? std::to_string(dim.size()) : std::string("null");
+  };
+  return absl::StrFormat(R"({"name":%s,"tensor":%s,"dtype":"%s","shape":%s})", JsonString(name),
+                         JsonString(tensor), ToString(type.dtype),
+                         type.shape.has_rank() ? JsonList(type.shape.dims(), size) : "null");
+}
+
+std::string FunctionJson(const Function& function) {
+  const auto port = [&](const Port& each) {
+    return TensorJson(each.name, each.tensor, function.TypeOf(each));
+  };
+  const auto bound = [](const auto& binding) { return JsonString(binding.name); };
+  return absl::StrFormat(
+      R"({"name":%s,"inputs":%s,"outputs":%s,"targets":%s,"bound":%s,"batch_sizes":[%s],"largest_batch":%d})",
+      JsonString(function.name), JsonList(function.inputs, port), JsonList(function.outputs, port),
+      JsonList(function.targets, JsonString), JsonList(function.bindings, bound),
+      function.has_batch() ? absl::StrJoin(function.batch_sizes, ",") : "", function.largest_batch);
+}
+
+std::string AsJson(const LibraryDescription& library) {
+  const auto variable = [](const auto& each) {
+    return TensorJson(each.name, each.name, each.type);
+  };
+  return absl::StrFormat(
+      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
+      "\n",
+      JsonString(library.name), JsonString(library.architecture), JsonString(library.cpu),
+      JsonList(library.features, JsonString), library.weight_bytes,
+      JsonList(library.functions, FunctionJson), JsonList(library.variables, variable));
+}
+
+}  // namespace
+
+absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
+  if (absl::Status status = RefuseGraphFlags(options); !status.ok()) return status;
+  std::vector<std::string> fetches;
+  for (const std::string& fetch : options.fetches) {
+    if (std::ranges::count(fetches, fetch) == 0) fetches.push_back(fetch);
+  }
+  return CompiledModel::Open(
+      options.model, {options.load.signature, fetches, options.targets, options.session.threads});
+}
+
+absl::Status CompileToLibrary(const Options& options, const Console& console) {
+  const std::string& path = options.out.value();
+  if (std::error_code ignored; std::filesystem::equivalent(options.model, path, ignored)) {
+    return ToStatus({{.code = "invalid-argument",
+                      .message = "the library would replace its own model, `" + path + "`"}});
+  }
+  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  if (!graph.ok()) return graph.status();
+  // The initialisers run here, whatever the library is for.
+  const Session session(*graph,
+                        {.threads = options.session.threads, .warnings = options.session.warnings});
+  GivenFeeds given = ReadFeeds(options, *graph);
+  const GivenFeeds bound = ReadFeeds({.feeds = options.bindings, .cast = options.cast}, *graph);
+  given.problems.insert(given.problems.end(), bound.problems.begin(), bound.problems.end());
+  std::erase_if(given.feeds, [&](const Feed& feed) {
+    return std::ranges::any_of(options.bindings, [&](const Assignment& binding) {
+      return SameTensor(*graph, feed.endpoint, binding.name);
+    });
+  });
+  std::ranges::move(Diagnostics(session.Check(given.feeds, {})),
+                    std::back_inserter(given.problems));
+  if (!given.problems.empty()) return ToStatus(given.problems);
+
+  LibraryOptions library = options.library;
+  library.fetches = {options.fetches.begin(), options.fetches.end()};
+  library.targets = {options.targets.begin(), options.targets.end()};
+  if (options.load.signature && library.fetches.empty() && library.targets.empty())
+    library.signatures = {*options.load.signature};
+  library.shapes = ShapesOf(options, *graph, given.feeds);
+  library.bindings = bound.feeds;
+  library.cpu = options.session.cpu;
+  library.threads = options.session.threads;
+
+  given.feeds.insert(given.feeds.end(), bound.feeds.begin(), bound.feeds.end());
+  for (const std::string& init : options.inits) {
+    if (absl::Status done = session.Run(given.feeds, {}, {init}).status(); !done.ok()) return done;
+  }
+  const absl::Status status = CompileLibrary(session, path, library).status();
+  return status.ok() ? console.Wrote(path) : status;
+}
+
+absl::Status InspectLibrary(const Options& options, const Console& console) {
+  if (absl::Status status = RefuseGraphFlags(options); !status.ok()) return status;
+  const absl::StatusOr<LibraryDescription> library = DescribeLibrary(options.model);
+  if (!library.ok()) return library.status();
+  return Console::Print((console.json() ? AsJson : AsText)(*library));
+}
+
+}  // namespace sluice::cli
