@@ -38,7 +38,7 @@ struct EstimatorOptions {
   int64_t checkpoint_every = 1000;  // Steps. With zero, only hooks, evaluations and the end save.
   int64_t keep_checkpoints = 5;
   int64_t summary_every = 100;  // Steps. With zero, no event file is written.
-  bool fail_on_nan = true;      // Adds a `NanLossHook`.
+  bool fail_on_nan = true;      // Adds a `NanLossHook`, and saves no weights that are not finite.
   // Whether replicas take the input's batches in turn. Otherwise it should consult `ThisReplica`.
   bool shard_input = true;
   std::optional<WarmStart> warm_start;

@@ -101,7 +101,7 @@ class NanGuard : public Hook {
     if (std::isfinite(run.loss())) return absl::OkStatus();
     return ToStatus({Blame(
         *run.model().loss.node(),
-        {.code = "non-finite-loss",
+        {.code = "non-finite-training",
          .message = absl::StrFormat("the loss is %g in step %d", run.loss(), run.step()),
          .help = "this step was not saved; look for NaN in the input, lower the learning rate, or "
                  "clip the gradients with `clip_norm`"})});

@@ -75,7 +75,7 @@ std::shared_ptr<Hook> LoggingHook(int64_t every_steps, std::vector<std::string> 
 std::shared_ptr<Hook> CheckpointHook(int64_t every_steps);
 std::shared_ptr<Hook> CheckpointHook(std::chrono::duration<double> interval);
 
-// Fails when the loss is NaN or infinite, before such weights can replace a good checkpoint.
+// Fails when the loss is NaN or infinite.
 std::shared_ptr<Hook> NanLossHook();
 
 struct EarlyStoppingOptions {

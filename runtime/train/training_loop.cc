@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include <cmath>
 #include "core/collectives.h"
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
@@ -39,6 +40,26 @@ Value StepAfter(Effect train, const Variable& step) {
   });
   const ControlDependencies after({train});
   return is_counted ? step.Read() : AssignAdd(step, 1);
+}
+
+// A step with a finite loss may still have a gradient that is not.
+void RequireFiniteWeights(const Graph& graph, const CheckpointEntries& entries, int64_t step) {
+  for (const Variable& variable : graph.TrainableVariables()) {
+    const auto entry = entries.find(variable.name());
+    if (entry == entries.end()) continue;
+    const Tensor weights = entry->second.dtype() == kF16 ? entry->second.Cast(kF32) : entry->second;
+    const auto is_finite = [](auto weight) { return std::isfinite(weight); };
+    if (weights.dtype() == kF32 ? std::ranges::all_of(weights.data<float>(), is_finite)
+                                : std::ranges::all_of(weights.data<double>(), is_finite)) {
+      continue;
+    }
+    throw Error(Blame(
+        *variable.node(),
+        {.code = "non-finite-training",
+         .message = absl::StrFormat("`%s` is not finite after step %d", variable.name(), step),
+         .help = "this step was not saved; lower the learning rate, or clip the gradients with "
+                 "`clip_norm`"}));
+  }
 }
 
 bool HasCode(const absl::Status& status, std::string_view code) {
@@ -233,6 +254,7 @@ class TrainingLoop final : public TrainingRun {
 
   void Save() {
     CheckpointEntries entries = JoinEntries(team_, EntriesOf(session(), !has_input_ended_));
+    if (setting_.options.fail_on_nan) RequireFiniteWeights(model_.graph, entries, step_);
     AddScores(evaluations_, entries);
     if (team_.is_chief())
       AddCheckpoint(setting_.folder, step_, setting_.options.keep_checkpoints, std::move(entries));

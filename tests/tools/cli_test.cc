@@ -64,6 +64,16 @@ class CliTest : public testing::Test {
   ScratchFolder folder;
 };
 
+TEST_F(CliTest, RunGoesOnFromTheCheckpointThatItSaved) {
+  Graph graph;
+  const Value number = Iterator(Dataset::Range(graph, int64_t{9})).Next()[0];
+  graph.set_outputs({AssignAdd(graph.Variable("total", Tensor(int64_t{0})), number).Named("sum")});
+  ASSERT_TRUE(Save(graph, folder / "adder").ok());
+  EXPECT_EQ(Output("run adder --steps 3 --save-checkpoint three"), "sum: i64[] 3\n");
+  EXPECT_EQ(Output("run adder --steps 2 --checkpoint three"), "sum: i64[] 10\n");
+  EXPECT_TRUE(Refuses("run adder --checkpoint model", kDiagnosed, "not a safetensors file"));
+}
+
 TEST_F(CliTest, RunPrintsTheModelsOutputsOrTheFetches) {
   EXPECT_EQ(Output("run" + kFed), "result: f32[1, 2] [[3, 0]]\n");
   EXPECT_EQ(Output("run" + kFed + " --engine reference"), "result: f32[1, 2] [[3, 0]]\n");

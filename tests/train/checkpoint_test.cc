@@ -162,6 +162,17 @@ TEST_F(CheckpointTest, NoDamagedByteGoesUnnoticedOrChangesAnything) {
   walk.ExpectSame(session, walk.After(1));
 }
 
+TEST_F(CheckpointTest, APositionThatIsRefusedRestoresNothing) {
+  ASSERT_TRUE(SaveCheckpoint(walk.After(3), file).ok());
+  Safetensors edited = {Unwrap(ReadSafetensors(file)).tensors};
+  edited.tensors.at("sluice:position:iterator_1") = Longs({-1});
+  ASSERT_TRUE(WriteSafetensors(file, edited).ok());
+  const Session session = walk.After(1);
+  EXPECT_TRUE(FailsWith(RestoreCheckpoint(session, file), "invalid-argument", "position"));
+  walk.Take(session, 1);
+  walk.ExpectSame(session, walk.After(2));
+}
+
 TEST_F(CheckpointTest, AFolderKeepsTheLastFewAndPassesOverADamagedOne) {
   const CheckpointFolder checkpoints(folder / "a/b/", 2);
   EXPECT_TRUE(checkpoints.empty());

@@ -175,10 +175,18 @@ TEST_F(EstimatorTest, ANanLossFailsAndIsNotSaved) {
     spec.loss = Log(spec.loss - 5);
     return spec;
   };
-  EXPECT_TRUE(FailsWith(New(model, {.checkpoint_every = 1}).Train(Numbers(9)), "non-finite-loss",
-                        "in step 5"));
+  EXPECT_TRUE(FailsWith(New(model, {.checkpoint_every = 1}).Train(Numbers(9)),
+                        "non-finite-training", "in step 5"));
   EXPECT_EQ(Checkpoints().rbegin()->first, 4);
   EXPECT_EQ(Unwrap(New(model, {.fail_on_nan = false}).Train(Numbers(9))), 9);
+
+  const auto steep = [](const Features& batch, Mode) -> ModelSpec {
+    const Value loss = Sqrt(Graph::Of(batch[0]).Variable("w", 0.0F));
+    return {.loss = loss, .train = SGD(1).Minimize(loss)};
+  };
+  EXPECT_TRUE(FailsWith(New(steep, {}, "steep").Train(Numbers(1)), "non-finite-training",
+                        "`w` is not finite"));
+  EXPECT_TRUE(CheckpointFolder(folder / "steep").empty());
 }
 
 TEST_F(EstimatorTest, AWarmStartTakesTheWeightsAloneAndOnlyAtFirst) {
