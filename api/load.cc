@@ -78,7 +78,7 @@ absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions&
     if (restores) reading.checkpoint.reset();
     Graph graph =
         saved::IsGraphFile(file.bytes()) ? LoadOwn(model, reading) : Import(file, model, reading);
-    if (restores) graph = train::StartingFrom(graph, *options.checkpoint);
+    if (restores) graph = train::StartingFrom(graph, *options.checkpoint, options.warnings);
     if (options.signature) graph.store().UseSignature(*options.signature);
     return graph;
   });

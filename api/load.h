@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "frontend/graph.h"
+#include "runtime/warnings.h"
 
 namespace sluice {
 
@@ -20,6 +21,7 @@ struct LoadOptions {
   std::optional<std::string> signature;
   // Of one of a SavedModel's graphs. By default the only one, or else "serve".
   std::vector<std::string> tags;
+  WarningOptions warnings;
 };
 
 // Opens a saved model as an ordinary graph. The file's content decides its format.

@@ -9,8 +9,8 @@
 namespace sluice {
 
 std::vector<std::string> WarningCodes() {
-  return {"effect-outside-branch", "growing-graph", "likely-shape-mismatch", "missing-update",
-          "recompiling"};
+  return {"damaged-checkpoint", "effect-outside-branch", "growing-graph", "likely-shape-mismatch",
+          "missing-update",     "position-lost",         "recompiling"};
 }
 
 WarningLog::WarningLog(WarningOptions options) : options_(std::move(options)) {

@@ -2,7 +2,8 @@
 
 #include <charconv>
 #include <fstream>
-#include <ranges>
+#include <optional>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "core/error.h"
@@ -63,27 +64,29 @@ CheckpointFile ReadOne(const std::filesystem::path& path) {
 
 CheckpointFile ReadNewest(const std::filesystem::path& folder,
                           const std::function<void(const Diagnostic&)>& warn) {
-  const std::map<int64_t, std::filesystem::path> paths = CheckpointsIn(folder);
+  std::map<int64_t, std::filesystem::path> paths = CheckpointsIn(folder);
   if (paths.empty()) {
     Fail("unreadable-file", "the folder `%s` has no file named `%sSTEP%s`", folder.string(),
          kFilePrefix, kFileSuffix);
   }
   std::vector<Diagnostic> damage;
-  for (auto newest = paths.rbegin(); newest != paths.rend(); ++newest) {
+  while (!paths.empty()) {
+    const std::filesystem::path newest = paths.extract(std::prev(paths.end())).mapped();
     CheckpointFile file;
     try {
-      file = ReadOne(newest->second);
+      file = ReadOne(newest);
     } catch (const Error& error) {
       if (error.diagnostics().front().code != "invalid-file") throw;
       damage.push_back(error.diagnostics().front());
       continue;
     }
-    for (const Diagnostic& passed : damage) {
-      warn({.code = "damaged-checkpoint",
-            .message = passed.message,
-            .help = "`" + file.path.string() + "` is used instead",
-            .severity = Severity::kWarning});
-    }
+    if (damage.empty()) return file;
+    Diagnostic warning = {.code = "damaged-checkpoint",
+                          .message = damage[0].message,
+                          .help = "the newest that is whole is `" + file.path.string() + "`",
+                          .severity = Severity::kWarning};
+    for (size_t i = 1; i < damage.size(); ++i) warning.notes.push_back(damage[i].message);
+    warn(warning);
     return file;
   }
   damage.back().help = "the folder has no whole checkpoint; to start again, remove these files";

@@ -22,8 +22,8 @@ struct CheckpointFile {
 
 void WriteCheckpointFile(const std::filesystem::path& path, CheckpointEntries entries);
 
-// Reads any safetensors file, or the newest whole checkpoint of a folder. `warn` is told of each
-// damaged one that is passed over.
+// Reads any safetensors file, or the newest whole checkpoint of a folder. `warn` is told of the
+// damaged ones that are passed over.
 CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,
                                   const std::function<void(const Diagnostic&)>& warn);
 

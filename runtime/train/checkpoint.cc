@@ -34,7 +34,7 @@ absl::StatusOr<Restored> RestoreCheckpoint(const Session& session,
                                            const RestoreOptions& options) {
   const train::Team team = TeamOf(session);
   Restored restored;
-  const absl::Status status = team.InStep([&] {
+  absl::Status status = team.InStep([&] {
     const train::Warn warn = train::WarnThrough(session);
     restored = train::RestoreEntries(session, team, train::ReadTogether(team, path, warn),
                                      train::AllOf(session.graph()), options, warn);
@@ -46,7 +46,7 @@ absl::StatusOr<Restored> RestoreCheckpoint(const Session& session,
 absl::StatusOr<std::filesystem::path> CheckpointFolder::Save(const Session& session,
                                                              std::optional<int64_t> step) const {
   const train::Team team = TeamOf(session);
-  const absl::Status status = team.InStep([&] {
+  absl::Status status = team.InStep([&] {
     CheckpointEntries entries = train::JoinEntries(team, train::EntriesOf(session));
     if (!step) step = StepOf(entries);
     if (team.is_chief()) AddCheckpoint(path_, *step, keep_, std::move(entries));

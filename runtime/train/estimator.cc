@@ -18,7 +18,7 @@ auto WithAllReplicas(const ModelFunction& model, const std::filesystem::path& fo
     -> absl::StatusOr<std::invoke_result_t<Body, Setting&>> {
   const Team team = Team::OfAllReplicas();
   std::invoke_result_t<Body, Setting&> result = {};
-  const absl::Status status = team.InStep([&] {
+  absl::Status status = team.InStep([&] {
     Setting setting(model, folder, options, team);
     result = body(setting);
   });

@@ -2,6 +2,7 @@
 
 #include "frontend/node_store.h"
 #include "ops/mirroring.h"
+#include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {
@@ -48,8 +49,14 @@ Setting::Setting(const ModelFunction& model, const std::filesystem::path& folder
 }
 
 void Setting::Warn(const Diagnostic& warning) {
-  const std::string text = ToText({warning});
-  progress.Log(std::string_view(text).substr(0, text.size() - 1));
+  WarningOptions warnings = options.session.warnings;
+  if (!warnings.report) {
+    warnings.report = [&](const Diagnostic& raised) {
+      const std::string text = ToText({raised});
+      progress.Log(std::string_view(text).substr(0, text.size() - 1));
+    };
+  }
+  WarningLog(warnings).Raise({warning});
 }
 
 std::optional<CheckpointFile> Setting::ReadNewest() {

@@ -1,7 +1,9 @@
 #include "runtime/train/session_entries.h"
 
 #include "core/io/checksum.h"
+#include "runtime/session_state.h"
 #include "runtime/train/pipeline_facts.h"
+#include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {
@@ -58,7 +60,10 @@ std::string WhyPositionIsLost(const CheckpointEntries& entries, const Iterator& 
 }  // namespace
 
 Warn WarnThrough(const Session& session) {
-  return [](const Diagnostic& warning) { std::fputs(ToText({warning}).c_str(), stderr); };
+  // A log of its own each time, as the session's would report only the first damaged file.
+  return [options = session.state().options().warnings](const Diagnostic& warning) {
+    WarningLog(options).Raise({warning});
+  };
 }
 
 CheckpointEntries EntriesOf(const Session& session, bool with_positions) {
@@ -74,7 +79,7 @@ bool HasPositions(const CheckpointEntries& entries) {
 
 CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own) {
   if (team.size() == 1) return own;
-  const auto checksum = [](const Tensor& tensor) { return Crc32c(tensor.bytes()); };
+  const auto checksum = [](const Tensor& tensor) -> int64_t { return Crc32c(tensor.bytes()); };
   std::vector<int64_t> of_chief;
   for (const auto& [key, tensor] : own) of_chief.push_back(team.is_chief() ? checksum(tensor) : 0);
   team.Sum("the checksums of a checkpoint", of_chief);

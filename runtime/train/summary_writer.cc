@@ -115,7 +115,7 @@ class SummaryWriter::File {
 absl::StatusOr<SummaryWriter> SummaryWriter::Open(const std::filesystem::path& folder) {
   return CatchErrors([&]() -> absl::StatusOr<SummaryWriter> {
     const auto file = std::make_shared<File>(folder);
-    const absl::Status begun =
+    absl::Status begun =
         file->Add(0, [](events::Event& event) { event.set_file_version(kFileVersion); });
     if (!begun.ok()) return begun;
     return SummaryWriter(file);

@@ -240,8 +240,8 @@ class TrainingLoop final : public TrainingRun {
 
   // Makes the wishes of one replica those of all.
   void Agree() {
-    std::array<int64_t, 3> votes = {wants_checkpoint_, stop_reason_.has_value(),
-                                    SignalWatch::HasFired()};
+    std::array<int64_t, 3> votes = {wants_checkpoint_ ? 1 : 0, stop_reason_ ? 1 : 0,
+                                    SignalWatch::HasFired() ? 1 : 0};
     team_.Sum("the hooks' requests", votes);
     wants_checkpoint_ = votes[0] > 0;
     if (votes[1] > 0 && !is_stopping_) {

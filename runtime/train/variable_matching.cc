@@ -8,6 +8,7 @@
 #include "frontend/first_values.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
+#include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {
@@ -186,9 +187,10 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
   return snapshot;
 }
 
-Graph StartingFrom(const Graph& graph, const std::filesystem::path& path) {
+Graph StartingFrom(const Graph& graph, const std::filesystem::path& path,
+                   const WarningOptions& warnings) {
   const CheckpointFile file = ReadCheckpointFile(
-      path, [](const Diagnostic& warning) { std::fputs(ToText({warning}).c_str(), stderr); });
+      path, [&](const Diagnostic& warning) { WarningLog(warnings).Raise({warning}); });
   const std::vector<Wish> wishes = AllOf(graph);
   if (wishes.empty()) {
     Fail("checkpoint-mismatch", "the model has no variables for the checkpoint `%s` to restore",

@@ -40,6 +40,7 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
                         const RestoreOptions& options);
 
 // For `Load`: a copy of `graph` whose variables start as the checkpoint at `path` has them.
-Graph StartingFrom(const Graph& graph, const std::filesystem::path& path);
+Graph StartingFrom(const Graph& graph, const std::filesystem::path& path,
+                   const WarningOptions& warnings);
 
 }  // namespace sluice::train

@@ -191,6 +191,10 @@ TEST_F(CheckpointTest, AFolderKeepsTheLastFewAndPassesOverADamagedOne) {
               testing::ContainsRegex("warning.damaged-checkpoint.*00000004.*cut short"));
   walk.ExpectSame(session, walk.After(3));
 
+  const Session strict(walk.graph,
+                       {.warnings = {.levels = {{"damaged-checkpoint", WarningLevel::kDeny}}}});
+  EXPECT_TRUE(FailsWith(RestoreCheckpoint(strict, checkpoints.path()), "damaged-checkpoint"));
+
   std::filesystem::resize_file(Unwrap(checkpoints.List()).at(3), 0);
   EXPECT_EQ(CodesOf(RestoreCheckpoint(session, checkpoints.path()).status()),
             "invalid-file invalid-file");

@@ -280,6 +280,7 @@ int Main(std::span<char*> arguments, const Console& console) {
 
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
+    options.load.warnings = options.session.warnings;
     if ((options.profile || options.trace) && options.session.engine == Engine::kReference) {
       throw CLI::ValidationError(options.profile ? "--profile" : "--trace",
                                  "the reference engine has no kernels to time");
