@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
+#include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
 namespace sluice::tensorflow {
@@ -229,6 +230,11 @@ Emitted BodyBuilder::Dispatch(int node, const Guard& context, Task& task) {
   if (kind == "Switch" || kind == "Enter" || kind == "NextIteration" || kind == "LoopCond")
     return workshop_.ops.Forward(task, 1);
 
+  if (IsInputOp(kind)) {
+    return EmitInputOp(emitter_, task, [&](const std::string& function, const auto& arguments) {
+      return Inline(task, function, "function/", arguments);
+    });
+  }
   if (kind.starts_with("Stateless")) kind.remove_prefix(std::string_view("Stateless").size());
   const std::string callee = workshop_.library.CalleeOf(task.record);
   if (callee.empty() && kind != "If" && kind != "Case" && kind != "While")

@@ -5,9 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/name_lookup.h"
 #include "importers/tensorflow/body_builder.h"
+#include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/likely_outputs.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/restoration.h"
+#include "ops/data/data_ops.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -38,7 +40,7 @@ std::vector<Value> GuessOutputs(const Flow& flow, const BodyBuilder& builder) {
   std::vector<Value> values;
   for (const int i : LikelyOutputs(flow.graph, flow.links)) {
     const Emitted* emitted = builder.AtTopLevel(i);
-    if (emitted == nullptr) continue;
+    if (emitted == nullptr || data::GivesHandle(*emitted->node)) continue;
     for (const Wire& output : emitted->outputs) {
       if (!output.is_handle()) values.push_back(output.value);
       // The rest is for training, or says which input was live.
@@ -101,6 +103,7 @@ std::vector<std::string> SupportedOpNames() {
   std::erase_if(names, [](const std::string& name) { return name.starts_with('_'); });
   std::ranges::copy(StateOpNames(), std::back_inserter(names));
   std::ranges::copy(FlowOpNames(), std::back_inserter(names));
+  std::ranges::copy(InputOpNames(), std::back_inserter(names));
   std::ranges::sort(names);
   return names;
 }

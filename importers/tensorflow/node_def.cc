@@ -155,7 +155,10 @@ void ReadList(const std::string& name, const schema::AttrValue::List& list, Node
     std::vector<std::string> names;
     for (const auto& function : list.func()) names.push_back(function.name());
     record.attributes.Set(name, std::move(names));
-  } else if (list.shape().empty()) {
+  } else if (!list.shape().empty()) {
+    for (int i = 0; i < list.shape_size(); ++i)
+      record.attributes.Set(absl::StrCat(name, ".", i), ReadShape(list.shape(i)));
+  } else {
     record.attributes.Set(name, Dims(list.i().begin(), list.i().end()));
   }
 }

@@ -25,7 +25,7 @@ struct NodeRecord {
   std::vector<std::string> inputs;  // "node", "node:output" or "^node".
   // A tensor `t` that lists only its first elements is a vector of those, with its true sizes in
   // `t.sizes`. A tensor of strings is one string, and a list in `t.strings`. A function is its
-  // name.
+  // name. A list of shapes `s` is `s.0`, `s.1`...
   Attributes attributes;
   // The attributes that are a type or a list of types.
   std::map<std::string, std::vector<ElementType>, std::less<>> types;

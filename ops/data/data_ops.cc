@@ -38,6 +38,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"SkipDataset", 1, 1},
     {"ShardDataset", 1, 2},
     {"PrefetchDataset", 1, 1},
+    {"SamePassDataset", 1, 0},
     {"FedDataset", 1, 0, true},
     {"Iterator", 0, 0},
     {"Queue", 0, 0},
@@ -100,6 +101,8 @@ bool IsDataset(const Node& node) {
   const std::optional<Op> op = OpOf(node);
   return op && IsDataset(*op);
 }
+
+bool GivesHandle(const Node& node) { return OpOf(node).value_or(Op::kNext) <= Op::kQueue; }
 
 bool IsEffect(Op op) {
   return op == Op::kInitialize || op == Op::kEnqueue || op == Op::kEnqueueMany || op == Op::kClose;

@@ -26,13 +26,14 @@ enum class Op : uint8_t {
   kConcatenate,  // dataset, dataset
   kMap,          // dataset, and the function as a region
   kFilter,       // the same
-  kShuffle,      // dataset, buffer size, more seeds...; seed, reshuffle
+  kShuffle,      // dataset, buffer size, seeds...; reshuffle, and the seed if those are all zero
   kRepeat,       // dataset, count or -1
   kBatch,        // dataset, size, whether to drop the remainder
   kTake,         // dataset, count or -1
   kSkip,         // dataset, count or -1
   kShard,        // dataset, count, index
   kPrefetch,     // dataset, count or -1
+  kSamePass,     // dataset, whose elements are then the same in every epoch
   kWithFeeds,    // dataset, values...; feed_0, feed_1...
 
   kIterator,  // ; types
@@ -55,6 +56,8 @@ std::optional<Op> OpOf(const Node& node);
 
 inline bool IsDataset(Op op) { return op < Op::kIterator; }
 bool IsDataset(const Node& node);
+// Whether it is a dataset, an iterator or a queue.
+bool GivesHandle(const Node& node);
 // Whether it is run for its effect alone.
 bool IsEffect(Op op);
 

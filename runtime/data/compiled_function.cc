@@ -6,16 +6,16 @@
 namespace sluice::data {
 
 CompiledFunction::CompiledFunction(const Region& function, SessionState& session)
-    : function_(function), request_{.fetches = function_.results, .targets = function_.effects} {
+    : outer_(session),
+      function_(function),
+      request_{.fetches = function_.results, .targets = function_.effects} {
   SessionOptions options = session.options();
   options.threads = 1;
   session_ = std::make_unique<SessionState>(function_.graph, std::move(options));
   for (const auto& [original, copy] : function_.variables) {
-    Mirror& mirror =
-        variables_.emplace_back(Mirror{nullptr, &session_->variables().StateOf(*copy.node())});
-    if (IsRandomState(*original.node())) continue;
-    session.Get(original);  // Initialises it.
-    mirror.original = &session.variables().StateOf(*original.node());
+    VariableState* state =
+        IsRandomState(*original.node()) ? nullptr : &session.variables().StateOf(*original.node());
+    variables_.push_back({original, state, &session_->variables().StateOf(*copy.node())});
   }
   for (const Value argument : function_.arguments) request_.feeds.push_back({argument});
   for (const auto& capture : function_.captures) request_.feeds.push_back({capture.copy});
@@ -43,11 +43,11 @@ std::vector<Tensor> CompiledFunction::Call(const Parts& element,
     feed.type.dtype = feed.tensor->dtype();
     feed.type.dims = feed.tensor->dims();
   }
-  for (auto& [original, copy, version] : variables_) {
+  for (auto& [variable, original, copy, version] : variables_) {
     if (original == nullptr) {
       copy->Set(key);
-    } else if (const uint64_t latest = original->version(); latest != version) {
-      copy->Set(original->Get());
+    } else if (const uint64_t latest = original->version(); latest != version || latest == 0) {
+      copy->Set(outer_.Get(variable));
       version = latest;
     }
   }

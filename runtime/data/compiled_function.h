@@ -33,11 +33,13 @@ class CompiledFunction {
 
  private:
   struct Mirror {
+    Value variable;
     VariableState* original;  // Null for the count of a random op's runs.
     VariableState* copy;
     uint64_t version = 0;
   };
 
+  SessionState& outer_;
   FunctionGraph function_;
   std::unique_ptr<SessionState> session_;
   std::mutex mutex_;

@@ -31,8 +31,10 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
   const int64_t count = numbers[0] == -1 ? kEndless : numbers[0];
   switch (op) {
     case Op::kShuffle: {
-      auto seed = node.attributes.Get<Tensor>("seed").item<uint64_t>();
-      for (const int64_t more : std::span(numbers).subspan(1)) seed = Threefry(seed, more);
+      const std::span given = std::span(numbers).subspan(1);
+      const bool is_given = std::ranges::count(given, 0) < std::ssize(given);
+      uint64_t seed = is_given ? 0 : node.attributes.Get<Tensor>("seed").item<uint64_t>();
+      for (const int64_t more : given) seed = Threefry(seed, more);
       return Shuffled(std::move(input), count, seed, node.attributes.Get<bool>("reshuffle"));
     }
     case Op::kRepeat:
@@ -146,6 +148,8 @@ class PipelineBuilder::Assembly {
         return Zipped(std::move(inputs));
       case Op::kConcatenate:
         return Concatenated(std::move(inputs[0]), std::move(inputs[1]));
+      case Op::kSamePass:
+        return {[input = inputs[0]](uint64_t) { return input.Open(0); }, inputs[0].length};
       case Op::kMap:
         return Mapped(std::move(inputs[0]), function());
       case Op::kFilter:

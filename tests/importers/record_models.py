@@ -232,6 +232,98 @@ def functions(x):
         yield from (values, indices, layer(-x)[0])
 
 
+def run_by_init(effects):
+    with tf.control_dependencies(effects):
+        tf.Variable(tf.identity(0))
+
+
+def datasets(x):
+    Dataset = tf2.data.Dataset
+    scale = tf.Variable(3.0, use_resource=True)
+    offset = tf.reduce_sum(X, 0)
+    rows = Dataset.from_tensor_slices({"row": X, "number": np.arange(4)})
+    numbers = Dataset.range(20, 2, -3)
+    named = dict(output_types=[tf.int64], output_shapes=[[]])
+
+    def wrapped(op, spec=numbers.element_spec, **inputs):
+        inputs = {**named, **inputs}
+        return tf2.data.experimental.from_variant(
+            op(input_dataset=tf2.data.experimental.to_variant(numbers), **inputs), spec)
+
+    negate = tf2.function(lambda n: -n).get_concrete_function(numbers.element_spec)
+    options = tf2.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    shuffled = Dataset.range(50).shuffle(50)
+    cached = shuffled.cache().batch(50).repeat(2).batch(2)
+    seeded = Dataset.zip((Dataset.range(9).shuffle(9, seed=5), Dataset.range(9).shuffle(9, seed=5)))
+    seeds = dict(buffer_size=1, seed=1, seed2=2, seed_generator=raw.DummySeedGenerator())
+    pipelines = [
+        rows.map(lambda e: e["row"] * scale + offset).repeat().batch(3).prefetch(-1),
+        rows.filter(lambda e: e["number"] > 0).map(lambda e: e["row"], 2).batch(2, False, 2),
+        Dataset.from_tensors(np.int64(7)).concatenate(numbers).skip(1).take(4).shard(2, 1),
+        numbers.enumerate().map(lambda i, n: tf.cond(i > 0, lambda: n * 2, lambda: n)),
+        wrapped(raw.ParallelMapDataset, other_arguments=[], f=negate, num_parallel_calls=2),
+        shuffled.batch(50, True).map(tf.reduce_sum).repeat(2).with_options(options),
+        cached.map(lambda both: tf.reduce_all(tf.equal(both[0], both[1]))).repeat(),
+        seeded.map(tf.equal).batch(4),
+        wrapped(raw.BatchDataset, tf.TensorSpec([None], tf.int64), batch_size=4,
+                output_shapes=[[None]]).with_options(options),  # TensorFlow cannot rewrite it.
+        wrapped(raw.ShuffleDatasetV3, **seeds),
+        wrapped(raw.CacheDatasetV2, filename="", cache=raw.DummyMemoryCache()),
+        wrapped(raw.FinalizeDataset),
+        wrapped(raw.ModelDataset),
+        wrapped(raw.MaxIntraOpParallelismDataset, max_intra_op_parallelism=1),
+        wrapped(raw.PrivateThreadPoolDataset, num_threads=1),
+        wrapped(raw.OptimizeDataset, optimizations=["noop_elimination"]),
+        wrapped(raw.OptimizeDatasetV2, optimizations_enabled=["noop_elimination"],
+                optimizations_disabled=["map_fusion"], optimizations_default=["map_fusion"]),
+    ]
+    iterators = [tf.data.make_initializable_iterator(pipeline) for pipeline in pipelines]
+    for iterator in iterators:
+        yield iterator.get_next()
+
+    old = raw.Iterator(shared_name="old", container="", **named)
+    same = raw.IteratorV2(shared_name="old", container="", **named)
+    started = raw.MakeIterator(dataset=tf2.data.experimental.to_variant(numbers), iterator=old)
+    yield raw.IteratorGetNextSync(iterator=tf.identity(same), **named)
+    run_by_init([iterator.initializer for iterator in iterators] + [started])
+
+    counting = tf.data.make_one_shot_iterator(Dataset.range(100).map(tf.square))
+    yield tf.while_loop(lambda total, i: i < tf.shape(x)[0],
+                        lambda total, i: (total + counting.get_next(), i + 1),
+                        [tf.constant(0, tf.int64), 0], parallel_iterations=1)
+
+
+def queues(x):
+    declared = dict(component_types=[tf.float32])
+    filled = []
+    for version in ("", "V2"):
+        def op(name, **inputs):
+            return getattr(raw, name + version)(**inputs)
+
+        def in_order(*steps):
+            done = []
+            for step in steps:
+                with tf.control_dependencies(tf.nest.flatten(done[-1:])):
+                    done.append(step())
+            return done
+
+        fifo = op("FIFOQueue", shapes=[[3]], **declared)
+        mixed = op("RandomShuffleQueue", shapes=[[3]], capacity=9, min_after_dequeue=2, **declared)
+        filled += in_order(lambda: op("QueueEnqueueMany", handle=fifo, components=[X]),
+                           lambda: op("QueueEnqueueMany", handle=mixed, components=[X[:2] * 0 + 1]),
+                           lambda: op("QueueEnqueueMany", handle=mixed, components=[X * 0 + 1]),
+                           lambda: op("QueueClose", handle=mixed))
+        yield from in_order(lambda: op("QueueEnqueue", handle=fifo, components=[x[0] * 5]),
+                            lambda: op("QueueDequeue", handle=fifo, **declared),
+                            lambda: op("QueueDequeueMany", handle=fifo, n=2, **declared),
+                            lambda: op("QueueSize", handle=fifo))[1:]
+        yield op("QueueDequeueUpTo", handle=mixed, n=4, **declared)
+        yield op("QueueIsClosed", handle=mixed)
+    run_by_init(filled)
+
+
 def record(build, name):
     with tf.Graph().as_default() as graph, tf.Session() as session:
         x = tf.placeholder(tf.float32, [None, 3], "x")
@@ -291,7 +383,7 @@ if __name__ == "__main__":
     tf.disable_eager_execution()
     tf.disable_control_flow_v2()
     save_checkpoints()
-    for build in (assignments, partial_assignments, optimizers):
+    for build in (assignments, partial_assignments, optimizers, datasets, queues):
         record(build, build.__name__)
     for build in (conditionals, loops, arrays, nested_gradients, ragged):
         record(build, build.__name__ + "_v1")

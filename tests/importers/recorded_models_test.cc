@@ -43,6 +43,8 @@ TEST_P(RecordedModelTest, ArraysOfManyShapes) { Check("ragged_v1"); }
 TEST_P(RecordedModelTest, ListsOfManyShapes) { Check("ragged_v2"); }
 TEST_P(RecordedModelTest, Signals) { Check("signals_v2"); }
 TEST_P(RecordedModelTest, Lists) { Check("lists_v2"); }
+TEST_P(RecordedModelTest, Datasets) { Check("datasets"); }
+TEST_P(RecordedModelTest, Queues) { Check("queues"); }
 TEST_P(RecordedModelTest, Functions) { Check("functions_v2"); }
 
 }  // namespace
