@@ -20,6 +20,7 @@
 #include "importers/onnx/recorded/recorded_ops.h"
 #include "importers/tensorflow/body_builder.h"
 #include "importers/tensorflow/graph_builder.h"
+#include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
 namespace sluice {
@@ -40,6 +41,8 @@ Families TensorFlowFamilies() {
   for (const std::string& name : tensorflow::SupportedOpNames()) {
     if (const tensorflow::TensorFlowOp* op = tensorflow::FindTensorFlowOp(name)) {
       families[FamilyIn(op->file)].insert(name);
+    } else if (tensorflow::IsInputOp(name)) {
+      families["Input ops"].insert(name);
     } else {
       families[std::ranges::count(flow, name) > 0 ? "Control flow" : "State"].insert(name);
     }
