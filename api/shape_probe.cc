@@ -41,6 +41,11 @@ std::vector<Input> InputsOf(const std::vector<Value>& values,
   for (const Node* node : needed.nodes()) {
     if (node->op == &PlaceholderOp() && !node->defect)
       inputs.push_back({{node, 0}, node->types[0].shape});
+    // What an iterator or a queue gives is as good as fed.
+    for (int i = 0; node->op->role == Role::kHost && i < std::ssize(node->types); ++i) {
+      if (!node->defect && !needed.IsFed({node, i}))
+        inputs.push_back({{node, i}, node->types[i].shape});
+    }
   }
   for (auto& [value, shape] : inputs) {
     if (shape.has_rank()) continue;

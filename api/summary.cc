@@ -7,6 +7,7 @@
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
 #include "frontend/node_store.h"
+#include "ops/data/data_ops.h"
 
 namespace sluice {
 namespace {
@@ -17,6 +18,26 @@ std::vector<GraphSummary::Port> Keys(const std::vector<Signature::Port>& ports) 
   std::vector<GraphSummary::Port> keys;
   for (const auto& [key, value] : ports) keys.push_back({key, value});
   return keys;
+}
+
+// What the outputs need, and the datasets of their iterators, but for the feeds bound to those.
+Dependencies WithDatasets(const std::vector<Value>& outputs,
+                          const std::function<bool(Value)>& is_given) {
+  Dependencies direct(outputs, {}, {.is_given = is_given});
+  std::vector<const Node*> initializers;
+  for (const Node* node : direct.nodes()) {
+    if (data::OpOf(*node) != data::Op::kIterator) continue;
+    if (const std::vector<const Node*> found = data::InitializersOf(*node); !found.empty())
+      initializers.push_back(found.front());
+  }
+  if (initializers.empty()) return direct;
+  absl::flat_hash_set<ValueKey> bound;
+  for (const Node* node : std::vector(Dependencies({}, initializers).nodes())) {
+    for (size_t i = 1; data::OpOf(*node) == data::Op::kWithFeeds && i < node->inputs.size(); ++i)
+      bound.insert(KeyOf(node->inputs[i]));
+  }
+  const auto is_fed = [=](Value value) { return is_given(value) || bound.contains(KeyOf(value)); };
+  return {outputs, initializers, {.is_given = is_fed}};
 }
 
 void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSummary& summary) {
@@ -32,7 +53,7 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
   const auto is_key = [&](Value value) {
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
-  const Dependencies needed(graph.outputs(), {}, {.is_given = is_key});
+  const Dependencies needed = WithDatasets(graph.outputs(), is_key);
   absl::flat_hash_set<const Node*> keyed;  // These are for other signatures.
   for (const Signature& other : graph.signatures()) {
     for (const auto& [key, value] : other.inputs) keyed.insert(value.node());

@@ -43,10 +43,17 @@ const Node* EffectBehind(const HostPlan::Step& step, const NeededNodes& needed) 
       step.operands, step.awaited,
       {.is_given = [&](Value value) { return needed.IsFed(value) || IsResult(value); },
        .chosen_branch = [&](const Node& branch) { return needed.ChosenBranch(branch); }});
-  const auto effect = std::ranges::find_if(behind.nodes(), [](const Node* node) {
-    return IsWrite(node) || node->op->name.find("Print") != std::string::npos;
-  });
-  return effect != behind.nodes().end() ? *effect : nullptr;
+  for (const Node* node : behind.nodes()) {
+    if (IsWrite(node) || node->op->name.find("Print") != std::string::npos) return node;
+    if (node->op->role != Role::kRead || !IsChained(*node)) continue;
+    // Such a read follows the writes before it, though it does not need them.
+    const auto write = std::ranges::find_if(needed.nodes(), [&](const Node* other) {
+      return IsWrite(other) && other->id < node->id &&
+             other->inputs[0].node() == node->inputs[0].node();
+    });
+    if (write != needed.nodes().end()) return *write;
+  }
+  return nullptr;
 }
 
 bool IsLastEnqueue(const Node& node, const NeededNodes& needed) {

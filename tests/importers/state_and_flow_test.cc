@@ -260,6 +260,34 @@ TEST_P(StateAndFlowTest, ShufflesAndSamplesAreNewInEachRun) {
   EXPECT_NEAR(std::ranges::count(drawn.data<int64_t>(), 1), 3000, 120);
 }
 
+TEST_P(StateAndFlowTest, AnIteratorSaysWhatItLacksAndMayBeFedPast) {
+  const std::string floats = "output_types=[DT_FLOAT]";
+  const Session session = Open(
+      NodeText("rows", "TensorSliceDataset", {"x"}, "Toutput_types=[DT_FLOAT]") +
+      NodeText("it", "IteratorV2", {}, floats) + NodeText("start", "MakeIterator", {"rows", "it"}) +
+      NodeText("next", "IteratorGetNext", {"it"}, floats) + NodeText("y", "Neg", {"next"}) +
+      NodeText("ints", "TensorDataset", {"n"}, "Toutput_types=[DT_INT32]") +
+      NodeText("misfit", "MakeIterator", {"ints", "it"}) +
+      NodeText("swapped", "MakeIterator", {"it", "rows"}) +
+      NodeText("short", "BatchDatasetV2", {"rows"}, floats) +
+      NodeText("chosen", "IteratorFromStringHandleV2", {}, floats) +
+      NodeText("other", "IteratorGetNext", {"chosen"}, floats) + NodeText("z", "Neg", {"other"}));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"y"}), "uninitialized-iterator", "`start` or `misfit`"));
+  Unwrap(session.Run({{"x", Floats({3})}}, {}, {"start"}));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({}, {"y"}))[0], -3.0F));
+  EXPECT_TRUE(IsEndOfData(session.Run({}, {"y"}).status()));
+  Unwrap(session.Run({{"n", 1}}, {}, {"misfit"}));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"y"}), "type-mismatch", "i32[]"));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", 1.0F}}, {}, {"swapped"}), "unsupported-control-flow"));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", 1.0F}}, {"short"}), "invalid-node"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"z"}), "unsupported-op", "IteratorFromStringHandleV2"));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"other", 2.0F}}, {"z"}))[0], -2.0F));
+
+  graph.set_outputs({Unwrap(graph.Find("y"))});
+  const GraphSummary::Port input = Summarize(graph).inputs.at(0);
+  EXPECT_TRUE(input.name == "x" && input.is_needed);
+}
+
 TEST_P(StateAndFlowTest, StacksGiveBackWhatWasPushedLast) {
   const std::string floats = "elem_type=DT_FLOAT";
   const Session session =

@@ -30,7 +30,24 @@ std::string ExampleValue(const Port& input) {
   return absl::StrReplaceAll(input.name, {{"/", "_"}, {":", "_"}}) + ".npy";
 }
 
-std::string RunCommand(const Options& options, const GraphSummary& summary) {
+// Of the iterators that the outputs need, and that do not initialise themselves.
+std::vector<std::string> IteratorInitializers(const Graph& graph) {
+  const std::vector<Iterator> iterators = Iterator::AllIn(graph);
+  if (iterators.empty()) return {};
+  const std::vector<Value> outputs = graph.outputs();
+  const absl::Status status = Session(graph, {.threads = 1})
+                                  .Check({}, std::vector<Endpoint>(outputs.begin(), outputs.end()));
+  std::vector<std::string> names;
+  for (const Diagnostic& problem : Diagnostics(status)) {
+    if (problem.code != "uninitialized-iterator") continue;
+    const auto iterator = std::ranges::find(iterators, problem.subjects[0].node, &Iterator::name);
+    if (iterator != iterators.end() && iterator->initializer().value().node() != nullptr)
+      names.push_back(iterator->initializer().name());
+  }
+  return names;
+}
+
+std::string RunCommand(const Options& options, const Graph& graph, const GraphSummary& summary) {
   std::vector<std::string> words = {"sluice", "run", options.model};
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
@@ -46,6 +63,7 @@ std::string RunCommand(const Options& options, const GraphSummary& summary) {
         add("--init", state.initializer);
     }
   }
+  for (const std::string& name : IteratorInitializers(graph)) add("--init", name);
   for (const Port& input : summary.inputs) {
     if (input.is_needed) add("--feed", input.name + "=" + ExampleValue(input));
   }
@@ -156,7 +174,8 @@ absl::Status Inspect(const Options& options, const Console& console) {
   if (!graph.ok()) return graph.status();
   if (options.html || options.dot) return Draw(*graph, options, console);
   const GraphSummary summary = Summarize(*graph);
-  return Console::Print((console.json() ? AsJson : AsText)(summary, RunCommand(options, summary)));
+  return Console::Print(
+      (console.json() ? AsJson : AsText)(summary, RunCommand(options, *graph, summary)));
 }
 
 }  // namespace sluice::cli
