@@ -54,7 +54,7 @@ std::vector<Input> InputsOf(const std::vector<Value>& values,
           .code = "shape-mismatch",
           .message = "the shape depends on that of `" + value.name() + "`, whose rank is not known",
           .help = "give the input's shape by name, as in `{{\"" + value.name() +
-                  R"(", {"batch", 224, 224, 3}}}`)"});
+                  R"(", {"batch", 224, 224, 3}}}`, or `{}` for a scalar)"});
     }
     shape = {};
   }

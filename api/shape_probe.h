@@ -12,6 +12,6 @@ namespace sluice {
 
 // The values are of one graph. Throws if no sizes will do, or if a shape depends on data.
 std::vector<Shape> ProbeShapes(const std::vector<Value>& values,
-                               const std::map<std::string, Shape>& inputs = {});
+                               const std::map<std::string, Shape>& given = {});
 
 }  // namespace sluice

@@ -63,7 +63,7 @@ def main() -> int:
     parser.add_argument("--below", action="append", default=[], metavar="INPUT=N",
                         help="draw an integer input from [0, N) rather than [0, 2)")
     parser.add_argument("--tolerance", type=float, default=1e-4)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     limits = {name: int(limit) for name, limit in (pair.split("=") for pair in arguments.below)}
     session = onnxruntime.InferenceSession(arguments.model)
     agree = True

@@ -1,6 +1,6 @@
 // Random ops. The graph builder draws their noise, as that takes state.
 
-#include "importers/tensorflow/ops/random.h"
+#include "importers/tensorflow/ops/categorical.h"
 
 #include "core/elements.h"
 #include "importers/tensorflow/ops/arguments.h"

@@ -6,7 +6,7 @@
 
 #include "frontend/node_store.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/random.h"
+#include "importers/tensorflow/ops/categorical.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/math.h"
