@@ -75,7 +75,7 @@ Key KeyOf(mlir::ModuleOp module, const Target& target, bool optimize, const std:
   std::string text;
   llvm::raw_string_ostream stream(text);
   stream << compiler << ' ' << target.triple << ' ' << target.cpu << ' ' << target.features << ' '
-         << optimize << ' ' << ContentOf(module);
+         << (optimize ? 'O' : 'o') << ContentOf(module);
   return llvm::BLAKE3::hash<sizeof(Key)>(llvm::arrayRefFromStringRef(text));
 }
 
