@@ -33,7 +33,10 @@ node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_DOUBLE }
 node { name: "y" op: "Exp" input: "x" }
 END
 expect "$("$sluice" run model.pbtxt --feed 'x=[0, 1]')" '[1, 2.71828'
-expect "$("$sluice" compile model.pbtxt --shape x=4 --cpu neoverse-n1 --emit asm)" 'ret'
+for cpu in x86-64-v3 neoverse-n1 native; do
+  "$sluice" compile model.pbtxt --shape x=2 --cpu "$cpu" -o libmodel.so
+done
+expect "$("$sluice" run libmodel.so --feed 'x=[0, 1]')" '[1, 2.71828'
 
 # Nothing can clash with a program's own LLVM or protobuf.
 symbols=$(find "$prefix/lib" -type f -name '*.so*' -exec nm --dynamic --defined-only {} +)
