@@ -46,6 +46,14 @@ class Trial {
       plan.leave_lanes_to_reductions |=
           reduction_index != nullptr && address.CoefficientOf(reduction_index) == 1;
     }
+    for (size_t loop = 0; !plan.is_contiguous && loop + 1 < loops_.size(); ++loop) {
+      const Term* index = loops_[loop].AsTerm();
+      const auto suits = [&](const auto& read) {
+        return IsUnitOrFixed(read.first, index) &&
+               (IsUnitOrFixed(read.first, loops_.back().AsTerm()) || read.first.Uses(index));
+      };
+      if (index != nullptr && std::ranges::all_of(addresses_, suits)) plan.contiguous_loop = loop;
+    }
     return plan;
   }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include <optional>
 #include "compiler/codegen/reads.h"
 
 namespace sluice::codegen {
@@ -15,6 +16,9 @@ struct LoopPlan {
   bool leave_lanes_to_reductions = false;
   // Whether every read moves by at most one element for each step of the last loop.
   bool is_contiguous = true;
+  // If not, another loop of which that is true, and along which every read that crosses the last
+  // loop does move.
+  std::optional<size_t> contiguous_loop;
 };
 
 // Splits and joins the axes of `dims` until as few divisions as possible are left in the addresses

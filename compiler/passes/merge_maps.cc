@@ -11,8 +11,16 @@ constexpr size_t kMaxOps = 128;
 constexpr int64_t kTinyMap = 64;
 constexpr size_t kMaxCandidates = 16;
 
+// Such a map is best read in tiles, which would not suit another beside it.
+bool TurnsRowsIntoColumns(FusionOp fusion) {
+  return NumElements(fusion.getResult(0)) > kTinyMap &&
+         llvm::any_of(fusion.getBody()->getOps<TransposeOp>(), [](TransposeOp op) {
+           return op.getPermutation().back() + 1 != std::ssize(op.getPermutation());
+         });
+}
+
 bool IsMap(FusionOp fusion) {
-  return HeroOf(fusion) == nullptr &&
+  return HeroOf(fusion) == nullptr && !TurnsRowsIntoColumns(fusion) &&
          llvm::none_of(*fusion.getBody(), [](mlir::Operation& op) { return IsReduction(&op); });
 }
 

@@ -89,5 +89,13 @@ TEST_F(LargeContraction, GradientsOfConvolutions) {
   }
 }
 
+TEST_F(LargeContraction, TransposesInTiles) {
+  for (const Dims& dims : {Dims{64, 32}, Dims{37, 21}, Dims{5, 130}, Dims{48, 7}})
+    ExpectAsTheReference(Transpose(In(dims), {1, 0}));
+  ExpectAsTheReference(Transpose(In({3, 19, 2, 20}), {2, 0, 3, 1}) * In({20, 1}));
+  ExpectAsTheReference(Cast(Transpose(Cast(In({40, 33}), kI8), {1, 0}) > 0, kF32));
+  ExpectAsTheReference(MatMul(In({9, 50}), Transpose(In({70, 50}), {1, 0})));
+}
+
 }  // namespace
 }  // namespace sluice

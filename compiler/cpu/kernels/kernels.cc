@@ -31,7 +31,10 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
           .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })
           .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
           .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
-          .Default([&](mlir::Operation*) { return EmitMapKernel(elements); });
+          .Default([&](mlir::Operation*) {
+            const std::optional<KernelWork> work = EmitTransposingKernel(elements);
+            return work ? *work : EmitMapKernel(elements);
+          });
   kernel.work.parameters = builder.parameters();
   return kernel;
 }

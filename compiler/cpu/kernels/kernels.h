@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "compiler/cpu/kernels/element_emitter.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -28,6 +29,8 @@ struct Kernel {
 Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads);
 
 KernelWork EmitMapKernel(ElementEmitter& elements);
+// Emits nothing, and gives nothing, unless the map turns the rows of its operands into columns.
+std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements);
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
 KernelWork EmitMatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads);
 KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op);

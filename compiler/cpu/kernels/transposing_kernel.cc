@@ -1,0 +1,128 @@
+// A map whose operands lie across its result, as when the transpose of a matrix is packed. Square
+// tiles are read along the operands' rows, turned in registers and written along the result's, so
+// there are no gathers, and each cache line is touched once.
+
+#include <bit>
+
+#include "compiler/codegen/loop_plan.h"
+#include "compiler/cpu/kernels/kernels.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace sluice::cpu {
+namespace {
+
+using Values = KernelBuilder::Values;
+
+constexpr int64_t kMinSide = 4;
+constexpr int64_t kMaxSide = 16;
+// The fusion's code is repeated for each row of a tile.
+constexpr int kMaxComputingOps = 4;
+
+bool IsPlainEnough(ir::FusionOp fusion) {
+  int computing = 0;
+  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
+    if (ir::IsReduction(&op) || mlir::isa<ir::GatherOp>(op)) return false;
+    computing += ir::IsElementwise(&op) ? 1 : 0;
+  }
+  // Tiles may overlap, which a result that overwrites an operand would not survive.
+  return computing <= kMaxComputingOps && fusion.getNumResults() == 1 && !fusion.getInPlace();
+}
+
+// Each round interleaves the first half of the rows with the second.
+Values Transposed(KernelBuilder& k, Values rows) {
+  const int64_t side = std::ssize(rows);
+  const auto interleave = [&](int64_t row, int64_t first_lane) -> mlir::Value {
+    Dims lanes;
+    for (int64_t i = first_lane; i < first_lane + (side / 2); ++i)
+      lanes.insert(lanes.end(), {i, side + i});
+    return mlir::vector::ShuffleOp::create(k, rows[row], rows[row + (side / 2)], lanes);
+  };
+  for (int64_t done = 1; done < side; done *= 2) {
+    Values next;
+    for (int64_t row = 0; row < side / 2; ++row)
+      next.append({interleave(row, 0), interleave(row, side / 2)});
+    rows = next;
+  }
+  return rows;
+}
+
+class TransposingKernel {
+ public:
+  TransposingKernel(ElementEmitter& elements, const codegen::LoopPlan& plan, size_t loop, int side)
+      : elements_(elements),
+        k_(elements.builder()),
+        extents_(plan.extents),
+        loop_(loop),
+        side_(side) {}
+
+  // A task is a strip of tiles along the result's rows. Strips that overlap stay in one task.
+  KernelWork Emit() {
+    const int64_t height = extents_[loop_];
+    const int64_t strips = llvm::divideCeilSigned(height, side_);
+    Dims tasks(extents_.begin(), extents_.end() - 1);
+    tasks[loop_] = height % side_ == 0 ? strips : 1;
+    k_.ForTasks(ir::Product(tasks), [&](const Index& task) {
+      Position corner = codegen::Delinearize(task, tasks);
+      const Index first_strip = corner[loop_];
+      corner.emplace_back();
+      k_.For(strips / tasks[loop_], [&](const Index& strip) {
+        corner[loop_] = StartOf(first_strip + strip, height);
+        k_.For(llvm::divideCeilSigned(extents_.back(), side_), [&](const Index& tile) {
+          corner.back() = StartOf(tile, extents_.back());
+          EmitTile(corner);
+        });
+      });
+    });
+    return {.kind = "transpose", .tasks = ir::Product(tasks), .flops = ir::Product(extents_)};
+  }
+
+ private:
+  // The last tile starts early rather than end short.
+  Index StartOf(const Index& tile, int64_t extent) {
+    return extent % side_ == 0 ? tile * side_ : k_.Min(tile * side_, extent - side_);
+  }
+
+  void EmitTile(const Position& corner) {
+    const auto offset = [&](const Index& row, const Index& column) {
+      Position position = corner;
+      position[loop_] = position[loop_] + row;
+      position.back() = position.back() + column;
+      return codegen::Linearize(position, extents_);
+    };
+    const mlir::Value result = ir::ResultOf(elements_.fusion());
+    const Index lane = k_.indices().Lane(side_);
+    Values columns;
+    for (int column = 0; column < side_; ++column) {
+      const Position position = codegen::Delinearize(offset(lane, column), ir::DimsOf(result));
+      columns.push_back(k_.Splat(elements_.Emit(result, position), side_));
+    }
+    const Values rows = Transposed(k_, columns);
+    for (int row = 0; row < side_; ++row) elements_.StoreResult(offset(row, lane), rows[row]);
+  }
+
+  ElementEmitter& elements_;
+  KernelBuilder& k_;
+  const Dims& extents_;
+  size_t loop_;  // The one along which the operands are contiguous.
+  int side_;
+};
+
+}  // namespace
+
+std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements) {
+  if (!IsPlainEnough(elements.fusion())) return std::nullopt;
+  const mlir::Value result = ir::ResultOf(elements.fusion());
+  const codegen::LoopPlan plan = codegen::PlanLoops(
+      elements.builder().indices(), ir::DimsOf(result),
+      [&](const Position& position) { return std::vector<codegen::Read>{{result, position}}; });
+  if (!plan.contiguous_loop) return std::nullopt;
+  const int64_t lanes = elements.builder().target().Lanes(ir::DTypeOf(result));
+  const uint64_t most =
+      std::min({lanes, kMaxSide, plan.extents[*plan.contiguous_loop], plan.extents.back()});
+  if (most < kMinSide) return std::nullopt;
+  return TransposingKernel(elements, plan, *plan.contiguous_loop,
+                           static_cast<int>(std::bit_floor(most)))
+      .Emit();
+}
+
+}  // namespace sluice::cpu
