@@ -25,7 +25,7 @@ ModelSpec Classifier(const Features& batch, Mode mode) {
   const Value images = ExpandDims(Cast(batch["image"], kF32) / 255, -1);
   Value h = images;
   for (const int64_t channels : {20, 40})
-    h = MaxPool2D(Conv2D(h, channels, 5, {.padding = Padding::kSame, .activation = Relu}), 2);
+    h = MaxPool2D(Conv2D(h, channels, 5, {.activation = Relu}), 2);
   h = Flatten(h);
   for (int layer = 0; layer < 2; ++layer) h = Dropout(Dense(h, 256, {.activation = Relu}), 0.5);
   const Value logits = Dense(h, 10);

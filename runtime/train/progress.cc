@@ -97,6 +97,7 @@ void Progress::AfterStep(int64_t step, std::optional<int64_t> last_step, double 
                std::isfinite(standing_.loss) ? std::lerp(standing_.loss, loss, weight) : loss,
                seconds > 0 ? static_cast<double>(step - first_step_.value()) / seconds : 0};
   is_logged_ = false;
+  if (last_step && step >= *last_step) return Finish();
   if (is_terminal_ && (!has_bar_ || now - last_shown_ >= kBetweenBars)) {
     // In the last column, some terminals would move to the next line.
     std::fputs(("\r" + AsBar(standing_, TerminalColumns() - 1) + "\x1b[K").c_str(), stderr);

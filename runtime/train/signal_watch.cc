@@ -65,7 +65,7 @@ bool SignalWatch::HasFired() { return first_signal_time != 0; }
 
 void FailAsInterrupted(const std::string& state) {
   throw Error(Diagnostic{.code = "interrupted",
-                         .message = "interrupted: " + state,
+                         .message = "a signal stopped the training; " + state,
                          .help = "run it again to go on from there"});
 }
 

@@ -112,7 +112,7 @@ TEST_F(ProcessesTest, CtrlCSavesAndExitsAndASecondTrainerIsKeptOut) {
 
   first.Send(SIGINT);
   EXPECT_EQ(first.Wait(), 130);
-  EXPECT_THAT(first.output(), HasSubstr("interrupted: step 7 is saved"));
+  EXPECT_THAT(first.output(), HasSubstr("step 7 is saved"));
   EXPECT_THAT(Succeed(Trainer("stopped", 20)), HasSubstr("checkpoint-00000007"));
   Succeed(Trainer("unbroken", 20));
   ExpectSameCheckpoint("unbroken", "stopped", 20);
