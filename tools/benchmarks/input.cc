@@ -50,7 +50,7 @@ void PrefetchedTrainingStep(benchmark::State& state) {
       Iterator(Images(graph).Batch(kBatch).Map(Scale).Prefetch()).Next().Unpack<2>();
   Value h = x;
   for (const int64_t channels : {20, 40})
-    h = MaxPool2D(Conv2D(h, channels, 5, {.padding = Padding::kSame, .activation = Relu}), 2);
+    h = MaxPool2D(Conv2D(h, channels, 5, {.activation = Relu}), 2);
   h = Flatten(h);
   for (int layer = 0; layer < 2; ++layer) h = Dropout(Dense(h, 256, {.activation = Relu}), 0.5);
   const Value loss = Mean(SoftmaxCrossEntropy(Dense(h, 10), y));
