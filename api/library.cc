@@ -45,7 +45,12 @@ absl::StatusOr<LibraryDescription> CompileLibrary(const Session& session,
     const std::filesystem::path header_path =
         options.header.value_or(path.parent_path() / (aot::ModelIdentifier(request.name) + ".h"));
     // A place that cannot be written is reported before the long part.
-    if (std::error_code ignored; !is_other(path, ignored)) std::ignore = OutputFile(path);
+    if (std::error_code ignored; !is_other(path, ignored)) {
+      std::ignore = OutputFile(path);
+    } else if (!options.header) {
+      Fail("unwritable-file", "`%s` is a device or a pipe, so the header needs a place: `--header`",
+           path.string());
+    }
     RequireReplaceable(header_path, path);
 
     aot::Library library = aot::BuildLibrary(request);

@@ -132,11 +132,9 @@ std::string Declare(const std::string& model, const Function& function,
     absl::StrAppend(&comment, "//   runs  ", Quoted(target), "\n");
   for (const LibraryDescription::Binding& binding : function.bindings) {
     constexpr size_t kLongestValue = 60;
-    const bool is_shown = binding.value.size() <= kLongestValue;
-    absl::StrAppend(&comment, "//   with  ", Quoted(binding.name),
-                    binding.value.empty() ? " at its default"
-                                          : (is_shown ? " bound to " + binding.value : " bound"),
-                    "\n");
+    std::string how = binding.value.empty() ? " at its default" : " bound to " + binding.value;
+    if (binding.value.size() > kLongestValue) how = " bound";
+    absl::StrAppend(&comment, "//   with  ", Quoted(binding.name), how, "\n");
   }
   if (function.has_batch()) comment += "// " + BatchRemark(function) + "\n";
   return absl::StrCat(comment, model, "_status ", names.symbol, "(\n    ", model,

@@ -51,8 +51,10 @@ std::optional<Shape> FromDeclared(const Shape& declared, const std::map<std::str
 
 Diagnostic ShapeIsOpen(Value input, const std::string& name) {
   std::vector<std::string> sizes;
-  for (const Dim& dim : input.shape().dims())
-    sizes.push_back(dim.is_known() ? std::to_string(dim.size()) : (sizes.empty() ? "?" : "N"));
+  for (const Dim& dim : input.shape().dims()) {
+    const char* open = sizes.empty() ? "?" : "N";
+    sizes.push_back(dim.is_known() ? std::to_string(dim.size()) : open);
+  }
   return BadShape(input, "the shape of the feed `" + name + "` is not known",
                   absl::StrFormat("only the batch can be left open: give the other sizes, as in "
                                   "`--shape '%s=%s'`, or in `LibraryOptions::shapes`",

@@ -122,8 +122,10 @@ class ModelCompiler {
       } catch (const Error& error) {
         if (request_.functions.size() == 1) throw;
         std::vector<Diagnostic> problems = error.diagnostics();
-        for (Diagnostic& problem : problems)
-          problem.message += " (in the signature `" + function.name + "`)";
+        for (Diagnostic& problem : problems) {
+          problem.notes.push_back("this is in the signature `" + function.name +
+                                  "`; `--signature` compiles just one");
+        }
         throw Error(problems);
       }
     }

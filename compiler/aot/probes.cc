@@ -79,7 +79,7 @@ void Probes::Compare(const Node& node, const Probe& other) const {
   for (int i = 0; i < std::ssize(node.types); ++i) {
     if (twin.types[i].shape.rank() != node.types[i].shape.rank() ||
         twin.types[i] != TensorType{node.types[i].dtype, SizesAt({&node, i}, other.batch)}) {
-      RefuseBatch(node, "has a result that is not a whole number of elements for each row");
+      RefuseBatch(node, "has a result whose size is not in proportion to the batch");
     }
   }
   if (!HaveSameSettings(node, twin)) RefuseBatch(node, "works with positions in the batch");

@@ -10,6 +10,9 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
+// What is too large stays so.
+int64_t Signed(size_t size) { return static_cast<int64_t>(Min<size_t>(size, INT64_MAX)); }
+
 template <typename... Arguments>
 Status Refuse(const char* code, const char* format, Arguments... arguments) {
   NewError(code).Add(format, arguments...);
@@ -34,9 +37,9 @@ Status CheckProcessor(const Model& model) {
 }
 
 // The plan for just that size, if there is one.
-const Plan* PlanFor(const Function& function, size_t batch) {
+const Plan* PlanFor(const Function& function, int64_t batch) {
   for (const Plan& plan : function.plans) {
-    if (static_cast<size_t>(plan.batch) == batch) return &plan;
+    if (plan.batch == batch) return &plan;
   }
   return nullptr;
 }
@@ -50,9 +53,9 @@ int64_t SmallestBatch(const Function& function) {
 }
 
 Status CheckBatch(const Function& function, size_t batch) {
-  const auto size = static_cast<int64_t>(Min<size_t>(batch, INT64_MAX));
+  const int64_t size = Signed(batch);
   const bool in_chunks = function.largest_batch > 0;
-  if (PlanFor(function, batch) != nullptr ||
+  if (PlanFor(function, size) != nullptr ||
       (in_chunks && size >= SmallestBatch(function) && size <= function.largest_batch)) {
     return Status::kOk;
   }
@@ -62,7 +65,7 @@ Status CheckBatch(const Function& function, size_t batch) {
     error.Add(" from %ld to %ld rows\n", SmallestBatch(function), function.largest_batch);
   } else {
     for (int64_t i = function.plans.size; i-- > 0;)
-      error.Add(" %ld%s", function.plans[i].batch, i > 1 ? "," : (i == 1 ? " or" : "\n"));
+      error.Add(" %ld%s", function.plans[i].batch, i > 0 ? " or" : "\n");
     error.Add("  help: compile it with `--batch-sizes` listing this size\n");
   }
   return Status::kBadBatchSize;
@@ -110,7 +113,7 @@ Status FindVariable(const Model& model, const Instance* instance, const char* na
   for (index = 0; index < model.variables.size; ++index) {
     const Variable& variable = model.variables[index];
     if (strcmp(variable.name, name) != 0) continue;
-    if (bytes != static_cast<size_t>(variable.bytes)) {
+    if (Signed(bytes) != variable.bytes) {
       return Refuse("bad-buffer", "the variable is %s, and needs %ld bytes, but its buffer has %lu",
                     variable.type, variable.bytes, bytes);
     }
@@ -157,7 +160,7 @@ const char* SluiceLastError(const Model& /*model*/) { return LastError().text();
 Status SluiceCall(const Model& model, Instance* instance, size_t number, size_t batch,
                   void* const* buffers, const size_t* counts, int64_t* failed_check) {
   if (instance == nullptr) return RefuseNull("the instance");
-  if (number >= static_cast<size_t>(model.functions.size))
+  if (Signed(number) >= model.functions.size)
     return Refuse("invalid-argument", "the model has no function %lu", number);
   const Function& function = model.functions[number];
   Status status = CheckBatch(function, batch);

@@ -27,8 +27,8 @@ struct Feature {
 };
 
 // Any feature that one of these implies is here too.
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): there is no <array> here.
 inline constexpr Feature kFeatures[] = {
-    // NOLINT(modernize-avoid-c-arrays): no <array> here.
     {"sse3", Word::kLeaf1Ecx, 0},
     {"ssse3", Word::kLeaf1Ecx, 9},
     {"sse4.1", Word::kLeaf1Ecx, 19},

@@ -1,6 +1,7 @@
 // Compiled libraries, loaded into this process and held against a session.
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <cmath>
 
@@ -235,8 +236,11 @@ TEST_F(LibraryTest, KeepsTheUsersFiles) {
   EXPECT_TRUE(FailsWith(Compile(options), "unwritable-file", "--header"));
   EXPECT_TRUE(FailsWith(CompileLibrary(graph, folder / "other.h", options), "unwritable-file"));
   EXPECT_TRUE(FailsWith(CompileLibrary(graph, folder / "no/such.so", options), "unwritable-file"));
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), S_IRWXU), 0);
+  EXPECT_TRUE(
+      FailsWith(CompileLibrary(graph, folder / "pipe", options), "unwritable-file", "--header"));
   EXPECT_EQ(folder.Read("libmodel.so") + folder.Read("model.h"), "oldmine");
-  EXPECT_EQ(folder.List(), "libmodel.so model.h");
+  EXPECT_EQ(folder.List(), "libmodel.so model.h pipe");
 
   std::filesystem::remove(folder / "model.h");
   Unwrap(Compile(options));
