@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace sluice {
 

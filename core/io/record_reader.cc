@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstring>
-#include <ranges>
 
 #include "core/error.h"
 #include "core/io/checksum.h"
@@ -103,11 +102,12 @@ std::optional<Tensor> RecordReader::Feature(std::string_view name, DType dtype) 
     Fail("invalid-file", "the record is not a `tf.train.Example`");
   is_parsed_ = true;
   // As in any map of protobuf's, the last entry counts.
-  const auto& entries = example_->entries().entry();
-  const auto entry = std::find_if(entries.rbegin(), entries.rend(),
-                                  [&](const example::Entry& each) { return each.name() == name; });
-  if (entry == entries.rend()) return std::nullopt;
-  const example::List& list = entry->list();
+  const example::List* last = nullptr;
+  for (const example::Entry& entry : example_->entries().entry()) {
+    if (entry.name() == name) last = &entry.list();
+  }
+  if (last == nullptr) return std::nullopt;
+  const example::List& list = *last;
   if (list.has_strings()) return FromBytes(list.strings(), name, dtype);
   if (!list.has_floats() && !list.has_integers()) return std::nullopt;
   if (list.has_floats() && IsFloat(dtype))

@@ -87,6 +87,13 @@ const CsvRow& FirstFullRow(const std::vector<CsvRow>& rows) {
   return *std::ranges::find_if(rows, [&](const CsvRow& row) { return row.width() >= usual; });
 }
 
+void RequireRows(CsvReader& reader) {
+  if (!reader.sample().empty()) return;
+  CsvRow row;
+  reader.Next(row);  // If the first row is not well formed, this says why.
+  Fail("invalid-file", "it is empty");
+}
+
 bool IsNumber(const std::string& field) { return ParseDecimal(field).has_value(); }
 
 }  // namespace
@@ -94,9 +101,7 @@ bool IsNumber(const std::string& field) { return ParseDecimal(field).has_value()
 CsvOptions WithColumnsOf(const std::filesystem::path& path, CsvOptions options) {
   return WithContext("cannot read `" + path.string() + "`", [&] {
     CsvReader reader(path, options.delimiter);
-    // If the first row is not well formed, this says why.
-    if (CsvRow row; !reader.Next(row) || reader.sample().empty())
-      Fail("invalid-file", "it is empty");
+    RequireRows(reader);
     const CsvRow& full = FirstFullRow(reader.sample());
     const auto is_word = [](const std::string& field) {
       return !field.empty() && !IsNumber(field);
@@ -121,7 +126,8 @@ CsvTable::CsvTable(const std::filesystem::path& path, const CsvOptions& options)
       width_(columns_.size()) {
   std::iota(positions_.begin(), positions_.end(), 0);
   const std::vector<CsvRow>& sample = reader_.sample();
-  if (sample.empty() || options.has_header == false) return;
+  if (options.has_header == false) return;
+  RequireRows(reader_);
   const bool has_names = std::ranges::count(columns_, "", &CsvColumn::name) < std::ssize(columns_);
   const auto named =
       std::ranges::find_if(sample, [&](const CsvRow& row) { return has_names && MatchNames(row); });

@@ -17,7 +17,7 @@ namespace sluice {
 // One part that goes in: `images`, or with a name, `{"image", images}`.
 struct Feature {
   template <std::convertible_to<Operand> T>
-  Feature(const T& value) : value(value) {}
+  Feature(const T& value) : value(value) {}  // NOLINT(modernize-pass-by-value): it converts.
   Feature(std::string name, Operand value) : name(std::move(name)), value(std::move(value)) {}
 
   std::string name;

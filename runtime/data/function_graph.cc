@@ -47,7 +47,7 @@ class Outliner {
     bare.inputs.clear();
     bare.control_inputs.clear();
     bare.region = nullptr;
-    Remember(*node, store_.Insert(std::move(bare)));
+    AddCopy(*node, std::move(bare));
     if (is_variable) function_.variables.push_back({value, values_.at(KeyOf(value))});
     return values_.at(KeyOf(value));
   }
@@ -62,7 +62,7 @@ class Outliner {
       input = entry != nodes_.end() ? entry->second : nullptr;
     }
     std::erase(copy.control_inputs, nullptr);
-    return Remember(node, store_.Insert(std::move(copy)));
+    return AddCopy(node, std::move(copy));
   }
 
   Region* CopyRegion(const Region& region, Region* parent) {
@@ -75,7 +75,8 @@ class Outliner {
     return &copy;
   }
 
-  const Node& Remember(const Node& node, const Node& copy) {
+  const Node& AddCopy(const Node& node, Node like) {
+    const Node& copy = store_.Insert(std::move(like));
     nodes_[&node] = &copy;
     for (int i = 0; i < std::ssize(node.types); ++i) values_[{&node, i}] = {&copy, i};
     return copy;

@@ -1,5 +1,6 @@
 #include "runtime/data/input_check.h"
 
+#include <ranges>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ops/data/data_ops.h"
@@ -21,9 +22,9 @@ bool AddAllBoundFeeds(const Node& initializer, std::vector<Request::Feed>& feeds
                                 return value.node() != &initializer && !IsDataset(*value.node());
                               }});
   bool has_any = false;
-  for (auto node = datasets.nodes().rbegin(); node != datasets.nodes().rend(); ++node) {
-    if (OpOf(**node) != Op::kWithFeeds || IsPoisoned(**node)) continue;
-    AddBoundFeeds(**node, feeds);
+  for (const Node* node : std::views::reverse(datasets.nodes())) {
+    if (OpOf(*node) != Op::kWithFeeds || IsPoisoned(*node)) continue;
+    AddBoundFeeds(*node, feeds);
     has_any = true;
   }
   return has_any;

@@ -43,8 +43,10 @@ class FileCursor : public Cursor {
     }
     return false;
   } catch (const Error& error) {
-    return WithContext("cannot read `" + files_[file_] + "`" + (is_open_ ? Place() : ""),
-                       [&]() -> bool { throw error; });
+    Diagnostic diagnostic = error.diagnostics().front();
+    diagnostic.message = absl::StrFormat("cannot read `%s`%s: %s", files_[file_],
+                                         is_open_ ? Place() : "", diagnostic.message);
+    throw Error(std::move(diagnostic));
   }
 
   Files files_;

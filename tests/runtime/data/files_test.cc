@@ -111,7 +111,8 @@ TEST_F(FilesTest, CsvColumnsAreFoundInEachFile) {
                   {"ok", kBool}}};
   const Dataset::Paths files = {
       folder.Write("first.csv", "note,n,ok,kind\n\"two\nlines\",9007199254740993,TRUE,c\n"),
-      folder.Write("none.csv", ""), Gzipped("second.csv.gz", "kind;ok;n\n\"a,\"\"b\";0;\n")};
+      folder.Write("none.csv", "n,ok,kind"),
+      Gzipped("second.csv.gz", "kind;ok;n\n\"a,\"\"b\";0;\n")};
   const Dataset rows = Dataset::FromCsv(graph, files, options);
   EXPECT_EQ(ElementsOf(rows), "1|9007199254740993|true 0|-1|false");
   EXPECT_EQ(ElementsOf(rows.Skip(1)), "0|-1|false");
@@ -148,6 +149,7 @@ TEST_F(FilesTest, ABadCsvRowIsNamedByFileAndLine) {
            {"\xFF\xFE"
             "a\0,\0b\0"s,
             "UTF-16"},
+           {"\n", "it is empty"},
            {"PK\x03\x04", "workbook"}}) {
     EXPECT_TRUE(FailsWith(EndOf(Csv(contents, options)), "invalid-file", text)) << contents;
   }
