@@ -13,7 +13,7 @@ namespace {
 void RequireSameType(Value a, Value b) {
   if (a.type() == b.type()) return;
   throw Error(Diagnostic{
-      .code = a.rank() == b.rank() ? "unsupported-dynamic-shape" : "shape-mismatch",
+      .code = a.dtype() == b.dtype() ? "unsupported-dynamic-shape" : "type-mismatch",
       .message = "one branch gives " + ToString(a.type()) + " and another " + ToString(b.type())});
 }
 

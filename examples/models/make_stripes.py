@@ -4,6 +4,8 @@ It tells which of four ways the stripes in a synthetic 16 by 16 image run. Needs
 """
 
 import pathlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -11,7 +13,7 @@ import tensorflow.compat.v1 as tf
 random = np.random.default_rng(1)
 
 
-def batch(count=64):
+def batch(count: int = 64) -> tuple[Any, Any]:
     way = random.integers(4, size=count)
     angle, period, phase = (values[:, None, None] for values in (
         way * np.pi / 4, random.uniform(3, 12, count), random.uniform(0, 2 * np.pi, count)))
@@ -20,7 +22,7 @@ def batch(count=64):
     return (waves + random.normal(0, 0.3, waves.shape))[..., None], way
 
 
-def layer(name, shape, product):
+def layer(name: str, shape: list[int], product: Callable[[Any], Any]) -> Any:
     with tf.name_scope(name):
         scale = np.sqrt(2 / np.prod(shape[:-1]))
         kernel = tf.Variable(random.normal(0, scale, shape), dtype="float32", name="kernel")

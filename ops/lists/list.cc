@@ -100,7 +100,7 @@ List List::Stored(const Shape& shape, int64_t room) const {
   }
   Dims sizes = stored.element_shape.sizes();
   if (!has_items()) {
-    const int64_t rows = std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1});
+    const auto rows = std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1});
     const Value filler = repeated ? *repeated : store.Constant(Tensor::Zeros(dtype, {}));
     sizes.insert(sizes.begin(), rows);
     stored.items = Rows(separate, filler, sizes);

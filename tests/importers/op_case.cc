@@ -22,26 +22,24 @@ Tensor ParseTensor(const std::string& text) {
   }
 
   if (dtype == kC64) dims.push_back(2);
-  std::vector<long double> elements;  // They hold any 64-bit integer.
+  std::vector<std::string> words = absl::StrSplit(parts.at(2), ' ', absl::SkipEmpty());
   double divisor = 1;
-  for (const auto element : absl::StrSplit(parts.at(2), ' ', absl::SkipEmpty())) {
-    const std::string word(element);
-    if (word.starts_with('/')) {
-      divisor = std::stod(word.substr(1));
-    } else {
-      elements.push_back(IsInteger(dtype) ? std::stold(word) : std::stod(word));
-    }
+  if (!words.empty() && words.back().starts_with('/')) {
+    divisor = std::stod(words.back().substr(1));
+    words.pop_back();
   }
-  if (elements.empty()) {
-    for (int64_t i = 0; i < ElementCount(dims); ++i)
-      elements.push_back((((7 * i) % 11) - 4) / divisor);
+  // A double cannot hold every 64-bit integer.
+  if (!words.empty() && (dtype == kI64 || dtype == kU64)) {
+    std::vector<uint64_t> integers;
+    for (const std::string& word : words) integers.push_back(std::stoull(word));
+    return FromElements(dtype, dims, integers);
   }
-  const auto as = [&]<typename Wide>() {
-    return FromElements(dtype == kC64 ? kF32 : dtype, dims,
-                        std::vector<Wide>(elements.begin(), elements.end()));
-  };
-  if (dtype == kC64) return AsComplex(as.operator()<double>());
-  return dtype == kI64 || dtype == kU64 ? InWideType(dtype, as) : as.operator()<double>();
+  std::vector<double> elements;
+  for (const std::string& word : words) elements.push_back(std::stod(word));
+  for (int64_t i = 0; words.empty() && i < ElementCount(dims); ++i)
+    elements.push_back((((7 * i) % 11) - 4) / divisor);
+  if (dtype == kC64) return AsComplex(FromElements(kF32, dims, elements));
+  return FromElements(dtype, dims, elements);
 }
 
 std::pair<std::string, std::string> FirstWordAndRest(const std::string& text) {

@@ -109,8 +109,8 @@ Value ExpandQuantizeAndDequantize(const Expansion& op) {
 
 Value ExpandDequantize(const Expansion& op) {
   RequireDType(op[0].type(), Accepts::kIntegers, "the input");
-  const double least = LowestValue(op[0].dtype()).Cast(kF64).item<double>();
-  const double most = HighestValue(op[0].dtype()).Cast(kF64).item<double>();
+  const auto least = LowestValue(op[0].dtype()).Cast(kF64).item<double>();
+  const auto most = HighestValue(op[0].dtype()).Cast(kF64).item<double>();
   const Value x = Cast(op[0], kF32);
   const Value low = RangeEnd(op, 1);
   const Value high = RangeEnd(op, 2);

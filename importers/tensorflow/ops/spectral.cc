@@ -117,7 +117,7 @@ Tensor MelFilters(const Expansion& op, int64_t bins, int64_t bands) {
   const double lowest = op.attributes.GetOr("lower_frequency_limit", 20.0);
   const double highest = op.attributes.GetOr("upper_frequency_limit", 4000.0);
   const int64_t rate = KnownInteger(op, 1, "the sample rate");
-  if (bins < 2 || bands < 1 || rate < 1 || !(lowest >= 0 && highest > lowest)) {
+  if (bins < 2 || bands < 1 || rate < 1 || lowest < 0 || !std::isgreater(highest, lowest)) {
     Fail("invalid-argument", "cannot make %d bands from %g to %g Hz out of %d bins at %d Hz", bands,
          lowest, highest, bins, rate);
   }

@@ -50,6 +50,16 @@ TEST_P(OnnxRecordedOpsTest, BranchesMayDifferInRankIfShapesDecide) {
   EXPECT_TRUE(Matches(Outputs({{"x", Floats({5, 6})}})[0], Floats({5, 6})));
 }
 
+TEST_P(OnnxRecordedOpsTest, BranchesMayDifferInRankIfDataDecides) {
+  Open(R"(g (float[1] x) => (float[] y) <float zero = {0}> {
+      positive = Greater (x, zero)
+      y = If (positive) <then_branch = a () => (float r) { r = Squeeze (x) },
+                         else_branch = b () => (float[1] r) { r = Identity (x) }>
+    })");
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({5})}})[0], 5.0F));
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({-5})}})[0], Floats({-5})));
+}
+
 TEST_P(OnnxRecordedOpsTest, BranchesMayDifferInShapeIfTheConditionIsFed) {
   Open(R"(g (bool[1] cached, float[n] past, float[m] x) => (float[] y) {
       y = If (cached) <then_branch = a () => (float[] r) { r = Concat <axis = 0> (past, x) },
