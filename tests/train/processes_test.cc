@@ -65,6 +65,9 @@ class Process {
 
 class ProcessesTest : public testing::Test {
  public:
+  // So that a restart compiles nothing.
+  ProcessesTest() { setenv("SLUICE_CACHE_DIR", (testing::TempDir() + "kernels").c_str(), 1); }
+
   std::string Trainer(const std::string& model, int64_t steps,
                       const std::string& event = "") const {
     return absl::StrFormat("tests/train/trainer '%s' %d %s", (folder / model).string(), steps,

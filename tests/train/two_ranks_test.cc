@@ -13,8 +13,6 @@ namespace {
 
 class TwoRanksTest : public testing::Test {
  public:
-  void SetUp() override { ASSERT_EQ(ThisReplica().count, 2); }
-
   Estimator NewEstimator(ModelFunction model = SmallModel(0)) const {
     return {std::move(model), folder.path(), {.log = [](std::string_view) {}}};
   }
@@ -30,6 +28,9 @@ class TwoRanksTest : public testing::Test {
   const int rank = ThisReplica().rank;
   ScratchFolder folder;
   Graph graph;
+
+ protected:
+  void SetUp() override { ASSERT_EQ(ThisReplica().count, 2); }
 };
 
 TEST_F(TwoRanksTest, AllReduceSumsAveragesAndDifferentiatesOnBothEngines) {

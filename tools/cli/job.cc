@@ -82,8 +82,7 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
     }
     return ToStatus(given.problems);
   }
-  if (const absl::Status resumed = ResumeIterators(options, job.session); !resumed.ok())
-    return resumed;
+  if (absl::Status resumed = ResumeIterators(options, job.session); !resumed.ok()) return resumed;
   for (const std::string& init : options.inits) {
     const absl::StatusOr<Fetched> done = job.session.Run(job.feeds, {}, {init});
     if (done.ok()) continue;
