@@ -19,10 +19,10 @@ class FilesTest : public testing::Test {
     gzclose(file);
     return folder / name;
   }
-  Dataset Csv(std::string_view contents, const CsvOptions& options = {}) {
+  Dataset Csv(std::string_view contents, const CsvOptions& options = {}) const {
     return Dataset::FromCsv(graph, {folder.Write("table.csv", contents)}, options);
   }
-  Dataset Records(std::string_view contents, const std::vector<ExampleFeature>& features) {
+  Dataset Records(std::string_view contents, const std::vector<ExampleFeature>& features) const {
     return Dataset::FromTfRecords(graph, {folder.Write("data.tfrecord", contents)}, features);
   }
 
