@@ -31,9 +31,10 @@ SessionOptions WithDefaults(SessionOptions options) {
 // An initialiser's result, as the variable's value. A scalar fills it.
 Tensor FirstValue(const Node& variable, const Tensor& initial) {
   const Dims dims = variable.types[0].shape.sizes();
-  if (initial.rank() == 0) return ReadView(initial, BroadcastView({}, dims), dims);
-  if (initial.dims() == dims) return initial;
-  throw Error(Blame(variable, {.code = "shape-mismatch",
+  const bool has_dtype = initial.dtype() == variable.types[0].dtype;
+  if (has_dtype && initial.rank() == 0) return ReadView(initial, BroadcastView({}, dims), dims);
+  if (has_dtype && initial.dims() == dims) return initial;
+  throw Error(Blame(variable, {.code = has_dtype ? "shape-mismatch" : "type-mismatch",
                                .message = absl::StrFormat(
                                    "the variable is %s, but its initial value is %s",
                                    ToString(variable.types[0]), ToString(initial.type()))}));
