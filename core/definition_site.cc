@@ -50,11 +50,11 @@ std::string ReadLine(const SourceFrame& place, std::span<void* const> return_add
 }
 
 bool IsInSluicesSources(const SourceFrame& frame) {
-  static const fs::path kRoot = fs::path(__FILE__).parent_path().parent_path().lexically_normal();
+  static const fs::path root = fs::path(__FILE__).parent_path().parent_path().lexically_normal();
   return frame.file.ends_with(".cc") &&
          std::ranges::any_of(
              std::array{"core/", "frontend/", "ops/", "importers/", "runtime/", "api/"},
-             [&](const char* folder) { return frame.file.starts_with((kRoot / folder).string()); });
+             [&](const char* folder) { return frame.file.starts_with((root / folder).string()); });
 }
 
 // Sluice's templates that call users' lambdas are inlined into users' functions, and lose their
