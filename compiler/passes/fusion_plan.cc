@@ -19,6 +19,8 @@ constexpr int kMaxShortSums = 3;
 // A row belongs to one thread, so a few long rows are better off in separate kernels.
 constexpr int64_t kEnoughRows = 16;
 constexpr int64_t kShortRow = 1 << 14;
+constexpr int64_t kManyColumns = 256;
+constexpr int64_t kGreatDepth = 128;
 
 // What a reader can afford to have computed for it, from the most to the least.
 enum class Budget : uint8_t {
@@ -51,8 +53,21 @@ int64_t RowsKept(mlir::Operation* op, unsigned operand) {
   return Product(result.take_front(std::ranges::mismatch(input, result).in1 - input.begin()));
 }
 
+// A matmul reads a transposed left operand a cache line for each step, a fifth slower. With enough
+// columns to share the cost, a copy that is the right way round is cheaper.
+bool IsWorthTurning(PackedMatMulOp op) {
+  mlir::Value lhs = op.getLhs();
+  if (auto reshape = lhs.getDefiningOp<ReshapeOp>()) lhs = reshape.getInput();
+  auto transpose = lhs.getDefiningOp<TransposeOp>();
+  return transpose &&
+         transpose.getPermutation().back() + 1 != std::ssize(transpose.getPermutation()) &&
+         !transpose.getInput().getDefiningOp<WindowsOp>() && DimsOf(op).back() >= kManyColumns &&
+         DimsOf(op.getLhs()).back() >= kGreatDepth;
+}
+
 Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
-  if (mlir::isa<PackedMatMulOp>(op)) return operand == 0 ? Budget::kViews : Budget::kMemory;
+  if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op))
+    return operand == 0 && !IsWorthTurning(matmul) ? Budget::kViews : Budget::kMemory;
   if (mlir::isa<ConvolutionOp, WinogradOutputOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;

@@ -95,6 +95,7 @@ TEST_F(LargeContraction, TransposesInTiles) {
   ExpectAsTheReference(Transpose(In({3, 19, 2, 20}), {2, 0, 3, 1}) * In({20, 1}));
   ExpectAsTheReference(Cast(Transpose(Cast(In({40, 33}), kI8), {1, 0}) > 0, kF32));
   ExpectAsTheReference(MatMul(In({9, 50}), Transpose(In({70, 50}), {1, 0})));
+  ExpectAsTheReference(MatMul(Transpose(In({130, 21}) + 1, {1, 0}), In({130, 260})));
 }
 
 }  // namespace
