@@ -19,7 +19,7 @@ constexpr int64_t kRows = 5;
 
 Tensor Numbers(const Dims& dims) {
   Tensor tensor = Tensor::Uninitialized(kF32, dims);
-  std::minstd_rand random(1);
+  std::minstd_rand random(tensor.size());
   for (float& x : tensor.mutable_data<float>()) x = static_cast<float>(random() % 17) - 8;
   return tensor;
 }
