@@ -57,6 +57,7 @@ def mlir_library(name, deps = [], **kwargs):
     native.cc_library(
         name = name,
         copts = MLIR_COPTS,
+        linkstatic = True,
         deps = deps + ["//compiler:mlir_headers", "@llvm//:mlir"],
         **kwargs
     )

@@ -8,7 +8,7 @@ def _with_common_headers(rule, deps, **kwargs):
     )
 
 def sluice_library(name, deps = [], **kwargs):
-    _with_common_headers(native.cc_library, name = name, deps = deps, **kwargs)
+    _with_common_headers(native.cc_library, name = name, deps = deps, linkstatic = True, **kwargs)
 
 def sluice_binary(name, deps = [], **kwargs):
     _with_common_headers(native.cc_binary, name = name, deps = deps, **kwargs)

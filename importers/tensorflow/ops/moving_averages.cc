@@ -66,9 +66,9 @@ bool IsInTrainedLayer(const Node& average, const std::set<const Node*>& written)
 }
 
 // What to run for a write that may be inside a branch.
-const Node& Outermost(const Node& node) {
-  return node.region != nullptr && node.region->owner != nullptr ? Outermost(*node.region->owner)
-                                                                 : node;
+const Node* Outermost(const Node* node) {
+  while (node->region != nullptr && node->region->owner != nullptr) node = node->region->owner;
+  return node;
 }
 
 std::vector<Diagnostic> FindMissingUpdates(const Dependencies& needed) {
@@ -90,7 +90,7 @@ std::vector<Diagnostic> FindMissingUpdates(const Dependencies& needed) {
     if (written.contains(average) || !Averages(*node, statistics) ||
         !IsInTrainedLayer(*average, written) || !stale.insert(average).second)
       continue;
-    targets.push_back(Outermost(*node).name);
+    targets.push_back(Outermost(node)->name);
     if (stale.size() <= kMaxShown)
       warning.subjects.push_back(SubjectOf(*node, "would update `" + average->name + "`"));
   }
