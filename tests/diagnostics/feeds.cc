@@ -106,6 +106,14 @@ absl::Status FeedOfAnotherGraph() {
   return Run(graph, {{stale, 1.0F}}, {y});
 }
 
+absl::Status IteratorIsNotInitialized() {
+  Graph graph;
+  const Value rows = graph.Placeholder("rows", kF32, {"count", 2});
+  const Iterator iterator(Dataset::FromSlices(graph, {rows}));
+  const Value total = Sum(iterator.Next()[0]);
+  return Run(graph, {}, {total});
+}
+
 const bool kRegistered = Register({
     {"missing_feeds", MissingFeeds},
     {"wrong_shape_and_type", WrongShapeAndType},
@@ -117,6 +125,7 @@ const bool kRegistered = Register({
     {"initializer_failed_earlier", InitializerFailedEarlier},
     {"saved_graph_lacks_a_feed", SavedGraphLacksAFeed},
     {"feed_of_another_graph", FeedOfAnotherGraph},
+    {"iterator_is_not_initialized", IteratorIsNotInitialized},
 });
 
 }  // namespace

@@ -72,10 +72,9 @@ const Node* Outermost(const Node* node) {
 }
 
 std::vector<Diagnostic> FindMissingUpdates(const Dependencies& needed) {
-  std::set<const Node*> written;  // Not counting the hidden state of random ops.
+  std::set<const Node*> written;  // By the model's own ops: a random op's count is Sluice's.
   for (const Node* node : needed.nodes()) {
-    if (node->op->role == Role::kWrite && node->op->name.starts_with("tf.") &&
-        node->inputs[0].node()->name.find('~') == std::string::npos)
+    if (node->op->role == Role::kWrite && node->op->name.starts_with("tf."))
       written.insert(node->inputs[0].node());
   }
   const ValueSet statistics = written.empty() ? ValueSet() : BatchStatistics(needed);
