@@ -21,11 +21,16 @@ double WorkOf(const Node& node) {
     return static_cast<double>(ElementCount(shape.sizes()));
   };
   const double result = elements(node.types[0].shape);
-  if (node.op->name != "matmul" && node.op->name != "convolution")
+  const std::string& op = node.op->name;
+  if (op != "matmul" && !op.starts_with("convolution"))
     return std::max(result, elements(node.inputs[0].shape()));
-  const Dims weights = SizesOf(node.inputs[1]);
-  const int64_t depth = Product(weights, node.op->name == "matmul" ? 1 : 0, weights.size() - 1);
-  return result * static_cast<double>(depth) * kElementsPerMultiplyAdd;
+  // An adjoint has the products of its convolution.
+  const bool finds_filter = op == "convolution_filter_gradient";
+  const Dims weights = finds_filter ? node.types[0].shape.sizes() : SizesOf(node.inputs[1]);
+  const double sums =
+      op.ends_with("gradient") ? elements(node.inputs[finds_filter ? 1 : 0].shape()) : result;
+  const int64_t depth = Product(weights, op == "matmul" ? 1 : 0, weights.size() - 1);
+  return sums * static_cast<double>(depth) * kElementsPerMultiplyAdd;
 }
 
 }  // namespace

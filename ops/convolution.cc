@@ -144,7 +144,7 @@ TensorType InferTransposed(const Inference& op) {
 Value ExpandTransposed(const Expansion& op) {
   const std::array types = {op[0].type(), op[1].type()};
   const Dims sizes = InferTransposed({types, op.attributes}).shape.sizes();
-  return primitive::InputGradient(
+  return primitive::ConvolutionInputGradient(
       op[0], op[1], sizes, GeometryOf(sizes, op[1], op.attributes, op.Get<int64_t>("groups")));
 }
 

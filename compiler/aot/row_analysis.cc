@@ -27,6 +27,10 @@ std::optional<int> UnlessNamed(const Node& node, size_t, int axis) {
 
 std::optional<int> UnlessSecond(const Node&, size_t, int axis) { return KeptIf(axis != 1, axis); }
 
+std::optional<int> ByExample(const Node&, size_t operand, int axis) {
+  return KeptIf(operand == 0 && axis == 0, 0);
+}
+
 std::map<std::string_view, AxisRule> MakeAxisRules() {
   std::map<std::string_view, AxisRule> rules = {
       {"concat", UnlessNamed},
@@ -69,8 +73,8 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
        }},
       {"matmul", [](const Node&, size_t operand,
                     int axis) { return KeptIf(axis != (operand == 0 ? 2 : 1), axis); }},
-      {"convolution",
-       [](const Node&, size_t operand, int axis) { return KeptIf(operand == 0 && axis == 0, 0); }},
+      {"convolution", ByExample},
+      {"convolution_input_gradient", ByExample},
   };
   for (const char* name :
        {"broadcast", "cast",    "select", "neg",       "abs",  "floor",      "ceil",
@@ -86,7 +90,8 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
 
 std::string HowItMixes(const Node& node) {
   const std::string& op = node.op->name;
-  if (op == "reduce" || op == "arg_reduce" || op == "matmul") return "reduces over the batch";
+  if (op == "reduce" || op == "arg_reduce" || op == "matmul" || op == "convolution_filter_gradient")
+    return "reduces over the batch";
   if (op == "iota") return "depends on a row's position in the batch";
   return "moves data between the rows of the batch";
 }

@@ -5,6 +5,7 @@
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/tiling.h"
 #include "compiler/cpu/winograd.h"
+#include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
 #include "ops/primitives/scalar.h"
@@ -19,71 +20,6 @@ using ir::TensorBuilder;
 constexpr int64_t kLongReduction = 1 << 15;
 constexpr int64_t kManyRows = 16;
 constexpr int64_t kMinPieces = 8;
-
-// The hardware multiplies no f16, and sums would soon overflow it.
-mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build) {
-  const mlir::Value result = op->getResult(0);
-  if (!ir::IsContraction(op) || ir::DTypeOf(result) != kF16) return nullptr;
-  const mlir::Value lhs = build.Cast(op->getOperand(0), kF32);
-  const mlir::Value rhs = build.Cast(op->getOperand(1), kF32);
-  return build.Cast(build.Like(op, {lhs, rhs}, ir::TypeOf(lhs).clone(DimsOf(result))), kF16);
-}
-
-// [n, position, tap, position, tap, ..., channels]
-mlir::Value Patches(ir::ConvolutionOp op, TensorBuilder& build) {
-  Dims low = {0};
-  Dims high = {0};
-  llvm::append_range(low, op.getLow());
-  llvm::append_range(high, op.getHigh());
-  low.push_back(0);
-  high.push_back(0);
-  mlir::Value patches = build.Pad(op.getInput(), low, high);
-  for (int64_t i = 0; i < std::ssize(op.getStrides()); ++i) {
-    patches = build.Windows(patches, (2 * i) + 1, DimsOf(op.getFilter())[i], op.getStrides()[i],
-                            op.getDilations()[i]);
-  }
-  return patches;
-}
-
-// With one input channel to a group, there is nothing for a matmul to reuse.
-mlir::Value DepthwiseAsReduction(ir::ConvolutionOp op, TensorBuilder& build) {
-  const mlir::Value patches = Patches(op, build);
-  Dims dims = DimsOf(patches);
-  dims.push_back(1);
-  const mlir::Value x = build.Reshape(patches, dims);
-  dims.back() = DimsOf(op).back() / op.getGroupsAttr().getInt();
-  Dims filter_dims = dims;
-  filter_dims[0] = 1;
-  Dims taps;
-  for (int64_t i = 0; i < std::ssize(op.getStrides()); ++i) {
-    filter_dims[(2 * i) + 1] = 1;
-    taps.push_back((2 * i) + 2);
-  }
-  const mlir::Value products =
-      build.Binary<ir::MulOp>(build.Broadcast(x, dims), build.Reshape(op.getFilter(), filter_dims));
-  return build.Reshape(build.Reduce(products, "add", taps), DimsOf(op));
-}
-
-mlir::Value ConvolutionAsMatMul(ir::ConvolutionOp op, TensorBuilder& build) {
-  const int64_t spatial = std::ssize(op.getStrides());
-  const int64_t groups = op.getGroupsAttr().getInt();
-  const int64_t pixels = ir::Product(DimsOf(op).drop_back());
-  const int64_t taps = ir::Product(DimsOf(op.getFilter()).drop_back(2));
-  const int64_t inputs = DimsOf(op.getFilter())[spatial];
-  const int64_t outputs = DimsOf(op).back() / groups;
-
-  Dims pixels_then_taps = {0};
-  for (int64_t axis = 1; axis <= 2 * spatial; axis += 2) pixels_then_taps.push_back(axis);
-  for (int64_t axis = 2; axis <= 2 * spatial; axis += 2) pixels_then_taps.push_back(axis);
-  pixels_then_taps.push_back((2 * spatial) + 1);
-  mlir::Value lhs = build.Transpose(Patches(op, build), pixels_then_taps);
-  lhs = build.Transpose(build.Reshape(lhs, {pixels, taps, groups, inputs}), {2, 0, 1, 3});
-  lhs = build.Reshape(lhs, {groups, pixels, taps * inputs});
-  const mlir::Value rhs =
-      build.Transpose(build.Reshape(op.getFilter(), {taps * inputs, groups, outputs}), {1, 0, 2});
-  const mlir::Value product = build.Make<ir::MatMulOp>({groups, pixels, outputs}, lhs, rhs);
-  return build.Reshape(build.Transpose(product, {1, 0, 2}), DimsOf(op));
-}
 
 // The depthwise kernel is for images, and a sequence is an image of one row.
 mlir::Value AddRowAxis(ir::ConvolutionOp op, TensorBuilder& build) {
@@ -101,10 +37,9 @@ mlir::Value AddRowAxis(ir::ConvolutionOp op, TensorBuilder& build) {
 }
 
 mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
-  const bool is_depthwise = op.getGroups() > 1 && DimsOf(op.getFilter()).drop_back().back() == 1;
-  if (!is_depthwise) return ConvolutionAsMatMul(op, build);
+  if (!ir::IsDepthwise(op)) return ir::ConvolutionAsMatMul(op, build);
   if (op.getStrides().size() == 1) return AddRowAxis(op, build);
-  return SuitsDepthwiseKernel(op) ? nullptr : DepthwiseAsReduction(op, build);
+  return SuitsDepthwiseKernel(op) ? nullptr : ir::DepthwiseAsReduction(op, build);
 }
 
 mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
@@ -152,6 +87,22 @@ mlir::Value SplitReduction(ir::ReduceOp op, TensorBuilder& build) {
   return build.Reshape(build.Cast(x, dtype), DimsOf(op));
 }
 
+// The views that they expand into must have merged with their neighbours before anything is packed.
+void ExpandGradients(mlir::func::FuncOp function) {
+  const mlir::WalkResult search = function.walk([](mlir::Operation* op) {
+    return mlir::isa<ir::ConvolutionInputGradientOp, ir::ConvolutionFilterGradientOp>(op)
+               ? mlir::WalkResult::interrupt()
+               : mlir::WalkResult::advance();
+  });
+  if (!search.wasInterrupted()) return;
+  mlir::RewritePatternSet patterns(function.getContext());
+  ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
+  ir::AddRewrite(patterns, ir::ExpandInputGradient);
+  ir::AddRewrite(patterns, ir::ExpandFilterGradient);
+  ir::ApplyRewrites(function, std::move(patterns));
+  ir::Simplify(function);
+}
+
 }  // namespace
 
 mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
@@ -165,8 +116,9 @@ mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& tar
 }
 
 void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
+  ExpandGradients(function);
   mlir::RewritePatternSet patterns(function.getContext());
-  ir::AddRewrite(patterns, WidenHalves, /*benefit=*/2);
+  ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
   ir::AddRewrite<ir::ConvolutionOp>(
       patterns,
       [&](ir::ConvolutionOp op, TensorBuilder& build) { return AsWinograd(op, build, target); },

@@ -62,7 +62,8 @@ inline bool IsReduction(mlir::Operation* op) {
 }
 
 inline bool IsContraction(mlir::Operation* op) {
-  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp, WinogradOutputOp>(op);
+  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp, ConvolutionInputGradientOp,
+                   ConvolutionFilterGradientOp, WinogradOutputOp>(op);
 }
 
 // Whether the elements of the result are made together, so that none can be had alone.

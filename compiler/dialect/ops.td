@@ -118,9 +118,16 @@ def Sluice_CumulativeOp : Sluice_Primitive<"cumulative", (ins StaticTensor:$inpu
 def Sluice_ArgSortOp : Sluice_Primitive<"arg_sort", (ins StaticTensor:$input, BoolAttr:$descending)>;
 
 def Sluice_MatMulOp : Sluice_Primitive<"matmul", (ins StaticTensor:$lhs, StaticTensor:$rhs)>;
-def Sluice_ConvolutionOp : Sluice_Primitive<"convolution",
-    (ins StaticTensor:$input, StaticTensor:$filter, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations,
-         DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high, I64Attr:$groups)>;
+
+class Sluice_Convolution<string mnemonic, dag operands> : Sluice_Primitive<mnemonic, !con(operands,
+    (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations, DenseI64ArrayAttr:$low,
+         DenseI64ArrayAttr:$high, I64Attr:$groups))>;
+def Sluice_ConvolutionOp
+    : Sluice_Convolution<"convolution", (ins StaticTensor:$input, StaticTensor:$filter)>;
+def Sluice_ConvolutionInputGradientOp : Sluice_Convolution<"convolution_input_gradient",
+    (ins StaticTensor:$gradient, StaticTensor:$filter)>;
+def Sluice_ConvolutionFilterGradientOp : Sluice_Convolution<"convolution_filter_gradient",
+    (ins StaticTensor:$input, StaticTensor:$gradient)>;
 
 def Sluice_AssertOp : Sluice_Op<"assert", [Primitive, MemoryEffects<[MemWrite]>]> {
   let arguments = (ins StaticTensor:$condition, Variadic<StaticTensor>:$data, StrAttr:$code, StrAttr:$message,

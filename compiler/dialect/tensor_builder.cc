@@ -46,6 +46,10 @@ mlir::Value TensorBuilder::Transpose(mlir::Value x, Sizes permutation) {
   return Make<TransposeOp>(dims, x, permutation);
 }
 
+mlir::Value TensorBuilder::Slice(mlir::Value x, Sizes starts, Sizes dims) {
+  return DimsOf(x) == dims ? x : Make<SliceOp>(dims, x, starts, Dims(dims.size(), 1));
+}
+
 mlir::Value TensorBuilder::Pad(mlir::Value x, Sizes low, Sizes high, const Tensor& fill) {
   Dims dims = DimsOf(x);
   for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] += low[axis] + high[axis];

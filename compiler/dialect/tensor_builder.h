@@ -40,6 +40,7 @@ class TensorBuilder {
   mlir::Value Reshape(mlir::Value x, Sizes dims);
   mlir::Value Broadcast(mlir::Value x, Sizes dims);
   mlir::Value Transpose(mlir::Value x, Sizes permutation);
+  mlir::Value Slice(mlir::Value x, Sizes starts, Sizes dims);
   mlir::Value Pad(mlir::Value x, Sizes low, Sizes high, const Tensor& fill = 0);
   mlir::Value Concat(mlir::ValueRange parts, size_t axis);
 

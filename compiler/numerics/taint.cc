@@ -14,7 +14,9 @@ namespace {
 constexpr auto kMoving = std::to_array<std::string_view>(
     {"select", "reshape", "broadcast", "transpose", "slice", "pad", "concat", "windows", "gather",
      "scatter", "reduce", "cumulative"});
-constexpr auto kMixing = std::to_array<std::string_view>({"matmul", "convolution", "overlap_add"});
+constexpr auto kMixing =
+    std::to_array<std::string_view>({"matmul", "convolution", "convolution_input_gradient",
+                                     "convolution_filter_gradient", "overlap_add"});
 
 bool IsAmong(std::span<const std::string_view> names, const Node& node) {
   return std::ranges::count(names, node.op->name) > 0;
@@ -57,6 +59,9 @@ Tensor Reaching(const Node& node, size_t operand, const Tensor& taint) {
   if (IsElementwise(node)) return taint;
   if (node.op->name == "matmul") return Least(taint, {0, operand == 0 ? 1 : 2});
   if (node.op->name == "convolution") return Least(taint, {operand == 0 ? 0 : taint.rank() - 1});
+  if (node.op->name == "convolution_input_gradient" && operand == 0) return Least(taint, {0});
+  if (node.op->name == "convolution_filter_gradient" && operand == 1)
+    return Least(taint, {taint.rank() - 1});
   return Least(taint, {}).Reshaped({});
 }
 

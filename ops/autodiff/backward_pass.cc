@@ -196,7 +196,7 @@ class BackwardPass {
     copier.SetCopy(forward.arguments[0], iteration);
     const int64_t first_id = NextId();
     copier.CopyNodes(forward, /*with_effects=*/false, [&](const Node& node) {
-      if (node.op->name != "matmul" && node.op->name != "convolution") return;
+      if (node.op->name != "matmul" && !node.op->name.starts_with("convolution")) return;
       const Value result(&node, 0);
       // Only the copy leads back to the sources, as the forward loop is before `first_id`.
       copier.SetCopy(result, primitive::Reroute(primitive::Recall(result, iteration),

@@ -1,4 +1,4 @@
-// The two adjoints of `Convolution`, each in the form that the kernels run fastest.
+// The two adjoints of `Convolution`.
 
 #pragma once
 
@@ -7,9 +7,9 @@
 namespace sluice::primitive {
 
 // Given the gradient of the result, and the sizes of the operand that is not given.
-Value InputGradient(Value gradient, Value filter, const Dims& input_sizes,
-                    const ConvolutionGeometry& geometry);
-Value FilterGradient(Value gradient, Value input, const Dims& filter_sizes,
-                     const ConvolutionGeometry& geometry);
+Value ConvolutionInputGradient(Value gradient, Value filter, const Dims& input_sizes,
+                               const ConvolutionGeometry& geometry);
+Value ConvolutionFilterGradient(Value input, Value gradient, const Dims& filter_sizes,
+                                const ConvolutionGeometry& geometry);
 
 }  // namespace sluice::primitive

@@ -94,8 +94,8 @@ Value ExpandInputGradient(const Expansion& op) {
   const Dims image = ImageSizes(op, kRank);
   const Adjoint adjoint = AdjointOf(op, image, filter, kIsDepthwise);
   return FromChannelsLast(
-      op, primitive::InputGradient(adjoint.gradient, Reshape(op[1], adjoint.filter), image,
-                                   adjoint.geometry));
+      op, primitive::ConvolutionInputGradient(adjoint.gradient, Reshape(op[1], adjoint.filter),
+                                              image, adjoint.geometry));
 }
 
 template <int kRank, bool kIsDepthwise = false>
@@ -104,8 +104,9 @@ Value ExpandFilterGradient(const Expansion& op) {
   const Dims filter = FilterSizes(op, kRank);
   const Adjoint adjoint = AdjointOf(op, SizesOf(x), filter, kIsDepthwise);
   if (ElementCount(SizesOf(adjoint.gradient)) == 0) return Zeros(op, x.dtype(), filter);
-  return Reshape(primitive::FilterGradient(adjoint.gradient, x, adjoint.filter, adjoint.geometry),
-                 filter);
+  return Reshape(
+      primitive::ConvolutionFilterGradient(x, adjoint.gradient, adjoint.filter, adjoint.geometry),
+      filter);
 }
 
 const bool kRegistered = RegisterTensorFlowOps({

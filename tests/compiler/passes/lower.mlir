@@ -34,3 +34,29 @@ func.func @long_sum_is_done_in_pieces(%x: tensor<65536xf32>) -> tensor<1xf32> {
   %0 = sluice.reduce %x {combiner = "add", axes = array<i64: 0>} : (tensor<65536xf32>) -> tensor<1xf32>
   return %0 : tensor<1xf32>
 }
+
+// CHECK-LABEL: @dense_input_gradient_is_a_convolution_back
+// CHECK-NOT: sluice.overlap_add
+// CHECK: sluice.packed_matmul {{.*}} -> tensor<1x18x8xf32>
+func.func @dense_input_gradient_is_a_convolution_back(%g: tensor<2x7x4xf32>, %w: tensor<3x8x4xf32>) -> tensor<2x9x8xf32> {
+  %0 = sluice.convolution_input_gradient %g, %w {strides = array<i64: 1>, dilations = array<i64: 1>, low = array<i64: 0>, high = array<i64: 0>, groups = 1}
+      : (tensor<2x7x4xf32>, tensor<3x8x4xf32>) -> tensor<2x9x8xf32>
+  return %0 : tensor<2x9x8xf32>
+}
+
+// CHECK-LABEL: @strided_input_gradient_adds_windows
+// CHECK: sluice.packed_matmul {{.*}} -> tensor<1x8x24xf32>
+// CHECK: sluice.overlap_add
+func.func @strided_input_gradient_adds_windows(%g: tensor<2x4x4xf32>, %w: tensor<3x8x4xf32>) -> tensor<2x9x8xf32> {
+  %0 = sluice.convolution_input_gradient %g, %w {strides = array<i64: 2>, dilations = array<i64: 1>, low = array<i64: 0>, high = array<i64: 0>, groups = 1}
+      : (tensor<2x4x4xf32>, tensor<3x8x4xf32>) -> tensor<2x9x8xf32>
+  return %0 : tensor<2x9x8xf32>
+}
+
+// CHECK-LABEL: @filter_gradient_is_a_matmul_over_pixels
+// CHECK: sluice.packed_matmul {{.*}}(tensor<1x24x14xf32>, {{.*}} -> tensor<1x24x4xf32>
+func.func @filter_gradient_is_a_matmul_over_pixels(%x: tensor<2x9x8xf16>, %g: tensor<2x7x4xf16>) -> tensor<3x8x4xf16> {
+  %0 = sluice.convolution_filter_gradient %x, %g {strides = array<i64: 1>, dilations = array<i64: 1>, low = array<i64: 0>, high = array<i64: 0>, groups = 1}
+      : (tensor<2x9x8xf16>, tensor<2x7x4xf16>) -> tensor<3x8x4xf16>
+  return %0 : tensor<3x8x4xf16>
+}

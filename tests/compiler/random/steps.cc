@@ -274,7 +274,7 @@ Sample Windowing(Generator& g, const Sample& x) {
     dims.insert(dims.end(), {inputs, outputs});
     return g.Leaf(DTypeOf(x), dims);
   };
-  switch (g.Between(0, 6)) {
+  switch (g.Between(0, 8)) {
     case 0:
       return g.Measure(MaxPool(x.value, window, options), x.slack);
     case 1:
@@ -288,11 +288,24 @@ Sample Windowing(Generator& g, const Sample& x) {
     }
     case 4: {
       const Sample w = filter(g.Between(1, 18), channels);
-      const double rounding =
-          DTypeOf(x) == kF16 ? Epsilon(kF16) * Magnitude(x.expected) * Magnitude(w.expected) : 0;
+      return g.Measure(TransposedConvolution(x.value, w.value, options),
+                       DotSlack(x, w, taps * channels));
+    }
+    case 5:
+    case 6: {  // Either gradient of a convolution.
+      Require(IsFloat(DTypeOf(x)));
+      const int64_t groups = g.AnyOf<int64_t>({1, 1, channels, std::gcd(channels, int64_t{6})});
+      Require(groups > 0);
+      const int64_t outputs = groups > 6 ? g.Between(1, 2) : g.AnySize();
+      const Sample w = filter(channels / groups, groups * outputs);
+      const Value y = Convolution(x.value, w.value, options, groups);
+      const Sample seed = g.Leaf(DTypeOf(x), g.Measure(y, 0).expected.dims());
+      const Value loss = Sum(y * seed.value);
+      if (g.OneIn(2))
+        return g.Measure(Gradients(loss, {x.value})[0], DotSlack(seed, w, taps * outputs));
       return g.Measure(
-          TransposedConvolution(x.value, w.value, options),
-          DotSlack(x, w, taps * channels) + (rounding * static_cast<double>(taps * channels)));
+          Gradients(loss, {w.value})[0],
+          DotSlack(x, seed, seed.expected.size() / std::max<int64_t>(groups * outputs, 1)));
     }
     default: {
       const int64_t groups = g.OneIn(4) ? std::gcd(channels, int64_t{6}) : 1;

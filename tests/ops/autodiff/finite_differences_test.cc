@@ -124,6 +124,11 @@ void AddReductions(std::vector<GradientCase>& cases) {
            [](const Inputs& x) {
              return MaxPool(x[0], {3, 2}, {.strides = {2}, .padding = Padding::kSame});
            }},
+          {"PoolGradient",
+           {{2, 5, 2}},
+           [](const Inputs& x) {
+             return Gradients(Sum(Square(AveragePool(x[0], {3}, {.strides = {1}}))), {x[0]})[0];
+           }},
           {"AveragePool",
            {{2, 5, 2}},
            [](const Inputs& x) { return AveragePool(x[0], {3}, {.padding = Padding::kSame}); }},
@@ -152,6 +157,12 @@ void AddContractions(std::vector<GradientCase>& cases) {
       cases.end(),
       {
           {"MatMul", {{2, 1, 3, 4}, {2, 4, 2}}, [](const Inputs& x) { return MatMul(x[0], x[1]); }},
+          {"FilterGradient",
+           {{2, 5, 4}, {2, 2, 6}},
+           [](const Inputs& x) {
+             const Value y = Convolution(x[0], x[1], {.strides = {2}, .low = {1}}, 2);
+             return Gradients(Sum(Square(y)), {x[1]})[0];
+           }},
           {"Transposed",
            {{1, 3, 2, 2}, {3, 3, 2, 2}},
            [](const Inputs& x) {
