@@ -1,5 +1,6 @@
 """What packaging needs to know of, and do to, programs and shared libraries."""
 
+import functools
 import re
 import subprocess
 from pathlib import Path
@@ -9,8 +10,13 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@functools.cache
+def _dynamic_section(file: Path) -> str:
+    return output_of("readelf", "--dynamic", file)
+
+
 def _dynamic_entries(file: Path, tag: str) -> list[str]:
-    return re.findall(rf"\({tag}\).*\[(.*)\]", output_of("readelf", "--dynamic", file))
+    return re.findall(rf"\({tag}\).*\[(.*)\]", _dynamic_section(file.resolve()))
 
 
 def needed_by(file: Path) -> list[str]:

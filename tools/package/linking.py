@@ -32,11 +32,15 @@ class Linker:
     command: list[str]
     flags: list[str]
     scratch: Path
+    folders: list[Path] = field(default_factory=list)
     archives: list[Path] = field(default_factory=list)
     shared: dict[str, Path] = field(default_factory=dict)  # By soname.
 
     def __post_init__(self) -> None:
         (self.scratch / "exports").write_text(EXPORTS)
+        searched = elf.output_of(self.command[0], "-print-search-dirs").partition("libraries: =")[2]
+        self.folders = [Path(flag[2:]) for flag in self.flags if flag.startswith("-L")]
+        self.folders += map(Path, searched.strip().split(":"))
         for flag in dict.fromkeys(self.flags):
             if flag.startswith("-l:"):
                 self._add_shared(flag[3:])
@@ -44,11 +48,7 @@ class Linker:
                 self._add_library("lib" + flag[2:])
 
     def _find(self, name: str) -> Path | None:
-        folders = [Path(flag[2:]) for flag in self.flags if flag.startswith("-L")]
-        places = [folder / name for folder in folders if (folder / name).exists()]
-        path = places[0] if places else Path(
-            elf.output_of(self.command[0], "-print-file-name=" + name).strip())
-        return path if path.is_absolute() else None
+        return next((folder / name for folder in self.folders if (folder / name).exists()), None)
 
     def _add_shared(self, name: str) -> None:
         if SYSTEM_LIBRARY.match(name):
