@@ -4,7 +4,7 @@ def _linker_inputs(target):
     return target[CcInfo].linking_context.linker_inputs.to_list()
 
 def _objects(linker_inputs):
-    return [file for each in linker_inputs for library in each.libraries for file in library.pic_objects]
+    return [file for each in linker_inputs for library in each.libraries for file in library.pic_objects or []]
 
 def _sluice_package_impl(ctx):
     toolchain = ctx.attr._toolchain[cc_common.CcToolchainInfo]
@@ -37,7 +37,10 @@ def _sluice_package_impl(ctx):
         use_default_shell_env = True,
         mnemonic = "AssemblePackage",
     )
-    return [DefaultInfo(files = depset([tar]), runfiles = ctx.runfiles([tar]))]
+    return [
+        DefaultInfo(files = depset([tar]), runfiles = ctx.runfiles([tar])),
+        OutputGroupInfo(unlinked = [tar]),
+    ]
 
 sluice_package = rule(
     _sluice_package_impl,
@@ -51,6 +54,37 @@ sluice_package = rule(
         "version": attr.string(),
         "_assemble": attr.label(default = "//tools/package:assemble.py", allow_single_file = True),
         "_scripts": attr.label(default = "//tools/package:scripts"),
+        "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    },
+    fragments = ["cpp"],
+)
+
+def _unlinked_impl(target, ctx):
+    if ctx.rule.kind not in ("cc_binary", "cc_test"):
+        return []
+    rule = ctx.rule.attr
+    library = _linker_inputs(ctx.attr._library)
+    merged = depset(transitive = [dep[CcInfo].linking_context.linker_inputs for dep in rule.deps])
+    others = [each for each in merged.to_list() if each not in library]
+    objects = target[OutputGroupInfo].compilation_outputs.to_list() + _objects(others)
+    data = [file for each in rule.data for file in each.files.to_list() if file.is_source]
+    manifest = ctx.actions.declare_file(target.label.name + ".unlinked.json")
+    ctx.actions.write(manifest, json.encode({
+        "linker": [ctx.attr._toolchain[cc_common.CcToolchainInfo].compiler_executable] +
+                  ctx.fragments.cpp.linkopts,
+        "link_flags": rule.linkopts + [flag for each in others for flag in each.user_link_flags],
+        "objects": [file.path for file in objects],
+        "data": [file.path for file in data],
+        "env": getattr(rule, "env", {}),
+    }))
+    return [OutputGroupInfo(unlinked = objects + [manifest])]
+
+# Gives what it takes to link a program against the installed library. With the package, that is
+# the output group `unlinked`.
+unlinked = aspect(
+    _unlinked_impl,
+    attrs = {
+        "_library": attr.label(default = "//api:sluice"),
         "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
     fragments = ["cpp"],
