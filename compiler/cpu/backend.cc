@@ -1,5 +1,7 @@
 #include "compiler/cpu/backend.h"
 
+#include "compiler/codegen/fusion_numbering.h"
+#include "compiler/codegen/translation.h"
 #include "compiler/cpu/code_cache.h"
 #include "compiler/cpu/step_builder.h"
 #include "compiler/dialect/segment_layout.h"
@@ -14,36 +16,6 @@ namespace {
 constexpr int64_t kCyclesWorthSharing = 6000;
 constexpr int64_t kCyclesPerGrain = 2000;
 constexpr int64_t kBytesPerCycle = 32;
-
-// Numbers the distinct fusions: a network repeats most of its layers.
-class FusionNumbering {
- public:
-  size_t NumberOf(ir::FusionOp fusion) {
-    llvm::hash_code hash = llvm::hash_combine(fusion.getType(0), fusion.getRowsAttr());
-    for (mlir::Operation& op : *fusion.getBody()) {
-      hash = llvm::hash_combine(hash, op.getName(), op.getAttrDictionary(),
-                                llvm::hash_combine_range(op.getOperandTypes()));
-    }
-    std::vector<size_t>& candidates = by_hash_[hash];
-    for (const size_t number : candidates) {
-      ir::FusionOp other = distinct_[number];
-      if (other.getProperties() == fusion.getProperties() &&
-          mlir::OperationEquivalence::isRegionEquivalentTo(
-              &other.getRegion(), &fusion.getRegion(),
-              mlir::OperationEquivalence::IgnoreLocations)) {
-        return number;
-      }
-    }
-    distinct_.push_back(fusion);
-    return candidates.emplace_back(distinct_.size() - 1);
-  }
-
-  const std::vector<ir::FusionOp>& distinct() const { return distinct_; }
-
- private:
-  std::map<size_t, std::vector<size_t>> by_hash_;
-  std::vector<ir::FusionOp> distinct_;
-};
 
 // How many tasks a thread should take at once, if the launch is worth sharing at all.
 std::optional<int64_t> GrainOf(const Launch& launch, int64_t tasks, const Target& target) {
@@ -151,17 +123,16 @@ std::string NameByContent(mlir::ModuleOp module, const std::string& kind) {
 Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile)
     : target_(target) {
   mlir::MLIRContext* context = function.getContext();
-  LoadDialects(*context);
-  FusionNumbering numbering;
-  llvm::DenseMap<mlir::Operation*, size_t> numbers;
-  function.walk([&](ir::FusionOp fusion) { numbers[fusion] = numbering.NumberOf(fusion); });
+  codegen::LoadDialects(*context);
+  const codegen::FusionNumbering numbering(function);
   function.walk([&](ir::LoopOp) { has_loops_ = true; });
   kernels_.resize(numbering.distinct().size());
   ir::InParallel(context, kernels_.size(), [&](size_t i) {
     kernels_[i] = EmitKernel(numbering.distinct()[i], target, threads);
   });
   const auto kernel_of = [&](ir::FusionOp fusion) {
-    return std::pair<size_t, const KernelWork*>(numbers[fusion], &kernels_[numbers[fusion]].work);
+    const size_t number = numbering.NumberOf(fusion);
+    return std::pair<size_t, const KernelWork*>(number, &kernels_[number].work);
   };
   step_ = StepEmitter(function, segment_, kernel_of, target, threads, profile).Finish();
 }

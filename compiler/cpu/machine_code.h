@@ -4,19 +4,12 @@
 
 #include <string>
 
+#include "compiler/codegen/translation.h"
 #include "compiler/cpu/target.h"
-#include "mlir/IR/BuiltinOps.h"
-
-namespace llvm {
-class Module;
-}
 
 namespace sluice::cpu {
 
-// Loads all that generating and translating modules needs, which must be done before threads do it.
-void LoadDialects(mlir::MLIRContext& context);
-
-enum class CodeFormat : uint8_t { kLlvmIr, kAssembly, kObject };
+using codegen::CodeFormat;
 
 // The module is used up. Code that calls each kernel once is not worth optimising.
 std::string Translate(mlir::ModuleOp module, const Target& target, CodeFormat format,

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "compiler/cpu/disk_cache.h"
+#include "compiler/codegen/disk_cache.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/scratch.h"
 
@@ -14,7 +14,7 @@ namespace sluice {
 namespace {
 
 namespace fs = std::filesystem;
-using cpu::DiskCache;
+using codegen::DiskCache;
 using testing::IsEmpty;
 
 constexpr int64_t kMegabyte = 1 << 20;

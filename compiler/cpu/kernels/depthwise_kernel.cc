@@ -3,7 +3,7 @@
 // left out: by the loop's bounds above and below, and by code of its own for the tiles at the
 // sides.
 
-#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 #include "compiler/cpu/kernels/kernels.h"
 
 namespace sluice::cpu {

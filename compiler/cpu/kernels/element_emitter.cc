@@ -1,105 +1,62 @@
 #include "compiler/cpu/kernels/element_emitter.h"
 
-#include "compiler/cpu/kernels/arithmetic.h"
-#include "compiler/cpu/kernels/memory.h"
-#include "compiler/cpu/kernels/reductions.h"
-#include "compiler/dialect/bridge.h"
+#include "compiler/codegen/reductions.h"
 
 namespace sluice::cpu {
 namespace {
 
-using codegen::Guard;
-using codegen::Read;
+using codegen::Reduction;
+using Values = KernelBuilder::Values;
 
 constexpr int kMaxUnrolledEpilogueOps = 5;
+// A window this small is written out, so that its guards are known or hoisted.
+constexpr int64_t kMaxUnrolledTerms = 9;
+// Vectors of totals that are kept, to hide the latency of combining.
+constexpr int kTotalsInFlight = 4;
+constexpr int64_t kMinVectorExtent = 4;
+
+// Wide vectors while they fit, then one register's worth at a time, then what is left. Each width
+// has its own totals, which only meet at the end.
+mlir::Value TotalByVectors(KernelBuilder& k, Reduction& reduction, const Dims& extents) {
+  struct Stage {
+    int width;
+    int64_t start;
+    int64_t steps;
+  };
+  std::vector<Stage> stages;
+  Values initial;
+  const int64_t length = extents.back();
+  const int native = k.target().Lanes(reduction.accumulator());
+  int64_t done = 0;
+  for (const int width : {native * kTotalsInFlight, native, static_cast<int>(length % native)}) {
+    if (width == 0 || length - done < width) continue;
+    stages.push_back({width, done, (length - done) / width});
+    initial.push_back(reduction.Identity(width));
+    done += stages.back().steps * width;
+  }
+  const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(extents).drop_back();
+  const Values totals = k.ForEach(outer, initial, [&](const Position& loops, Values sums) {
+    const Index row = codegen::Linearize(loops, outer) * length;
+    for (auto [stage, sum] : llvm::zip_equal(stages, sums)) {
+      sum = k.For(stage.steps, {sum}, [&](const Index& step, const Values& partial) {
+        const Index first = row + stage.start + (step * stage.width);
+        return Values{
+            reduction.Add(partial[0], reduction.Term(first + k.indices().Lane(stage.width)))};
+      })[0];
+    }
+    return sums;
+  });
+  mlir::Value total = reduction.AcrossLanes(totals[0]);
+  for (const mlir::Value part : llvm::drop_begin(totals))
+    total = reduction.Add(total, reduction.AcrossLanes(part));
+  return total;
+}
 
 }  // namespace
 
-ElementEmitter::ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion)
-    : k_(builder), fusion_(fusion) {
-  const auto in_epilogue = [&](mlir::Value tensor) { return epilogue_.contains(tensor); };
-  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
-    if (ir::IsContraction(&op) || llvm::any_of(op.getOperands(), in_epilogue))
-      epilogue_[op.getResult(0)] = nullptr;
-  }
-}
-
-mlir::Value ElementEmitter::Emit(const Read& read) {
-  // The epilogue reads these at one position only, and cannot move away from its sums.
-  if (const auto entry = epilogue_.find(read.tensor); entry != epilogue_.end()) {
-    if (!entry->second) entry->second = Compute(read);
-    return entry->second;
-  }
-  if (const std::optional<Tensor> splat = ir::SplatValue(read.tensor)) return k_.Constant(*splat);
-  if (llvm::any_of(read.guards, std::mem_fn(&Guard::NeverHolds))) {
-    return k_.Constant(Tensor::Zeros(ir::DTypeOf(read.tensor), {}));
-  }
-  Position key = read.position;
-  for (const auto& [index, extent] : read.guards) key.insert(key.end(), {index, extent});
-  return k_.Pure(read.tensor.getAsOpaquePointer(), key, [&] { return Compute(read); });
-}
-
-mlir::Value ElementEmitter::Compute(const Read& read) {
-  if (const auto input = mlir::dyn_cast<mlir::BlockArgument>(read.tensor)) {
-    // A guarded load may fall back on the start of the buffer, which must then be long enough.
-    Guards guards = read.guards;
-    const Index offset = read.offset();
-    if (!guards.empty() && offset.lanes() > ir::NumElements(input))
-      guards.push_back({offset, ir::NumElements(input)});
-    return Load(k_, k_.Buffer(input.getArgNumber()), ir::DTypeOf(input), offset, guards);
-  }
-  mlir::Operation* op = read.tensor.getDefiningOp();
-  if (mlir::isa<ir::IotaOp>(op)) return k_.Evaluate(read.position[0]);
-  if (mlir::isa<ir::GatherOp>(op)) return ComputeGather(read);
-  if (ir::IsReduction(op)) return EmitReduction(*this, read);
-
-  const std::vector<Read> reads = codegen::ReadsOf(op, read.position);
-  KernelBuilder::Values operands;
-  for (const Read& operand : reads) operands.push_back(EmitOperand(read, operand));
-  if (ir::IsElementwise(op)) return EmitElementwise(k_, op, operands);
-
-  // A view, padding or a concatenation: the first operand that has the element.
-  mlir::Value element = operands.back();
-  for (size_t i = reads.size() - 1; i-- > 0;) {
-    element = reads[i].guards.empty() ? operands[i]
-                                      : Select(k_, k_.Hold(reads[i].guards), operands[i], element);
-  }
-  return element;
-}
-
-mlir::Value ElementEmitter::ComputeGather(const Read& read) {
-  mlir::Operation* op = read.tensor.getDefiningOp();
-  const int64_t last = codegen::InnerExtents(op)[0] - 1;
-  const Read indices = codegen::ReadsOf(op, read.position, {0})[1];
-  mlir::Value row = EmitOperand(read, indices);
-  row = Combine(k_, "min", kI64, Combine(k_, "max", kI64, row, k_.Evaluate(0)), k_.Evaluate(last));
-  return EmitOperand(read, codegen::ReadsOf(op, read.position, {k_.Bind(row, 0, last)})[0]);
-}
-
-mlir::Value ElementEmitter::EmitOperand(const Read& user, Read operand) {
-  operand.guards.insert(operand.guards.begin(), user.guards.begin(), user.guards.end());
-  return Emit(operand);
-}
-
-mlir::Value ElementEmitter::LoadResult(const Index& offset) {
-  return Load(k_, k_.Buffer(fusion_.getNumOperands()), ir::DTypeOf(fusion_.getResult(0)), offset);
-}
-
-void ElementEmitter::StoreResult(const Index& offset, mlir::Value value, unsigned result) {
-  Store(k_, k_.Buffer(fusion_.getNumOperands() + result), ir::DTypeOf(fusion_.getResult(result)),
-        offset, value);
-}
-
-void ElementEmitter::EmitEpilogue(const Index& offset, mlir::Value sums) {
-  for (auto& [tensor, value] : epilogue_)
-    value = ir::IsContraction(tensor.getDefiningOp()) ? sums : nullptr;
-  const mlir::Value result = ir::ResultOf(fusion_);
-  StoreResult(offset, Emit(result, codegen::Delinearize(offset, ir::DimsOf(result))));
-}
-
 bool ElementEmitter::HasLongEpilogue() const {
   int ops = 0;
-  for (mlir::Operation& op : ir::FusionOp(fusion_).getBody()->without_terminator()) {
+  for (mlir::Operation& op : fusion().getBody()->without_terminator()) {
     if (mlir::isa<ir::AddOp, ir::SubOp, ir::MulOp, ir::MaxOp, ir::MinOp, ir::CastOp>(op)) {
       ++ops;
     } else if (!ir::IsView(&op) && !ir::IsContraction(&op) && !mlir::isa<ir::ConstantOp>(op)) {
@@ -107,6 +64,20 @@ bool ElementEmitter::HasLongEpilogue() const {
     }
   }
   return ops > kMaxUnrolledEpilogueOps;
+}
+
+mlir::Value ElementEmitter::EmitReduction(const codegen::Read& read) {
+  if (auto op = read.tensor.getDefiningOp<ir::ArgReduceOp>())
+    return codegen::EmitArgReduce(*this, op, read);
+  Reduction reduction(*this, read);
+  const bool has_lanes = codegen::LanesOf(read.position) > 1;
+  if (reduction.terms() <= (has_lanes ? kMaxUnrolledTerms : kMinVectorExtent))
+    return reduction.Finish(reduction.WrittenOut());
+  const codegen::LoopPlan plan = reduction.PlanLoops();
+  const bool by_vectors =
+      !has_lanes && plan.is_contiguous && plan.extents.back() >= kMinVectorExtent;
+  return reduction.Finish(by_vectors ? TotalByVectors(k_, reduction, plan.extents)
+                                     : reduction.InLoops(plan));
 }
 
 }  // namespace sluice::cpu

@@ -1,44 +1,26 @@
 #pragma once
 
+#include "compiler/codegen/element_emitter.h"
 #include "compiler/cpu/kernels/kernel_builder.h"
 
 namespace sluice::cpu {
 
-// Emits the code for one element, or one vector of elements, of any tensor in a fusion, by
-// following its operands back to memory. This is what fusing means: no intermediate tensor ever
-// exists.
-class ElementEmitter {
+class ElementEmitter final : public codegen::ElementEmitter {
  public:
-  ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion);
+  ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion)
+      : codegen::ElementEmitter(builder, fusion), k_(builder) {}
 
-  KernelBuilder& builder() const { return k_; }
-  ir::FusionOp fusion() const { return fusion_; }
+  KernelBuilder& builder() const override { return k_; }
 
-  mlir::Value Emit(const codegen::Read& read);
-  mlir::Value Emit(mlir::Value tensor, Position position) {
-    return Emit({tensor, std::move(position)});
-  }
-
-  // The kernel's result, in row-major order.
-  mlir::Value LoadResult(const Index& offset);
-  void StoreResult(const Index& offset, mlir::Value value, unsigned result = 0);
-
-  // Finishes a contraction: applies the ops that follow it to `sums`, its elements at `offset`, and
-  // stores what they give.
-  void EmitEpilogue(const Index& offset, mlir::Value sums);
-  // Whether that is too much code to repeat for every vector of a tile.
+  // Whether the epilogue is too much code to repeat for every vector of a tile.
   bool HasLongEpilogue() const;
 
- private:
-  mlir::Value Compute(const codegen::Read& read);
-  mlir::Value ComputeGather(const codegen::Read& read);
-  // An operand's element, under its own guards and those of the read that needs it.
-  mlir::Value EmitOperand(const codegen::Read& user, codegen::Read operand);
+ protected:
+  // If the position has no lanes, the loop itself runs on vectors where it can.
+  mlir::Value EmitReduction(const codegen::Read& read) override;
 
+ private:
   KernelBuilder& k_;
-  ir::FusionOp fusion_;
-  // The contraction and what depends on it, with their values in the epilogue being emitted.
-  llvm::DenseMap<mlir::Value, mlir::Value> epilogue_;
 };
 
 }  // namespace sluice::cpu

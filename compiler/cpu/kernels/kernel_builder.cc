@@ -1,322 +1,80 @@
 #include "compiler/cpu/kernels/kernel_builder.h"
 
-#include <numeric>
-
-#include "core/elements.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "compiler/codegen/memory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
 
-namespace arith = mlir::arith;
-namespace scf = mlir::scf;
 namespace llvm_ir = mlir::LLVM;
-using codegen::Term;
 
 constexpr unsigned kScratchAlignment = 64;
 
-// Tags for `Pure`; only their addresses matter.
-constexpr char kIndexTag = 0;
-constexpr char kGuardsTag = 0;
+llvm::SmallVector<mlir::Type> ArgumentTypes(mlir::MLIRContext* context) {
+  const mlir::Type number = mlir::IntegerType::get(context, 64);
+  return {llvm_ir::LLVMPointerType::get(context), number, number};
+}
 
 }  // namespace
 
 KernelBuilder::KernelBuilder(mlir::ModuleOp module, const Target& target, unsigned buffers)
-    : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), target_(target) {
-  const mlir::Type pointer = llvm_ir::LLVMPointerType::get(getContext());
-  setInsertionPointToEnd(module.getBody());
-  function_ = mlir::func::FuncOp::create(
-      *this, kKernelName, getFunctionType({pointer, getI64Type(), getI64Type()}, {}));
-  scopes_ = {function_.addEntryBlock()};
-  setInsertionPointToEnd(scopes_[0]);
-  setInsertionPoint(mlir::func::ReturnOp::create(*this));
-  for (unsigned slot = 0; slot < buffers; ++slot) buffers_.push_back(Argument(slot, pointer));
+    : codegen::KernelBuilder(module, ArgumentTypes(module.getContext())), target_(target) {
+  for (unsigned i = 0; i < buffers; ++i)
+    AddBuffer(NextArgument(llvm_ir::LLVMPointerType::get(getContext())));
 }
 
 Index KernelBuilder::Parameter(int64_t value) {
-  const size_t slot = buffers_.size() + parameters_.size();
   parameters_.push_back(value);
-  Index parameter = indices_.Variable(0, std::max<int64_t>(value, 1));
-  bindings_[parameter.AsTerm()] = {AtDepth(0, [&] { return Argument(slot, getI64Type()); }), 0};
-  return parameter;
+  return BindAtTop([&] { return NextArgument(getI64Type()); }, 0, std::max<int64_t>(value, 1));
 }
 
 mlir::Value KernelBuilder::Scratch(DType dtype, int64_t count) {
-  return AtDepth(0, [&] {
-    return llvm_ir::AllocaOp::create(*this, buffers_[0].getType(), getI8Type(),
+  return AtTop([&] {
+    return llvm_ir::AllocaOp::create(*this, Buffer(0).getType(), getI8Type(),
                                      Evaluate(count * SizeOf(dtype)), kScratchAlignment);
   });
 }
 
 void KernelBuilder::ForTasks(int64_t tasks, Body body) {
   if (tasks == 1) return body(0);
-  For(Bind(function_.getArgument(1), 0, tasks), Bind(function_.getArgument(2), 0, tasks), tasks,
+  For(Bind(function().getArgument(1), 0, tasks), Bind(function().getArgument(2), 0, tasks), tasks,
       body);
 }
 
 void KernelBuilder::ForTasks(int64_t first, int64_t count, Body body) {
-  const Index begin = Bind(function_.getArgument(1), 0, kMaxElements);
-  const Index end = Bind(function_.getArgument(2), 0, kMaxElements);
+  const Index begin = Bind(function().getArgument(1), 0, kMaxElements);
+  const Index end = Bind(function().getArgument(2), 0, kMaxElements);
   For(Max(begin - first, 0), Min(end - first, count), count, body);
 }
 
-KernelBuilder::Values KernelBuilder::For(const Index& first, const Index& last, int64_t extent,
-                                         const Values& initial, CarryingBody body) {
-  if (first.is_constant() && last.is_constant() && last.constant() - first.constant() <= 1) {
-    return last.constant() > first.constant() ? body(first, initial) : initial;
-  }
-  auto loop =
-      scf::ForOp::create(*this, Evaluate(first), Evaluate(last), Evaluate(1), initial,
-                         [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
-  InScope(loop.getBody(), [&] {
-    const Index index = Bind(loop.getInductionVar(), std::max<int64_t>(first.low(), 0), extent - 1);
-    scf::YieldOp::create(*this, body(index, Values(loop.getRegionIterArgs())));
-  });
-  return loop.getResults();
-}
-
-void KernelBuilder::For(const Index& first, const Index& last, int64_t extent, Body body) {
-  For(first, last, extent, {}, [&](const Index& index, const Values&) {
-    body(index);
-    return Values();
-  });
-}
-
-void KernelBuilder::For(int64_t extent, Body body) { For(0, extent, extent, body); }
-
-KernelBuilder::Values KernelBuilder::For(int64_t extent, const Values& initial, CarryingBody body) {
-  return For(0, extent, extent, initial, body);
-}
-
-KernelBuilder::Values KernelBuilder::ForEach(
-    llvm::ArrayRef<int64_t> extents, const Values& initial,
-    llvm::function_ref<Values(const Position&, const Values&)> body) {
-  if (extents.empty()) return body({}, initial);
-  return ForEach(
-      extents.drop_back(), initial, [&](const Position& outer, const Values& outer_values) {
-        return For(extents.back(), outer_values, [&](const Index& index, const Values& values) {
-          Position position = outer;
-          position.push_back(index);
-          return body(position, values);
-        });
-      });
-}
-
-void KernelBuilder::ForEach(llvm::ArrayRef<int64_t> extents,
-                            llvm::function_ref<void(const Position&)> body) {
-  ForEach(extents, {}, [&](const Position& position, const Values&) {
-    body(position);
-    return Values();
-  });
-}
-
-void KernelBuilder::If(mlir::Value condition, llvm::function_ref<void()> then,
-                       llvm::function_ref<void()> otherwise) {
-  auto branch =
-      scf::IfOp::create(*this, condition, /*withElseRegion=*/static_cast<bool>(otherwise));
-  InScope(branch.thenBlock(), then);
-  if (otherwise) InScope(branch.elseBlock(), otherwise);
-}
-
-void KernelBuilder::DoWhile(
-    const Values& initial, llvm::function_ref<std::pair<mlir::Value, Values>(const Values&)> body) {
-  const auto pass_on = [](mlir::OpBuilder& builder, mlir::Location location,
-                          mlir::ValueRange values) {
-    scf::YieldOp::create(builder, location, values);
+mlir::Value KernelBuilder::CallMath(llvm::StringRef name, DType dtype, const Values& operands) {
+  const auto call = [&](const Values& scalars) {
+    return Call(name.str() + (dtype == kF32 ? "f" : ""), TypeOf(dtype), scalars);
   };
-  auto loop =
-      scf::WhileOp::create(*this, mlir::ValueRange(initial).getTypes(), initial, nullptr, pass_on);
-  InScope(loop.getBeforeBody(), [&] {
-    const auto [again, next] = body(Values(loop.getBeforeArguments()));
-    scf::ConditionOp::create(*this, again, next);
+  const int lanes = LanesOf(operands[0]);
+  if (lanes == 1) return call(operands);
+  Values buffers;
+  for (const mlir::Value operand : operands) {
+    buffers.push_back(Scratch(dtype, lanes));
+    Store(*this, buffers.back(), dtype, indices().Lane(lanes), operand);
+  }
+  For(lanes, [&](const Index& lane) {
+    const auto scalars = llvm::map_to_vector(
+        buffers, [&](mlir::Value buffer) { return Load(*this, buffer, dtype, lane); });
+    Store(*this, buffers[0], dtype, lane, call(scalars));
   });
+  return Load(*this, buffers[0], dtype, indices().Lane(lanes));
 }
 
-Index KernelBuilder::Bind(mlir::Value value, int64_t low, int64_t high) {
-  Index variable = indices_.Variable(low, high, LanesOf(value));
-  bindings_[variable.AsTerm()] = {value, scopes_.size() - 1};
-  return variable;
+mlir::Value KernelBuilder::NextArgument(mlir::Type type) {
+  return llvm_ir::LoadOp::create(*this, type,
+                                 Address(function().getArgument(0), kI64, arguments_++));
 }
 
-mlir::Value KernelBuilder::Evaluate(const Index& index) {
-  return Pure(&kIndexTag, {index}, [&]() -> mlir::Value {
-    if (index.is_constant()) return Constant(index.constant());
-    if (const Term* term = index.AsTerm()) return EvaluateTerm(*term);
-    const auto operand = [&](const Index& part) { return Splat(Evaluate(part), index.lanes()); };
-    const auto [term, coefficient] = index.parts().back();
-    if (index == Index(term, coefficient)) {
-      return arith::MulIOp::create(*this, operand(Index(term)), operand(coefficient));
-    }
-    const auto [inner, outer] = SplitByDepth(index);
-    const Index last = outer == 0 ? Index(term, coefficient) : inner;
-    return arith::AddIOp::create(*this, operand(index - last), operand(last));
-  });
-}
-
-mlir::Value KernelBuilder::EvaluateTerm(const Term& term) {
-  if (term.kind == Term::kVariable) return bindings_.at(&term).value;
-  if (term.kind == Term::kLane) {
-    std::vector<int64_t> lanes(term.lanes);
-    std::iota(lanes.begin(), lanes.end(), 0);
-    return arith::ConstantOp::create(*this, getI64VectorAttr(lanes));
-  }
-  const mlir::Value dividend = Evaluate(term.dividend);
-  const mlir::Value divisor = Constant(term.divisor, term.lanes);
-  if (term.kind == Term::kQuotient) return arith::DivUIOp::create(*this, dividend, divisor);
-  return arith::RemUIOp::create(*this, dividend, divisor);
-}
-
-Index KernelBuilder::Min(const Index& a, const Index& b) {
-  if (a.is_constant() && b.is_constant()) return std::min(a.constant(), b.constant());
-  return Bind(arith::MinSIOp::create(*this, Evaluate(a), Evaluate(b)), std::min(a.low(), b.low()),
-              std::min(a.high(), b.high()));
-}
-
-Index KernelBuilder::Max(const Index& a, const Index& b) {
-  if (a.is_constant() && b.is_constant()) return std::max(a.constant(), b.constant());
-  return Bind(arith::MaxSIOp::create(*this, Evaluate(a), Evaluate(b)), std::max(a.low(), b.low()),
-              std::max(a.high(), b.high()));
-}
-
-Index KernelBuilder::Divide(const Index& a, const Index& b) {
-  return Bind(arith::DivUIOp::create(*this, Evaluate(a), Evaluate(b)), 0, a.high());
-}
-
-Index KernelBuilder::Multiply(const Index& a, const Index& b) {
-  return Bind(arith::MulIOp::create(*this, Evaluate(a), Evaluate(b)), 0, a.high() * b.high());
-}
-
-mlir::Value KernelBuilder::Less(const Index& a, const Index& b) {
-  return arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, Evaluate(a), Evaluate(b));
-}
-
-mlir::Value KernelBuilder::Hold(const Guards& guards) {
-  Position key;
-  for (const auto& [index, extent] : guards) key.insert(key.end(), {index, extent});
-  return Pure(&kGuardsTag, key, [&]() -> mlir::Value {
-    const auto& [index, extent] = guards.back();
-    if (guards.size() == 1) {  // As an unsigned number, a negative index is too large.
-      return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, Evaluate(index),
-                                   Constant(extent, index.lanes()));
-    }
-    const mlir::Value others = Hold({guards.begin(), guards.end() - 1});
-    const mlir::Value last = Hold({guards.back()});
-    return arith::AndIOp::create(*this, Splat(others, LanesOf(last)), Splat(last, LanesOf(others)));
-  });
-}
-
-mlir::Value KernelBuilder::Pure(const void* tag, const Position& key,
-                                llvm::function_ref<mlir::Value()> emit) {
-  mlir::Value& value = pure_values_[{tag, key}];
-  if (value) return value;
-  size_t depth = 0;
-  for (const Index& index : key) depth = std::max(depth, DepthOf(index));
-  return value = AtDepth(depth, emit);
-}
-
-mlir::Value KernelBuilder::Address(mlir::Value buffer, DType dtype, const Index& offset) {
-  if (offset == 0) return buffer;
-  return Pure(buffer.getAsOpaquePointer(), {offset}, [&]() -> mlir::Value {
-    // One step for each loop, and the constant last, where it fits in the instruction that loads.
-    const Index step =
-        offset.constant() != 0 ? Index(offset.constant()) : SplitByDepth(offset).first;
-    const mlir::Type element = dtype == kBool ? getI8Type() : TypeOf(dtype);
-    return llvm_ir::GEPOp::create(*this, buffer.getType(), element,
-                                  Address(buffer, dtype, offset - step),
-                                  mlir::ValueRange{Evaluate(step)});
-  });
-}
-
-mlir::Value KernelBuilder::Call(const std::string& name, mlir::Type result,
-                                mlir::ValueRange arguments) {
-  if (function_->getParentOfType<mlir::ModuleOp>().lookupSymbol(name) == nullptr) {
-    const InsertionGuard guard(*this);
-    setInsertionPoint(function_);
-    mlir::func::FuncOp::create(*this, name, getFunctionType(arguments.getTypes(), result))
-        .setPrivate();
-  }
-  return mlir::func::CallOp::create(*this, name, mlir::TypeRange(result), arguments).getResult(0);
-}
-
-mlir::Type KernelBuilder::TypeOf(DType dtype, int lanes) {
-  const mlir::Type element =
-      IsInteger(dtype) ? getIntegerType(8 * SizeOf(dtype)) : ir::ElementType(getContext(), dtype);
-  return lanes == 1 ? element : mlir::VectorType::get({lanes}, element);
-}
-
-mlir::Value KernelBuilder::Constant(const Tensor& scalar, int lanes) {
-  const DType dtype = scalar.dtype();
-  mlir::TypedAttr value;
-  if (IsFloat(dtype)) {
-    value = getFloatAttr(TypeOf(dtype), Elements<double>(scalar)[0]);
-  } else {
-    const unsigned bits = TypeOf(dtype).getIntOrFloatBitWidth();
-    value =
-        getIntegerAttr(TypeOf(dtype), llvm::APInt(64, Elements<uint64_t>(scalar)[0]).trunc(bits));
-  }
-  if (lanes > 1)
-    value = mlir::DenseElementsAttr::get(mlir::cast<mlir::ShapedType>(TypeOf(dtype, lanes)), value);
-  return Pure(value.getAsOpaquePointer(), {},
-              [&] { return arith::ConstantOp::create(*this, value); });
-}
-
-mlir::Value KernelBuilder::Splat(mlir::Value value, int lanes) {
-  if (LanesOf(value) >= lanes) return value;
-  // Straight after the scalar, so that it is outside every loop that the scalar is outside.
-  const InsertionGuard guard(*this);
-  setInsertionPointAfterValue(value);
-  return mlir::vector::BroadcastOp::create(*this, mlir::VectorType::get({lanes}, value.getType()),
-                                           value);
-}
-
-int KernelBuilder::LanesOf(mlir::Value value) {
-  const auto vector = mlir::dyn_cast<mlir::VectorType>(value.getType());
-  return vector ? static_cast<int>(vector.getNumElements()) : 1;
-}
-
-mlir::Value KernelBuilder::Argument(size_t slot, mlir::Type type) {
-  return llvm_ir::LoadOp::create(
-      *this, type, Address(function_.getArgument(0), kI64, static_cast<int64_t>(slot)));
-}
-
-void KernelBuilder::InScope(mlir::Block* block, llvm::function_ref<void()> body) {
-  const InsertionGuard guard(*this);
-  setInsertionPointToStart(block);
-  scopes_.push_back(block);
-  body();
-  scopes_.pop_back();
-}
-
-mlir::Value KernelBuilder::AtDepth(size_t depth, llvm::function_ref<mlir::Value()> emit) {
-  if (depth + 1 == scopes_.size()) return emit();
-  const InsertionGuard guard(*this);
-  const std::vector<mlir::Block*> open = scopes_;
-  setInsertionPoint(open[depth + 1]->getParentOp());
-  scopes_.resize(depth + 1);
-  const mlir::Value value = emit();
-  scopes_ = open;
-  return value;
-}
-
-size_t KernelBuilder::DepthOf(const Index& index) const {
-  size_t depth = 0;
-  for (const auto& [term, coefficient] : index.parts()) {
-    depth = std::max(
-        depth, term->kind == Term::kVariable ? bindings_.at(term).depth : DepthOf(term->dividend));
-  }
-  return depth;
-}
-
-std::pair<Index, Index> KernelBuilder::SplitByDepth(const Index& index) const {
-  const size_t depth = DepthOf(index);
-  Index inner;
-  for (const auto& [term, coefficient] : index.parts()) {
-    if (DepthOf(Index(term)) == depth) inner = inner + Index(term, coefficient);
-  }
-  return {inner, index - inner};
+void Prefetch(KernelBuilder& k, mlir::Value address, mlir::Value bytes) {
+  const mlir::Value line =
+      llvm_ir::GEPOp::create(k, address.getType(), k.getI8Type(), address, mlir::ValueRange{bytes});
+  llvm_ir::Prefetch::create(k, line, /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 
 }  // namespace sluice::cpu

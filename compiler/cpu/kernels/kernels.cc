@@ -1,6 +1,6 @@
 #include "compiler/cpu/kernels/kernels.h"
 
-#include "compiler/cpu/kernels/memory.h"
+#include "compiler/codegen/memory.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 

@@ -3,10 +3,10 @@
 // elements are read in place, through whatever view the left operand is: a convolution is a matmul
 // whose rows overlap.
 
+#include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/loop_plan.h"
-#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/codegen/memory.h"
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/kernels/memory.h"
 #include "compiler/cpu/tiling.h"
 
 namespace sluice::cpu {

@@ -1,6 +1,6 @@
 // Kernels that work in their own result, step by step.
 
-#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

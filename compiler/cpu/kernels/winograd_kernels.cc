@@ -1,8 +1,8 @@
 // The transforms on either side of a Winograd convolution's products. A task is one tile.
 
-#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/memory.h"
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/kernels/memory.h"
 #include "compiler/cpu/winograd.h"
 
 namespace sluice::cpu {

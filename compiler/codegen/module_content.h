@@ -4,10 +4,10 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 
 // Bytes that are the same for two modules, in any process, just if their generic text is, without
 // locations. Printing that text would cost more than all the rest of a hit in the cache.
 std::string ContentOf(mlir::ModuleOp module);
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

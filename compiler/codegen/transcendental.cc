@@ -1,16 +1,16 @@
-#include "compiler/cpu/kernels/transcendental.h"
+#include "compiler/codegen/transcendental.h"
 
 #include <bit>
 #include <limits>
 #include <numbers>
 
-#include "compiler/cpu/kernels/arithmetic.h"
-#include "compiler/cpu/kernels/memory.h"
+#include "compiler/codegen/arithmetic.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 namespace {
 
 namespace arith = mlir::arith;
@@ -145,26 +145,6 @@ class FloatMath {
   int lanes_;
 };
 
-Value CallLibm(KernelBuilder& k, llvm::StringRef name, DType dtype,
-               const KernelBuilder::Values& operands) {
-  const auto call = [&](const KernelBuilder::Values& scalars) {
-    return k.Call(name.str() + (dtype == kF32 ? "f" : ""), k.TypeOf(dtype), scalars);
-  };
-  const int lanes = KernelBuilder::LanesOf(operands[0]);
-  if (lanes == 1) return call(operands);
-  KernelBuilder::Values buffers;
-  for (const Value operand : operands) {
-    buffers.push_back(k.Scratch(dtype, lanes));
-    Store(k, buffers.back(), dtype, k.indices().Lane(lanes), operand);
-  }
-  k.For(lanes, [&](const Index& lane) {
-    const auto scalars =
-        llvm::map_to_vector(buffers, [&](Value buffer) { return Load(k, buffer, dtype, lane); });
-    Store(k, buffers[0], dtype, lane, call(scalars));
-  });
-  return Load(k, buffers[0], dtype, k.indices().Lane(lanes));
-}
-
 }  // namespace
 
 Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
@@ -181,10 +161,10 @@ Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
     if (name == "log") return math.Log(x);
     if (name == "log1p") return math.Log1p(x);
   }
-  if (name != "sigmoid") return CallLibm(k, name, dtype, operands);
+  if (name != "sigmoid") return k.CallMath(name, dtype, operands);
   const Value one = k.Constant(1.0, lanes);
-  const Value power = CallLibm(k, "exp", dtype, {arith::NegFOp::create(k, x)});
+  const Value power = k.CallMath("exp", dtype, {arith::NegFOp::create(k, x)});
   return arith::DivFOp::create(k, one, arith::AddFOp::create(k, one, power));
 }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

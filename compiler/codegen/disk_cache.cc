@@ -3,7 +3,7 @@
 // entries are spread over shards that each keep to a share of the limit, so that a write has only a
 // short folder to list.
 
-#include "compiler/cpu/disk_cache.h"
+#include "compiler/codegen/disk_cache.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -19,7 +19,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 namespace {
 
 namespace fs = std::filesystem;
@@ -144,4 +144,4 @@ void DiskCache::Add(const Key& key, std::string_view bytes) const {
   Trim(path.parent_path(), max_shard_bytes_);
 }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

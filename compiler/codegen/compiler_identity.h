@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 
 // Changes whenever the same kernel might be translated differently: with the sources of this back
 // end, and with the very builds of LLVM and MLIR that are loaded. None if those cannot be told.
 std::optional<std::string> CompilerIdentity();
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include "compiler/cpu/kernels/kernel_builder.h"
+#include "compiler/codegen/kernel_builder.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 
 mlir::Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder::Values operands);
 
@@ -25,4 +25,4 @@ mlir::Value NanWinsOr(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value 
 // The type that sums of `dtype` are kept in.
 inline DType AccumulatorType(DType dtype) { return dtype == kF16 ? kF32 : dtype; }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

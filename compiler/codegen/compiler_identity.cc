@@ -1,4 +1,4 @@
-#include "compiler/cpu/compiler_identity.h"
+#include "compiler/codegen/compiler_identity.h"
 
 #include <link.h>
 
@@ -8,9 +8,9 @@
 #include "llvm/TargetParser/Host.h"
 #include "mlir/IR/Verifier.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 
-// The build makes it from the files in this folder.
+// The build makes it from the files of this folder and of each device's.
 extern const char kSourceDigest[];  // NOLINT(modernize-avoid-c-arrays)
 
 namespace {
@@ -65,4 +65,4 @@ std::optional<std::string> CompilerIdentity() {
   return kSourceDigest + llvm + mlir;
 }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

@@ -1,8 +1,8 @@
-#include "compiler/cpu/module_content.h"
+#include "compiler/codegen/module_content.h"
 
 #include "llvm/Support/LEB128.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 namespace {
 
 // Each value, block, name, type and attribute gets a number when it is first mentioned. The last
@@ -63,4 +63,4 @@ std::string ContentOf(mlir::ModuleOp module) {
   return bytes;
 }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

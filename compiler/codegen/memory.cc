@@ -1,10 +1,10 @@
-#include "compiler/cpu/kernels/memory.h"
+#include "compiler/codegen/memory.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 namespace {
 
 namespace arith = mlir::arith;
@@ -25,7 +25,7 @@ struct LaneSplit {
   }
 
   bool is_contiguous() const {
-    return varying.AsTerm() != nullptr && varying.AsTerm()->kind == codegen::Term::kLane;
+    return varying.AsTerm() != nullptr && varying.AsTerm()->kind == Term::kLane;
   }
 };
 
@@ -61,7 +61,7 @@ mlir::Value LoadStored(KernelBuilder& k, mlir::Value buffer, DType dtype, const 
   }
   // If any such vector lies in the buffer, the first does. That needs no mask and no branch.
   if (!guards.empty()) address = llvm_ir::SelectOp::create(k, valid, address, buffer);
-  return llvm_ir::LoadOp::create(k, type, address, alignment);
+  return llvm_ir::LoadOp::create(k, type, address, k.AlignmentOf(dtype, split.shared, lanes));
 }
 
 }  // namespace
@@ -82,17 +82,12 @@ void Store(KernelBuilder& k, mlir::Value buffer, DType dtype, const Index& offse
   if (dtype == kBool) value = arith::ExtUIOp::create(k, k.TypeOf(kU8, lanes), value);
   dtype = InMemory(dtype);
   if (lanes == 1 || split.is_contiguous()) {
-    llvm_ir::StoreOp::create(k, value, k.Address(buffer, dtype, split.shared), SizeOf(dtype));
+    llvm_ir::StoreOp::create(k, value, k.Address(buffer, dtype, split.shared),
+                             k.AlignmentOf(dtype, split.shared, lanes));
   } else {
     llvm_ir::masked_scatter::create(k, value, LaneAddresses(k, buffer, dtype, split, lanes),
                                     k.Constant(true, lanes), SizeOf(dtype));
   }
 }
 
-void Prefetch(KernelBuilder& k, mlir::Value address, mlir::Value bytes) {
-  const mlir::Value line =
-      llvm_ir::GEPOp::create(k, address.getType(), k.getI8Type(), address, mlir::ValueRange{bytes});
-  llvm_ir::Prefetch::create(k, line, /*rw=*/0, /*hint=*/2, /*cache=*/1);
-}
-
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 
 // Bytes by key, in a folder that any number of threads and processes may use at once. Nothing here
 // fails: what cannot be read is not found, and what cannot be written is not kept.
@@ -31,4 +31,4 @@ class DiskCache {
   int64_t max_shard_bytes_;
 };
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen

@@ -1,8 +1,8 @@
-#include "compiler/cpu/kernels/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 
 #include <cmath>
 
-#include "compiler/cpu/kernels/transcendental.h"
+#include "compiler/codegen/transcendental.h"
 #include "core/elements.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -10,7 +10,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "ops/primitives/threefry.h"
 
-namespace sluice::cpu {
+namespace sluice::codegen {
 namespace {
 
 namespace arith = mlir::arith;
@@ -135,7 +135,7 @@ Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
         return is_float ? Binary<arith::DivFOp>(k, a, b) : DivideIntegers(k, dtype, a, b);
       })
       .Case([&](ir::RemOp) {
-        return is_float ? Binary<arith::RemFOp>(k, a, b) : IntegerRemainder(k, dtype, a, b);
+        return is_float ? k.CallMath("fmod", dtype, operands) : IntegerRemainder(k, dtype, a, b);
       })
       .Case([&](ir::NegOp) { return Negate(k, dtype, a); })
       .Case([&](ir::AbsOp) -> Value {
@@ -241,4 +241,4 @@ Value NanWinsOr(KernelBuilder& k, DType dtype, Value a, Value b, Value otherwise
   return Binary<arith::OrIOp>(k, Binary<arith::AndIOp>(k, IsNan(k, a), b_is_number), otherwise);
 }
 
-}  // namespace sluice::cpu
+}  // namespace sluice::codegen
