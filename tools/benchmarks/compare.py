@@ -89,9 +89,10 @@ def find_peers(options: argparse.Namespace) -> list[str]:
         options.venv / "bin/python" if installs else sys.executable)
     notes = []
     for package in sorted({PEERS[name].package for name in options.peers}):
-        if installs and not has_package(python, package):
-            say(f"installing {package} in {options.venv}")
-            wanted = "jax[cuda13]" if (package, options.device) == ("jax", "cuda") else package
+        jax_on_gpu = (package, options.device) == ("jax", "cuda")
+        wanted, module = ("jax[cuda13]", "jax_cuda13_plugin") if jax_on_gpu else (package, package)
+        if installs and not has_package(python, module):
+            say(f"installing {wanted} in {options.venv}")
             if subprocess.run([sys.executable, "-m", "venv", options.venv]).returncode == 0:
                 subprocess.run([python, "-m", "pip", "install", "--quiet", wanted, "numpy"],
                                stdout=sys.stderr)
@@ -107,7 +108,8 @@ def enter(options: argparse.Namespace, model: Path, rivals: int) -> list[Contest
         "SLUICE_CACHE_DIR": str(model / "sluice-cache"),
         # JAX would take three quarters of the device's memory.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        "TORCHINDUCTOR_COMPILE_THREADS": str(max(1, 2 * CORES // rivals)),
+        # Each would start a worker for every core. The slowest is left alone, so it needs a few.
+        "TORCHINDUCTOR_COMPILE_THREADS": str(max(1, CORES // min(rivals, 4))),
     }
     row: list[Contestant] = [
         Sluice("sluice", model, options.sluice, flags, environment, options.limit)]

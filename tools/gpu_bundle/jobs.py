@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,38 +41,47 @@ class Runner:
     def run(self, jobs: list[Job], at_once: int = 1) -> list[Job]:
         with ThreadPoolExecutor(at_once) as pool:
             try:
-                list(pool.map(self._run_one, jobs))
+                list(pool.map(lambda job: self._run_one(job, alone=at_once == 1), jobs))
             except KeyboardInterrupt:
                 self.deadline = 0
                 raise
         return jobs
 
-    def _run_one(self, job: Job) -> None:
+    def _run_one(self, job: Job, alone: bool) -> None:
+        """A job that runs alone is logged as it goes, which is of use if the script is killed."""
+        pending: list[bytes] = []
+        record = self._write if alone else pending.append
+        words = [f"{name}={value}" for name, value in job.environment.items()]
+        record(f"==== {job.title}\n$ {shlex.join([*words, *map(str, job.command)])}\n".encode())
         start = time.monotonic()
         if start < self.deadline:
             try:
-                self._execute(job)
+                self._execute(job, record)
             except OSError as error:
-                job.output, job.status = str(error), 127
-        words = [f"{name}={value}" for name, value in job.environment.items()]
-        with self.lock:
-            print(f"==== {job.title}: {job.ending()}, {time.monotonic() - start:.1f} s",
-                  "$ " + shlex.join([*words, *map(str, job.command)]), job.output,
-                  sep="\n", file=self.log, flush=True)
+                job.output, job.status = f"{error}\n", 127
+                record(job.output.encode())
+        record(f"---- {job.ending()}, after {time.monotonic() - start:.1f} s\n\n".encode())
+        self._write(b"".join(pending))
 
-    def _execute(self, job: Job) -> None:
+    def _write(self, text: bytes) -> None:
+        with self.lock:
+            print(text.decode(errors="replace"), end="", file=self.log, flush=True)
+
+    def _execute(self, job: Job, record: Callable[[bytes], None]) -> None:
         # A pipe would stay open for as long as any child of the command lives.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as scratch:
+        with tempfile.NamedTemporaryFile() as output, open(output.name, "rb") as reader, \
+                tempfile.TemporaryDirectory() as scratch:
             process = subprocess.Popen(
                 job.command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output,
                 stderr=output, start_new_session=True,
                 env=os.environ | {"TEST_TMPDIR": scratch} | job.environment)
             while process.poll() is None and time.monotonic() < self.deadline:
                 time.sleep(0.02)
+                record(reader.read())
             job.status = process.poll()
             for how in (signal.SIGTERM, signal.SIGKILL):
                 with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                     os.killpg(process.pid, how)
                     process.wait(SECONDS_TO_CLEAN_UP)
-            output.seek(0)
-            job.output = output.read().decode(errors="replace")
+            record(reader.read())
+            job.output = Path(output.name).read_text(errors="replace")
