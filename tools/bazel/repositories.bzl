@@ -1,4 +1,4 @@
-"""The external repositories. All are views of Debian packages, so a build needs no network."""
+"""The external repositories. All are views of what is installed, so a build needs no network."""
 
 # Target in @system -> pkg-config modules. Their headers are on the compiler's own search path.
 _PKG_CONFIG_MODULES = {
@@ -63,6 +63,23 @@ def _dagre_impl(ctx):
 # The library that lays out a graph's web page.
 _dagre = repository_rule(_dagre_impl, configure = True, local = True)
 
+def _cuda_impl(ctx):
+    home = ctx.os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    needed = ["bin/ptxas"] + ["include/%s.h" % name for name in ["cuda", "cublasLt", "cudnn", "nccl"]]
+    found = all([ctx.path(home + "/" + path).exists for path in needed])
+    ctx.file("toolkit.bzl", "HAS_CUDA = %r\nCUDA_HOME = %r\n" % (found, home))
+    lines = [_PUBLIC]
+    if found:
+        ctx.symlink(home + "/include", "include")
+        ctx.symlink(home + "/bin/ptxas", "ptxas")
+        headers = ["include/*.h", "include/*.hpp", "include/crt/*", "include/nv/**"]
+        lines.append('exports_files(["ptxas"])')
+        lines.append('cc_library(name = "headers", hdrs = glob(%r), includes = ["include"])' % headers)
+    ctx.file("BUILD.bazel", "\n".join(lines))
+
+# The CUDA toolkit with cuDNN's and NCCL's headers, which only tests use, and only if it is there.
+_cuda = repository_rule(_cuda_impl, configure = True, environ = ["CUDA_HOME"], local = True)
+
 def _inline_impl(ctx):
     for path, content in ctx.attr.files.items():
         ctx.file(path, content)
@@ -77,10 +94,11 @@ def _native_rules(language, rules):
     )
 
 def sluice_repositories():
-    """Declares @system, @llvm and @dagre, and local versions of what Bazel itself would download."""
+    """Declares @system, @llvm, @dagre and @cuda, and local versions of what Bazel itself would download."""
     _system(name = "system")
     _llvm(name = "llvm")
     _dagre(name = "dagre")
+    _cuda(name = "cuda")
     _native_rules("cc", ["binary", "library", "test", "toolchain", "toolchain_suite"])
     _native_rules("java", ["binary", "import", "library", "runtime", "toolchain"])
     _inline(name = "remote_coverage_tools", files = {

@@ -1,0 +1,216 @@
+// The driver's entry points for streams, events and graphs.
+
+#include <cuda.h>
+
+#include <chrono>
+#include <optional>
+#include <queue>
+#include <set>
+
+#include "tests/cuda_sim/device.h"
+
+using namespace cuda_sim;
+
+namespace {
+
+struct Event {
+  bool timed = true;
+  CUstream stream = nullptr;
+  // Of the latest record: null before the first, and empty until the stream reaches it.
+  std::shared_ptr<std::optional<std::chrono::steady_clock::time_point>> time;
+};
+
+Handles<CUevent, Event> events("event");
+Handles<CUgraphExec, std::shared_ptr<const std::vector<Work>>> executables("executable graph");
+
+Capture& CaptureOf(Device& device, CUstream stream) {
+  Capture* capture = device.StreamOf(stream).capture.get();
+  if (!capture) Fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
+  return *capture;
+}
+
+// Of the nodes that are ready, always the one that was captured last, so that each runs before
+// every earlier node that it can.
+std::vector<Work> LeastExpectedOrder(const Graph& graph) {
+  std::vector<size_t> missing;
+  std::vector<std::vector<size_t>> dependents(graph.nodes.size());
+  std::priority_queue<size_t> ready;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    missing.push_back(graph.nodes[i].dependencies.size());
+    for (size_t before : graph.nodes[i].dependencies) dependents[before].push_back(i);
+    if (missing[i] == 0) ready.push(i);
+  }
+  std::vector<Work> order;
+  while (!ready.empty()) {
+    size_t next = ready.top();
+    ready.pop();
+    order.push_back(graph.nodes[next].work);
+    for (size_t after : dependents[next]) {
+      if (--missing[after] == 0) ready.push(after);
+    }
+  }
+  return order;
+}
+
+void Synchronize(Device& device, CUstream handle) {
+  Stream& stream = device.StreamOf(handle);
+  Device::RequireNotCaptured(stream, "synchronising");
+  device.RequireNoCapture("synchronising");
+  ++device.counters.synchronizations;
+  device.Drain(stream);
+}
+
+}  // namespace
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return Call(__func__, [&](Device& device) {
+    *stream = device.streams.Add({.blocking = !(flags & CU_STREAM_NON_BLOCKING)});
+  });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return Call(__func__, [&](Device& device) {
+    device.Drain(device.streams[stream]);
+    device.streams.Remove(stream);
+  });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return Call(__func__, [&](Device& device) { Synchronize(device, stream); });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return Call(__func__,
+              [&](Device&) { *event = events.Add({.timed = !(flags & CU_EVENT_DISABLE_TIMING)}); });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return Call(__func__, [&](Device&) { events.Remove(event); });
+}
+
+CUresult cuEventRecord(CUevent handle, CUstream stream) {
+  return Call(__func__, [&](Device& device) {
+    Event& event = events[handle];
+    event.time = nullptr;
+    // In a capture an event only marks a dependency, and has no time.
+    if (device.StreamOf(stream).capture) return;
+    event.stream = stream;
+    event.time = std::make_shared<decltype(event.time)::element_type>();
+    device.Submit(stream,
+                  {"an event", [time = event.time] { *time = std::chrono::steady_clock::now(); }});
+  });
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+  return Call(__func__, [&](Device& device) {
+    const Event& event = events[handle];
+    if (event.time && !*event.time) Synchronize(device, event.stream);
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return Call(__func__, [&](Device&) {
+    auto time_of = [](const Event& event) {
+      if (!event.timed || !event.time) Fail(CUDA_ERROR_INVALID_HANDLE, "an event has no time");
+      if (!*event.time) Fail(CUDA_ERROR_NOT_READY, "nothing has waited for an event's stream");
+      return event.time->value();
+    };
+    auto elapsed = time_of(events[end]) - time_of(events[start]);
+    *milliseconds = std::chrono::duration<float, std::milli>(elapsed).count();
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
+  return Call(__func__, [&](Device& device) {
+    if (!handle)
+      Fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the default stream cannot be captured");
+    Stream& stream = device.streams[handle];
+    if (stream.capture) Fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already");
+    stream.capture = std::make_unique<Capture>(
+        Capture{NewId(), device.graphs.Add({}), mode, std::this_thread::get_id()});
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return Call(__func__, [&](Device& device) {
+    *graph = nullptr;
+    Capture capture = CaptureOf(device, stream);
+    if (capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
+        capture.thread != std::this_thread::get_id()) {
+      Fail(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture");
+    }
+    device.streams[stream].capture.reset();
+    if (capture.invalidated) {
+      device.graphs.Remove(capture.graph);
+      Fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "an earlier error spoiled this capture");
+    }
+    *graph = capture.graph;
+  });
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                CUgraph* graph, const CUgraphNode** dependencies,
+                                const CUgraphEdgeData** edges, size_t* count) {
+  return Call(__func__, [&](Device& device) {
+    if (edges) Fail(CUDA_ERROR_NOT_SUPPORTED, "edge data is not simulated");
+    const Capture* capture = device.StreamOf(stream).capture.get();
+    *status = capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (!capture || capture->invalidated) return;
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    if (id) *id = capture->id;
+    if (graph) *graph = capture->graph;
+    if (dependencies) *dependencies = capture->frontier.data();
+    if (count) *count = capture->frontier.size();
+  });
+}
+
+CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* dependencies,
+                                           const CUgraphEdgeData* edges, size_t count,
+                                           unsigned flags) {
+  return Call(__func__, [&](Device& device) {
+    if (edges) Fail(CUDA_ERROR_NOT_SUPPORTED, "edge data is not simulated");
+    Capture& capture = CaptureOf(device, stream);
+    std::set<CUgraphNode> frontier(dependencies, dependencies + count);
+    for (CUgraphNode node : frontier) {
+      Require(capture.nodes.contains(node), "a dependency is not a node of this capture");
+    }
+    if (flags != CU_STREAM_SET_CAPTURE_DEPENDENCIES) {
+      frontier.insert(capture.frontier.begin(), capture.frontier.end());
+    }
+    capture.frontier.assign(frontier.begin(), frontier.end());
+  });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
+  return Call(__func__, [&](Device& device) {
+    *executable = executables.Add(
+        std::make_shared<const std::vector<Work>>(LeastExpectedOrder(device.graphs[graph])));
+    ++device.counters.graph_instantiations;
+  });
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return Call(__func__, [&](Device& device) {
+    Device::RequireNotCaptured(device.StreamOf(stream), "launching a graph");
+    auto run = [order = executables[executable]] {
+      for (const Work& work : *order) {
+        try {
+          work.run();
+        } catch (const Fault& fault) {
+          Fail(fault.code, work.name, ": ", fault.what());
+        }
+      }
+    };
+    device.Submit(stream, {"a graph", run});
+    ++device.counters.graph_launches;
+  });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return Call(__func__, [&](Device&) { executables.Remove(executable); });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return Call(__func__, [&](Device& device) { device.graphs.Remove(graph); });
+}

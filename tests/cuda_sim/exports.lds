@@ -1,0 +1,4 @@
+{
+  global: cu*; nccl*; CudaSim*;
+  local: *;
+};
