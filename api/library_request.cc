@@ -1,6 +1,7 @@
 #include "api/library_request.h"
 
 #include "core/support/thread_pool.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/name_lookup.h"
 
 namespace sluice {
@@ -135,8 +136,8 @@ std::vector<Tensor> FirstValues(const Session& session, const std::vector<const 
   // A loaded model's test of whether a variable has a value is true, as all of them must have one.
   std::vector<Endpoint> needed;
   for (const Node* variable : variables) {
-    const auto tested = variable->attributes.GetOr<std::string>("tests", "");
-    needed.emplace_back(Value(tested.empty() ? variable : variable->store->Find(tested), 0));
+    const Node* tested = TestedVariable(*variable);
+    needed.emplace_back(Value(tested != nullptr ? tested : variable, 0));
   }
   if (const absl::Status status = session.Check({}, needed); !status.ok())
     throw Error(Diagnostics(status));
@@ -146,7 +147,7 @@ std::vector<Tensor> FirstValues(const Session& session, const std::vector<const 
   std::vector<Tensor> values;
   for (const Node* variable : variables) {
     const absl::StatusOr<Tensor> value =
-        variable->attributes.Has("tests") ? Tensor(true) : session.Get(Value(variable, 0));
+        TestedVariable(*variable) != nullptr ? Tensor(true) : session.Get(Value(variable, 0));
     if (!value.ok()) throw Error(Diagnostics(value.status()));
     values.push_back(*value);
   }

@@ -1,5 +1,6 @@
 #include "api/save.h"
 
+#include "frontend/hidden_variables.h"
 #include "frontend/node.h"
 #include "frontend/saved/graph_file.h"
 #include "runtime/snapshot.h"
@@ -11,7 +12,7 @@ namespace {
 std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
   std::vector<Variable> variables = session.graph().Variables();
   std::erase_if(variables, [](const Variable& variable) {
-    return variable.dtype() == DType::kUnknown || variable.node()->attributes.Has("tests");
+    return variable.dtype() == DType::kUnknown || TestedVariable(*variable.node()) != nullptr;
   });
   std::map<const Node*, Tensor> values;
   for (const auto& [variable, value] : TakeSnapshot(session, variables, {}).variables) {

@@ -6,6 +6,7 @@
 #include "api/shape_probe.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
 
@@ -138,8 +139,7 @@ GraphSummary Summarize(const Graph& graph) {
   for (const Variable& variable : graph.Variables()) {
     const Node& node = *variable.node();
     if (!summary.signatures.empty() && !used.Contains(node)) continue;
-    // The counters of a model's random ops and the answers to its tests are not its own.
-    if (node.attributes.Has("tests") || node.name.find('~') != std::string::npos) continue;
+    if (IsHiddenVariable(node)) continue;
     summary.variables.push_back(
         {variable, !node.inputs.empty(), node.attributes.GetOr<std::string>("initializer", "")});
   }

@@ -1,6 +1,7 @@
 #include "frontend/first_values.h"
 
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
@@ -43,11 +44,10 @@ class Copier {
   // A loaded model may have a hidden variable that says whether another has a value.
   std::optional<Tensor> FirstValueOf(const Node& node) const {
     if (node.op->role != Role::kVariable) return std::nullopt;
-    const bool is_test = node.attributes.Has("tests");
-    const auto value =
-        values_.find(from_.Find(is_test ? node.attributes.Get<std::string>("tests") : node.name));
+    const Node* tested = TestedVariable(node);
+    const auto value = values_.find(tested != nullptr ? tested : from_.Find(node.name));
     if (value == values_.end()) return std::nullopt;
-    return is_test ? Tensor(true) : value->second;
+    return tested != nullptr ? Tensor(true) : value->second;
   }
 
   Value AddConstant(const Node& variable, const Tensor& value) {

@@ -13,7 +13,7 @@ namespace sluice {
 // `initial` is called at the top level, unless the variable is shared and exists.
 Variable AddVariable(NodeStore& store, std::string_view name, const TensorType& type,
                      const std::function<Operand()>& initial, VariableOptions options,
-                     Location location);
+                     Location location, Attributes attributes = {});
 
 // Applies an op whose role is `kRead` or `kWrite`. Numbers among `operands` take `number_types`.
 Value AccessVariable(const OpDef& op, const Variable& variable,

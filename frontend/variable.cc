@@ -50,7 +50,7 @@ std::ostream& operator<<(std::ostream& stream, const Variable& variable) {
 
 Variable AddVariable(NodeStore& store, std::string_view name, const TensorType& type,
                      const std::function<Operand()>& initial, VariableOptions options,
-                     Location location) {
+                     Location location, Attributes attributes) {
   const ContextChange top = AtTopLevel(store);
   const BuildContext context = store.context();
   const Node* shared =
@@ -69,14 +69,14 @@ Variable AddVariable(NodeStore& store, std::string_view name, const TensorType& 
     CheckInitialValue(type, value.type());
     return type;
   };
-  const Call call = {
-      .op = &kVariable,
-      .inputs = {value},
-      .attributes = {{"trainable",
-                      options.trainable && (IsFloat(type.dtype) || type.dtype == DType::kUnknown)}},
-      .location = location,
-      .name = std::string(name),
-      .infer = infer};
+  attributes.Set("trainable",
+                 options.trainable && (IsFloat(type.dtype) || type.dtype == DType::kUnknown));
+  const Call call = {.op = &kVariable,
+                     .inputs = {value},
+                     .attributes = std::move(attributes),
+                     .location = location,
+                     .name = std::string(name),
+                     .infer = infer};
   return Variable(store.Apply(call).front().node());
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
@@ -123,10 +124,10 @@ const OpDef& kTruncated = RegisterDistribution("TruncatedNormal", CheckDeviation
 
 Value Sample(const OpDef& op, const Like& like, double first, double second, RandomOptions options,
              Location location) {
-  Graph graph = Graph::Of(like.value());
+  const Graph graph = Graph::Of(like.value());
   if (like.value().node() == nullptr) return {};
   const auto [graph_seed, stream] = graph.store().NextRandomStream();
-  const Variable runs = graph.Variable("random_state", Tensor(uint64_t{0}), {}, location);
+  const Variable runs = AddRandomState(graph.store(), location);
   const Value run = internal::AssignInOrder(
       runs, Add(internal::ReadInOrder(runs, location), 1, location), location);
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));

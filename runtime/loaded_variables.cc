@@ -18,11 +18,6 @@ bool IsUnset(const Node& node, VariableStore& states) {
 
 }  // namespace
 
-const Node* TestedVariable(const Node& node) {
-  if (node.op->role != Role::kVariable || !node.attributes.Has("tests")) return nullptr;
-  return node.store->Find(node.attributes.Get<std::string>("tests"));
-}
-
 Diagnostic Uninitialized(const std::vector<const Node*>& variables, VariableStore& states,
                          const NeededNodes* needed) {
   Diagnostic diagnostic = {.code = "uninitialized-variable",

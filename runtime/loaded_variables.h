@@ -12,14 +12,12 @@
 #include <vector>
 
 #include "compiler/specialization.h"
+#include "frontend/hidden_variables.h"
 #include "runtime/variable_store.h"
 
 namespace sluice {
 
 inline bool HasInitializer(const Node& variable) { return !variable.inputs.empty(); }
-
-// Null unless `node` is a variable that tests another.
-const Node* TestedVariable(const Node& node);
 
 // Names all the variables, of which there must be one.
 Diagnostic Uninitialized(const std::vector<const Node*>& variables, VariableStore& states,

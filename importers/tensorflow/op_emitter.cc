@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/complex_numbers.h"
 #include "importers/tensorflow/signature_binding.h"
@@ -286,10 +287,7 @@ Emitted OpEmitter::EmitVariableTest(Task& task) {
   Value answer = emitter_.token();
   if (variable->inputs.empty()) {
     const Node*& test = variable_tests_[variable];
-    const Node node = {.op = FindOp("variable"),
-                       .attributes = {{"tests", variable->name}},
-                       .types = {{kBool, {}}}};
-    if (test == nullptr) test = &emitter_.AddHelper(task, "state", node);
+    if (test == nullptr) test = &emitter_.AddHelper(task, "state", TestOf(*variable));
     answer = {test, 0};
   }
   return AsEmitted(emitter_.AddOwn(task, Forwarding({answer})));
@@ -395,7 +393,7 @@ Emitted OpEmitter::EmitRandom(Task& task, const TensorFlowOp& op) {
   RandomOptions options;
   if (seed != 0 || second != 0) options.seed = std::rotl(seed, 32) ^ second;
 
-  // No name in a sound file has a tilde.
+  // No name in a sound file has a tilde, so these take none that a later node needs.
   const ContextChange scope(emitter_.store(),
                             [&](BuildContext& context) { context.name_prefix = task.name + "~"; });
   auto* draw = op.access == Access::kNormal ? RandomNormal : TruncatedNormal;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "ops/type_rules.h"
 
 namespace sluice::data {
@@ -160,11 +161,6 @@ void CheckFunction(const Region& function) {
     }
     for (const Region* inner : node->regions) CheckFunction(*inner);
   }
-}
-
-bool IsRandomState(const Node& variable) {
-  return variable.op->role == Role::kVariable && variable.types[0] == TensorType{kU64, {}} &&
-         variable.name.find("random_state") != std::string::npos;
 }
 
 std::optional<Tensor> ConstantOf(Value value) {

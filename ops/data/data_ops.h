@@ -71,8 +71,6 @@ void CheckNumbers(Op op, std::span<const int64_t> numbers);
 
 // Throws if a dataset's function uses an iterator or a queue, or writes a variable.
 void CheckFunction(const Region& function);
-// Whether it is the variable in which a random op counts its runs.
-bool IsRandomState(const Node& variable);
 
 // The value of a constant or a number.
 std::optional<Tensor> ConstantOf(Value value);

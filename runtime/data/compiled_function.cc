@@ -1,5 +1,6 @@
 #include "runtime/data/compiled_function.h"
 
+#include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/session_state.h"
 

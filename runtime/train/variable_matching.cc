@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <ranges>
 #include "core/io/checkpoint_fit.h"
 #include "frontend/dependencies.h"
 #include "frontend/first_values.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
 #include "runtime/warning_log.h"
@@ -30,7 +32,13 @@ absl::flat_hash_set<const Node*> StateOfInitializers(const Graph& graph) {
   absl::flat_hash_set<const Node*> state = WrittenBy(initializers);
   if (state.empty()) return state;
   std::vector<Value> others;
-  for (const Node* node : graph.store().nodes()) {
+  // From the last, so that a region's owner comes first. Another thread may be building a region
+  // that has none yet.
+  absl::flat_hash_set<const Region*> finished = {nullptr};
+  const std::vector<const Node*> nodes = graph.store().nodes();
+  for (const Node* node : nodes | std::views::reverse) {
+    if (!finished.contains(node->region)) continue;
+    finished.insert(node->regions.begin(), node->regions.end());
     if (node->op->role != Role::kVariable && !initializers.Contains(*node))
       std::ranges::copy(node->inputs, std::back_inserter(others));
   }
@@ -118,7 +126,7 @@ std::vector<Variable> SavedVariables(const Graph& graph) {
   std::erase_if(variables, [&](const Variable& variable) {
     const Node& node = *variable.node();
     return node.defect || variable.dtype() == DType::kUnknown || !variable.shape().is_static() ||
-           node.attributes.Has("tests") || left_out.contains(&node);
+           TestedVariable(node) != nullptr || left_out.contains(&node);
   });
   return variables;
 }
@@ -130,7 +138,7 @@ bool IsMetricTotals(const Variable& variable) {
 std::vector<Wish> AllOf(const Graph& graph) {
   std::vector<Wish> wishes;
   for (const Variable& variable : SavedVariables(graph))
-    wishes.push_back({variable, data::IsRandomState(*variable.node()) || IsMetricTotals(variable)});
+    wishes.push_back({variable, IsRandomState(*variable.node()) || IsMetricTotals(variable)});
   return wishes;
 }
 
