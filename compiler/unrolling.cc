@@ -37,7 +37,9 @@ void Specializer::ExpandOrUnrollLoop(const Owner& loop) {
   if (std::none_of(failures_.begin() + earlier, failures_.end(), needs_data)) throw Skipped();
   if (HoldsGradients(loop.node)) throw Skipped();
   failures_.resize(earlier);
-  versions_ = versions;
+  // The loop's nodes remember the versions of the attempt, so those keep their numbers.
+  for (const Node* write : loop.writes)
+    versions_.Add(VariableOf(*write), versions.Latest(VariableOf(*write)), write);
   is_while ? UnrollWhile(loop, enter) : UnrollScan(loop);
 }
 

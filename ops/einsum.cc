@@ -5,7 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "frontend/node.h"
 #include "ops/array.h"
+#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
@@ -97,9 +99,7 @@ class Equation {
     output_ = Parse(term, ellipsis_rank_);
     if (ellipsis_rank_ > 0 && !Has(term, '.')) Refuse("the result needs an ellipsis too");
     for (const char label : output_) {
-      if (!dims_.contains(label) || std::ranges::count(output_, label) > 1) {
-        Refuse("the result's letters must differ, and each must be in an operand");
-      }
+      if (!dims_.contains(label)) Refuse("each of the result's letters must be in an operand");
     }
   }
 
@@ -171,6 +171,36 @@ Term Contract(const Equation& equation, const Term& a, const Term& b, const Labe
   return {primitive::Reshape(product, sizes(batch + rows + columns)), batch + rows + columns};
 }
 
+// The positions along one axis of `x`, in a shape that broadcasts with it.
+Value Along(Value x, int64_t axis) {
+  Dims sizes(x.rank(), 1);
+  sizes[axis] = SizesOf(x)[axis];
+  return primitive::Reshape(primitive::Iota(*x.node()->store, sizes[axis]), sizes);
+}
+
+// A label that the result repeats lies along a diagonal, with zeros elsewhere.
+Value AsResult(const Equation& equation, const Term& term) {
+  const Labels& output = equation.output();
+  Labels distinct;
+  Dims sizes = equation.ShapeOf(output).sizes();
+  for (size_t axis = 0; axis < output.size(); ++axis) {
+    if (Has(distinct, output[axis])) {
+      sizes[axis] = 1;
+    } else {
+      distinct += output[axis];
+    }
+  }
+  Value result = Arranged(term, distinct);
+  if (distinct == output) return result;
+  result =
+      primitive::Broadcast(primitive::Reshape(result, sizes), equation.ShapeOf(output).sizes());
+  for (int64_t axis = 0; axis < std::ssize(output); ++axis) {
+    const auto first = static_cast<int64_t>(output.find(output[axis]));
+    if (first != axis) result = Where(Equal(Along(result, first), Along(result, axis)), result, 0);
+  }
+  return result;
+}
+
 TensorType InferEinsum(const Inference& op) {
   RequireSameDType(op.inputs);
   RequireDType(op[0], Accepts::kNumbers);
@@ -194,7 +224,7 @@ Value ExpandEinsum(const Expansion& op) {
     const Term term = SummedTo(WithoutRepeats({whole, labels}), needed + total.labels);
     total = i == 0 ? term : Contract(equation, total, term, needed);
   }
-  return Arranged(total, equation.output());
+  return AsResult(equation, total);
 }
 
 const OpDef& kEinsum = RegisterOp({.name = "Einsum", .infer = InferEinsum, .expand = ExpandEinsum});

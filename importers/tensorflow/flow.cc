@@ -158,18 +158,45 @@ bool Flow::IsLoopSwitch(int node) const {
          graph.nodes[inputs[1].node].op == "LoopCond";
 }
 
+bool Flow::IsChoice(const Link& link) const {
+  return IsSound(link) && KindOf(graph.nodes[link.node]) == "Switch" &&
+         links.of_node[link.node].inputs.size() == 2 && !graph.nodes[link.node].defect &&
+         !IsLoopSwitch(link.node);
+}
+
+bool Flow::IsEnter(const Link& link) const {
+  return IsSound(link) && KindOf(graph.nodes[link.node]) == "Enter" &&
+         links.of_node[link.node].inputs.size() == 1;
+}
+
+Link Flow::OriginOf(Link link) const {
+  for (link = SourceOf(link); IsChoice(link) || IsEnter(link);)
+    link = SourceOf(links.of_node[link.node].inputs[0]);
+  return link;
+}
+
+// The gradient of a loop in a conditional tests that conditional's predicate again in its body.
+bool Flow::IsSettledOutsideLoop(const Link& choice) const {
+  const std::vector<Link>& inputs = links.of_node[choice.node].inputs;
+  const Condition own = {OriginOf(inputs[1]), inputs[1], choice.output == 1};
+  for (Link data = SourceOf(inputs[0]); IsChoice(data) || IsEnter(data);
+       data = SourceOf(links.of_node[data.node].inputs[0])) {
+    if (!IsEnter(data)) continue;
+    for (Condition outer : places[data.node].guard) {
+      outer.source = OriginOf(outer.source);
+      if (outer == own) return true;
+    }
+  }
+  return false;
+}
+
 Guard Flow::GuardOf(const Link& link) const {
   if (!IsSound(link) || KindOf(graph.nodes[link.node]) == "Enter") return {};
   Guard guard = places[link.node].guard;
-  const auto is_choice = [&](const Link& output) {
-    return IsSound(output) && KindOf(graph.nodes[output.node]) == "Switch" &&
-           links.of_node[output.node].inputs.size() == 2 && !graph.nodes[output.node].defect &&
-           !IsLoopSwitch(output.node);
-  };
-  if (!is_choice(link)) return guard;
+  if (!IsChoice(link) || (places[link.node].frame != 0 && IsSettledOutsideLoop(link))) return guard;
   const Link predicate = links.of_node[link.node].inputs[1];
   Link source = SourceOf(predicate);
-  while (is_choice(source)) source = SourceOf(links.of_node[source.node].inputs[0]);
+  while (IsChoice(source)) source = SourceOf(links.of_node[source.node].inputs[0]);
   Include(guard, {{source, predicate, link.output == 1}});
   return guard;
 }

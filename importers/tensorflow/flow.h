@@ -67,6 +67,14 @@ struct Flow {
   std::vector<Place> places;
 
  private:
+  // An output of a `Switch` that is not a loop's own.
+  bool IsChoice(const Link& link) const;
+  bool IsEnter(const Link& link) const;
+  // Back through those too.
+  Link OriginOf(Link link) const;
+  // Whether the choice holds in every iteration, as its loop would not run otherwise.
+  bool IsSettledOutsideLoop(const Link& choice) const;
+
   void FindFrames();
   void FindGuard(int node);
   void NoteUses(int node);

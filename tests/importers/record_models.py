@@ -324,6 +324,30 @@ def queues(x):
     run_by_init(filled)
 
 
+def shrunk(x):
+    """What is left of random graphs that Sluice once got wrong."""
+    # A loop writes a variable, and turns out to need unrolling, as its branches differ in shape.
+    v = tf.Variable([1.0, 2.0, 3.0])
+
+    def step(i, total):
+        rows = tf.cond(total > 3, lambda: tf.assign_add(v, x[0]) * 1, lambda: x)
+        return i + 1, total + tf.reduce_sum(rows)
+    yield tf.while_loop(lambda i, _: i < 3, step, [0, x[0, 0]], parallel_iterations=1)[1]
+
+    # Nothing reads the element by which an array grew, or the last ones that filled it.
+    array = tf.TensorArray(tf.float32, 1, dynamic_size=True, element_shape=[3])
+    yield tf.gradients(array.unstack(x).write(4, x[0] * x[1]).read(1) ** 2, x)[0]
+
+    # The gradient of a loop in a branch asks for the predicate again in each iteration.
+    def looped():
+        return tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, tf.sin(y) * x), [0, x])[1]
+    for flag in (x[0, 0] > 0, x[0, 1] > 0):
+        yield tf.gradients(tf.cond(flag, looped, lambda: x * x), x)[0]
+
+    # A mask keeps the gradient from a pole.
+    yield tf.gradients(tf.where(x > 0, tf.sqrt(tf.maximum(x, 0) * x) + tf.rsqrt(x), x), x)[0]
+
+
 def record(build, name):
     with tf.Graph().as_default() as graph, tf.Session() as session:
         x = tf.placeholder(tf.float32, [None, 3], "x")
@@ -385,8 +409,9 @@ if __name__ == "__main__":
     save_checkpoints()
     for build in (assignments, partial_assignments, optimizers, datasets, queues):
         record(build, build.__name__)
-    for build in (conditionals, loops, arrays, nested_gradients, ragged):
+    for build in (conditionals, loops, arrays, nested_gradients, ragged, shrunk):
         record(build, build.__name__ + "_v1")
     tf.enable_control_flow_v2()
-    for build in (conditionals, loops, arrays, nested_gradients, ragged, lists, functions, signals):
+    for build in (conditionals, loops, arrays, nested_gradients, ragged, shrunk, lists, functions,
+                  signals):
         record(build, build.__name__ + "_v2")

@@ -41,6 +41,8 @@ TEST_P(RecordedModelTest, GradientsOfNestedFrames) { Check("nested_gradients_v1"
 TEST_P(RecordedModelTest, GradientsOfNestedWhiles) { Check("nested_gradients_v2"); }
 TEST_P(RecordedModelTest, ArraysOfManyShapes) { Check("ragged_v1"); }
 TEST_P(RecordedModelTest, ListsOfManyShapes) { Check("ragged_v2"); }
+TEST_P(RecordedModelTest, ShrunkGraphsWithFrames) { Check("shrunk_v1"); }
+TEST_P(RecordedModelTest, ShrunkGraphsWithFunctions) { Check("shrunk_v2"); }
 TEST_P(RecordedModelTest, Signals) { Check("signals_v2"); }
 TEST_P(RecordedModelTest, Lists) { Check("lists_v2"); }
 TEST_P(RecordedModelTest, Datasets) { Check("datasets"); }

@@ -6,6 +6,7 @@
 #include "importers/tensorflow/ops/composition.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/autodiff/backward_pass.h"
+#include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -56,7 +57,15 @@ Value OfMirrorPad(const Expansion& op) {
   Dims sizes = SizesOf(op[0]);
   const auto [low, high] = KnownMargins(op, 1, op[0].rank(), "the paddings");
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] -= low[axis] + high[axis];
-  return Pullback(op, "MirrorPad", Zeros(op, op[0].dtype(), sizes), {op[1]}, op[0]);
+  if (IsFloat(op[0].dtype()))
+    return Pullback(op, "MirrorPad", Zeros(op, op[0].dtype(), sizes), {op[1]}, op[0]);
+  // Only floats have gradients, so others are added up where the padding took them from.
+  const int64_t count = ElementCount(sizes);
+  const Value sources =
+      ApplyOp("MirrorPad", {primitive::Reshape(primitive::Iota(op.store, count), sizes), op[1]},
+              op.attributes);
+  return primitive::Reshape(
+      Scatter(Zeros(op, op[0].dtype(), {count}), sources, op[0], Combine::kAdd), sizes);
 }
 
 auto OfSparseSegments(const char* forward) {

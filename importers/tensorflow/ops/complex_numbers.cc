@@ -20,16 +20,17 @@ constexpr const char* kFamilies =
     "Reverse "
     "Select Shape SpaceTo Split Stack StridedSlice TensorArray TensorList TensorStridedSlice";
 constexpr const char* kOps =
-    "Add AddN AddV2 Angle Assert BatchMatMul BatchMatMulV2 BatchMatMulV3 BiasAdd BroadcastTo Cast "
-    "Complex ComplexAbs Conj ConjugateTranspose Const Cumsum DepthToSpace Diag DiagPart Div "
-    "DivNoNan "
-    "DynamicPartition DynamicStitch Einsum EnsureShape Equal Exp ExpandDims FFT FFT2D FFT3D Fill "
-    "IFFT IFFT2D IFFT3D IRFFT IRFFT2D IRFFT3D Imag Inv Log MatMul MatrixBandPart Mean MirrorPad "
-    "Mul "
-    "MulNoNan Neg NotEqual OneHot OnesLike Pack Pad PadV2 Pow PreventGradient Print PrintV2 RFFT "
-    "RFFT2D RFFT3D Rank Real RealDiv Reciprocal Reshape Roll Rsqrt ScatterNd SegmentSum Sign Size "
-    "Slice Snapshot Sqrt Square Squeeze StopGradient Sub Sum TensorScatterAdd TensorScatterSub "
-    "TensorScatterUpdate Tile Transpose Unpack UnsortedSegmentSum Xdivy ZerosLike";
+    "AccumulateNV2 Add AddN AddV2 Angle Assert BatchMatMul BatchMatMulV2 BatchMatMulV3 BiasAdd "
+    "BroadcastTo Cast Complex ComplexAbs Conj ConjugateTranspose Const Cumsum DeepCopy "
+    "DepthToSpace "
+    "Diag DiagPart Div DivNoNan DynamicPartition DynamicStitch Einsum Empty EnsureShape Equal Exp "
+    "ExpandDims FFT FFT2D FFT3D Fill GuaranteeConst IFFT IFFT2D IFFT3D IRFFT IRFFT2D IRFFT3D Imag "
+    "Inv Log MatMul MatrixBandPart Mean MirrorPad Mul MulNoNan Neg NotEqual OneHot OnesLike Pack "
+    "Pad PadV2 ParallelDynamicStitch Pow PreventGradient Print PrintV2 RFFT RFFT2D RFFT3D Rank "
+    "Real "
+    "RealDiv Reciprocal Reshape Roll Rsqrt ScatterNd SegmentSum Sign Size Slice Snapshot Sqrt "
+    "Square Squeeze StopGradient Sub Sum TensorScatterAdd TensorScatterSub TensorScatterUpdate "
+    "Tile Transpose Unpack UnsortedSegmentSum Xdivy ZerosLike";
 
 Value ExpandAngle(const Expansion& op) {
   const auto [real, imaginary] = Complex::From(op[0]);

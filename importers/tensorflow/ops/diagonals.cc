@@ -31,6 +31,15 @@ class Band {
     return {length - std::min<int64_t>(highest_, 0), length + std::max<int64_t>(lowest_, 0)};
   }
 
+  // Only a new matrix may be too small for some of the diagonals.
+  Band& Within(Value matrices) {
+    Fit(matrices);
+    if ((lowest_ != 0 && lowest_ <= -rows_) || (highest_ != 0 && highest_ >= columns_))
+      Fail("invalid-argument", "%s has no diagonals %d to %d", ToString(matrices.type()), lowest_,
+           highest_);
+    return *this;
+  }
+
   Value Take(Value matrices, Value padding) {
     const Dims sizes = Fit(matrices);
     const Value k = highest_ - ExpandDims(Counting(count()), 1);
@@ -58,9 +67,6 @@ class Band {
     Dims sizes = SizesOf(matrices);
     rows_ = sizes[sizes.size() - 2];
     columns_ = sizes.back();
-    if ((lowest_ != 0 && lowest_ <= -rows_) || (highest_ != 0 && highest_ >= columns_))
-      Fail("invalid-argument", "%s has no diagonals %d to %d", ToString(matrices.type()), lowest_,
-           highest_);
     length_ =
         std::min(rows_ + std::min<int64_t>(highest_, 0), columns_ - std::max<int64_t>(lowest_, 0));
     sizes.resize(sizes.size() - 2);
@@ -121,9 +127,11 @@ Value ExpandMatrixDiag(const Expansion& op) {
 }
 
 Value ExpandMatrixDiagPart(const Expansion& op) {
-  return Band(op, 1).Take(op[0], PaddingValue(op, 2));
+  return Band(op, 1).Within(op[0]).Take(op[0], PaddingValue(op, 2));
 }
-Value ExpandMatrixSetDiag(const Expansion& op) { return Band(op, 2).Put(op[0], op[1]); }
+Value ExpandMatrixSetDiag(const Expansion& op) {
+  return Band(op, 2).Within(op[0]).Put(op[0], op[1]);
+}
 
 // The third versions align the diagonals differently unless they are told otherwise.
 auto Third(Value (*expand)(const Expansion&)) {

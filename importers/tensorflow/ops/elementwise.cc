@@ -4,6 +4,7 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/activations.h"
 #include "ops/math.h"
+#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
@@ -35,6 +36,19 @@ Expander Gradient(Value (*function)(Value, Value)) {
   };
 }
 
+// Of a function with a pole. A gradient of zero stays zero even there, so a mask after the function
+// keeps NaN out of what comes before it.
+Expander GradientAtPoles(Value (*function)(Value y, Value dy)) {
+  return [=](const Expansion& op) {
+    const Value dy = OfSizes(op[1], SizesOf(op[0]), "the second operand");
+    const Value dx = function(op[0], dy);
+    return primitive::Reroute(Where(!dy, 0, dx), {dx});
+  };
+}
+
+// TensorFlow multiplies by the mask, so a gradient that is not finite gets past it as NaN.
+Value Masked(Value dy, Value mask) { return Where(mask, dy, dy * 0); }
+
 double LeakySlope(const Expansion& op) { return op.attributes.GetOr("alpha", double{0.2F}); }
 
 Value ExpandCast(const Expansion& op) {
@@ -45,7 +59,7 @@ Value ExpandCast(const Expansion& op) {
 }
 
 Value ExpandPow(const Expansion& op) {
-  if (IsSignedInteger(op[1].dtype())) {
+  if (IsSignedInteger(op[1].dtype()) && ElementCount(SizesOf(op[0])) > 0) {
     primitive::Assert(All(op[1] >= 0), "invalid-argument",
                       "an integer was raised to a negative power");
   }
@@ -199,16 +213,17 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"EluGrad", "T, T -> T",
      Gradient([](Value dy, Value y) { return Where(y < 0, dy * (y + 1), dy); })},
     {"InvGrad ReciprocalGrad", "T, T -> T",
-     Gradient([](Value y, Value dy) { return -dy * y * y; })},
+     GradientAtPoles([](Value y, Value dy) { return -dy * y * y; })},
     {"LeakyReluGrad", "T, T -> T",
      [](const Expansion& op) {
        const Value x = OfSizes(op[1], SizesOf(op[0]), "the second operand");
        return Where(x > 0, op[0], op[0] * LeakySlope(op));
      }},
     {"Relu6Grad", "T, T -> T",
-     Gradient([](Value dy, Value x) { return Where((x > 0) & (x < 6), dy, 0); })},
-    {"ReluGrad", "T, T -> T", Gradient([](Value dy, Value x) { return Where(x > 0, dy, 0); })},
-    {"RsqrtGrad", "T, T -> T", Gradient([](Value y, Value dy) { return -0.5 * dy * y * y * y; })},
+     Gradient([](Value dy, Value x) { return Masked(dy, (x > 0) & (x < 6)); })},
+    {"ReluGrad", "T, T -> T", Gradient([](Value dy, Value x) { return Masked(dy, x > 0); })},
+    {"RsqrtGrad", "T, T -> T",
+     GradientAtPoles([](Value y, Value dy) { return -0.5 * dy * y * y * y; })},
     {"SeluGrad", "T, T -> T", Gradient([](Value dy, Value y) {
        return dy * Where(y < 0, y + kSeluScaleTimesAlpha, kSeluScale);
      })},
@@ -216,7 +231,7 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"SoftplusGrad", "T, T -> T", Gradient([](Value dy, Value x) { return dy * Sigmoid(x); })},
     {"SoftsignGrad", "T, T -> T",
      Gradient([](Value dy, Value x) { return dy / Square(1 + Abs(x)); })},
-    {"SqrtGrad", "T, T -> T", Gradient([](Value y, Value dy) { return 0.5 * dy / y; })},
+    {"SqrtGrad", "T, T -> T", GradientAtPoles([](Value y, Value dy) { return 0.5 * dy / y; })},
     {"TanhGrad", "T, T -> T", Gradient([](Value y, Value dy) { return dy * (1 - (y * y)); })},
 });
 

@@ -205,6 +205,13 @@ Value ReadItems(const List& list, Value indices, const Shape& shape) {
   return Fetch(list, indices, shape);
 }
 
+Value ReadItemsOrZeros(const List& list, Value indices, const Shape& shape) {
+  const Value items = Fetch(list, indices, shape);
+  Dims sizes = SizesOf(indices);
+  sizes.resize(items.rank(), 1);
+  return Where(primitive::Reshape(indices < list.length, sizes), items, 0);
+}
+
 List WriteItems(List list, Value indices, Value items, Combine combine) {
   RequireItemType(list, items);
   RequireMinimumRank(items.type(), indices.rank(), "the elements");

@@ -19,6 +19,8 @@ List ListOfRows(Value rows);
 
 // `indices` is a scalar, for one element, or a vector. `shape` is what the op knows of an element.
 Value ReadItems(const List& list, Value indices, const Shape& shape);
+// The same, but what lies beyond the end is zeros.
+Value ReadItemsOrZeros(const List& list, Value indices, const Shape& shape);
 List WriteItems(List list, Value indices, Value items, Combine combine = Combine::kReplace);
 Value AllItems(const List& list, const Shape& shape);
 // The elements joined along their first axis, and how long each is along it.

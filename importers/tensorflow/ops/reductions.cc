@@ -31,7 +31,8 @@ Expander Reduction(Value (*reduce)(Value, const Axes&, KeepDims, Location)) {
 }
 
 Value EuclideanNorm(Value x, const Axes& axes, KeepDims keep, Location) {
-  return Sqrt(Sum(Square(x), axes, keep));
+  const Value squares = Sum(Square(x), axes, keep);
+  return IsInteger(x.dtype()) ? Cast(Sqrt(Cast(squares, kF64)), x.dtype()) : Sqrt(squares);
 }
 
 Expander Position(Value (*find)(Value, int64_t, Location)) {

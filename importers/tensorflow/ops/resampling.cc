@@ -76,7 +76,8 @@ Value Resized(const Expansion& op,
 }
 
 float Ratio(const Expansion& op, int64_t extent, int64_t size) {
-  const int64_t less = op.attributes.GetOr("align_corners", false) && size > 1 ? 1 : 0;
+  const int64_t less =
+      op.attributes.GetOr("align_corners", false) && extent > 1 && size > 1 ? 1 : 0;
   return static_cast<float>(extent - less) / static_cast<float>(size - less);
 }
 

@@ -29,7 +29,11 @@ Values ExpandEarlyArray(const Expansion& op) {
 
 template <int kIndexRank>
 Value ExpandRead(const Expansion& op) {
-  return ReadItems(List::From(op[0]), OfRank(op[1], kIndexRank, "the index"), DeclaredShape(op));
+  const List list = List::From(op[0]);
+  // An array of gradients grows with its own writes, and so may be shorter than its original.
+  const bool may_be_short = list.is_growable && op.attributes.Has("accumulates");
+  return (may_be_short ? ReadItemsOrZeros : ReadItems)(list, OfRank(op[1], kIndexRank, "the index"),
+                                                       DeclaredShape(op));
 }
 
 Values ExpandConcat(const Expansion& op) {
