@@ -1,0 +1,1 @@
+"""Holds `sluice run` against TensorFlow on random graphs. docs/testing.md describes it."""

@@ -1,0 +1,109 @@
+"""Holds `sluice run` against TensorFlow on random graphs, and shrinks those that fail."""
+
+import argparse
+import collections
+import multiprocessing
+import os
+import pathlib
+import re
+import tempfile
+from multiprocessing.connection import Connection
+
+# TensorFlow reads these as it is imported. oneDNN's kernels differ from its own in corners.
+os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
+
+import numpy as np  # noqa: E402
+import tensorflow.compat.v1 as tf  # noqa: E402
+
+from .comparing import ROOT, Judge, Verdict, documented_ops  # noqa: E402
+from .drawing import Draw  # noqa: E402
+from .program import Program, Rejected  # noqa: E402
+from .recipes import RECIPES  # noqa: E402
+from .shrinking import shrink  # noqa: E402
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python3 -m tools.random_tensorflow", description=__doc__)
+    parser.add_argument("--sluice", type=pathlib.Path, default=ROOT / "bazel-bin/tools/sluice")
+    parser.add_argument("--engine", choices=["compiled", "reference"], default="compiled")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--graphs", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=8, help="the most that a graph has")
+    parser.add_argument("--recipes", default="", help="a pattern for their names, as in `images.`")
+    parser.add_argument("--failures", type=pathlib.Path, required=True,
+                        help="gets a folder for each, with its graph, feeds and answers")
+    return parser.parse_args()
+
+
+def try_seed(seed: int, options: argparse.Namespace, scratch: pathlib.Path) -> Verdict:
+    judge = Judge([str(options.sluice.resolve()), "run", f"--engine={options.engine}"])
+    recipes = {name: recipe for name, recipe in RECIPES.items() if re.search(options.recipes, name)}
+    draw = Draw(seed, recipes)
+    program = draw.program(draw.between((options.steps + 2) // 3, options.steps))
+    verdict = judge(program, scratch)
+    if not verdict.fault:
+        return verdict
+
+    def fails(candidate: Program) -> bool:
+        try:
+            return bool(judge(candidate, scratch).fault)
+        except Rejected:
+            return False
+
+    small = shrink(program, fails, recipes)
+    fault = judge(small, options.failures / str(seed)).fault or verdict.fault
+    print(f"seed {seed}, control flow v{1 + small.control_flow_v2}: {fault}\n{small}\n", flush=True)
+    return verdict
+
+
+def try_seeds(seeds: range, options: argparse.Namespace, scratch: pathlib.Path,
+              verdicts: Connection) -> None:
+    np.seterr(all="ignore")
+    tf.logging.set_verbosity(tf.logging.FATAL)
+    for seed in seeds:
+        try:
+            verdicts.send(try_seed(seed, options, scratch))
+        except Rejected:
+            verdicts.send(None)
+
+
+def collect_verdicts(options: argparse.Namespace, scratch: pathlib.Path) -> list[Verdict | None]:
+    """Some of TensorFlow's kernels abort, so the work is done in a fork that can be replaced."""
+    verdicts: list[Verdict | None] = []
+    while len(verdicts) < options.graphs:
+        seeds = range(options.first_seed, options.first_seed + options.graphs)[len(verdicts):]
+        receiver, sender = multiprocessing.Pipe(duplex=False)
+        worker = multiprocessing.get_context("fork").Process(
+            target=try_seeds, args=(seeds, options, scratch, sender))
+        worker.start()
+        sender.close()
+        try:
+            while True:
+                verdicts.append(receiver.recv())
+        except EOFError:
+            worker.join()
+        if worker.exitcode and worker.exitcode > 0:
+            raise SystemExit(f"the generator failed at seed {options.first_seed + len(verdicts)}")
+        if worker.exitcode:
+            verdicts.append(None)
+    return verdicts
+
+
+def main() -> int:
+    options = parse_options()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.setdefault("SLUICE_CACHE_DIR", f"{scratch}/kernels")
+        verdicts = [each for each in collect_verdicts(options, pathlib.Path(scratch)) if each]
+    faults = sum(bool(verdict.fault) for verdict in verdicts)
+    ops = collections.Counter(op for verdict in verdicts for op in verdict.ops)
+    documented = documented_ops()
+    print("Never drawn:", *sorted(documented - set(ops)))
+    print(f"{len(verdicts)} graphs with {len(documented & set(ops))} of the {len(documented)} ops: "
+          f"{faults} failed. {options.graphs - len(verdicts)} more were set aside. "
+          f"Of {sum(verdict.elements for verdict in verdicts)} elements, rounding left "
+          f"{sum(verdict.unjudged for verdict in verdicts)} unjudged.")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
