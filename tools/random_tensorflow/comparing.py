@@ -21,7 +21,7 @@ class Verdict:
     fault: str = ""
     ops: set[str] = dataclasses.field(default_factory=set)
     elements: int = 0
-    # Those that differ, where rounding alone changes TensorFlow's own answer by a tenth or more.
+    # Those that differ, where rounding alone leaves no digit of TensorFlow's own answer.
     unjudged: int = 0
 
 
@@ -89,9 +89,10 @@ def _compare(program: Program, results: list[Array], expected: list[Array],
         distance = _distance(actual, wanted)
         # A sample of this size seldom reaches less than half as far as the errors can.
         tolerance = 2 * np.max([_distance(other, wanted) for other in others], axis=0)
-        is_vague = tolerance >= 0.1 * np.maximum(1, np.abs(wanted.astype("complex128")))
-        verdict.unjudged += int(np.sum((distance > 0) & (is_vague | np.isinf(tolerance))))
-        wrong = np.flatnonzero(distance > tolerance)
+        # Where TensorFlow's answer has no digit left, as near a pole, any other is as good.
+        is_void = np.isinf(tolerance) | (tolerance > np.maximum(1, np.abs(wanted.astype(complex))))
+        verdict.unjudged += int(np.sum((distance > 0) & is_void))
+        wrong = np.flatnonzero((distance > tolerance) & ~is_void)
         if wrong.size:
             at = wrong[0]
             verdict.fault = (f"element {at} of result {index} is {actual.flat[at]}, not "

@@ -105,7 +105,8 @@ def patches(d: Draw) -> Step:
     # TensorFlow's fused ops give what their parts do only with equal strides within the window.
     strides = (strides_for(d, axes) if not name.startswith("Fused")
                else per_axis(d, axes, [d.between(1, min(window[1:3]))]))
-    common = padding(d, x, dilated(window, rates), strides, explicit=False) | {"strides": strides}
+    common = padding(d, x, dilated(window, rates), strides, explicit=False)
+    common.update(strides=strides)
     if name == "ExtractImagePatches":
         return op(d, name, x, ksizes=window, rates=rates, **common)
     if name == "ExtractVolumePatches":
