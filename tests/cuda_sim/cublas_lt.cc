@@ -134,7 +134,10 @@ struct Matmul {
                     : !single || product.scale != CUDA_R_32F) {
       Fail(CUDA_ERROR_NOT_SUPPORTED, "the compute type or scale type does not match the data type");
     }
-    if (product.epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS) NotSimulated("epilogue", product.epilogue);
+    if (product.epilogue != CUBLASLT_EPILOGUE_DEFAULT &&
+        (product.epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS)) {
+      NotSimulated("epilogue", product.epilogue);
+    }
     bias = {"the bias", product.bias, d.element_size, {{has_bias() ? m : 0, 1}}};
   }
 
