@@ -8,8 +8,7 @@
 #include "tests/cuda_sim/dense.h"
 #include "tests/cuda_sim/device.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 struct Product {
@@ -126,7 +125,7 @@ struct Matmul {
       Require(layout.batch == of[3].batch, "the batch counts do not match");
       if (layout.type != of[3].type) Fail(CUDA_ERROR_NOT_SUPPORTED, "the data types do not match");
     }
-    Require(d.Bytes() >= uint64_t(d.Count() * d.element_size), "the matrices of D overlap");
+    Require(!d.OverlapsItself(), "the matrices of D overlap");
     bool single = product.compute == CUBLAS_COMPUTE_32F ||
                   product.compute == CUBLAS_COMPUTE_32F_PEDANTIC ||
                   (product.compute == CUBLAS_COMPUTE_32F_FAST_TF32 && d.element_size == 4);
@@ -142,7 +141,7 @@ struct Matmul {
   }
 
   bool is_double() const { return d.element_size == 8; }
-  bool has_bias() const { return product.epilogue & CUBLASLT_EPILOGUE_BIAS; }
+  bool has_bias() const { return (product.epilogue & CUBLASLT_EPILOGUE_BIAS) != 0; }
 
   template <typename T>
   void Run(const Memory& memory) const {
@@ -159,7 +158,7 @@ struct Matmul {
     }
     std::vector<T> added = beta != 0 ? c.Read<T>(memory) : std::vector<T>();
     std::vector<T> biases = bias.Read<T>(memory);
-    bool relu = product.epilogue & CUBLASLT_EPILOGUE_RELU;
+    bool relu = (product.epilogue & CUBLASLT_EPILOGUE_RELU) != 0;
     for (size_t first = 0; first < result.size(); first += m) {
       for (int64_t row = 0; row < m; ++row) {
         T value = T(alpha) * result[first + row];
@@ -179,6 +178,9 @@ struct Matmul {
 };
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 const char* cublasLtGetStatusName(cublasStatus_t status) {
   switch (status) {
@@ -342,3 +344,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
     device.counters.library_calls += device.Submit(stream, {"cublasLtMatmul", run});
   }));
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

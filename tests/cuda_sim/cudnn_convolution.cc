@@ -7,9 +7,7 @@
 #include "tests/cuda_sim/convolution.h"
 #include "tests/cuda_sim/cudnn_descriptors.h"
 
-using namespace cuda_sim;
-using namespace cuda_sim::cudnn;
-
+namespace cuda_sim::cudnn {
 namespace {
 
 // In each direction algorithm 1 is the best, and needs a workspace. Algorithm 0 needs none.
@@ -177,8 +175,7 @@ cudnnStatus_t Submit(const char* name, cudnnHandle_t handle, Descriptors descrip
 
     const Memory& memory = device.memory;
     const Array& result = problem.result();
-    Require(result.Bytes() >= uint64_t(result.Count() * result.element_size), "the strides of ",
-            result.name, " make its elements overlap");
+    Require(!result.OverlapsItself(), "the strides of ", result.name, " make its elements overlap");
     for (const Array* array : {&problem.x, &problem.w, &problem.y}) {
       array->Check(memory, 1);
       Require(array == &result || !result.Overlaps(*array), result.name, " overlaps ", array->name);
@@ -198,6 +195,9 @@ cudnnStatus_t Submit(const char* name, cudnnHandle_t handle, Descriptors descrip
 }
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(
     cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
@@ -305,3 +305,8 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
                  workspace_size},
                 fuse);
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim::cudnn

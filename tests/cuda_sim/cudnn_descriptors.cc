@@ -30,11 +30,6 @@ cudnnStatus_t Status(CUresult result) {
   }
 }
 
-}  // namespace cuda_sim::cudnn
-
-using namespace cuda_sim;
-using namespace cuda_sim::cudnn;
-
 namespace {
 
 template <typename Body>
@@ -52,7 +47,7 @@ Array ChannelsLast(cudnnDataType_t type, int rank, const int* sizes, const int* 
   Require(rank >= 3 && rank <= CUDNN_DIM_MAX, "a descriptor cannot have ", rank, " axes");
   for (int i = 0; i < rank; ++i) {
     Require(sizes[i] > 0, "axis ", i, " has size ", sizes[i]);
-    Require(!strides || strides[i] > 0, "axis ", i, " has a stride that is not positive");
+    Require(strides == nullptr || strides[i] > 0, "axis ", i, " has a stride that is not positive");
     array.axes.push_back({sizes[i], strides ? strides[i] : 0});
   }
   std::rotate(array.axes.begin() + 1, array.axes.begin() + 2, array.axes.end());
@@ -60,6 +55,9 @@ Array ChannelsLast(cudnnDataType_t type, int rank, const int* sizes, const int* 
 }
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 size_t cudnnGetVersion() { return CUDNN_VERSION; }
 
@@ -107,7 +105,7 @@ cudnnStatus_t cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensor) {
 cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensor, cudnnDataType_t type,
                                          int rank, const int* sizes, const int* strides) {
   return OnHost(__func__, [&] {
-    Require(strides, "the strides are a null pointer");
+    Require(strides != nullptr, "the strides are a null pointer");
     tensors[tensor] = ChannelsLast(type, rank, sizes, strides);
   });
 }
@@ -190,3 +188,8 @@ cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activatio
                                            double /*ceiling*/) {
   return OnHost(__func__, [&] { activations[activation] = {mode, nan == CUDNN_PROPAGATE_NAN}; });
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim::cudnn

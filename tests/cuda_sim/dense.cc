@@ -100,7 +100,7 @@ void Array::Check(const Memory& memory, uint64_t alignment) const {
 
 bool Array::Overlaps(const Array& other) const {
   auto solid = [](const Array& array) {
-    return array.Bytes() > 0 && array.Bytes() <= uint64_t(array.Count() * array.element_size);
+    return array.Bytes() > 0 && array.Bytes() <= array.PackedBytes();
   };
   return solid(*this) && solid(other) && address < other.address + other.Bytes() &&
          other.address < address + Bytes();
@@ -148,7 +148,7 @@ void RoundToTf32(std::vector<float>& values) {
 }
 
 double ReadScale(const void* pointer, bool is_double, const char* name) {
-  Require(pointer, name, " is a null pointer");
+  Require(pointer != nullptr, name, " is a null pointer");
   Require(!Memory::IsDeviceAddress(AddressOf(pointer)), name,
           " is a device pointer used as a host pointer");
   return is_double ? *static_cast<const double*>(pointer) : *static_cast<const float*>(pointer);

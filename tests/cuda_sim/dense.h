@@ -19,6 +19,9 @@ struct Array {
   // From the first element to the end of the last.
   uint64_t Bytes() const;
   int64_t Count() const;
+  uint64_t PackedBytes() const { return Count() * element_size; }
+  // Whether it has too little room for each element to have a place of its own.
+  bool OverlapsItself() const { return Bytes() < PackedBytes(); }
   // Fails unless it is in bounds of live memory and aligned.
   void Check(const Memory& memory, uint64_t alignment) const;
   // Whether the two have a byte in common. Arrays with gaps may interleave, and are let through.

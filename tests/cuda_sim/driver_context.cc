@@ -6,8 +6,7 @@
 
 #include "tests/cuda_sim/device.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 void RequireDevice(const Device& device, CUdevice ordinal) {
@@ -65,6 +64,9 @@ CUresult Describe(CUresult code, const char* Description::* part, const char** o
 }
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
   return Describe(error, &Description::name, name);
@@ -165,10 +167,15 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   });
 }
 
-extern "C" void CudaSimReadCounters(Counters* counters) {
+void CudaSimReadCounters(Counters* counters) {
   CallWithoutContext(__func__, [&](Device& device) {
     *counters = device.counters;
     counters->live_allocations = device.memory.live_allocations();
     counters->live_device_bytes = device.memory.live_device_bytes();
   });
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

@@ -6,8 +6,7 @@
 
 #include "tests/cuda_sim/device.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 const Allocation& Allocate(Device& device, MemoryKind kind, size_t size) {
@@ -38,7 +37,7 @@ const Allocation& CheckRange(Device& device, uint64_t address, size_t size, cons
 
 bool IsPinned(Device& device, CUstream stream, const void* host, size_t size, const char* what) {
   uint64_t address = AddressOf(host);
-  Require(host, what, " is a null pointer");
+  Require(host != nullptr, what, " is a null pointer");
   Require(!Memory::IsDeviceAddress(address), what, " is a device pointer used as a host pointer");
   if (device.memory.Find(address)) {
     CheckRange(device, address, size, what);
@@ -58,6 +57,9 @@ void SubmitCopy(Device& device, CUstream stream, uint64_t to, uint64_t from, siz
 }
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   return Call(__func__, [&](Device& device) {
@@ -140,3 +142,8 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
                            }});
   });
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

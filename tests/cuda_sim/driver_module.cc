@@ -10,8 +10,7 @@
 #include "tests/cuda_sim/ptx/kernel.h"
 #include "tests/cuda_sim/ptx/syntax.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 constexpr uint64_t kMaxParameterBytes = 4096;
@@ -90,7 +89,7 @@ void CheckLaunch(const ptx::Kernel& kernel, const ptx::Launch& launch) {
   auto within = [](const ptx::Dim3& dims, const ptx::Dim3& limits) {
     return Count(dims) > 0 && std::ranges::equal(dims, limits, std::less_equal());
   };
-  auto reject = [&](auto... parts) {
+  auto reject = [&](const auto&... parts) {
     Fail(CUDA_ERROR_INVALID_VALUE, "`", kernel.name, "`: ", parts...);
   };
   if (!within(launch.grid, kMaxGrid)) {
@@ -113,11 +112,14 @@ void CheckLaunch(const ptx::Kernel& kernel, const ptx::Launch& launch) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned option_count,
                             CUjit_option* options, void** values) {
   return Call(__func__, [&](Device& device) {
     device.RequireNoCapture("loading a module");
-    Require(image, "the image is a null pointer");
+    Require(image != nullptr, "the image is a null pointer");
     try {
       *module = modules.Add(Load(device, static_cast<const char*>(image)));
       WriteErrorLog({options, option_count}, values, "");
@@ -168,3 +170,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     device.counters.kernel_launches += device.Submit(stream, {"kernel `" + kernel.name + "`", run});
   });
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

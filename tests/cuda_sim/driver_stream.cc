@@ -9,8 +9,7 @@
 
 #include "tests/cuda_sim/device.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 struct Event {
@@ -61,6 +60,9 @@ void Synchronize(Device& device, CUstream handle) {
 }
 
 }  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return Call(__func__, [&](Device& device) {
@@ -214,3 +216,8 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 CUresult cuGraphDestroy(CUgraph graph) {
   return Call(__func__, [&](Device& device) { device.graphs.Remove(graph); });
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

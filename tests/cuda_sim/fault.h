@@ -30,13 +30,13 @@ std::string Join(const Parts&... parts) {
 }
 
 template <typename... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void Fail(CUresult code, Parts... parts) {
+[[noreturn, gnu::cold, gnu::noinline]] void Fail(CUresult code, const Parts&... parts) {
   throw Fault(code, Join(parts...));
 }
 
 // Fails with CUDA_ERROR_INVALID_VALUE unless `holds`.
 template <typename... Parts>
-void Require(bool holds, Parts... parts) {
+void Require(bool holds, const Parts&... parts) {
   if (!holds) Fail(CUDA_ERROR_INVALID_VALUE, parts...);
 }
 

@@ -37,7 +37,7 @@ const Allocation& Memory::Allocate(MemoryKind kind, uint64_t size) {
   } else {
     allocation.history = static_cast<uint32_t*>(Map(size + 4));
     allocation.address = next_address_ + kPromisedAlignment;
-    next_address_ += (size / kGap + 3) * kGap;
+    next_address_ += ((size / kGap) + 3) * kGap;
   }
   if (kind != MemoryKind::kModule) ++live_allocations_;
   if (kind == MemoryKind::kDevice) live_device_bytes_ += size;

@@ -17,8 +17,7 @@
 #include "tests/cuda_sim/dense.h"
 #include "tests/cuda_sim/device.h"
 
-using namespace cuda_sim;
-
+namespace cuda_sim {
 namespace {
 
 constexpr std::string_view kIdPrefix = "/cuda-sim-";
@@ -115,6 +114,9 @@ ncclResult_t Status(CUresult result) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
 const char* ncclGetErrorString(ncclResult_t result) {
   if (result == ncclSuccess) return "no error";
   return result == ncclInvalidArgument ? "invalid argument" : "unhandled cuda error";
@@ -171,3 +173,8 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     device.counters.library_calls += device.Submit(stream, {"ncclAllReduce", run});
   }));
 }
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+}  // namespace cuda_sim

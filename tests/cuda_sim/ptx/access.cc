@@ -91,7 +91,7 @@ class Accessor {
         *entry = mine;
         continue;
       }
-      bool wrote = *entry & kWrote;
+      bool wrote = (*entry & kWrote) != 0;
       bool concurrent = other != stamp && (other >= stamps_.phase || other < stamps_.block);
       if ((*entry & bytes) && (Writes || wrote) && (concurrent || instruction_.noncoherent)) {
         // Threads may all store the same value, as to a flag.
@@ -149,7 +149,7 @@ void LoadParameter(const Instruction& instruction, Warp& warp) {
   if (!Region{0, parameters.size()}.Holds(offset, instruction.count * sizeof(T))) {
     Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a load is out of bounds of the parameters");
   }
-  for (int i = 0; i < instruction.count; ++i) {
+  for (size_t i = 0; i < instruction.count; ++i) {
     R value = int64_t(reinterpret_cast<const T*>(&parameters[offset])[i]);
     R* lanes = LanesOf<R>(warp, instruction.slots[i]);
     if (warp.active == kAllLanes) {
@@ -278,7 +278,8 @@ void DecodeAtomic(Decoder& decoder, bool returns) {
   if (!update.run) decoder.Reject();
   TakeOrdering(decoder);
   bool wide = type.bits == 64;
-  std::span<const Operand> operands = decoder.Operands(update.arity + returns).subspan(returns);
+  size_t results = returns ? 1 : 0;
+  std::span<const Operand> operands = decoder.Operands(update.arity + results).subspan(results);
   Address address(decoder, operands[0]);
   std::vector<Register> values = {decoder.Temporary(wide)};
   for (const Operand& operand : operands.subspan(1)) values.push_back(decoder.Value(operand, wide));

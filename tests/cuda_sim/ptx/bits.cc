@@ -20,8 +20,9 @@ void DecodeMove(Decoder& decoder) {
   if (part_bits != 16 && (part_bits != 32 || !wide)) decoder.Reject();
   if (from.list.empty()) {
     Register whole = decoder.Value(from, wide);
-    Operation part = wide ? Lanewise([](uint64_t a, uint32_t n) { return uint32_t(a >> n); })
-                          : Lanewise([](uint32_t a, uint32_t n) { return a >> n; });
+    Operation part =
+        wide ? Lanewise([](uint64_t a, uint32_t n) { return static_cast<uint32_t>(a >> n); })
+             : Lanewise([](uint32_t a, uint32_t n) { return a >> n; });
     for (size_t i = 0; i < parts; ++i) {
       decoder.Apply(part, decoder.Destination(to.list[i], false),
                     {whole, decoder.Constant(i * part_bits)});

@@ -165,7 +165,7 @@ void Decoder::DecodeCall() {
   if (callee == source_.functions.end()) {
     Reject(Join("names `", rest[0].name, "`, which is not defined"));
   }
-  if (std::ranges::count(frames_, &*callee, &Frame::function)) Reject("is recursive");
+  if (std::ranges::count(frames_, &*callee, &Frame::function) > 0) Reject("is recursive");
 
   Scope parameters;
   auto bind = [&](std::span<const Variable> formal, std::span<const Operand> actual) {

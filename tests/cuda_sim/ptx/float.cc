@@ -22,8 +22,8 @@ constexpr Wide<T> kSmallestNormal = sizeof(T) == 2 ? 0x1p-14F : std::numeric_lim
 // Negative zero is the smaller zero.
 template <typename T, bool Largest, bool KeepsNan>
 T Extreme(T a, T b) {
-  if (a != a) return KeepsNan ? a : b;
-  if (b != b) return KeepsNan ? b : a;
+  if (std::isnan(Wide<T>(a))) return KeepsNan ? a : b;
+  if (std::isnan(Wide<T>(b))) return KeepsNan ? b : a;
   if (a == b) return FromBits<T>(Largest ? ToBits(a) & ToBits(b) : ToBits(a) | ToBits(b));
   return (a > b) == Largest ? a : b;
 }
@@ -159,7 +159,7 @@ void DecodeFloat(Decoder& decoder, Type type) {
   if (flush) afterwards.push_back(FlushToZero(type));
   if (decoder.Take("sat")) afterwards.push_back(Saturate(type));
   if (type.bits == 16 && decoder.Take("relu")) {
-    afterwards.push_back(Lanewise([](Half a) { return a < 0 ? Half(0) : a; }));
+    afterwards.push_back(Lanewise([](Half a) { return a < 0 ? Half{0} : a; }));
   }
 
   std::span<const Operand> operands = decoder.Operands(operation.arity + 1);

@@ -19,7 +19,7 @@ struct Case {
 class PtxTest : public DeviceTest {
  protected:
   void Check(const std::vector<Case>& cases) {
-    CUdeviceptr results = Allocate(33 * 8);
+    CUdeviceptr results = Allocate(33 * sizeof(uint64_t));
     for (const auto& [code, expected] : cases) {
       SCOPED_TRACE(code);
       ASSERT_EQ(Load(Kernel("mov.b32 %r0, 0; mov.b64 %d0, 0;\n" + std::string(code) + R"(
