@@ -6,8 +6,12 @@
 
 namespace sluice {
 
-Compilation::Compilation(const Specialization& graph, cpu::Target target, int threads)
-    : target_(std::move(target)), threads_(threads), pool_(llvm::hardware_concurrency(threads)) {
+Compilation::Compilation(const Specialization& graph, cpu::Target target, int threads,
+                         Device device)
+    : target_(std::move(target)),
+      threads_(threads),
+      device_(device),
+      pool_(llvm::hardware_concurrency(threads)) {
   if (threads > 1) context_.setThreadPool(pool_);
   module_ = ir::Import(context_, graph);
 }
@@ -15,7 +19,8 @@ Compilation::Compilation(const Specialization& graph, cpu::Target target, int th
 bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   if (stages_done_ == 0) weights.DropUnused();
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
-    for (const mlir::func::FuncOp function : functions()) stage.run(function, target_, weights);
+    for (const mlir::func::FuncOp function : functions())
+      stage.run(function, {device_, target_, weights});
     if (mlir::failed(mlir::verify(*module_)))
       Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
     ++stages_done_;

@@ -6,6 +6,7 @@
 #include "compiler/cpu/backend.h"
 #include "compiler/passes/weight_cache.h"
 #include "compiler/specialization.h"
+#include "core/device.h"
 #include "llvm/Support/ThreadPool.h"
 
 namespace sluice {
@@ -14,7 +15,8 @@ namespace sluice {
 class Compilation {
  public:
   // `threads` will run the program, and may compile it.
-  Compilation(const Specialization& graph, cpu::Target target, int threads);
+  Compilation(const Specialization& graph, cpu::Target target, int threads,
+              Device device = Device::kCpu);
 
   // Runs the stages that are left. Returns whether it stopped early, after the one called `last`.
   bool RunPasses(WeightCache& weights, std::string_view last = "");
@@ -28,6 +30,7 @@ class Compilation {
  private:
   cpu::Target target_;
   int threads_;
+  Device device_;
   llvm::DefaultThreadPool pool_;
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;

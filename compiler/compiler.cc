@@ -1,6 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "compiler/compilation.h"
+#include "compiler/cuda/backend.h"
 #include "compiler/stages.h"
 
 namespace sluice {
@@ -25,22 +26,28 @@ Compiler::Compiler() : weights_(std::make_shared<WeightCache>()) {}
 
 Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
   cpu::Target::Named(options.cpu).RequireRunnable();
-  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
   compilation.RunPasses(*weights_);
   Program program = SignatureOf(graph);
   const size_t inputs = program.feeds.size() + program.variables.size();
   const size_t first_derived = inputs + program.fetches.size();
   llvm::SmallVector<mlir::func::FuncOp> functions = compilation.functions();
+  const auto generate = [&](mlir::func::FuncOp function) {
+    if (options.device == Device::kCpu)
+      return compilation.GenerateCode(function, options.profile).Load();
+    return cuda::Backend(function,
+                         {program.feeds.size(), function == functions[0], options.allows_tf32})
+        .Translate();
+  };
   if (functions.size() > 1) {
     for (const mlir::Value derived : functions[0].getArguments().drop_front(inputs)) {
       program.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
     }
-    Segment& derivation =
-        program.derivation.emplace(compilation.GenerateCode(functions[1], options.profile).Load());
+    Segment& derivation = program.derivation.emplace(generate(functions[1]));
     AddSlots(derivation.inputs, 0, inputs);
     AddSlots(derivation.outputs, first_derived, program.derived.size());
   }
-  Segment run = compilation.GenerateCode(functions[0], options.profile).Load();
+  Segment run = generate(functions[0]);
   AddSlots(run.inputs, 0, inputs);
   AddSlots(run.inputs, first_derived, program.derived.size());
   AddSlots(run.outputs, inputs, program.fetches.size());
@@ -54,12 +61,13 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
     Fail("invalid-argument", "there is no stage `%s`; there are %s", stage,
          llvm::join(StageNames(), ", "));
   }
-  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
   if (compilation.RunPasses(*weights_, stage)) return compilation.PrintIr();
+  const auto format = std::ranges::find(kCodeStages, stage, &CodeStage::name)->format;
   std::string text;
   for (const mlir::func::FuncOp function : compilation.functions()) {
-    text += compilation.GenerateCode(function).Print(
-        std::ranges::find(kCodeStages, stage, &CodeStage::name)->format);
+    text += options.device == Device::kCpu ? compilation.GenerateCode(function).Print(format)
+                                           : cuda::Backend(function, {}).Print(format);
   }
   return text;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/specialization.h"
+#include "core/device.h"
 #include "core/program.h"
 
 namespace sluice {
@@ -18,6 +19,8 @@ struct CompileOptions {
   std::string cpu;       // An LLVM processor name; this machine's if empty.
   int threads = 1;       // How many will run the program, and may compile it.
   bool profile = false;  // Report the end of each launch to the host.
+  Device device = Device::kCpu;
+  bool allows_tf32 = false;
 };
 
 // The programs of one compiler share their packed weights. Safe to call from several threads.

@@ -1,26 +1,36 @@
 #include "compiler/stages.h"
 
 #include "compiler/cpu/lower.h"
+#include "compiler/cuda/lower.h"
 #include "compiler/passes/passes.h"
 
 namespace sluice {
 namespace {
 
+void Lower(mlir::func::FuncOp function, const StageContext& context) {
+  context.device == Device::kCuda ? cuda::LowerForCuda(function)
+                                  : cpu::LowerForCpu(function, context.cpu);
+}
+
 constexpr auto kPassStages = std::to_array<Stage>({
-    {"primitives", [](auto, auto&, auto&) {}},
-    {"simplified", [](auto function, auto&, auto&) { ir::Simplify(function); }},
-    {"lowered", [](auto function, auto& target, auto&) { cpu::LowerForCpu(function, target); }},
-    {"folded", [](auto function, auto&, auto& weights) { ir::FoldWeights(function, weights); }},
-    {"hoisted", [](auto function, auto&, auto&) { ir::HoistInvariants(function); }},
-    {"separated", [](auto function, auto&, auto&) { ir::SeparateDerived(function); }},
-    {"fused", [](auto function, auto&, auto&) { ir::Fuse(function); }},
+    {"primitives", [](auto, auto&) {}},
+    {"simplified", [](auto function, auto&) { ir::Simplify(function); }},
+    {"lowered", Lower},
+    {"folded", [](auto function, auto& context) { ir::FoldWeights(function, context.weights); }},
+    {"hoisted", [](auto function, auto&) { ir::HoistInvariants(function); }},
+    {"separated", [](auto function, auto&) { ir::SeparateDerived(function); }},
+    {"fused", [](auto function, auto&) { ir::Fuse(function); }},
     {"merged",
-     [](auto function, auto&, auto&) {
+     [](auto function, auto&) {
        ir::CopyForHandovers(function);
        ir::MergeMaps(function);
      }},
-    {"ordered", [](auto function, auto&, auto&) { ir::WriteInPlace(function); }},
-    {"planned", [](auto function, auto&, auto&) { ir::PlanMemory(function); }},
+    {"ordered", [](auto function, auto&) { ir::WriteInPlace(function); }},
+    {"planned",
+     [](auto function, auto& context) {
+       ir::PlanMemory(function,
+                      context.device == Device::kCuda ? cuda::kMemoryPolicy : ir::MemoryPolicy());
+     }},
 });
 
 }  // namespace

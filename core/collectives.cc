@@ -145,6 +145,11 @@ void Sum(std::string_view what, DType dtype, int64_t count, const void* own, voi
   }
 }
 
+void AgreeOnSum(std::string_view what, DType dtype, int64_t count) {
+  if (ThisReplica().count > 1)
+    Job::Get().Together(Intent(kSum, what, dtype, count), [](const OpenMpi&) {});
+}
+
 void Broadcast(std::string_view what, std::span<std::byte> bytes, int root) {
   if (ThisReplica().count == 1) return;
   Job::Get().Together(Intent(kBroadcast, what, kU8, std::ssize(bytes)),

@@ -20,6 +20,9 @@ namespace sluice::collective {
 // this call from others, in words for a message.
 void Sum(std::string_view what, DType dtype, int64_t count, const void* own, void* sum);
 
+// The same meeting, for replicas that then form the sum by other means.
+void AgreeOnSum(std::string_view what, DType dtype, int64_t count);
+
 // Overwrites `bytes` with those of the replica of rank `root`.
 void Broadcast(std::string_view what, std::span<std::byte> bytes, int root);
 

@@ -16,6 +16,11 @@
 
 namespace sluice {
 
+namespace cuda {
+class Executable;
+struct Schedule;
+}  // namespace cuda
+
 struct BufferType {
   DType dtype;
   Dims dims;
@@ -60,7 +65,8 @@ struct Launch {
   int64_t bytes = 0;
 };
 
-// A stretch of the computation in which every shape is static. It is one native function.
+// A stretch of the computation in which every shape is static. It is one native function, or
+// one schedule for a GPU.
 struct Segment {
   std::vector<int> inputs;  // Slots of the program.
   std::vector<int> outputs;
@@ -77,6 +83,10 @@ struct Segment {
   std::vector<Line> lines;
   std::vector<Exchange> exchanges;
   std::vector<Launch> launches;
+
+  // For a GPU, the compiler gives the first, and an executor turns it into the second.
+  std::shared_ptr<cuda::Schedule> schedule;
+  std::shared_ptr<cuda::Executable> executable;
 };
 
 // What the host does next. Work that cannot be part of a segment, such as a loop whose shapes vary,

@@ -34,6 +34,7 @@ void RequireNoLostWrite(const std::map<const Node*, Tensor>& written,
 
 std::shared_ptr<Plan> SessionState::MakeEagerPlan(const Request& request, const NeededNodes& needed,
                                                   const Error& why) {
+  OpenDevice();
   const auto plan = std::make_shared<Plan>();
   plan->assumed_feeds = needed.assumed_feeds();
   plan->eager = std::make_unique<Plan::Eager>(why);
@@ -98,7 +99,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
   if (plan.host) RequireNoLostWrite(results.written, read, variables_);
   for (const auto& [variable, value] : results.written) {
     VariableState& state = variables_.StateOf(*variable);
-    std::ranges::copy(value.bytes(), state.bytes().begin());
+    state.Overwrite(value.bytes());
     state.MarkWritten();
   }
   const std::scoped_lock lock(plan.eager->mutex);
@@ -117,15 +118,17 @@ Fetched SessionState::RunProgram(const Program& program, const std::vector<Tenso
   Fetched results;
   for (const auto& [dtype, dims] : program.fetches)
     results.push_back(Tensor::Uninitialized(dtype, dims));
-  for (const auto& [dtype, dims] : program.derived)
-    results.push_back(Tensor::Uninitialized(dtype, dims));
+  std::vector<std::shared_ptr<void>> derived;
+  for (const BufferType& type : program.derived) derived.push_back(executor_.Allocate(type));
   const auto address = [&](size_t slot) -> void* {
-    return slot < feeds.size() ? const_cast<std::byte*>(feeds[slot].bytes().data())
-                               : results[slot - feeds.size()].mutable_bytes().data();
+    if (slot < feeds.size()) return const_cast<std::byte*>(feeds[slot].bytes().data());
+    slot -= feeds.size();
+    return slot < results.size() ? results[slot].mutable_bytes().data()
+                                 : derived[slot - results.size()].get();
   };
   if (program.derivation) executor_.Run(*program.derivation, address);
   executor_.Run(program, address);
-  results.resize(program.fetches.size());
+
   return results;
 }
 

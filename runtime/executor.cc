@@ -111,12 +111,30 @@ class Executor::Lease {
 };
 
 void Executor::Workspace::Fit(const Segment& segment) {
+  if (segment.executable) return GpuExecutor::Reserve(segment);
   if (arena.size() < segment.arena_bytes) {
     arena = Tensor();  // First, so that the old and the new are never held together.
     arena = Tensor::Uninitialized(kU8, {segment.arena_bytes});
   }
   if (std::ssize(tapes) < segment.tapes) tapes.resize(segment.tapes);
   buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.constants.size());
+}
+
+void Executor::UseGpu(std::optional<int> gpu) {
+  const std::scoped_lock lock(mutex_);
+  if (!gpu_) gpu_ = std::make_unique<GpuExecutor>(gpu, pool_, threads_, print_);
+}
+
+void Executor::Load(Program& program) const {
+  if (!gpu_) return;
+  if (program.derivation) gpu_->Load(*program.derivation);
+  for (Step& step : program.steps) gpu_->Load(std::get<Segment>(step));
+}
+
+std::shared_ptr<void> Executor::Allocate(const BufferType& type) const {
+  if (gpu_) return gpu_->Allocate(type.bytes()).address();
+  const auto tensor = std::make_shared<Tensor>(Tensor::Uninitialized(type.dtype, type.dims));
+  return {tensor, tensor->mutable_bytes().data()};
 }
 
 void Executor::Run(const Program& program, SlotAddresses slots, std::span<double> seconds) {
@@ -144,6 +162,7 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
   buffers.assign(1, workspace.arena.mutable_bytes().data());
   for (const int slot : segment.inputs) buffers.push_back(slots(slot));
   for (const int slot : segment.outputs) buffers.push_back(slots(slot));
+  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), seconds);
   for (const Tensor& constant : segment.constants) {
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }

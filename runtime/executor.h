@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "core/program.h"
 #include "core/support/thread_pool.h"
+#include "runtime/gpu_executor.h"
 
 namespace sluice {
 
@@ -21,9 +22,23 @@ class Executor {
 
   using Printer = std::function<void(std::string_view line)>;
 
-  Executor(int threads, Printer print) : pool_(threads), print_(std::move(print)) {}
+  Executor(int threads, Printer print)
+      : threads_(threads), pool_(threads), print_(std::move(print)) {}
 
-  // `slots` gives the address of each of the program's slots. A program that was compiled for
+  // From now on, programs are for that GPU. Throws if it cannot be used. Calls after the first to
+  // succeed do nothing.
+  void UseGpu(std::optional<int> gpu);
+  // Null until then.
+  const GpuExecutor* gpu() const { return gpu_.get(); }
+
+  // Readies a program that has just been compiled.
+  void Load(Program& program) const;
+  // Memory for a derived value, on the device that runs the programs.
+  std::shared_ptr<void> Allocate(const BufferType& type) const;
+
+  // `slots` gives the address of each of the program's slots, which for a GPU is the host's only
+  // for
+  // feeds and fetches. A program that was compiled for
   // profiling adds the seconds of each launch to `seconds`. Throws if a check fails.
   void Run(const Program& program, SlotAddresses slots, std::span<double> seconds = {});
 
@@ -46,8 +61,10 @@ class Executor {
   void RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
                   std::span<double> seconds);
 
+  int threads_;
   ThreadPool pool_;
   Printer print_;
+  std::unique_ptr<GpuExecutor> gpu_;
   std::mutex mutex_;
   std::unique_ptr<Workspace> idle_;
 };

@@ -31,8 +31,7 @@ void NumericsGuard::Check(absl::Span<const InputBuffer> inputs,
                           const numerics::PieceRun& run) const {
   const std::optional<size_t> bad = FirstBadResult(outputs);
   if (!bad) return;
-  for (const auto& [variable, old] : before_)
-    std::ranges::copy(old.bytes(), plan_.variables[variable]->bytes().begin());
+  for (const auto& [variable, old] : before_) plan_.variables[variable]->Overwrite(old.bytes());
   const auto input = [&](const Node& placeholder) {
     const size_t slot = placeholder.id;
     if (slot >= inputs.size()) return plan_.variables[slot - inputs.size()]->Copy();

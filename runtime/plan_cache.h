@@ -30,7 +30,7 @@ struct Plan {
   // The program's derived values, and the versions of the variables that they were made from.
   struct Derived {
     std::mutex mutex;
-    std::vector<Tensor> tensors;
+    std::vector<std::shared_ptr<void>> buffers;
     std::vector<uint64_t> versions;
     bool is_made = false;
   };

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/device.h"
 #include "core/diagnostic.h"
 #include "frontend/graph.h"
 #include "runtime/callable.h"
@@ -65,6 +66,13 @@ struct SessionOptions {
   // A run fails if a NaN or an infinity reaches a fetch or a variable, and says where it arose.
   bool check_numerics = false;
   WarningOptions warnings;
+
+  // If there is no such device, a run fails and says why. It never falls back on the CPU.
+  Device device = Device::kCpu;
+  // Which GPU, from 0. By default the first, or under `mpirun`, one for each process of a machine.
+  std::optional<int> gpu;
+  // On a GPU, f32 matmuls and convolutions may round their operands to ten bits of fraction.
+  bool allow_tf32 = false;
 };
 
 // One kernel's part in a run.

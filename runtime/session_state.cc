@@ -112,6 +112,7 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
     throw Error(std::move(errors));
   }
   warnings_.Raise(WarningsFor(needed));
+  OpenDevice();
   const auto plan = std::make_shared<Plan>();
   Specialization graph;
   try {
@@ -133,16 +134,27 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
     plan->program = SignatureOf(graph);
     plan->reference = std::move(graph);
   }
-  for (const auto& [dtype, dims] : plan->program.derived)
-    plan->derived.tensors.push_back(Tensor::Uninitialized(dtype, dims));
+  for (const BufferType& type : plan->program.derived)
+    plan->derived.buffers.push_back(executor_.Allocate(type));
   plan->derived.versions.resize(variables.size());
   return plan;
+}
+
+// Also for a run that leaves a GPU nothing to do, so that asking for one is never ignored.
+void SessionState::OpenDevice() {
+  if (options_.device == Device::kCpu) return;
+  if (options_.engine == Engine::kReference)
+    Fail("invalid-argument", "the reference engine runs on the CPU alone");
+  executor_.UseGpu(options_.gpu);
 }
 
 Program SessionState::Compile(const Specialization& graph, CompileOptions options) {
   const TraceSpan span("compile");
   options.profile |= TracedRun::Current() != nullptr;
-  return compiler_.Compile(graph, options);
+  OpenDevice();
+  Program program = compiler_.Compile(graph, options);
+  executor_.Load(program);
+  return program;
 }
 
 void SessionState::AddVariables(Plan& plan, const std::vector<const Node*>& variables,
@@ -263,11 +275,15 @@ void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> input
   const auto address = [&](size_t slot) -> void* {
     if (slot < inputs.size()) return const_cast<void*>(inputs[slot].data);
     slot -= inputs.size();
-    if (slot < plan.variables.size()) return plan.variables[slot]->bytes().data();
+    if (slot < plan.variables.size()) {
+      VariableState& variable = *plan.variables[slot];
+      return executor_.gpu() != nullptr
+                 ? variable.AddressOn(*executor_.gpu(), plan.program.variables[slot].is_written)
+                 : const_cast<std::byte*>(variable.bytes().data());
+    }
     slot -= plan.variables.size();
-    return slot < outputs.size()
-               ? outputs[slot].data
-               : plan.derived.tensors[slot - outputs.size()].mutable_bytes().data();
+    return slot < outputs.size() ? outputs[slot].data
+                                 : plan.derived.buffers[slot - outputs.size()].get();
   };
   std::optional<NumericsGuard> guard;
   if (plan.watched) guard.emplace(plan);
@@ -315,8 +331,7 @@ void SessionState::ExecuteReference(const Plan& plan, absl::Span<const InputBuff
   for (const OutputBuffer& output : outputs)
     std::ranges::copy((result++)->bytes(), static_cast<std::byte*>(output.data));
   for (size_t i = 0; i < plan.variables.size(); ++i) {
-    if (plan.program.variables[i].is_written)
-      std::ranges::copy((result++)->bytes(), plan.variables[i]->bytes().begin());
+    if (plan.program.variables[i].is_written) plan.variables[i]->Overwrite((result++)->bytes());
   }
 }
 

@@ -101,6 +101,7 @@ class SessionState {
   void Initialize(const std::vector<const Node*>& variables,
                   const std::vector<Request::Feed>& feeds);
 
+  void OpenDevice();
   Program Compile(const Specialization& graph, CompileOptions options);
   const Node& FindVariable(const Endpoint& endpoint) const;
   void ExecuteReference(const Plan& plan, absl::Span<const InputBuffer> inputs,
@@ -108,7 +109,10 @@ class SessionState {
   void RefreshDerived(const Plan& plan, Executor::SlotAddresses slots);
 
   CompileOptions compile_options() const {
-    return {.cpu = options_.cpu, .threads = options_.threads};
+    return {.cpu = options_.cpu,
+            .threads = options_.threads,
+            .device = options_.device,
+            .allows_tf32 = options_.allow_tf32};
   }
 
   Graph graph_;

@@ -74,7 +74,7 @@ void ApplySnapshot(const Session& session, const Snapshot& snapshot) {
   SetPositions(state, snapshot);
   const VariableLocks locks(states, writes);
   for (size_t i = 0; i < states.size(); ++i) {
-    std::ranges::copy(values[i]->bytes(), states[i]->bytes().begin());
+    states[i]->Overwrite(values[i]->bytes());
     states[i]->MarkWritten();
   }
 }

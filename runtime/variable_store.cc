@@ -9,32 +9,56 @@ Tensor VariableState::Get() {
 
 Tensor VariableState::Copy() const {
   Tensor copy = Tensor::Uninitialized(value_.dtype(), value_.dims());
-  std::ranges::copy(value_.bytes(), copy.mutable_bytes().begin());
+  std::ranges::copy(bytes(), copy.mutable_bytes().begin());
   return copy;
 }
 
 void VariableState::Set(Tensor value) {
   value.mutable_bytes();
   const std::scoped_lock lock(mutex_);
-  value_ = std::move(value);
+  Replace(std::move(value));
   has_value_ = true;
-  ++version_;
 }
 
 void VariableState::Initialize(Tensor value) {
   value.mutable_bytes();
   const std::scoped_lock lock(mutex_);
   if (has_value()) return;
-  value_ = std::move(value);
+  Replace(std::move(value));
   has_value_ = true;
-  ++version_;
 }
 
 void VariableState::Allocate(const TensorType& type) {
   const std::scoped_lock lock(mutex_);
-  if (version_ > 0) return;
-  value_ = Tensor::Zeros(type.dtype, type.shape.sizes());
+  if (version_ == 0) Replace(Tensor::Zeros(type.dtype, type.shape.sizes()));
+}
+
+void VariableState::Replace(Tensor value) {
+  value_ = std::move(value);
+  is_host_stale_ = false;
+  is_gpu_stale_ = true;
   ++version_;
+}
+
+void VariableState::Overwrite(std::span<const std::byte> bytes) {
+  std::ranges::copy(bytes, value_.mutable_bytes().begin());
+  is_host_stale_ = false;
+  is_gpu_stale_ = true;
+}
+
+void* VariableState::AddressOn(const GpuExecutor& gpu, bool will_write) {
+  const std::scoped_lock lock(copying_);
+  if (!on_gpu_) on_gpu_ = gpu.Allocate(std::ssize(value_.bytes()));
+  if (is_gpu_stale_) on_gpu_->Upload(value_.bytes());
+  is_gpu_stale_ = false;
+  if (will_write) is_host_stale_ = true;
+  return on_gpu_->address().get();
+}
+
+void VariableState::Download() const {
+  const std::scoped_lock lock(copying_);
+  if (is_host_stale_) on_gpu_.value().Download(value_.mutable_bytes());
+  is_host_stale_ = false;
 }
 
 VariableState& VariableStore::StateOf(const Node& variable) {

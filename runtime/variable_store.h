@@ -6,14 +6,17 @@
 #include <shared_mutex>
 #include <span>
 
+#include <optional>
 #include <string>
 #include "core/program.h"
+#include "runtime/gpu_executor.h"
 
 namespace sluice {
 
 struct Node;
 
-// A variable's value in one session. No other tensor shares its memory.
+// A variable's value in one session. No other tensor shares its memory. On a GPU it stays
+// there, and is copied only when the host reads or writes it.
 class VariableState {
  public:
   bool has_value() const { return has_value_; }
@@ -29,14 +32,26 @@ class VariableState {
 
   // For a run, which holds its `VariableLocks`.
   Tensor Copy() const;
-  std::span<std::byte> bytes() { return value_.mutable_bytes(); }
+  std::span<const std::byte> bytes() const {
+    if (is_host_stale_) Download();
+    return value_.bytes();
+  }
+  void Overwrite(std::span<const std::byte> bytes);
+  void* AddressOn(const GpuExecutor& gpu, bool will_write);
   void MarkWritten() { has_value_ = true; }
 
  private:
   friend class VariableLocks;
 
+  void Download() const;
+  void Replace(Tensor value);
+
   std::shared_mutex mutex_;
-  Tensor value_;
+  mutable Tensor value_;
+  mutable std::mutex copying_;  // Readers bring either copy up to date.
+  std::optional<GpuBuffer> on_gpu_;
+  mutable std::atomic<bool> is_host_stale_ = false;
+  bool is_gpu_stale_ = true;
   std::atomic<uint64_t> version_ = 0;
   std::atomic<bool> has_value_ = false;
 };

@@ -38,10 +38,6 @@ Value Compare(KernelBuilder& k, DType dtype, Value a, Value b, FloatTest on_floa
   return Binary<arith::CmpIOp>(k, a, b, IsSignedInteger(dtype) ? on_signed : on_unsigned);
 }
 
-Value IsEqual(KernelBuilder& k, DType dtype, Value a, Value b) {
-  return Compare(k, dtype, a, b, FloatTest::OEQ, IntegerTest::eq, IntegerTest::eq);
-}
-
 Value Negate(KernelBuilder& k, DType dtype, Value x) {
   if (IsFloat(dtype)) return arith::NegFOp::create(k, x);
   return arith::SubIOp::create(k, Number(k, 0, dtype, x), x);
@@ -231,6 +227,10 @@ Value MultiplyAdd(KernelBuilder& k, DType dtype, Value a, Value b, Value c) {
   return mlir::LLVM::FMulAddOp::create(k, k.Splat(a, lanes), k.Splat(b, lanes), k.Splat(c, lanes));
 }
 
+Value IsEqual(KernelBuilder& k, DType dtype, Value a, Value b) {
+  return Compare(k, dtype, a, b, FloatTest::OEQ, IntegerTest::eq, IntegerTest::eq);
+}
+
 Value IsLess(KernelBuilder& k, DType dtype, Value a, Value b) {
   return Compare(k, dtype, a, b, FloatTest::OLT, IntegerTest::slt, IntegerTest::ult);
 }
@@ -239,6 +239,17 @@ Value NanWinsOr(KernelBuilder& k, DType dtype, Value a, Value b, Value otherwise
   if (!IsFloat(dtype)) return otherwise;
   const Value b_is_number = arith::CmpFOp::create(k, FloatTest::ORD, b, b);
   return Binary<arith::OrIOp>(k, Binary<arith::AndIOp>(k, IsNan(k, a), b_is_number), otherwise);
+}
+
+Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, Value first, Value a,
+                  Value second, Value b) {
+  const auto less = [&](Value x, Value y) {
+    return NanWinsOr(k, dtype, y, x, IsLess(k, dtype, x, y));
+  };
+  if (descending) std::swap(first, second);
+  const Value by_position =
+      Select(k, less(second, first), k.Constant(false), IsLess(k, kI64, a, b));
+  return Select(k, less(first, second), k.Constant(true), by_position);
 }
 
 }  // namespace sluice::codegen

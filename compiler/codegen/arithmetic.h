@@ -16,11 +16,16 @@ mlir::Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, mli
                     mlir::Value b);
 // a * b + c
 mlir::Value MultiplyAdd(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b, mlir::Value c);
+mlir::Value IsEqual(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b);
 // a < b, which is false for NaN.
 mlir::Value IsLess(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b);
 // Whether `a` is NaN and `b` is not, or else `otherwise`.
 mlir::Value NanWinsOr(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b,
                       mlir::Value otherwise);
+
+// Whether `first`, at the i64 position `a` of a row, is sorted before `second`, at `b`.
+mlir::Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, mlir::Value first,
+                        mlir::Value a, mlir::Value second, mlir::Value b);
 
 // The type that sums of `dtype` are kept in.
 inline DType AccumulatorType(DType dtype) { return dtype == kF16 ? kF32 : dtype; }

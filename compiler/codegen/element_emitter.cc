@@ -73,6 +73,12 @@ mlir::Value ElementEmitter::EmitOperand(const Read& user, Read operand) {
   return Emit(operand);
 }
 
+bool ElementEmitter::IsInResult(ir::ScatterOp op) const {
+  mlir::Value table = op.getInput();
+  while (auto reshape = table.getDefiningOp<ir::ReshapeOp>()) table = reshape.getInput();
+  return fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(table);
+}
+
 mlir::Value ElementEmitter::LoadResult(const Index& offset) {
   return Load(k_, k_.Buffer(fusion_.getNumOperands()), ir::DTypeOf(fusion_.getResult(0)), offset);
 }
@@ -80,6 +86,14 @@ mlir::Value ElementEmitter::LoadResult(const Index& offset) {
 void ElementEmitter::StoreResult(const Index& offset, mlir::Value value, unsigned result) {
   Store(k_, k_.Buffer(fusion_.getNumOperands() + result), ir::DTypeOf(fusion_.getResult(result)),
         offset, value);
+}
+
+void ElementEmitter::EmitResults(mlir::ValueRange tensors, const Position& position,
+                                 const Index& offset) {
+  // All are computed before any is stored, as a result may overwrite an input.
+  const auto values =
+      llvm::map_to_vector(tensors, [&](mlir::Value tensor) { return Emit(tensor, position); });
+  for (unsigned i = 0; i < values.size(); ++i) StoreResult(offset, values[i], i);
 }
 
 void ElementEmitter::EmitEpilogue(const Index& offset, mlir::Value sums) {

@@ -19,9 +19,15 @@ class ElementEmitter {
     return Emit({tensor, std::move(position)});
   }
 
+  // Whether a scatter's table is already where its result will be.
+  bool IsInResult(ir::ScatterOp op) const;
+
   // The kernel's result, in row-major order.
   mlir::Value LoadResult(const Index& offset);
   void StoreResult(const Index& offset, mlir::Value value, unsigned result = 0);
+
+  // Computes an element of each tensor, and stores them at `offset` in the results.
+  void EmitResults(mlir::ValueRange tensors, const Position& position, const Index& offset);
 
   // Finishes a contraction: applies the ops that follow it to `sums`, its elements at `offset`, and
   // stores what they give.

@@ -196,7 +196,7 @@ mlir::Value KernelBuilder::Pure(const void* tag, const Position& key,
 
 mlir::Value KernelBuilder::Address(mlir::Value buffer, DType dtype, const Index& offset) {
   if (offset == 0) return buffer;
-  return Pure(buffer.getAsOpaquePointer(), {offset}, [&]() -> mlir::Value {
+  return Pure(buffer.getAsOpaquePointer(), {offset, SizeOf(dtype)}, [&]() -> mlir::Value {
     // One step for each loop, and the constant last, where it fits in the instruction that loads.
     const Index step =
         offset.constant() != 0 ? Index(offset.constant()) : SplitByDepth(offset).first;

@@ -125,4 +125,13 @@ LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
   return best.Plan();
 }
 
+LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, int64_t fixed_rows) {
+  const auto reads = [&](const Position& position) {
+    std::vector<Read> all;
+    for (const mlir::Value tensor : tensors) all.push_back({tensor, position});
+    return all;
+  };
+  return PlanLoops(context, ir::DimsOf(tensors[0]), reads, fixed_rows);
+}
+
 }  // namespace sluice::codegen

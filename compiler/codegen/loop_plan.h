@@ -29,4 +29,7 @@ LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
                    const std::function<std::vector<Read>(const Position&)>& reads,
                    int64_t fixed_rows = 1);
 
+// For computing tensors of one shape.
+LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, int64_t fixed_rows = 1);
+
 }  // namespace sluice::codegen

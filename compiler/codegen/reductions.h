@@ -50,4 +50,8 @@ mlir::Value Displaces(KernelBuilder& k, ir::ArgReduceOp op, mlir::Value next, ml
 // One loop over all the terms.
 mlir::Value EmitArgReduce(ElementEmitter& elements, ir::ArgReduceOp op, const Read& read);
 
+// Stores the result's elements [outer, :, inner].
+void EmitRunningTotals(ElementEmitter& elements, ir::CumulativeOp op, const Index& outer,
+                       const Index& inner);
+
 }  // namespace sluice::codegen

@@ -86,7 +86,7 @@ class StepEmitter {
 
   void EmitLaunch(ir::FusionOp fusion) {
     const auto [kernel, work] = kernel_of_(fusion);
-    Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::Describe(fusion));
+    Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(fusion));
     launch.kind = work->kind;
     launch.flops = work->flops;
     std::vector<Placement> buffers;

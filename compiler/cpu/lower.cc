@@ -8,7 +8,7 @@
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
-#include "ops/primitives/scalar.h"
+#include "compiler/passes/split_reduction.h"
 
 namespace sluice::cpu {
 namespace {
@@ -19,7 +19,6 @@ using ir::TensorBuilder;
 // A reduction this long, of fewer than so many rows, is done in two stages.
 constexpr int64_t kLongReduction = 1 << 15;
 constexpr int64_t kManyRows = 16;
-constexpr int64_t kMinPieces = 8;
 
 // The depthwise kernel is for images, and a sequence is an image of one row.
 mlir::Value AddRowAxis(ir::ConvolutionOp op, TensorBuilder& build) {
@@ -55,36 +54,11 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
 }
 
 // Pieces of a long reduction can go to different threads, and a sum of sums loses less to rounding.
-mlir::Value SplitReduction(ir::ReduceOp op, TensorBuilder& build) {
-  const llvm::ArrayRef<int64_t> dims = DimsOf(op.getInput());
-  const llvm::ArrayRef<int64_t> axes = op.getAxes();
-  if (axes.empty()) return nullptr;
-  size_t adjacent = 1;
-  while (adjacent < axes.size() && axes[adjacent] == axes[adjacent - 1] + 1) ++adjacent;
-  const int64_t outer = ir::Product(dims.take_front(axes[0]));
-  const int64_t extent = ir::Product(dims.slice(axes[0], adjacent));
-  const llvm::ArrayRef<int64_t> inner = dims.drop_front(axes[0] + adjacent);
-  if (extent < kLongReduction || (outer >= kManyRows && ir::Product(inner) == 1)) return nullptr;
-
-  const auto ideal = static_cast<int64_t>(std::sqrt(extent)) / 4;
-  int64_t pieces = ideal;
-  while (extent % pieces != 0) --pieces;
-  if (pieces < kMinPieces) pieces = ideal;
-  const int64_t length = llvm::divideCeilSigned(extent, pieces);
-  Dims split = {outer, pieces, length};
-  llvm::append_range(split, inner);
-  Dims first_axes = {2};
-  for (const int64_t axis : axes.drop_front(adjacent))
-    first_axes.push_back(axis - axes[adjacent - 1] + 2);
-
-  const DType dtype = ir::DTypeOf(op);
-  mlir::Value x = build.Reshape(build.Cast(op.getInput(), dtype == kF16 ? kF32 : dtype),
-                                {outer, extent, ir::Product(inner)});
-  x = build.Pad(x, {0, 0, 0}, {0, (pieces * length) - extent, 0},
-                scalar::IdentityOf(op.getCombiner().str(), dtype));
-  x = build.Reduce(build.Reduce(build.Reshape(x, split), op.getCombiner(), first_axes),
-                   op.getCombiner(), {1});
-  return build.Reshape(build.Cast(x, dtype), DimsOf(op));
+mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
+  return ir::SplitReduction(op, build, [](int64_t outer, int64_t extent, int64_t inner) -> int64_t {
+    if (extent < kLongReduction || (outer >= kManyRows && inner == 1)) return 1;
+    return static_cast<int64_t>(std::sqrt(extent)) / 4;
+  });
 }
 
 // The views that they expand into must have merged with their neighbours before anything is packed.
@@ -124,7 +98,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
       [&](ir::ConvolutionOp op, TensorBuilder& build) { return AsWinograd(op, build, target); },
       /*benefit=*/2);
   ir::AddRewrite(patterns, LowerConvolution);
-  ir::AddRewrite(patterns, SplitReduction);
+  ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
     return PackMatMul(op, build, target);
   });

@@ -102,6 +102,14 @@ void EraseDeadOps(mlir::func::FuncOp function) {
   }
 }
 
+int64_t CountOperations(FusionOp fusion) {
+  int64_t operations = NumElements(ResultOf(fusion));
+  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
+    if (IsElementwise(&op) || IsReduction(&op)) operations += NumElements(op.getOperand(0));
+  }
+  return operations;
+}
+
 mlir::Operation* HeroOf(FusionOp fusion) {
   for (mlir::Operation& op : *fusion.getBody()) {
     if (IsContraction(&op) || IsSequential(&op)) return &op;

@@ -68,11 +68,17 @@ inline bool IsContraction(mlir::Operation* op) {
 
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, WinogradInputOp>(op);
+  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, MergeRunsOp, WinogradInputOp>(op);
 }
 
-inline bool IsPanels(mlir::OpOperand& use) {
-  return mlir::isa<PackedMatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
+inline bool IsLibraryCall(mlir::Operation* op) {
+  return mlir::isa<GemmOp, LibraryConvolutionOp>(op);
+}
+
+// Whether the user cannot take a view: the elements must lie in memory just as they are.
+inline bool NeedsLayout(mlir::OpOperand& use) {
+  return IsLibraryCall(use.getOwner()) ||
+         (mlir::isa<PackedMatMulOp>(use.getOwner()) && use.getOperandNumber() == 1);
 }
 
 // Marks an argument of a function that is a variable which the function does not write.
@@ -95,5 +101,8 @@ inline mlir::Value ResultOf(FusionOp fusion) {
 // The op whose loops a fusion's kernel is built around: a contraction, a sequential op, or a
 // concatenation that is the result. Null if the kernel just loops over the result.
 mlir::Operation* HeroOf(FusionOp fusion);
+
+// For a fusion with no contraction. One op on one element counts as one.
+int64_t CountOperations(FusionOp fusion);
 
 }  // namespace sluice::ir

@@ -210,6 +210,44 @@ def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output"> {
   let summary = "Products [(tile + 2)^2, tiles, c] back as images; the last tiles may overhang";
 }
 
+def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {
+  let summary = "A matmul for a library, of matrices that lie within its operands, plus a row";
+  let description = [{
+    The result is [b, m, n]. A layout gives, in elements, where the first matrix starts, and the
+    strides of its batch, its rows and its columns. One of the last two is 1.
+  }];
+  let arguments = (ins StaticTensor:$lhs, StaticTensor:$rhs, Optional<StaticTensor>:$bias, I64Attr:$depth,
+                       DenseI64ArrayAttr:$lhs_layout, DenseI64ArrayAttr:$rhs_layout);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_LibraryConvolutionOp : Sluice_Op<"library_convolution", [Pure]> {
+  let summary = "A convolution or one of its gradients for a library, as in core/cuda/schedule.h";
+  let arguments = (ins StaticTensor:$first, StaticTensor:$second, I64Attr:$direction,
+                       DenseI64ArrayAttr:$input, DenseI64ArrayAttr:$filter, DenseI64ArrayAttr:$output,
+                       DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations, I64Attr:$groups);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_MergeRunsOp : Sluice_Op<"merge_runs", [Pure]> {
+  let summary = "A pass of a merge sort: each `ways` sorted runs of `run` positions become one run";
+  let arguments = (ins StaticTensor:$order, StaticTensor:$input, I64Attr:$run, I64Attr:$ways,
+                       BoolAttr:$descending);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+// Its effect keeps it in its loop.
+def Sluice_EntryOp : Sluice_Op<"entry", [MemoryEffects<[MemRead]>]> {
+  let summary = "The table's element for this iteration of a loop whose trips have been counted";
+  let arguments = (ins StaticTensor:$table);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
 def Sluice_FusionOp : Sluice_Op<"fusion", [Pure, IsolatedFromAbove, SingleBlock]> {
   let summary = "Ops that become one kernel; only its operands and its results are in memory";
   let description = [{

@@ -82,18 +82,20 @@ Exchange SegmentLayout::Describe(AllReduceOp op) const {
           }};
 }
 
-Launch SegmentLayout::Describe(FusionOp op) {
+Launch SegmentLayout::DescribeLaunch(mlir::Operation* op) {
   llvm::SetVector<const Node*> nodes;
-  if (mlir::Operation* hero = HeroOf(op)) nodes.insert(NodeAt(hero->getLoc()));
-  for (mlir::Operation& inner : op.getBody()->without_terminator()) {
-    if (!IsView(&inner) && !mlir::isa<ConstantOp>(inner)) nodes.insert(NodeAt(inner.getLoc()));
+  if (auto fusion = mlir::dyn_cast<FusionOp>(op)) {
+    if (mlir::Operation* hero = HeroOf(fusion)) nodes.insert(NodeAt(hero->getLoc()));
+    for (mlir::Operation& inner : fusion.getBody()->without_terminator()) {
+      if (!IsView(&inner) && !mlir::isa<ConstantOp>(inner)) nodes.insert(NodeAt(inner.getLoc()));
+    }
   }
-  nodes.insert(NodeAt(op.getLoc()));
+  nodes.insert(NodeAt(op->getLoc()));
   nodes.remove(nullptr);
 
   Launch launch;
-  for (const mlir::Value input : op.getInputs()) launch.bytes += NumBytes(input);
-  for (const mlir::Value result : op.getResults()) launch.bytes += NumBytes(result);
+  for (const mlir::Value input : op->getOperands()) launch.bytes += NumBytes(input);
+  for (const mlir::Value result : op->getResults()) launch.bytes += NumBytes(result);
   for (const Node* node : nodes) launch.nodes.push_back(node->name);
   launch.locate = [node = nodes.empty() ? nullptr : nodes[0]] {
     return node != nullptr ? SubjectOf(*node, "").location : SourceFrame();

@@ -23,7 +23,8 @@ class SegmentLayout {
   Check Describe(AssertOp op) const;
   Line Describe(PrintOp op) const;
   Exchange Describe(AllReduceOp op) const;
-  static Launch Describe(FusionOp op);
+  // Of a fusion or a call of a library.
+  static Launch DescribeLaunch(mlir::Operation* op);
 
  private:
   template <typename Words>

@@ -46,6 +46,11 @@ mlir::Value TensorBuilder::Transpose(mlir::Value x, Sizes permutation) {
   return Make<TransposeOp>(dims, x, permutation);
 }
 
+mlir::Value TensorBuilder::Iota(int64_t count) {
+  return IotaOp::create(builder_, location_,
+                        mlir::RankedTensorType::get({count}, builder_.getI64Type()));
+}
+
 mlir::Value TensorBuilder::Slice(mlir::Value x, Sizes starts, Sizes dims) {
   return DimsOf(x) == dims ? x : Make<SliceOp>(dims, x, starts, Dims(dims.size(), 1));
 }

@@ -32,6 +32,7 @@ class TensorBuilder {
   mlir::Value Like(mlir::Operation* model, mlir::ValueRange operands, mlir::Type type);
 
   mlir::Value Constant(const Tensor& tensor);
+  mlir::Value Iota(int64_t count);
   // `number`, converted to `dtype`, in every element.
   mlir::Value Splat(const Tensor& number, DType dtype, Sizes dims);
 

@@ -72,7 +72,7 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;
   const bool repeats =
-      mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, WinogradInputOp>(op) ||
+      mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp, WinogradInputOp>(op) ||
       (mlir::isa<ConcatOp>(op) && !is_result) || (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;
 }
@@ -107,7 +107,7 @@ class Planner {
     FindEpilogueOps(body);
     for (mlir::Operation& op : llvm::reverse(body)) {
       if (op.getNumResults() == 0 || op.getNumRegions() > 0 ||
-          mlir::isa<RecallOp, AllReduceOp>(op)) {
+          mlir::isa<RecallOp, EntryOp, AllReduceOp>(op) || IsLibraryCall(&op)) {
         op.walk([&](mlir::Operation* user) {
           in_memory_.insert(user->operand_begin(), user->operand_end());
         });

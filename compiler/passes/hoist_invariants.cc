@@ -15,14 +15,14 @@ void HoistFrom(LoopOp loop) {
   }
 }
 
-// A view is free only in the kernel that reads it. Packed panels are the one view worth keeping.
+// A view is free only in the kernel that reads it. One that has to be laid out is worth keeping.
 void SinkViewsInto(mlir::Block& block) {
   llvm::DenseMap<mlir::Value, mlir::Value> copies;
   mlir::OpBuilder builder = mlir::OpBuilder::atBlockBegin(&block);
   const std::function<void(mlir::OpOperand&)> sink = [&](mlir::OpOperand& use) {
     mlir::Operation* view = use.get().getDefiningOp();
     if (view == nullptr || view->getBlock() == &block ||
-        !(IsView(view) || mlir::isa<IotaOp>(view)) || IsPanels(use))
+        !(IsView(view) || mlir::isa<IotaOp>(view)) || NeedsLayout(use))
       return;
     if (!copies.contains(use.get())) {
       mlir::Operation* copy = view->clone();

@@ -33,7 +33,13 @@ void MergeMaps(mlir::func::FuncOp function);
 // Orders the kernels that overwrite variables and carried values after all readers of the old ones.
 void WriteInPlace(mlir::func::FuncOp function);
 
+struct MemoryPolicy {
+  int64_t alignment = 64;
+  // No place is used again until the arena has this size. Sharing one puts two kernels in order.
+  int64_t unshared_bytes = 0;
+};
+
 // Places every result, and records the arena's size on the function.
-void PlanMemory(mlir::func::FuncOp function);
+void PlanMemory(mlir::func::FuncOp function, const MemoryPolicy& policy = {});
 
 }  // namespace sluice::ir

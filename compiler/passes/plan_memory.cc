@@ -8,12 +8,13 @@
 namespace sluice::ir {
 namespace {
 
-constexpr int64_t kAlignment = 64;
-
 // Best fit, with neighbouring holes merged. A hole was in use a moment ago, so it is likely cached.
 class Arena {
  public:
+  explicit Arena(int64_t unshared_bytes) : unshared_bytes_(unshared_bytes) {}
+
   int64_t Allocate(int64_t bytes) {
+    if (size_ + bytes <= unshared_bytes_) return std::exchange(size_, size_ + bytes);
     const auto fit = by_size_.lower_bound({bytes, 0});
     if (fit != by_size_.end()) {
       const auto [size, offset] = *fit;
@@ -55,17 +56,17 @@ class Arena {
     return bytes;
   }
 
+  int64_t unshared_bytes_;
   std::map<int64_t, int64_t> by_offset_;
   std::set<std::pair<int64_t, int64_t>> by_size_;
   int64_t size_ = 0;
 };
 
-int64_t AlignedBytes(mlir::Value tensor) {
-  return std::max<int64_t>(llvm::divideCeilSigned(NumBytes(tensor), kAlignment), 1) * kAlignment;
-}
-
 class Planner {
  public:
+  explicit Planner(const MemoryPolicy& policy)
+      : alignment_(policy.alignment), arena_(policy.unshared_bytes) {}
+
   int64_t Run(mlir::func::FuncOp function) {
     for (const mlir::BlockArgument input : function.getArguments())
       placements_[input] = {.buffer = input.getArgNumber() + 1};
@@ -136,15 +137,20 @@ class Planner {
 
   void Free(mlir::Value value) { arena_.Free(placements_.at(value).offset, AlignedBytes(value)); }
 
+  int64_t AlignedBytes(mlir::Value tensor) const {
+    return std::max<int64_t>(llvm::divideCeilSigned(NumBytes(tensor), alignment_), 1) * alignment_;
+  }
+
+  int64_t alignment_;
   Arena arena_;
   llvm::DenseMap<mlir::Value, Placement> placements_;
 };
 
 }  // namespace
 
-void PlanMemory(mlir::func::FuncOp function) {
+void PlanMemory(mlir::func::FuncOp function, const MemoryPolicy& policy) {
   function->setAttr(kArenaBytesAttribute,
-                    mlir::Builder(function).getI64IntegerAttr(Planner().Run(function)));
+                    mlir::Builder(function).getI64IntegerAttr(Planner(policy).Run(function)));
 }
 
 }  // namespace sluice::ir

@@ -37,7 +37,7 @@ llvm::SetVector<mlir::Value> FindDerived(mlir::func::FuncOp function,
       mlir::Value value = use.get();
       if (!steady.contains(value)) continue;
       const auto is_free = [&](mlir::Operation* op) {
-        return op != nullptr && (IsPanels(use) ? mlir::isa<ReshapeOp>(op) : IsView(op));
+        return op != nullptr && (NeedsLayout(use) ? mlir::isa<ReshapeOp>(op) : IsView(op));
       };
       while (is_free(value.getDefiningOp())) value = value.getDefiningOp()->getOperand(0);
       if (value.getDefiningOp() != nullptr) derived.insert(value);

@@ -12,6 +12,7 @@ CompiledFunction::CompiledFunction(const Region& function, SessionState& session
       request_{.fetches = function_.results, .targets = function_.effects} {
   SessionOptions options = session.options();
   options.threads = 1;
+  options.device = Device::kCpu;  // A pipeline works on the host, while the device does the step.
   session_ = std::make_unique<SessionState>(function_.graph, std::move(options));
   for (const auto& [original, copy] : function_.variables) {
     VariableState* state =

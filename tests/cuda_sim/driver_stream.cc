@@ -154,7 +154,7 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
                                 CUgraph* graph, const CUgraphNode** dependencies,
                                 const CUgraphEdgeData** edges, size_t* count) {
   return Call(__func__, [&](Device& device) {
-    if (edges) Fail(CUDA_ERROR_NOT_SUPPORTED, "edge data is not simulated");
+    if (edges) *edges = nullptr;  // Every edge here is of the default kind.
     const Capture* capture = device.StreamOf(stream).capture.get();
     *status = capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE;
     if (!capture || capture->invalidated) return;

@@ -7,6 +7,7 @@
 
 #include "sluice/sluice.h"
 #include "tests/support/checks.h"
+#include "tests/support/device.h"
 
 namespace sluice {
 
@@ -26,7 +27,8 @@ class EngineTest : public testing::TestWithParam<Engine> {
   testing::AssertionResult Gives(Value value, const Tensor& expected) const;
 
   Session NewSession(int threads = 0) const {
-    return Session(graph, {.threads = threads, .engine = GetParam()});
+    return Session(
+        graph, {.threads = threads, .engine = GetParam(), .device = DeviceUnderTest(GetParam())});
   }
 
  public:

@@ -117,7 +117,12 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   AddNames(command, "--fetch", "TENSOR", "Compute this", options.fetches);
   AddNames(command, "--target", "OP", "Run this for its effects", options.targets);
   AddWarningOptions(command, options.session.warnings);
-  AddChoice(command, "--device", {"cpu"}, "Where the model runs");
+  AddChoice(command, "--device", {"cpu", "cuda"}, "Where the model runs")
+      ->each([&](const std::string& device) {
+        options.session.device = device == "cuda" ? Device::kCuda : Device::kCpu;
+      });
+  command.add_flag("--tf32", options.session.allow_tf32,
+                   "Let a GPU round the operands of f32 products");
   command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
       ->type_name("NAME");
   command.add_option("--threads", options.session.threads, "One for each processor by default")
@@ -285,6 +290,8 @@ int Main(std::span<char*> arguments, const Console& console) {
       throw CLI::ValidationError(options.profile ? "--profile" : "--trace",
                                  "the reference engine has no kernels to time");
     }
+    if (options.session.device == Device::kCuda && options.session.engine == Engine::kReference)
+      throw CLI::ValidationError("--device", "the reference engine runs on the CPU alone");
   } catch (const CLI::Success& request_for_help) {
     return app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {

@@ -14,16 +14,6 @@ constexpr int64_t kTaskElements = 2048;
 // Registers that one value spans. Two independent chains hide much of each other's latency.
 constexpr int kRegistersPerValue = 2;
 
-// One op on one element counts as one.
-int64_t CountOperations(ir::FusionOp fusion) {
-  int64_t operations = ir::NumElements(ir::ResultOf(fusion));
-  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
-    if (ir::IsElementwise(&op) || ir::IsReduction(&op))
-      operations += ir::NumElements(op.getOperand(0));
-  }
-  return operations;
-}
-
 int VectorWidth(ElementEmitter& elements) {
   int widest = 0;
   for (const mlir::Value result : elements.fusion().getResults())
@@ -50,14 +40,7 @@ class LoopNest {
   // The result is so many rows, which no loop may run across. Unless `split_rows`, each is one
   // task.
   void Plan(int64_t fixed_rows, bool split_rows) {
-    const codegen::LoopPlan plan = codegen::PlanLoops(
-        k_.indices(), ir::DimsOf(tensors_[0]),
-        [&](const Position& position) {
-          std::vector<codegen::Read> reads;
-          for (const mlir::Value tensor : tensors_) reads.push_back({tensor, position});
-          return reads;
-        },
-        fixed_rows);
+    const codegen::LoopPlan plan = codegen::PlanLoops(k_.indices(), tensors_, fixed_rows);
     extents_ = plan.extents;
     width_ = plan.leave_lanes_to_reductions ? 1 : VectorWidth(elements_);
 
@@ -126,11 +109,7 @@ class LoopNest {
 
   void EmitElements(const Index& offset) {
     const Position position = codegen::Delinearize(offset, ir::DimsOf(tensors_[0]));
-    // All are computed before any is stored, as a result may overwrite an input.
-    const auto values = llvm::map_to_vector(
-        tensors_, [&](mlir::Value tensor) { return elements_.Emit(tensor, position); });
-    for (unsigned i = 0; i < values.size(); ++i)
-      elements_.StoreResult(destination_(position), values[i], i);
+    elements_.EmitResults(tensors_, position, destination_(position));
   }
 
   ElementEmitter& elements_;
@@ -156,8 +135,9 @@ KernelWork EmitMapKernel(ElementEmitter& elements) {
   elements.builder().ForTasks(nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
   const bool reduces =
       llvm::any_of(*fusion.getBody(), [](mlir::Operation& op) { return ir::IsReduction(&op); });
-  return {
-      .kind = reduces ? "reduce" : "map", .tasks = nest.tasks(), .flops = CountOperations(fusion)};
+  return {.kind = reduces ? "reduce" : "map",
+          .tasks = nest.tasks(),
+          .flops = ir::CountOperations(fusion)};
 }
 
 // Each part has its own loops and its own share of the tasks.
@@ -176,7 +156,7 @@ KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
     tasks += nest.tasks();
     start += ir::DimsOf(part)[axis];
   }
-  return {.kind = "concat", .tasks = tasks, .flops = CountOperations(elements.fusion())};
+  return {.kind = "concat", .tasks = tasks, .flops = ir::CountOperations(elements.fusion())};
 }
 
 }  // namespace sluice::cpu

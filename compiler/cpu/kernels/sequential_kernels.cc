@@ -1,6 +1,7 @@
 // Kernels that work in their own result, step by step.
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/reductions.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -38,16 +39,9 @@ class RowSorter {
 
   // Whether the element at position `a` of the row belongs before that at `b`.
   mlir::Value Precedes(mlir::Value a, mlir::Value b) {
-    const DType dtype = ir::DTypeOf(op_.getInput());
-    const auto less = [&](mlir::Value x, mlir::Value y) {
-      return NanWinsOr(k_, dtype, y, x, IsLess(k_, dtype, x, y));
-    };
-    mlir::Value first = elements_.Emit(op_.getInput(), {row_, InRow(a)});
-    mlir::Value second = elements_.Emit(op_.getInput(), {row_, InRow(b)});
-    if (op_.getDescending()) std::swap(first, second);
-    const mlir::Value by_position =
-        Select(k_, less(second, first), k_.Constant(false), IsLess(k_, kI64, a, b));
-    return Select(k_, less(first, second), k_.Constant(true), by_position);
+    const mlir::Value first = elements_.Emit(op_.getInput(), {row_, InRow(a)});
+    const mlir::Value second = elements_.Emit(op_.getInput(), {row_, InRow(b)});
+    return SortsBefore(k_, ir::DTypeOf(op_.getInput()), op_.getDescending(), first, a, second, b);
   }
 
   // Places `position` at or below the slot `top` of a heap of `size` slots.
@@ -82,10 +76,7 @@ KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
   const auto for_columns = [&](KernelBuilder::Body body) {
     ForVectors(k, width, k.target().Lanes(dtype), body);
   };
-  mlir::Value table = op.getInput();
-  while (auto reshape = table.getDefiningOp<ir::ReshapeOp>()) table = reshape.getInput();
-  const bool is_there = elements.fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(table);
-  k.For(is_there ? 0 : rows, [&](const Index& row) {
+  k.For(elements.IsInResult(op) ? 0 : rows, [&](const Index& row) {
     for_columns([&](const Index& i) {
       elements.StoreResult((row * width) + i, elements.Emit(op.getInput(), {row, i}));
     });
@@ -106,24 +97,10 @@ KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
 
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
   KernelBuilder& k = elements.builder();
-  const DType dtype = ir::DTypeOf(op);
-  const DType wide = AccumulatorType(dtype);
   const llvm::ArrayRef<int64_t> dims = DimsOf(op);
   k.ForTasks(dims[0], [&](const Index& outer) {
-    ForVectors(k, dims[2], k.target().Lanes(wide), [&](const Index& inner) {
-      const auto element = [&](const Index& i) {
-        return k.Splat(Convert(k, elements.Emit(op.getInput(), {outer, i, inner}), dtype, wide),
-                       inner.lanes());
-      };
-      const auto record = [&](const Index& i, mlir::Value total) {
-        elements.StoreResult((((outer * dims[1]) + i) * dims[2]) + inner,
-                             Convert(k, total, wide, dtype));
-        return Values{total};
-      };
-      k.For(1, dims[1], dims[1], record(0, element(0)), [&](const Index& i, const Values& total) {
-        return record(i, Combine(k, op.getCombiner(), wide, total[0], element(i)));
-      });
-    });
+    ForVectors(k, dims[2], k.target().Lanes(AccumulatorType(ir::DTypeOf(op))),
+               [&](const Index& inner) { codegen::EmitRunningTotals(elements, op, outer, inner); });
   });
   return {.kind = "cumulative", .tasks = dims[0], .flops = ir::NumElements(op)};
 }

@@ -112,9 +112,7 @@ class TransposingKernel {
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements) {
   if (!IsPlainEnough(elements.fusion())) return std::nullopt;
   const mlir::Value result = ir::ResultOf(elements.fusion());
-  const codegen::LoopPlan plan = codegen::PlanLoops(
-      elements.builder().indices(), ir::DimsOf(result),
-      [&](const Position& position) { return std::vector<codegen::Read>{{result, position}}; });
+  const codegen::LoopPlan plan = codegen::PlanLoops(elements.builder().indices(), result);
   if (!plan.contiguous_loop) return std::nullopt;
   const int64_t lanes = elements.builder().target().Lanes(ir::DTypeOf(result));
   const uint64_t most =

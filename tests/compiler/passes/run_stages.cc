@@ -1,4 +1,4 @@
-// run_stages FILE CPU STAGE...: prints the file's IR after those stages, for FileCheck.
+// run_stages FILE CPU|cuda STAGE...: prints the file's IR after those stages, for FileCheck.
 
 #include "compiler/dialect/dialect.h"
 #include "compiler/stages.h"
@@ -12,7 +12,8 @@ int Run(const std::vector<std::string>& arguments) {
   context.loadDialect<sluice::ir::SluiceDialect, mlir::func::FuncDialect>();
   const auto module = mlir::parseSourceFile<mlir::ModuleOp>(arguments.at(0), &context);
   if (!module) return 1;
-  const sluice::cpu::Target target = sluice::cpu::Target::Named(arguments.at(1));
+  const bool is_cuda = arguments.at(1) == "cuda";
+  const sluice::cpu::Target target = sluice::cpu::Target::Named(is_cuda ? "" : arguments[1]);
   sluice::WeightCache weights;
   for (const std::string& name : llvm::drop_begin(arguments, 2)) {
     const auto stage = std::ranges::find(sluice::PassStages(), name, &sluice::Stage::name);
@@ -20,7 +21,8 @@ int Run(const std::vector<std::string>& arguments) {
       throw std::invalid_argument("there is no stage " + name);
     for (const mlir::func::FuncOp function :
          llvm::to_vector(module.get().getOps<mlir::func::FuncOp>()))
-      stage->run(function, target, weights);
+      stage->run(function,
+                 {is_cuda ? sluice::Device::kCuda : sluice::Device::kCpu, target, weights});
     if (mlir::failed(mlir::verify(*module))) return 1;
   }
   module.get().print(llvm::outs());

@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/compiler/random/seeds.h"
+#include "tests/support/device.h"
 
 namespace sluice::testing {
 namespace {
@@ -33,8 +34,10 @@ Fetched RunAndCompare(const RandomGraph& random, const std::vector<Endpoint>& fe
 
 TEST(RandomGraphs, MatchTheReferenceWithTheSameBitsOnOneThreadAndSeveral) {
   ForEachGraph(0, 600, [](const RandomGraph& random, const std::vector<Endpoint>& fetches) {
-    const Fetched alone = RunAndCompare(random, fetches, {.threads = 1});
-    const Fetched shared = RunAndCompare(random, fetches, {.threads = 3});
+    const Fetched alone =
+        RunAndCompare(random, fetches, {.threads = 1, .device = DeviceUnderTest()});
+    const Fetched shared =
+        RunAndCompare(random, fetches, {.threads = 3, .device = DeviceUnderTest()});
     EXPECT_TRUE(std::ranges::equal(alone, shared, &Tensor::IdenticalTo));
   });
 }

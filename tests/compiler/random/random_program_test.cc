@@ -7,6 +7,7 @@
 
 #include "sluice/sluice.h"
 #include "tests/compiler/random/seeds.h"
+#include "tests/support/device.h"
 
 namespace sluice::testing {
 namespace {
@@ -145,7 +146,8 @@ class ProgramGenerator {
 
 // The fetches of two runs, and then the variables.
 std::vector<Tensor> Outcome(const ProgramGenerator& program, Engine engine) {
-  const Session session(program.graph, {.threads = 2, .engine = engine});
+  const Session session(program.graph,
+                        {.threads = 2, .engine = engine, .device = DeviceUnderTest(engine)});
   std::vector<Tensor> tensors;
   for (int run = 0; run < 2; ++run) {
     const absl::StatusOr<Fetched> fetched =

@@ -1,0 +1,186 @@
+#include "compiler/cuda/schedule_builder.h"
+
+#include "compiler/cuda/count_loops.h"
+#include "compiler/cuda/library_calls.h"
+#include "compiler/dialect/segment_layout.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace sluice::cuda {
+namespace {
+
+// A check's operands go to the host in every run, unless they are more than this.
+constexpr int64_t kMaxTestBytes = 64 << 10;
+
+template <typename Description>
+int64_t NumberIn(std::vector<Description>& distinct, const Description& description) {
+  const int64_t number = std::ranges::find(distinct, description) - distinct.begin();
+  if (number == std::ssize(distinct)) distinct.push_back(description);
+  return number;
+}
+
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(mlir::func::FuncOp function, Segment& segment, CallsOf calls_of)
+      : function_(function), segment_(segment), layout_(function, segment), calls_of_(calls_of) {}
+
+  Schedule Build() {
+    schedule_.arena_bytes = segment_.arena_bytes;
+    schedule_.tapes = segment_.tapes;
+    schedule_.steps = StepsOf(function_.front());
+    return std::move(schedule_);
+  }
+
+ private:
+  std::vector<Step> StepsOf(mlir::Block& block) {
+    std::vector<Step> outer = std::exchange(steps_, {});
+    Add(block);
+    return std::exchange(steps_, std::move(outer));
+  }
+
+  void Add(mlir::Block& block, int64_t iteration = 0) {
+    for (mlir::Operation& op : block) {
+      llvm::TypeSwitch<mlir::Operation*>(&op)
+          .Case<ir::FusionOp, ir::GemmOp, ir::LibraryConvolutionOp, ir::AssertOp, ir::BranchOp,
+                ir::LoopOp>([&](auto known) { Add(known); })
+          .Case([&](ir::EntryOp entry) {
+            const Range table = At(entry.getTable());
+            const int64_t bytes = ir::NumBytes(entry);
+            entries_[entry] = {table.buffer, table.offset + (iteration * bytes), bytes};
+          })
+          .Case([&](ir::PrintOp print) {
+            steps_.push_back({Print{std::ssize(segment_.lines), AtAll(print.getOperands())}});
+            segment_.lines.push_back(layout_.Describe(print));
+          })
+          .Case([&](ir::AllReduceOp sum) {
+            steps_.push_back({AllReduce{std::ssize(segment_.exchanges), ElementOf(sum),
+                                        At(sum.getInput()), At(sum)}});
+            segment_.exchanges.push_back(layout_.Describe(sum));
+          })
+          .Case([&](ir::RecordOp record) {
+            steps_.push_back({Record{record.getTapeAttr().getInt(), At(record.getValue())}});
+          })
+          .Case([&](ir::RecallOp recall) {
+            const int64_t tape = recall.getTapeAttr().getInt();
+            steps_.push_back({Recall{tape, At(recall.getIteration()), At(recall)}});
+          });
+    }
+  }
+
+  void Add(ir::FusionOp fusion) {
+    const FusionCalls& calls = calls_of_(fusion);
+    const int64_t launch = LaunchOf(fusion, calls.kind, ir::CountOperations(fusion));
+    for (const KernelCall& kernel : calls.kernels)
+      Add({kernel, AtAll(fusion.getInputs()), AtAll(fusion.getResults()), launch});
+  }
+
+  void Add(ir::GemmOp op) {
+    const Gemm gemm = Describe(op);
+    std::vector<Range> inputs = AtAll(op.getOperands());
+    for (const auto& [input, start] : {std::pair(inputs.data(), op.getLhsLayout()[0]),
+                                       std::pair(&inputs[1], op.getRhsLayout()[0])}) {
+      input->offset += start * SizeOf(ir::DTypeOf(op));
+      input->bytes -= start * SizeOf(ir::DTypeOf(op));
+    }
+    Add({GemmCall{NumberIn(schedule_.gemms, gemm)},
+         inputs,
+         {At(op)},
+         LaunchOf(op, "cublas", 2 * ir::NumElements(op) * gemm.k)});
+  }
+
+  void Add(ir::LibraryConvolutionOp op) {
+    const int64_t flops =
+        2 * ir::Product(op.getOutput()) * ir::Product(op.getFilter().drop_front());
+    Add({ConvolutionCall{NumberIn(schedule_.convolutions, Describe(op))},
+         AtAll(op.getOperands()),
+         {At(op)},
+         LaunchOf(op, "cudnn", flops)});
+  }
+
+  // Kernels cannot fail, so the run goes on past a check until it would change a variable.
+  void Add(ir::AssertOp op) {
+    const auto [entry, is_new] = numbers_.try_emplace(op, std::ssize(segment_.checks));
+    if (is_new) segment_.checks.push_back(layout_.Describe(op));
+    const std::vector<Range> operands = AtAll(op.getOperands());
+    if (llvm::sum_of(llvm::map_range(operands, std::mem_fn(&Range::bytes)), int64_t{0}) >
+        kMaxTestBytes) {
+      steps_.push_back({Check{entry->second, operands}});
+      return;
+    }
+    Add({Test{entry->second}, operands});
+    may_have_failed_ = true;
+  }
+
+  void Add(ir::BranchOp op) {
+    Branch branch = {At(op.getSelector())};
+    bool any_may_fail = false;
+    for (mlir::Region& region : op.getBranches()) {
+      may_have_failed_ = false;
+      branch.branches.push_back(StepsOf(region.front()));
+      any_may_fail |= may_have_failed_;
+    }
+    steps_.push_back({std::move(branch)});
+    may_have_failed_ = any_may_fail;
+  }
+
+  void Add(ir::LoopOp op) {
+    if (const auto trips = op->getAttrOfType<mlir::IntegerAttr>(kTripsAttribute)) {
+      for (int64_t i = 0; i < trips.getInt(); ++i) Add(*op.getBody(), i);
+      return;
+    }
+    std::vector<Step> body = StepsOf(*op.getBody());
+    steps_.push_back({Loop{At(op.getEnter()), At(op.getBody()->getTerminator()->getOperand(0)),
+                           std::move(body)}});
+    may_have_failed_ = false;
+  }
+
+  void Add(Work work) {
+    const auto is_variable = [&](const Range& output) {
+      return output.buffer > 0 && output.buffer <= function_.getNumArguments();
+    };
+    if (std::ranges::any_of(work.outputs, is_variable) && std::exchange(may_have_failed_, false))
+      steps_.push_back({Settle()});
+    if (steps_.empty() || !std::holds_alternative<Batch>(steps_.back().what))
+      steps_.push_back({Batch()});
+    std::get<Batch>(steps_.back().what).works.push_back(std::move(work));
+  }
+
+  int64_t LaunchOf(mlir::Operation* op, const std::string& kind, int64_t flops) {
+    const auto [entry, is_new] = numbers_.try_emplace(op, std::ssize(segment_.launches));
+    if (is_new) {
+      Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(op));
+      launch.kind = kind;
+      launch.flops = flops;
+    }
+    return entry->second;
+  }
+
+  Range At(mlir::Value tensor) const {
+    if (const auto entry = entries_.find(tensor); entry != entries_.end()) return entry->second;
+    const auto [buffer, offset] = layout_.PlacementOf(tensor);
+    return {buffer, offset, ir::NumBytes(tensor)};
+  }
+
+  std::vector<Range> AtAll(mlir::ValueRange tensors) const {
+    std::vector<Range> ranges;
+    for (const mlir::Value tensor : tensors) ranges.push_back(At(tensor));
+    return ranges;
+  }
+
+  mlir::func::FuncOp function_;
+  Segment& segment_;
+  ir::SegmentLayout layout_;
+  CallsOf calls_of_;
+  Schedule schedule_;
+  std::vector<Step> steps_;  // Of the innermost open block.
+  bool may_have_failed_ = false;
+  llvm::DenseMap<mlir::Value, Range> entries_;  // In the iteration that is being written out.
+  llvm::DenseMap<mlir::Operation*, int64_t> numbers_;  // Of launches and checks.
+};
+
+}  // namespace
+
+Schedule BuildSchedule(mlir::func::FuncOp function, Segment& segment, CallsOf calls_of) {
+  return ScheduleBuilder(function, segment, calls_of).Build();
+}
+
+}  // namespace sluice::cuda

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "core/cuda/driver.h"
+#include "core/cuda/schedule.h"
+
+namespace sluice::cuda {
+
+// The GPUs of all the replicas, through NCCL.
+class Communicator {
+ public:
+  // Overwrites the bytes with those of rank 0.
+  using Broadcast = std::function<void(std::span<std::byte>)>;
+
+  // All the replicas must make theirs at the same time.
+  Communicator(int rank, int count, const Broadcast& broadcast);
+  ~Communicator();
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+
+  // Of f32, f64 or i64.
+  void EnqueueSum(Element element, int64_t bytes, Address own, Address sum, Handle stream) const;
+
+ private:
+  Handle handle_ = nullptr;
+};
+
+}  // namespace sluice::cuda

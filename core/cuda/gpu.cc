@@ -1,0 +1,175 @@
+#include "core/cuda/gpu.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <map>
+
+#include "core/cuda/schedule.h"
+
+namespace sluice::cuda {
+namespace {
+
+using enum Failure::Kind;
+
+constexpr int kOldestCapability = 8;
+constexpr size_t kMaxModulesKept = 2048;
+
+int DefaultNumber(int count) {
+  const char* rank = std::getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+  return rank != nullptr ? static_cast<int>(std::strtoul(rank, nullptr, 10) % count) : 0;
+}
+
+std::string Mebibytes(size_t bytes) {
+  return std::to_string((bytes + (1 << 20) - 1) >> 20) + " MiB";
+}
+
+// For destructors. Once the device has failed, or the process is exiting, there is nothing to free.
+template <typename Free>
+void Release(Gpu& gpu, const Free& free) noexcept try {
+  const std::scoped_lock lock(gpu.capture_mutex());
+  const Gpu::Use use(gpu);
+  free(Driver::Get());
+} catch (...) {
+  return;
+}
+
+}  // namespace
+
+Gpu& Gpu::Open(std::optional<int> number) {
+  static auto* const mutex = new std::mutex;
+  static auto* const opened = new std::map<int, Gpu*>;
+  int count = 0;
+  if (Driver::Get().count_devices.Try(&count) != 0 || count == 0) {
+    throw Failure(
+        kNoDevice, "`cuda` needs a GPU, and NVIDIA's driver shows none",
+        "see what `nvidia-smi` lists and `CUDA_VISIBLE_DEVICES` hides, or run on the CPU");
+  }
+  const int chosen = number.value_or(DefaultNumber(count));
+  if (chosen < 0 || chosen >= count) {
+    throw Failure(kNoDevice, "there is no GPU " + std::to_string(chosen),
+                  "the GPUs are numbered from 0 to " + std::to_string(count - 1));
+  }
+  const std::scoped_lock lock(*mutex);
+  Gpu*& gpu = (*opened)[chosen];
+  if (gpu == nullptr) gpu = new Gpu(chosen);
+  return *gpu;
+}
+
+Gpu::Gpu(int number) {
+  int device = 0;
+  driver_.get_device(&device, number);
+  std::array<char, 256> name = {};
+  driver_.get_name(name.data(), name.size() - 1, device);
+  name_ = name.data();
+  int major = 0;
+  int minor = 0;
+  driver_.get_attribute(&major, Driver::kCapabilityMajor, device);
+  driver_.get_attribute(&minor, Driver::kCapabilityMinor, device);
+  if (major < kOldestCapability) {
+    throw Failure(kNoDevice,
+                  "the GPU, " + name_ + ", has compute capability " + std::to_string(major) + "." +
+                      std::to_string(minor) + ", and Sluice needs 8.0 or later",
+                  "use a GPU of the Ampere generation or a later one, or run on the CPU");
+  }
+  driver_.retain_context(&context_, device);
+  const Use use(*this);
+  driver_.create_stream(&transfers_, Driver::kNonBlockingStream);
+}
+
+Gpu::Use::Use(const Gpu& gpu) { gpu.driver_.push_context(gpu.context_); }
+
+Gpu::Use::~Use() {
+  Handle popped = nullptr;
+  Driver::Get().pop_context.Try(&popped);
+}
+
+std::shared_ptr<const Module> Gpu::Load(const std::string& ptx) {
+  std::unique_lock lock(modules_mutex_);
+  const auto found = std::ranges::find(modules_, ptx, &Module::ptx);
+  if (found != modules_.end()) {
+    modules_.splice(modules_.begin(), modules_, found);
+    return *found;
+  }
+  lock.unlock();
+  auto module = std::make_shared<const Module>(*this, ptx);
+  lock.lock();
+  modules_.push_front(module);
+  if (modules_.size() > kMaxModulesKept) modules_.pop_back();
+  return module;
+}
+
+void Gpu::Upload(Address to, std::span<const std::byte> from) {
+  if (from.empty()) return;
+  const Use use(*this);
+  driver_.upload(to, from.data(), from.size(), transfers_);
+  driver_.synchronize(transfers_);
+}
+
+void Gpu::Download(std::span<std::byte> to, Address from) {
+  if (to.empty()) return;
+  const Use use(*this);
+  driver_.download(to.data(), from, to.size(), transfers_);
+  driver_.synchronize(transfers_);
+}
+
+Module::Module(Gpu& gpu, std::string ptx) : gpu_(gpu), ptx_(std::move(ptx)) {
+  const Driver& driver = Driver::Get();
+  const Gpu::Use use(gpu);
+  std::array<char, 1024> log = {};
+  std::array options = {Driver::kJitErrorLog, Driver::kJitErrorLogSize};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a number in a pointer's place.
+  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  try {
+    driver.load_module(&module_, ptx_.c_str(), options.size(), options.data(), values.data());
+    driver.get_function(&kernel_, module_, kEntryName);
+  } catch (const Failure& failure) {
+    if (module_ != nullptr) driver.unload_module.Try(module_);
+    throw Failure(failure.kind(),
+                  failure.what() + std::string(log[0] != '\0' ? "\n" : "") + log.data());
+  }
+}
+
+Module::~Module() {
+  Release(gpu_, [&](const Driver& driver) { driver.unload_module.Try(module_); });
+}
+
+Memory::Memory(Gpu& gpu, int64_t bytes, Place place) : gpu_(&gpu), bytes_(bytes) {
+  if (bytes == 0) return;
+  const Driver& driver = Driver::Get();
+  const Gpu::Use use(gpu);
+  if (place == Place::kPinned) {
+    void* pinned = nullptr;
+    driver.allocate_pinned(&pinned, bytes, 0);
+    pinned_ = static_cast<std::byte*>(pinned);
+    return;
+  }
+  const int status = driver.allocate.Try(&address_, bytes);
+  if (status == Driver::kOutOfMemory) {
+    size_t free = 0;
+    size_t total = 0;
+    driver.get_memory(&free, &total);
+    throw Failure(kOutOfMemory,
+                  "the GPU has too little memory: " + Mebibytes(bytes) + " more are needed, and " +
+                      Mebibytes(free) + " of " + Mebibytes(total) + " are free",
+                  "use a smaller batch, or end what else is using the GPU");
+  }
+  driver.Check(status, driver.allocate.name());
+}
+
+Memory::~Memory() {
+  if (bytes_ == 0) return;
+  Release(*gpu_, [&](const Driver& driver) {
+    pinned_ != nullptr ? driver.free_pinned.Try(pinned_) : driver.free.Try(address_);
+  });
+}
+
+Memory& Memory::operator=(Memory&& other) noexcept {
+  std::swap(gpu_, other.gpu_);
+  std::swap(bytes_, other.bytes_);
+  std::swap(address_, other.address_);
+  std::swap(pinned_, other.pinned_);
+  return *this;
+}
+
+}  // namespace sluice::cuda

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <array>
+#include "core/cuda/driver.h"
+#include "core/cuda/schedule.h"
+
+namespace sluice::cuda {
+
+// A library may use so much memory for one call.
+inline constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
+
+// A call of a library whose algorithm has been chosen. The choice is the library's own estimate,
+// among the algorithms that always give the same bits: a choice by timing would vary between runs.
+class LibraryCall {
+ public:
+  virtual ~LibraryCall() = default;
+
+  virtual int64_t workspace_bytes() const = 0;
+  // `operands` are a work's inputs and then its output.
+  virtual void Enqueue(std::span<const Address> operands, Address workspace) const = 0;
+};
+
+// Each of these loads its library, and serves one stream. It must outlive the calls that it plans.
+class Blas {
+ public:
+  explicit Blas(Handle stream);
+  ~Blas();
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+
+  std::unique_ptr<LibraryCall> Plan(const Gemm& gemm, bool allows_tf32) const;
+
+ private:
+  Handle stream_;
+  Handle handle_ = nullptr;
+};
+
+class Dnn {
+ public:
+  explicit Dnn(Handle stream);
+  ~Dnn();
+  Dnn(const Dnn&) = delete;
+  Dnn& operator=(const Dnn&) = delete;
+
+  std::unique_ptr<LibraryCall> Plan(const Convolution& convolution, bool allows_tf32) const;
+
+ private:
+  Handle handle_ = nullptr;
+};
+
+// The libraries take their scalars in the type in which they compute.
+inline const void* ScalarFor(Element element, bool is_one) {
+  static constexpr std::array<float, 2> kSingles = {0, 1};
+  static constexpr std::array<double, 2> kDoubles = {0, 1};
+  if (element == Element::kF64) return &kDoubles[is_one ? 1 : 0];
+  return &kSingles[is_one ? 1 : 0];
+}
+
+}  // namespace sluice::cuda

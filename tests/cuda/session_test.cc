@@ -1,0 +1,112 @@
+#include <thread>
+
+#include "tests/cuda/gpu_test.h"
+
+namespace sluice {
+namespace {
+
+using GpuSession = GpuTest;
+
+TEST_F(GpuSession, AWarmStepIsOneGraphAndMovesOnlyItsFeedsAndFetches) {
+  const Value loss = Mean(Square(Dense(Relu(Dense(In({64, 300}), 400)), 10)));
+  const Effect train = Adam(1e-3).Minimize(loss);
+  const Session session = OnGpu();
+  const Session cpu(graph);
+  for (int run = 0; run < 3; ++run) {
+    const auto before = cuda_sim::ReadCounters();
+    EXPECT_TRUE(IsNear(Unwrap(session.Run(feeds, {loss}, {train}))[0],
+                       Unwrap(cpu.Run(feeds, {loss}, {train}))[0], 1e-4));
+    const auto after = cuda_sim::ReadCounters();
+    if (!before || !after || run < 2) continue;
+    EXPECT_EQ(after->graph_launches - before->graph_launches, 1);
+    EXPECT_EQ(after->graph_instantiations, before->graph_instantiations);
+    EXPECT_EQ(after->kernel_launches + after->library_calls,
+              before->kernel_launches + before->library_calls);
+    EXPECT_EQ(after->allocations, before->allocations);
+    EXPECT_EQ(after->bytes_to_device - before->bytes_to_device, 64 * 300 * 4);
+    EXPECT_LE(after->bytes_to_host - before->bytes_to_host, 256);
+  }
+}
+
+TEST_F(GpuSession, TheHostAndTheDeviceSeeEachOthersWrites) {
+  const Variable weights = graph.Variable("weights", Floats({1, 2}));
+  const Value doubled = Exp(weights * 0) * weights * 2;  // It is derived once for each version.
+  const Value x = Fed(Floats({1, 1}));
+  const Value step = AssignAdd(weights, x);
+  const Session session = OnGpu();
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {doubled + x}))[0], Floats({3, 5})));
+  for (int run = 0; run < 3; ++run) Unwrap(session.Run(feeds, {step}));
+  EXPECT_TRUE(Matches(Unwrap(session.Get(weights)), Floats({4, 5})));
+  ASSERT_TRUE(session.Set(weights, Floats({10, 20})).ok());
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {doubled}))[0], Floats({20, 40})));
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {step}))[0], Floats({11, 21})));
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {doubled}))[0], Floats({22, 42})));
+}
+
+TEST_F(GpuSession, GraphsAreCapturedAgainWhenTheArenaMoves) {
+  const Value x = graph.Placeholder("x", kF32, {"n"});
+  const Value y = x - Max(x);
+  const Session session = OnGpu();
+  for (const int64_t size : {10, 10, 10, 2'500'000, 10, 10}) {
+    const Tensor result = Unwrap(session.Run({{x, Counting({size})}}, {y}))[0];
+    EXPECT_EQ(result.data<float>().front(), static_cast<float>(1 - size));
+    EXPECT_EQ(result.data<float>()[size / 2], static_cast<float>((size / 2) + 1 - size));
+  }
+}
+
+TEST_F(GpuSession, ThreadsShareASessionAndOpenTheirOwn) {
+  const Variable count = graph.Variable("count", Tensor(0));
+  const Value step = AssignAdd(count, Fed(1));
+  const Value sum = Sum(In({100, 100}));
+  const Tensor expected = Unwrap(Session(graph).Run(feeds, {sum}))[0];
+  const Session shared = OnGpu();
+  {
+    std::vector<std::jthread> threads;
+    for (int i = 0; i < 4; ++i) {
+      threads.emplace_back([&] {
+        for (int run = 0; run < 10; ++run) {
+          EXPECT_TRUE(shared.Run(feeds, {step}).ok());
+          const Session own = OnGpu();
+          for (const Session* session : {&shared, &own, &own})
+            EXPECT_TRUE(Matches(Unwrap(session->Run(feeds, {sum}))[0], expected));
+        }
+      });
+    }
+  }
+  EXPECT_TRUE(Matches(Unwrap(shared.Get(count)), 40));
+}
+
+TEST_F(GpuSession, TooLittleMemoryIsAStatusAndAClosedSessionKeepsNone) {
+  const auto before = cuda_sim::ReadCounters();
+  {
+    const Value x = In({1 << 19});
+    const Value table = Sin(ExpandDims(x, 0) * ExpandDims(x, 1));
+    const Session session = OnGpu();
+    EXPECT_TRUE(FailsWith(session.Run(feeds, {Max(MatMul(table, table))}), "out-of-memory",
+                          "the GPU has too little"));
+    EXPECT_TRUE(session.Run(feeds, {Sum(x)}).ok());
+  }
+  if (const auto after = cuda_sim::ReadCounters())
+    EXPECT_EQ(after->live_allocations, before.value().live_allocations);
+}
+
+TEST_F(GpuSession, ANanIsTracedAndTheStepUndone) {
+  const Variable weights = graph.Variable("weights", Floats({1, 2}));
+  const Value step = AssignAdd(weights, Log(Fed(Floats({1, -1}))));
+  const Session session(graph, {.check_numerics = true, .device = Device::kCuda});
+  EXPECT_EQ(session.Run(feeds, {step}).status().message(),
+            Session(graph, {.check_numerics = true}).Run(feeds, {step}).status().message());
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {weights * 1}))[0], Floats({1, 2})));
+}
+
+TEST_F(GpuSession, AGpuThatIsNotThereIsNeverIgnored) {
+  const Value x = In({2});
+  EXPECT_TRUE(FailsWith(Session(graph, {.device = Device::kCuda, .gpu = 99}).Run(feeds, {x}),
+                        "no-device", "no GPU 99"));
+  EXPECT_TRUE(FailsWith(
+      Session(graph, {.engine = Engine::kReference, .device = Device::kCuda}).Run(feeds, {x}),
+      "invalid-argument"));
+}
+
+}  // namespace
+}  // namespace sluice

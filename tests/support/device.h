@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdlib>
+#include <string_view>
+
+#include "runtime/session.h"
+
+namespace sluice {
+
+// Tests of generated code run on a GPU if `DEVICE` is `cuda` in their environment.
+inline Device DeviceUnderTest(Engine engine = Engine::kCompiled) {
+  const char* name = std::getenv("DEVICE");
+  const bool is_cuda = name != nullptr && std::string_view(name) == "cuda";
+  return is_cuda && engine == Engine::kCompiled ? Device::kCuda : Device::kCpu;
+}
+
+}  // namespace sluice
