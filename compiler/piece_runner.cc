@@ -61,7 +61,9 @@ std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
   double work = 0;
   bool is_in_open_loop = false;
   for (const Node* node : piece.nodes()) {
-    work += store_.IsStatic({node, 0}) ? 0 : WorkOf(*node);
+    const double own = store_.IsStatic({node, 0}) ? 0 : WorkOf(*node);
+    work += host_.runs_all_floats && own > 0 && IsFloat(node->inputs[0].dtype()) ? kWorthCompiling
+                                                                                 : own;
     is_in_open_loop |= node->op->role == Role::kArgument && node->region->owner == nullptr;
   }
   if (is_in_open_loop) {

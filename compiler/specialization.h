@@ -45,6 +45,8 @@ struct EagerHost {
   // Compiles and runs a piece. Without it, or for a small piece, the reference evaluator does that.
   std::function<std::vector<Tensor>(const Specialization& piece, const std::vector<Tensor>& feeds)>
       run;
+  // Whether `run` also takes the small pieces, but for arithmetic on shapes and indices.
+  bool runs_all_floats = false;
   std::function<void(std::string_view)> print;
   // If there is one, it sees the whole run, its `Results` and its inputs, before the run succeeds.
   std::function<void(const Specialization& graph, std::span<const Tensor> results,

@@ -63,6 +63,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
                             throw Error(Uninitialized({&variable}, variables_));
                           return read[&variable] = state.Copy();
                         },
+                    .runs_all_floats = options_.device != Device::kCpu,
                     .print = options_.print};
   if (options_.engine == Engine::kCompiled) {
     host.run = [&](const Specialization& piece, const std::vector<Tensor>& feeds) {

@@ -145,19 +145,16 @@ void Load(const Instruction& instruction, Warp& warp) {
 template <typename T, typename R>
 void LoadParameter(const Instruction& instruction, Warp& warp) {
   const std::vector<std::byte>& parameters = warp.block->launch.parameters;
-  uint64_t offset = *LanesOf<uint64_t>(warp, instruction.slots.back()) + instruction.immediate;
-  if (!Region{0, parameters.size()}.Holds(offset, instruction.count * sizeof(T))) {
-    Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a load is out of bounds of the parameters");
-  }
-  for (size_t i = 0; i < instruction.count; ++i) {
-    R value = int64_t(reinterpret_cast<const T*>(&parameters[offset])[i]);
-    R* lanes = LanesOf<R>(warp, instruction.slots[i]);
-    if (warp.active == kAllLanes) {
-      std::fill_n(lanes, kWarpSize, value);
-    } else {
-      ForEachLane(warp.active, [&](int lane) { lanes[lane] = value; });
+  ForEachLane(warp.active, [&](int lane) {
+    uint64_t offset =
+        LanesOf<uint64_t>(warp, instruction.slots.back())[lane] + instruction.immediate;
+    if (!Region{0, parameters.size()}.Holds(offset, instruction.count * sizeof(T))) {
+      Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a load is out of bounds of the parameters");
     }
-  }
+    for (size_t i = 0; i < instruction.count; ++i)
+      LanesOf<R>(warp, instruction.slots[i])[lane] =
+          int64_t(reinterpret_cast<const T*>(&parameters[offset])[i]);
+  });
 }
 
 template <typename T, typename R>
@@ -228,7 +225,7 @@ struct Address {
     auto [found, variable_space] = decoder.Base(operand);
     base = found.wide ? found
                       : decoder.Apply(Lanewise([](uint32_t a) { return uint64_t{a}; }), {found});
-    if (space == Space::kParam && !variable_space) decoder.Reject("takes a parameter's address");
+
     space = variable_space.value_or(space);
   }
 
