@@ -328,6 +328,29 @@ Emitted OpEmitter::EmitVariableAccess(Task& task, const TensorFlowOp& op) {
   return emitted;
 }
 
+// The gradient of a split joins only as many elements as it made, though the array may have grown.
+void OpEmitter::FollowSplits(Task& task, int array) {
+  const auto entry = split_lengths_.find(array - (array % arrays_per_handle()));
+  if (entry == split_lengths_.end()) return;
+  Value& lengths = entry->second;
+  if (array == entry->first) {
+    if (task.record.op.starts_with("TensorArraySplit")) lengths = Input(task, 2).value;
+    return;
+  }
+  if (!task.record.op.starts_with("TensorArrayConcat") || lengths.node() == nullptr ||
+      !IsWithin(emitter_.store().context().region, lengths.node()->region))
+    return;
+  const Node count = {.op = FindTensorFlowOp("Size")->definition,
+                      .inputs = {lengths},
+                      .attributes = {{"out_type", kI32}},
+                      .types = {{kI32}}};
+  const Node pieces = {
+      .op = FindTensorFlowOp("TensorListResize")->definition,
+      .inputs = {task.inputs[0].value, {&emitter_.AddHelper(task, "count", count), 0}},
+      .types = {{kListType}}};
+  task.inputs[0].value = {&emitter_.AddHelper(task, "pieces", pieces), 0};
+}
+
 Emitted OpEmitter::EmitArrayAccess(Task& task, const TensorFlowOp& op) {
   std::map<int, Value>& arrays = emitter_.arrays();
   const bool is_new = op.access == Access::kNewArray;
@@ -336,6 +359,9 @@ Emitted OpEmitter::EmitArrayAccess(Task& task, const TensorFlowOp& op) {
     if (!arrays.contains(array)) FailAsStateless(task, 0, "array or stack");
     task.controls.push_back(std::exchange(task.inputs[0].value, arrays.at(array)).node());
     if (array % arrays_per_handle() != 0) task.record.attributes.Set("accumulates", true);
+    FollowSplits(task, array);
+  } else if (task.record.attributes.GetOr("dynamic_size", false)) {
+    split_lengths_[array] = {};
   }
   // The gradient of a loop that makes an array stacks its handles. All that it will need of the
   // array is how it started, so that is stacked instead.

@@ -41,6 +41,7 @@ class OpEmitter {
   Emitted EmitVariable(const Task& task);
   Emitted EmitVariableTest(Task& task);
   Emitted EmitVariableAccess(Task& task, const TensorFlowOp& op);
+  void FollowSplits(Task& task, int array);
   Emitted EmitArrayAccess(Task& task, const TensorFlowOp& op);
   Emitted EmitGradientArray(const Task& task);
   Emitted EmitRandom(Task& task, const TensorFlowOp& op);
@@ -51,7 +52,8 @@ class OpEmitter {
   std::map<std::string, const Node*> variables_;
   std::map<const Node*, const Node*> variable_tests_;
   std::map<std::string, int> gradient_sources_;
-  std::map<int, int> stacked_arrays_;  // By the stack that holds their handles.
+  std::map<int, int> stacked_arrays_;   // By the stack that holds their handles.
+  std::map<int, Value> split_lengths_;  // Has every array that can grow.
   int next_array_ = 0;
 };
 

@@ -338,6 +338,10 @@ def shrunk(x):
     array = tf.TensorArray(tf.float32, 1, dynamic_size=True, element_shape=[3])
     yield tf.gradients(array.unstack(x).write(4, x[0] * x[1]).read(1) ** 2, x)[0]
 
+    # The gradient of a split leaves out what was added later.
+    array = tf.TensorArray(tf.float32, 2, dynamic_size=True).split(x, [2, 2])
+    yield tf.gradients(array.write(2, tf.ones([2, 3])).concat() ** 2, x)[0]
+
     # The gradient of a loop in a branch asks for the predicate again in each iteration.
     def looped():
         return tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, tf.sin(y) * x), [0, x])[1]
