@@ -72,7 +72,11 @@ Sample Generator::Leaf(DType dtype, const Dims& dims, bool wild) {
 }
 
 Sample Generator::Leaf(const Tensor& tensor) {
-  if (!pool_.empty() && OneIn(2)) return {result_.graph.Constant(tensor), tensor};
+  if (!pool_.empty() && OneIn(2)) {
+    // A variable that is only read is packed and folded too, but by other passes.
+    if (OneIn(4)) return {result_.graph.Variable("weight", tensor).at_start(), tensor};
+    return {result_.graph.Constant(tensor), tensor};
+  }
   const Value placeholder = result_.graph.Placeholder("feed", tensor.dtype(), tensor.dims());
   result_.feeds.push_back({placeholder, tensor});
   return {placeholder, tensor};
@@ -128,6 +132,7 @@ RandomGraph Generator::Finish() && {
   for (const Sample& sample : pool_) {
     if (OneIn(7)) result_.fetches.push_back(sample);
   }
+  result_.steps = std::move(pool_);
   return std::move(result_);
 }
 

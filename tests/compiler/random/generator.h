@@ -29,7 +29,8 @@ class Generator {
   int64_t AnySize();
   Dims AnyDims(int rank);
 
-  // A new feed or constant. Only with `wild` may it hold NaN, infinities or huge integers.
+  // A new feed, constant or variable. Only with `wild` may it hold NaN, infinities or huge
+  // integers.
   Sample Leaf(DType dtype, const Dims& dims, bool wild = false);
   Sample Leaf(const Tensor& tensor);
   // Mostly the latest value.

@@ -20,7 +20,8 @@ struct RandomGraph {
   Graph graph;
   std::vector<Feed> feeds;
   std::vector<Sample> fetches;
-  std::string listing;  // One line for each step, for reports.
+  std::string listing;        // One line for each step, for reports.
+  std::vector<Sample> steps;  // In order of definition.
 };
 
 // The same seed gives the same graph: a dozen ops on odd sizes, with every element type,

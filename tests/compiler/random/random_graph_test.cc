@@ -5,7 +5,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "absl/strings/match.h"
 #include "tests/compiler/random/seeds.h"
+#include "tests/compiler/random/shrinking.h"
 #include "tests/support/device.h"
 
 namespace sluice::testing {
@@ -25,21 +27,48 @@ void ForEachGraph(uint64_t first_seed, uint64_t count, const Body& body) {
 Fetched RunAndCompare(const RandomGraph& random, const std::vector<Endpoint>& fetches,
                       const SessionOptions& options) {
   const absl::StatusOr<Fetched> results = Session(random.graph, options).Run(random.feeds, fetches);
-  EXPECT_TRUE(results.ok()) << results.status().message();
-  for (size_t i = 0; results.ok() && i < fetches.size(); ++i) {
-    EXPECT_EQ(Disagreement(random.fetches[i], (*results)[i]), "") << options.threads << " threads";
+  if (!FaultIn(random, results).empty()) {
+    ADD_FAILURE() << "on " << options.threads << " threads, "
+                  << ShrunkFault(random,
+                                 [&](const RandomGraph& part) { return FaultOn(part, options); });
   }
   return results.value_or(Fetched());
 }
 
 TEST(RandomGraphs, MatchTheReferenceWithTheSameBitsOnOneThreadAndSeveral) {
-  ForEachGraph(0, 600, [](const RandomGraph& random, const std::vector<Endpoint>& fetches) {
-    const Fetched alone =
-        RunAndCompare(random, fetches, {.threads = 1, .device = DeviceUnderTest()});
-    const Fetched shared =
-        RunAndCompare(random, fetches, {.threads = 3, .device = DeviceUnderTest()});
-    EXPECT_TRUE(std::ranges::equal(alone, shared, &Tensor::IdenticalTo));
-  });
+  ForEachGraph(0, kGraphsInATest,
+               [](const RandomGraph& random, const std::vector<Endpoint>& fetches) {
+                 const Fetched alone =
+                     RunAndCompare(random, fetches, {.threads = 1, .device = DeviceUnderTest()});
+                 const Fetched shared =
+                     RunAndCompare(random, fetches, {.threads = 3, .device = DeviceUnderTest()});
+                 EXPECT_TRUE(std::ranges::equal(alone, shared, &Tensor::IdenticalTo));
+               });
+}
+
+// A stand-in for a fault: whatever needs both a matrix product and a maximum goes wrong.
+TEST(RandomGraphs, AFailureShrinksToTheNodesThatMakeIt) {
+  const auto fault = [](const RandomGraph& random) -> std::string {
+    const std::string listing = ListNeededNodes(random);
+    return absl::StrContains(listing, "= MatMul(") && absl::StrContains(listing, "= max(") ? "wrong"
+                                                                                           : "";
+  };
+  RandomGraph random;
+  const auto keep = [&](Value value) {
+    random.steps.push_back({value, Session(random.graph, {.engine = Engine::kReference})
+                                       .Run(random.feeds, {value})
+                                       ->front()});
+    return value;
+  };
+  const Value x = random.graph.Placeholder("x", kF32, {2, 2});
+  random.feeds = {{x, Tensor::Of<float>({2, 2}, {1, 2, 3, 4})}};
+  const Value y = keep(Abs(keep(-x)));
+  keep(Square(keep(Floor(keep(Maximum(keep(MatMul(y, y)), y))))));
+  random.fetches = {random.steps[0], random.steps.back()};
+  EXPECT_EQ(ShrunkFault(random, fault),
+            "wrong\nabs_1: f32[2, 2], fed\n"
+            "mat_mul_1: f32[2, 2] = MatMul(abs_1, abs_1)\n"
+            "max_1: f32[2, 2] = max(mat_mul_1, abs_1)\n");
 }
 
 struct VectorUnit {

@@ -12,6 +12,9 @@
 
 namespace sluice::testing {
 
+inline constexpr uint64_t kGraphsInATest = 600;
+inline constexpr uint64_t kProgramsInATest = 120;
+
 inline std::vector<uint64_t> Seeds(uint64_t first, uint64_t count) {
   const auto setting = [](const char* name, uint64_t fallback) {
     const char* text = std::getenv(name);

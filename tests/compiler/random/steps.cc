@@ -58,9 +58,9 @@ Sample Arithmetic(Generator& g, const Sample& x) {
 Sample ExactBinary(Generator& g, const Sample& x) {
   const Sample y = g.Partner(x);
   Require(x.slack + y.slack == 0);
-  return g.Measure(
-      g.AnyOf<BinaryOp>({Equal, NotEqual, Less, GreaterEqual, And, Or, Xor})(x.value, y.value, {}),
-      0);
+  return g.Measure(g.AnyOf<BinaryOp>({Equal, NotEqual, Less, LessEqual, GreaterEqual, And, Or,
+                                      Xor})(x.value, y.value, {}),
+                   0);
 }
 
 // The divisor is a leaf: the sign of a computed zero may depend on the order of a reduction.
@@ -87,6 +87,38 @@ Sample Smooth(Generator& g, const Sample& x) {
       g.AnyOf<UnaryOp>({Tanh, Sigmoid, Erf, Erfc, Sin, Atan, Softplus, Gelu, Silu, Elu});
   return g.Measure(op(x.value, {}), (1.2 * x.slack) + (6 * Epsilon(DTypeOf(x)) *
                                                        std::max(Magnitude(x.expected), 1.0)));
+}
+
+// These are steep or undefined elsewhere, so `x` is first clipped to where the slope has a bound.
+Sample Steep(Generator& g, const Sample& x) {
+  struct Function {
+    UnaryOp op;
+    double low;
+    double high;
+    double slope;
+  };
+  const auto [op, low, high, slope] = g.AnyOf<Function>({{Exp, -9, 2, 8},
+                                                         {Expm1, -9, 2, 8},
+                                                         {Sinh, -2, 2, 4},
+                                                         {Cosh, -2, 2, 4},
+                                                         {Cos, -99, 99, 1},
+                                                         {Log, 0.25, 99, 4},
+                                                         {Log1p, -0.75, 99, 4},
+                                                         {Rsqrt, 0.25, 99, 4},
+                                                         {Tan, -1.25, 1.25, 11},
+                                                         {Asin, -0.875, 0.875, 3},
+                                                         {Acos, -0.875, 0.875, 3}});
+  Require(IsFloat(DTypeOf(x)));
+  Value y = op(Clip(x.value, low, high), {});
+  double spread = slope * x.slack;
+  if (g.OneIn(3)) {  // Neither of these is steeper than 4 here.
+    const Value positive = Clip(x.value, 0.5, 2);
+    const Value other = Clip(g.Leaf(DTypeOf(x), x.expected.dims()).value, -1, 2);
+    y = g.OneIn(2) ? Pow(positive, other) : Atan2(positive, other);
+    spread = 4 * x.slack;
+  }
+  const double size = std::max(Magnitude(g.Measure(y, 0).expected), 1.0);
+  return g.Measure(y, spread + (6 * Epsilon(DTypeOf(x)) * size));
 }
 
 Sample Conversion(Generator& g, const Sample& x) {
@@ -316,6 +348,59 @@ Sample Windowing(Generator& g, const Sample& x) {
   }
 }
 
+// Of a step that moves elements, or of pooling. Sums of small integers are exact in any order.
+Sample Differentiating(Generator& g, const Sample& x) {
+  Require(IsFloat(DTypeOf(x)) && x.slack == 0 && Magnitude(x.expected) < 1e4);
+  Value y;
+  int64_t taps = 0;
+  if (RankOf(x) >= 3 && g.OneIn(2)) {
+    const Dims window(RankOf(x) - 2, g.Between(1, 3));
+    const WindowOptions options = {
+        .strides = Dims(window.size(), g.Between(1, 3)),
+        .padding = g.AnyOf({sluice::Padding::kValid, sluice::Padding::kSame})};
+    y = g.AnyOf({MaxPool, AveragePool})(x.value, window, options, {});
+    taps = ElementCount(window);
+  } else {
+    y = g.AnyOf({Transposing, Slicing, Padding, Joining, Gathering, Selection})(g, x).value;
+  }
+  const Value seed = Cast(g.Leaf(kI8, g.Measure(y, 0).expected.dims()).value % 3, DTypeOf(x));
+  // In f16 each share of a window is rounded.
+  const double slack = SumSlack(DTypeOf(x), taps, 2, 2 * Epsilon(DTypeOf(x)));
+  return g.Measure(Gradient(Sum(y * seed), x.value), taps > 0 ? slack : 0);
+}
+
+// Regions of any type and shape. Their ops are exact, and random_program_test.cc nests them.
+Sample Flow(Generator& g, const Sample& x) {
+  const int64_t axis = AnyAxis(g, x);
+  const Value other = g.Leaf(DTypeOf(x), x.expected.dims()).value;
+  const Value number = g.Leaf(Tensor(static_cast<int32_t>(g.Between(0, 3)))).value;
+  const auto step = [&](Value y) { return Maximum(Reverse(y, axis), other); };
+  switch (g.Between(0, 3)) {
+    case 0:
+      return g.Measure(
+          Cond(number > 1, [&] { return step(x.value); }, [&] { return x.value; }), x.slack);
+    case 1:
+      return g.Measure(Switch(number, {[&] { return other; }, [&] { return step(x.value); },
+                                       [&] { return x.value; }})[0],
+                       x.slack);
+    case 2:
+      return g.Measure(While(
+                           {0, x.value}, [&](Value i, Value) { return i < number; },
+                           [&](Value i, Value y) { return std::tuple{i + 1, step(y)}; })[1],
+                       x.slack);
+    default: {
+      Require(x.expected.dims()[0] <=
+              200);  // The reference evaluator copies all rows in each step.
+      const Dims row(x.expected.dims().begin() + 1, x.expected.dims().end());
+      const Value first = g.Leaf(DTypeOf(x), row).value;
+      return g.Measure(
+          Scan(first, x.value, [](Value state, Value each) { return Minimum(state, each); },
+               {.reverse = g.OneIn(2)}),
+          x.slack);
+    }
+  }
+}
+
 struct Step {
   const char* name;
   Sample (*take)(Generator&, const Sample&);
@@ -323,16 +408,28 @@ struct Step {
 };
 
 constexpr auto kSteps = std::to_array<Step>({
-    {"arithmetic", Arithmetic, 6}, {"exact binary", ExactBinary, 2},
-    {"division", Division, 1},     {"unary", Unary, 3},
-    {"smooth", Smooth, 2},         {"conversion", Conversion, 2},
-    {"selection", Selection, 1},   {"reshape", Reshaping, 3},
-    {"transpose", Transposing, 3}, {"slice", Slicing, 2},
-    {"pad", Padding, 2},           {"concat", Joining, 2},
-    {"gather", Gathering, 2},      {"scatter", Scattering, 1},
-    {"reduce", Reduction, 5},      {"softmax", Normalizing, 2},
-    {"order", Ordering, 2},        {"matmul", Product, 6},
+    {"arithmetic", Arithmetic, 6},
+    {"exact binary", ExactBinary, 2},
+    {"division", Division, 1},
+    {"unary", Unary, 3},
+    {"smooth", Smooth, 2},
+    {"conversion", Conversion, 2},
+    {"selection", Selection, 1},
+    {"reshape", Reshaping, 3},
+    {"transpose", Transposing, 3},
+    {"slice", Slicing, 2},
+    {"pad", Padding, 2},
+    {"concat", Joining, 2},
+    {"gather", Gathering, 2},
+    {"scatter", Scattering, 1},
+    {"reduce", Reduction, 5},
+    {"softmax", Normalizing, 2},
+    {"order", Ordering, 2},
+    {"matmul", Product, 6},
     {"window", Windowing, 10},
+    {"steep", Steep, 3},
+    {"gradient", Differentiating, 4},
+    {"flow", Flow, 3},
 });
 
 }  // namespace
