@@ -91,7 +91,7 @@ class BuiltGraph:
     def _step(self, step: Step, bodies: list[Body], operands: list[Tensor]) -> list[Tensor]:
         build = step.build if self._purpose is Purpose.EXPORT else step.equivalent or step.build
         perturbs = self._purpose is Purpose.PERTURBED_ANSWER and step.rounding is not Rounding.NONE
-        if perturbs and step.rounding is Rounding.POSITIONS:
+        if perturbs and step.rounding in (Rounding.OPERANDS, Rounding.POSITIONS):
             operands = [self._perturbed(x, step, Rounding.RESULT_PLUS_ONE) for x in operands]
         results = [tf.convert_to_tensor(x) for x in tf.nest.flatten(build(*bodies, *operands))]
         if not step.results:

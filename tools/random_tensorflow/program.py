@@ -24,8 +24,8 @@ class Rounding(enum.Enum):
     RESULT = enum.auto()
     RESULT_PLUS_ONE = enum.auto()  # As in exp(x) - 1.
     LARGEST = enum.auto()  # Of the operands and results, as in a sum that cancels.
-    # The same, and it works out positions in an image, as if from slightly different operands.
-    POSITIONS = enum.auto()
+    OPERANDS = enum.auto()  # The same, and it works as if from slightly different operands.
+    POSITIONS = enum.auto()  # That too, and it works out positions in an image.
 
 
 class Source(enum.Enum):

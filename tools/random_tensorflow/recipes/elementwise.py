@@ -4,7 +4,7 @@ import numpy as np
 
 from ..drawing import (ANY, COMPLEX, F32, FLOATS, INTEGERS, NUMBERS, REAL, WIDE_FLOATS, Draw)
 from ..program import Step, Value
-from .registry import LARGEST, NONE, RESULT, RESULT_PLUS_ONE, op, recipe, require
+from .registry import LARGEST, NONE, OPERANDS, RESULT, RESULT_PLUS_ONE, op, recipe, require
 
 
 def pair(d: Draw, dtypes: list[str], wild: bool = True) -> list[Value]:
@@ -41,7 +41,8 @@ def special_function(d: Draw) -> Step:
     x = d.tensor(WIDE_FLOATS)
     if name in ("Erfinv", "Ndtri") and d.flip():
         x = d.leaf(d.uniform(x.shape, 0, 1, x.dtype))
-    return op(d, name, x, rounding=LARGEST)
+    # TensorFlow's inverse functions start from (x + 1) / 2 or the like, which is rounded.
+    return op(d, name, x, rounding=OPERANDS if name in ("Erfinv", "Ndtri") else LARGEST)
 
 
 @recipe(8)

@@ -101,8 +101,10 @@ def patches(d: Draw) -> Step:
                   "FusedResizeAndPadConv2D")
     axes = 3 if "Volume" in name else 2
     x = image(d, NUMBERS if name.startswith("Extract") else WIDE_FLOATS, axes)
+    if name.startswith("Fused"):
+        x = d.shaped(x.dtype, [1, *x.shape[1:]])
     window, rates = per_axis(d, axes, [1, 2, 3]), per_axis(d, axes, [1, 1, 2])
-    # TensorFlow's fused ops give what their parts do only with equal strides within the window.
+    # TensorFlow's fused ops give what their parts do only for one image, and for such strides.
     strides = (strides_for(d, axes) if not name.startswith("Fused")
                else per_axis(d, axes, [d.between(1, min(window[1:3]))]))
     common = padding(d, x, dilated(window, rates), strides, explicit=False)

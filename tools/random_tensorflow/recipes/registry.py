@@ -13,7 +13,7 @@ from ..program import Rejected, Rounding, Step, Tensor, Value
 RECIPES: dict[str, Recipe] = {}
 
 NONE, RESULT, RESULT_PLUS_ONE = Rounding.NONE, Rounding.RESULT, Rounding.RESULT_PLUS_ONE
-LARGEST, POSITIONS = Rounding.LARGEST, Rounding.POSITIONS
+LARGEST, OPERANDS, POSITIONS = Rounding.LARGEST, Rounding.OPERANDS, Rounding.POSITIONS
 
 
 def recipe(weight: int = 1) -> Callable[[Recipe], Recipe]:
