@@ -100,7 +100,7 @@ def segments(d: Draw) -> Step:
 def sparse_segments(d: Draw) -> Step:
     x, length, count = d.tensor(FLOATS, 1, least=1), d.size(), d.size(1)
     name = "SparseSegment" + d.word("Sum Mean SqrtN")
-    if d.one_in(3):
+    if length > 0 and d.one_in(3):  # Of no indices, TensorFlow's gradient is uninitialised.
         ids = np.sort(d.indices([length], x.shape[0]))
         return op(d, name + "Grad", x, d.indices([length], count), ids, count, rounding=LARGEST)
     operands = [x, d.indices([length], x.shape[0]), np.sort(d.indices([length], count))]

@@ -84,6 +84,8 @@ def pooling(d: Draw) -> Step:
     name = d.word("MaxPool MaxPool AvgPool AvgPool MaxPool3D AvgPool3D MaxPoolV2 MaxPoolWithArgmax")
     axes = 3 if name.endswith("3D") else 2
     x = image(d, FLOATS, axes)
+    if name == "MaxPool3D":  # TensorFlow's kernels differ in which of a tie get the gradient.
+        x = d.leaf(np.reshape(d.shuffled(x.array.size), x.shape).astype("float32") / x.array.size)
     window, strides = per_axis(d, axes, [1, 2, 2, 3, 4]), strides_for(d, axes)
     pads = padding(d, x, window, strides, explicit=name == "MaxPool")
     if name == "MaxPoolV2":
