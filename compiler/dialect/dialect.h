@@ -68,7 +68,8 @@ inline bool IsContraction(mlir::Operation* op) {
 
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, MergeRunsOp, WinogradInputOp>(op);
+  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, MergeRunsOp, WinogradInputOp,
+                   WinogradGradientOp>(op);
 }
 
 inline bool IsLibraryCall(mlir::Operation* op) {

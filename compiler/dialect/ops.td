@@ -206,6 +206,9 @@ class Sluice_WinogradOp<string mnemonic> : Sluice_Op<mnemonic, [Pure]> {
 def Sluice_WinogradInputOp : Sluice_WinogradOp<"winograd_input"> {
   let summary = "Padded images [n, h, w, c] as the transforms of their tiles, [(tile + 2)^2, tiles, c]";
 }
+def Sluice_WinogradGradientOp : Sluice_WinogradOp<"winograd_gradient"> {
+  let summary = "The adjoint of `winograd_output`, on images that whole tiles cover";
+}
 def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output"> {
   let summary = "Products [(tile + 2)^2, tiles, c] back as images; the last tiles may overhang";
 }

@@ -71,9 +71,10 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<ConvolutionOp, WinogradOutputOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;
-  const bool repeats =
-      mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp, WinogradInputOp>(op) ||
-      (mlir::isa<ConcatOp>(op) && !is_result) || (mlir::isa<PadOp>(op) && operand == 1);
+  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp, MatMulOp,
+                                 WinogradInputOp>(op) ||
+                       (mlir::isa<ConcatOp>(op) && !is_result) ||
+                       (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;
 }
 

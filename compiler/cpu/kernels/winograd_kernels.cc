@@ -1,50 +1,21 @@
 // The transforms on either side of a Winograd convolution's products. A task is one tile.
 
-#include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/memory.h"
+#include "compiler/codegen/winograd.h"
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/winograd.h"
+#include "compiler/passes/winograd.h"
 
 namespace sluice::cpu {
 namespace {
 
+using codegen::Corner;
 using ir::DimsOf;
+using ir::WinogradTransforms;
 using Matrix = WinogradTransforms::Matrix;
 using Values = KernelBuilder::Values;
 
 // A cache line. The points of a tile lie far apart, and would evict one another's half-used lines.
 constexpr int kChannelsAtOnce = 16;
-
-struct Corner {
-  Index image;
-  Index y;
-  Index x;
-};
-
-Corner CornerOf(const Index& number, int64_t tile, int64_t height, int64_t width) {
-  const int64_t down = llvm::divideCeilSigned(height, tile);
-  const int64_t across = llvm::divideCeilSigned(width, tile);
-  return {number / across / down, number / across % down * tile, number % across * tile};
-}
-
-Values Multiply(KernelBuilder& k, const Matrix& matrix,
-                llvm::function_ref<mlir::Value(int64_t)> element) {
-  const Values elements = llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(matrix[0])), element);
-  Values products;
-  for (const std::vector<double>& row : matrix) {
-    // A term with a coefficient of one goes first, and needs no multiplication.
-    const size_t unit = std::ranges::find(row, 1) - row.begin();
-    mlir::Value sum = unit < row.size() ? elements[unit] : nullptr;
-    for (size_t i = 0; i < row.size(); ++i) {
-      if (row[i] == 0 || i == unit) continue;
-      const mlir::Value factor = k.Constant(static_cast<float>(row[i]));
-      sum = sum ? MultiplyAdd(k, kF32, factor, elements[i], sum)
-                : Combine(k, "mul", kF32, factor, elements[i]);
-    }
-    products.push_back(sum);
-  }
-  return products;
-}
 
 // matrix * tile * transpose(matrix), through the stack: column by column, then `rows` rows of it.
 void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& rows,
