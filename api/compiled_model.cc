@@ -91,6 +91,24 @@ size_t Choose(const LibraryDescription& library, const CompiledModel::Choice& ch
   throw Error(Mismatch(library.functions[candidates[0]], choice).value());
 }
 
+void RequireDevice(const LibraryDescription& library, const CompiledModel::Choice& choice) {
+  const Device wanted = choice.device.value_or(library.device);
+  if (wanted != library.device) {
+    throw Error(Diagnostic{
+        .code = "invalid-argument",
+        .message = absl::StrFormat("the library was compiled for `%s`, and cannot run on `%s`",
+                                   NameOf(library.device), NameOf(wanted)),
+        .help = absl::StrFormat("leave out `--device`, or compile it with `--device %s`",
+                                NameOf(wanted))});
+  }
+  if (choice.needs_tf32 && !library.allows_tf32) {
+    throw Error(
+        Diagnostic{.code = "invalid-argument",
+                   .message = "the library was compiled without TF32",
+                   .help = "leave out `--tf32`, or compile it with `--device cuda --tf32`"});
+  }
+}
+
 // Every output and target needs every input.
 Graph StandIn(const Function& function) {
   Graph graph;
@@ -146,6 +164,7 @@ absl::StatusOr<CompiledModel> CompiledModel::Open(const std::filesystem::path& p
   return CatchErrors([&]() -> absl::StatusOr<CompiledModel> {
     const absl::StatusOr<LibraryDescription> library = DescribeLibrary(path);
     if (!library.ok()) return library.status();
+    RequireDevice(*library, choice);
     return CompiledModel(path, std::move(choice), *library);
   });
 }

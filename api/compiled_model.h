@@ -29,6 +29,9 @@ class CompiledModel {
     std::vector<std::string> fetches;
     std::vector<std::string> targets;
     int threads = 0;
+    // A library cannot be moved, so these only refuse one that was compiled otherwise.
+    std::optional<Device> device;
+    bool needs_tf32 = false;
   };
   static absl::StatusOr<CompiledModel> Open(const std::filesystem::path& path, Choice choice);
 

@@ -1,5 +1,5 @@
 // Compiles a graph ahead of time, to a library with a C header. It needs only libc, libm and
-// pthreads.
+// pthreads; for a GPU, also libstdc++ and NVIDIA's driver and libraries.
 //
 //   absl::StatusOr<LibraryDescription> made = CompileLibrary(session, "libclassifier.so");
 //
@@ -49,6 +49,9 @@ struct LibraryOptions {
   // How many the work is divided for. Any number can run it, unless this is one. By default, this
   // machine's processors; or four, if `cpu` is given.
   int threads = 0;
+  // Where the library runs, whichever device the session has. It never falls back on the CPU.
+  Device device = Device::kCpu;
+  bool allow_tf32 = false;  // As in `SessionOptions`.
 
   std::optional<LibraryKind> kind;  // By default ".o" is an object, ".a" static, all else shared.
   std::string

@@ -162,7 +162,7 @@ aot::OutputKind KindOf(const std::filesystem::path& path, std::optional<LibraryK
   return aot::OutputKind::kShared;
 }
 
-std::string NameOf(const std::filesystem::path& path) {
+std::string StemOf(const std::filesystem::path& path) {
   const std::string file = path.filename();
   const std::string stem = file.substr(0, file.find('.'));
   return stem.starts_with("lib") && stem.size() > 3 ? stem.substr(3) : stem;
@@ -181,10 +181,12 @@ aot::LibraryRequest ResolveLibrary(const Session& session, const std::filesystem
   const std::set<int64_t> batch_sizes(options.batch_sizes.begin(), options.batch_sizes.end());
   if (!batch_sizes.empty() && *batch_sizes.begin() < 1)
     Fail("invalid-argument", "a batch size must be at least 1, not %d", *batch_sizes.begin());
-  aot::LibraryRequest request = {.name = options.name.empty() ? NameOf(path) : options.name,
+  aot::LibraryRequest request = {.name = options.name.empty() ? StemOf(path) : options.name,
                                  .file_name = path.filename(),
                                  .kind = KindOf(path, options.kind),
                                  .cpu = options.cpu,
+                                 .device = options.device,
+                                 .allows_tf32 = options.allow_tf32,
                                  .threads = ThreadsOf(options),
                                  .functions = ChooseFunctions(session, options),
                                  .batch_sizes = {batch_sizes.begin(), batch_sizes.end()},

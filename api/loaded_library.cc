@@ -34,8 +34,7 @@ LoadedLibrary::LoadedLibrary(const std::filesystem::path& path, int threads)
   if (view.is_shared) {
     Open(absolute(path), path);
   } else {
-    const std::string shared =
-        aot::LinkShared(view.code, "model.so", kThisArchitecture == "x86-64");
+    const std::string shared = aot::LinkShared(view.code, "model.so", description_);
     Open(aot::TemporaryFolder().Write("model.so", shared), path);
   }
   call_ = Find<std::remove_pointer_t<decltype(call_)>>(aot::kCallSuffix);

@@ -1,37 +1,21 @@
 #include "runtime/gpu_executor.h"
 
-#include <cstring>
-
 #include "core/collectives.h"
 #include "core/cuda/executor.h"
 #include "core/error.h"
 #include "core/interruption.h"
+#include "core/support/parallel_copy.h"
 #include "runtime/tracing.h"
 
 namespace sluice {
 namespace {
 
-// One thread cannot copy as fast as the bus can carry.
-constexpr int64_t kCopyPiece = 128 << 10;
-
-Diagnostic Describe(const cuda::Failure& failure) {
-  using enum cuda::Failure::Kind;
-  Diagnostic diagnostic = {.code = "device-failure"};
-  if (failure.kind() == kNoDriver) diagnostic = {.code = "no-driver"};
-  if (failure.kind() == kOldDriver) diagnostic = {.code = "old-driver"};
-  if (failure.kind() == kNoDevice) diagnostic = {.code = "no-device"};
-  if (failure.kind() == kMissingLibrary) diagnostic = {.code = "missing-library"};
-  if (failure.kind() == kOutOfMemory) diagnostic = {.code = "out-of-memory"};
-  diagnostic.message = failure.what();
-  diagnostic.help = failure.help();
-  return diagnostic;
-}
-
 template <typename Body>
 auto Diagnosing(const Body& body) try {
   return body();
 } catch (const cuda::Failure& failure) {
-  throw Error(Describe(failure));
+  throw Error(
+      Diagnostic{.code = failure.code(), .message = failure.what(), .help = failure.help()});
 }
 
 template <typename Words>
@@ -90,16 +74,7 @@ class RunListener final : public cuda::Listener {
   }
 
   void CopyOnHost(std::byte* to, cuda::Bytes from) override {
-    if (std::ssize(from) <= 2 * kCopyPiece) return Listener::CopyOnHost(to, from);
-    using Copy = std::pair<std::byte*, cuda::Bytes>;
-    const auto copy_pieces = [](const void* arguments, int64_t begin, int64_t end) {
-      const auto& [target, source] = *static_cast<const Copy*>(arguments);
-      const int64_t start = begin * kCopyPiece;
-      std::memcpy(target + start, source.data() + start,
-                  std::min(end * kCopyPiece, std::ssize(source)) - start);
-    };
-    const Copy copy = {to, from};
-    pool_.ParallelFor(copy_pieces, &copy, (std::ssize(from) + kCopyPiece - 1) / kCopyPiece, 1);
+    ParallelCopy(pool_, to, from.data(), std::ssize(from));
   }
 
   bool is_timed() const override { return traced_ != nullptr || !seconds_.empty(); }

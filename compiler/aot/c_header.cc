@@ -35,14 +35,16 @@ typedef enum $m_status {
   $M_BAD_BATCH_SIZE = 2,
   $M_CHECK_FAILED = 3,  // The model rejected its data, such as an index out of range.
   $M_OUT_OF_MEMORY = 4,
-  $M_UNSUPPORTED_CPU = 5
+  $M_UNSUPPORTED_CPU = 5,
+  $M_NO_DEVICE = 6,  // No GPU that will do, no driver, or a library of NVIDIA's is missing.
+  $M_DEVICE_FAILURE = 7
 } $m_status;
 
 // Why the calling thread's last failed call failed.
 const char* $m_last_error(void);
 
-// An instance has its own threads, working memory and variables; all instances share the weights.
-// Calls on one instance take turns.
+// An instance has its own threads, working memory and variables. On the CPU, all instances share
+// the weights. Calls on one instance take turns.
 typedef struct $m_instance $m_instance;
 
 // `threads` counts the caller. Zero means one for each processor.
@@ -150,7 +152,10 @@ std::string WriteHeader(const LibraryDescription& library) {
   };
   std::string text = absl::StrFormat("%s for Linux on %s (%s). Do not edit.\n", kFirstWords,
                                      library.architecture, library.cpu);
-  text += "// An object file or a static library is linked with `-lm -pthread`.\n" + fill(kOpening);
+  const bool is_cuda = library.device == Device::kCuda;
+  if (is_cuda) text += "// It runs on an NVIDIA GPU. Every buffer is in the host's memory.\n";
+  absl::StrAppend(&text, "// An object file or a static library is linked with `",
+                  is_cuda ? "-lstdc++ -ldl " : "", "-lm -pthread`.\n", fill(kOpening));
   const std::vector<FunctionNames> names = NamesOf(library);
   for (size_t i = 0; i < names.size(); ++i)
     text += Declare(library.name, library.functions[i], names[i]);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/device.h"
 #include "core/diagnostic.h"
 #include "core/shape.h"
 
@@ -54,10 +55,15 @@ struct LibraryDescription {
   std::string architecture;  // "x86-64" or "aarch64".
   std::string cpu;
   std::vector<std::string> features;  // What the processor must have.
+  Device device = Device::kCpu;
+  bool allows_tf32 = false;
   int64_t weight_bytes = 0;
   std::vector<Function> functions;
   std::vector<Variable> variables;  // Those that an instance keeps.
   std::vector<Subject> checks;      // The nodes that can fail a call.
 };
+
+// As `--device` takes it.
+constexpr const char* NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
 
 }  // namespace sluice

@@ -46,7 +46,7 @@ void Fields(Description& x, const auto& field) {
   field("name", x.name), field("architecture", x.architecture), field("cpu", x.cpu);
   field("features", x.features), field("weight_bytes", x.weight_bytes);
   field("functions", x.functions), field("variables", x.variables);
-  field("checks", x.checks);
+  field("checks", x.checks), field("device", x.device), field("allows_tf32", x.allows_tf32);
 }
 
 template <typename T>
@@ -57,6 +57,8 @@ json::Value Write(T& value) {
     return json::isUTF8(value) ? value : json::fixUTF8(value);
   } else if constexpr (std::is_same_v<T, DType>) {
     return ToString(value);
+  } else if constexpr (std::is_same_v<T, Device>) {
+    return NameOf(value);
   } else if constexpr (std::is_same_v<T, Shape>) {
     return value.sizes();
   } else if constexpr (std::ranges::range<T>) {
@@ -89,7 +91,12 @@ DType DTypeNamed(llvm::StringRef name) {
 
 template <typename T>
 void Read(const json::Value& source, T& value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_same_v<T, bool>) {
+    value = Present(source.getAsBoolean()).value();
+  } else if constexpr (std::is_same_v<T, Device>) {
+    value = source == NameOf(Device::kCuda) ? Device::kCuda : Device::kCpu;
+    Require(source == NameOf(value));
+  } else if constexpr (std::is_integral_v<T>) {
     const int64_t number = Present(source.getAsInteger()).value();
     Require(std::in_range<T>(number));
     value = static_cast<T>(number);
@@ -158,9 +165,13 @@ LibraryDescription Decode(std::string_view text, const std::string& file) {
   LibraryDescription description;
   try {
     Require(!IsTooDeep(text));
-    const json::Value record = Present(llvm::expectedToOptional(json::parse(text))).value();
-    Read(*Present(Present(record.getAsObject())->get("version")), version);
+    json::Value record = Present(llvm::expectedToOptional(json::parse(text))).value();
+    json::Object& fields = *Present(record.getAsObject());
+    Read(*Present(fields.get("version")), version);
     if (version <= kVersion) {
+      // The first libraries lack these.
+      fields.try_emplace("device", NameOf(Device::kCpu));
+      fields.try_emplace("allows_tf32", false);
       Read(record, description);
       Require(!description.functions.empty());
       std::ranges::for_each(description.functions, Validate);

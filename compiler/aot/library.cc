@@ -76,10 +76,10 @@ Library BuildLibrary(const LibraryRequest& request) {
   model.functions.clear();  // Each step from here on holds a copy of the weights.
   std::vector<std::string_view> objects = {own.bytes};
   for (const auto& [symbol, object] : model.objects) objects.push_back(object);
-  const bool is_x86 = model.target.is_x86();
-  std::string bytes = LinkObject(objects, own.exports, is_x86);
+  std::string bytes = LinkObject(objects, own.exports, model.description);
   std::string().swap(own.bytes);
-  if (request.kind == OutputKind::kShared) bytes = LinkShared(bytes, request.file_name, is_x86);
+  if (request.kind == OutputKind::kShared)
+    bytes = LinkShared(bytes, request.file_name, model.description);
   if (request.kind == OutputKind::kStatic)
     bytes = MakeArchive(bytes, model.description.name + ".o");
   return {std::move(model.description), std::move(bytes)};

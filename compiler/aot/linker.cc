@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "compiler/aot/support_objects.h"
 #include "compiler/aot/temporary_folder.h"
 #include "core/error.h"
 #include "core/io/mapped_file.h"
@@ -17,17 +18,16 @@ LLD_HAS_DRIVER(elf)
 namespace sluice::aot {
 namespace {
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): their lengths come from the files.
-constexpr uint8_t kSupportForX86[] = {
-#include "compiler/aot/support/x86_64.inc"
-};
-constexpr uint8_t kSupportForArm[] = {
-#include "compiler/aot/support/aarch64.inc"
-};
-// NOLINTEND(modernize-avoid-c-arrays)
+bool IsForX86(const LibraryDescription& library) { return library.architecture == "x86-64"; }
 
-// Before glibc 2.34, threads had a library of their own. Since then it is there, but empty.
-constexpr std::array kSystemLibraries = {"libm.so.6", "libpthread.so.0", "libc.so.6"};
+// Before glibc 2.34, threads and `dlopen` had libraries of their own. They are still there, but
+// empty.
+std::vector<std::string> DependenciesOf(const LibraryDescription& library) {
+  std::vector<std::string> names = {"libm.so.6", "libpthread.so.0", "libc.so.6"};
+  if (library.device == Device::kCuda)
+    names.insert(names.begin(), {"libstdc++.so.6", "libgcc_s.so.1", "libdl.so.2"});
+  return names;
+}
 
 void OrFail(llvm::Error error) {
   if (error) Fail("internal", "cannot link the library: %s", llvm::toString(std::move(error)));
@@ -71,19 +71,22 @@ void RequireOnlyLibc(const llvm::object::ObjectFile& object) {
 }  // namespace
 
 std::string LinkObject(const std::vector<std::string_view>& objects,
-                       const std::vector<std::string>& exports, bool is_x86) {
+                       const std::vector<std::string>& exports, const LibraryDescription& library) {
   const TemporaryFolder folder;
-  const llvm::ArrayRef<uint8_t> support =
-      is_x86 ? llvm::ArrayRef(kSupportForX86) : llvm::ArrayRef(kSupportForArm);
-  std::vector<std::string> arguments = {"--relocatable", "-o", folder.PathOf("all.o"),
-                                        folder.Write("support.o", llvm::toStringRef(support))};
+  const bool is_x86 = IsForX86(library);
+  // A group of sections would be merged with another model's, whose symbols are local too.
+  std::vector<std::string> arguments = {"--relocatable", "--force-group-allocation", "-o",
+                                        folder.PathOf("all.o"),
+                                        folder.Write("support.o", SupportObject(is_x86))};
+  if (library.device == Device::kCuda)
+    arguments.push_back(folder.Write("gpu.o", GpuSupportObject()));
   for (const std::string_view object : objects)
     arguments.push_back(folder.Write(std::to_string(arguments.size()) + ".o", object));
   RunLinker(arguments, is_x86);
 
   const MappedFile all(folder.PathOf("all.o"));
   const auto object = OrFail(llvm::object::ObjectFile::createObjectFile({all.bytes(), "all.o"}));
-  RequireOnlyLibc(*object);
+  if (library.device == Device::kCpu) RequireOnlyLibc(*object);
   llvm::objcopy::ConfigManager config;
   for (const std::string& symbol : exports) {
     OrFail(config.Common.SymbolsToKeepGlobal.addMatcher(llvm::objcopy::NameOrPattern::create(
@@ -95,15 +98,17 @@ std::string LinkObject(const std::vector<std::string_view>& objects,
   return bytes;
 }
 
-std::string LinkShared(std::string_view object, const std::string& soname, bool is_x86) {
+std::string LinkShared(std::string_view object, const std::string& soname,
+                       const LibraryDescription& library) {
   const TemporaryFolder folder;
+  const bool is_x86 = IsForX86(library);
   const std::string output = folder.PathOf("model.so");
   std::vector<std::string> arguments = {
       "-shared", "--soname=" + soname,           "--eh-frame-hdr", "-znow", "-o",
       output,    folder.Write("model.o", object)};
   // Empty libraries of the right names put those names among the dependencies.
   const std::string nothing = folder.Write("nothing", "");
-  for (const std::string name : kSystemLibraries) {
+  for (const std::string& name : DependenciesOf(library)) {
     RunLinker({"-shared", "--soname=" + name, "-o", folder.PathOf(name), nothing}, is_x86);
     arguments.push_back(folder.PathOf(name));
   }

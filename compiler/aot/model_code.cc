@@ -18,14 +18,17 @@ struct ChunkLimit {
   int64_t rows;
   int64_t bytes;
 };
-constexpr auto kChunkLimits = std::to_array<ChunkLimit>({{64, 64 << 20}, {4096, 4 << 20}});
+constexpr auto kCpuChunkLimits = std::to_array<ChunkLimit>({{64, 64 << 20}, {4096, 4 << 20}});
+// A GPU takes far more work to fill, and the host waits for each chunk.
+constexpr auto kGpuChunkLimits = std::to_array<ChunkLimit>({{1024, 1 << 30}, {65536, 256 << 20}});
 
-bool DeservesLargerChunk(const Plan& plan) {
+bool DeservesLargerChunk(const Plan& plan, Device device) {
   int64_t bytes = plan.run.arena_bytes;
   for (const BufferType& port : plan.ports) bytes += port.bytes();
-  return std::ranges::any_of(kChunkLimits, [&](const ChunkLimit& limit) {
-    return plan.batch * kChunkGrowth <= limit.rows && bytes * kChunkGrowth <= limit.bytes;
-  });
+  return std::ranges::any_of(
+      device == Device::kCpu ? kCpuChunkLimits : kGpuChunkLimits, [&](const ChunkLimit& limit) {
+        return plan.batch * kChunkGrowth <= limit.rows && bytes * kChunkGrowth <= limit.bytes;
+      });
 }
 
 // The processor's schedules, but only those of its instructions that the support code can check.
@@ -46,6 +49,19 @@ void SetTarget(const std::string& name, ModelCode& model) {
                     feature.name);
     description.features.emplace_back(feature.name);
   }
+}
+
+// Beside a GPU, the processor runs only the support code, which is built for its baseline.
+std::string HostOfGpu(const std::string& cpu) {
+  const bool is_x86 = cpu::Target::Named("").is_x86();
+  const char* const architecture = is_x86 ? "x86-64" : "aarch64";
+  if (cpu::Target::Named(cpu).is_x86() == is_x86) return architecture;
+  throw Error(Diagnostic{
+      .code = "unsupported-cpu",
+      .message =
+          absl::StrCat("a library for `cuda` can only be made for this machine's architecture, ",
+                       architecture, ", and not for `", cpu, "`"),
+      .help = "compile it on a machine of the architecture that will run it"});
 }
 
 // A function's graphs, before anything is compiled.
@@ -112,7 +128,9 @@ class ModelCompiler {
   explicit ModelCompiler(const LibraryRequest& request) : request_(request) {}
 
   ModelCode Run() && {
-    SetTarget(request_.cpu, model_);
+    SetTarget(request_.device == Device::kCpu ? request_.cpu : HostOfGpu(request_.cpu), model_);
+    model_.description.device = request_.device;
+    model_.description.allows_tf32 = request_.allows_tf32 && request_.device == Device::kCuda;
     model_.is_threaded = request_.threads > 1;
     model_.description.name = ModelIdentifier(request_.name);
     std::vector<Outline> outlines;
@@ -171,7 +189,8 @@ class ModelCompiler {
     if (outline.any_batch) {
       function.layouts = outline.any_batch->layouts();
       description.largest_batch = outline.any_batch->largest_batch();
-      while (request_.batch_sizes.empty() && DeservesLargerChunk(function.plans.back())) {
+      while (request_.batch_sizes.empty() &&
+             DeservesLargerChunk(function.plans.back(), request_.device)) {
         const int64_t batch = function.plans.back().batch * kChunkGrowth;
         function.plans.push_back(Compile(outline.any_batch->For(batch), batch));
       }

@@ -6,15 +6,17 @@
 #include "compiler/aot/support/processor.h"
 #include "compiler/aot/support/tables.h"
 #include "compiler/aot/table_writer.h"
+#include "core/cuda/schedule.h"
 
 namespace sluice::aot {
 namespace {
 
 using Fields = TableWriter::Fields;
 
-// Gives the offset of so many more bytes in a block.
+// Gives the offset of so many more bytes in a block. A GPU needs the greater alignment.
 int64_t Reserve(int64_t& block_bytes, int64_t bytes) {
-  return std::exchange(block_bytes, block_bytes + static_cast<int64_t>(llvm::alignTo(bytes, 64)));
+  return std::exchange(block_bytes,
+                       block_bytes + static_cast<int64_t>(llvm::alignTo(bytes, cuda::kAlignment)));
 }
 
 std::vector<size_t> Indices(size_t count) {
@@ -44,12 +46,15 @@ class Tables {
       if (llvm::is_contained(description.features, support::kFeatures[i].name))
         features |= uint64_t{1} << i;
     }
-    return out_.AddressOf(out_.Record<support::Model>(description.cpu, features, model_.is_threaded,
-                                                      functions, variables, arena_bytes_, buffers_,
-                                                      tapes_));
+    llvm::Constant* open = out_.Function(is_on_host() ? "SluiceOpenCpu" : "SluiceOpenGpu");
+    return out_.AddressOf(out_.Record<support::Model>(open, description.cpu, features,
+                                                      model_.is_threaded, functions, variables,
+                                                      arena_bytes_, buffers_, tapes_));
   }
 
  private:
+  bool is_on_host() const { return model_.description.device == Device::kCpu; }
+
   Fields Variable(const Node& node, const Tensor& value) {
     const bool is_zeros = llvm::all_of(value.bytes(), [](std::byte x) { return x == std::byte{}; });
     return out_.Record<support::Variable>(node.name, ToString(value.type()), value.bytes().size(),
@@ -74,8 +79,10 @@ class Tables {
 
   Fields Plan(const aot::Plan& plan, const std::vector<RowLayout>& layouts) {
     int64_t arena_bytes = 0;
-    Reserve(arena_bytes,
-            std::max(plan.run.arena_bytes, plan.derivation ? plan.derivation->arena_bytes : 0));
+    if (is_on_host()) {
+      Reserve(arena_bytes,
+              std::max(plan.run.arena_bytes, plan.derivation ? plan.derivation->arena_bytes : 0));
+    }
     const Fields ports = out_.Array(Indices(plan.ports.size()), [&](size_t i) {
       const int64_t bytes = plan.ports[i].bytes();
       const bool is_staged = !layouts.empty() && layouts[i].groups > 1;
@@ -98,16 +105,18 @@ class Tables {
   llvm::Constant* Code(const aot::Code& code, size_t buffers) {
     buffers_ = std::max(buffers_, buffers + code.constants.size());
     tapes_ = std::max(tapes_, code.tapes);
-    llvm::Constant* step = out_.Function(code.step);
+    llvm::Constant* step = is_on_host() ? out_.Function(code.step) : out_.Null();
     const Fields kernels =
         out_.Array(code.kernels, [&](const std::string& symbol) { return out_.Function(symbol); });
-    const Fields constants =
-        out_.Array(code.constants, [&](const Tensor& constant) { return out_.Weight(constant); });
+    const Fields constants = out_.Array(code.constants, [&](const Tensor& constant) {
+      return out_.Record<support::Array<char>>(out_.Weight(constant), constant.bytes().size());
+    });
     const Fields checks =
         out_.Array(code.checks, [&](const Wording& check) { return Check(check); });
     const Fields lines = out_.Array(
         code.lines, [&](const Wording& line) { return Report(line, line.message, "", 0); });
-    return out_.AddressOf(out_.Record<support::Code>(step, kernels, constants, checks, lines));
+    return out_.AddressOf(out_.Record<support::Code>(step, kernels, out_.Bytes(code.schedule),
+                                                     constants, checks, lines));
   }
 
   // The operands go at the end of the headline.

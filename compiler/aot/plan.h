@@ -29,6 +29,7 @@ struct Wording {
 struct Code {
   std::string step;  // Symbols.
   std::vector<std::string> kernels;
+  std::string schedule;  // For a GPU, in place of those.
   std::vector<Tensor> constants;
   int64_t arena_bytes = 0;
   int64_t tapes = 0;

@@ -1,7 +1,9 @@
 #include "compiler/aot/plan_compiler.h"
 
+#include "compiler/aot/support/cuda/schedule_format.h"
 #include "compiler/compilation.h"
 #include "compiler/cpu/winograd.h"
+#include "compiler/cuda/backend.h"
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/passes.h"
 #include "llvm/Support/BLAKE3.h"
@@ -70,24 +72,45 @@ Wording WordingOf(ir::AssertOp op, const Check& check) {
   return wording;
 }
 
-Code Save(Compilation& compilation, mlir::func::FuncOp function, cpu::Objects& objects) {
-  auto [segment, step, kernels] = compilation.GenerateCode(function).Save(objects);
-  Code code = {.step = std::move(step),
-               .kernels = std::move(kernels),
-               .constants = std::move(segment.constants),
+// Takes all but its code from the segment.
+Code CodeOf(mlir::func::FuncOp function, Segment& segment) {
+  Code code = {.constants = std::move(segment.constants),
                .arena_bytes = segment.arena_bytes,
                .tapes = segment.tapes};
-  // In the order in which the step numbers them.
+  // In the order in which both back ends number them.
   function.walk([&](mlir::Operation* op) {
     if (auto check = mlir::dyn_cast<ir::AssertOp>(op))
-      code.checks.push_back(WordingOf(check, segment.checks[code.checks.size()]));
+      code.checks.push_back(WordingOf(check, segment.checks.at(code.checks.size())));
     if (auto print = mlir::dyn_cast<ir::PrintOp>(op)) {
       Wording line = {.message = print.getMessage().str()};
-      for (const auto& [type, placement] : segment.lines[code.lines.size()].operands)
+      for (const auto& [type, placement] : segment.lines.at(code.lines.size()).operands)
         line.operands.push_back({type, placement});
       code.lines.push_back(std::move(line));
     }
   });
+  if (code.checks.size() != segment.checks.size() || code.lines.size() != segment.lines.size())
+    Fail("internal", "the back end has numbered a check or a line twice");
+  return code;
+}
+
+Code SaveForCpu(Compilation& compilation, mlir::func::FuncOp function, cpu::Objects& objects) {
+  auto [segment, step, kernels] = compilation.GenerateCode(function).Save(objects);
+  Code code = CodeOf(function, segment);
+  code.step = std::move(step);
+  code.kernels = std::move(kernels);
+  return code;
+}
+
+Code SaveForGpu(mlir::func::FuncOp function, const cuda::BackendOptions& options) {
+  Segment segment = cuda::Backend(function, options).Translate();
+  // The host is given a copy of each operand.
+  const auto set_apart = [](auto& report) {
+    for (int64_t i = 0; i < std::ssize(report.operands); ++i) report.operands[i].placement = {i, 0};
+  };
+  std::ranges::for_each(segment.checks, set_apart);
+  std::ranges::for_each(segment.lines, set_apart);
+  Code code = CodeOf(function, segment);
+  code.schedule = cuda::Encode(std::move(*segment.schedule));
   return code;
 }
 
@@ -95,7 +118,8 @@ Code Save(Compilation& compilation, mlir::func::FuncOp function, cpu::Objects& o
 
 Plan CompilePlan(const Specialization& graph, const PlanOptions& options, WeightCache& weights,
                  ModelCode& model) {
-  Compilation compilation(graph, model.target, options.threads);
+  const Device device = model.description.device;
+  Compilation compilation(graph, model.target, options.threads, device);
   mlir::func::FuncOp run = compilation.functions()[0];
   if (options.packs_for_one_row)
     run->setAttr(cpu::kBatchMultipleAttribute, mlir::Builder(run).getI64IntegerAttr(options.batch));
@@ -113,8 +137,13 @@ Plan CompilePlan(const Specialization& graph, const PlanOptions& options, Weight
        run.getArguments().drop_front(graph.feeds.size() + graph.variables.size())) {
     plan.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
   }
-  if (functions.size() > 1) plan.derivation = Save(compilation, functions[1], model.objects);
-  plan.run = Save(compilation, run, model.objects);
+  const auto save = [&](mlir::func::FuncOp function) {
+    if (device == Device::kCpu) return SaveForCpu(compilation, function, model.objects);
+    return SaveForGpu(function,
+                      {signature.feeds.size(), function == run, model.description.allows_tf32});
+  };
+  if (functions.size() > 1) plan.derivation = save(functions[1]);
+  plan.run = save(run);
   return plan;
 }
 

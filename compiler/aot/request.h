@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/device.h"
 #include "frontend/node.h"
 #include "frontend/signature.h"
 
@@ -32,6 +33,8 @@ struct LibraryRequest {
   std::string file_name;
   OutputKind kind = OutputKind::kShared;
   std::string cpu;
+  Device device = Device::kCpu;
+  bool allows_tf32 = false;
   int threads = 1;
   std::vector<FunctionRequest> functions;
   std::vector<int64_t> batch_sizes;  // Ascending.

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/aot/support/tables.h"
 #include "core/tensor.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
@@ -43,6 +44,10 @@ class TableWriter {
   llvm::Constant* Function(const std::string& symbol);
   // Equal bytes are stored once.
   llvm::Constant* Weight(const Tensor& tensor);
+  // A `support::Array` of them.
+  Fields Bytes(const std::string& bytes) {
+    return Record<support::Array<char>>(bytes, bytes.size());
+  }
   int64_t weight_bytes() const { return weight_bytes_; }
 
  private:

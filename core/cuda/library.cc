@@ -6,6 +6,24 @@
 
 namespace sluice::cuda {
 
+const char* Failure::code() const {
+  switch (kind_) {
+    case Kind::kNoDriver:
+      return "no-driver";
+    case Kind::kOldDriver:
+      return "old-driver";
+    case Kind::kNoDevice:
+      return "no-device";
+    case Kind::kMissingLibrary:
+      return "missing-library";
+    case Kind::kOutOfMemory:
+      return "out-of-memory";
+    case Kind::kFault:
+      break;
+  }
+  return "device-failure";
+}
+
 std::string ToolkitFolder() {
   const char* home = std::getenv("CUDA_HOME");
   return home != nullptr && *home != '\0' ? home : "/usr/local/cuda";

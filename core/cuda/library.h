@@ -22,6 +22,7 @@ class Failure : public std::runtime_error {
       : std::runtime_error(message), kind_(kind), help_(std::move(help)) {}
 
   Kind kind() const { return kind_; }
+  const char* code() const;  // Of its diagnostic.
   const std::string& help() const { return help_; }
 
  private:

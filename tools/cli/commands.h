@@ -36,6 +36,7 @@ struct Options {
   std::optional<std::string> out;
   std::optional<std::string> save_checkpoint;
   SessionOptions session;
+  std::optional<Device> device;  // That of `session`, if it was given.
 
   bool profile = false;
   std::optional<std::string> trace;

@@ -73,6 +73,8 @@ std::string AsText(const LibraryDescription& library) {
   const auto line = [&](const auto&... parts) { text += Printable(absl::StrCat(parts...)) + "\n"; };
   line("library ", library.name, ", for ", library.architecture, " (", library.cpu, "), with ",
        library.weight_bytes, " bytes of weights");
+  if (library.device != Device::kCpu)
+    line("device: ", NameOf(library.device), library.allows_tf32 ? ", with TF32" : "");
   if (!library.features.empty()) line("needs: ", absl::StrJoin(library.features, " "));
   for (const Function& function : library.functions) {
     line("signature ", function.name, ":");
@@ -123,10 +125,11 @@ std::string AsJson(const LibraryDescription& library) {
     return TensorJson(each.name, each.name, each.type);
   };
   return absl::StrFormat(
-      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
+      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"device":"%s","tf32":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
       "\n",
       JsonString(library.name), JsonString(library.architecture), JsonString(library.cpu),
-      JsonList(library.features, JsonString), library.weight_bytes,
+      JsonList(library.features, JsonString), NameOf(library.device),
+      library.allows_tf32 ? "true" : "false", library.weight_bytes,
       JsonList(library.functions, FunctionJson), JsonList(library.variables, variable));
 }
 
@@ -139,7 +142,8 @@ absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
     if (std::ranges::count(fetches, fetch) == 0) fetches.push_back(fetch);
   }
   return CompiledModel::Open(
-      options.model, {options.load.signature, fetches, options.targets, options.session.threads});
+      options.model, {options.load.signature, fetches, options.targets, options.session.threads,
+                      options.device, options.session.allow_tf32});
 }
 
 absl::Status CompileToLibrary(const Options& options, const Console& console) {
@@ -173,6 +177,8 @@ absl::Status CompileToLibrary(const Options& options, const Console& console) {
   library.shapes = ShapesOf(options, *graph, given.feeds);
   library.bindings = bound.feeds;
   library.cpu = options.session.cpu;
+  library.device = options.session.device;
+  library.allow_tf32 = options.session.allow_tf32;
   library.threads = options.session.threads;
 
   given.feeds.insert(given.feeds.end(), bound.feeds.begin(), bound.feeds.end());

@@ -119,7 +119,7 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   AddWarningOptions(command, options.session.warnings);
   AddChoice(command, "--device", {"cpu", "cuda"}, "Where the model runs")
       ->each([&](const std::string& device) {
-        options.session.device = device == "cuda" ? Device::kCuda : Device::kCpu;
+        options.device = options.session.device = device == "cuda" ? Device::kCuda : Device::kCpu;
       });
   command.add_flag("--tf32", options.session.allow_tf32,
                    "Let a GPU round the operands of f32 products");

@@ -146,9 +146,9 @@ Status SluiceCreate(const Model& model, Instance** instance, int threads) {
   void* memory = Allocate(sizeof(Instance));
   if (memory == nullptr) return OutOfMemory();
   auto* made = new (memory) Instance(model, model.is_threaded ? Min(threads, kMostThreads) : 1);
-  if (!made->Allocate()) {
+  if (const Status status = made->Start(); status != Status::kOk) {
     SluiceDestroy(model, made);
-    return OutOfMemory();
+    return status;
   }
   *instance = made;
   return Status::kOk;
@@ -172,16 +172,14 @@ Status SluiceGetVariable(const Model& model, Instance* instance, const char* nam
                          size_t bytes) {
   int64_t variable = 0;
   const Status status = FindVariable(model, instance, name, data, bytes, variable);
-  if (status == Status::kOk) instance->GetVariable(variable, data);
-  return status;
+  return status == Status::kOk ? instance->GetVariable(variable, data) : status;
 }
 
 Status SluiceSetVariable(const Model& model, Instance* instance, const char* name, const void* data,
                          size_t bytes) {
   int64_t variable = 0;
   const Status status = FindVariable(model, instance, name, data, bytes, variable);
-  if (status == Status::kOk) instance->SetVariable(variable, data);
-  return status;
+  return status == Status::kOk ? instance->SetVariable(variable, data) : status;
 }
 
 }  // extern "C"

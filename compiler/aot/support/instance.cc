@@ -16,42 +16,19 @@ class Lock {
   pthread_mutex_t& mutex_;
 };
 
-template <typename T>
-void Destroy(const Block<T>& block) {
-  for (T& element : block) element.~T();
-}
-
-Instance& InstanceOf(const Host* host) { return *static_cast<Instance*>(host->state); }
-
 }  // namespace
 
-Status OutOfMemory() {
-  NewError("out-of-memory").Add("there is not enough memory\n");
-  return Status::kOutOfMemory;
-}
-
-Instance::~Instance() {
-  Destroy(tapes_);
-  Destroy(variables_);
-  Destroy(derived_);
-}
-
-bool Instance::Allocate() {
-  int64_t plans = 0;
-  for (const Function& function : model_.functions) plans += function.plans.size;
+Status Instance::Start() {
   if (!arena_.Reset(model_.arena_bytes) || !buffers_.Reset(model_.buffers) ||
-      !tapes_.Construct(model_.tapes) || !variables_.Construct(model_.variables.size) ||
-      !derived_.Construct(plans)) {
-    return false;
+      !variables_.Construct(model_.variables.size) || !derived_.Construct(CountPlans(model_))) {
+    return OutOfMemory();
   }
-  for (int64_t i = 0; i < model_.variables.size; ++i) {
-    const Variable& variable = model_.variables[i];
-    Block<char>& bytes = variables_[i].bytes;
-    if (!bytes.Reset(variable.bytes)) return false;
-    variable.first_value != nullptr ? memcpy(bytes.begin(), variable.first_value, variable.bytes)
-                                    : memset(bytes.begin(), 0, variable.bytes);
+  Status status = model_.open(model_, pool_, threads_, machine_);
+  for (int64_t i = 0; i < model_.variables.size && status == Status::kOk; ++i) {
+    status = machine_->Reserve(model_.variables[i].bytes, variables_[i].address);
+    if (status == Status::kOk) status = SetVariable(i, model_.variables[i].first_value);
   }
-  return true;
+  return status;
 }
 
 Status Instance::Call(const Function& function, int64_t batch, void* const* ports,
@@ -60,9 +37,8 @@ Status Instance::Call(const Function& function, int64_t batch, void* const* port
   const Plan* plan = function.plans.begin();
   for (int64_t first = 0; first < batch; first += plan->batch) {
     while (plan->batch > batch - first) ++plan;
-    const Status status = Run({function, *plan, ports, first, batch});
+    const Status status = Run({function, *plan, ports, first, batch}, failed_check);
     if (status == Status::kOk) continue;
-    failed_check = failed_check_;
     if (first > 0 && status == Status::kCheckFailed)
       LastError().Add("  note: positions in the batch count from its row %ld\n", first);
     return status;
@@ -70,7 +46,7 @@ Status Instance::Call(const Function& function, int64_t batch, void* const* port
   return Status::kOk;
 }
 
-Status Instance::Run(const Chunk& chunk) {
+Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
   const Plan& plan = chunk.plan;
   const int64_t inputs = chunk.function.inputs;
   int64_t buffers = 0;
@@ -81,24 +57,34 @@ Status Instance::Run(const Chunk& chunk) {
   }
   int64_t version = 1;
   for (const VariableUse& use : plan.variables) {
-    buffers_[buffers++] = variables_[use.variable].bytes.begin();
+    buffers_[buffers++] = variables_[use.variable].address;
     if (!use.is_written) version += variables_[use.variable].version;
   }
 
-  if (plan.derivation != nullptr) {
-    Value& derived = derived_[plan.number];
-    if (derived.version == 0 && !derived.bytes.Reset(plan.derived_bytes)) return OutOfMemory();
-    for (const int64_t offset : plan.derived_offsets) buffers_[buffers++] = &derived.bytes[offset];
-    if (derived.version != version) Execute(*plan.derivation, buffers);  // It cannot fail.
-    derived.version = version;
-  }
+  if (const Status status = Derive(plan, version, buffers); status != Status::kOk) return status;
 
   for (int64_t port = inputs; port < plan.ports.size; ++port)
     buffers_[buffers++] = Present(chunk, port);
-  if (const Status status = Execute(*plan.run, buffers); status != Status::kOk) return status;
+  const Status status = machine_->Execute(*plan.run, buffers_.begin(), buffers, failed_check);
+  if (status != Status::kOk) return status;
   for (int64_t port = inputs; port < plan.ports.size; ++port) CopyStaged(chunk, port);
   for (const VariableUse& use : plan.variables) variables_[use.variable].version += use.is_written;
   return Status::kOk;
+}
+
+Status Instance::Derive(const Plan& plan, int64_t version, int64_t& buffers) {
+  if (plan.derivation == nullptr) return Status::kOk;
+  Value& derived = derived_[plan.number];
+  if (derived.address == nullptr) {
+    const Status status = machine_->Reserve(plan.derived_bytes, derived.address);
+    if (status != Status::kOk) return status;
+  }
+  for (const int64_t offset : plan.derived_offsets) buffers_[buffers++] = derived.address + offset;
+  if (derived.version == version) return Status::kOk;
+  int64_t no_check = 0;
+  const Status status = machine_->Execute(*plan.derivation, buffers_.begin(), buffers, no_check);
+  derived.version = status == Status::kOk ? version : 0;
+  return status;
 }
 
 void* Instance::Present(const Chunk& chunk, int64_t port) {
@@ -120,49 +106,15 @@ void Instance::CopyStaged(const Chunk& chunk, int64_t port) {
   }
 }
 
-Status Instance::Execute(const Code& code, int64_t buffers) {
-  for (const void* constant : code.constants) buffers_[buffers++] = const_cast<void*>(constant);
-  running_ = &code;
-  const Host host = {
-      .buffers = buffers_.begin(),
-      .kernels = code.kernels.begin(),
-      .parallel_for =
-          [](const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
-             int64_t grain) {
-            InstanceOf(host).pool_.ParallelFor(kernel, arguments, tasks, grain);
-          },
-      .print =
-          [](const Host* host, int64_t line) {
-            Message text;
-            text.AddLine(InstanceOf(host).running_->lines[line], host->buffers);
-            // A line that is lost does not fail the run.
-            [[maybe_unused]] const auto written = write(STDERR_FILENO, text.text(), text.size());
-          },
-      .record = [](const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes)
-          -> uint8_t { return InstanceOf(host).tapes_[tape].Record(index, from, bytes) ? 1 : 0; },
-      .recall = [](const Host* host, int64_t tape, int64_t index, void* to,
-                   int64_t bytes) { InstanceOf(host).tapes_[tape].Recall(index, to, bytes); },
-      .state = this};
-  const int64_t result = code.step(&host);
-  if (result == kStepSucceeded) return Status::kOk;
-  if (result < 0) return OutOfMemory();
-  LastError().Clear();
-  LastError().AddFailure(code.checks[result], host.buffers);
-  failed_check_ = code.checks[result].number;
-  return Status::kCheckFailed;
+Status Instance::GetVariable(int64_t variable, void* to) {
+  const Lock lock(mutex_);
+  return machine_->Read(to, variables_[variable].address, model_.variables[variable].bytes);
 }
 
-void Instance::GetVariable(int64_t variable, void* to) {
+Status Instance::SetVariable(int64_t variable, const void* from) {
   const Lock lock(mutex_);
-  const Block<char>& bytes = variables_[variable].bytes;
-  if (bytes.size() > 0) memcpy(to, bytes.begin(), bytes.size());
-}
-
-void Instance::SetVariable(int64_t variable, const void* from) {
-  const Lock lock(mutex_);
-  const Block<char>& bytes = variables_[variable].bytes;
-  if (bytes.size() > 0) memcpy(bytes.begin(), from, bytes.size());
   ++variables_[variable].version;
+  return machine_->Write(variables_[variable].address, from, model_.variables[variable].bytes);
 }
 
 }  // namespace sluice::support

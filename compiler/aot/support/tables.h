@@ -5,7 +5,13 @@
 
 #include "core/native_abi.h"
 
+namespace sluice {
+class ThreadPool;
+}  // namespace sluice
+
 namespace sluice::support {
+
+class Machine;
 
 // What every C function returns. The numbers are frozen.
 enum class Status : int {  // NOLINT(performance-enum-size): it is a C enum at the interface.
@@ -15,6 +21,8 @@ enum class Status : int {  // NOLINT(performance-enum-size): it is a C enum at t
   kCheckFailed = 3,
   kOutOfMemory = 4,
   kUnsupportedCpu = 5,
+  kNoDevice = 6,
+  kDeviceFailure = 7,
 };
 
 template <typename T>
@@ -27,7 +35,7 @@ struct Array {
   const T& operator[](int64_t index) const { return elements[index]; }
 };
 
-// A tensor that a message shows.
+// A tensor that a message shows. On a GPU, each operand of a report is a buffer of its own.
 struct Operand {
   const char* dtype;  // "f32", "u8", "bool".
   int64_t element_bytes;
@@ -65,7 +73,8 @@ struct Report {
 struct Code {
   StepFunction step;
   Array<KernelFunction> kernels;
-  Array<const void*> constants;
+  Array<char> schedule;  // For a GPU, in place of those two.
+  Array<Array<char>> constants;
   Array<Report> checks;
   Array<Report> lines;
 };
@@ -118,12 +127,14 @@ struct Variable {
 };
 
 struct Model {
+  // Whatever it returns, a machine that it has made is the caller's to delete.
+  Status (*open)(const Model& model, ThreadPool& pool, int threads, Machine*& machine);
   const char* cpu;
   int64_t features;  // A bit for each entry of `kFeatures`.
   int64_t is_threaded;
   Array<Function> functions;
   Array<Variable> variables;
-  // The most that any plan needs.
+  // The most that any plan needs of the host.
   int64_t arena_bytes;
   int64_t buffers;
   int64_t tapes;

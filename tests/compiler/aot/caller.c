@@ -1,4 +1,4 @@
-// Uses the two models of c_program_test.cc, and prints what it gets.
+// Uses the two models of c_program_test.h, and prints what it gets.
 
 #include <stdio.h>
 #include <stdlib.h>

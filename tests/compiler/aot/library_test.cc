@@ -9,6 +9,7 @@
 #include "compiler/aot/support/half.h"
 #include "sluice/sluice.h"
 #include "tests/support/checks.h"
+#include "tests/support/device.h"
 #include "tests/support/scratch.h"
 
 namespace sluice {
@@ -24,7 +25,8 @@ Tensor Waves(const Dims& dims) {
 
 class LibraryTest : public testing::Test {
  public:
-  absl::StatusOr<LibraryDescription> Compile(const LibraryOptions& options) const {
+  absl::StatusOr<LibraryDescription> Compile(LibraryOptions options) const {
+    options.device = DeviceUnderTest();
     return CompileLibrary(session, path, options);
   }
   CompiledModel Open(const CompiledModel::Choice& choice = {}) const {
@@ -46,7 +48,7 @@ class LibraryTest : public testing::Test {
   ScratchFolder folder;
   std::filesystem::path path = folder / "libmodel.so";
   Graph graph;
-  Session session{graph, {.threads = 2}};
+  Session session{graph, {.threads = 2, .device = DeviceUnderTest()}};
   Value x = graph.Placeholder("x", kF32, {"batch", 3});
 };
 

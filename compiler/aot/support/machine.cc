@@ -1,0 +1,31 @@
+#include "compiler/aot/support/machine.h"
+
+#include "compiler/aot/support/message.h"
+
+namespace sluice::support {
+
+Status OutOfMemory() {
+  NewError("out-of-memory").Add("there is not enough memory\n");
+  return Status::kOutOfMemory;
+}
+
+Status ReportFailure(const Report& check, void* const* buffers, int64_t& failed_check) {
+  LastError().Clear();
+  LastError().AddFailure(check, buffers);
+  failed_check = check.number;
+  return Status::kCheckFailed;
+}
+
+void PrintLine(const Report& line, void* const* buffers) {
+  Message text;
+  text.AddLine(line, buffers);
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, text.text(), text.size());
+}
+
+int64_t CountPlans(const Model& model) {
+  int64_t plans = 0;
+  for (const Function& function : model.functions) plans += function.plans.size;
+  return plans;
+}
+
+}  // namespace sluice::support
