@@ -51,7 +51,9 @@ std::shared_ptr<Plan> SessionState::MakeEagerPlan(const Request& request, const 
   return plan;
 }
 
-Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
+Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profiler* profiler) {
+  const Profiler::Clock::time_point start = Profiler::Clock::now();
+  Profiler::Clock::duration in_pieces = {};
   plan.UpdateTests();
   std::optional<VariableLocks> locks(std::in_place, plan.variables, plan.program.variables);
   std::map<const Node*, Tensor> read;
@@ -67,7 +69,16 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
                     .print = options_.print};
   if (options_.engine == Engine::kCompiled) {
     host.run = [&](const Specialization& piece, const std::vector<Tensor>& feeds) {
-      return RunProgram(pieces.emplace_back(Compile(piece, compile_options())), feeds);
+      const Profiler::Clock::time_point piece_start = Profiler::Clock::now();
+      CompileOptions options = compile_options();
+      options.profile = profiler != nullptr;
+      const Program& program = pieces.emplace_back(Compile(piece, options));
+      if (profiler == nullptr) return RunProgram(program, feeds);
+      std::vector<double> seconds(Profiler::LaunchesOf(program).size());
+      Fetched results = RunProgram(program, feeds, seconds);
+      profiler->AddLaunches(program, seconds);
+      in_pieces += Profiler::Clock::now() - piece_start;
+      return results;
     };
   }
   if (options_.check_numerics) {
@@ -103,6 +114,9 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request) {
     state.Overwrite(value.bytes());
     state.MarkWritten();
   }
+  if (profiler != nullptr)
+    profiler->AddHostWork(plan.eager->why.diagnostics(),
+                          Profiler::Clock::now() - start - in_pieces);
   const std::scoped_lock lock(plan.eager->mutex);
   plan.eager->pieces = std::move(pieces);
   return std::move(results.fetches);
@@ -115,7 +129,8 @@ numerics::PieceRun SessionState::CompiledPieces() {
   };
 }
 
-Fetched SessionState::RunProgram(const Program& program, const std::vector<Tensor>& feeds) {
+Fetched SessionState::RunProgram(const Program& program, const std::vector<Tensor>& feeds,
+                                 std::span<double> seconds) {
   Fetched results;
   for (const auto& [dtype, dims] : program.fetches)
     results.push_back(Tensor::Uninitialized(dtype, dims));
@@ -128,8 +143,7 @@ Fetched SessionState::RunProgram(const Program& program, const std::vector<Tenso
                                  : derived[slot - results.size()].get();
   };
   if (program.derivation) executor_.Run(*program.derivation, address);
-  executor_.Run(program, address);
-
+  executor_.Run(program, address, seconds);
   return results;
 }
 

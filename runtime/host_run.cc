@@ -139,14 +139,19 @@ std::optional<std::vector<BufferType>> SessionState::TypesOfFetches(Request requ
 }
 
 Request SessionState::PerformSteps(const data::HostPlan& plan, const Request& request,
-                                   std::deque<Tensor>& results) {
+                                   std::deque<Tensor>& results, Profiler* profiler) {
   if (plan.why_eager) throw Error(*plan.why_eager);
   Request rest = AfterSteps(plan, request);
   for (const auto& [node, operands, awaited] : plan.steps) {
     Fetched tensors;
     if (!operands.empty() || !awaited.empty())
       tensors = Compute({rest.feeds, operands, awaited}, request.feeds.size());
+    const Profiler::Clock::time_point start = Profiler::Clock::now();
     tensors = host_ops_->Perform(*node, std::move(tensors), rest.feeds);
+    if (profiler != nullptr) {
+      const Profiler::Clock::duration time = Profiler::Clock::now() - start;
+      profiler->AddHostWork(std::array{Blame(*node, {})}, time);
+    }
     for (int i = 0; i < std::ssize(tensors); ++i) {
       if (FeedOf({node, i}, request) != nullptr) continue;
       const Tensor& result = results.emplace_back(std::move(tensors[i]));

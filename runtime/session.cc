@@ -111,26 +111,7 @@ absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
-    Request request = state_->Resolve(feeds, fetches, targets);
-    std::shared_ptr<const Plan> plan = state_->PlanForProfiling(request);
-    std::deque<Tensor> elements;  // They are taken once, and serve all the runs.
-    if (plan->host) {
-      request = state_->PerformSteps(*plan->host, request, elements);
-      plan = state_->PlanForProfiling(request);
-    }
-    if (plan->eager) return ToStatus(plan->eager->why.diagnostics());
-    const std::vector<Launch>& launches = std::get<Segment>(plan->program.steps.front()).launches;
-    state_->Run(*plan, request);  // Warms the caches.
-    std::vector<double> seconds(launches.size());
-    for (int run = 0; run < runs; ++run) state_->Run(*plan, request, seconds);
-
-    std::vector<KernelProfile> profile;
-    for (size_t i = 0; i < launches.size(); ++i) {
-      const Launch& launch = launches[i];
-      profile.push_back({launch.kind, launch.nodes, launch.locate(), seconds[i] / runs,
-                         launch.flops, launch.bytes});
-    }
-    return profile;
+    return state_->Profile(state_->Resolve(feeds, fetches, targets), runs);
   });
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/churn.h"
 #include "runtime/executor.h"
 #include "runtime/plan_cache.h"
+#include "runtime/profiler.h"
 #include "runtime/session.h"
 #include "runtime/step_gate.h"
 #include "runtime/warning_log.h"
@@ -52,7 +53,7 @@ class SessionState {
   std::vector<Diagnostic> Check(const Request& request, const NeededNodes& needed);
 
   std::shared_ptr<const Plan> PlanFor(const Request& request);
-  std::shared_ptr<const Plan> PlanForProfiling(const Request& request);
+  std::vector<KernelProfile> Profile(Request request, int runs);
   std::string Emit(const Request& request, std::string_view stage);
 
   // Gives the variables memory, and if they have initialisers, values.
@@ -74,12 +75,13 @@ class SessionState {
 
   // Runs the iterators and queues, and gives what is left, with feeds that lie in `results`.
   Request PerformSteps(const data::HostPlan& plan, const Request& request,
-                       std::deque<Tensor>& results);
+                       std::deque<Tensor>& results, Profiler* profiler = nullptr);
   // What would be left, from the types of their results.
   static Request CompiledPartOf(const Request& request);
   std::shared_ptr<const Plan> PrepareWithHostOps(const Plan& plan, const Request& request);
 
  private:
+  std::shared_ptr<const Plan> PlanForProfiling(const Request& request);
   std::vector<Diagnostic> CheckWithoutIterators(const Request& request, const NeededNodes& needed);
   // Nothing if they depend on data.
   std::optional<std::vector<BufferType>> TypesOfFetches(Request request);
@@ -89,8 +91,9 @@ class SessionState {
   LacksValue UnsetVariables();
   // Null for the reference engine.
   numerics::PieceRun CompiledPieces();
-  Fetched RunEagerly(const Plan& plan, const Request& request);
-  Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds);
+  Fetched RunEagerly(const Plan& plan, const Request& request, Profiler* profiler = nullptr);
+  Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds,
+                     std::span<double> seconds = {});
 
   // These five need `planning_`.
   std::shared_ptr<const Plan> MakeHostPlan(const Request& request, const NeededNodes& needed);

@@ -29,13 +29,20 @@ const Driver* Load() {
                   kDriverHelp);
   }
   std::unique_ptr<const Driver> driver(new Driver{std::move(library)});
+  int devices = 0;
   try {
-    // With no device, there is a better message to give when one is asked for.
-    if (const int status = driver->initialize.Try(0); status != Driver::kNoDevice)
+    if (const int status = driver->initialize.Try(0); status != Driver::kNoDevice) {
       driver->Check(status, driver->initialize.name());
+      driver->count_devices(&devices);
+    }
   } catch (const Failure& failure) {
     throw Failure(kNoDriver, std::string("NVIDIA's driver does not start: ") + failure.what(),
                   "see whether `nvidia-smi` works here");
+  }
+  if (devices == 0) {
+    throw Failure(
+        kNoDevice, "`cuda` needs a GPU, and NVIDIA's driver shows none",
+        "see what `nvidia-smi` lists and `CUDA_VISIBLE_DEVICES` hides, or run on the CPU");
   }
   return driver.release();
 }

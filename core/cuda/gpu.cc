@@ -40,11 +40,7 @@ Gpu& Gpu::Open(std::optional<int> number) {
   static auto* const mutex = new std::mutex;
   static auto* const opened = new std::map<int, Gpu*>;
   int count = 0;
-  if (Driver::Get().count_devices.Try(&count) != 0 || count == 0) {
-    throw Failure(
-        kNoDevice, "`cuda` needs a GPU, and NVIDIA's driver shows none",
-        "see what `nvidia-smi` lists and `CUDA_VISIBLE_DEVICES` hides, or run on the CPU");
-  }
+  Driver::Get().count_devices(&count);
   const int chosen = number.value_or(DefaultNumber(count));
   if (chosen < 0 || chosen >= count) {
     throw Failure(kNoDevice, "there is no GPU " + std::to_string(chosen),

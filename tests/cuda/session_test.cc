@@ -1,6 +1,9 @@
+#include <gmock/gmock.h>
+
 #include <thread>
 
 #include "tests/cuda/gpu_test.h"
+#include "tests/support/scratch.h"
 
 namespace sluice {
 namespace {
@@ -97,6 +100,43 @@ TEST_F(GpuSession, ANanIsTracedAndTheStepUndone) {
   EXPECT_EQ(session.Run(feeds, {step}).status().message(),
             Session(graph, {.check_numerics = true}).Run(feeds, {step}).status().message());
   EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {weights * 1}))[0], Floats({1, 2})));
+}
+
+TEST_F(GpuSession, ACheckpointHoldsWhatIsOnTheDevice) {
+  const Value loss = Mean(Square(Dense(In({8, 30}), 20)));
+  const Effect train = Adam(0.01).Minimize(loss);
+  const auto after_steps = [&](const Session& session) {
+    for (int step = 0; step < 3; ++step) Unwrap(session.Run(feeds, {}, {train}));
+    return Unwrap(session.Run(feeds, {loss}))[0];
+  };
+  const ScratchFolder folder;
+  const Session session = OnGpu();
+  after_steps(session);
+  ASSERT_TRUE(SaveCheckpoint(session, folder / "saved").ok());
+  const Tensor expected = after_steps(session);
+  for (const Session& other : {session, OnGpu(), Session(graph)}) {
+    Unwrap(RestoreCheckpoint(other, folder / "saved"));
+    EXPECT_TRUE(IsNear(after_steps(other), expected, 1e-5));
+  }
+}
+
+TEST_F(GpuSession, AProfileMarksWhatRanOnTheHost) {
+  const auto on_host = [&](Value value) {
+    std::vector<std::string> nodes;
+    const std::vector<KernelProfile> rows = Unwrap(OnGpu().Profile(2, feeds, {value}));
+    for (const KernelProfile& row : rows) {
+      EXPECT_EQ(row.location.file, __FILE__) << row.kind;
+      if (row.kind == "host") nodes.insert(nodes.end(), row.nodes.begin(), row.nodes.end());
+    }
+    EXPECT_GT(rows.size(), nodes.size());
+    return nodes;
+  };
+  const Value x = In({20});
+  EXPECT_THAT(on_host(Exp(x)), testing::IsEmpty());
+  const Value next = Iterator(Dataset::Range(graph, 5)).Next()[0];
+  EXPECT_THAT(on_host(Exp(x) * Cast(next, kF32)), testing::ElementsAre(next.name()));
+  const Value either = Cond(Sum(x) > 0, [&] { return x; }, [&] { return Tile(x, {2}); });
+  EXPECT_THAT(on_host(Exp(either)), testing::ElementsAre(either.name()));
 }
 
 TEST_F(GpuSession, AGpuThatIsNotThereIsNeverIgnored) {

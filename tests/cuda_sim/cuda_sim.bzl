@@ -3,6 +3,8 @@
 load("@cuda//:toolkit.bzl", "HAS_CUDA")
 load("//tests/support:sluice_test.bzl", "sluice_test")
 
+_ON_SIMULATOR = {"LD_LIBRARY_PATH": "tests/cuda_sim/lib"}
+
 def cuda_sim_test(name, deps, srcs = None, data = [], env = {}, **kwargs):
     """A GoogleTest target, for NAME.cc unless `srcs` are given.
 
@@ -14,6 +16,16 @@ def cuda_sim_test(name, deps, srcs = None, data = [], env = {}, **kwargs):
             srcs = srcs,
             deps = deps + ["//tests/cuda_sim:counters"],
             data = data + ["//tests/cuda_sim"],
-            env = dict(env, LD_LIBRARY_PATH = "tests/cuda_sim/lib"),
+            env = dict(env, **_ON_SIMULATOR),
             **kwargs
+        )
+
+def cuda_sim_script(name, data):
+    """The test NAME.sh."""
+    if HAS_CUDA:
+        native.sh_test(
+            name = name,
+            srcs = [name + ".sh"],
+            data = data + ["//tests/cuda_sim"],
+            env = _ON_SIMULATOR,
         )

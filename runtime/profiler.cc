@@ -1,0 +1,73 @@
+#include "runtime/profiler.h"
+
+#include <map>
+
+#include "runtime/data/host_plan.h"
+#include "runtime/session_state.h"
+
+namespace sluice {
+
+void Profiler::AddLaunches(const Program& program, std::span<const double> seconds, int runs) {
+  for (size_t i = 0; i < seconds.size(); ++i) {
+    const Launch& launch = LaunchesOf(program)[i];
+    rows_.push_back({launch.kind, launch.nodes, launch.locate(), seconds[i] / runs, launch.flops,
+                     launch.bytes});
+  }
+}
+
+void Profiler::AddHostWork(std::span<const Diagnostic> blames, Clock::duration time) {
+  KernelProfile row = {.kind = "host", .seconds = std::chrono::duration<double>(time).count()};
+  for (const Diagnostic& blame : blames) {
+    for (const Subject& subject : blame.subjects) {
+      if (row.nodes.empty()) row.location = subject.location;
+      row.nodes.push_back(subject.node);
+    }
+  }
+  rows_.push_back(std::move(row));
+}
+
+std::vector<KernelProfile> Profiler::MeanOver(int runs) const {
+  std::vector<KernelProfile> means;
+  std::map<std::pair<std::string, std::vector<std::string>>, size_t> positions;
+  for (const KernelProfile& row : rows_) {
+    const auto [position, is_new] = positions.try_emplace({row.kind, row.nodes}, means.size());
+    if (is_new) means.push_back({row.kind, row.nodes, row.location});
+    KernelProfile& sum = means[position->second];
+    sum.seconds += row.seconds;
+    sum.flops += row.flops;
+    sum.bytes += row.bytes;
+  }
+  for (KernelProfile& mean : means) {
+    mean.seconds /= runs;
+    mean.flops /= runs;
+    mean.bytes /= runs;
+  }
+  return means;
+}
+
+std::vector<KernelProfile> SessionState::Profile(Request request, int runs) {
+  Profiler profiler;
+  std::shared_ptr<const Plan> plan = PlanForProfiling(request);
+  std::deque<Tensor> elements;  // They are taken once, and serve all the runs.
+  if (plan->host && !plan->eager) {
+    request = PerformSteps(*plan->host, request, elements, &profiler);
+    plan = PlanForProfiling(request);
+  }
+  if (!plan->eager) {
+    Run(*plan, request);  // Warms the caches.
+    std::vector<double> seconds(Profiler::LaunchesOf(plan->program).size());
+    for (int run = 0; run < runs; ++run) Run(*plan, request, seconds);
+    profiler.AddLaunches(plan->program, seconds, runs);
+    return profiler.rows();
+  }
+  if (plan->host) request = data::WithoutDatasets(request, plan->host->ops);
+  Profiler warm_up;
+  RunEagerly(*plan, request, &warm_up);
+  Profiler pieces;
+  for (int run = 0; run < runs; ++run) RunEagerly(*plan, request, &pieces);
+  std::vector<KernelProfile> rows = profiler.rows();
+  std::ranges::move(pieces.MeanOver(runs), std::back_inserter(rows));
+  return rows;
+}
+
+}  // namespace sluice
