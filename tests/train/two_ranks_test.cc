@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "tests/support/checks.h"
+#include "tests/support/device.h"
 #include "tests/support/scratch.h"
 #include "tests/train/small_model.h"
 
@@ -14,7 +15,13 @@ namespace {
 class TwoRanksTest : public testing::Test {
  public:
   Estimator NewEstimator(ModelFunction model = SmallModel(0)) const {
-    return {std::move(model), folder.path(), {.log = [](std::string_view) {}}};
+    return {std::move(model),
+            folder.path(),
+            {.session = {.device = DeviceUnderTest()}, .log = [](std::string_view) {}}};
+  }
+
+  Session NewSession(Engine engine = Engine::kCompiled) const {
+    return Session(graph, {.engine = engine, .device = DeviceUnderTest(engine)});
   }
 
   // `action` is for rank 1 alone.
@@ -44,11 +51,10 @@ TEST_F(TwoRanksTest, AllReduceSumsAveragesAndDifferentiatesOnBothEngines) {
   const float own = rank == 0 ? 1 : 5;
   const Tensor own_wide = Tensor::Vector(std::vector(1 << 17, own));
   for (const Engine engine : {Engine::kCompiled, Engine::kReference}) {
-    const Fetched out = Unwrap(Session(graph, {.engine = engine})
-                                   .Run({{x, Floats({own, -own})}, {wide, own_wide}},
-                                        {means[0], Min(means[1]), means[2], means[3], means[4],
-                                         means[5], AllReduceSum(graph.Constant(uint8_t{3})),
-                                         in_loop, Gradient(Square(AllReduceSum(x)), x)}));
+    const Fetched out = Unwrap(NewSession(engine).Run(
+        {{x, Floats({own, -own})}, {wide, own_wide}},
+        {means[0], Min(means[1]), means[2], means[3], means[4], means[5],
+         AllReduceSum(graph.Constant(uint8_t{3})), in_loop, Gradient(Square(AllReduceSum(x)), x)}));
     EXPECT_TRUE(Matches(out[0], Floats({3, -3})));
     EXPECT_TRUE(Matches(out[1], 3.0F));
     EXPECT_TRUE(Matches(out[2], Floats({3, -3}).Cast(kF16)));
@@ -76,7 +82,7 @@ TEST_F(TwoRanksTest, ShapesThatDifferFailInBothAndChangeNothing) {
   const Effect increment = AssignAdd(count, 1);
   const Value sum = AllReduceSum(x);
   for (const Engine engine : {Engine::kCompiled, Engine::kReference}) {
-    const Session session(graph, {.engine = engine});
+    const Session session = NewSession(engine);
     EXPECT_TRUE(FailsWith(session.Run({{x, Counting({2 + rank})}}, {sum}, {increment}),
                           "replica-mismatch", "f32[3]"));
     EXPECT_TRUE(Matches(Unwrap(session.Get(count)), 0));
@@ -90,7 +96,7 @@ TEST_F(TwoRanksTest, RanksDrawTheirOwnNumbersButStartFromTheChiefsWeights) {
   const Value own = RandomUniform({graph, kF64, {8}});
   const Variable weights = graph.Variable("w", kF32, {4, 4}, GlorotUniform());
   const auto spread = [](Value x) { return Max(Abs(x - AllReduceMean(x))) > 0; };
-  const Session session(graph);
+  const Session session = NewSession();
   const std::vector<Endpoint> differ = {spread(common), spread(own), spread(weights)};
   Fetched out = Unwrap(session.Run({}, differ));
   EXPECT_FALSE(out[0].item<bool>());
@@ -106,7 +112,7 @@ TEST_F(TwoRanksTest, RanksDrawTheirOwnNumbersButStartFromTheChiefsWeights) {
 TEST_F(TwoRanksTest, OneCheckpointHoldsWhatEachRankHasOfItsOwn) {
   MirrorAcrossReplicas(graph);
   const Variable state = graph.Variable("state", 10 + rank);
-  const Session session(graph);
+  const Session session = NewSession();
   ASSERT_TRUE(SaveCheckpoint(session, folder / "both").ok());
   EXPECT_EQ(folder.List(), rank == 0 ? "both" : "");
   ASSERT_TRUE(session.Set(state, 0).ok());

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# The tests of two ranks, with a simulated GPU for each and NCCL between them.
+set -euo pipefail
+
+export DEVICE=cuda CUDA_SIM_DEVICE_COUNT=2
+
+# Everything stays on this machine, in shared memory.
+two_ranks() {
+  mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated \
+    --mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none \
+    --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 tests/train/two_ranks_test "$@"
+}
+
+two_ranks
+
+echo "not a library" >"$TEST_TMPDIR/libnccl.so.2"
+export LD_LIBRARY_PATH=$TEST_TMPDIR:$LD_LIBRARY_PATH CUDA_HOME=$TEST_TMPDIR
+two_ranks '--gtest_filter=*AllReduceSums*' >"$TEST_TMPDIR/log" 2>&1 && exit 1
+cat "$TEST_TMPDIR/log"
+grep -qF 'error[missing-library]: an all-reduce between GPUs needs NCCL' "$TEST_TMPDIR/log"
+grep -qF 'help: install it' "$TEST_TMPDIR/log"
