@@ -53,7 +53,8 @@ TEST_F(GpuSession, GraphsAreCapturedAgainWhenTheArenaMoves) {
   for (const int64_t size : {10, 10, 10, 2'500'000, 10, 10}) {
     const Tensor result = Unwrap(session.Run({{x, Counting({size})}}, {y}))[0];
     EXPECT_EQ(result.data<float>().front(), static_cast<float>(1 - size));
-    EXPECT_EQ(result.data<float>()[size / 2], static_cast<float>((size / 2) + 1 - size));
+    const int64_t middle = size / 2;
+    EXPECT_EQ(result.data<float>()[middle], static_cast<float>(middle + 1 - size));
   }
 }
 
