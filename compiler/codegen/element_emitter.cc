@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/memory.h"
-
 #include "compiler/dialect/bridge.h"
 
 namespace sluice::codegen {

@@ -15,7 +15,7 @@ using Direction = Convolution::Direction;
 
 // A generated reduction is done with so many multiply-adds before a library's kernel has warmed up,
 // and it fuses with what follows.
-const int64_t kSmallProduct = std::getenv("X_SMALL") ? atoll(std::getenv("X_SMALL")) : 1 << 22;
+constexpr int64_t kSmallProduct = 1 << 22;
 // A library's tiles would be mostly empty.
 constexpr int64_t kSmallMatrix = 1 << 12;
 constexpr int64_t kShallow = 4;

@@ -1,9 +1,9 @@
 // Convolutions through cuDNN, with channels last.
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
-#include <algorithm>
 #include "core/cuda/library_call.h"
 
 namespace sluice::cuda {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <span>
 
-#include <array>
 #include "core/cuda/driver.h"
 #include "core/cuda/schedule.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstring>
 #include <deque>
-
 #include <utility>
+
 #include "core/cuda/executor.h"
 #include "core/cuda/hazards.h"
 
@@ -285,7 +285,6 @@ class Executable::Runner {
     Hazards hazards;
     std::vector<std::vector<Handle>> last_nodes;
     Cursor cursor = {staging_ + state.mailbox};
-    static const bool linear = std::getenv("X_LINEAR") != nullptr;
     for (const Work& work : batch.works) {
       std::vector<Hazards::Access> accesses;
       const auto note = [&](const Range& range, bool writes) {
@@ -297,7 +296,7 @@ class Executable::Runner {
       std::vector<Handle> awaited;
       for (const size_t earlier : hazards.Add(accesses))
         awaited.insert(awaited.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
-      if (!linear) Follow(awaited);
+      Follow(awaited);
       Enqueue(work, cursor);
 
       int status = 0;
@@ -311,7 +310,7 @@ class Executable::Runner {
     std::vector<Handle> ends;
     for (const size_t work : hazards.Last())
       ends.insert(ends.end(), last_nodes[work].begin(), last_nodes[work].end());
-    if (!linear) Follow(ends);
+    Follow(ends);
   }
 
   void Follow(std::vector<Handle>& nodes) const {

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# ptxas_test.sh ASSEMBLE PTXAS SLUICE WRITE_MODEL
+set -euo pipefail
+assemble() {
+  local folder=$TEST_TMPDIR/model
+  "$4" "${@:5}" "$folder"
+  "$1" "$2" "$3" "$folder/model.sluice" --feeds "$folder/feeds.npz"
+}
+
+assemble "$@" --small train_resnet18
+assemble "$@" train_encoder
+assemble "$@" bilstm
