@@ -20,7 +20,6 @@ constexpr int64_t kSmallProduct = 1 << 22;
 constexpr int64_t kSmallMatrix = 1 << 12;
 constexpr int64_t kShallow = 4;
 constexpr int64_t kMaxBatch = 65535;
-constexpr size_t kMaxSpatialAxes = 3;
 
 bool FitsLibrary(mlir::Operation* op) {
   const auto fits = [](mlir::Value tensor) { return llvm::isInt<32>(ir::NumElements(tensor)); };
@@ -36,10 +35,16 @@ bool SuitsCublas(ir::MatMulOp op) {
          each > kSmallMatrix && each > kSmallProduct / dims[0];
 }
 
-// One with a window of one element is a matmul, which can take a bias.
-bool SuitsCudnn(mlir::Operation* op, mlir::Value filter) {
+// One with a window of one element is a matmul, which can take a bias. With channels last, cuDNN
+// does not promise a deterministic algorithm for f64, or for the gradients of the rarer forms.
+template <typename Op>
+bool SuitsCudnn(Op op, mlir::Value filter) {
   const llvm::ArrayRef<int64_t> window = DimsOf(filter).drop_back(2);
-  return !ir::IsDepthwise(op) && window.size() <= kMaxSpatialAxes && ir::Product(window) > 1;
+  const bool is_promised = std::is_same_v<Op, ir::ConvolutionOp>
+                               ? window.size() <= 3
+                               : window.size() <= 2 && ir::Product(op.getDilations()) == 1;
+  return is_promised && ir::DTypeOf(filter) != kF64 && !ir::IsDepthwise(op) &&
+         ir::Product(window) > 1;
 }
 
 mlir::Value WithoutReshapes(mlir::Value tensor) {
