@@ -21,6 +21,8 @@ struct LoadOptions {
   std::optional<std::string> signature;
   // Of one of a SavedModel's graphs. By default the only one, or else "serve".
   std::vector<std::string> tags;
+  // Files and folders that the datasets of a saved graph may read, beside those in its own folder.
+  std::vector<std::filesystem::path> data;
   WarningOptions warnings;
 };
 

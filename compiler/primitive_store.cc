@@ -1,6 +1,8 @@
 #include "compiler/primitive_store.h"
 
 #include <algorithm>
+
+#include "core/limits.h"
 #include "ops/complex/complex.h"
 #include "ops/primitives/all_reduce.h"
 
@@ -20,6 +22,7 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
                              .region = where.region,
                              .origin = where.origin,
                              .circumstances = where.circumstances});
+  limits::kNodes.Check(node.id + 1, "the run's ops expand to");
   if (node.op->evaluate && node.op != &primitive::AllReduceOp() &&
       std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))
     static_nodes_.insert(&node);

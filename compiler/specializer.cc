@@ -220,6 +220,8 @@ void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
 }
 
 Specializer::Failure Specializer::FailureOf(const Node& node, Diagnostic diagnostic) const {
+  // A primitive trusts the expansions that make it, but a saved graph can name one too.
+  if (diagnostic.code == "internal" && node.op->evaluate) diagnostic.code = "invalid-node";
   Failure failure = {&node, std::move(diagnostic)};
   for (const Value input : node.inputs) {
     const auto entry = values_.find(KeyOf(input));

@@ -5,14 +5,26 @@
 
 #include "compiler/specializer.h"
 #include "core/interruption.h"
+#include "core/limits.h"
 #include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "ops/gradients.h"
 #include "ops/slicing.h"
 
 namespace sluice {
+namespace {
+
+uint64_t ConditionsAround(const Node& node) {
+  uint64_t count = 0;
+  for (const Region* region = node.region; region != nullptr; region = region->parent)
+    count += region->condition.node() != nullptr ? 1 : 0;
+  return count;
+}
+
+}  // namespace
 
 void Specializer::ExpandOrUnrollLoop(const Owner& loop) {
+  limits::kConditionNesting.Check(ConditionsAround(loop.node), "loops in loops' conditions nest");
   const bool is_while = loop.node.op == &WhileOp();
   const Value enter = is_while ? AskCondition(loop, Carried(loop.node, loop.node.inputs)) : Value();
   const auto expand = [&] { is_while ? ExpandWhile(loop, enter) : ExpandScan(loop); };

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/error.h"
-#include "importers/wire_format.h"
+#include "core/io/wire_format.h"
 
 namespace sluice {
 namespace {

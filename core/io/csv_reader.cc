@@ -5,12 +5,12 @@
 
 #include "absl/strings/ascii.h"
 #include "core/error.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kChunkBytes = 1U << 16U;
-constexpr size_t kMaxRowBytes = 1U << 26U;
 constexpr size_t kSampleRows = 32;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -29,6 +29,8 @@ class Splitter {
     row.line = line_;
     size_t count = 0;
     do {
+      if (count == limits::kRowFields.most)
+        limits::kRowFields.Refuse(absl::StrFormat("line %d has", row.line));
       if (count == row.fields.size()) row.fields.emplace_back();
       if (!TakeField(row.fields[count++])) return false;
     } while (Skip(delimiter_));
@@ -145,7 +147,7 @@ CsvReader::CsvReader(const std::filesystem::path& path, std::optional<char> deli
   RequireText(buffer_);
   // Rows may be long.
   const auto is_line_end = [](char letter) { return letter == '\n' || letter == '\r'; };
-  while (!is_at_end_ && buffer_.size() < kMaxRowBytes / 2 &&
+  while (!is_at_end_ && buffer_.size() < limits::kRowBytes.most / 2 &&
          std::cmp_less(std::ranges::count_if(buffer_, is_line_end), 2 * kSampleRows))
     ReadMore();
   if (buffer_.starts_with(kByteOrderMark)) buffer_.erase(0, kByteOrderMark.size());
@@ -189,8 +191,10 @@ bool CsvReader::Next(CsvRow& row) {
 void CsvReader::ReadMore() {
   buffer_.erase(0, std::exchange(start_, 0));
   const size_t kept = buffer_.size();
-  if (kept >= kMaxRowBytes)
-    Fail("invalid-file", "line %d: the row has no end; a quote may not have been closed", line_);
+  if (kept >= limits::kRowBytes.most) {
+    limits::kRowBytes.Refuse(
+        absl::StrFormat("line %d: a quote may not have been closed, as the row takes", line_));
+  }
   const size_t wanted = std::max(kept, kChunkBytes);
   buffer_.resize(kept + wanted);
   const size_t count = stream_.Read(std::as_writable_bytes(std::span(buffer_).subspan(kept)));

@@ -7,6 +7,7 @@
 
 #include "core/io/input_stream.h"
 #include "core/io/npy.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
@@ -43,7 +44,8 @@ TensorType ReadHeader(InputStream& stream) {
 Tensor ReadArray(InputStream& stream) {
   const TensorType type = ReadHeader(stream);
   const size_t width = SizeOf(type.dtype);
-  const uint64_t needed = ElementCount(type.shape.sizes()) * width;
+  const uint64_t needed = StoredBytes(type.dtype, type.shape.sizes());
+  if (stream.is_compressed()) limits::kUnpackedBytes.Check(needed, "it unpacks to");
   if (needed > stream.size_limit())
     Fail("invalid-file", "it is cut short: %s takes %d bytes", ToString(type), needed);
   Tensor tensor = Tensor::Uninitialized(type.dtype, type.shape.sizes());

@@ -20,8 +20,10 @@ InputStream::InputStream(const std::filesystem::path& path)
   file_.reset(gzopen(path.c_str(), "rbe"));
   if (!file_) Fail("unreadable-file", "%s", std::generic_category().message(errno));
   gzbuffer(file_.get(), kBufferBytes);
-  if (gzdirect(file_.get()) == 0) size_limit_ *= kMaxDeflateRatio;
+  if (is_compressed()) size_limit_ *= kMaxDeflateRatio;
 }
+
+bool InputStream::is_compressed() const { return gzdirect(file_.get()) == 0; }
 
 size_t InputStream::Read(std::span<std::byte> bytes) {
   const size_t count = gzfread(bytes.data(), 1, bytes.size(), file_.get());

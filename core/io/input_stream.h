@@ -20,6 +20,7 @@ class InputStream {
 
   // No more than this can be read in all. It keeps a damaged size from being allocated.
   uint64_t size_limit() const { return size_limit_; }
+  bool is_compressed() const;
 
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;

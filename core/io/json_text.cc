@@ -19,4 +19,19 @@ std::string QuotedJson(std::string_view text) {
   return absl::StrReplaceAll(json, {{"<", R"(\u003c)"}});
 }
 
+size_t JsonDepth(std::string_view json) {
+  size_t depth = 0;
+  size_t deepest = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char letter = json[i];
+    if (letter == '\\') ++i;
+    if (letter == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (letter == '[' || letter == '{') deepest = std::max(deepest, ++depth);
+    if ((letter == ']' || letter == '}') && depth > 0) --depth;
+  }
+  return deepest;
+}
+
 }  // namespace sluice

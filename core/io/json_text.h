@@ -1,4 +1,4 @@
-// For writers of JSON that is too long to be worth a tree.
+// JSON as text, where it is too long to be worth a tree.
 
 #pragma once
 
@@ -13,5 +13,8 @@ std::string ValidUtf8(std::string_view text);
 
 // A JSON string in ASCII, with its quotes. It has no `<`, so it may stand in an HTML element too.
 std::string QuotedJson(std::string_view text);
+
+// How deep its arrays and objects nest. Each level takes a parser a hundred times its one byte.
+size_t JsonDepth(std::string_view json);
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include "core/io/files.h"
 #include "core/io/npy_header.h"
 #include "core/io/output_file.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
@@ -98,7 +99,7 @@ Tensor ReadNpyFile(const std::filesystem::path& path) {
 Tensor DecodeNpy(ReadBytes read, uint64_t size) {
   Source source(read, size);
   const NpyHeader header = ReadHeader(source);
-  const uint64_t needed = ElementCount(header.dims) * SizeOf(header.dtype);
+  const uint64_t needed = StoredBytes(header.dtype, header.dims);
   if (needed != source.left()) {
     Fail("invalid-file", "it is %s: %s takes %d bytes, and there are %d",
          needed > source.left() ? "cut short" : "too long",

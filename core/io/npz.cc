@@ -10,6 +10,7 @@
 #include "core/io/files.h"
 #include "core/io/npy.h"
 #include "core/io/output_file.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
@@ -76,14 +77,27 @@ Tensor ReadMember(zip_t* archive, const zip_stat_t& entry, uint64_t archive_size
   return tensor;
 }
 
+// Members may overlap, so each can be as large as the whole file allows.
+std::vector<zip_stat_t> ListMembers(zip_t* archive, const fs::path& path, uint64_t archive_size) {
+  std::vector<zip_stat_t> entries(zip_get_num_entries(archive, 0));
+  uint64_t compressed = 0;
+  uint64_t stored = 0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (zip_stat_index(archive, i, 0, &entries[i]) != 0) FailNotAnArchive(path);
+    uint64_t& total = entries[i].comp_method == ZIP_CM_STORE ? stored : compressed;
+    total = SaturatingSum(total, entries[i].size);
+  }
+  const uint64_t shared = stored - std::min(stored, archive_size);
+  limits::kUnpackedBytes.Check(SaturatingSum(compressed, shared), "its arrays unpack to");
+  return entries;
+}
+
 std::vector<NamedTensor> ReadArchive(const fs::path& path) {
   const uint64_t size = SizeOfFile(path);
   if (size == 0) Fail("invalid-file", "it is empty");
   const Archive archive = OpenArchive(path);
   std::vector<NamedTensor> tensors;
-  for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
-    zip_stat_t entry;
-    if (zip_stat_index(archive.get(), i, 0, &entry) != 0) FailNotAnArchive(path);
+  for (const zip_stat_t& entry : ListMembers(archive.get(), path, size)) {
     std::string name = entry.name;
     // Archivers add these when someone packs a folder of arrays by hand.
     if (name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store")) {

@@ -9,12 +9,14 @@
 #include "core/error.h"
 #include "core/io/checksum.h"
 #include "core/io/example.pb.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kLengthBytes = 8;
 constexpr size_t kChecksumBytes = 4;
+constexpr size_t kFirstReadBytes = 1U << 20U;
 constexpr char kFirstByteOfZlib = 0x78;
 
 // Whether the bytes end in the checksum of those before.
@@ -83,10 +85,15 @@ bool RecordReader::Next() {
   }
   uint64_t length = 0;
   std::memcpy(&length, header.data(), kLengthBytes);
-  const bool may_fit = length <= stream_.size_limit();
-  if (may_fit) record_.resize(length + kChecksumBytes);
-  if (!may_fit || stream_.Read(std::as_writable_bytes(std::span(record_))) < record_.size())
-    Fail("invalid-file", "the file ends inside the record, which has %d bytes", length);
+  limits::kMessageBytes.Check(length, "the record takes");
+  // It grows as the bytes come, since they may not be there.
+  for (record_.clear(); record_.size() < length + kChecksumBytes;) {
+    const size_t done = record_.size();
+    record_.resize(std::min(length + kChecksumBytes, (2 * done) + kFirstReadBytes));
+    const std::span rest = std::as_writable_bytes(std::span(record_)).subspan(done);
+    if (stream_.Read(rest) < rest.size())
+      Fail("invalid-file", "the file ends inside the record, which has %d bytes", length);
+  }
   if (!IsIntact(record_)) Fail("invalid-file", "the record is damaged: its checksum is wrong");
   next_offset_ += header.size() + record_.size();
   record_.resize(length);

@@ -5,9 +5,11 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "core/io/json_text.h"
 #include "core/io/mapped_file.h"
 #include "core/io/npy.h"
 #include "core/io/output_file.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
@@ -79,13 +81,14 @@ Entry ParseEntry(const std::string& name, const Json& json) try {
   if (offsets.size() != 2) FailAsMalformed(name);
   Entry entry = {name, ParseDType(name, Field(name, json, "dtype")),
                  Counts(name, Field(name, json, "shape")), offsets[0], offsets[1]};
-  if (entry.end - entry.begin != ElementCount(entry.dims) * SizeOf(entry.dtype)) {
+  if (entry.end - entry.begin != static_cast<int64_t>(StoredBytes(entry.dtype, entry.dims))) {
     Fail("invalid-file", "`%s` is %s, but is given %d bytes", name,
          ToString(TensorType{entry.dtype, entry.dims}), entry.end - entry.begin);
   }
   return entry;
 } catch (const Error& error) {
-  if (error.diagnostics().front().code == "invalid-shape") FailAsMalformed(name);
+  if (error.diagnostics().front().code == "invalid-shape")
+    Fail("invalid-file", "the header's entry `%s` is malformed: %s", name, error.what());
   throw;
 }
 
@@ -101,6 +104,7 @@ Json TakeHeader(std::string_view& bytes) {
   if (length > kMaxHeaderBytes || bytes[0] != '{')
     Fail("invalid-file", "it is not a safetensors file");
   if (length > bytes.size()) Fail("invalid-file", "it is cut short within its header");
+  limits::kSyntaxNesting.Check(JsonDepth(bytes.substr(0, length)), "its header nests");
   Json header = Json::parse(bytes.substr(0, length), nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) Fail("invalid-file", "its header is not valid JSON");
   bytes.remove_prefix(length);

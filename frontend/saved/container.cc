@@ -3,11 +3,12 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <limits>
 
 #include "core/error.h"
 #include "core/io/checksum.h"
 #include "core/io/output_file.h"
+#include "core/io/wire_format.h"
+#include "core/limits.h"
 #include "frontend/saved/graph_file.h"
 
 namespace sluice::saved {
@@ -16,7 +17,7 @@ namespace {
 constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'L', 'U', 'I', 'C', 'E', '\n'};
 constexpr uint32_t kVersion = 1;
 constexpr uint64_t kAlignment = 64;
-constexpr uint64_t kMaxDescription = std::numeric_limits<int>::max();  // Protobuf's limit.
+constexpr uint64_t kMaxDescription = limits::kMessageBytes.most;
 
 // Every version starts with the first two fields.
 struct Header {
@@ -29,6 +30,14 @@ struct Header {
 static_assert(sizeof(Header) == 32 && std::endian::native == std::endian::little);
 
 uint64_t Aligned(uint64_t offset) { return (offset + kAlignment - 1) / kAlignment * kAlignment; }
+
+uint64_t NodesIn(std::string_view description) {
+  uint64_t count = 0;
+  WireReader reader(description);
+  while (const std::optional<WireField> field = reader.Next())
+    count += field->number == schema::Graph::kNodesFieldNumber ? 1 : 0;
+  return count;
+}
 
 }  // namespace
 
@@ -50,6 +59,7 @@ uint32_t ContainerWriter::AddBlock(const Tensor& tensor) {
 }
 
 void ContainerWriter::Write(const std::filesystem::path& path) const {
+  limits::kNodes.Check(description_.nodes_size(), "the graph cannot be saved, as it has");
   if (description_.ByteSizeLong() > kMaxDescription) {
     Fail("unwritable-file", "cannot write `%s`: apart from its weights, a graph may take 2 GiB",
          path.string());
@@ -79,6 +89,7 @@ void ContainerWriter::Write(const std::filesystem::path& path) const {
 ContainerReader::ContainerReader(const std::filesystem::path& path)
     : name_(path.string()), file_(path) {
   const std::string_view description = CheckHeader();
+  limits::kNodes.Check(NodesIn(description), "`" + name_ + "` has");
   Require(description_.ParseFromArray(description.data(), static_cast<int>(description.size())),
           "its description cannot be parsed");
   CheckBlocks();
@@ -130,8 +141,7 @@ void ContainerReader::CheckBlocks() const {
 Tensor ContainerReader::BlockAs(uint32_t number, DType dtype, Dims dims) const {
   Require(std::cmp_less(number, description_.blocks_size()), "a tensor's elements are missing");
   const schema::Block& block = description_.blocks(static_cast<int>(number));
-  Require(std::cmp_equal(block.size(), ElementCount(dims) * SizeOf(dtype)),
-          "a tensor's elements do not fit its shape");
+  Require(block.size() == StoredBytes(dtype, dims), "a tensor's elements do not fit its shape");
   return file_.TensorAt(first_block_ + block.offset(), dtype, std::move(dims));
 }
 

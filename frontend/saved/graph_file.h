@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <string_view>
+#include <vector>
 
 #include "frontend/graph.h"
 
@@ -20,7 +21,9 @@ void WriteGraph(const Graph& graph, const std::filesystem::path& path, const Wri
 // Whether a file starts as one of this format does, whatever its version.
 bool IsGraphFile(std::string_view bytes);
 
-// The graph's large tensors stay in the file, which is mapped.
-Graph ReadGraph(const std::filesystem::path& path);
+// The graph's large tensors stay in the file, which is mapped. Its datasets may read the files in
+// its own folder, and those that `data` names or holds.
+Graph ReadGraph(const std::filesystem::path& path,
+                const std::vector<std::filesystem::path>& data = {});
 
 }  // namespace sluice::saved

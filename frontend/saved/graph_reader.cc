@@ -1,3 +1,6 @@
+#include "core/io/json_text.h"
+#include "core/io/model_folder.h"
+#include "core/limits.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
@@ -7,12 +10,29 @@
 namespace sluice::saved {
 namespace {
 
-constexpr int kMaxNesting = 200;
+// A shape that no tensor can have is forgotten, so that nothing computes with its sizes.
+std::optional<Diagnostic> ForgetImpossibleShapes(std::vector<TensorType>& types) {
+  std::optional<Diagnostic> defect;
+  for (TensorType& type : types) {
+    Dims least;
+    for (const Dim& dim : type.shape.dims()) least.push_back(dim.is_known() ? dim.size() : 1);
+    try {
+      ElementCount(least);
+    } catch (const Error& error) {
+      defect = error.diagnostics().front();
+      type.shape = Shape::UnknownRank();
+    }
+  }
+  return defect;
+}
 
 class GraphReader {
  public:
-  explicit GraphReader(const std::filesystem::path& path)
-      : file_(path), unknown_site_(DefinitionSite::Recorded({{.file = path.string()}})) {}
+  GraphReader(const std::filesystem::path& path, const std::vector<std::filesystem::path>& data)
+      : name_(path),
+        file_(path),
+        folder_(path, data),
+        unknown_site_(DefinitionSite::Recorded({{.file = name_}})) {}
 
   Graph Read() && {
     for (const schema::Site& site : saved_.sites()) sites_.push_back(Decode(site));
@@ -32,11 +52,10 @@ class GraphReader {
  private:
   void AddRegion(const schema::Region& saved) {
     Region* parent = saved.has_parent() ? At(regions_, saved.parent()) : nullptr;
-    int depth = 0;
+    uint64_t depth = 1;
     for (const Region* outer = parent; outer != nullptr; outer = outer->parent) ++depth;
-    if (depth >= kMaxNesting)
-      file_.Require(false,
-                    absl::StrFormat("its branches and loops nest over %d deep", kMaxNesting));
+    if (depth > limits::kNesting.most)
+      limits::kNesting.Refuse("the branches and loops of `" + name_ + "` nest");
     const ContextChange inside = InRegion(store_, parent);
     regions_.push_back(&store_.AddRegion());
   }
@@ -75,7 +94,8 @@ class GraphReader {
   }
 
   // As in any model, a node that cannot run matters only to a run that needs it.
-  static std::optional<Diagnostic> DefectOf(const schema::Node& saved, Node& node) {
+  std::optional<Diagnostic> DefectOf(const schema::Node& saved, Node& node) const {
+    std::optional<Diagnostic> impossible = ForgetImpossibleShapes(node.types);
     if (node.op == nullptr) {
       node.op = &IdentityOp();
       node.attributes.Set("op", saved.op());
@@ -84,15 +104,32 @@ class GraphReader {
                         .help = "a newer one saved the graph; upgrade Sluice"};
     }
     if (saved.has_defect()) {
+      limits::kSyntaxNesting.Check(JsonDepth(saved.defect()),
+                                   "a diagnostic in `" + name_ + "` nests");
       const std::vector<Diagnostic> defects = DiagnosticsFromJson(saved.defect());
       if (!defects.empty()) return defects.front();
       return Diagnostic{.code = "invalid-node", .message = "it was in error when it was saved"};
     }
+    if (impossible) return impossible;
     try {
       CheckStructure(node);
+      CheckFiles(node);
       return std::nullopt;
     } catch (const Error& error) {
       return error.diagnostics().front();
+    }
+  }
+
+  // An op that reads files has them in this attribute.
+  void CheckFiles(const Node& node) const {
+    if (node.op->role != Role::kHost) return;
+    for (const std::string& file : node.attributes.GetOr<std::vector<std::string>>("files", {})) {
+      if (folder_.Holds(file)) continue;
+      throw Error(Diagnostic{
+          .code = kOutsideFolder,
+          .message = "the model reads `" + file + "`, which is outside its folder",
+          .help =
+              "to allow that, name the file or its folder with `--data` or `LoadOptions::data`"});
     }
   }
 
@@ -135,7 +172,9 @@ class GraphReader {
     return earlier[number];
   }
 
+  std::string name_;
   ContainerReader file_;
+  ModelFolder folder_;
   const schema::Graph& saved_ = file_.description();
   DefinitionSite unknown_site_;
   Graph graph_;
@@ -147,6 +186,8 @@ class GraphReader {
 
 }  // namespace
 
-Graph ReadGraph(const std::filesystem::path& path) { return GraphReader(path).Read(); }
+Graph ReadGraph(const std::filesystem::path& path, const std::vector<std::filesystem::path>& data) {
+  return GraphReader(path, data).Read();
+}
 
 }  // namespace sluice::saved

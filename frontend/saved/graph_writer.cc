@@ -2,6 +2,8 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "core/io/model_folder.h"
+#include "core/limits.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
@@ -95,7 +97,9 @@ class GraphWriter {
     for (const TensorType& type : node.types) Encode(type, *saved.add_types());
     if (node.region != nullptr) saved.set_region(NumberOf(*node.region));
     for (const Region* region : node.regions) saved.add_regions(Finish(*region));
-    if (node.defect) saved.set_defect(ToJson({WithoutUnwantedSites(*node.defect)}));
+    // Which files a dataset may read is decided anew at each load.
+    if (node.defect && node.defect->code != kOutsideFolder)
+      saved.set_defect(ToJson({WithoutUnwantedSites(*node.defect)}));
     if (options_.with_sites) {
       if (const auto site = node.site.text()) saved.set_site(NumberOf(site));
     }
@@ -104,6 +108,9 @@ class GraphWriter {
 
   uint32_t NumberOf(const Region& region) {
     if (const auto known = regions_.find(&region); known != regions_.end()) return known->second;
+    uint64_t depth = 0;
+    for (const Region* outer = &region; outer != nullptr; outer = outer->parent) ++depth;
+    limits::kNesting.Check(depth, "the graph cannot be saved, as its branches and loops nest");
     schema::Region saved;
     if (region.parent != nullptr) saved.set_parent(NumberOf(*region.parent));
     *saved_.add_regions() = saved;

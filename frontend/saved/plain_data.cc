@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
+
 namespace sluice::saved {
 namespace {
 
@@ -65,7 +67,7 @@ Tensor DecodeTensor(const schema::Tensor& saved, const ContainerReader& file) {
   if (saved.has_block()) {
     tensor = file.BlockAs(saved.block(), dtype, dims);
   } else {
-    file.Require(std::cmp_equal(saved.content().size(), ElementCount(dims) * SizeOf(dtype)),
+    file.Require(saved.content().size() == StoredBytes(dtype, dims),
                  "a tensor's elements do not fit its shape");
     tensor = Tensor::Uninitialized(dtype, dims);
     std::ranges::copy(std::as_bytes(std::span(saved.content())), tensor.mutable_bytes().begin());

@@ -1,8 +1,8 @@
 #include "importers/common/protobuf_parsing.h"
 
-#include <limits>
-
 #include "core/error.h"
+#include "core/io/wire_format.h"
+#include "core/limits.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
@@ -13,14 +13,56 @@ namespace {
 namespace protobuf = google::protobuf;
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr int kMaxNesting = 100;
 
-// Protobuf counts bytes in an `int`.
 int SizeForProtobuf(std::string_view bytes, const std::string& file) {
-  if (bytes.size() > std::numeric_limits<int>::max()) {
-    Fail("invalid-file", "`%s` holds a protobuf message that is over the limit of 2 GiB", file);
-  }
+  if (bytes.size() > limits::kMessageBytes.most)
+    limits::kMessageBytes.Refuse("a protobuf message in `" + file + "` takes");
   return static_cast<int>(bytes.size());
+}
+
+// No node takes under two bytes.
+bool MayHaveTooManyNodes(std::string_view bytes) { return bytes.size() / 2 > limits::kNodes.most; }
+
+// Goes through the messages within a message, without building them.
+class Survey {
+ public:
+  explicit Survey(const std::string& file) : file_(file) {}
+
+  void Visit(std::string_view bytes, const protobuf::Descriptor& type, uint64_t depth) {
+    if (depth > limits::kSyntaxNesting.most)
+      limits::kSyntaxNesting.Refuse("the messages of `" + file_ + "` nest");
+    // TensorFlow's nodes and ONNX's. They are counted first, as that is quick.
+    ForEachMessage(bytes, type, [&](std::string_view, const protobuf::Descriptor& inner) {
+      if (inner.name().starts_with("Node") && ++nodes_ > limits::kNodes.most)
+        limits::kNodes.Refuse("`" + file_ + "` has");
+    });
+    ForEachMessage(bytes, type, [&](std::string_view payload, const protobuf::Descriptor& inner) {
+      Visit(payload, inner, depth + 1);
+    });
+  }
+
+ private:
+  static void ForEachMessage(std::string_view bytes, const protobuf::Descriptor& type,
+                             const auto& visit) {
+    WireReader reader(bytes);
+    while (const std::optional<WireField> field = reader.Next()) {
+      const auto* known = type.FindFieldByNumber(static_cast<int>(field->number));
+      if (field->is_delimited && known != nullptr && known->message_type() != nullptr)
+        visit(field->payload, *known->message_type());
+    }
+  }
+
+  const std::string& file_;
+  uint64_t nodes_ = 0;
+};
+
+uint64_t NodesInText(std::string_view text) {
+  uint64_t count = 0;
+  for (size_t at = text.find("node"); at != std::string_view::npos; at = text.find("node", at)) {
+    at = text.find_first_not_of("_def: ", at + 4);
+    if (at != std::string_view::npos && text[at] == '{') ++count;
+  }
+  return count;
 }
 
 class FirstError : public protobuf::io::ErrorCollector {
@@ -38,22 +80,34 @@ class FirstError : public protobuf::io::ErrorCollector {
 
 }  // namespace
 
+void CheckNodeCount(std::string_view bytes, const std::string& file,
+                    const protobuf::Descriptor& type) {
+  if (MayHaveTooManyNodes(bytes)) Survey(file).Visit(bytes, type, 0);
+}
+
 bool ParseBinary(std::string_view bytes, const std::string& file, protobuf::Message& message) {
-  return message.ParseFromArray(bytes.data(), SizeForProtobuf(bytes, file));
+  const int size = SizeForProtobuf(bytes, file);
+  CheckNodeCount(bytes, file, *message.GetDescriptor());
+  if (message.ParseFromArray(bytes.data(), size)) return true;
+  // The parser has the same limit on nesting, but does not say when that is what stopped it.
+  Survey(file).Visit(bytes, *message.GetDescriptor(), 0);
+  return false;
 }
 
 void ParseText(std::string_view text, const std::string& file, std::string_view kind,
                protobuf::Message& message) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   protobuf::io::ArrayInputStream stream(text.data(), SizeForProtobuf(text, file));
+  if (MayHaveTooManyNodes(text)) limits::kNodes.Check(NodesInText(text), "`" + file + "` has");
   FirstError error;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kMaxNesting);
-  if (!parser.Parse(&stream, &message)) {
-    Fail("invalid-file", "`%s` is text, but not %s: %s", file, kind, error.text());
-  }
+  parser.SetRecursionLimit(limits::kSyntaxNesting.most);
+  if (parser.Parse(&stream, &message)) return;
+  if (error.text().find("is too deep") != std::string::npos)
+    limits::kSyntaxNesting.Refuse("the messages of `" + file + "` nest");
+  Fail("invalid-file", "`%s` is text, but not %s: %s", file, kind, error.text());
 }
 
 }  // namespace sluice

@@ -9,6 +9,10 @@
 
 namespace sluice {
 
+// For a message that is parsed piece by piece. The two functions below see to it themselves.
+void CheckNodeCount(std::string_view bytes, const std::string& file,
+                    const google::protobuf::Descriptor& type);
+
 // False if the bytes are not such a message.
 bool ParseBinary(std::string_view bytes, const std::string& file,
                  google::protobuf::Message& message);

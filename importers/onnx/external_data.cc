@@ -4,15 +4,13 @@
 
 #include "absl/strings/numbers.h"
 #include "core/error.h"
+#include "core/io/model_folder.h"
+#include "core/limits.h"
 
 namespace sluice::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool IsWithin(const fs::path& path, const fs::path& folder) {
-  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
-}
 
 uint64_t Number(const std::map<std::string, std::string>& entries, const std::string& key,
                 uint64_t fallback) {
@@ -27,7 +25,7 @@ uint64_t Number(const std::map<std::string, std::string>& entries, const std::st
 
 [[noreturn]] void FailAsOutside(const std::string& location) {
   throw Error(Diagnostic{
-      .code = "invalid-file",
+      .code = kOutsideFolder,
       .message = "its data is in `" + location + "`, which is outside the model's folder",
       .help = "Sluice reads external data only from the model's folder and those inside it"});
 }
@@ -41,10 +39,7 @@ std::string_view ExternalData::Read(const std::map<std::string, std::string>& en
     Fail("invalid-file", "its data is external, but has no location");
   }
   const std::string& location = entry->second;
-  std::unique_ptr<MappedFile>& file = files_[location];
-  if (!file) file = std::make_unique<MappedFile>(Resolve(location));
-
-  const std::string_view bytes = file->bytes();
+  const std::string_view bytes = Open(location).bytes();
   if (bytes.starts_with("version https://git-lfs")) {
     throw Error(Diagnostic{.code = "invalid-file",
                            .message = "`" + location + "` is a Git LFS pointer, not the data",
@@ -59,33 +54,39 @@ std::string_view ExternalData::Read(const std::map<std::string, std::string>& en
     Fail("invalid-file", "it takes %d bytes from offset %d of `%s`, which has only %d", size,
          offset, location, bytes.size());
   }
+  const uint64_t shared = size - std::min<uint64_t>(size, unread_);
+  unread_ -= size - shared;
+  CountUnpacked(shared);
   return bytes.substr(offset, size);
+}
+
+void ExternalData::CountUnpacked(uint64_t bytes) {
+  limits::kUnpackedBytes.Check(unpacked_ += bytes, "the model's sparse and shared tensors take");
+}
+
+const MappedFile& ExternalData::Open(const std::string& location) {
+  if (const auto known = by_location_.find(location); known != by_location_.end())
+    return *known->second;
+  const fs::path path = Resolve(location);
+  const auto [entry, is_new] = files_.try_emplace(path, path);
+  if (is_new) unread_ += entry->second.bytes().size();
+  return *(by_location_[location] = &entry->second);
 }
 
 fs::path ExternalData::Resolve(const std::string& location) const {
   std::string portable = location;
   std::ranges::replace(portable, '\\', '/');
   const fs::path relative = fs::path(portable).lexically_normal();
-  if (relative.is_absolute() || IsWithin(relative, "..") ||
-      location.find('\0') != std::string::npos) {
+  const fs::path path = model_.parent_path() / relative;
+  if (relative.is_absolute() || *relative.begin() == ".." || !ModelFolder(model_).Holds(path))
     FailAsOutside(location);
-  }
   std::error_code error;
-  const fs::path folder = fs::canonical(fs::absolute(model_, error).parent_path(), error);
-  const fs::path target = fs::canonical(folder / relative, error);
-  if (error) {
-    throw Error(
-        Diagnostic{.code = "unreadable-file",
-                   .message = absl::StrFormat("its data is in `%s`, which cannot be read: %s",
-                                              location, error.message()),
-                   .help = "that file must stay beside the model"});
-  }
-  // Download caches link both a model and its data into one folder of blobs.
-  if (!IsWithin(target, folder) &&
-      target.parent_path() != fs::canonical(model_, error).parent_path()) {
-    FailAsOutside(location);
-  }
-  return target;
+  fs::path target = fs::canonical(path, error);
+  if (!error) return target;
+  throw Error(Diagnostic{.code = "unreadable-file",
+                         .message = absl::StrFormat("its data is in `%s`, which cannot be read: %s",
+                                                    location, error.message()),
+                         .help = "that file must stay beside the model"});
 }
 
 }  // namespace sluice::onnx

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -19,11 +18,18 @@ class ExternalData {
   // The bytes that these `location`, `offset` and `length` entries point to, which must be `size`.
   std::string_view Read(const std::map<std::string, std::string>& entries, size_t size);
 
+  // Adds to the bytes that the model's tensors take, and that its files do not hold.
+  void CountUnpacked(uint64_t bytes);
+
  private:
+  const MappedFile& Open(const std::string& location);
   std::filesystem::path Resolve(const std::string& location) const;
 
   std::filesystem::path model_;
-  std::map<std::string, std::unique_ptr<MappedFile>> files_;  // By location.
+  std::map<std::filesystem::path, MappedFile> files_;
+  std::map<std::string, const MappedFile*> by_location_;
+  uint64_t unread_ = 0;  // Of the files' bytes. Tensors take more only if they share some.
+  uint64_t unpacked_ = 0;
 };
 
 }  // namespace sluice::onnx

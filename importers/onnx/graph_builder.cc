@@ -1,20 +1,21 @@
 #include "importers/onnx/graph_builder.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
+#include "importers/onnx/inlined_size.h"
 #include "importers/onnx/op_binding.h"
 
 namespace sluice::onnx {
 namespace {
 
-// A few lines of nested functions can stand for more nodes than memory holds.
-constexpr size_t kMaxCallDepth = 64;
-constexpr int64_t kMaxInlinedNodes = int64_t{1} << 19;
+// Every node keeps them, and a diagnostic shows only the first few.
+constexpr size_t kMaxCallers = 16;
 
 // The model's graph, a function's body for one call, or a branch or a loop's body.
 struct Frame {
@@ -71,7 +72,7 @@ class GraphBuilder {
   std::vector<SourceFrame> Place(const Frame& frame, const std::string& node) const {
     std::vector<SourceFrame> frames = {
         {.function = node.empty() ? "" : "node `" + node + "`", .file = model_.file}};
-    frames.insert(frames.end(), frame.callers.begin(), frame.callers.end());
+    std::ranges::copy(frame.callers | std::views::take(kMaxCallers), std::back_inserter(frames));
     return frames;
   }
 
@@ -255,9 +256,6 @@ class GraphBuilder {
     const GraphRecord& body = frame.graph;
     if (arguments.size() > body.inputs.size()) fail("has too many inputs");
     if (caller.outputs.size() > body.outputs.size()) fail("has too many outputs");
-    if (frame.callers.size() > kMaxCallDepth) fail("is recursive, or nested over 64 deep");
-    inlined_nodes_ += std::ssize(body.nodes) + 1;
-    if (inlined_nodes_ > kMaxInlinedNodes) fail("takes the inlined nodes over the limit of 2^19");
 
     if (caller.name.empty()) frame.callers[0].function = "`" + caller.callee.name + "`";
     for (size_t i = 0; i < body.inputs.size(); ++i) {
@@ -273,12 +271,14 @@ class GraphBuilder {
   const ModelRecord& model_;
   std::unordered_set<std::string> taken_ = {""};
   std::unordered_map<std::string, int64_t> last_suffix_;
-  int64_t inlined_nodes_ = 0;
   Graph graph_;
 };
 
 }  // namespace
 
-Graph BuildGraph(const ModelRecord& model) { return GraphBuilder(model).Build(); }
+Graph BuildGraph(const ModelRecord& model) {
+  CheckInlinedSize(model);
+  return GraphBuilder(model).Build();
+}
 
 }  // namespace sluice::onnx

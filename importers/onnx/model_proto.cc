@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "core/io/wire_format.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/onnx/node_order.h"
 #include "importers/onnx/ops/element_types.h"
 #include "importers/onnx/tensor_proto.h"
-#include "importers/wire_format.h"
 
 namespace sluice::onnx {
 namespace {
@@ -106,7 +106,7 @@ class ModelReader {
     } catch (const Error& error) {
       Diagnostic problem = error.diagnostics().front();
       if (problem.code == "unsupported-dtype") return {.name = name, .defect = problem};
-      if (problem.code != "unreadable-file") problem.code = "invalid-file";
+      if (problem.code == "invalid-shape") problem.code = "invalid-file";
       problem.message =
           absl::StrFormat("cannot read the tensor `%s` of `%s`: %s", name, file_, problem.message);
       throw Error(problem);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
+#include <memory>
 
 #include "core/elements.h"
 #include "core/error.h"
+#include "core/limits.h"
 #include "importers/onnx/ops/element_types.h"
 
 namespace sluice::onnx {
@@ -13,7 +16,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
 
 Tensor FromBytes(DType dtype, const Dims& dims, std::string_view bytes) {
-  if (const int64_t size = ElementCount(dims) * SizeOf(dtype); std::ssize(bytes) != size) {
+  if (const uint64_t size = StoredBytes(dtype, dims); bytes.size() != size) {
     Fail("invalid-file", "it is %s, which takes %d bytes, but it has %d",
          ToString(TensorType{dtype, dims}), size, bytes.size());
   }
@@ -32,15 +35,28 @@ Tensor FromList(const Dims& dims, const google::protobuf::RepeatedField<T>& list
   return Tensor::Of(dims, std::vector<T>(list.begin(), list.end()));
 }
 
+// Its pages take no time or memory until they are used.
+Tensor UntouchedZeros(DType dtype, const Dims& dims) {
+  constexpr size_t kAlignment = 64;
+  const size_t size = StoredBytes(dtype, dims);
+  size_t room = size + kAlignment;
+  void* start = std::calloc(room, 1);
+  if (start == nullptr) throw std::bad_alloc();
+  const std::shared_ptr<void> owner(start, &std::free);
+  return Tensor::Over({owner, static_cast<std::byte*>(std::align(kAlignment, size, start, room))},
+                      dtype, dims);
+}
+
 }  // namespace
 
 Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
   const DType dtype = ElementType(proto.data_type());
   const Dims dims(proto.dims().begin(), proto.dims().end());
+  const uint64_t size = StoredBytes(dtype, dims);
   if (proto.data_location() == schema::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-    return FromBytes(dtype, dims, external.Read(entries, ElementCount(dims) * SizeOf(dtype)));
+    return FromBytes(dtype, dims, external.Read(entries, size));
   }
   if (!proto.raw_data().empty()) return FromBytes(dtype, dims, proto.raw_data());
   if (dtype == kF32) return FromList(dims, proto.float_data());
@@ -65,7 +81,8 @@ Tensor ReadTensor(const schema::SparseTensorProto& proto, ExternalData& external
     Fail("invalid-file", "its indices, %s, do not fit its %s", ToString(indices.type()),
          CountOf(values.size(), "value"));
   }
-  Tensor dense = Tensor::Zeros(values.dtype(), dims);
+  external.CountUnpacked(StoredBytes(values.dtype(), dims));
+  Tensor dense = UntouchedZeros(values.dtype(), dims);
   const std::vector<int64_t> coordinates = Elements<int64_t>(indices);
   const int64_t width = SizeOf(values.dtype());
   auto next = coordinates.begin();

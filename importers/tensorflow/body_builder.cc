@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/limits.h"
 #include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
 namespace sluice::tensorflow {
 namespace {
-
-// Each call gets nodes of its own, so a small file could ask for any number.
-constexpr int64_t kMaxNodesInCalls = 1'000'000;
-constexpr int kMaxDepth = 100;
 
 // It makes the nodes that it waits for run whenever its region does.
 const OpDef& kEffects = RegisterOp({.name = "tf.Effects",
@@ -26,6 +22,16 @@ bool IsAbandoned(const Region* region, const Region* current) {
 }
 
 }  // namespace
+
+void Workshop::RequireRoom(uint64_t nodes) const {
+  limits::kInlinedNodes.Check(SaturatingSum(inlined_nodes, nodes),
+                              "the model's calls, branches and loops come to");
+}
+
+Descent::Descent(Workshop& workshop) : workshop_(workshop) {
+  limits::kNesting.Check(workshop.depth + 1, "the model's calls, branches and loops nest");
+  ++workshop.depth;
+}
 
 std::vector<std::string> FlowOpNames() {
   return {"Case",
@@ -77,9 +83,8 @@ std::vector<Wire> BodyBuilder::BuildFunction(const std::vector<Wire>& arguments)
     Fail("invalid-node", "the function `%s` takes %s, not %d", flow_.graph.function,
          CountOf(count, "argument"), arguments.size());
   }
-  workshop_.nodes += std::ssize(made_);
-  if (workshop_.nodes > kMaxNodesInCalls)
-    Fail("unsupported-control-flow", "the model's calls come to over %d nodes", kMaxNodesInCalls);
+  workshop_.RequireRoom(workshop_.library.InlinedSize(flow_.graph.function));
+  workshop_.inlined_nodes += made_.size();
   for (int i = 0; i < count; ++i) Remember(i, {arguments[i].value.node(), {arguments[i]}}, {});
 
   const int exit = static_cast<int>(made_.size()) - 1;
@@ -197,14 +202,11 @@ void BodyBuilder::Ensure(const std::vector<Link>& roots, const Guard& context) {
 void BodyBuilder::Make(int node, const Guard& context) {
   Task task = TaskFor(node);
   const int64_t changes = emitter_.changes();
-  ++workshop_.depth;
-  const absl::Cleanup leave = [&] { --workshop_.depth; };
   // An array may be left in a region that is never finished.
   const bool has_regions = FindTensorFlowOp(task.record.op) == nullptr;
   const std::map<int, Value> arrays = has_regions ? emitter_.arrays() : std::map<int, Value>();
   try {
-    if (workshop_.depth > kMaxDepth)
-      Fail("unsupported-control-flow", "calls, branches and loops nest over %d deep", kMaxDepth);
+    const Descent descent(workshop_);
     if (changes_state_[node])
       Fail("unsupported-control-flow", "a loop's condition and body share a node that has state");
     Remember(node, Dispatch(node, context, task), context);

@@ -15,8 +15,23 @@ struct Workshop {
   Emitter& emitter;
   OpEmitter& ops;
   std::vector<std::string> calls;  // The functions that are being built, outermost first.
-  int depth = 0;                   // Of regions.
-  int64_t nodes = 0;
+  uint64_t depth = 0;              // Of regions.
+  uint64_t inlined_nodes = 0;      // Those beyond one for each of the top level's.
+
+  // Throws if there is no room for so many more.
+  void RequireRoom(uint64_t nodes) const;
+};
+
+// One more level of regions, for as long as it lives.
+class Descent {
+ public:
+  explicit Descent(Workshop& workshop);
+  ~Descent() { --workshop_.depth; }
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+
+ private:
+  Workshop& workshop_;
 };
 
 // The ops that have regions or make them, in order.

@@ -1,19 +1,17 @@
 #include "importers/tensorflow/checkpoint.h"
 
-#include <leveldb/env.h>
-#include <leveldb/iterator.h>
-#include <leveldb/options.h>
-#include <leveldb/table.h>
-
 #include <algorithm>
-
+#include <bit>
 #include <cstring>
 
-#include <bit>
 #include "core/io/checksum.h"
+#include "core/io/model_folder.h"
+#include "core/io/npy.h"
+#include "core/limits.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/model_format.h"
 #include "importers/tensorflow/node_def.h"
+#include "importers/tensorflow/sorted_table.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -72,27 +70,8 @@ std::map<std::string, std::string> ReadTable(const std::string& path) {
   const MappedFile mapped(path);
   if (mapped.bytes().starts_with("version https://git-lfs"))
     Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
-  const auto require = [&](const leveldb::Status& status) {
-    if (!status.ok())
-      Fail("invalid-file", "`%s` is not a sound checkpoint index: %s", path, status.ToString());
-  };
-  leveldb::RandomAccessFile* opened_file = nullptr;
-  require(leveldb::Env::Default()->NewRandomAccessFile(path, &opened_file));
-  const std::unique_ptr<leveldb::RandomAccessFile> file(opened_file);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened_table = nullptr;
-  require(leveldb::Table::Open(options, file.get(), mapped.bytes().size(), &opened_table));
-  const std::unique_ptr<leveldb::Table> table(opened_table);
-
-  leveldb::ReadOptions reading;
-  reading.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(reading));
-  std::map<std::string, std::string> rows;
-  for (row->SeekToFirst(); row->Valid(); row->Next())
-    rows[row->key().ToString()] = row->value().ToString();
-  require(row->status());
-  return rows;
+  return WithContext("`" + path + "` is not a sound checkpoint index",
+                     [&] { return ReadSortedTable(mapped.bytes()); });
 }
 
 // Big-endian in as few bytes as hold 7 bits each, with that many leading bits flipped.
@@ -184,6 +163,7 @@ Checkpoint::Checkpoint(const fs::path& path)
 Tensor Checkpoint::Read(const std::string& key) {
   const auto& [type, sizes] = entries_.at(key);
   const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
+  StoredBytes(type.dtype, sizes);
   if (entry.slices().empty()) return ReadPart(key, key, type.dtype, sizes);
 
   std::vector<std::pair<TensorSlice, Tensor>> parts;
@@ -195,8 +175,10 @@ Tensor Checkpoint::Read(const std::string& key) {
       slice.lengths.push_back(extent.has_length_case() != 0 ? extent.length() : -1);
     }
     const Dims part_sizes = slice.SizesIn(sizes);
+    total += ElementCount(part_sizes);
+    if (total > ElementCount(sizes))
+      Fail("invalid-file", "the parts of `%s` in the checkpoint `%s` overlap", key, prefix_);
     parts.emplace_back(slice, ReadPart(KeyOfPart(key, slice), key, type.dtype, part_sizes));
-    total += parts.back().second.size();
   }
   const auto fail = [&] {
     Fail("invalid-file", "the parts of `%s` in the checkpoint `%s` do not cover it", key, prefix_);
@@ -223,11 +205,18 @@ Tensor Checkpoint::ReadPart(const std::string& key, const std::string& name, DTy
   const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
   const std::string path =
       absl::StrFormat("%s.data-%05d-of-%05d", prefix_, entry.shard_id(), shard_count_);
-  const std::string_view shard = shards_.try_emplace(entry.shard_id(), path).first->second.bytes();
+  if (!shards_.contains(entry.shard_id())) {
+    ModelFolder(prefix_ + ".index").Require(path);
+    unread_ += shards_.try_emplace(entry.shard_id(), path).first->second.bytes().size();
+  }
+  const std::string_view shard = shards_.at(entry.shard_id()).bytes();
   if (shard.starts_with("version https://git-lfs"))
     Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
   if (entry.offset() < 0 || entry.size() < 0 || entry.size() > std::ssize(shard) - entry.offset())
     Fail("invalid-file", "`%s` is cut short: it ends before `%s` does", path, name);
+  unread_ -= entry.size();
+  if (unread_ < 0)
+    limits::kUnpackedBytes.Check(-unread_, "the tensors that share bytes of `" + path + "` take");
   const std::string_view bytes = shard.substr(entry.offset(), entry.size());
   if (MaskedCrc32c(bytes) != entry.crc32c())
     Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);

@@ -47,6 +47,7 @@ class Checkpoint {
   std::map<std::string, std::string> index_;
   std::map<std::string, Entry> entries_;
   std::map<int, MappedFile> shards_;
+  int64_t unread_ = 0;  // Of their bytes. Below zero if tensors share some.
 };
 
 }  // namespace sluice::tensorflow

@@ -54,6 +54,7 @@ Emitted BodyBuilder::EmitFrame(const Frame& frame, const Guard& context, const T
 
   // The body may use nodes of the condition, which are then made again.
   const auto compute = [&](const std::vector<Wire>& carried, const std::vector<Link>& results) {
+    workshop_.RequireRoom(1);
     const size_t earlier = history_.size();
     const std::map<int, Emitted> outer_loops = loops_;
     for (size_t i = 0; i < carried.size(); ++i)
@@ -61,6 +62,7 @@ Emitted BodyBuilder::EmitFrame(const Frame& frame, const Guard& context, const T
     Ensure(results, {});
     std::vector<Wire> wires;
     for (const Link& result : results) wires.push_back(WireOf(result, {}));
+    workshop_.inlined_nodes += history_.size() - earlier;
     for (; history_.size() > earlier; history_.pop_back()) made_[history_.back()].reset();
     loops_ = outer_loops;
     return wires;

@@ -4,10 +4,11 @@
 
 #include "absl/strings/str_join.h"
 #include "core/io/mapped_file.h"
+#include "core/io/model_folder.h"
+#include "core/io/wire_format.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/tensorflow/function_def.h"
 #include "importers/tensorflow/node_def.h"
-#include "importers/wire_format.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -71,6 +72,7 @@ void ReadGraph(const schema::GraphDef& graph, ModelRecord& model) {
 
 // Node by node, so that only one node's weights are ever held twice.
 void ReadBinaryGraph(std::string_view bytes, ModelRecord& model) {
+  CheckNodeCount(bytes, model.graph.file, *schema::GraphDef::descriptor());
   WireReader reader(bytes);
   schema::NodeDef node;
   schema::GraphDef rest;
@@ -195,12 +197,12 @@ Message Parse(std::string_view bytes, const std::string& file, bool is_text, con
 }
 
 // Damaged notes on where nodes came from are no reason not to run them.
-void ReadDebugFolder(const std::filesystem::path& folder, Traces& traces) {
-  const std::filesystem::path path = folder / "debug/saved_model_debug_info.pb";
+void ReadDebugFolder(const std::filesystem::path& model, Traces& traces) {
+  const std::filesystem::path path = model.parent_path() / "debug/saved_model_debug_info.pb";
   std::error_code ignored;
+  if (!is_regular_file(path, ignored) || !ModelFolder(model).Holds(path)) return;
   schema::DebugInfo info;
-  if (is_regular_file(path, ignored) && ParseBinary(MappedFile(path).bytes(), path, info))
-    ReadTraces(info, traces);
+  if (ParseBinary(MappedFile(path).bytes(), path, info)) ReadTraces(info, traces);
 }
 
 }  // namespace
@@ -211,7 +213,7 @@ ModelRecord ReadModel(std::string_view bytes, const std::filesystem::path& path,
   if (format.kind == ModelKind::kSavedModel) {
     const auto saved = Parse<schema::SavedModel>(bytes, path, format.is_text, "a SavedModel");
     ReadMetaGraph(ChooseGraph(saved, path, tags), model);
-    ReadDebugFolder(path.parent_path(), model.traces);
+    ReadDebugFolder(path, model.traces);
   } else if (format.kind == ModelKind::kMetaGraphDef) {
     ReadMetaGraph(Parse<MetaGraphDef>(bytes, path, format.is_text, "a MetaGraphDef"), model);
   } else if (format.is_text) {

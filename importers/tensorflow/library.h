@@ -18,11 +18,14 @@ class Library {
   const Flow& Function(const std::string& name);
   // The function that a node calls once, whatever its inputs. Empty if it is no such call.
   std::string CalleeOf(const NodeRecord& node) const;
+  // About how many nodes a call of the function stands for, with those of its own calls.
+  uint64_t InlinedSize(const std::string& function, uint64_t depth = 0);
 
  private:
   const ModelRecord& model_;
   Flow top_level_;
   std::map<std::string, Flow> functions_;
+  std::map<std::string, uint64_t> inlined_sizes_;
 };
 
 }  // namespace sluice::tensorflow

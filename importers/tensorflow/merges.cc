@@ -9,7 +9,7 @@
 namespace sluice::tensorflow {
 namespace {
 
-constexpr size_t kMaxConditions = 100;
+constexpr uint64_t kNodesPerBranch = 3;
 
 const OpDef& kDeadEnd = RegisterOp({
     .name = "tf.DeadEnd",
@@ -34,7 +34,7 @@ std::vector<Wire> BodyBuilder::Choose(const Task& task, std::vector<Candidate> c
   const auto next = std::ranges::find_if(first.guard, [&](const Condition& condition) {
     return !Implies(context, {condition}) && Implies(context, flow_.GuardOf(condition.predicate));
   });
-  if (next == first.guard.end() || context.size() > kMaxConditions)
+  if (next == first.guard.end())
     Fail("unsupported-control-flow", "the conditions that lead to a `Merge` do not nest");
   Ensure({next->predicate}, context);
   const Value selector = WireOf(next->predicate, context).value;
@@ -45,6 +45,10 @@ std::vector<Wire> BodyBuilder::Choose(const Task& task, std::vector<Candidate> c
   const auto is_pending = [&](int user) {
     return KindOf(record(user)) == "Switch" || !made_[user];
   };
+  const Descent descent(workshop_);
+  // Each further predicate can double the branches.
+  workshop_.RequireRoom(kNodesPerBranch);
+  workshop_.inlined_nodes += context.empty() ? 0 : kNodesPerBranch;
   BranchBuilder branch(emitter_, task);
   std::vector<Link> exported;
   for (const bool holds : {true, false}) {

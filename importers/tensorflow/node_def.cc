@@ -1,11 +1,13 @@
 #include "importers/tensorflow/node_def.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/limits.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -58,7 +60,7 @@ Shape ReadShape(const schema::TensorShape& shape) {
 }
 
 Tensor FromBytes(DType dtype, const Dims& sizes, std::string_view bytes) {
-  const size_t wanted = ElementCount(sizes) * SizeOf(dtype);
+  const size_t wanted = StoredBytes(dtype, sizes);
   if (bytes.size() != wanted) {
     Fail("invalid-file", "%s takes %d bytes, but the file has %d",
          ToString(TensorType{dtype, sizes}), wanted, bytes.size());
@@ -132,6 +134,7 @@ void ReadTensor(const std::string& name, const schema::TensorValue& value, NodeR
   }
   if (type.dtype == DType::kUnknown) return;
   const Dims sizes = ReadShape(value.tensor_shape()).sizes();
+  StoredBytes(type.dtype, sizes);
   if (!value.tensor_content().empty()) {
     record.attributes.Set(name, FromBytes(type.dtype, sizes, value.tensor_content()));
     return;
@@ -193,6 +196,16 @@ void ReadAttribute(const std::string& name, const schema::AttrValue& value, Node
   }
 }
 
+// A name with an underscore first is a hint for TensorFlow's own runtime. The others here belong to
+// no op of TensorFlow's, and would pass for marks that Sluice puts on nodes.
+bool IsIgnored(std::string_view attribute) {
+  constexpr auto kMarks = std::to_array<std::string_view>(
+      {"accumulates", "added_by", "chained", "declared_shape", "holds_variants", "keeps_scalars",
+       "op", "overwrites", "reference", "tests"});
+  return attribute.starts_with('_') || attribute.find('.') != std::string_view::npos ||
+         std::ranges::count(kMarks, attribute) > 0;
+}
+
 }  // namespace
 
 NodeRecord ReadNodeDef(const schema::NodeDef& node) {
@@ -202,13 +215,14 @@ NodeRecord ReadNodeDef(const schema::NodeDef& node) {
     if (entry.key() == "_output_shapes") {
       record.annotated_outputs = entry.value().list().shape_size();
     }
-    if (entry.key().starts_with('_')) continue;  // Hints for TensorFlow's own runtime.
+    if (IsIgnored(entry.key())) continue;
     try {
       ReadAttribute(entry.key(), entry.value(), record);
     } catch (const Error& error) {
       record.defect = {
           .code = "invalid-node",
           .message = absl::StrCat("the attribute `", entry.key(), "` is damaged: ", error.what())};
+      if (error.diagnostics()[0].code == "limit-exceeded") record.defect = error.diagnostics()[0];
     }
   }
   return record;

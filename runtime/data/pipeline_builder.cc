@@ -86,6 +86,8 @@ class PipelineBuilder::Assembly {
   void Collect(const Node& node, std::vector<Value>& operands) {
     if (++collected_ > kMaxStages)
       Fail("invalid-argument", "a dataset cannot have more than %d stages", kMaxStages);
+    // Feeding a dataset's handle hides it from the check of a run, but not from here.
+    if (node.defect) throw Error(Blame(node, *node.defect));
     const size_t handles = HandleCount(node);
     if (OpOf(node) == Op::kWithFeeds) return;
     for (size_t i = 0; i < handles; ++i) Collect(*node.inputs[i].node(), operands);

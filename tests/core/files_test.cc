@@ -76,7 +76,7 @@ TEST_F(FilesTest, TakesOtherWritersHeadersAndBools) {
 TEST_F(FilesTest, SaysWhatIsWrongWithAnArray) {
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "(2,)", "1234"), "invalid-file", "cut short"));
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "()", "12345"), "invalid-file", "too long"));
-  EXPECT_TRUE(FailsWith(ReadArray("'<f8'", "(1000000000000,)", ""), "invalid-file", "cut short"));
+  EXPECT_TRUE(FailsWith(ReadArray("'<f8'", "(30000000000,)", ""), "invalid-file", "cut short"));
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "(-1,)", ""), "invalid-shape", "in.npy"));
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "(2 3)", ""), "invalid-file", "header is damaged"));
   EXPECT_TRUE(FailsWith(ReadArray("'|O'", "()", ""), "unsupported-dtype", "`|O`"));

@@ -73,8 +73,8 @@ TEST_P(GraphDefTest, ALargeConstantThatRepeatsIsNotWrittenOutOnLoading) {
   EXPECT_TRUE(Matches(ConstantFrom(type + "int_val: 7"), Ints({2, 500}, expected)));
   expected[0] = 3;
   EXPECT_TRUE(Matches(ConstantFrom(type + "int_val: [3, 7]"), Ints({2, 500}, expected)));
-  Open(ConstText("c", "dtype: DT_DOUBLE tensor_shape { dim { size: 1000000000000 } }"));
-  EXPECT_EQ(Unwrap(graph.Find("c")).shape(), Shape({1'000'000'000'000}));
+  Open(ConstText("c", "dtype: DT_DOUBLE tensor_shape { dim { size: 30000000000 } }"));
+  EXPECT_EQ(Unwrap(graph.Find("c")).shape(), Shape({30'000'000'000}));
 }
 
 TEST_P(GraphDefTest, ADamagedConstantFailsOnlyTheRunsThatNeedIt) {

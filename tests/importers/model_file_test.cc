@@ -68,7 +68,7 @@ TEST(ModelFileTest, BadTextGivesItsPlace) {
   EXPECT_TRUE(FailsWith(LoadContents("greeting: 'hello'"), "invalid-file", "with any nodes"));
   std::string nested;
   for (int i = 0; i < 100'000; ++i) nested += "a{";
-  EXPECT_TRUE(FailsWith(LoadContents(nested), "invalid-file", "too deep"));
+  EXPECT_TRUE(FailsWith(LoadContents(nested), "limit-exceeded", "100 levels"));
 }
 
 TEST(ModelFileTest, NodesNeedDistinctNamesAndAnOp) {

@@ -1,7 +1,6 @@
 // Runs the cases in op_cases/, whose format is in op_case.h. A case's first line is the op, and its
 // attributes as `NodeText` takes them.
 
-#include <map>
 #include <set>
 
 #include "importers/tensorflow/graph_builder.h"
@@ -14,11 +13,6 @@
 namespace sluice {
 namespace {
 
-const std::map<DType, std::string> kTypeNames = {
-    {kBool, "DT_BOOL"},  {kU8, "DT_UINT8"},   {kI32, "DT_INT32"},    {kI64, "DT_INT64"},
-    {kF16, "DT_HALF"},   {kF32, "DT_FLOAT"},  {kF64, "DT_DOUBLE"},   {kI8, "DT_INT8"},
-    {kU32, "DT_UINT32"}, {kU64, "DT_UINT64"}, {kC64, "DT_COMPLEX64"}};
-
 std::vector<OpCase> ReadCases(const std::string& topic) {
   return ReadOpCases("tests/importers/op_cases/" + topic + ".txt");
 }
@@ -30,7 +24,7 @@ void Check(const OpCase& test, Engine engine) {
   std::vector<Feed> feeds;
   for (const Tensor& input : test.inputs) {
     names.push_back("input" + std::to_string(names.size()));
-    text += NodeText(names.back(), "Placeholder", {}, "dtype=" + kTypeNames.at(input.dtype()));
+    text += NodeText(names.back(), "Placeholder", {}, "dtype=" + TypeText(input.dtype()));
     feeds.push_back({names.back(), input});
   }
   const Graph graph = Unwrap(LoadContents(text + NodeText("op", test.head, names, test.arguments)));

@@ -41,7 +41,7 @@ expect "$("$sluice" run libmodel.so --feed 'x=[0, 1]')" '[1, 2.71828'
 # Nothing can clash with a program's own LLVM or protobuf.
 symbols=$(find "$prefix/lib" -type f -name '*.so*' -exec nm --dynamic --defined-only {} +)
 expect "$symbols" _ZN6sluice5Graph
-clashes=$(grep -E ' (_Z[A-Z]*(4llvm|4mlir|3lld|6google8protobuf|7leveldb)|LLVM)' <<<"$symbols" || true)
+clashes=$(grep -E ' (_Z[A-Z]*(4llvm|4mlir|3lld|6google8protobuf)|LLVM)' <<<"$symbols" || true)
 [[ -z $clashes ]] || fail "these symbols are visible: $(head <<<"$clashes")"
 expect "$(ls "$prefix/share/doc/sluice/third-party")" llvm libprotobuf libabsl dagre
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_format.h"
-#include "tools/cli/literal.h"
+#include "core/io/literal.h"
 
 namespace sluice::cli {
 namespace {

@@ -53,6 +53,7 @@ std::string RunCommand(const Options& options, const Graph& graph, const GraphSu
     words.insert(words.end(), {flag, value});
   };
   if (options.load.checkpoint) add("--checkpoint", *options.load.checkpoint);
+  for (const std::filesystem::path& path : options.load.data) add("--data", path);
   if (options.load.signature) add("--signature", *options.load.signature);
   if (!options.load.tags.empty()) add("--tags", absl::StrJoin(options.load.tags, ","));
   // An initialiser usually covers every variable, and would undo a checkpoint.

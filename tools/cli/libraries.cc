@@ -16,6 +16,7 @@ absl::Status RefuseGraphFlags(const Options& options) {
       {"--checkpoint", options.load.checkpoint.has_value()},
       {"--save-checkpoint", options.save_checkpoint.has_value()},
       {"--tags", !options.load.tags.empty()},
+      {"--data", !options.load.data.empty()},
       {"--init", !options.inits.empty()},
       {"--cpu", !options.session.cpu.empty()},
       {"--engine", options.session.engine != Engine::kCompiled},

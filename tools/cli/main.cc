@@ -80,6 +80,8 @@ CLI::App& AddModelCommand(CLI::App& app, const std::string& name, const std::str
       ->description("Choose one of a SavedModel's graphs")
       ->type_name("A,B")
       ->each([&](const std::string& tags) { options.load.tags = absl::StrSplit(tags, ','); });
+  AddRepeatable(command, "--data", "PATH", "Let the model's datasets read this file or folder",
+                [&](const std::string& path) { options.load.data.emplace_back(path); });
   AddChoice(command, "--format", {"text", "json"}, "Of results and diagnostics");
   return command;
 }

@@ -66,7 +66,7 @@ TEST(OnnxTensorTest, DataMustFitTheShape) {
       FailsWith(Stored("dims: 3 data_type: 1 float_data: 1"), "invalid-file", "the tensor `t`"));
   EXPECT_TRUE(FailsWith(Stored("dims: 1 data_type: 1 raw_data: 'abc'"), "invalid-file", "4 bytes"));
   EXPECT_TRUE(FailsWith(Stored("dims: -1 data_type: 1"), "invalid-file", "negative"));
-  EXPECT_TRUE(FailsWith(Stored("dims: 1099511627776 data_type: 1"), "invalid-file", "0 elements"));
+  EXPECT_TRUE(FailsWith(Stored("dims: 60000000000 data_type: 1"), "invalid-file", "0 elements"));
 }
 
 TEST(OnnxTensorTest, AnUnsupportedTypeFailsOnlyTheRunThatNeedsIt) {
@@ -121,7 +121,7 @@ TEST_F(ExternalDataTest, IsNotReadFromOutside) {
                                               "up/outside.bin",        "sibling.bin",
                                               R"(weights/data.bin\0x)"};
   for (const std::string& location : locations) {
-    EXPECT_TRUE(FailsWith(Read(Model(location)), "invalid-file", "outside the model's folder"))
+    EXPECT_TRUE(FailsWith(Read(Model(location)), "outside-folder", "outside the model's folder"))
         << location;
   }
 }

@@ -1,8 +1,8 @@
-#include "tools/cli/literal.h"
+#include "core/io/literal.h"
 
 #include "tests/support/checks.h"
 
-namespace sluice::cli {
+namespace sluice {
 namespace {
 
 testing::AssertionResult Reads(std::string_view text, const Tensor& expected) {
@@ -42,11 +42,12 @@ TEST(LiteralTest, SaysWhereItIsMalformed) {
   EXPECT_EQ(Refusal("[1; 2]", kF32), "expected a number, `true` or `false` at `1; 2]`");
   EXPECT_EQ(Refusal("[1, 2", kF32), "expected `,` or `]` at the end");
   EXPECT_EQ(Refusal("[1]]", kF32), "expected the end at `]`");
-  EXPECT_EQ(Refusal(std::string(10'000, '['), kF32), "its lists are nested too deeply");
+  EXPECT_EQ(Refusal(std::string(10'000, '['), kF32),
+            "its lists are nested too deeply; the limit is 32");
   for (const char* ragged : {"[[1], [2, 3]]", "[[1], 2]", "[1, [2]]", "[[], 1]"}) {
     EXPECT_EQ(Refusal(ragged, kF32), "its lists differ in shape") << ragged;
   }
 }
 
 }  // namespace
-}  // namespace sluice::cli
+}  // namespace sluice

@@ -4,9 +4,10 @@
 
 #include <string_view>
 
-#include "sluice/sluice.h"
+#include "absl/status/statusor.h"
+#include "core/tensor.h"
 
-namespace sluice::cli {
+namespace sluice {
 
 // Whether `text` is meant as a literal, though it may be a faulty one.
 bool LooksLikeLiteral(std::string_view text);
@@ -15,4 +16,4 @@ bool LooksLikeLiteral(std::string_view text);
 // `dtype` it is bool, i32 or f32, by how the elements are written. A failure gives just the reason.
 absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
 
-}  // namespace sluice::cli
+}  // namespace sluice

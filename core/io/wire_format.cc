@@ -1,4 +1,4 @@
-#include "importers/wire_format.h"
+#include "core/io/wire_format.h"
 
 namespace sluice {
 namespace {

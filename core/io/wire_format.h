@@ -23,12 +23,14 @@ class WireReader {
   // Nothing at the end or after damage. A field that is cut short comes with what there is of it.
   std::optional<WireField> Next();
 
-  State state() const { return state_; }
-
- private:
+  // The pieces that fields are made of. Other formats have them too.
   uint64_t ReadVarint();
   std::string_view Take(uint64_t count);
 
+  State state() const { return state_; }
+  bool at_end() const { return rest_.empty(); }
+
+ private:
   std::string_view rest_;
   State state_ = State::kSound;
 };

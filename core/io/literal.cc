@@ -1,4 +1,4 @@
-#include "tools/cli/literal.h"
+#include "core/io/literal.h"
 
 #include <algorithm>
 #include <charconv>
@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_format.h"
 
-namespace sluice::cli {
+namespace sluice {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r\n";
@@ -17,8 +17,8 @@ constexpr std::string_view kWordEnd = " \t\r\n,[]";
 constexpr double kExactIntegers = 0x1p53;
 
 std::optional<bool> ParseBool(std::string_view word) {
-  if (word == "true" || word == "True") return true;
-  if (word == "false" || word == "False") return false;
+  if (word == "true" || word == "True" || word == "TRUE") return true;
+  if (word == "false" || word == "False" || word == "FALSE") return false;
   return std::nullopt;
 }
 
@@ -62,7 +62,10 @@ class Layout {
   }
 
   absl::Status ParseList(size_t depth) {
-    if (depth == kMaxRank) return absl::InvalidArgumentError("its lists are nested too deeply");
+    if (depth == kMaxRank) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("its lists are nested too deeply; the limit is %d", kMaxRank));
+    }
     if (depth == dims_.size()) {
       if (!words_.empty()) return Ragged();
       dims_.push_back(kUnset);
@@ -173,4 +176,4 @@ absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype) {
   return tensor;
 }
 
-}  // namespace sluice::cli
+}  // namespace sluice
