@@ -10,17 +10,24 @@ namespace {
 
 std::atomic<int64_t> allocations = 0;
 
-void* Counted(void* memory) {
-  ++allocations;
-  return memory;
-}
-
 }  // namespace
 
 int64_t sluice::AllocationsSoFar() { return allocations; }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-*): the names are glibc's.
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-*,readability-*): the names are glibc's.
 extern "C" {
+
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+
+// A sanitizer has an allocator of its own, which calls this.
+void __sanitizer_malloc_hook(const volatile void*, size_t) { ++allocations; }
+
+#else
+
+static void* Counted(void* memory) {
+  ++allocations;
+  return memory;
+}
 
 void* __libc_malloc(size_t size);
 void* __libc_calloc(size_t count, size_t size);
@@ -39,5 +46,7 @@ int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
   *memory = aligned_alloc(alignment, size);
   return *memory != nullptr ? 0 : ENOMEM;
 }
+
+#endif
 }
-// NOLINTEND(bugprone-reserved-identifier,readability-*)
+// NOLINTEND(bugprone-reserved-identifier,misc-*,readability-*)

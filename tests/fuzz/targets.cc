@@ -1,0 +1,37 @@
+#include "tests/fuzz/targets.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/error.h"
+#include "core/io/mapped_file.h"
+
+namespace sluice::fuzz {
+
+absl::Status Target::Try(std::string_view input, const ScratchFolder& folder) const {
+  absl::Status status = CatchErrors([&] {
+    read(input, folder);
+    return absl::OkStatus();
+  });
+  // A saved graph can hold any diagnostic.
+  const bool is_quoted = input.find("internal") != std::string_view::npos;
+  if (!is_quoted && std::ranges::count(Diagnostics(status), "internal", &Diagnostic::code) > 0)
+    throw std::logic_error(std::string(status.message()));
+  return status;
+}
+
+std::vector<Target> AllTargets() {
+  std::vector<Target> targets = ModelTargets();
+  std::ranges::copy(DataTargets(), std::back_inserter(targets));
+  return targets;
+}
+
+std::string ContentsOf(const std::filesystem::path& path) {
+  return std::string(MappedFile(path).bytes());
+}
+
+void Require(const absl::Status& status) {
+  if (!status.ok()) throw Error(Diagnostics(status));
+}
+
+}  // namespace sluice::fuzz
