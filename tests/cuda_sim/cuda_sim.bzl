@@ -20,7 +20,7 @@ def cuda_sim_test(name, deps, srcs = None, data = [], env = {}, **kwargs):
             **kwargs
         )
 
-def cuda_sim_script(name, data):
+def cuda_sim_script(name, data, **kwargs):
     """The test NAME.sh."""
     if HAS_CUDA:
         native.sh_test(
@@ -28,4 +28,5 @@ def cuda_sim_script(name, data):
             srcs = [name + ".sh"],
             data = data + ["//tests/cuda_sim"],
             env = _ON_SIMULATOR,
+            **kwargs
         )
