@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/lower.h"
 #include "compiler/cuda/lower.h"
+#include "compiler/passes/concurrent_loops.h"
 #include "compiler/passes/passes.h"
 
 namespace sluice {
@@ -28,7 +29,8 @@ constexpr auto kPassStages = std::to_array<Stage>({
     {"ordered", [](auto function, auto&) { ir::WriteInPlace(function); }},
     {"planned",
      [](auto function, auto& context) {
-       ir::PlanMemory(function,
+       if (context.device != Device::kCuda) ir::GroupConcurrentLoops(function);
+ ir::PlanMemory(function,
                       context.device == Device::kCuda ? cuda::kMemoryPolicy : ir::MemoryPolicy());
      }},
 });

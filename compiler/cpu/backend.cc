@@ -5,9 +5,11 @@
 #include "compiler/cpu/code_cache.h"
 #include "compiler/cpu/step_builder.h"
 #include "compiler/dialect/segment_layout.h"
+#include "compiler/passes/concurrent_loops.h"
 #include "compiler/passes/parallel.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/BLAKE3.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace sluice::cpu {
 namespace {
@@ -16,11 +18,16 @@ namespace {
 constexpr int64_t kCyclesWorthSharing = 6000;
 constexpr int64_t kCyclesPerGrain = 2000;
 constexpr int64_t kBytesPerCycle = 32;
+// Loops side by side wait for the longest, which their sizes do not show, so a tie is not enough.
+constexpr double kGainWorthAThread = 1.03;
+
+int64_t CyclesOf(const Launch& launch, const Target& target) {
+  return (launch.flops / (int64_t{2} * target.Lanes(kF32))) + (launch.bytes / kBytesPerCycle);
+}
 
 // How many tasks a thread should take at once, if the launch is worth sharing at all.
 std::optional<int64_t> GrainOf(const Launch& launch, int64_t tasks, const Target& target) {
-  const int64_t cycles =
-      (launch.flops / (int64_t{2} * target.Lanes(kF32))) + (launch.bytes / kBytesPerCycle);
+  const int64_t cycles = CyclesOf(launch, target);
   if (tasks == 1 || cycles < kCyclesWorthSharing) return std::nullopt;
   return std::max<int64_t>(tasks / (cycles / kCyclesPerGrain), 1);
 }
@@ -49,6 +56,7 @@ class StepEmitter {
   void Emit(mlir::Block& block) {
     const auto at = [&](mlir::Value value) { return layout_.PlacementOf(value); };
     for (mlir::Operation& op : block) {
+      if (ir::JoinsPreviousLoop(&op)) continue;
       llvm::TypeSwitch<mlir::Operation*>(&op)
           .Case([&](ir::FusionOp fusion) { EmitLaunch(fusion); })
           .Case([&](ir::AssertOp assertion) {
@@ -76,12 +84,49 @@ class StepEmitter {
                          branch.getNumRegions(),
                          [&](int64_t i) { Emit(branch.getBranches()[i].front()); });
           })
-          .Case([&](ir::LoopOp loop) {
-            segment_.has_loops = true;
-            step_.Loop(at(loop.getEnter()), at(loop.getBody()->getTerminator()->getOperand(0)),
-                       [&] { Emit(*loop.getBody()); });
-          });
+          .Case([&](ir::LoopOp loop) { EmitLoopsFrom(loop); });
     }
+  }
+
+  void EmitLoopsFrom(ir::LoopOp first) {
+    segment_.has_loops = true;
+    std::vector<ir::LoopOp> loops = {first};
+    while (ir::JoinsPreviousLoop(loops.back()->getNextNode()))
+      loops.push_back(mlir::cast<ir::LoopOp>(loops.back()->getNextNode()));
+    const auto emit = [&](int64_t i) {
+      mlir::Block& body = *loops[i].getBody();
+      step_.Loop(layout_.PlacementOf(loops[i].getEnter()),
+                 layout_.PlacementOf(body.getTerminator()->getOperand(0)), [&] { Emit(body); });
+    };
+    // A profile times one launch after another.
+    if (loops.size() > 1 && threads_ > 1 && !profile_ && AreFasterSideBySide(loops)) {
+      const llvm::SaveAndRestore alone(threads_, 1);
+      step_.SideBySide(std::ssize(loops), emit);
+    } else {
+      llvm::for_each(llvm::seq(std::ssize(loops)), emit);
+    }
+  }
+
+  // Than with each of their kernels shared, for an iteration of each.
+  bool AreFasterSideBySide(const std::vector<ir::LoopOp>& loops) const {
+    int64_t shared = 0;
+    std::vector<int64_t> busy(threads_);
+    for (ir::LoopOp loop : loops) {
+      int64_t& thread = *std::ranges::min_element(busy);
+      loop.walk([&](ir::FusionOp fusion) {
+        const KernelWork& work = *kernel_of_(fusion).second;
+        Launch launch = ir::SegmentLayout::DescribeLaunch(fusion);
+        launch.flops = work.flops;
+        const int64_t cycles = CyclesOf(launch, target_);
+        thread += cycles;
+        shared += GrainOf(launch, work.tasks, target_)
+                      ? (cycles / std::min<int64_t>(threads_, work.tasks)) + kCyclesWorthSharing
+                      : cycles;
+      });
+    }
+    const int64_t longest = std::ranges::max(busy);
+    return longest >= kCyclesPerGrain &&
+           static_cast<double>(longest) * kGainWorthAThread < static_cast<double>(shared);
   }
 
   void EmitLaunch(ir::FusionOp fusion) {

@@ -11,36 +11,54 @@ constexpr int64_t kSlotBytes = 8;
 
 StepBuilder::StepBuilder(mlir::MLIRContext* context)
     : builder_(mlir::UnknownLoc::get(context), context), module_(mlir::ModuleOp::create(builder_)) {
-  const mlir::Type pointer = llvm_ir::LLVMPointerType::get(context);
+  StartFrame(kStepName, pointer_);
+}
+
+llvm_ir::LLVMFuncOp StepBuilder::StartFunction(const std::string& name, mlir::Type result,
+                                               llvm::ArrayRef<mlir::Type> parameters) {
   builder_.setInsertionPointToEnd(module_->getBody());
-  function_ = llvm_ir::LLVMFuncOp::create(
-      builder_, kStepName, llvm_ir::LLVMFunctionType::get(builder_.getI64Type(), pointer));
-  builder_.setInsertionPointToEnd(function_.addEntryBlock(builder_));
-  arguments_ =
-      llvm_ir::AllocaOp::create(builder_, pointer, builder_.getI64Type(), Number(1), kSlotBytes);
+  const bool is_step = functions_++ == 0;
+  auto function = llvm_ir::LLVMFuncOp::create(
+      builder_, is_step ? name : name + std::to_string(functions_),
+      llvm_ir::LLVMFunctionType::get(result, parameters),
+      is_step ? llvm_ir::Linkage::External : llvm_ir::Linkage::Internal);
+  builder_.setInsertionPointToEnd(function.addEntryBlock(builder_));
+  return function;
+}
+
+void StepBuilder::StartFrame(const std::string& name, llvm::ArrayRef<mlir::Type> parameters) {
+  frame_ = {.function = StartFunction(name, builder_.getI64Type(), parameters)};
+  frame_.arguments =
+      llvm_ir::AllocaOp::create(builder_, pointer_, builder_.getI64Type(), Number(1), kSlotBytes);
+}
+
+void StepBuilder::FinishFrame() {
+  llvm_ir::ReturnOp::create(builder_, Number(kStepSucceeded));
+  frame_.arguments.getArraySize().getDefiningOp<llvm_ir::ConstantOp>().setValueAttr(
+      builder_.getI64IntegerAttr(frame_.most_arguments));
 }
 
 void StepBuilder::Launch(int64_t kernel, std::span<const Placement> buffers, const KernelWork& work,
                          std::optional<int64_t> grain) {
   int64_t slot = 0;
   const auto pass = [&](mlir::Value value) {
-    llvm_ir::StoreOp::create(builder_, value, Offset(arguments_, kSlotBytes * slot++));
+    llvm_ir::StoreOp::create(builder_, value, Offset(frame_.arguments, kSlotBytes * slot++));
   };
   for (const Placement& buffer : buffers) pass(AddressOf(buffer));
   for (const int64_t parameter : work.parameters) pass(Number(parameter));
-  most_arguments_ = std::max(most_arguments_, slot);
+  frame_.most_arguments = std::max(frame_.most_arguments, slot);
 
   const mlir::Value function = LoadPointer(FromHost(HostSlot::kKernels), kernel);
   if (grain) {
-    Call({FromHost(HostSlot::kParallelFor), function_.getArgument(0), function, arguments_,
+    Call({FromHost(HostSlot::kParallelFor), HostPointer(), function, frame_.arguments,
           Number(work.tasks), Number(*grain)});
   } else {
-    Call({function, arguments_, Number(0), Number(work.tasks)});
+    Call({function, frame_.arguments, Number(0), Number(work.tasks)});
   }
 }
 
 void StepBuilder::ReportLaunch(int64_t launch) {
-  Call({FromHost(HostSlot::kLaunchDone), function_.getArgument(0), Number(launch)});
+  Call({FromHost(HostSlot::kLaunchDone), HostPointer(), Number(launch)});
 }
 
 void StepBuilder::Check(const Placement& condition, int64_t check) {
@@ -48,42 +66,40 @@ void StepBuilder::Check(const Placement& condition, int64_t check) {
 }
 
 void StepBuilder::Print(int64_t line) {
-  Call({FromHost(HostSlot::kPrint), function_.getArgument(0), Number(line)});
+  Call({FromHost(HostSlot::kPrint), HostPointer(), Number(line)});
 }
 
 void StepBuilder::AllReduce(int64_t exchange) {
   const mlir::Value succeeded =
-      Call({FromHost(HostSlot::kAllReduce), function_.getArgument(0), Number(exchange)},
-           builder_.getI8Type());
+      Call({FromHost(HostSlot::kAllReduce), HostPointer(), Number(exchange)}, builder_.getI8Type());
   ReturnUnless(IsNotZero(succeeded), kStepAllReduceFailed);
 }
 
 void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placement& value,
                          int64_t bytes) {
-  const mlir::Value had_room =
-      Call({FromHost(HostSlot::kRecord), function_.getArgument(0), Number(tape),
-            LoadInteger(iteration), AddressOf(value), Number(bytes)},
-           builder_.getI8Type());
+  const mlir::Value had_room = Call({FromHost(HostSlot::kRecord), HostPointer(), Number(tape),
+                                     LoadInteger(iteration), AddressOf(value), Number(bytes)},
+                                    builder_.getI8Type());
   ReturnUnless(IsNotZero(had_room), kStepOutOfMemory);
 }
 
 void StepBuilder::Recall(int64_t tape, const Placement& iteration, const Placement& result,
                          int64_t bytes) {
-  Call({FromHost(HostSlot::kRecall), function_.getArgument(0), Number(tape), LoadInteger(iteration),
+  Call({FromHost(HostSlot::kRecall), HostPointer(), Number(tape), LoadInteger(iteration),
         AddressOf(result), Number(bytes)});
 }
 
 void StepBuilder::Branch(const Placement& selector, DType dtype, int64_t count,
                          llvm::function_ref<void(int64_t)> branch) {
-  mlir::Block* after = function_.addBlock();
+  mlir::Block* after = frame_.function.addBlock();
   for (int64_t i = 0; i < count; ++i) {
-    mlir::Block* next = i + 1 < count ? function_.addBlock() : after;
+    mlir::Block* next = i + 1 < count ? frame_.function.addBlock() : after;
     if (next != after) {
       const mlir::Value is_chosen =
           dtype == kBool ? IsTrue(selector)
                          : llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq,
                                                    LoadInteger(selector), Number(i));
-      mlir::Block* chosen = function_.addBlock();
+      mlir::Block* chosen = frame_.function.addBlock();
       llvm_ir::CondBrOp::create(builder_, is_chosen, chosen, next);
       builder_.setInsertionPointToEnd(chosen);
     }
@@ -95,14 +111,14 @@ void StepBuilder::Branch(const Placement& selector, DType dtype, int64_t count,
 
 void StepBuilder::Loop(const Placement& enter, const Placement& again,
                        llvm::function_ref<void()> body) {
-  mlir::Block* top = function_.addBlock();
-  mlir::Block* after = function_.addBlock();
+  mlir::Block* top = frame_.function.addBlock();
+  mlir::Block* after = frame_.function.addBlock();
   // A loop that nothing can interrupt tests only a register.
   const mlir::Value flag = FromHost(HostSlot::kInterrupt);
   llvm_ir::CondBrOp::create(builder_, IsTrue(enter), top, after);
   builder_.setInsertionPointToEnd(top);
-  mlir::Block* poll = function_.addBlock();
-  mlir::Block* work = function_.addBlock();
+  mlir::Block* poll = frame_.function.addBlock();
+  mlir::Block* work = frame_.function.addBlock();
   llvm_ir::CondBrOp::create(builder_, IsNotZero(flag), poll, work);
   builder_.setInsertionPointToEnd(poll);
   auto raised = llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), flag, /*alignment=*/1);
@@ -112,17 +128,89 @@ void StepBuilder::Loop(const Placement& enter, const Placement& again,
                kStepInterrupted);
   llvm_ir::BrOp::create(builder_, work);
   builder_.setInsertionPointToEnd(work);
+  // In order, it would not have begun after such a failure, and it may have no end.
+  for (int64_t i = 0; i < frame_.earlier_strands; ++i) {
+    auto status =
+        llvm_ir::LoadOp::create(builder_, builder_.getI64Type(),
+                                Offset(frame_.function.getArgument(1), kSlotBytes * i), kSlotBytes);
+    status.setOrdering(llvm_ir::AtomicOrdering::monotonic);
+    ReturnUnless(HasSucceeded(status), kStepInterrupted);
+  }
   body();
   llvm_ir::CondBrOp::create(builder_, IsTrue(again), top, after);
   builder_.setInsertionPointToEnd(after);
 }
 
+// The arguments of its tasks are a status for each strand, and then the host.
+void StepBuilder::SideBySide(int64_t count, llvm::function_ref<void(int64_t)> strand) {
+  const llvm_ir::LLVMFuncOp tasks = EmitStrands(count, strand);
+  for (int64_t i = 0; i <= count; ++i) {
+    llvm_ir::StoreOp::create(builder_, i < count ? Number(kStepSucceeded) : HostPointer(),
+                             Offset(frame_.arguments, kSlotBytes * i));
+  }
+  frame_.most_arguments = std::max(frame_.most_arguments, count + 1);
+  Call({FromHost(HostSlot::kParallelFor), HostPointer(),
+        llvm_ir::AddressOfOp::create(builder_, tasks), frame_.arguments, Number(count), Number(1)});
+  for (int64_t i = 0; i < count; ++i) {
+    const mlir::Value status = llvm_ir::LoadOp::create(builder_, builder_.getI64Type(),
+                                                       Offset(frame_.arguments, kSlotBytes * i));
+    ReturnUnless(HasSucceeded(status), status);
+  }
+}
+
+llvm_ir::LLVMFuncOp StepBuilder::EmitStrands(int64_t count,
+                                             llvm::function_ref<void(int64_t)> strand) {
+  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  const Frame outer = frame_;
+  std::vector<llvm_ir::LLVMFuncOp> strands;
+  for (int64_t i = 0; i < count; ++i) {
+    StartFrame("strand", {pointer_, pointer_});
+    frame_.earlier_strands = i;
+    strand(i);
+    FinishFrame();
+    strands.push_back(frame_.function);
+  }
+  frame_ = outer;
+
+  const mlir::Type integer = builder_.getI64Type();
+  llvm_ir::LLVMFuncOp tasks = StartFunction(
+      "strands", llvm_ir::LLVMVoidType::get(builder_.getContext()), {pointer_, integer, integer});
+  const mlir::Value statuses = tasks.getArgument(0);
+  for (int64_t i = 0; i < count; ++i) {
+    mlir::Block* run = tasks.addBlock();
+    mlir::Block* next = tasks.addBlock();
+    const mlir::Value is_wanted =
+        llvm_ir::AndOp::create(builder_,
+                               llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::sle,
+                                                       tasks.getArgument(1), Number(i)),
+                               llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::sgt,
+                                                       tasks.getArgument(2), Number(i)));
+    llvm_ir::CondBrOp::create(builder_, is_wanted, run, next);
+    builder_.setInsertionPointToEnd(run);
+    const mlir::Value status =
+        llvm_ir::CallOp::create(builder_, strands[i],
+                                mlir::ValueRange{LoadPointer(statuses, count), statuses})
+            .getResult();
+    llvm_ir::StoreOp::create(builder_, status, Offset(statuses, kSlotBytes * i), kSlotBytes)
+        .setOrdering(llvm_ir::AtomicOrdering::monotonic);
+    llvm_ir::BrOp::create(builder_, next);
+    builder_.setInsertionPointToEnd(next);
+  }
+  llvm_ir::ReturnOp::create(builder_, mlir::ValueRange());
+  return tasks;
+}
+
 mlir::OwningOpRef<mlir::ModuleOp> StepBuilder::Finish() {
-  llvm_ir::ReturnOp::create(builder_, Number(kStepSucceeded));
-  arguments_.getArraySize().getDefiningOp<llvm_ir::ConstantOp>().setValueAttr(
-      builder_.getI64IntegerAttr(most_arguments_));
+  FinishFrame();
   return std::move(module_);
 }
+
+mlir::Value StepBuilder::HasSucceeded(mlir::Value status) {
+  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq, status,
+                                 Number(kStepSucceeded));
+}
+
+mlir::Value StepBuilder::HostPointer() { return frame_.function.getArgument(0); }
 
 mlir::Value StepBuilder::Number(int64_t value) {
   return llvm_ir::ConstantOp::create(builder_, builder_.getI64Type(), value);
@@ -139,7 +227,7 @@ mlir::Value StepBuilder::LoadPointer(mlir::Value array, int64_t slot) {
 }
 
 mlir::Value StepBuilder::FromHost(HostSlot slot) {
-  return LoadPointer(function_.getArgument(0), static_cast<int64_t>(slot));
+  return LoadPointer(HostPointer(), static_cast<int64_t>(slot));
 }
 
 mlir::Value StepBuilder::AddressOf(const Placement& placement) {
@@ -160,11 +248,15 @@ mlir::Value StepBuilder::IsNotZero(mlir::Value byte) {
 }
 
 void StepBuilder::ReturnUnless(mlir::Value condition, int64_t status) {
-  mlir::Block* failed = function_.addBlock();
-  mlir::Block* passed = function_.addBlock();
+  ReturnUnless(condition, Number(status));
+}
+
+void StepBuilder::ReturnUnless(mlir::Value condition, mlir::Value status) {
+  mlir::Block* failed = frame_.function.addBlock();
+  mlir::Block* passed = frame_.function.addBlock();
   llvm_ir::CondBrOp::create(builder_, condition, passed, failed);
   builder_.setInsertionPointToEnd(failed);
-  llvm_ir::ReturnOp::create(builder_, Number(status));
+  llvm_ir::ReturnOp::create(builder_, status);
   builder_.setInsertionPointToEnd(passed);
 }
 

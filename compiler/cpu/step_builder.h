@@ -31,9 +31,29 @@ class StepBuilder {
               llvm::function_ref<void(int64_t)> branch);
   void Loop(const Placement& enter, const Placement& again, llvm::function_ref<void()> body);
 
+  // Runs `count` strands as tasks of the thread pool, so they must not use it themselves. If some
+  // fail, the step fails as the first of those did.
+  void SideBySide(int64_t count, llvm::function_ref<void(int64_t)> strand);
+
   mlir::OwningOpRef<mlir::ModuleOp> Finish();
 
  private:
+  // The function that is being built. Its first argument is the host.
+  struct Frame {
+    mlir::LLVM::LLVMFuncOp function;
+    mlir::LLVM::AllocaOp arguments;
+    int64_t most_arguments = 1;
+    // In a strand, the second argument points to the statuses of so many strands before it.
+    int64_t earlier_strands = 0;
+  };
+
+  mlir::LLVM::LLVMFuncOp StartFunction(const std::string& name, mlir::Type result,
+                                       llvm::ArrayRef<mlir::Type> parameters);
+  void StartFrame(const std::string& name, llvm::ArrayRef<mlir::Type> parameters);
+  void FinishFrame();
+  mlir::LLVM::LLVMFuncOp EmitStrands(int64_t count, llvm::function_ref<void(int64_t)> strand);
+  mlir::Value HasSucceeded(mlir::Value status);
+  mlir::Value HostPointer();
   mlir::Value Number(int64_t value);
   mlir::Value Offset(mlir::Value address, int64_t bytes);
   mlir::Value LoadPointer(mlir::Value array, int64_t slot);
@@ -43,14 +63,15 @@ class StepBuilder {
   mlir::Value IsTrue(const Placement& placement);
   mlir::Value IsNotZero(mlir::Value byte);
   void ReturnUnless(mlir::Value condition, int64_t status);
+  void ReturnUnless(mlir::Value condition, mlir::Value status);
   // The result is null unless it is given a type.
   mlir::Value Call(mlir::ValueRange function_and_arguments, mlir::Type result = nullptr);
 
   mlir::ImplicitLocOpBuilder builder_;
   mlir::OwningOpRef<mlir::ModuleOp> module_;
-  mlir::LLVM::LLVMFuncOp function_;
-  mlir::LLVM::AllocaOp arguments_;
-  int64_t most_arguments_ = 1;
+  mlir::Type pointer_ = mlir::LLVM::LLVMPointerType::get(builder_.getContext());
+  Frame frame_;
+  int64_t functions_ = 0;
 };
 
 }  // namespace sluice::cpu

@@ -4,6 +4,37 @@
 
 namespace sluice::ir {
 
+namespace {
+
+// Of a table, a kernel touches only the rows that it gathers, or updates in place.
+int64_t BytesRead(mlir::Value input, FusionOp fusion) {
+  mlir::Value view = input;
+  while (view.hasOneUse() && IsView(*view.user_begin())) view = view.user_begin()->getResult(0);
+  int64_t bytes = NumBytes(input);
+  if (!view.hasOneUse() || view.use_begin()->getOperandNumber() != 0) return bytes;
+  if (auto gather = mlir::dyn_cast<GatherOp>(*view.user_begin()))
+    return std::min(bytes, NumBytes(gather));
+  auto scatter = mlir::dyn_cast<ScatterOp>(*view.user_begin());
+  return scatter && fusion.getInPlace() ? std::min(bytes, NumBytes(scatter.getUpdates())) : bytes;
+}
+
+int64_t BytesTouched(mlir::Operation* op) {
+  auto fusion = mlir::dyn_cast<FusionOp>(op);
+  int64_t bytes = 0;
+  for (mlir::OpOperand& input : op->getOpOperands()) {
+    bytes += fusion ? BytesRead(fusion.getBody()->getArgument(input.getOperandNumber()), fusion)
+                    : NumBytes(input.get());
+  }
+  if (fusion && fusion.getInPlace()) {
+    if (auto scatter = mlir::dyn_cast_if_present<ScatterOp>(HeroOf(fusion)))
+      return bytes + NumBytes(scatter.getUpdates());
+  }
+  for (const mlir::Value result : op->getResults()) bytes += NumBytes(result);
+  return bytes;
+}
+
+}  // namespace
+
 void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements) {
   mlir::Builder builder(op);
   op->setAttr("buffers", builder.getDenseI64ArrayAttr(
@@ -94,8 +125,7 @@ Launch SegmentLayout::DescribeLaunch(mlir::Operation* op) {
   nodes.remove(nullptr);
 
   Launch launch;
-  for (const mlir::Value input : op->getOperands()) launch.bytes += NumBytes(input);
-  for (const mlir::Value result : op->getResults()) launch.bytes += NumBytes(result);
+  launch.bytes = BytesTouched(op);
   for (const Node* node : nodes) launch.nodes.push_back(node->name);
   launch.locate = [node = nodes.empty() ? nullptr : nodes[0]] {
     return node != nullptr ? SubjectOf(*node, "").location : SourceFrame();

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "compiler/dialect/segment_layout.h"
+#include "compiler/passes/concurrent_loops.h"
 #include "compiler/passes/handover.h"
 #include "compiler/passes/passes.h"
 
@@ -11,7 +12,7 @@ namespace {
 // Best fit, with neighbouring holes merged. A hole was in use a moment ago, so it is likely cached.
 class Arena {
  public:
-  explicit Arena(int64_t unshared_bytes) : unshared_bytes_(unshared_bytes) {}
+  explicit Arena(int64_t unshared_bytes = 0, int64_t start = 0) : unshared_bytes_(unshared_bytes), size_(start) {}
 
   int64_t Allocate(int64_t bytes) {
     if (size_ + bytes <= unshared_bytes_) return std::exchange(size_, size_ + bytes);
@@ -59,7 +60,7 @@ class Arena {
   int64_t unshared_bytes_;
   std::map<int64_t, int64_t> by_offset_;
   std::set<std::pair<int64_t, int64_t>> by_size_;
-  int64_t size_ = 0;
+  int64_t size_;
 };
 
 class Planner {
@@ -81,10 +82,16 @@ class Planner {
   }
 
  private:
+  struct Span {
+    int64_t offset;
+    int64_t bytes;
+  };
+
   void Plan(mlir::Block& block) {
     // What the arena gets back after each op. An initial value lends its place to the loop's
     // result.
     llvm::DenseMap<mlir::Operation*, std::vector<mlir::Value>> expiring;
+    std::vector<Span> held;  // Until the last of a group of concurrent loops.
     for (mlir::Operation& op : block.without_terminator()) {
       // Allocating first keeps a kernel's results apart from its operands.
       if (op.getNumResults() > 0 && !mlir::isa<ConstantOp, WeightOp>(op)) {
@@ -100,8 +107,15 @@ class Planner {
         }
         SetPlacements(&op, placements);
       }
-      if (!mlir::isa<FusionOp>(op)) PlanRegions(op);
-      for (const mlir::Value value : expiring[&op]) Free(value);
+      if (JoinsPreviousLoop(&op) || JoinsPreviousLoop(op.getNextNode())) {
+        held.push_back(PlanApart(op));
+      } else if (!mlir::isa<FusionOp>(op)) {
+        PlanRegions(op);
+      }
+      for (const mlir::Value value : expiring[&op])
+        held.push_back({placements_.at(value).offset, AlignedBytes(value)});
+      if (JoinsPreviousLoop(op.getNextNode())) continue;
+      for (const auto [offset, bytes] : std::exchange(held, {})) arena_.Free(offset, bytes);
     }
     for (const mlir::Value value : expiring[block.getTerminator()]) Free(value);
   }
@@ -115,6 +129,22 @@ class Planner {
       }
       Plan(region.front());
     }
+  }
+
+  // Plans a loop's temporaries in an arena of their own, and gives that a place in this one.
+  Span PlanApart(mlir::Operation& loop) {
+    Arena outer = std::exchange(arena_, Arena());
+    PlanRegions(loop);
+    const int64_t bytes = std::max(arena_.size(), alignment_);
+    const Span span = {outer.Allocate(bytes), bytes};
+    // Now that its size is known, again within that place.
+    loop.getRegion(0).walk([&](mlir::Operation* op) {
+      for (const mlir::Value result : op->getResults()) placements_.erase(result);
+    });
+    arena_ = Arena(/*unshared_bytes=*/0, span.offset);
+    PlanRegions(loop);
+    arena_ = std::move(outer);
+    return span;
   }
 
   static mlir::Value HeirOf(mlir::Value value) {
