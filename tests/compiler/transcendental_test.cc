@@ -32,6 +32,8 @@ TEST(Transcendental, Exp) { ExpectWithinUlps(Exp, std::exp, 2); }
 TEST(Transcendental, Expm1) { ExpectWithinUlps(Expm1, std::expm1, 3); }
 TEST(Transcendental, Log) { ExpectWithinUlps(Log, std::log, 2); }
 TEST(Transcendental, Log1p) { ExpectWithinUlps(Log1p, std::log1p, 3); }
+TEST(Transcendental, Sin) { ExpectWithinUlps(Sin, std::sin, 2); }
+TEST(Transcendental, Cos) { ExpectWithinUlps(Cos, std::cos, 2); }
 TEST(Transcendental, Tanh) { ExpectWithinUlps(Tanh, std::tanh, 4); }
 TEST(Transcendental, Erf) { ExpectWithinUlps(Erf, std::erf, 6); }
 TEST(Transcendental, Sigmoid) {

@@ -37,6 +37,7 @@ class KernelBuilder final : public codegen::KernelBuilder {
   mlir::Value CallMath(llvm::StringRef name, DType dtype, const Values& operands) override;
 
  private:
+  mlir::Value CallLibm(llvm::StringRef name, DType dtype, const Values& operands);
   mlir::Value NextArgument(mlir::Type type);
 
   const Target& target_;
