@@ -5,36 +5,14 @@
 #include "compiler/cpu/winograd.h"
 #include "compiler/cuda/backend.h"
 #include "compiler/dialect/bridge.h"
+#include "compiler/passes/packed_product.h"
 #include "compiler/passes/passes.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace sluice::aot {
 namespace {
 
-// As `sluice.packed_matmul`, in f32.
-Tensor Multiply(const Tensor& lhs, const Tensor& panels, const Dims& dims) {
-  Tensor result = Tensor::Zeros(kF32, dims);
-  const int64_t depth = lhs.dims()[2];
-  const int64_t width = panels.dims()[3];
-  const int64_t count = panels.dims()[1];
-  float* const sums = result.mutable_data<float>().data();
-  for (int64_t panel = 0; panel < dims[0] * count; ++panel) {
-    const int64_t first_row = panel / count * dims[1];
-    const int64_t first_column = panel % count * width;
-    const int64_t columns = std::min(width, dims[2] - first_column);
-    const float* const right = panels.data<float>().data() + (panel * depth * width);
-    for (int64_t row = first_row; row < first_row + dims[1]; ++row) {
-      const float* const left = lhs.data<float>().data() + (row * depth);
-      float* const out = sums + (row * dims[2]) + first_column;
-      for (int64_t k = 0; k < depth; ++k) {
-        for (int64_t j = 0; j < columns; ++j) out[j] += left[k] * right[(k * width) + j];
-      }
-    }
-  }
-  return result;
-}
-
-// A session leaves products of constants, such as Winograd's filters, to a kernel that runs once. A
+// A session leaves deep products of constants to a kernel that runs once. A
 // library should map them like its other weights, and may be for another processor than this one.
 void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
   function.walk([&](ir::PackedMatMulOp op) {
@@ -50,7 +28,9 @@ void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
         llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
     std::optional<Tensor> product = weights.Find(key);
     if (!product)
-      weights.Add(key, product.emplace(Multiply(*lhs, *panels, ir::DimsOf(op))), {*panels});
+      weights.Add(
+          key, product.emplace(ir::MultiplyPacked(*lhs, ir::LazyTensor(*panels), ir::DimsOf(op))),
+          {*panels});
     mlir::OpBuilder builder(op);
     op.replaceAllUsesWith(ir::MakeConstant(builder, op.getLoc(), *product));
   });

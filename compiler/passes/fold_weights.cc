@@ -1,4 +1,5 @@
 #include "compiler/dialect/bridge.h"
+#include "compiler/passes/packed_product.h"
 #include "compiler/passes/parallel.h"
 #include "compiler/passes/passes.h"
 #include "llvm/Support/BLAKE3.h"
@@ -7,8 +8,9 @@ namespace sluice::ir {
 namespace {
 
 // The reference evaluator is slow, so a result may outgrow the constants behind it only so far, and
-// contractions are left to kernels.
+// contractions are left to kernels, but for those as shallow as a filter's transform.
 constexpr int64_t kMaxGrowth = 32;
+constexpr int64_t kMaxTerms = 32;
 constexpr int64_t kAlwaysSmallEnough = 1 << 16;
 // A longer computation is cut, by giving up on it, so that shared prefixes cannot cost quadratic
 // time.
@@ -23,6 +25,13 @@ struct Recipe {
 using Recipes = llvm::DenseMap<mlir::Value, Recipe>;
 
 bool IsLeaf(mlir::Operation* op) { return mlir::isa<ConstantOp, WeightOp>(op); }
+
+bool IsFoldable(mlir::Operation* op) {
+  if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op))
+    return DTypeOf(matmul) == kF32 && DimsOf(matmul.getLhs()).back() <= kMaxTerms;
+  return op->getNumResults() == 1 && !IsContraction(op) &&
+         (IsLeaf(op) || op->hasTrait<Primitive>());
+}
 
 WeightCache::Key KeyOf(mlir::Operation* op, const Recipes& recipes) {
   const mlir::Value result = op->getResult(0);
@@ -53,8 +62,7 @@ std::vector<mlir::Operation*> OpsOf(mlir::func::FuncOp function) {
 Recipes FindRecipes(const std::vector<mlir::Operation*>& ops) {
   Recipes recipes;
   for (mlir::Operation& op : llvm::make_pointee_range(ops)) {
-    if (op.getNumResults() != 1 || IsContraction(&op) || !(IsLeaf(&op) || op.hasTrait<Primitive>()))
-      continue;
+    if (!IsFoldable(&op)) continue;
     const mlir::Value result = op.getResult(0);
     Recipe recipe;
     if (IsLeaf(&op)) {
@@ -103,14 +111,17 @@ llvm::SetVector<mlir::Value> FindWeights(const std::vector<mlir::Operation*>& op
 
 class Evaluator {
  public:
-  Tensor Evaluate(mlir::Value value) {
+  LazyTensor Evaluate(mlir::Value value) {
     if (const auto known = shared_.find(value); known != shared_.end()) return known->second;
     mlir::Operation* op = value.getDefiningOp();
-    if (mlir::isa<WeightOp>(op)) return weights_.emplace_back(ConstantValue(value).value());
-    if (mlir::isa<ConstantOp>(op)) return ConstantValue(value).value();
-    std::vector<Tensor> inputs;
+    if (mlir::isa<WeightOp>(op))
+      return LazyTensor(weights_.emplace_back(ConstantValue(value).value()));
+    if (const std::optional<Tensor> splat = SplatValue(value))
+      return LazyTensor(*splat).Broadcast(DimsOf(value));
+    if (mlir::isa<ConstantOp>(op)) return LazyTensor(ConstantValue(value).value());
+    std::vector<LazyTensor> inputs;
     for (mlir::Value operand : op->getOperands()) inputs.push_back(Evaluate(operand));
-    Tensor result = PrimitiveCall(op).Evaluate(inputs);
+    LazyTensor result = Apply(op, inputs);
     if (!value.hasOneUse()) shared_.try_emplace(value, result);
     return result;
   }
@@ -118,14 +129,29 @@ class Evaluator {
   const std::vector<Tensor>& weights_read() const { return weights_; }
 
  private:
-  llvm::DenseMap<mlir::Value, Tensor> shared_;
+  static LazyTensor Apply(mlir::Operation* op, const std::vector<LazyTensor>& inputs) {
+    const Dims dims = DimsOf(op->getResult(0));
+    if (auto transpose = mlir::dyn_cast<TransposeOp>(op))
+      return inputs[0].Transposed(transpose.getPermutation());
+    if (mlir::isa<BroadcastOp>(op)) return inputs[0].Broadcast(dims);
+    if (mlir::isa<PackedMatMulOp>(op))
+      return LazyTensor(MultiplyPacked(inputs[0].Evaluate(), inputs[1], dims));
+    std::optional<LazyTensor> lazy;
+    if (mlir::isa<ReshapeOp>(op)) lazy = inputs[0].Reshaped(dims);
+    if (mlir::isa<MulOp>(op)) lazy = inputs[0].Times(inputs[1]);
+    if (lazy) return *lazy;
+    return LazyTensor(PrimitiveCall(op).Evaluate(
+        llvm::map_to_vector(inputs, std::mem_fn(&LazyTensor::Evaluate))));
+  }
+
+  llvm::DenseMap<mlir::Value, LazyTensor> shared_;
   std::vector<Tensor> weights_;
 };
 
 Tensor FoldWeight(mlir::Value value, const WeightCache::Key& key, WeightCache& cache) {
   if (std::optional<Tensor> known = cache.Find(key)) return *known;
   Evaluator evaluator;
-  Tensor weight = evaluator.Evaluate(value);
+  Tensor weight = evaluator.Evaluate(value).Evaluate();
   if (weight.size() > kMaxInlineElements) cache.Add(key, weight, evaluator.weights_read());
   return weight;
 }

@@ -5,10 +5,39 @@ namespace {
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
+void AppendVarint(uint64_t value, std::string& bytes) {
+  for (; value >= 0x80; value >>= 7U) bytes.push_back(static_cast<char>(value | 0x80U));
+  bytes.push_back(static_cast<char>(value));
+}
+
+std::optional<std::string> Without(std::string_view message, std::span<const uint64_t> path,
+                                   bool is_outermost, std::vector<std::string_view>& taken) {
+  std::string rest;
+  WireReader reader(message);
+  while (const std::optional<WireField> field = reader.Next()) {
+    if (field->number != path[0] || !field->is_delimited) {
+      rest += field->encoded;
+      continue;
+    }
+    if (is_outermost) taken.emplace_back();
+    if (path.size() == 1) {
+      taken.back() = field->payload;
+      continue;
+    }
+    const std::optional<std::string> inner = Without(field->payload, path.subspan(1), false, taken);
+    if (!inner) return std::nullopt;
+    AppendVarint((field->number << 3U) | kDelimited, rest);
+    AppendVarint(inner->size(), rest);
+    rest += *inner;
+  }
+  return reader.state() == WireReader::State::kSound ? std::optional(rest) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<WireField> WireReader::Next() {
   if (rest_.empty() || state_ != State::kSound) return std::nullopt;
+  const std::string_view start = rest_;
   const uint64_t tag = ReadVarint();
   if (state_ != State::kSound) return std::nullopt;
   WireField field = {.number = tag >> 3U};
@@ -29,6 +58,7 @@ std::optional<WireField> WireReader::Next() {
     default:
       state_ = State::kMalformed;
   }
+  field.encoded = start.substr(0, start.size() - rest_.size());
   if (field.number == 0) state_ = State::kMalformed;
   return state_ == State::kMalformed ? std::nullopt : std::optional(field);
 }
@@ -51,6 +81,11 @@ std::string_view WireReader::Take(uint64_t count) {
   const std::string_view taken = rest_.substr(0, count);
   rest_.remove_prefix(taken.size());
   return taken;
+}
+
+std::optional<std::string> TakeOutFields(std::string_view message, std::span<const uint64_t> path,
+                                         std::vector<std::string_view>& taken) {
+  return Without(message, path, /*is_outermost=*/true, taken);
 }
 
 }  // namespace sluice

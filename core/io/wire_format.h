@@ -4,7 +4,10 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace sluice {
 
@@ -12,6 +15,7 @@ struct WireField {
   uint64_t number = 0;
   bool is_delimited = false;  // A message, a string or a packed list, rather than a number.
   std::string_view payload;   // Of a delimited field.
+  std::string_view encoded;   // All of it, with its tag.
 };
 
 class WireReader {
@@ -34,5 +38,11 @@ class WireReader {
   std::string_view rest_;
   State state_ = State::kSound;
 };
+
+// `message` without some delimited fields, which a parser would otherwise copy. `path` numbers a
+// repeated field, and then a field within each message down from that. `taken` gets a payload for
+// each entry of the first, which is empty if it has none. Gives nothing for a damaged message.
+std::optional<std::string> TakeOutFields(std::string_view message, std::span<const uint64_t> path,
+                                         std::vector<std::string_view>& taken);
 
 }  // namespace sluice

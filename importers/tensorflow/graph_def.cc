@@ -70,7 +70,21 @@ void ReadGraph(const schema::GraphDef& graph, ModelRecord& model) {
       .help = is_truncated ? "a download or a copy may have stopped early" : ""});
 }
 
-// Node by node, so that only one node's weights are ever held twice.
+// Weights go from the file straight into their tensors.
+std::optional<NodeRecord> ReadBinaryNode(std::string_view bytes, const std::string& file,
+                                         schema::NodeDef& node) {
+  static constexpr auto kPathToContents = std::to_array<uint64_t>(
+      {schema::NodeDef::kAttrFieldNumber, schema::NodeDef::Entry::kValueFieldNumber,
+       schema::AttrValue::kTensorFieldNumber, schema::TensorValue::kTensorContentFieldNumber});
+  constexpr size_t kLargeNode = 4096;
+  std::vector<std::string_view> contents;
+  const std::optional<std::string> rest =
+      bytes.size() >= kLargeNode ? TakeOutFields(bytes, kPathToContents, contents) : std::nullopt;
+  if (!rest) contents.clear();
+  if (!ParseBinary(rest ? *rest : bytes, file, node)) return std::nullopt;
+  return ReadNodeDef(node, contents);
+}
+
 void ReadBinaryGraph(std::string_view bytes, ModelRecord& model) {
   CheckNodeCount(bytes, model.graph.file, *schema::GraphDef::descriptor());
   WireReader reader(bytes);
@@ -83,8 +97,11 @@ void ReadBinaryGraph(std::string_view bytes, ModelRecord& model) {
         FailAsDamaged(model.graph, /*is_truncated=*/false);
     };
     if (field->number == schema::GraphDef::kNodeFieldNumber) {
-      parse(node);
-      model.graph.nodes.push_back(ReadNodeDef(node));
+      std::optional<NodeRecord> record =
+          field->is_delimited ? ReadBinaryNode(field->payload, model.graph.file, node)
+                              : std::nullopt;
+      if (!record) FailAsDamaged(model.graph, /*is_truncated=*/false);
+      model.graph.nodes.push_back(std::move(record).value());
     } else if (field->number == schema::GraphDef::kVersionsFieldNumber) {
       parse(*rest.mutable_versions());
     } else if (field->number == schema::GraphDef::kLibraryFieldNumber) {

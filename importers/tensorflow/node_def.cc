@@ -124,7 +124,8 @@ Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t tot
   }
 }
 
-void ReadTensor(const std::string& name, const schema::TensorValue& value, NodeRecord& record) {
+void ReadTensor(const std::string& name, const schema::TensorValue& value, std::string_view content,
+                NodeRecord& record) {
   const ElementType type = ReadType(value.dtype());
   if (record.op == "Const") record.types.try_emplace("dtype", 1, type);
   if (value.dtype() == schema::DT_STRING) {
@@ -135,8 +136,8 @@ void ReadTensor(const std::string& name, const schema::TensorValue& value, NodeR
   if (type.dtype == DType::kUnknown) return;
   const Dims sizes = ReadShape(value.tensor_shape()).sizes();
   StoredBytes(type.dtype, sizes);
-  if (!value.tensor_content().empty()) {
-    record.attributes.Set(name, FromBytes(type.dtype, sizes, value.tensor_content()));
+  if (!content.empty()) {
+    record.attributes.Set(name, FromBytes(type.dtype, sizes, content));
     return;
   }
   const Tensor listed = ListedElements(value, type.dtype, ElementCount(sizes));
@@ -166,7 +167,8 @@ void ReadList(const std::string& name, const schema::AttrValue::List& list, Node
   }
 }
 
-void ReadAttribute(const std::string& name, const schema::AttrValue& value, NodeRecord& record) {
+void ReadAttribute(const std::string& name, const schema::AttrValue& value,
+                   std::string_view content, NodeRecord& record) {
   switch (value.value_case()) {
     case schema::AttrValue::kList:
       return ReadList(name, value.list(), record);
@@ -184,7 +186,7 @@ void ReadAttribute(const std::string& name, const schema::AttrValue& value, Node
     case schema::AttrValue::kShape:
       return record.attributes.Set(name, ReadShape(value.shape()));
     case schema::AttrValue::kTensor:
-      return ReadTensor(name, value.tensor(), record);
+      return ReadTensor(name, value.tensor(), content, record);
     case schema::AttrValue::kFunc:
       return record.attributes.Set(name, value.func().name());
     case schema::AttrValue::kPlaceholder:
@@ -208,16 +210,19 @@ bool IsIgnored(std::string_view attribute) {
 
 }  // namespace
 
-NodeRecord ReadNodeDef(const schema::NodeDef& node) {
+NodeRecord ReadNodeDef(const schema::NodeDef& node, std::span<const std::string_view> contents) {
   NodeRecord record = {
       .name = node.name(), .op = node.op(), .inputs = {node.input().begin(), node.input().end()}};
-  for (const schema::NodeDef::Entry& entry : node.attr()) {
+  for (int i = 0; i < node.attr_size(); ++i) {
+    const schema::NodeDef::Entry& entry = node.attr(i);
     if (entry.key() == "_output_shapes") {
       record.annotated_outputs = entry.value().list().shape_size();
     }
     if (IsIgnored(entry.key())) continue;
     try {
-      ReadAttribute(entry.key(), entry.value(), record);
+      ReadAttribute(entry.key(), entry.value(),
+                    contents.empty() ? entry.value().tensor().tensor_content() : contents[i],
+                    record);
     } catch (const Error& error) {
       record.defect = {
           .code = "invalid-node",

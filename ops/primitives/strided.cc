@@ -8,8 +8,12 @@ namespace {
 template <size_t kBytes>
 void CopyElements(const Dims& dims, std::byte* target, const StridedView& to,
                   const std::byte* source, const StridedView& from) {
-  ForEachPosition(dims, to, from, [&](int64_t t, int64_t s) {
-    std::memcpy(target + (t * kBytes), source + (s * kBytes), kBytes);
+  const int64_t count = dims.back();
+  const int64_t to_step = to.strides[dims.size() - 1];
+  const int64_t from_step = from.strides[dims.size() - 1];
+  ForEachPosition({dims.begin(), dims.end() - 1}, to, from, [=](int64_t t, int64_t s) {
+    for (int64_t i = 0; i < count; ++i, t += to_step, s += from_step)
+      std::memcpy(target + (t * kBytes), source + (s * kBytes), kBytes);
   });
 }
 
@@ -28,7 +32,8 @@ void Copy(Dims dims, Tensor& target_tensor, const StridedView& to, const Tensor&
     run *= dims[last];
     dims.pop_back();
   }
-  if (run == 1 && size == 4) return CopyElements<4>(dims, target, to, source, from);
+  if (run == 1 && size == 4 && !dims.empty())
+    return CopyElements<4>(dims, target, to, source, from);
   ForEachPosition(dims, to, from, [&](int64_t t, int64_t s) {
     std::memcpy(target + (t * size), source + (s * size), run * size);
   });
