@@ -30,7 +30,7 @@ constexpr auto kPassStages = std::to_array<Stage>({
     {"planned",
      [](auto function, auto& context) {
        if (context.device != Device::kCuda) ir::GroupConcurrentLoops(function);
- ir::PlanMemory(function,
+       ir::PlanMemory(function,
                       context.device == Device::kCuda ? cuda::kMemoryPolicy : ir::MemoryPolicy());
      }},
 });

@@ -16,7 +16,7 @@ struct Corner {
 Corner CornerOf(const Index& number, int64_t tile, int64_t height, int64_t width);
 
 // A constant matrix times a vector of f32.
-KernelBuilder::Values Multiply(KernelBuilder& k, const std::vector<std::vector<double>>& matrix,
+KernelBuilder::Values Multiply(KernelBuilder& k, std::vector<std::vector<double>> matrix,
                                llvm::function_ref<mlir::Value(int64_t)> element);
 
 }  // namespace sluice::codegen

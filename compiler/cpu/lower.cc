@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/tiling.h"
+#include "compiler/cpu/packing.h"
+#include "compiler/cpu/small_images.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
@@ -41,18 +42,6 @@ mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
   return SuitsDepthwiseKernel(op) ? nullptr : ir::DepthwiseAsReduction(op, build);
 }
 
-mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
-  const int64_t batch = DimsOf(op.getRhs())[0];
-  const int64_t depth = DimsOf(op.getRhs())[1];
-  const int64_t columns = DimsOf(op.getRhs())[2];
-  if (columns == 1) {  // Its vectors had better run along the depth.
-    const mlir::Value column = build.Reshape(op.getRhs(), {batch, 1, depth});
-    return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), "add", {2});
-  }
-  return build.Make<ir::PackedMatMulOp>(DimsOf(op), op.getLhs(),
-                                        Panels(op.getRhs(), build, target));
-}
-
 // Pieces of a long reduction can go to different threads, and a sum of sums loses less to rounding.
 mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
   return ir::SplitReduction(op, build, [](int64_t outer, int64_t extent, int64_t inner) -> int64_t {
@@ -61,8 +50,15 @@ mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
   });
 }
 
+template <typename Op>
+void AddWinograd(mlir::RewritePatternSet& patterns, const Target& target) {
+  ir::AddRewrite<Op>(
+      patterns, [&](Op op, TensorBuilder& build) { return AsWinograd(op, build, target); },
+      /*benefit=*/2);
+}
+
 // The views that they expand into must have merged with their neighbours before anything is packed.
-void ExpandGradients(mlir::func::FuncOp function) {
+void ExpandGradients(mlir::func::FuncOp function, const Target& target) {
   const mlir::WalkResult search = function.walk([](mlir::Operation* op) {
     return mlir::isa<ir::ConvolutionInputGradientOp, ir::ConvolutionFilterGradientOp>(op)
                ? mlir::WalkResult::interrupt()
@@ -71,6 +67,8 @@ void ExpandGradients(mlir::func::FuncOp function) {
   if (!search.wasInterrupted()) return;
   mlir::RewritePatternSet patterns(function.getContext());
   ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
+  AddWinograd<ir::ConvolutionInputGradientOp>(patterns, target);
+  AddWinograd<ir::ConvolutionFilterGradientOp>(patterns, target);
   ir::AddRewrite(patterns, ir::ExpandInputGradient);
   ir::AddRewrite(patterns, ir::ExpandFilterGradient);
   ir::ApplyRewrites(function, std::move(patterns));
@@ -79,24 +77,12 @@ void ExpandGradients(mlir::func::FuncOp function) {
 
 }  // namespace
 
-mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
-  const int64_t batch = DimsOf(matrices)[0];
-  const int64_t depth = DimsOf(matrices)[1];
-  const int64_t columns = DimsOf(matrices)[2];
-  const int64_t width = PanelWidth(target, ir::DTypeOf(matrices), depth, columns);
-  const int64_t panels = llvm::divideCeilSigned(columns, width);
-  const mlir::Value padded = build.Pad(matrices, {0, 0, 0}, {0, 0, (panels * width) - columns});
-  return build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
-}
-
 void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
-  ExpandGradients(function);
+  ExpandGradients(function, target);
   mlir::RewritePatternSet patterns(function.getContext());
   ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
-  ir::AddRewrite<ir::ConvolutionOp>(
-      patterns,
-      [&](ir::ConvolutionOp op, TensorBuilder& build) { return AsWinograd(op, build, target); },
-      /*benefit=*/2);
+  ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
+  AddWinograd<ir::ConvolutionOp>(patterns, target);
   ir::AddRewrite(patterns, LowerConvolution);
   ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {

@@ -10,7 +10,4 @@ namespace sluice::cpu {
 // and fuse them when they are not. The only convolutions left are those of the depthwise kernel.
 void LowerForCpu(mlir::func::FuncOp function, const Target& target);
 
-// Right-hand matrices [b, k, n] as the panels of a `packed_matmul`.
-mlir::Value Panels(mlir::Value matrices, ir::TensorBuilder& build, const Target& target);
-
 }  // namespace sluice::cpu

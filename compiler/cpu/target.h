@@ -28,6 +28,9 @@ struct Target {
   // Elements in one vector register.
   int Lanes(DType dtype) const { return vector_bytes / SizeOf(dtype); }
 
+  // Of whole registers. Zen 4 takes each 512-bit instruction in two halves.
+  int VectorMultiplyAddsPerCycle() const { return cpu == "znver4" ? 1 : 2; }
+
   std::string triple;
   std::string cpu;
   std::string features;

@@ -12,6 +12,8 @@ constexpr int64_t kSumsInFlight = 8;
 constexpr int64_t kMinTilesPerBlock = 4;
 // What a tile costs beyond its arithmetic, in rows: it streams the whole panel once.
 constexpr double kTileOverheadRows = 0.4;
+// With so many rows, a thread can fetch all the panels from memory while it multiplies them.
+constexpr int64_t kRowsToHideFetching = 48;
 constexpr double kGoodBalance = 0.95;
 // A task's sums are on its thread's stack.
 constexpr int64_t kMaxSumBytes = 96 << 10;
@@ -53,8 +55,10 @@ int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t col
     return 2 * depth * vectors * target.vector_bytes <= target.l2_bytes;
   };
   const int64_t preferred = many_registers && fits(4) ? 4 : 2;
-  const bool three_is_even = needed % preferred != 0 && needed % 3 == 0 && fits(3);
-  return (three_is_even ? 3 : preferred) * lanes;
+  // With registers for it, three leaves more heights of tile to choose from, and loads least.
+  const bool takes_three =
+      (many_registers || needed % preferred != 0) && needed % 3 == 0 && fits(3);
+  return (takes_three ? 3 : preferred) * lanes;
 }
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape) {
@@ -72,13 +76,16 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   const int64_t panel_bytes = shape.panels * shape.depth * shape.panel_width * SizeOf(shape.dtype);
   const bool panels_stay = panel_bytes <= target.l2_bytes / 4;
   const int64_t block_bytes = panels_stay ? target.l1_bytes / 2 : target.l2_bytes / 3;
-  tiling.prefetches = tiling.tiles > 1 && panel_bytes * shape.batch > target.l2_bytes / 4;
+  tiling.prefetches =
+      tiling.tiles > 1 && !shape.is_unpacked && panel_bytes * shape.batch > target.l2_bytes / 4;
   tiling.blocks = std::clamp<int64_t>(CeilDiv(shape.lhs_bytes / shape.batch, block_bytes), 1,
                                       std::max<int64_t>(tiling.tiles / kMinTilesPerBlock, 1));
   // Never one tile alone: the last two write the same rows, and must be on one thread.
   const int64_t most_blocks = std::max<int64_t>(tiling.tiles / 2, 1);
-  if (panels_stay && shape.batch < threads) {
-    // Threads then keep the same rows from one kernel to the next.
+  const bool has_rows_for_all = shape.rows >= threads * kRowsToHideFetching;
+  tiling.batches_are_inner = shape.by_rows && threads > 1 && has_rows_for_all;
+  if (tiling.batches_are_inner || ((panels_stay || has_rows_for_all) && shape.batch < threads)) {
+    // Threads then keep the same rows from one kernel to the next, and read what they wrote.
     tiling.blocks = std::min(CeilDiv(tiling.blocks, threads) * threads, most_blocks);
   }
   while (tiling.blocks < most_blocks &&
@@ -93,12 +100,19 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
   const int64_t row_bytes = shape.panel_width * SizeOf(shape.dtype);
   const int64_t chunk =
       target.l1_bytes / 2 / std::max(row_bytes, int64_t{64}) / (shape.lhs_is_transposed ? 2 : 1);
+  // An unpacked panel can use only its share of the cache's sets.
+  const int64_t footprint = shape.depth * row_bytes * (shape.is_unpacked ? shape.panels : 1);
   const bool overflows =
-      shape.lhs_is_transposed ? shape.depth > 2 * chunk : shape.depth * row_bytes > target.l2_bytes;
-  if (!overflows || tiling.tiles == 1) return std::nullopt;
+      shape.lhs_is_transposed ? shape.depth > 2 * chunk : footprint > target.l2_bytes;
+  if (!overflows || (tiling.tiles == 1 && !shape.is_unpacked) || shape.depth <= chunk)
+    return std::nullopt;
 
-  const int64_t groups = CeilDiv(shape.panels, kMaxPanelsPerTask);
+  int64_t groups = CeilDiv(shape.panels, kMaxPanelsPerTask);
+  // Few rows are not worth dividing, as each block would fetch all the panels.
+  if (shape.rows < threads * kRowsToHideFetching && shape.batch < threads)
+    groups = std::min(CeilDiv(groups, threads) * threads, shape.panels);
   const int64_t panels = CeilDiv(shape.panels, groups);
+  groups = CeilDiv(shape.panels, panels);
   int64_t blocks = CeilDiv(
       tiling.tiles, std::max<int64_t>(kMaxSumBytes / (panels * tiling.tile_rows * row_bytes), 1));
   // As in `TileMatMul`, the last two tiles stay together.

@@ -21,14 +21,18 @@ struct MatMulShape {
   int64_t panels;
   int64_t panel_width;
   bool lhs_is_transposed =
-      false;          // Its elements are next to each other along the rows, not the depth.
-  int64_t lhs_bytes;  // In memory, where the overlapping rows of a convolution take less.
+      false;                 // Its elements are next to each other along the rows, not the depth.
+  int64_t lhs_bytes;         // In memory, where the overlapping rows of a convolution take less.
+  bool is_unpacked = false;  // The rows of a panel lie as far apart as those of the whole matrix.
+  bool by_rows = false;      // As on the op.
 };
 
 struct MatMulTiling {
   int64_t tile_rows;
   int64_t tiles;
   int64_t blocks;  // A task is one panel times one block of tiles.
+  // Whether each thread takes its own rows of every batch, rather than batches of its own.
+  bool batches_are_inner = false;
   int64_t unroll;  // Steps of the depth in one iteration.
   // Independent sets of sums, where one set has too few to hide the latency of an addition.
   int64_t chains;

@@ -1,56 +1,194 @@
 #include "compiler/cpu/winograd.h"
 
-#include "compiler/cpu/lower.h"
+#include <numeric>
+
+#include "compiler/cpu/packing.h"
+#include "compiler/cpu/tiling.h"
 #include "compiler/passes/winograd.h"
 
 namespace sluice::cpu {
 namespace {
 
 using ir::DimsOf;
+using ir::TensorBuilder;
 
+// With fewer, the products are too short to run at full speed.
+constexpr int64_t kMinChannels = 16;
 // For each vector that a transform writes or reads, which is seldom in the nearer caches.
-constexpr double kTransformCycles = 8;
-// Weights are used once a run, and so come from memory.
-constexpr double kWeightBytesPerCycle = 4;
+constexpr double kTransformCycles = 12;
+// Weights are used once a run, and so come from memory, which all threads share.
+constexpr double kWeightBytesPerCycle = 5;
 constexpr double kRequiredGain = 1.15;
+// Addresses this far apart compete for one set of the nearest cache.
+constexpr int64_t kCacheWayBytes = 4096;
+constexpr int64_t kManyTiles = 32;
 
-// The size of tile that takes the fewest cycles. One stands for the direct form.
-int64_t BestTile(ir::ConvolutionOp op, const Target& target) {
-  const auto inputs = static_cast<double>(DimsOf(op.getInput()).back());
-  const auto outputs = static_cast<double>(DimsOf(op).back());
-  const double lanes = target.Lanes(kF32);
-  const bool is_steady = ir::IsSteady(op.getFilter());
-  const auto multiple = op->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::IntegerAttr>(
-      kBatchMultipleAttribute);
-  const auto cycles = [&](int64_t tile) {
-    const double points = static_cast<double>(ir::WinogradPoints(tile));
-    const auto tiles = static_cast<double>(ir::WinogradTiles(op, tile)) /
-                       static_cast<double>(multiple ? multiple.getInt() : 1);
-    const double weights = points * inputs * outputs;
-    const double products =
-        std::max(weights * tiles / (2 * lanes), weights * SizeOf(kF32) / kWeightBytesPerCycle);
+int64_t RoundUp(int64_t count, int64_t unit) { return llvm::divideCeilSigned(count, unit) * unit; }
+
+// A convolution, whichever of its three tensors is wanted. Each is transformed in the same way for
+// both purposes that it serves, so a training step makes that transform once.
+class Winograd {
+ public:
+  template <typename Op>
+  Winograd(Op op, mlir::Value input, mlir::Value filter, mlir::Value result, TensorBuilder& build,
+           const Target& target)
+      : op_(op),
+        input_(input),
+        filter_(filter),
+        result_(result),
+        low_(op.getLow()),
+        build_(build),
+        target_(target) {
+    const llvm::ArrayRef<int64_t> sizes = DimsOf(filter);
+    if (!ir::HasWinogradForm(op, sizes) || std::min(sizes[2], sizes[3]) < kMinChannels) return;
+    window_ = sizes[0];
+    inputs_ = sizes[2];
+    outputs_ = sizes[3];
+    tile_ = std::ranges::min({1, 2, 4}, {}, [&](int64_t tile) { return Cycles(tile); });
+  }
+
+  bool pays() const { return tile_ > 1; }
+
+  // Whether a convolution back over the input would have half as many tiles again.
+  bool Shrinks() const {
+    return 2 * ir::WinogradTiles(input_, tile_) >= 3 * ir::WinogradTiles(result_, tile_);
+  }
+
+  mlir::Value Result() {
+    return build_.Make<ir::WinogradOutputOp>(DimsOf(result_),
+                                             TimesFilter(TransformedInput(), filter_), tile_);
+  }
+
+  // Each tile gives a share to all the pixels that it was made from.
+  mlir::Value InputGradient() {
+    const mlir::Value gradient =
+        build_.Slice(TransformedResult(), {0, 0, 0}, {points(), StoredTiles(), outputs_});
+    const mlir::Value products = TimesFilter(gradient, build_.Transpose(filter_, {0, 1, 3, 2}));
+    const int64_t batch = DimsOf(input_)[0];
+    const int64_t down = Covered(1) / tile_;
+    const int64_t across = Covered(2) / tile_;
+    mlir::Value sums = build_.Make<ir::WinogradOutputOp>(
+        {batch, down * side(), across * side(), inputs_}, products, tile_, /*to_input=*/true);
+    Dims dims = {batch, down, side(), across, side(), inputs_};
+    sums = build_.Reshape(sums, dims);
+    for (const int64_t axis : {1, 2}) {
+      dims.erase(dims.begin() + axis);
+      dims[axis] = Covered(axis) + window_ - 1;
+      sums = build_.Make<ir::OverlapAddOp>(dims, sums, axis, dims[axis], tile_, 1);
+    }
+    return build_.Slice(sums, {0, low_[0], low_[1], 0}, DimsOf(input_));
+  }
+
+  mlir::Value FilterGradient() {
+    const mlir::Value gradient = TransformedResult();
+    const int64_t width = ResultPanelWidth();
+    const mlir::Value panels = build_.Transpose(
+        build_.Reshape(gradient, {points(), StoredTiles(), DimsOf(gradient)[2] / width, width}),
+        {0, 2, 1, 3});
+    const mlir::Value products = build_.Make<ir::PackedMatMulOp>(
+        {points(), inputs_, outputs_}, build_.Transpose(TransformedInput(), {0, 2, 1}), panels,
+        /*unpacked=*/true);
+    // Each input channel's products are one tile, and so one image.
+    const mlir::Value by_input =
+        build_.Make<ir::WinogradOutputOp>({inputs_, window_, window_, outputs_}, products, tile_,
+                                          /*to_input=*/false, /*to_filter=*/true);
+    return build_.Transpose(by_input, {1, 2, 0, 3});
+  }
+
+ private:
+  int64_t side() const { return tile_ + window_ - 1; }
+  int64_t points() const { return side() * side(); }
+  // The result's extent, in whole tiles.
+  int64_t Covered(int64_t axis) const { return RoundUp(DimsOf(result_)[axis], tile_); }
+
+  // A tile of one stands for the direct form.
+  double Cycles(int64_t tile) const {
+    const int64_t lanes = target_.Lanes(kF32);
+    const auto vectors = [&](int64_t channels) {
+      return static_cast<double>(llvm::divideCeilSigned(channels, lanes));
+    };
+    const auto multiple =
+        op_->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::IntegerAttr>(
+            kBatchMultipleAttribute);
+    const double points = static_cast<double>(ir::WinogradPoints(tile, window_));
+    const double tiles = static_cast<double>(ir::WinogradTiles(result_, tile)) /
+                         static_cast<double>(multiple ? multiple.getInt() : 1);
+    const double weights = points * static_cast<double>(inputs_) * vectors(outputs_);
+    const double products = weights * ((tiles / target_.VectorMultiplyAddsPerCycle()) +
+                                       (target_.vector_bytes / kWeightBytesPerCycle));
+    if (tile == 1) return products / kRequiredGain;
+    const bool is_steady = filter_.getDefiningOp() != op_ && ir::IsSteady(filter_);
     const double transformed =
-        (points * tiles * (inputs + outputs)) + (is_steady ? 0 : 2 * weights);
-    return tile == 1 ? products / kRequiredGain
-                     : products + (transformed / lanes * kTransformCycles);
-  };
-  return std::ranges::min({1, 2, 4}, {}, cycles);
-}
+        (points * tiles * (vectors(inputs_) + vectors(outputs_))) + (is_steady ? 0 : 2 * weights);
+    return products + (transformed * kTransformCycles);
+  }
+
+  // With a spare one, the points of a tile do not all fall into one set of the cache.
+  int64_t SpareTiles() const {
+    const int64_t tiles = ir::WinogradTiles(result_, tile_);
+    const bool collide = tiles * std::gcd(inputs_, outputs_) * SizeOf(kF32) % kCacheWayBytes == 0;
+    return collide && tiles >= kManyTiles ? 1 : 0;
+  }
+  int64_t StoredTiles() const { return ir::WinogradTiles(result_, tile_) + SpareTiles(); }
+
+  mlir::Value TransformedInput() {
+    return ir::TransformInput(input_, low_, result_, tile_, build_, window_, SpareTiles());
+  }
+
+  int64_t ResultPanelWidth() const { return PanelWidth(target_, kF32, StoredTiles(), outputs_); }
+
+  // Its channels make whole panels.
+  mlir::Value TransformedResult() {
+    const int64_t more = RoundUp(outputs_, ResultPanelWidth()) - outputs_;
+    return ir::TransformGradient(build_.Pad(result_, Dims(4), {0, 0, 0, more}), tile_, build_,
+                                 window_, SpareTiles());
+  }
+
+  // The transform treats all channels alike, so they are packed first.
+  mlir::Value TransformedPanels(mlir::Value filter) {
+    const mlir::Value taps =
+        build_.Reshape(filter, {window_ * window_, DimsOf(filter)[2], DimsOf(filter)[3]});
+    return ir::TransformFilter(Panels(taps, build_, target_), tile_, build_);
+  }
+
+  mlir::Value TimesFilter(mlir::Value tiles, mlir::Value filter) {
+    return build_.Make<ir::PackedMatMulOp>({points(), StoredTiles(), DimsOf(filter).back()}, tiles,
+                                           TransformedPanels(filter), /*unpacked=*/false,
+                                           /*by_rows=*/true);
+  }
+
+  mlir::Operation* op_;
+  // One of these is the op's own result, and serves only for its sizes.
+  mlir::Value input_;
+  mlir::Value filter_;
+  mlir::Value result_;
+  llvm::ArrayRef<int64_t> low_;
+  TensorBuilder& build_;
+  const Target& target_;
+  int64_t window_ = 0;
+  int64_t inputs_ = 0;
+  int64_t outputs_ = 0;
+  int64_t tile_ = 1;
+};
 
 }  // namespace
 
-mlir::Value AsWinograd(ir::ConvolutionOp op, ir::TensorBuilder& build, const Target& target) {
-  const int64_t tile = ir::SuitsWinograd(op) ? BestTile(op, target) : 1;
-  if (tile == 1) return nullptr;
-  const llvm::ArrayRef<int64_t> filter = DimsOf(op.getFilter());
-  // The transform treats all channels alike, so they are packed first.
-  const mlir::Value taps =
-      build.Reshape(op.getFilter(), {filter[0] * filter[1], filter[2], filter[3]});
-  const mlir::Value weights = ir::TransformFilter(Panels(taps, build, target), tile, build);
-  const mlir::Value tiles = ir::TransformInput(op.getInput(), op.getLow(), op, tile, build);
-  const mlir::Value products = build.Make<ir::PackedMatMulOp>(
-      {DimsOf(tiles)[0], DimsOf(tiles)[1], filter[3]}, tiles, weights);
-  return build.Make<ir::WinogradOutputOp>(DimsOf(op), products, tile);
+mlir::Value AsWinograd(ir::ConvolutionOp op, TensorBuilder& build, const Target& target) {
+  Winograd winograd(op, op.getInput(), op.getFilter(), op, build, target);
+  return winograd.pays() ? winograd.Result() : nullptr;
+}
+
+// Unless it shrinks the image, it is better as a convolution back, which has no shares to add.
+mlir::Value AsWinograd(ir::ConvolutionInputGradientOp op, TensorBuilder& build,
+                       const Target& target) {
+  Winograd winograd(op, op, op.getFilter(), op.getGradient(), build, target);
+  return winograd.pays() && winograd.Shrinks() ? winograd.InputGradient() : nullptr;
+}
+
+mlir::Value AsWinograd(ir::ConvolutionFilterGradientOp op, TensorBuilder& build,
+                       const Target& target) {
+  Winograd winograd(op, op.getInput(), op, op.getGradient(), build, target);
+  return winograd.pays() ? winograd.FilterGradient() : nullptr;
 }
 
 }  // namespace sluice::cpu

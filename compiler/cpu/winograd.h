@@ -1,3 +1,5 @@
+// The CPU's choice of the forms in passes/winograd.h, and their packed products.
+
 #pragma once
 
 #include "compiler/cpu/target.h"
@@ -9,7 +11,11 @@ namespace sluice::cpu {
 // filters. The size of tile decides their form, so it is chosen as for that other function.
 inline constexpr const char* kBatchMultipleAttribute = "sluice.batch_multiple";
 
-// Null, with no op made, unless the convolution has this form and would be faster so.
+// Each is null, with no op made, unless the op has this form and would be faster so.
 mlir::Value AsWinograd(ir::ConvolutionOp op, ir::TensorBuilder& build, const Target& target);
+mlir::Value AsWinograd(ir::ConvolutionInputGradientOp op, ir::TensorBuilder& build,
+                       const Target& target);
+mlir::Value AsWinograd(ir::ConvolutionFilterGradientOp op, ir::TensorBuilder& build,
+                       const Target& target);
 
 }  // namespace sluice::cpu

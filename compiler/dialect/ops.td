@@ -191,26 +191,36 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
   let description = [{
     `lhs`[b, m, k] times `panels`[b, p, k, w] gives [b, m, n], where column j of the right-hand
     matrix is column j % w of panel j / w. The last panel is padded.
+
+    With `unpacked`, the panels are a view that is better read where it lies than copied. With
+    `by_rows`, a row of every batch comes from the same place, so threads should divide the rows.
   }];
-  let arguments = (ins StaticTensor:$lhs, StaticTensor:$panels);
+  let arguments = (ins StaticTensor:$lhs, StaticTensor:$panels, UnitAttr:$unpacked, UnitAttr:$by_rows);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
 
-class Sluice_WinogradOp<string mnemonic> : Sluice_Op<mnemonic, [Pure]> {
-  let arguments = (ins StaticTensor:$input, I64Attr:$tile);
+// A transformed tile has side^2 points, and side is tile + window - 1. The axis of tiles may end in
+// spare ones, which are zeros.
+class Sluice_WinogradOp<string mnemonic, dag settings = (ins)> : Sluice_Op<mnemonic, [Pure]> {
+  let arguments = !con((ins StaticTensor:$input, I64Attr:$tile), settings);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 def Sluice_WinogradInputOp : Sluice_WinogradOp<"winograd_input"> {
-  let summary = "Padded images [n, h, w, c] as the transforms of their tiles, [(tile + 2)^2, tiles, c]";
+  let summary = "Padded images [n, h, w, c] as the transforms of their tiles, [points, tiles, c]";
 }
 def Sluice_WinogradGradientOp : Sluice_WinogradOp<"winograd_gradient"> {
   let summary = "The adjoint of `winograd_output`, on images that whole tiles cover";
 }
-def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output"> {
-  let summary = "Products [(tile + 2)^2, tiles, c] back as images; the last tiles may overhang";
+def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output",
+    (ins UnitAttr:$to_input, UnitAttr:$to_filter)> {
+  let summary = "Products [points, tiles, c] back as images; the last tiles may overhang";
+  let description = [{
+    With `to_input` or `to_filter`, which only the CPU has, it is the adjoint of that transform, and
+    a tile becomes a square of the side or of the window.
+  }];
 }
 
 def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {

@@ -12,7 +12,8 @@ namespace {
 // Best fit, with neighbouring holes merged. A hole was in use a moment ago, so it is likely cached.
 class Arena {
  public:
-  explicit Arena(int64_t unshared_bytes = 0, int64_t start = 0) : unshared_bytes_(unshared_bytes), size_(start) {}
+  explicit Arena(int64_t unshared_bytes = 0, int64_t start = 0)
+      : unshared_bytes_(unshared_bytes), size_(start) {}
 
   int64_t Allocate(int64_t bytes) {
     if (size_ + bytes <= unshared_bytes_) return std::exchange(size_, size_ + bytes);

@@ -6,29 +6,35 @@ namespace sluice::ir {
 namespace {
 
 constexpr int64_t kWindow = 3;
-constexpr int64_t kTaps = kWindow * kWindow;
 // With fewer, the products are too short to run at full speed.
 constexpr int64_t kMinChannels = 32;
 constexpr int kMaxOpsBehindWeights = 64;
 
 template <typename Op>
 bool Suits(Op op, llvm::ArrayRef<int64_t> filter) {
-  return DTypeOf(op) == kF32 && op.getGroups() == 1 && op.getStrides().equals({1, 1}) &&
-         op.getDilations().equals({1, 1}) && filter[0] == kWindow && filter[1] == kWindow &&
+  return HasWinogradForm(op, filter) && filter[0] == kWindow &&
          std::min(filter[2], filter[3]) >= kMinChannels;
 }
 
+std::vector<double> FinitePoints(int64_t side) {
+  if (side == 4) return {0, 1, -1};
+  // Nearer to 1 than the usual 2 and -2, which keeps the coefficients, and so the errors, small.
+  if (side == 6) return {0, 0.625, -0.625, 1.5, -1.5};
+  return {0, 1, -1, 0.5, -0.5, 2, -2};
+}
+
 // Both axes at once, as one small matrix [1, points, taps].
-mlir::Value FilterMatrix(int64_t tile, TensorBuilder& build) {
-  const WinogradTransforms::Matrix one_axis = WinogradTransforms(tile).filter;
+mlir::Value FilterMatrix(int64_t tile, int64_t window, TensorBuilder& build) {
+  const WinogradTransforms::Matrix one_axis = WinogradTransforms(tile, window).filter;
+  const int64_t taps = window * window;
   std::vector<float> both_axes;
   for (const std::vector<double>& down : one_axis) {
     for (const std::vector<double>& across : one_axis) {
-      for (int64_t tap = 0; tap < kTaps; ++tap)
-        both_axes.push_back(static_cast<float>(down[tap / kWindow] * across[tap % kWindow]));
+      for (int64_t tap = 0; tap < taps; ++tap)
+        both_axes.push_back(static_cast<float>(down[tap / window] * across[tap % window]));
     }
   }
-  return build.Constant(Tensor::Of({1, WinogradPoints(tile), kTaps}, both_axes));
+  return build.Constant(Tensor::Of({1, WinogradPoints(tile, window), taps}, both_axes));
 }
 
 mlir::Value MixFirstAxis(mlir::Value matrix, mlir::Value x, TensorBuilder& build) {
@@ -52,10 +58,8 @@ Dims PaddingToFill(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Value 
 }  // namespace
 
 // By Toom and Cook's construction: evaluation at these points and at infinity, and interpolation.
-WinogradTransforms::WinogradTransforms(int64_t tile) : output(tile) {
-  // Nearer to 1 than the usual 2 and -2, which keeps the coefficients, and so the errors, small.
-  const std::vector<double> points =
-      tile == 2 ? std::vector<double>{0, 1, -1} : std::vector<double>{0, 0.625, -0.625, 1.5, -1.5};
+WinogradTransforms::WinogradTransforms(int64_t tile, int64_t window) : output(tile) {
+  const std::vector<double> points = FinitePoints(tile + window - 1);
   for (size_t j = 0; j <= points.size(); ++j) {
     const bool at_infinity = j == points.size();
     std::vector<double>& vanishing = input.emplace_back(points.size() + 1);  // At the other points.
@@ -73,10 +77,17 @@ WinogradTransforms::WinogradTransforms(int64_t tile) : output(tile) {
       return at_infinity ? static_cast<double>(power == count - 1) : std::pow(points[j], power);
     };
     filter.emplace_back();
-    for (int64_t tap = 0; tap < kWindow; ++tap)
-      filter.back().push_back(raised(tap, kWindow) / scale);
+    for (int64_t tap = 0; tap < window; ++tap) filter.back().push_back(raised(tap, window) / scale);
     for (int64_t i = 0; i < tile; ++i) output[i].push_back(raised(i, tile));
   }
+}
+
+WinogradTransforms::Matrix WinogradTransforms::Adjoint(const Matrix& matrix) {
+  Matrix adjoint(matrix[0].size());
+  for (const std::vector<double>& row : matrix) {
+    for (size_t column = 0; column < row.size(); ++column) adjoint[column].push_back(row[column]);
+  }
+  return adjoint;
 }
 
 bool SuitsWinograd(ConvolutionOp op) { return Suits(op, DimsOf(op.getFilter())); }
@@ -106,26 +117,33 @@ int64_t WinogradTiles(mlir::Value result, int64_t tile) {
 }
 
 mlir::Value TransformInput(mlir::Value input, llvm::ArrayRef<int64_t> low, mlir::Value result,
-                           int64_t tile, TensorBuilder& build) {
-  const mlir::Value padded = build.Pad(input, {0, low[0], low[1], 0},
-                                       PaddingToFill(input, low, result, tile, kWindow - 1));
+                           int64_t tile, TensorBuilder& build, int64_t window,
+                           int64_t spare_tiles) {
+  const mlir::Value padded =
+      build.Pad(input, {0, low[0], low[1], 0}, PaddingToFill(input, low, result, tile, window - 1));
   return build.Make<WinogradInputOp>(
-      {WinogradPoints(tile), WinogradTiles(result, tile), DimsOf(input)[3]}, padded, tile);
+      {WinogradPoints(tile, window), WinogradTiles(result, tile) + spare_tiles, DimsOf(input)[3]},
+      padded, tile);
 }
 
 mlir::Value TransformFilter(mlir::Value taps, int64_t tile, TensorBuilder& build) {
-  return MixFirstAxis(FilterMatrix(tile, build), taps, build);
+  return MixFirstAxis(FilterMatrix(tile, std::lround(std::sqrt(DimsOf(taps)[0])), build), taps,
+                      build);
 }
 
-mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder& build) {
+mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder& build,
+                              int64_t window, int64_t spare_tiles) {
   const mlir::Value padded =
       build.Pad(gradient, {0, 0, 0, 0}, PaddingToFill(gradient, {0, 0}, gradient, tile, 0));
   return build.Make<WinogradGradientOp>(
-      {WinogradPoints(tile), WinogradTiles(gradient, tile), DimsOf(gradient)[3]}, padded, tile);
+      {WinogradPoints(tile, window), WinogradTiles(gradient, tile) + spare_tiles,
+       DimsOf(gradient)[3]},
+      padded, tile);
 }
 
 mlir::Value TapsFromPoints(mlir::Value points, int64_t tile, TensorBuilder& build) {
-  return MixFirstAxis(build.Transpose(FilterMatrix(tile, build), {0, 2, 1}), points, build);
+  return MixFirstAxis(build.Transpose(FilterMatrix(tile, kWindow, build), {0, 2, 1}), points,
+                      build);
 }
 
 }  // namespace sluice::ir

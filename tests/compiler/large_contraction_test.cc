@@ -8,6 +8,12 @@
 namespace sluice {
 namespace {
 
+#ifdef __x86_64__
+constexpr const char* kBaselineCpu = "x86_64";
+#else
+constexpr const char* kBaselineCpu = "aarch64";
+#endif
+
 class LargeContraction : public testing::Test {
  protected:
   Tensor SmallIntegers(const Dims& dims) {
@@ -34,22 +40,26 @@ class LargeContraction : public testing::Test {
   }
 
   // Winograd's transforms round, so here the results are only near.
-  void ExpectWinogradNearTheReference(Value value) {
+  void ExpectWinogradNearTheReference(Value value, double tolerance = 3e-6) {
     const Tensor expected =
         Unwrap(Session(graph_, {.engine = Engine::kReference}).Run(feeds_, {value}))[0];
-    const Session session(graph_, {.threads = 2});
-    EXPECT_GT(std::ranges::count(Unwrap(session.Profile(1, feeds_, {value})), "winograd-out",
+    // The wider the vectors, the less the transforms pay, so only the narrowest are sure to choose
+    // them.
+    const Session baseline(graph_, {.threads = 2, .cpu = kBaselineCpu});
+    EXPECT_GT(std::ranges::count(Unwrap(baseline.Profile(1, feeds_, {value})), "winograd-out",
                                  &KernelProfile::kind),
               0)
         << value;
-    const Tensor found = Unwrap(session.Run(feeds_, {value}))[0];
-    float largest = 0;
-    float error = 0;
-    for (int64_t i = 0; i < found.size(); ++i) {
-      largest = std::max(largest, std::abs(expected.data<float>()[i]));
-      error = std::max(std::abs(found.data<float>()[i] - expected.data<float>()[i]), error);
+    for (const Fetched& found : {Unwrap(baseline.Run(feeds_, {value})),
+                                 Unwrap(Session(graph_, {.threads = 2}).Run(feeds_, {value}))}) {
+      float largest = 0;
+      float error = 0;
+      for (int64_t i = 0; i < expected.size(); ++i) {
+        largest = std::max(largest, std::abs(expected.data<float>()[i]));
+        error = std::max(std::abs(found[0].data<float>()[i] - expected.data<float>()[i]), error);
+      }
+      EXPECT_LT(error, tolerance * largest) << value;
     }
-    EXPECT_LT(error, 3e-6 * largest) << value;
   }
 
  private:
@@ -79,8 +89,58 @@ TEST_F(LargeContraction, WinogradTilesOfBothSizesWithEdgesAndAnEpilogue) {
   ExpectWinogradNearTheReference(Convolution(In({4, 18, 18, 64}), In({3, 3, 64, 64})));
 }
 
+TEST_F(LargeContraction, WinogradGradients) {
+  struct Case {
+    Dims input;
+    Dims filter;
+    WindowOptions options;
+    double tolerance;
+  };
+  for (const auto& [input, sizes, options, tolerance] : std::vector<Case>{
+           {{4, 16, 16, 64}, {3, 3, 64, 64}, {.padding = Padding::kSame}, 3e-6},  // A spare tile.
+           {{48, 6, 10, 38}, {3, 3, 38, 51}, {}, 3e-6},
+           {{8, 12, 12, 20}, {5, 5, 20, 40}, {}, 2e-5},
+           {{12, 13, 10, 24}, {5, 5, 24, 32}, {.low = {1, 2}, .high = {0, 3}}, 2e-5}}) {
+    const Value x = In(input);
+    const Value filter = In(sizes);
+    const Value y = Convolution(x, filter, options);
+    ExpectWinogradNearTheReference(y, tolerance);
+    for (const Value gradient : Gradients(y * In(y.shape().sizes()), {x, filter}))
+      ExpectWinogradNearTheReference(gradient, tolerance);
+  }
+}
+
+TEST_F(LargeContraction, ImagesSmallerThanTheirWindows) {
+  for (const auto& [input, window, stride] :
+       {std::tuple(Dims{9, 2, 2, 96}, 3, 1), {{1, 1, 1, 40}, 3, 1}, {{8, 3, 2, 7}, 7, 2}}) {
+    const Value x = In(input);
+    const Dims sizes = {window, window, input.back(), 128};
+    const WindowOptions options = {.strides = {stride}, .padding = Padding::kSame};
+    const Value y = Convolution(x, In(sizes), options);
+    ExpectAsTheReference(y);
+    ExpectAsTheReference(Gradient(y * In(y.shape().sizes()), x));
+  }
+}
+
+TEST_F(LargeContraction, LargeWeightsForFewRowsAreReadInPlace) {
+  ExpectAsTheReference(MatMul(In({3, 700}), In({700, 1024})) + In({1024}));
+  ExpectAsTheReference(MatMul(In({2, 21, 601}), In({2, 601, 576})));
+  ExpectAsTheReference(MatMul(In({11, 320}), SwapAxes(In({301, 320}))));
+  ExpectAsTheReference(MatMul(In({1, 128}), SwapAxes(In({200, 128}))));
+}
+
+TEST_F(LargeContraction, ScaledAndTransposedWeightsAreFolded) {
+  for (const int64_t outputs : {64, 70, 144}) {
+    const Value x = In({2, 5, 5, 6});
+    const Value filter =
+        Transpose(Graph::Of(x).Constant(SmallIntegers({outputs, 6, 3, 2})), {2, 3, 1, 0});
+    ExpectAsTheReference(Convolution(x, filter * SmallIntegers({outputs})));
+    ExpectAsTheReference(Convolution(x, filter * SmallIntegers({2, 6, 1}) * 3));
+  }
+}
+
 TEST_F(LargeContraction, GradientsOfConvolutions) {
-  for (const auto& [channels, stride] : {std::pair(16, 1), {5, 1}, {8, 2}}) {
+  for (const auto& [channels, stride] : {std::pair(12, 1), {5, 1}, {8, 2}}) {
     const Value x = In({5, 19, 22, channels});
     const Value filter = In({3, 3, channels, 40});
     const Value y = Convolution(x, filter, {.strides = {stride}, .padding = Padding::kSame});

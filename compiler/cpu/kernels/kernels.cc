@@ -26,6 +26,7 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
           .Case([&](ir::PackedMatMulOp op) { return EmitMatMulKernel(elements, op, threads); })
           .Case([&](ir::ConvolutionOp op) { return EmitDepthwiseKernel(elements, op); })
           .Case([&](ir::WinogradInputOp op) { return EmitWinogradInputKernel(elements, op); })
+          .Case([&](ir::WinogradGradientOp op) { return EmitWinogradGradientKernel(elements, op); })
           .Case([&](ir::WinogradOutputOp op) { return EmitWinogradOutputKernel(elements, op); })
           .Case([&](ir::ConcatOp op) { return EmitConcatKernel(elements, op); })
           .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })

@@ -35,6 +35,7 @@ KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
 KernelWork EmitMatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads);
 KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op);
 KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op);
+KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGradientOp op);
 KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op);
 KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);

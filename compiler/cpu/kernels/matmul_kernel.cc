@@ -35,15 +35,16 @@ class MatMulKernel {
           return std::vector<codegen::Read>{{op_.getLhs(), {any_batch, any_row, depth[0]}}};
         });
     depth_loops_ = plan.extents;
-    shape_ = {
-        .dtype = ir::DTypeOf(op),
-        .batch = DimsOf(op)[0],
-        .rows = DimsOf(op)[1],
-        .depth = DimsOf(op.getLhs())[2],
-        .panels = DimsOf(op.getPanels())[1],
-        .panel_width = DimsOf(op.getPanels())[3],
-        .lhs_is_transposed = !plan.is_contiguous,
-        .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs())))};
+    shape_ = {.dtype = ir::DTypeOf(op),
+              .batch = DimsOf(op)[0],
+              .rows = DimsOf(op)[1],
+              .depth = DimsOf(op.getLhs())[2],
+              .panels = DimsOf(op.getPanels())[1],
+              .panel_width = DimsOf(op.getPanels())[3],
+              .lhs_is_transposed = !plan.is_contiguous,
+              .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs()))),
+              .is_unpacked = op.getUnpacked() && DimsOf(op.getPanels())[1] > 1,
+              .by_rows = op.getByRows()};
     lanes_ = k_.target().Lanes(shape_.dtype);
     tiling_ = TileMatMul(k_.target(), threads, shape_);
     chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_);
@@ -203,8 +204,14 @@ class MatMulKernel {
     if (tiling_.tiles == 1) return {.batch = number, .last_tile = 1};
     const Index blocks = k_.Parameter(count);
     const Index tiles = k_.Parameter(tiling_.tiles);
-    const Index batch = shape_.batch == 1 ? 0 : Within(k_.Divide(number, blocks), shape_.batch);
-    if (shape_.batch > 1) number = Within(number - k_.Multiply(batch, blocks), count);
+    Index batch = 0;
+    if (tiling_.batches_are_inner) {
+      batch = number % shape_.batch;
+      number = number / shape_.batch;
+    } else if (shape_.batch > 1) {
+      batch = Within(k_.Divide(number, blocks), shape_.batch);
+      number = Within(number - k_.Multiply(batch, blocks), count);
+    }
     return {batch, k_.Divide(k_.Multiply(number, tiles), blocks),
             k_.Divide(k_.Multiply(number + 1, tiles), blocks)};
   }

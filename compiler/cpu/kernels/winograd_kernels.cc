@@ -1,5 +1,7 @@
 // The transforms on either side of a Winograd convolution's products. A task is one tile.
 
+#include <cmath>
+
 #include "compiler/codegen/memory.h"
 #include "compiler/codegen/winograd.h"
 #include "compiler/cpu/kernels/kernels.h"
@@ -16,6 +18,12 @@ using Values = KernelBuilder::Values;
 
 // A cache line. The points of a tile lie far apart, and would evict one another's half-used lines.
 constexpr int kChannelsAtOnce = 16;
+
+int64_t SideOf(mlir::Value points) { return std::lround(std::sqrt(DimsOf(points)[0])); }
+
+WinogradTransforms TransformsOf(mlir::Value points, int64_t tile) {
+  return WinogradTransforms(tile, SideOf(points) - tile + 1);
+}
 
 // matrix * tile * transpose(matrix), through the stack: column by column, then `rows` rows of it.
 void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& rows,
@@ -37,62 +45,86 @@ void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& r
 
 int64_t FlopsFor(mlir::Value transformed) { return 12 * ir::NumElements(transformed); }
 
+KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value points,
+                        int64_t stride, const Matrix& matrix) {
+  KernelBuilder& k = elements.builder();
+  const int64_t side = SideOf(points);
+  const llvm::ArrayRef<int64_t> images = DimsOf(input);
+  const int64_t height = images[1] - std::ssize(matrix[0]) + stride;
+  const int64_t width = images[2] - std::ssize(matrix[0]) + stride;
+  const int64_t tiles = images[0] * (height / stride) * (width / stride);
+  const auto store = [&](const Position& position, mlir::Value value) {
+    elements.StoreResult(codegen::Linearize(position, DimsOf(points)), value);
+  };
+  k.ForTasks(0, tiles, [&](const Index& number) {
+    const Corner corner = CornerOf(number, stride, height, width);
+    ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
+      const auto element = [&](const Index& y, const Index& x) {
+        return elements.Emit(input, {corner.image, corner.y + y, corner.x + x, channel});
+      };
+      Transform(k, matrix, channel.lanes(), side, element, [&](const Index& y, const Values& row) {
+        for (int64_t x = 0; x < side; ++x) store({(y * side) + x, number, channel}, row[x]);
+      });
+    });
+  });
+  if (const int64_t spare = DimsOf(points)[1] - tiles; spare > 0) {
+    k.ForTasks(tiles, spare, [&](const Index& number) {
+      k.For(side * side, [&](const Index& point) {
+        ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
+          store({point, tiles + number, channel}, k.Constant(0.0F));
+        });
+      });
+    });
+  }
+  return {.kind = "winograd-in", .tasks = DimsOf(points)[1], .flops = FlopsFor(points)};
+}
+
 }  // namespace
 
 KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op) {
-  KernelBuilder& k = elements.builder();
   const int64_t tile = op.getTileAttr().getInt();
-  const int64_t side = tile + 2;
-  const int64_t tiles = DimsOf(op)[1];
-  const int64_t channels = DimsOf(op)[2];
-  k.ForTasks(tiles, [&](const Index& number) {
-    const Corner corner =
-        CornerOf(number, tile, DimsOf(op.getInput())[1] - 2, DimsOf(op.getInput())[2] - 2);
-    ForVectors(k, channels, kChannelsAtOnce, [&](const Index& channel) {
-      const auto element = [&](const Index& y, const Index& x) {
-        return elements.Emit(op.getInput(), {corner.image, corner.y + y, corner.x + x, channel});
-      };
-      Transform(k, WinogradTransforms(tile).input, channel.lanes(), side, element,
-                [&](const Index& y, const Values& row) {
-                  for (int64_t x = 0; x < side; ++x)
-                    elements.StoreResult(
-                        codegen::Linearize(Position{(y * side) + x, number, channel}, DimsOf(op)),
-                        row[x]);
-                });
-    });
-  });
-  return {.kind = "winograd-in", .tasks = tiles, .flops = FlopsFor(op)};
+  return EmitToPoints(elements, op.getInput(), op, tile, TransformsOf(op, tile).input);
+}
+
+KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGradientOp op) {
+  const int64_t tile = op.getTileAttr().getInt();
+  return EmitToPoints(elements, op.getInput(), op, tile,
+                      WinogradTransforms::Adjoint(TransformsOf(op, tile).output));
 }
 
 KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op) {
   KernelBuilder& k = elements.builder();
-  const int64_t tile = op.getTileAttr().getInt();
-  const int64_t tiles = DimsOf(op.getInput())[1];
+  const int64_t side = SideOf(op.getInput());
+  const WinogradTransforms transforms = TransformsOf(op.getInput(), op.getTileAttr().getInt());
+  Matrix matrix = transforms.output;
+  if (op.getToInput()) matrix = WinogradTransforms::Adjoint(transforms.input);
+  if (op.getToFilter()) matrix = WinogradTransforms::Adjoint(transforms.filter);
+  const int64_t tile = std::ssize(matrix);
   const llvm::ArrayRef<int64_t> dims = DimsOf(op);
+  const int64_t tiles =
+      dims[0] * llvm::divideCeilSigned(dims[1], tile) * llvm::divideCeilSigned(dims[2], tile);
   k.ForTasks(tiles, [&](const Index& number) {
     const Corner corner = CornerOf(number, tile, dims[1], dims[2]);
     const Index rows = dims[1] % tile == 0 ? tile : k.Min(dims[1] - corner.y, tile);
     ForVectors(k, dims[3], kChannelsAtOnce, [&](const Index& channel) {
       const auto element = [&](const Index& y, const Index& x) {
-        return elements.Emit(op.getInput(), {(y * (tile + 2)) + x, number, channel});
+        return elements.Emit(op.getInput(), {(y * side) + x, number, channel});
       };
-      Transform(k, WinogradTransforms(tile).output, channel.lanes(), rows, element,
-                [&](const Index& y, const Values& row) {
-                  for (int64_t x = 0; x < tile; ++x) {
-                    // Bound again where it is known to be inside, so that no load for it is hoisted
-                    // out of there.
-                    const auto finish = [&] {
-                      const auto inside = [&](const Index& index, int axis) {
-                        return k.Bind(k.Evaluate(index), 0, dims[axis] - 1);
-                      };
-                      const Position position = {corner.image, inside(corner.y + y, 1),
-                                                 inside(corner.x + x, 2), channel};
-                      elements.EmitEpilogue(codegen::Linearize(position, dims), row[x]);
-                    };
-                    (corner.x + x).high() < dims[2] ? finish()
-                                                    : k.If(k.Less(corner.x + x, dims[2]), finish);
-                  }
-                });
+      Transform(k, matrix, channel.lanes(), rows, element, [&](const Index& y, const Values& row) {
+        for (int64_t x = 0; x < tile; ++x) {
+          // Bound again where it is known to be inside, so that no load for it is hoisted
+          // out of there.
+          const auto finish = [&] {
+            const auto inside = [&](const Index& index, int axis) {
+              return k.Bind(k.Evaluate(index), 0, dims[axis] - 1);
+            };
+            const Position position = {corner.image, inside(corner.y + y, 1),
+                                       inside(corner.x + x, 2), channel};
+            elements.EmitEpilogue(codegen::Linearize(position, dims), row[x]);
+          };
+          (corner.x + x).high() < dims[2] ? finish() : k.If(k.Less(corner.x + x, dims[2]), finish);
+        }
+      });
     });
   });
   return {.kind = "winograd-out", .tasks = tiles, .flops = FlopsFor(op.getInput())};

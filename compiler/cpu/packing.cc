@@ -1,0 +1,89 @@
+#include "compiler/cpu/packing.h"
+
+#include "compiler/codegen/reads.h"
+#include "compiler/cpu/tiling.h"
+#include "compiler/passes/winograd.h"
+
+namespace sluice::cpu {
+namespace {
+
+using ir::DimsOf;
+using ir::TensorBuilder;
+
+// Packing an element takes about as long as multiplying it by 30 rows, and makes that a tenth
+// faster.
+constexpr int64_t kRowsWorthPacking = 256;
+// To spare one tensor a transposition, two others are turned, so they must be much smaller.
+constexpr int64_t kRequiredSaving = 4;
+
+// Whether each run of `length` elements along an axis of `view` lies together in memory.
+bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
+  codegen::IndexContext indices;
+  Dims runs = DimsOf(view);
+  if (runs[axis] % length != 0) return false;
+  runs[axis] /= length;
+  codegen::Read read = {view};
+  for (const int64_t extent : runs)
+    read.position.push_back(extent > 1 ? indices.Variable(0, extent - 1) : codegen::Index());
+  const codegen::Index lane = indices.Lane(static_cast<int>(length));
+  read.position[axis] = (read.position[axis] * length) + lane;
+  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
+    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
+  return (read.offset() - lane).lanes() == 1;
+}
+
+// Whether the panels would be made anew each time that `op` runs.
+bool PacksEachTime(ir::MatMulOp op) {
+  mlir::Value source = op.getRhs();
+  while (source.getDefiningOp() != nullptr && ir::IsView(source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  return source.getParentBlock() == op->getBlock() && !ir::IsSteady(source);
+}
+
+// A * transpose(B) is the transpose of B * transpose(A), in which B needs no copy.
+mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
+  const int64_t rows = DimsOf(op)[1];
+  const int64_t columns = DimsOf(op)[2];
+  const int64_t depth = DimsOf(op.getLhs())[2];
+  const int64_t lanes = target.Lanes(ir::DTypeOf(op));
+  if (kRequiredSaving * rows * (depth + columns) > depth * columns ||
+      !HasRuns(op.getRhs(), 1, lanes)) {
+    return nullptr;
+  }
+  const mlir::Value lhs = build.Transpose(op.getRhs(), {0, 2, 1});
+  const mlir::Value panels = Panels(build.Transpose(op.getLhs(), {0, 2, 1}), build, target);
+  return build.Transpose(
+      build.Make<ir::PackedMatMulOp>({DimsOf(op)[0], columns, rows}, lhs, panels), {0, 2, 1});
+}
+
+}  // namespace
+
+mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
+  const int64_t batch = DimsOf(matrices)[0];
+  const int64_t depth = DimsOf(matrices)[1];
+  const int64_t columns = DimsOf(matrices)[2];
+  const int64_t width = PanelWidth(target, ir::DTypeOf(matrices), depth, columns);
+  const int64_t panels = llvm::divideCeilSigned(columns, width);
+  const mlir::Value padded = build.Pad(matrices, {0, 0, 0}, {0, 0, (panels * width) - columns});
+  return build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
+}
+
+mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
+  const int64_t batch = DimsOf(op.getRhs())[0];
+  const int64_t depth = DimsOf(op.getRhs())[1];
+  const int64_t columns = DimsOf(op.getRhs())[2];
+  if (columns == 1) {  // Its vectors had better run along the depth.
+    const mlir::Value column = build.Reshape(op.getRhs(), {batch, 1, depth});
+    return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), "add", {2});
+  }
+  bool is_unpacked = false;
+  if (DimsOf(op)[1] <= kRowsWorthPacking && PacksEachTime(op)) {
+    is_unpacked = HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
+    if (const mlir::Value swapped = is_unpacked ? nullptr : SwapOperands(op, build, target))
+      return swapped;
+  }
+  return build.Make<ir::PackedMatMulOp>(DimsOf(op), op.getLhs(), Panels(op.getRhs(), build, target),
+                                        is_unpacked);
+}
+
+}  // namespace sluice::cpu
