@@ -12,8 +12,8 @@
 namespace sluice::aot {
 namespace {
 
-// A session leaves deep products of constants to a kernel that runs once. A
-// library should map them like its other weights, and may be for another processor than this one.
+// A session leaves deep products of constants to a kernel that runs once. A library should map them
+// like its other weights, and may be for another processor than this one.
 void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
   function.walk([&](ir::PackedMatMulOp op) {
     if (ir::DTypeOf(op) != kF32) return;

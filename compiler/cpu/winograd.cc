@@ -110,7 +110,7 @@ class Winograd {
     const auto multiple =
         op_->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::IntegerAttr>(
             kBatchMultipleAttribute);
-    const double points = static_cast<double>(ir::WinogradPoints(tile, window_));
+    const auto points = static_cast<double>(ir::WinogradPoints(tile, window_));
     const double tiles = static_cast<double>(ir::WinogradTiles(result_, tile)) /
                          static_cast<double>(multiple ? multiple.getInt() : 1);
     const double weights = points * static_cast<double>(inputs_) * vectors(outputs_);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "llvm/ADT/STLExtras.h"
+
 namespace sluice::ir {
 namespace {
 
@@ -72,9 +74,9 @@ std::optional<LazyTensor> LazyTensor::Times(const LazyTensor& other) const {
     const Axis factors = Joined({&other.axes_[axis], 1});
     if (factors.size() > 1) return std::nullopt;
     int64_t stride = factors.empty() ? 0 : factors[0].stride;
-    for (auto loop = result.axes_[axis].rbegin(); loop != result.axes_[axis].rend(); ++loop) {
-      loop->scale_stride = stride;
-      stride *= loop->extent;
+    for (Loop& loop : llvm::reverse(result.axes_[axis])) {
+      loop.scale_stride = stride;
+      stride *= loop.extent;
     }
   }
   return result;
@@ -111,10 +113,10 @@ void LazyTensor::ReadBlock(size_t leading_axes, int64_t number, std::byte* targe
   const Axis outer = Joined(std::span(axes_).first(leading_axes));
   int64_t offset = 0;
   int64_t scale_offset = 0;
-  for (auto loop = outer.rbegin(); loop != outer.rend(); ++loop) {
-    offset += number % loop->extent * loop->stride;
-    scale_offset += number % loop->extent * loop->scale_stride;
-    number /= loop->extent;
+  for (const Loop& loop : llvm::reverse(outer)) {
+    offset += number % loop.extent * loop.stride;
+    scale_offset += number % loop.extent * loop.scale_stride;
+    number /= loop.extent;
   }
   Axis inner = Joined(std::span(axes_).subspan(leading_axes));
   if (inner.empty()) inner = {{1}};

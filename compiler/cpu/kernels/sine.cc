@@ -20,8 +20,7 @@ constexpr std::array kCosineSeries = {1.0F,        -1.0F / 2,    1.0F / 24,
 constexpr float kLargest = 1 << 17;
 // Half of pi in two parts. The first is short enough that its multiples below that are exact.
 constexpr double kQuadrantHigh = 0x1.921fb544p0;
-constexpr auto kQuadrantLow =
-    static_cast<double>((std::numbers::pi_v<long double> / 2) - kQuadrantHigh);
+constexpr double kQuadrantLow = 0x1.0b4611a626331p-34;
 
 mlir::Value Polynomial(KernelBuilder& k, std::span<const float> coefficients, mlir::Value x) {
   mlir::Value sum = k.Constant(coefficients.back());
