@@ -7,9 +7,19 @@
 #include "ops/primitives/all_reduce.h"
 
 namespace sluice {
+namespace {
+
+// A list, or an optional that has no value, only bundles tensors, and nothing evaluates it.
+void RequireTensor(Value value) {
+  if (value.dtype() == DType::kUnknown)
+    Fail("type-mismatch", "a tensor is needed, not a list or an optional value");
+}
+
+}  // namespace
 
 std::vector<Value> PrimitiveStore::Apply(Call call) {
   if (std::optional<std::vector<Value>> results = ApplyToComplex(*this, call)) return *results;
+  if (call.op->evaluate) std::ranges::for_each(call.inputs, RequireTensor);
   std::vector<TensorType> types;
   if (call.infer || call.op->infer) types = call.infer ? call.infer() : InferTypes(call);
   if (call.op->expand) return call.op->expand({{call.inputs, call.attributes}, *this});
@@ -31,6 +41,7 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
 }
 
 Tensor PrimitiveStore::Known(Value value) {
+  RequireTensor(value);
   if (value.dtype() == kC64) Fail("unsupported-dtype", "complex numbers cannot decide a shape");
   return know_ ? know_(value) : NodeStore::Known(value);
 }

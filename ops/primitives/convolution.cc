@@ -35,12 +35,14 @@ Dims ResultSizes(const Inference& op, Dims input, const Dims& filter) {
   Expect(dilations.size() == spatial && low.size() == spatial && high.size() == spatial &&
              input.size() == spatial + 2 && filter.size() == spatial + 2,
          "a setting for each spatial axis");
-  Expect(groups > 0 && filter[spatial] * groups == input.back() && filter.back() % groups == 0,
+  ElementCount(filter);
+  Expect(groups > 0 && input.back() % groups == 0 && input.back() / groups == filter[spatial] &&
+             filter.back() % groups == 0,
          "channels that divide into its groups");
-  for (size_t i = 0; i < spatial; ++i) {
-    input[i + 1] =
-        WindowPositions(low[i] + input[i + 1] + high[i], filter[i], strides[i], dilations[i]);
-  }
+  for (size_t i = 0; i < spatial; ++i) input[i + 1] = PaddedSize(input[i + 1], low[i], high[i]);
+  ElementCount(input);
+  for (size_t i = 0; i < spatial; ++i)
+    input[i + 1] = WindowPositions(input[i + 1], filter[i], strides[i], dilations[i]);
   input.back() = filter.back();
   return input;
 }
@@ -54,8 +56,11 @@ TensorType AdjointType(const Inference& op, const Dims& input, const Dims& filte
 
 class Triples {
  public:
-  Triples(const Evaluation& op, const Dims& input, const Dims& filter, const Dims& result)
-      : geometry_(GeometryOf(op.attributes)), filter_(filter), result_(result), padded_(input) {
+  Triples(const Evaluation& op, Dims input, Dims filter, Dims result)
+      : geometry_(GeometryOf(op.attributes)),
+        filter_(std::move(filter)),
+        result_(std::move(result)),
+        padded_(std::move(input)) {
     for (size_t i = 0; i < geometry_.low.size(); ++i)
       padded_[i + 1] += geometry_.low[i] + geometry_.high[i];
   }
@@ -83,8 +88,8 @@ class Triples {
     StridedView pixels = {RowMajorStrides(padded_)};  // Where each output pixel's window starts.
     StridedView taps = {Dims(spatial)};               // Where each tap lies within a window.
     for (size_t i = 0; i < spatial; ++i) {
-      taps.strides[i] = geometry_.dilations[i] * pixels.strides[i + 1];
-      pixels.strides[i + 1] *= geometry_.strides[i];
+      taps.strides[i] = StepWithin(padded_[i + 1], geometry_.dilations[i]) * pixels.strides[i + 1];
+      pixels.strides[i + 1] *= StepWithin(padded_[i + 1], geometry_.strides[i]);
     }
     const Dims pixel_dims(result_.begin(), result_.end() - 1);
     const Dims tap_dims(filter_.begin(), filter_.end() - 2);

@@ -16,7 +16,7 @@ namespace {
 
 // " (at [1, 2] of the indices)"; nothing for a scalar.
 std::string Whereabouts(int64_t position, const Dims& dims, const char* operand) {
-  if (dims.empty()) return "";
+  if (dims.empty() || ElementCount(dims) == 0) return "";
   Dims index;
   for (const int64_t stride : RowMajorStrides(dims)) {
     index.push_back(position / stride);

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/numeric/int128.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
@@ -18,6 +19,7 @@ const OpDef& kIota = RegisterOp({
     .infer =
         [](const Inference& op) {
           Expect(op.Get<Dims>("shape").size() == 1, "a vector");
+          ElementCount(op.Get<Dims>("shape"));
           return TensorType{kI64, op.Get<Dims>("shape")};
         },
     .evaluate =
@@ -45,6 +47,7 @@ const OpDef& kBroadcast = RegisterOp({
     .name = "broadcast",
     .infer =
         [](const Inference& op) {
+          ElementCount(op.Get<Dims>("shape"));
           const Shape shape = op.Get<Dims>("shape");
           Expect(BroadcastShapes(op[0].shape, shape) == shape,
                  "a shape that contains its operand's");
@@ -94,10 +97,12 @@ TensorType InferSlice(const Inference& op) {
   const auto& shape = op.Get<Dims>("shape");
   const Dims sizes = SizesOfRank(op[0], shape.size());
   Expect(starts.size() == shape.size() && strides.size() == shape.size(), "a range for each axis");
+  ElementCount(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t last = starts[axis] + ((shape[axis] - 1) * strides[axis]);
-    Expect(shape[axis] == 0 ||
-               (std::min(starts[axis], last) >= 0 && std::max(starts[axis], last) < sizes[axis]),
+    const int64_t first = starts[axis];
+    const absl::int128 last = first + (absl::int128(shape[axis] - 1) * strides[axis]);
+    Expect(shape[axis] == 0 ? first >= -kMaxElements && first <= kMaxElements
+                            : first >= 0 && last >= 0 && first < sizes[axis] && last < sizes[axis],
            "ranges inside its operand");
   }
   return {op[0].dtype, shape};
@@ -107,8 +112,8 @@ TensorType InferSlice(const Inference& op) {
 StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
   StridedView view = {RowMajorStrides(dims)};
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    view.offset += starts[axis] * view.strides[axis];
-    view.strides[axis] *= steps[axis];
+    view.offset += StepWithin(dims[axis], starts[axis]) * view.strides[axis];
+    view.strides[axis] *= StepWithin(dims[axis], steps[axis]);
   }
   return view;
 }
@@ -158,10 +163,8 @@ TensorType InferPad(const Inference& op) {
   Dims sizes = SizesOfRank(op[0], low.size());
   Expect(high.size() == low.size(), "padding for each axis");
   Expect(op[1] == TensorType{op[0].dtype, {}}, "a scalar to pad with");
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    Expect(low[axis] >= 0 && high[axis] >= 0, "no negative padding");
-    sizes[axis] += low[axis] + high[axis];
-  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sizes[axis] = PaddedSize(sizes[axis], low[axis], high[axis]);
   return {op[0].dtype, sizes};
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ops/type_rules.h"
 
 namespace sluice::primitive {
 
 // Composites check what users give them, so a primitive's rule only guards against Sluice's own
-// mistakes, and says little.
+// mistakes and damaged files, and says little.
 inline void Expect(bool condition, const char* what) {
   if (!condition) Fail("internal", "a primitive expects %s", what);
 }
@@ -15,6 +17,14 @@ inline Dims SizesOfRank(const TensorType& type, size_t rank) {
   Expect(sizes.size() == rank, "an operand of another rank");
   return sizes;
 }
+
+// Each of the three must be a possible size, so that their sum cannot overflow.
+inline int64_t PaddedSize(int64_t size, int64_t low, int64_t high) {
+  return ElementCount(Dims{low}) + ElementCount(Dims{size}) + ElementCount(Dims{high});
+}
+
+// A step that is longer than its axis is never taken, but could overflow a stride.
+inline int64_t StepWithin(int64_t size, int64_t step) { return std::clamp(step, -size, size); }
 
 inline size_t AxisOf(const Inference& op) {
   const int64_t axis = op.Get<int64_t>("axis");

@@ -13,8 +13,9 @@ namespace {
 StridedView WindowView(const Dims& dims, const Attributes& attributes) {
   const int64_t axis = attributes.Get<int64_t>("axis");
   Dims strides = RowMajorStrides(dims);
-  strides.insert(strides.begin() + axis + 1, strides[axis] * attributes.Get<int64_t>("dilation"));
-  strides[axis] *= attributes.Get<int64_t>("stride");
+  const int64_t dilation = StepWithin(dims[axis], attributes.Get<int64_t>("dilation"));
+  strides.insert(strides.begin() + axis + 1, strides[axis] * dilation);
+  strides[axis] *= StepWithin(dims[axis], attributes.Get<int64_t>("stride"));
   return {strides};
 }
 
@@ -45,7 +46,7 @@ const OpDef& kWindows = RegisterOp({
 
 TensorType InferOverlapAdd(const Inference& op) {
   const size_t axis = AxisOf(op);
-  const int64_t extent = op.Get<int64_t>("extent");
+  const int64_t extent = ElementCount(Dims{op.Get<int64_t>("extent")});
   Dims sizes = op[0].shape.sizes();
   RequireDType(op[0], Accepts::kNumbers);
   Expect(axis + 1 < sizes.size() &&

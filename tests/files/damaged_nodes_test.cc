@@ -1,0 +1,79 @@
+// What fuzzing found in files that parse: nodes that Sluice's own API would never make.
+
+#include "frontend/node_store.h"
+#include "tests/importers/text_graph.h"
+#include "tests/support/checks.h"
+#include "tests/support/scratch.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kHuge = INT64_MAX;
+
+absl::StatusOr<Fetched> FetchY(const absl::StatusOr<Graph>& graph) {
+  if (!graph.ok()) return graph.status();
+  return Session(*graph, {.threads = 1, .engine = Engine::kReference}).Run({}, {"y"});
+}
+
+// Of a saved graph with this one node, on constants.
+absl::StatusOr<Fetched> RunSaved(const char* op, const std::vector<Tensor>& inputs,
+                                 Attributes attributes) {
+  Graph graph;
+  Node node = {.op = FindOp(op),
+               .name = "y",
+               .attributes = std::move(attributes),
+               .types = {{kF32, Shape::UnknownRank()}}};
+  for (const Tensor& input : inputs) node.inputs.push_back(graph.Constant(input));
+  graph.store().Insert(std::move(node));
+  const ScratchFolder folder;
+  EXPECT_EQ(Save(graph, folder / "model", {.definition_sites = false}), absl::OkStatus());
+  return FetchY(Load(folder / "model"));
+}
+
+TEST(DamagedNodesTest, APrimitivesSizesCannotOverflow) {
+  const auto convolve = [](int64_t low, int64_t high, int64_t groups) {
+    return RunSaved("convolution", {Counting({1, 4, 2}), Counting({1, 2, 0})},
+                    {{"strides", Dims{1}},
+                     {"dilations", Dims{1}},
+                     {"low", Dims{low}},
+                     {"high", Dims{high}},
+                     {"groups", groups}});
+  };
+  EXPECT_TRUE(FailsWith(convolve(kHuge, kHuge, 1), "invalid-shape", "too large"));
+  EXPECT_TRUE(FailsWith(convolve(-2, 2, 1), "invalid-shape", "negative"));
+  EXPECT_TRUE(FailsWith(convolve(0, 0, kHuge), "invalid-node", "its groups"));
+
+  const Tensor x = Counting({4});
+  EXPECT_TRUE(FailsWith(RunSaved("pad", {x, 0.F}, {{"low", Dims{kHuge}}, {"high", Dims{kHuge}}}),
+                        "invalid-shape", "too large"));
+  // Four such strides wrap around to zero.
+  EXPECT_TRUE(FailsWith(
+      RunSaved("slice", {x},
+               {{"starts", Dims{0}}, {"strides", Dims{int64_t{1} << 62}}, {"shape", Dims{5}}}),
+      "invalid-node", "inside its operand"));
+  EXPECT_TRUE(FailsWith(RunSaved("overlap_add", {Counting({1, 1})},
+                                 {{"axis", int64_t{0}},
+                                  {"extent", kHuge},
+                                  {"stride", int64_t{1}},
+                                  {"dilation", int64_t{1}}}),
+                        "invalid-shape", "too large"));
+}
+
+TEST(DamagedNodesTest, AStepMayBeLongerThanItsAxis) {
+  const Attributes one_row = {
+      {"starts", Dims{1, 0}}, {"strides", Dims{kHuge, 1}}, {"shape", Dims{1, 2}}};
+  EXPECT_TRUE(Matches(Unwrap(RunSaved("slice", {Floats({2, 2}, {1, 2, 3, 4})}, one_row))[0],
+                      Floats({1, 2}, {3, 4})));
+}
+
+TEST(DamagedNodesTest, AnOptionalIsNoTensor) {
+  const std::string start = ConstText("x", "dtype: DT_FLOAT") + NodeText("none", "OptionalNone");
+  for (const std::string& use :
+       {NodeText("y", "Reshape", {"x", "none"}), NodeText("y", "Cast", {"none"}, "DstT=DT_FLOAT"),
+        NodeText("y", "Print", {"x", "none"}, "U=[DT_FLOAT]")}) {
+    EXPECT_TRUE(FailsWith(FetchY(LoadContents(start + use)), "type-mismatch")) << use;
+  }
+}
+
+}  // namespace
+}  // namespace sluice
