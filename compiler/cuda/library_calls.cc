@@ -22,7 +22,13 @@ constexpr int64_t kShallow = 4;
 constexpr int64_t kMaxBatch = 65535;
 
 bool FitsLibrary(mlir::Operation* op) {
-  const auto fits = [](mlir::Value tensor) { return llvm::isInt<32>(ir::NumElements(tensor)); };
+  // cuBLASLt's sizes have 64 bits, and no reduction can have so many terms.
+  const bool has_no_other_way =
+      mlir::isa<ir::MatMulOp>(op) &&
+      ir::NumElements(op->getResult(0)) > kMaxElements / DimsOf(op->getOperand(0))[2];
+  const auto fits = [&](mlir::Value tensor) {
+    return has_no_other_way || llvm::isInt<32>(ir::NumElements(tensor));
+  };
   return IsFloat(ir::DTypeOf(op->getResult(0))) && fits(op->getResult(0)) &&
          llvm::all_of(op->getOperands(), fits);
 }
@@ -81,7 +87,8 @@ Matrices Locate(mlir::Value matrices) {
   Matrices best;
   for (codegen::Read read = {matrices, position};;) {
     const std::optional<Dims> layout = LayoutOf(read.offset(), position, dims);
-    if (layout && llvm::isInt<32>(ir::NumElements(read.tensor))) best = {read.tensor, *layout};
+    if (layout && (!best.source || llvm::isInt<32>(ir::NumElements(read.tensor))))
+      best = {read.tensor, *layout};
     mlir::Operation* view = read.tensor.getDefiningOp();
     if (view == nullptr || !ir::IsView(view)) return best;
     read = codegen::ReadsOf(view, read.position)[0];
