@@ -28,7 +28,13 @@ const std::vector<size_t>& Hazards::Add(std::span<const Access> accesses) {
   }
   earlier.erase(task);
   for (const size_t other : std::vector(earlier.begin(), earlier.end())) {
-    for (const size_t implied : awaited_[other]) earlier.erase(implied);
+    // By the shorter list, as either may have a task for each iteration of a loop.
+    const std::vector<size_t>& implied = awaited_[other];
+    if (implied.size() > earlier.size()) {
+      std::erase_if(earlier, [&](size_t one) { return std::ranges::binary_search(implied, one); });
+    } else {
+      for (const size_t one : implied) earlier.erase(one);
+    }
   }
   return awaited_.emplace_back(earlier.begin(), earlier.end());
 }

@@ -27,6 +27,13 @@ TEST_F(HazardsTest, ReadersFollowTheWriterAndTheNextWriterFollowsThem) {
   EXPECT_THAT(hazards.Last(), ElementsAre(3, 4));
 }
 
+TEST_F(HazardsTest, WhatIsImpliedIsLeftOutHoweverMuchItIs) {
+  for (uint64_t i = 0; i < 5; ++i) Add({{i, i + 1, true}});
+  EXPECT_THAT(Add({{1, 5, false}, {10, 11, true}}), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(Add({{0, 2, false}, {10, 11, false}}), ElementsAre(0, 5));
+  EXPECT_THAT(Add({{0, 11, false}}), ElementsAre(0, 5));
+}
+
 TEST_F(HazardsTest, NeighboursAndEmptyRangesDoNotMeet) {
   Add({{0, 100, true}});
   EXPECT_THAT(Add({{100, 200, true}, {50, 50, true}}), IsEmpty());
