@@ -116,7 +116,9 @@ void GpuBuffer::Download(std::span<std::byte> to) const {
 
 GpuExecutor::GpuExecutor(std::optional<int> gpu, ThreadPool& pool, int threads,
                          const Printer& print)
-    : place_(Diagnosing([&] { return std::make_shared<cuda::Workplace>(cuda::Gpu::Open(gpu)); })),
+    : place_(Diagnosing([&] {
+        return std::make_shared<cuda::Workplace>(cuda::Gpu::Open(gpu), Interruption::Check);
+      })),
       pool_(pool),
       threads_(threads),
       print_(print) {}

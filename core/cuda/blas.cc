@@ -63,7 +63,6 @@ struct Cublas {
   Library library;
 
   Call<Handle*> create{this, "cublasLtCreate"};
-  Call<Handle> destroy{this, "cublasLtDestroy"};
   Call<Handle*, int, int> create_product{this, "cublasLtMatmulDescCreate"};
   Call<Handle> destroy_product{this, "cublasLtMatmulDescDestroy"};
   Setter set_product{this, "cublasLtMatmulDescSetAttribute"};
@@ -147,8 +146,6 @@ class GemmPlan final : public LibraryCall {
 }  // namespace
 
 Blas::Blas(Handle stream) : stream_(stream) { Cublas::Get().create(&handle_); }
-
-Blas::~Blas() { Cublas::Get().destroy.Try(handle_); }
 
 std::unique_ptr<LibraryCall> Blas::Plan(const Gemm& gemm, bool allows_tf32) const {
   return std::make_unique<GemmPlan>(handle_, stream_, gemm, allows_tf32);

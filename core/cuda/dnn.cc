@@ -40,6 +40,7 @@ struct Cudnn {
   static constexpr int kDefaultMath = 0;
   static constexpr int kTensorCoreMath = 1;
   static constexpr int kPlainMath = 3;
+  static constexpr int kGeneralAlgorithm = 1;  // It is deterministic in every direction.
   static constexpr int kDeviceAllocationFailed = 4004;
 
   static const Cudnn& Get() {
@@ -62,7 +63,6 @@ struct Cudnn {
   Library library;
 
   Call<Handle*> create{this, "cudnnCreate"};
-  Call<Handle> destroy{this, "cudnnDestroy"};
   Call<Handle, Handle> set_stream{this, "cudnnSetStream"};
   Call<Handle*> create_tensor{this, "cudnnCreateTensorDescriptor"};
   Call<Handle> destroy_tensor{this, "cudnnDestroyTensorDescriptor"};
@@ -158,16 +158,29 @@ class ConvolutionPlan final : public LibraryCall {
     int count = 0;
     calls_.rank(handle_, tensors_[0], tensors_[1], convolution_, tensors_[2], choices.size(),
                 &count, choices.data());
+    std::vector<int> candidates;
     for (const Choice& choice : std::span(choices).first(count)) {
-      algorithm_ = choice.algorithm;
-      if (choice.status == 0 && choice.is_deterministic != 0 &&
-          calls_.measure.Try(handle_, tensors_[0], tensors_[1], convolution_, tensors_[2],
-                             algorithm_, &workspace_bytes_) == 0 &&
-          workspace_bytes() <= kMaxWorkspaceBytes) {
-        return;
-      }
+      if (choice.status == 0 && choice.is_deterministic != 0)
+        candidates.push_back(choice.algorithm);
     }
-    throw Failure(Failure::Kind::kFault, "cuDNN has no deterministic algorithm for a convolution");
+    // The ranking may be for another type of math than ours.
+    candidates.push_back(Cudnn::kGeneralAlgorithm);
+
+    // The first whose workspace is not large, or else the one that needs the least.
+    bool has_any = false;
+    for (const int algorithm : candidates) {
+      size_t bytes = 0;
+      const int status = calls_.measure.Try(handle_, tensors_[0], tensors_[1], convolution_,
+                                            tensors_[2], algorithm, &bytes);
+      if (status != 0 || (has_any && bytes >= workspace_bytes_)) continue;
+      has_any = true;
+      algorithm_ = algorithm;
+      workspace_bytes_ = bytes;
+      if (workspace_bytes() <= kLargeWorkspaceBytes) return;
+    }
+    if (!has_any)
+      throw Failure(Failure::Kind::kFault,
+                    "cuDNN has no deterministic algorithm for a convolution");
   }
 
   const Cudnn& api_ = Cudnn::Get();
@@ -190,8 +203,6 @@ Dnn::Dnn(Handle stream) {
   Cudnn::Get().create(&handle_);
   Cudnn::Get().set_stream(handle_, stream);
 }
-
-Dnn::~Dnn() { Cudnn::Get().destroy.Try(handle_); }
 
 std::unique_ptr<LibraryCall> Dnn::Plan(const Convolution& convolution, bool allows_tf32) const {
   return std::make_unique<ConvolutionPlan>(handle_, convolution, allows_tf32);

@@ -17,6 +17,7 @@ struct Driver {
 
   static constexpr int kOutOfMemory = 2;
   static constexpr int kNoDevice = 100;
+  static constexpr int kCaptureSpoiled = 901;
   static constexpr int kCapabilityMajor = 75;
   static constexpr int kCapabilityMinor = 76;
   static constexpr unsigned kNonBlockingStream = 1;
@@ -53,7 +54,6 @@ struct Driver {
   Call<Address, Address, size_t, Handle> copy{this, "cuMemcpyDtoDAsync_v2"};
 
   Call<Handle*, unsigned> create_stream{this, "cuStreamCreate"};
-  Call<Handle> destroy_stream{this, "cuStreamDestroy_v2"};
   Call<Handle> synchronize{this, "cuStreamSynchronize"};
   Call<Handle*, unsigned> create_event{this, "cuEventCreate"};
   Call<Handle> destroy_event{this, "cuEventDestroy_v2"};

@@ -3,6 +3,7 @@
 #include "core/cuda/executor.h"
 
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <utility>
 
@@ -13,35 +14,64 @@ namespace {
 constexpr size_t kSharedConstantBytes = 16 << 10;
 // Calls take their workspaces from a ring, so that those which are close in order can overlap.
 constexpr int64_t kWorkspaceRingBytes = 256 << 20;
+constexpr std::chrono::milliseconds kPollInterval(10);
 
-void Fit(Gpu& gpu, Memory& memory, int64_t bytes, Memory::Place place) {
+void Fit(Workplace& owner, Memory& memory, int64_t bytes, Memory::Place place) {
   if (memory.bytes() >= bytes) return;
+  ++owner.reallocations;
   memory = Memory();  // First, so that the old and the new are never held together.
-  memory = Memory(gpu, bytes, place);
+  memory = Memory(owner.gpu, bytes, place);
 }
+
+// What workplaces that have closed leave to later ones.
+struct Spares {
+  struct Stream {
+    Handle handle;
+    std::optional<Blas> blas;
+    std::optional<Dnn> dnn;
+  };
+
+  static Spares& Get() {
+    static auto* const spares = new Spares;
+    return *spares;
+  }
+
+  std::mutex mutex;
+  std::multimap<const Gpu*, Stream> streams;
+};
 
 }  // namespace
 
-Workplace::Workplace(Gpu& gpu) : gpu(gpu) {
+Workplace::Workplace(Gpu& gpu, std::function<void()> poll) : gpu(gpu), poll(std::move(poll)) {
   const Gpu::Use use(gpu);
-  Driver::Get().create_stream(&stream, Driver::kNonBlockingStream);
+  const std::scoped_lock lock(Spares::Get().mutex);
+  if (const auto spare = Spares::Get().streams.extract(&gpu)) {
+    stream = spare.mapped().handle;
+    blas = spare.mapped().blas;
+    dnn = spare.mapped().dnn;
+  } else {
+    Driver::Get().create_stream(&stream, Driver::kNonBlockingStream);
+  }
 }
 
 Workplace::~Workplace() try {
-  const std::scoped_lock lock(gpu.capture_mutex());
-  const Gpu::Use use(gpu);
-  blas.reset();
-  dnn.reset();
-  Driver::Get().destroy_stream.Try(stream);
+  const std::scoped_lock lock(Spares::Get().mutex);
+  Spares::Get().streams.insert({&gpu, {stream, blas, dnn}});
 } catch (...) {
   return;
+}
+
+std::unique_lock<std::timed_mutex> Workplace::TakeTurn() {
+  std::unique_lock turn(mutex, std::try_to_lock);
+  while (!turn.owns_lock() && !turn.try_lock_for(kPollInterval)) poll();
+  return turn;
 }
 
 Executable::Executable(std::shared_ptr<Workplace> place, Schedule schedule,
                        std::span<const Bytes> constants, int threads)
     : place_(std::move(place)), schedule_(std::move(schedule)) {
   LoadModules(threads);
-  const std::scoped_lock lock(place_->mutex);
+  const auto turn = place_->TakeTurn();
   const Gpu::Use use(place_->gpu);
   LoadConstants(constants);
   PlanLibraryCalls();
@@ -155,14 +185,14 @@ const LibraryCall* Executable::CallOf(const Work& work) const {
 }
 
 void Executable::Reserve() {
-  const std::scoped_lock lock(place_->mutex);
+  const auto turn = place_->TakeTurn();
   MakeRoom();
 }
 
 void Executable::MakeRoom() {
-  Fit(place_->gpu, place_->arena, fetches_end_ + Aligned(schedule_.arena_bytes) + workspace_bytes_,
+  Fit(*place_, place_->arena, fetches_end_ + Aligned(schedule_.arena_bytes) + workspace_bytes_,
       Memory::Place::kDevice);
-  Fit(place_->gpu, place_->staging, staging_bytes_, Memory::Place::kPinned);
+  Fit(*place_, place_->staging, staging_bytes_, Memory::Place::kPinned);
   if (std::ssize(place_->tapes) < schedule_.tapes) place_->tapes.resize(schedule_.tapes);
 }
 

@@ -39,18 +39,23 @@ class Listener {
 
 // A stream and the memory that its runs work in, one at a time.
 struct Workplace {
-  explicit Workplace(Gpu& gpu);
+  // `poll` is called now and then by a thread that waits for its turn, and may throw.
+  explicit Workplace(Gpu& gpu, std::function<void()> poll = [] {});
   ~Workplace();
   Workplace(const Workplace&) = delete;
   Workplace& operator=(const Workplace&) = delete;
 
+  std::unique_lock<std::timed_mutex> TakeTurn();
+
   Gpu& gpu;
-  std::mutex mutex;
+  std::function<void()> poll;
+  std::timed_mutex mutex;
   Handle stream = nullptr;
   std::optional<Blas> blas;
   std::optional<Dnn> dnn;
   Memory arena;
   Memory staging;
+  uint64_t reallocations = 0;  // Of those two.
   std::vector<Memory> tapes;
   // By their place on the host, so that schedules share the weights that they share there.
   std::map<std::pair<const std::byte*, size_t>, std::weak_ptr<const Memory>> constants;

@@ -9,8 +9,8 @@
 
 namespace sluice::cuda {
 
-// A library may use so much memory for one call.
-inline constexpr int64_t kMaxWorkspaceBytes = int64_t{1} << 30;
+// An algorithm that needs more memory than this is a last resort.
+inline constexpr int64_t kLargeWorkspaceBytes = int64_t{1} << 30;
 
 // A call of a library whose algorithm has been chosen. The choice is the library's own estimate,
 // among the algorithms that always give the same bits: a choice by timing would vary between runs.
@@ -23,13 +23,11 @@ class LibraryCall {
   virtual void Enqueue(std::span<const Address> operands, Address workspace) const = 0;
 };
 
-// Each of these loads its library, and serves one stream. It must outlive the calls that it plans.
+// Each of these loads its library, and serves one stream. Its handle is never destroyed: that
+// waits for the whole device, and can crash once the process has begun to exit.
 class Blas {
  public:
   explicit Blas(Handle stream);
-  ~Blas();
-  Blas(const Blas&) = delete;
-  Blas& operator=(const Blas&) = delete;
 
   std::unique_ptr<LibraryCall> Plan(const Gemm& gemm, bool allows_tf32) const;
 
@@ -41,9 +39,6 @@ class Blas {
 class Dnn {
  public:
   explicit Dnn(Handle stream);
-  ~Dnn();
-  Dnn(const Dnn&) = delete;
-  Dnn& operator=(const Dnn&) = delete;
 
   std::unique_ptr<LibraryCall> Plan(const Convolution& convolution, bool allows_tf32) const;
 

@@ -70,7 +70,9 @@ class Executable::Runner {
     }
     buffers.insert(buffers.end(), code_.constant_addresses_.begin(),
                    code_.constant_addresses_.end());
-    buffers.push_back(reinterpret_cast<Address>(staging_));
+    // A graph's copies were of the old allocation, even if the driver gives the new one its
+    // address.
+    buffers.push_back(place_.reallocations);
     if (buffers == code_.captured_) return;
     code_.DropGraphs();
     code_.captured_ = buffers;
@@ -104,12 +106,12 @@ class Executable::Runner {
     BatchState& state = code_.batches_.at(&batch);
     if (listener_.is_timed()) {
       EnqueueTimed(batch, state);
-    } else if (!std::exchange(state.has_run, true)) {
+    } else if (std::exchange(state.has_run, true) &&
+               (state.graph != nullptr || Capture(batch, state))) {
+      driver_.launch_graph(state.graph, Stream());
+    } else {
       Cursor cursor = {staging_ + state.mailbox};
       for (const Work& work : batch.works) Enqueue(work, cursor);
-    } else {
-      if (state.graph == nullptr) Capture(batch, state);
-      driver_.launch_graph(state.graph, Stream());
     }
     if (!state.tests.empty()) code_.unsettled_.push_back(&state);
   }
@@ -266,18 +268,23 @@ class Executable::Runner {
     }
   }
 
-  void Capture(const Batch& batch, BatchState& state) {
+  // False if it was spoiled, as it is when any thread of the program waits for the whole device.
+  bool Capture(const Batch& batch, BatchState& state) {
     const std::scoped_lock lock(place_.gpu.capture_mutex());
     Owned<Driver> graph(driver_.destroy_graph);
     driver_.begin_capture(Stream(), Driver::kRelaxedCapture);
     try {
       EnqueueAsGraph(batch, state);
     } catch (...) {
-      driver_.end_capture.Try(place_.stream, graph.out());
+      if (driver_.end_capture.Try(place_.stream, graph.out()) == Driver::kCaptureSpoiled)
+        return false;
       throw;
     }
-    driver_.end_capture(place_.stream, graph.out());
+    const int status = driver_.end_capture.Try(place_.stream, graph.out());
+    if (status == Driver::kCaptureSpoiled) return false;
+    driver_.Check(status, driver_.end_capture.name());
     driver_.instantiate(&state.graph, graph, 0);
+    return true;
   }
 
   // On one stream, each work would follow the one before. Here it is told what it has to follow.
@@ -313,7 +320,11 @@ class Executable::Runner {
     Follow(ends);
   }
 
+  // A library that joins streams of its own leaves earlier nodes among its last, so some may
+  // repeat.
   void Follow(std::vector<Handle>& nodes) const {
+    std::ranges::sort(nodes);
+    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
     driver_.set_dependencies(place_.stream, nodes.empty() ? nullptr : nodes.data(), nullptr,
                              nodes.size(), Driver::kSetDependencies);
   }
@@ -330,7 +341,7 @@ class Executable::Runner {
 };
 
 void Executable::Run(std::span<void* const> ports, Listener& listener) {
-  const std::scoped_lock lock(place_->mutex);
+  const auto turn = place_->TakeTurn();
   const Gpu::Use use(place_->gpu);
   MakeRoom();
   Runner(*this, ports, listener).Run();

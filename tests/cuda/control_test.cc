@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <latch>
+#include <thread>
+
 #include "tests/cuda/gpu_test.h"
 
 namespace sluice {
@@ -62,6 +65,22 @@ TEST_F(GpuControl, LoopsAndBranchesNest) {
       {repeat(x, 4, counted), repeat(x, 5, [&](Value y) { return halve_if_large(counted(y)); })});
 }
 
+// Both loops have the same table of counts, and each iteration swaps what it carries.
+TEST_F(GpuControl, CountedLoopsOfOneLengthKeepTheirOwnCounts) {
+  const Value rows = In({9, 5}, kF64);
+  const auto inner = [&](Value start, Value i) {
+    return While(
+        {start, start * 2, 0}, [](Value, Value, Value j) { return j < 3; },
+        [&](Value a, Value b, Value j) {
+          return std::tuple(b, Tanh(a * Gather(rows, (i * 3) + j)) + Cast(i - j, kF64), j + 1);
+        })[0];
+  };
+  const Value last = While(
+      {In({5}, kF64), 0}, [](Value, Value i) { return i < 3; },
+      [&](Value x, Value i) { return std::tuple(inner(x, i), i + 1); })[0];
+  ExpectAsTheReference({last, Gradient(Sum(last), rows)}, 1e-12);
+}
+
 TEST_F(GpuControl, ALoopWithNoEndMeetsItsDeadline) {
   const Value x =
       While({In({4})}, [](Value y) { return Max(y) < 100; }, [](Value y) { return -y; })[0];
@@ -69,6 +88,28 @@ TEST_F(GpuControl, ALoopWithNoEndMeetsItsDeadline) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
   EXPECT_TRUE(FailsWith(session.Run(feeds, {x}, {}, {.deadline = deadline}), "deadline-exceeded"));
   EXPECT_TRUE(session.Run(feeds, {feeds[0].endpoint}).ok());
+}
+
+TEST_F(GpuControl, ARunThatWaitsForItsTurnMeetsItsDeadline) {
+  using namespace std::chrono_literals;
+  const Value x = In({4});
+  const Value endless = While(
+      {Print(x, "start")}, [](Value y) { return Max(y) < 100; }, [](Value y) { return -y; })[0];
+  const Value sum = Sum(x);
+  std::latch has_started(1);
+  const Session session(
+      graph, {.print = [&](auto) { has_started.count_down(); }, .device = Device::kCuda});
+  Unwrap(session.Run(feeds, {sum}));
+  const std::jthread holder([&](const std::stop_token& stop) {
+    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    EXPECT_TRUE(
+        FailsWith(session.Run(feeds, {endless}, {}, {.deadline = deadline, .stop_token = stop}),
+                  "cancelled"));
+  });
+  has_started.wait();
+  const auto deadline = std::chrono::steady_clock::now() + 100ms;
+  EXPECT_TRUE(
+      FailsWith(session.Run(feeds, {sum}, {}, {.deadline = deadline}), "deadline-exceeded"));
 }
 
 TEST_F(GpuControl, LinesArePrintedInOrder) {

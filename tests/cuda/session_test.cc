@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "tests/cuda/gpu_test.h"
@@ -9,6 +10,9 @@ namespace sluice {
 namespace {
 
 using GpuSession = GpuTest;
+
+// It is older than the driver and the libraries, and so is destroyed after them.
+std::optional<Session> lasting_session;
 
 TEST_F(GpuSession, AWarmStepIsOneGraphAndMovesOnlyItsFeedsAndFetches) {
   const Value loss = Mean(Square(Dense(Relu(Dense(In({64, 300}), 400)), 10)));
@@ -78,6 +82,26 @@ TEST_F(GpuSession, ThreadsShareASessionAndOpenTheirOwn) {
     }
   }
   EXPECT_TRUE(Matches(Unwrap(shared.Get(count)), 40));
+}
+
+TEST_F(GpuSession, ASpoiledCaptureFailsNoRunAndIsMadeAgain) {
+  const Value step = AssignAdd(graph.Variable("count", Tensor(0)), Fed(1));
+  const Session session = OnGpu();
+  setenv("CUDA_SIM_SPOIL_CAPTURES", "1", /*overwrite=*/1);
+  for (int run = 1; run <= 3; ++run)
+    EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {step}))[0], run));
+  unsetenv("CUDA_SIM_SPOIL_CAPTURES");
+  const auto before = cuda_sim::ReadCounters();
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {step}))[0], 4));
+  if (const auto after = cuda_sim::ReadCounters())
+    EXPECT_EQ(after->graph_launches - before.value().graph_launches, 1);
+}
+
+// If it cannot, this program crashes after its last test.
+TEST_F(GpuSession, ASessionMayLastUntilTheProgramExits) {
+  const Value product = MatMul(In({170, 170}, kF64), In({170, 170}, kF64));
+  const Value image = Convolution(In({2, 9, 9, 8}, kF16), In({3, 3, 8, 8}, kF16));
+  EXPECT_TRUE(lasting_session.emplace(OnGpu()).Run(feeds, {product, image}).ok());
 }
 
 TEST_F(GpuSession, TooLittleMemoryIsAStatusAndAClosedSessionKeepsNone) {

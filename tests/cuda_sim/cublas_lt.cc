@@ -205,6 +205,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
+  AbortIfExiting(__func__);
   return OnHost(__func__, [&] { handles.Remove(handle); });
 }
 

@@ -10,14 +10,15 @@
 namespace cuda_sim::cudnn {
 namespace {
 
-// In each direction algorithm 1 is the best, and needs a workspace. Algorithm 0 needs none.
+// In each direction algorithm 1 is the best, and needs room for a copy of x. Algorithm 0 needs
+// none.
 constexpr int kAlgorithmCount = 2;
 
-size_t WorkspaceFor(int algorithm) {
+size_t WorkspaceFor(int algorithm, const Array& x) {
   if (algorithm < 0 || algorithm >= kAlgorithmCount) {
     Fail(CUDA_ERROR_NOT_SUPPORTED, "algorithm ", algorithm, " was not offered");
   }
-  return algorithm == 1 ? 4096 : 0;
+  return algorithm == 1 ? std::max<size_t>(4096, x.PackedBytes()) : 0;
 }
 
 Array Named(Array array, const char* name, const void* pointer = nullptr) {
@@ -132,7 +133,7 @@ cudnnStatus_t ListAlgorithms(const char* name, cudnnHandle_t handle, Descriptors
       results[i] = {.algo = static_cast<decltype(Performance::algo)>(algorithm),
                     .status = CUDNN_STATUS_SUCCESS,
                     .time = -1,
-                    .memory = WorkspaceFor(algorithm),
+                    .memory = WorkspaceFor(algorithm, problem.x),
                     .determinism = deterministic ? CUDNN_DETERMINISTIC : CUDNN_NON_DETERMINISTIC,
                     .mathType = problem.window.math};
     }
@@ -143,8 +144,7 @@ cudnnStatus_t GetWorkspaceSize(const char* name, cudnnHandle_t handle, Descripto
                                int algorithm, size_t* size) {
   return Status(Call(name, [&](Device&) {
     handles[handle];
-    descriptors.Check();
-    *size = WorkspaceFor(algorithm);
+    *size = WorkspaceFor(algorithm, descriptors.Check().x);
   }));
 }
 
@@ -183,7 +183,7 @@ cudnnStatus_t Submit(const char* name, cudnnHandle_t handle, Descriptors descrip
     if (problem.z) problem.z->Check(memory, 1);
     if (problem.bias) problem.bias->Check(memory, 1);
     Workspace workspace{AddressOf(arguments.workspace), arguments.workspace_size};
-    workspace.Check(memory, WorkspaceFor(arguments.algorithm), 16,
+    workspace.Check(memory, WorkspaceFor(arguments.algorithm, problem.x), 16,
                     {&problem.x, &problem.w, &problem.y});
 
     auto run = [&memory, problem, workspace] {

@@ -84,6 +84,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
+  AbortIfExiting(__func__);
   return OnHost(__func__, [&] { handles.Remove(handle); });
 }
 

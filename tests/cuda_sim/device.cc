@@ -40,6 +40,12 @@ class DefaultFloatEnvironment {
   std::fenv_t saved_{};
 };
 
+std::atomic<bool> is_exiting = false;
+
+const struct ExitWatch {
+  ~ExitWatch() { is_exiting = true; }
+} kExitWatch;
+
 }  // namespace
 
 uint64_t NewId() {
@@ -52,8 +58,10 @@ int DeviceCount() { return Setting("CUDA_SIM_DEVICE_COUNT", 1); }
 int ComputeCapability() { return Setting("CUDA_SIM_COMPUTE_CAPABILITY", 80); }
 int64_t MemoryBytes() { return Setting("CUDA_SIM_MEMORY_BYTES", int64_t{8} << 30); }
 bool FindsRaces() { return Setting("CUDA_SIM_FIND_RACES", 1) != 0; }
+bool SpoilsCaptures() { return Setting("CUDA_SIM_SPOIL_CAPTURES", 0) != 0; }
 
 void Device::RequireInitialized() const {
+  if (is_exiting) Fail(CUDA_ERROR_DEINITIALIZED);
   if (!initialized) Fail(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
 }
 
@@ -134,6 +142,12 @@ void Device::DrainAll() {
 Device& TheDevice() {
   static auto* device = new Device;
   return *device;
+}
+
+void AbortIfExiting(const char* name) {
+  if (!is_exiting) return;
+  std::fputs(Join("cuda-sim: ", name, ": the library has been torn down\n").c_str(), stderr);
+  std::abort();
 }
 
 ContextStack& Contexts() {

@@ -99,6 +99,7 @@ int DeviceCount();
 int ComputeCapability();  // 80 for 8.0.
 int64_t MemoryBytes();
 bool FindsRaces();
+bool SpoilsCaptures();
 
 struct Device {
   // Needs `cuInit`.
@@ -129,6 +130,9 @@ struct Device {
 };
 
 Device& TheDevice();
+
+// A real library's static objects go before those that the program made before it loaded it.
+void AbortIfExiting(const char* name);
 
 // The contexts that a thread has pushed. With no destructor, it outlasts the thread's other
 // objects.

@@ -128,8 +128,8 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
       Fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the default stream cannot be captured");
     Stream& stream = device.streams[handle];
     if (stream.capture) Fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is being captured already");
-    stream.capture = std::make_unique<Capture>(
-        Capture{NewId(), device.graphs.Add({}), mode, std::this_thread::get_id()});
+    stream.capture = std::make_unique<Capture>(Capture{
+        NewId(), device.graphs.Add({}), mode, std::this_thread::get_id(), SpoilsCaptures()});
   });
 }
 

@@ -33,7 +33,6 @@ ASSERT_SAME_FIELD(Choice, status, cublasLtMatmulHeuristicResult_t, state);
 TEST(Declarations, OfCublas) {
   const Cublas& api = Cublas::Get();
   EXPECT_DECLARED_AS(api.create, cublasLtCreate);
-  EXPECT_DECLARED_AS(api.destroy, cublasLtDestroy);
   EXPECT_DECLARED_AS(api.create_product, cublasLtMatmulDescCreate);
   EXPECT_DECLARED_AS(api.destroy_product, cublasLtMatmulDescDestroy);
   EXPECT_DECLARED_AS(api.set_product, cublasLtMatmulDescSetAttribute);

@@ -16,6 +16,9 @@ static_assert(Cudnn::kCrossCorrelation == CUDNN_CROSS_CORRELATION);
 static_assert(Cudnn::kDefaultMath == CUDNN_DEFAULT_MATH);
 static_assert(Cudnn::kTensorCoreMath == CUDNN_TENSOR_OP_MATH);
 static_assert(Cudnn::kPlainMath == CUDNN_FMA_MATH);
+static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM);
+static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1);
+static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1);
 static_assert(Cudnn::kDeviceAllocationFailed ==
               CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
 
@@ -34,7 +37,6 @@ template struct LaidOutAsChoice<cudnnConvolutionBwdFilterAlgoPerf_t>;
 TEST(Declarations, OfCudnn) {
   const Cudnn& api = Cudnn::Get();
   EXPECT_DECLARED_AS(api.create, cudnnCreate);
-  EXPECT_DECLARED_AS(api.destroy, cudnnDestroy);
   EXPECT_DECLARED_AS(api.set_stream, cudnnSetStream);
   EXPECT_DECLARED_AS(api.create_tensor, cudnnCreateTensorDescriptor);
   EXPECT_DECLARED_AS(api.destroy_tensor, cudnnDestroyTensorDescriptor);

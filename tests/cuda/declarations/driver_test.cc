@@ -8,6 +8,7 @@ namespace {
 
 static_assert(Driver::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(Driver::kNoDevice == CUDA_ERROR_NO_DEVICE);
+static_assert(Driver::kCaptureSpoiled == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
 static_assert(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(Driver::kNonBlockingStream == CU_STREAM_NON_BLOCKING);
@@ -37,7 +38,6 @@ TEST(Declarations, OfTheDriver) {
   EXPECT_DECLARED_AS(api.download, cuMemcpyDtoHAsync);
   EXPECT_DECLARED_AS(api.copy, cuMemcpyDtoDAsync);
   EXPECT_DECLARED_AS(api.create_stream, cuStreamCreate);
-  EXPECT_DECLARED_AS(api.destroy_stream, cuStreamDestroy);
   EXPECT_DECLARED_AS(api.synchronize, cuStreamSynchronize);
   EXPECT_DECLARED_AS(api.create_event, cuEventCreate);
   EXPECT_DECLARED_AS(api.destroy_event, cuEventDestroy);
