@@ -10,6 +10,7 @@
 #include "core/io/mapped_file.h"
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
+#include "frontend/node_store.h"
 
 namespace sluice {
 namespace {
@@ -97,11 +98,11 @@ void RequireDevice(const LibraryDescription& library, const CompiledModel::Choic
     throw Error(Diagnostic{
         .code = "invalid-argument",
         .message = absl::StrFormat("the library was compiled for `%s`, and cannot run on `%s`",
-                                   NameOf(library.device), NameOf(wanted)),
+                                   ToString(library.device), ToString(wanted)),
         .help = absl::StrFormat("leave out `--device`, or compile it with `--device %s`",
-                                NameOf(wanted))});
+                                ToString(wanted))});
   }
-  if (choice.needs_tf32 && !library.allows_tf32) {
+  if (choice.needs_tf32 && !library.allow_tf32) {
     throw Error(
         Diagnostic{.code = "invalid-argument",
                    .message = "the library was compiled without TF32",
@@ -114,9 +115,10 @@ Graph StandIn(const Function& function) {
   Graph graph;
   const auto add = [&](const OpDef& op, const std::string& name, const TensorType& type,
                        const std::vector<Value>& inputs = {}) {
-    const Node* node = graph.store().Find(name);
+    const Node* node = NodeStore::Of(graph).Find(name);
     if (node == nullptr)
-      node = &graph.store().Insert({.op = &op, .name = name, .inputs = inputs, .types = {type}});
+      node = &NodeStore::Of(graph).Insert(
+          {.op = &op, .name = name, .inputs = inputs, .types = {type}});
     return Value(node, 0);
   };
   Signature signature = {.name = function.name};
@@ -131,8 +133,8 @@ Graph StandIn(const Function& function) {
   for (const Port& port : function.outputs)
     add(IdentityOp(), port.tensor, function.TypeOf(port), inputs);
   for (const std::string& target : function.targets) add(IdentityOp(), target, {}, inputs);
-  graph.store().AddSignature(signature);
-  graph.store().UseSignature(signature.name);
+  NodeStore::Of(graph).AddSignature(signature);
+  NodeStore::Of(graph).UseSignature(signature.name);
   return graph;
 }
 
@@ -206,10 +208,10 @@ Feed CompiledModel::StandInFor(const FeedShape& assumed, int64_t batch) const {
 std::vector<Diagnostic> CompiledModel::CheckAsGraph(const std::vector<Feed>& feeds) const {
   std::vector<Endpoint> outputs;
   for (const Port& port : function_.outputs)
-    outputs.emplace_back(Value(graph_.store().Find(port.tensor), 0));
+    outputs.emplace_back(Value(NodeStore::Of(graph_).Find(port.tensor), 0));
   std::vector<Endpoint> targets;
   for (const std::string& name : function_.targets)
-    targets.emplace_back(Value(graph_.store().Find(name), 0));
+    targets.emplace_back(Value(NodeStore::Of(graph_).Find(name), 0));
   std::vector<Diagnostic> problems =
       Diagnostics(Session(graph_, {.threads = 1}).Check(feeds, outputs, targets));
   for (Diagnostic& problem : problems) {
@@ -241,7 +243,7 @@ std::optional<Diagnostic> CompiledModel::CheckFeed(const Feed& feed) const {
     return refuse("it was compiled in as " + (bound->value.empty() ? "its default" : bound->value),
                   "to make it an input, compile with `--shape` for it, and without `--bind`");
   }
-  const Node* node = graph_.store().Find(tensor);
+  const Node* node = NodeStore::Of(graph_).Find(tensor);
   if (node == nullptr || node->op == &PlaceholderOp()) return std::nullopt;
   return refuse("it is not an input of the compiled function", "");
 }

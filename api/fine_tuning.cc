@@ -143,12 +143,12 @@ class GraphCopier {
     }
     if (const Signature* in_use = original.signature()) store().UseSignature(in_use->name);
     graph_.set_outputs(Mapped(original.outputs()));
-    store().set_counters(original.store().counters());
+    store().set_counters(NodeStore::Of(original).counters());
     return graph_;
   }
 
  private:
-  NodeStore& store() const { return graph_.store(); }
+  NodeStore& store() const { return NodeStore::Of(graph_); }
 
   Value Mapped(Value value) const {
     const auto copy = copies_.find(value.node());
@@ -179,7 +179,7 @@ class GraphCopier {
 absl::StatusOr<Graph> Unfreeze(const Graph& graph,
                                const std::function<bool(const std::string&)>& choose) {
   return CatchErrors([&]() -> absl::StatusOr<Graph> {
-    const std::vector<const Node*> nodes = graph.store().nodes();
+    const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
     const WeightFinder finder(nodes);
     GraphCopier copier;
     std::vector<std::string> passed_over;
@@ -188,7 +188,7 @@ absl::StatusOr<Graph> Unfreeze(const Graph& graph,
       const bool is_weight = finder.IsWeight(*node);
       if (is_weight && (!choose || choose(node->name))) {
         std::string name = node->name + "/initial";
-        while (graph.store().Find(name) != nullptr) name += "_";
+        while (NodeStore::Of(graph).Find(name) != nullptr) name += "_";
         copier.CopyAsVariable(*node, name);
         has_any = true;
         continue;

@@ -3,6 +3,7 @@
 #include "core/support/thread_pool.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/name_lookup.h"
+#include "frontend/node_store.h"
 
 namespace sluice {
 namespace {
@@ -22,7 +23,8 @@ void RequireSound(const Session& session, const std::vector<Endpoint>& fetches,
 
 Value ValueOf(const Session& session, const Endpoint& endpoint, std::string_view verb) {
   const std::optional<std::string>& name = endpoint.name();
-  const Value value = name ? FindValue(session.graph().store(), *name, verb) : endpoint.value();
+  const Value value =
+      name ? FindValue(NodeStore::Of(session.graph()), *name, verb) : endpoint.value();
   RequireSound(session, {value}, {});
   return value;
 }
@@ -50,7 +52,7 @@ aot::FunctionRequest FromEndpoints(const Session& session, const std::vector<End
   }
   for (const Endpoint& target : targets) {
     const std::optional<std::string>& name = target.name();
-    function.targets.push_back(name ? &FindNode(graph.store(), *name, "run")
+    function.targets.push_back(name ? &FindNode(NodeStore::Of(graph), *name, "run")
                                     : target.value().node());
   }
   return function;
@@ -120,8 +122,8 @@ std::set<const Node*> FindSettable(const Graph& graph, const std::vector<std::st
   for (const std::string& name : names) {
     const std::vector<Variable> in_scope = graph.Variables(name);
     for (const Variable& variable : in_scope) settable.insert(variable.node());
-    if (!in_scope.empty() && graph.store().Find(name) == nullptr) continue;
-    const Node& node = FindNode(graph.store(), name, "set");
+    if (!in_scope.empty() && NodeStore::Of(graph).Find(name) == nullptr) continue;
+    const Node& node = FindNode(NodeStore::Of(graph), name, "set");
     if (node.op->role == Role::kVariable) {
       settable.insert(&node);
     } else if (in_scope.empty()) {

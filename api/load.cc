@@ -14,7 +14,7 @@ absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions&
     Graph graph =
         ReadModel(path, {restores ? std::nullopt : options.checkpoint, options.tags, options.data});
     if (restores) graph = train::StartingFrom(graph, *options.checkpoint, options.warnings);
-    if (options.signature) graph.store().UseSignature(*options.signature);
+    if (options.signature) NodeStore::Of(graph).UseSignature(*options.signature);
     return graph;
   });
 }

@@ -34,7 +34,7 @@ void UseDefaultSignature(const Graph& graph) {
   const std::vector<Signature> signatures = graph.signatures();
   for (const Signature& signature : signatures) {
     if (signatures.size() == 1 || signature.name == "serving_default")
-      graph.store().UseSignature(signature.name);
+      NodeStore::Of(graph).UseSignature(signature.name);
   }
 }
 

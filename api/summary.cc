@@ -128,7 +128,7 @@ void CountOps(const std::vector<const Node*>& nodes, GraphSummary& summary) {
 
 GraphSummary Summarize(const Graph& graph) {
   GraphSummary summary;
-  const std::vector<const Node*> nodes = graph.store().nodes();
+  const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   AddPorts(graph, nodes, summary);
   AddTypes(summary);
   CountOps(nodes, summary);

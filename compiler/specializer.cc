@@ -72,7 +72,7 @@ void Specializer::ExpandAll() {
   for (const Node* node : needed_.nodes()) {
     if (node->op->role == Role::kVariable)
       result_.variables.push_back({&AddPlaceholder({node, 0}, node->types[0])});
-    for (size_t i = 1; node->op == &GradientsOp() && i < node->inputs.size(); ++i)
+    for (size_t i = 1; node->op == &internal::GradientsOp() && i < node->inputs.size(); ++i)
       sources_.insert(KeyOf(node->inputs[i]));
   }
   // Only now, as the placeholders must be the first nodes.

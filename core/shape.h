@@ -19,7 +19,7 @@ using Dims = std::vector<int64_t>;
 inline constexpr int kMaxRank = 32;
 inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 
-// The product of `dims`. Throws `Error` for a negative size or beyond the limits above.
+// The product of `dims`. It throws for a negative size or beyond the limits above.
 int64_t ElementCount(std::span<const int64_t> dims);
 
 // How far apart, in elements, neighbours along each axis lie in row-major order.
@@ -68,7 +68,7 @@ class Shape {
   Dim operator[](int64_t axis) const;
 
   bool is_static() const;
-  // Throws `Error` unless the shape is static.
+  // It throws unless the shape is static.
   Dims sizes() const;
   // Whether a tensor of these sizes has this shape.
   bool Admits(std::span<const int64_t> sizes) const;

@@ -326,7 +326,7 @@ Value InTrainPhase(const Operand& training, const Operand& inference, Location l
 Operand internal::InTrainPhase(const Operand& training, const Operand& inference,
                                Location location) {
   const Operand& wider = CommonDType({training}) >= CommonDType({inference}) ? training : inference;
-  return Operand::Deferred(wider, [=](NodeStore& store, DType dtype) {
+  return NodeStore::Deferred(wider, [=](NodeStore& store, DType dtype) {
     return ChooseByPhase(store, training, inference, dtype, location);
   });
 }

@@ -28,7 +28,7 @@ Value FirstInAGraph(const std::vector<Effect>& effects) {
 
 ControlDependencies::ControlDependencies(const std::vector<Effect>& effects)
     : graph_(Graph::Of(FirstInAGraph(effects))) {
-  change_ = std::make_unique<ContextChange>(graph_.store(), [&](BuildContext& context) {
+  change_ = std::make_unique<ContextChange>(NodeStore::Of(graph_), [&](BuildContext& context) {
     for (const Node* node : NodesOf(effects)) context.control_inputs.push_back(node);
   });
 }

@@ -10,7 +10,7 @@ namespace {
 class Copier {
  public:
   Copier(const Graph& graph, const std::map<const Node*, Tensor>& values)
-      : from_(graph.store()), values_(values) {}
+      : from_(NodeStore::Of(graph)), values_(values) {}
 
   Graph Run() && {
     for (const Node* node : from_.nodes()) Add(*node);
@@ -82,7 +82,7 @@ class Copier {
   const NodeStore& from_;
   const std::map<const Node*, Tensor>& values_;
   Graph copy_;
-  NodeStore& to_ = copy_.store();
+  NodeStore& to_ = NodeStore::Of(copy_);
   std::vector<const Node*> nodes_;  // The copies, by the ids of their originals.
   std::map<const Region*, Region*> regions_;
 };

@@ -122,7 +122,7 @@ absl::Status Graph::status() const {
 }
 
 Scope::Scope(const Graph& graph, std::string_view name, Sharing sharing) : graph_(graph) {
-  change_ = std::make_unique<ContextChange>(graph.store(), [&](BuildContext& context) {
+  change_ = std::make_unique<ContextChange>(NodeStore::Of(graph), [&](BuildContext& context) {
     context.name_prefix += std::string(name) + "/";
     if (sharing == kShareVariables)
       context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
@@ -133,7 +133,7 @@ Scope::Scope(Value value, std::string_view name, Sharing sharing)
     : Scope(Graph::Of(value), name, sharing) {}
 
 Scope Scope::Numbered(const Graph& graph, std::string_view stem) {
-  return {graph, graph.store().NumberedName(stem)};
+  return {graph, NodeStore::Of(graph).NumberedName(stem)};
 }
 
 Scope::~Scope() = default;

@@ -77,10 +77,9 @@ class Graph {
   // The errors of every node so far.
   absl::Status status() const;
 
-  // For Sluice's own use.
-  NodeStore& store() const { return *store_; }
-
  private:
+  friend class NodeStore;
+
   explicit Graph(std::shared_ptr<NodeStore> store) : store_(std::move(store)) {}
 
   std::shared_ptr<NodeStore> store_;

@@ -95,7 +95,7 @@ Value NodeStore::Constant(Tensor tensor, Location location) {
 Value NodeStore::Materialize(const Operand& operand, DType number_type, Location location) {
   const std::optional<Tensor>& tensor = operand.tensor();
   if (!tensor) return operand.value();
-  if (const Operand::Recipe* recipe = operand.recipe()) return (*recipe)(*this, number_type);
+  if (operand.recipe_) return (*operand.recipe_)(*this, number_type);
   if (!operand.is_number() || number_type == DType::kUnknown) return Constant(*tensor, location);
   return Apply({.op = &NumberOp(),
                 .attributes = {{"value", *tensor}, {"dtype", number_type}},

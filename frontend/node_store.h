@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "frontend/graph.h"
 #include "frontend/node.h"
 #include "frontend/op_def.h"
 #include "frontend/signature.h"
@@ -52,6 +53,13 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   virtual ~NodeStore() = default;
   NodeStore(const NodeStore&) = delete;
   NodeStore& operator=(const NodeStore&) = delete;
+
+  static NodeStore& Of(const Graph& graph) { return *graph.store_; }
+  // A number that only a graph can work out, once it meets one.
+  static Operand Deferred(Operand like, Operand::Recipe recipe) {
+    like.recipe_ = std::make_shared<const Operand::Recipe>(std::move(recipe));
+    return like;
+  }
 
   // Adds a node, with a defect and unknown types if the call is wrong.
   virtual std::vector<Value> Apply(Call call);

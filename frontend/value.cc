@@ -26,11 +26,6 @@ Value Value::Named(std::string_view name, Location location) const {
   return node_->store->Apply(call).front();
 }
 
-Operand Operand::Deferred(Operand like, Recipe recipe) {
-  like.recipe_ = std::make_shared<const Recipe>(std::move(recipe));
-  return like;
-}
-
 std::ostream& operator<<(std::ostream& stream, const Value& value) {
   return stream << "`" << value.name() << "`: " << value.type() << " (no value until a run)";
 }

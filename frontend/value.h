@@ -40,7 +40,7 @@ class Value {
   // The same tensor under a name of your choice, within the current scope.
   Value Named(std::string_view name, Location location = Location::current()) const;
 
-  // Null for a default-constructed value.
+  // Together they identify it. The node is opaque, and null for a default-constructed value.
   const Node* node() const { return node_; }
   int index() const { return index_; }
 
@@ -65,17 +65,15 @@ class Operand {
 
   Operand(const Variable& variable, Location location = Location::current());
 
-  // For Sluice's own use: a number that only a graph can work out, once it meets one.
-  using Recipe = std::function<Value(NodeStore&, DType)>;
-  static Operand Deferred(Operand like, Recipe recipe);
-  const Recipe* recipe() const { return recipe_.get(); }
-
   const Value& value() const { return value_; }
   const std::optional<Tensor>& tensor() const { return tensor_; }
   bool is_number() const { return is_number_; }
   const Location& location() const { return location_; }
 
  private:
+  friend class NodeStore;
+  using Recipe = std::function<Value(NodeStore&, DType)>;
+
   Value value_;
   std::optional<Tensor> tensor_;
   bool is_number_ = false;

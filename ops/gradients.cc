@@ -54,7 +54,7 @@ void RequireReached(Value y, const std::vector<Source>& sources) {
 
 }  // namespace
 
-const OpDef& GradientsOp() { return kGradients; }
+const OpDef& internal::GradientsOp() { return kGradients; }
 
 std::vector<bool> Reaches(Value y, const std::vector<Source>& sources) {
   const absl::flat_hash_set<ValueKey> seen = autodiff::ReachedFrom(y);

@@ -57,8 +57,12 @@ Value CustomGradient(Value y, const std::vector<Source>& sources,
                      const std::function<std::vector<Value>(Value)>& backward,
                      Location location = Location::current());
 
-// For Sluice's own use. The inputs of its nodes are `y`, then the sources.
 struct OpDef;
+
+namespace internal {
+
+// The inputs of its nodes are `y`, then the sources.
 const OpDef& GradientsOp();
 
+}  // namespace internal
 }  // namespace sluice

@@ -90,13 +90,13 @@ const OpDef& kAllReduce =
 
 void MirrorAcrossReplicas(const Graph& graph, Location location) {
   if (IsMirrored(graph)) return;
-  const ContextChange outside(graph.store(), [](BuildContext& context) { context = {}; });
-  graph.store().Apply(
+  const ContextChange outside(NodeStore::Of(graph), [](BuildContext& context) { context = {}; });
+  NodeStore::Of(graph).Apply(
       {.op = &kMark, .location = location, .name = kMarkName, .name_must_be_free = true});
 }
 
 bool IsMirrored(const Graph& graph) {
-  const Node* mark = graph.store().Find(kMarkName);
+  const Node* mark = NodeStore::Of(graph).Find(kMarkName);
   return mark != nullptr && mark->op == &kMark;
 }
 

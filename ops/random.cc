@@ -126,8 +126,8 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
              Location location) {
   const Graph graph = Graph::Of(like.value());
   if (like.value().node() == nullptr) return {};
-  const auto [graph_seed, stream] = graph.store().NextRandomStream();
-  const Variable runs = AddRandomState(graph.store(), location);
+  const auto [graph_seed, stream] = NodeStore::Of(graph).NextRandomStream();
+  const Variable runs = AddRandomState(NodeStore::Of(graph), location);
   const Value run = internal::AssignInOrder(
       runs, Add(internal::ReadInOrder(runs, location), 1, location), location);
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));

@@ -2,6 +2,7 @@
 
 #include "compiler/feed_check.h"
 #include "frontend/name_lookup.h"
+#include "frontend/node_store.h"
 #include "runtime/data/input_check.h"
 #include "runtime/session_state.h"
 
@@ -131,7 +132,7 @@ class Resolver {
 Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const FeedShape> shapes,
                               absl::Span<const Endpoint> fetches,
                               absl::Span<const Endpoint> targets) const {
-  Resolver resolver(graph_.store());
+  Resolver resolver(NodeStore::Of(graph_));
   for (const Feed& feed : feeds) resolver.AddFeed(feed);
   for (const FeedShape& feed : shapes) resolver.AddFeed(feed);
   return resolver.Finish(fetches, targets);

@@ -148,10 +148,9 @@ class Session {
                                    absl::Span<const Endpoint> targets = {}) const;
   static std::vector<std::string> Stages();
 
-  // For Sluice's own use.
-  SessionState& state() const { return *state_; }
-
  private:
+  friend class SessionState;
+
   std::shared_ptr<SessionState> state_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "compiler/feed_check.h"
 #include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
 #include "frontend/run_checks.h"
 #include "ops/primitives/strided.h"
 #include "runtime/data/host_ops.h"
@@ -76,7 +77,7 @@ std::vector<Value> SessionState::RequiredFeeds(const Request& request) {
 }
 
 void SessionState::WatchGrowth() {
-  if (std::optional<Diagnostic> warning = growth_.Observe(graph_.store()))
+  if (std::optional<Diagnostic> warning = growth_.Observe(NodeStore::Of(graph_)))
     warnings_.Raise({*std::move(warning)});
 }
 

@@ -29,6 +29,8 @@ class SessionState {
   SessionState(const SessionState&) = delete;
   SessionState& operator=(const SessionState&) = delete;
 
+  static SessionState& Of(const Session& session) { return *session.state_; }
+
   const SessionOptions& options() const { return options_; }
   VariableStore& variables() { return variables_; }
   data::HostOps& host_ops() { return *host_ops_; }

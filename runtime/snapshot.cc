@@ -35,7 +35,7 @@ void SetPositions(SessionState& session, const Snapshot& snapshot) {
 
 Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& variables,
                       const std::vector<Iterator>& iterators) {
-  SessionState& state = session.state();
+  SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
   for (const Variable& variable : variables) nodes.push_back(variable.node());
   state.Provide(nodes);
@@ -57,7 +57,7 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
 }
 
 void ApplySnapshot(const Session& session, const Snapshot& snapshot) {
-  SessionState& state = session.state();
+  SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
   std::vector<const Tensor*> values;
   for (const auto& [variable, value] : snapshot.variables) {

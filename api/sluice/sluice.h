@@ -16,6 +16,7 @@
 #include "api/save.h"
 #include "api/summary.h"
 #include "api/view/view.h"
+#include "core/device.h"
 #include "core/diagnostic.h"
 #include "core/dtype.h"
 #include "core/io/files.h"

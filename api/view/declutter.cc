@@ -108,7 +108,7 @@ std::vector<bool> InitializersAndSavers(const Graph& graph, const std::vector<En
     if (!IsVariable(*entry.node)) continue;
     for (const std::string& name : {entry.node->attributes.GetOr<std::string>("initializer", ""),
                                     entry.node->name + "/Assign"}) {
-      const Node* node = graph.store().Find(name);
+      const Node* node = NodeStore::Of(graph).Find(name);
       if (node != nullptr && node->id < std::ssize(entries)) is_seed[node->id] = true;
     }
   }

@@ -6,18 +6,19 @@
 #include "compiler/pruning.h"
 
 #include "frontend/name_lookup.h"
+#include "frontend/node_store.h"
 
 namespace sluice::view {
 namespace {
 
 Value Find(const Graph& graph, const Endpoint& endpoint, std::string_view verb) {
   if (const std::optional<std::string>& name = endpoint.name()) {
-    return verb == "run" ? Value(&FindNode(graph.store(), *name, verb), 0)
-                         : FindValue(graph.store(), *name, verb);
+    return verb == "run" ? Value(&FindNode(NodeStore::Of(graph), *name, verb), 0)
+                         : FindValue(NodeStore::Of(graph), *name, verb);
   }
   const Node* node = endpoint.value().node();
   if (node == nullptr) Fail("empty-value", "cannot %s a `Value` that belongs to no graph", verb);
-  if (node->store == &graph.store()) return endpoint.value();
+  if (node->store == &NodeStore::Of(graph)) return endpoint.value();
   const std::string message =
       absl::StrFormat("cannot %s `%s`: it is not in the graph that is drawn", verb, node->name);
   throw Error(Blame(*node, {.code = "foreign-value", .message = message}));
@@ -70,11 +71,11 @@ void MarkRun(const Graph& graph, const ViewOptions& options, Outline& outline) {
   for (const Node* node : needed.nodes()) entry(node).is_needed = true;
   for (Subject& missing : MissingFeedsOf(graph, options)) {
     // The diagnostic also names feeds that may have been mixed up, and traces only so many paths.
-    if (entry(&FindNode(graph.store(), missing.node, "draw")).is_fed) continue;
+    if (entry(&FindNode(NodeStore::Of(graph), missing.node, "draw")).is_fed) continue;
     if (missing.needed_by.empty()) missing.needed_by = {missing.node};
     std::vector<int>& path = outline.paths.emplace_back();
     for (const std::string& name : missing.needed_by | std::views::reverse) {
-      Entry& link = entry(&FindNode(graph.store(), name, "draw"));
+      Entry& link = entry(&FindNode(NodeStore::Of(graph), name, "draw"));
       link.is_on_path = link.is_needed = true;
       path.push_back(static_cast<int>(link.node->id));
     }

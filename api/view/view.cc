@@ -22,7 +22,7 @@ std::string OpLabel(const Node& node) {
 
 Outline OutlineOf(const Graph& graph, const ViewOptions& options) {
   Outline outline = {.title = options.title};
-  for (const Node* node : graph.store().nodes())
+  for (const Node* node : NodeStore::Of(graph).nodes())
     outline.entries.push_back({.node = node, .op = OpLabel(*node)});
   MarkRun(graph, options, outline);
   Declutter(graph, outline);

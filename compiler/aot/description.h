@@ -56,14 +56,11 @@ struct LibraryDescription {
   std::string cpu;
   std::vector<std::string> features;  // What the processor must have.
   Device device = Device::kCpu;
-  bool allows_tf32 = false;
+  bool allow_tf32 = false;
   int64_t weight_bytes = 0;
   std::vector<Function> functions;
   std::vector<Variable> variables;  // Those that an instance keeps.
   std::vector<Subject> checks;      // The nodes that can fail a call.
 };
-
-// As `--device` takes it.
-constexpr const char* NameOf(Device device) { return device == Device::kCuda ? "cuda" : "cpu"; }
 
 }  // namespace sluice

@@ -46,7 +46,7 @@ void Fields(Description& x, const auto& field) {
   field("name", x.name), field("architecture", x.architecture), field("cpu", x.cpu);
   field("features", x.features), field("weight_bytes", x.weight_bytes);
   field("functions", x.functions), field("variables", x.variables);
-  field("checks", x.checks), field("device", x.device), field("allows_tf32", x.allows_tf32);
+  field("checks", x.checks), field("device", x.device), field("allow_tf32", x.allow_tf32);
 }
 
 template <typename T>
@@ -58,7 +58,7 @@ json::Value Write(T& value) {
   } else if constexpr (std::is_same_v<T, DType>) {
     return ToString(value);
   } else if constexpr (std::is_same_v<T, Device>) {
-    return NameOf(value);
+    return ToString(value);
   } else if constexpr (std::is_same_v<T, Shape>) {
     return value.sizes();
   } else if constexpr (std::ranges::range<T>) {
@@ -94,8 +94,8 @@ void Read(const json::Value& source, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
     value = Present(source.getAsBoolean()).value();
   } else if constexpr (std::is_same_v<T, Device>) {
-    value = source == NameOf(Device::kCuda) ? Device::kCuda : Device::kCpu;
-    Require(source == NameOf(value));
+    value = source == ToString(Device::kCuda) ? Device::kCuda : Device::kCpu;
+    Require(source == ToString(value));
   } else if constexpr (std::is_integral_v<T>) {
     const int64_t number = Present(source.getAsInteger()).value();
     Require(std::in_range<T>(number));
@@ -170,8 +170,8 @@ LibraryDescription Decode(std::string_view text, const std::string& file) {
     Read(*Present(fields.get("version")), version);
     if (version <= kVersion) {
       // The first libraries lack these.
-      fields.try_emplace("device", NameOf(Device::kCpu));
-      fields.try_emplace("allows_tf32", false);
+      fields.try_emplace("device", ToString(Device::kCpu));
+      fields.try_emplace("allow_tf32", false);
       Read(record, description);
       Require(!description.functions.empty());
       std::ranges::for_each(description.functions, Validate);

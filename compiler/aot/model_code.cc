@@ -130,7 +130,7 @@ class ModelCompiler {
   ModelCode Run() && {
     SetTarget(request_.device == Device::kCpu ? request_.cpu : HostOfGpu(request_.cpu), model_);
     model_.description.device = request_.device;
-    model_.description.allows_tf32 = request_.allows_tf32 && request_.device == Device::kCuda;
+    model_.description.allow_tf32 = request_.allows_tf32 && request_.device == Device::kCuda;
     model_.is_threaded = request_.threads > 1;
     model_.description.name = ModelIdentifier(request_.name);
     std::vector<Outline> outlines;

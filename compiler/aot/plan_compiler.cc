@@ -120,7 +120,7 @@ Plan CompilePlan(const Specialization& graph, const PlanOptions& options, Weight
   const auto save = [&](mlir::func::FuncOp function) {
     if (device == Device::kCpu) return SaveForCpu(compilation, function, model.objects);
     return SaveForGpu(function,
-                      {signature.feeds.size(), function == run, model.description.allows_tf32});
+                      {signature.feeds.size(), function == run, model.description.allow_tf32});
   };
   if (functions.size() > 1) plan.derivation = save(functions[1]);
   plan.run = save(run);

@@ -178,7 +178,7 @@ class GraphReader {
   const schema::Graph& saved_ = file_.description();
   DefinitionSite unknown_site_;
   Graph graph_;
-  NodeStore& store_ = graph_.store();
+  NodeStore& store_ = NodeStore::Of(graph_);
   std::vector<DefinitionSite> sites_;
   std::vector<Region*> regions_;
   std::vector<const Node*> nodes_;

@@ -16,7 +16,7 @@ class GraphWriter {
  public:
   // The graph may grow meanwhile, so what refers to nodes is taken before they are.
   GraphWriter(const Graph& graph, const WriteOptions& options)
-      : store_(graph.store()),
+      : store_(NodeStore::Of(graph)),
         options_(options),
         in_use_(graph.signature()),
         outputs_(graph.outputs()),
@@ -205,8 +205,8 @@ class GraphWriter {
 
 void WriteGraph(const Graph& graph, const std::filesystem::path& path,
                 const WriteOptions& options) {
-  const ContextChange top = AtTopLevel(graph.store());
-  for (const Value output : graph.outputs()) graph.store().CheckUsable(output);
+  const ContextChange top = AtTopLevel(NodeStore::Of(graph));
+  for (const Value output : graph.outputs()) NodeStore::Of(graph).CheckUsable(output);
   GraphWriter(graph, options).Write(path);
 }
 

@@ -59,7 +59,7 @@ class GraphBuilder {
   // A name that no tensor of the model has.
   std::string FreshName(const std::string& stem) {
     std::string name = stem;
-    while (!taken_.insert(name).second || graph_.store().Find(name) != nullptr) {
+    while (!taken_.insert(name).second || NodeStore::Of(graph_).Find(name) != nullptr) {
       name = absl::StrCat(stem, "_", ++last_suffix_[stem]);
     }
     return name;
@@ -77,8 +77,8 @@ class GraphBuilder {
   }
 
   Value Insert(Node node) {
-    node.region = graph_.store().context().region;
-    return {&graph_.store().Insert(std::move(node)), 0};
+    node.region = NodeStore::Of(graph_).context().region;
+    return {&NodeStore::Of(graph_).Insert(std::move(node)), 0};
   }
 
   // Adds a node of one output, as the tensor that the file calls `tensor`.
@@ -228,13 +228,13 @@ class GraphBuilder {
                      &frame};
       return AddBody(inner, node, arguments);
     };
-    const ContextChange scope(graph_.store(),
+    const ContextChange scope(NodeStore::Of(graph_),
                               [&](BuildContext& context) { context.name_prefix = name + "/"; });
-    const int64_t first = graph_.store().size();
+    const int64_t first = NodeStore::Of(graph_).size();
     std::vector<Value> results = op.record(recording);
     // The API cannot be told of a place in a file. Nobody else has seen these nodes yet.
     const DefinitionSite site = DefinitionSite::Recorded(place);
-    for (const Node* added : graph_.store().nodes(first)) {
+    for (const Node* added : NodeStore::Of(graph_).nodes(first)) {
       if (added->site.text() == nullptr) const_cast<Node*>(added)->site = site;
     }
     return results;

@@ -53,7 +53,7 @@ class Emitter {
   explicit Emitter(const GraphRecord& top_level);
 
   Graph& graph() { return graph_; }
-  NodeStore& store() const { return graph_.store(); }
+  NodeStore& store() const { return NodeStore::Of(graph_); }
 
   // Both add to the current region. The task's own node gets its name and its control inputs.
   const Node& AddOwn(const Task& task, Node node);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/name_lookup.h"
+#include "frontend/node_store.h"
 #include "importers/tensorflow/body_builder.h"
 #include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/likely_outputs.h"
@@ -93,7 +94,7 @@ Graph BuildGraph(const ModelRecord& model, const std::optional<std::filesystem::
   builder.BuildTopLevel();
 
   Graph& graph = emitter.graph();
-  AddSignatures(model, graph.store());
+  AddSignatures(model, NodeStore::Of(graph));
   graph.set_outputs(GuessOutputs(library.top_level(), builder));
   return graph;
 }

@@ -1,5 +1,6 @@
 #include "ops/data/iterator.h"
 
+#include "frontend/node_store.h"
 #include "ops/data/recording.h"
 
 namespace sluice {
@@ -45,7 +46,7 @@ Iterator::Iterator(const Dataset& dataset, Location location) {
 
 std::vector<Iterator> Iterator::AllIn(const Graph& graph) {
   std::vector<Iterator> iterators;
-  for (const Node* node : graph.store().nodes()) {
+  for (const Node* node : NodeStore::Of(graph).nodes()) {
     if (node->op != &data::DefinitionOf(Op::kIterator)) continue;
     Iterator& iterator = iterators.emplace_back();
     iterator.handle_ = {node, 0};

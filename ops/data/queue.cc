@@ -1,5 +1,6 @@
 #include "ops/data/queue.h"
 
+#include "frontend/node_store.h"
 #include "ops/data/recording.h"
 
 namespace sluice {
@@ -21,7 +22,7 @@ Value AddQueue(const Graph& graph, int64_t capacity, const std::vector<FeatureTy
            CountOf(kept, "element"));
     }
   };
-  return data::AddAtTopLevel(graph.store(),
+  return data::AddAtTopLevel(NodeStore::Of(graph),
                              data::TokenCall(Op::kQueue, {}, attributes, location, check));
 }
 
@@ -105,15 +106,16 @@ Queue Queue::Fifo(const Graph& graph, int64_t capacity, const std::vector<Featur
 }
 
 Queue Queue::Shuffling(const Graph& graph, int64_t capacity, const std::vector<FeatureType>& types,
-                       ShufflingOptions options, Location location) {
-  const Attributes attributes = {{"min_after_dequeue", options.min_after_dequeue},
-                                 {"seed", Tensor(data::SeedFor(graph.store(), options.seed))}};
+                       ShufflingQueueOptions options, Location location) {
+  const Attributes attributes = {
+      {"min_after_dequeue", options.min_after_dequeue},
+      {"seed", Tensor(data::SeedFor(NodeStore::Of(graph), options.seed))}};
   return Queue(AddQueue(graph, capacity, types, attributes, location));
 }
 
 std::vector<Queue> Queue::AllIn(const Graph& graph) {
   std::vector<Queue> queues;
-  for (const Node* node : graph.store().nodes()) {
+  for (const Node* node : NodeStore::Of(graph).nodes()) {
     if (node->op == &data::DefinitionOf(Op::kQueue)) queues.push_back(Queue({node, 0}));
   }
   return queues;

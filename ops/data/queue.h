@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-struct ShufflingOptions {
+struct ShufflingQueueOptions {
   // Until the queue is closed, an element is taken only if this many stay behind.
   int64_t min_after_dequeue = 0;
   // Without one, the seed comes from the graph's and from how many random nodes precede this one.
@@ -35,7 +35,7 @@ class Queue {
                     Location location = Location::current());
   // Its elements come out in random order.
   static Queue Shuffling(const Graph& graph, int64_t capacity,
-                         const std::vector<FeatureType>& types, ShufflingOptions options = {},
+                         const std::vector<FeatureType>& types, ShufflingQueueOptions options = {},
                          Location location = Location::current());
   // Every queue of a graph, built or loaded, in order of definition.
   static std::vector<Queue> AllIn(const Graph& graph);

@@ -1,5 +1,6 @@
 // The datasets that pipelines start from.
 
+#include "frontend/node_store.h"
 #include "ops/data/dataset.h"
 #include "ops/data/file_sources.h"
 #include "ops/data/generators.h"
@@ -41,7 +42,7 @@ std::pair<Value, std::vector<FeatureType>> AddFiles(
   const Call call = data::TokenCall(op, {}, attributes, location, [&] {
     if (failure) std::rethrow_exception(failure);
   });
-  return {data::AddAtTopLevel(graph.store(), call), types};
+  return {data::AddAtTopLevel(NodeStore::Of(graph), call), types};
 }
 
 std::pair<Value, std::vector<FeatureType>> AddArrayFiles(const Graph& graph, const char* format,
@@ -58,27 +59,29 @@ std::pair<Value, std::vector<FeatureType>> AddArrayFiles(const Graph& graph, con
 Dataset Dataset::FromSlices(const Graph& graph, const std::vector<Feature>& features,
                             Location location) {
   std::vector<Value> values;
-  const std::vector<FeatureType> whole = Materialize(graph.store(), features, values, location);
+  const std::vector<FeatureType> whole =
+      Materialize(NodeStore::Of(graph), features, values, location);
   const Call call = data::TokenCall(Op::kSlices, values, {}, location, [&] {
     data::CheckNames(whole);
     data::CheckSameRows(whole);
   });
   std::vector<FeatureType> rows = whole;
   for (FeatureType& type : rows) type.shape = data::WithoutFirstAxis(type.shape);
-  return {data::AddAtTopLevel(graph.store(), call), rows};
+  return {data::AddAtTopLevel(NodeStore::Of(graph), call), rows};
 }
 
 Dataset Dataset::FromElement(const Graph& graph, const std::vector<Feature>& features,
                              Location location) {
   std::vector<Value> values;
-  const std::vector<FeatureType> types = Materialize(graph.store(), features, values, location);
+  const std::vector<FeatureType> types =
+      Materialize(NodeStore::Of(graph), features, values, location);
   const Call call =
       data::TokenCall(Op::kElement, values, {}, location, [&] { data::CheckNames(types); });
-  return {data::AddAtTopLevel(graph.store(), call), types};
+  return {data::AddAtTopLevel(NodeStore::Of(graph), call), types};
 }
 
 Dataset Dataset::Range(const Graph& graph, const Operand& count, Location location) {
-  NodeStore& store = graph.store();
+  NodeStore& store = NodeStore::Of(graph);
   const ContextChange top = AtTopLevel(store);
   std::vector<Value> numbers;
   for (const Operand& number : {Operand(0), count, Operand(1)})
@@ -97,7 +100,7 @@ Dataset Dataset::FromGenerator(const Graph& graph, const std::vector<FeatureType
     if (is_empty) Fail("invalid-argument", "the generator is an empty function");
     data::CheckDeclared(types);
   });
-  return {data::AddAtTopLevel(graph.store(), call), types};
+  return {data::AddAtTopLevel(NodeStore::Of(graph), call), types};
 }
 
 Dataset Dataset::FromIdx(const Graph& graph, const Paths& files, Location location) {

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <span>
 
+#include "frontend/node_store.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/primitives/threefry.h"
 #include "ops/random.h"
@@ -109,7 +110,7 @@ Initializer Orthogonal(double gain, Location location) {
     try {
       RequireDType({dtype, dims}, Accepts::kFloats, "orthogonal weights");
       RequireMinimumRank({dtype, dims}, 2, "orthogonal weights");
-      const auto [seed, stream] = graph.store().NextRandomStream();
+      const auto [seed, stream] = NodeStore::Of(graph).NextRandomStream();
       return OrthogonalOnHost(dims, gain, Threefry(seed, stream)).Cast(dtype);
     } catch (const Error& error) {
       return nn::Refusal(graph, "orthogonal", error, location);

@@ -5,6 +5,7 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/node_store.h"
 #include "ops/type_rules.h"
 
 namespace sluice::nn {
@@ -25,7 +26,7 @@ Value Refusal(const Graph& graph, std::string name, const Error& error, Location
       .op = &IdentityOp(), .location = location, .name = std::move(name), .infer = [&]() -> Types {
         throw Error(error.diagnostics());
       }};
-  return graph.store().Apply(call).front();
+  return NodeStore::Of(graph).Apply(call).front();
 }
 
 Value LayerBuilder::Weight(std::string_view name, DType dtype, const Dims& dims,
@@ -45,14 +46,14 @@ std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& i
   const auto first = std::ranges::find_if(inputs, IsInAGraph);
   if (first == inputs.end()) return std::vector<Value>(count);
   const Graph graph = Graph::Of(*first);
-  const std::string name = graph.store().NumberedName(stem);
+  const std::string name = NodeStore::Of(graph).NumberedName(stem);
   Call output = {.op = &IdentityOp(), .location = location, .name = name};
   std::vector<Value> results;
   try {
-    for (const Value input : inputs) graph.store().CheckUsable(input);
+    for (const Value input : inputs) NodeStore::Of(graph).CheckUsable(input);
     if (std::ranges::count(inputs, DType::kUnknown, &Value::dtype) > 0) {
       output.inputs = inputs;
-      results.resize(count, graph.store().Apply(output).front());
+      results.resize(count, NodeStore::Of(graph).Apply(output).front());
       return results;
     }
     const Scope scope(graph, name);
@@ -61,11 +62,11 @@ std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& i
   } catch (const Error& error) {
     output.inputs = inputs;
     output.infer = [&]() -> Types { throw Error(error.diagnostics()); };
-    results.assign(count, graph.store().Apply(output).front());
+    results.assign(count, NodeStore::Of(graph).Apply(output).front());
     return results;
   }
   output.inputs = {results[0]};
-  results[0] = graph.store().Apply(output).front();
+  results[0] = NodeStore::Of(graph).Apply(output).front();
   return results;
 }
 

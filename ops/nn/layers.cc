@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "frontend/control_flow.h"
+#include "frontend/node_store.h"
 #include "frontend/state_ops.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
@@ -204,7 +205,7 @@ Value BatchNorm(Value x, const BatchNormOptions& options, Location location) {
     const auto by_averages = [&] {
       return normalize(moving_mean.Read(location), moving_variance.Read(location));
     };
-    Value y = Cond(TrainingPhase(layer.graph().store(), "BatchNorm", location), by_batch,
+    Value y = Cond(TrainingPhase(NodeStore::Of(layer.graph()), "BatchNorm", location), by_batch,
                    by_averages, location);
     y = nn::WithUpdates(y, {scale, offset}, writes, location);
     return x.dtype() == kF16 ? Cast(y, kF16, location) : y;
@@ -231,8 +232,8 @@ Value Dropout(Value x, double rate, RandomOptions options, Location location) {
       return Where(keep, Mul(x, 1 / (1 - rate), location), 0, location);
     };
     return Cond(
-        TrainingPhase(layer.graph().store(), "Dropout", location), thinned, [&] { return x; },
-        location);
+        TrainingPhase(NodeStore::Of(layer.graph()), "Dropout", location), thinned,
+        [&] { return x; }, location);
   });
 }
 

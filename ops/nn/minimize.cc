@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
+#include "frontend/node_store.h"
 #include "ops/assignment.h"
 #include "ops/autodiff/gradient_paths.h"
 #include "ops/autodiff/sparse_rows.h"
@@ -176,7 +177,7 @@ Effect Optimizer::Minimize(Value loss, const VariableList& variables,
     const Variable global_step = GlobalStep(layer.graph(), location);
     if (global_step.dtype() == DType::kUnknown) return global_step.at_start();
     const Value rate = rate_.at_(ReadInOrder(global_step, location), location);
-    layer.graph().store().CheckUsable(rate);
+    NodeStore::Of(layer.graph()).CheckUsable(rate);
     if (rate.dtype() == DType::kUnknown) return rate;
     RequireDType(rate.type(), Accepts::kFloats, "the learning rate");
     nn::RequireRank(rate.type(), 0, "a scalar", "the learning rate");

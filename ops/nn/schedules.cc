@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numbers>
 
+#include "frontend/node_store.h"
 #include "ops/math.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/primitives/primitives.h"
@@ -104,8 +105,8 @@ Attributes DecayAttributes(double rate, int64_t steps, DecayOptions options) {
 }  // namespace
 
 Variable GlobalStep(const Graph& graph, Location location) {
-  const ContextChange outside(graph.store(), [](BuildContext& context) { context = {}; });
-  const Node* node = graph.store().Find(kGlobalStepName);
+  const ContextChange outside(NodeStore::Of(graph), [](BuildContext& context) { context = {}; });
+  const Node* node = NodeStore::Of(graph).Find(kGlobalStepName);
   if (node == nullptr)
     return Graph(graph).Variable(kGlobalStepName, Tensor(int64_t{0}), {}, location);
   if (node->op->role == Role::kVariable && node->types[0] == TensorType{kI64, {}})

@@ -1,5 +1,6 @@
 #include "ops/nn/sub_models.h"
 
+#include "frontend/node_store.h"
 #include "ops/gradients.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/primitives/primitives.h"
@@ -46,7 +47,7 @@ const OpDef& kBatchAsSteps = RegisterReshaping("BatchAsSteps", InferBatchAsSteps
 }  // namespace
 
 SharedScope::SharedScope(Graph graph, std::string_view name) : graph_(std::move(graph)) {
-  NodeStore& store = graph_.store();
+  NodeStore& store = NodeStore::Of(graph_);
   const BuildContext context = store.context();
   // Two that are given one name must not share, unless a scope around them asks for that.
   do {
@@ -56,7 +57,7 @@ SharedScope::SharedScope(Graph graph, std::string_view name) : graph_(std::move(
 }
 
 std::shared_ptr<ContextChange> SharedScope::Enter() const {
-  return std::make_shared<ContextChange>(graph_.store(), [&](BuildContext& context) {
+  return std::make_shared<ContextChange>(NodeStore::Of(graph_), [&](BuildContext& context) {
     context.name_prefix = name_ + "/";
     context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
   });

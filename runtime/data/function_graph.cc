@@ -2,6 +2,7 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
 
 namespace sluice::data {
@@ -10,7 +11,7 @@ namespace {
 class Outliner {
  public:
   explicit Outliner(FunctionGraph& function)
-      : function_(function), store_(function.graph.store()) {}
+      : function_(function), store_(NodeStore::Of(function.graph)) {}
 
   void CopyFunction(const Region& region) {
     for (const Value argument : region.arguments)

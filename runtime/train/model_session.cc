@@ -10,7 +10,7 @@ namespace {
 void RequireGiven(Value value, const Graph& graph, const char* field, const char* mode) {
   if (value.node() == nullptr)
     Fail("empty-value", "the model function gave no `%s` for `Mode::%s`", field, mode);
-  graph.store().CheckUsable(value);
+  NodeStore::Of(graph).CheckUsable(value);
 }
 
 void CheckSpec(const ModelSpec& spec, const Graph& graph, Mode mode) {
@@ -78,7 +78,7 @@ ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, M
   graph.set_seed(setting.options.seed);
   Dataset dataset = input(graph);
   if (dataset.handle().node() == nullptr) Fail("empty-value", "the input function gave no dataset");
-  graph.store().CheckUsable(dataset.handle());
+  NodeStore::Of(graph).CheckUsable(dataset.handle());
   if (team.size() > 1 && setting.options.shard_input && mode != Mode::kPredict)
     dataset = dataset.Shard(int64_t{team.size()}, int64_t{team.rank()});
   const Iterator iterator(dataset);
@@ -89,7 +89,7 @@ ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, M
   ModelSpec spec = setting.model(batch, mode);
   CheckSpec(spec, graph, mode);
   std::vector<Feed> feeds;
-  if (graph.store().Find("training") != nullptr)
+  if (NodeStore::Of(graph).Find("training") != nullptr)
     feeds.push_back({graph.TrainingPhase(), mode == Mode::kTrain});
 
   SessionOptions options = setting.options.session;

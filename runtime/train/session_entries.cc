@@ -61,7 +61,7 @@ std::string WhyPositionIsLost(const CheckpointEntries& entries, const Iterator& 
 
 Warn WarnThrough(const Session& session) {
   // A log of its own each time, as the session's would report only the first damaged file.
-  return [options = session.state().options().warnings](const Diagnostic& warning) {
+  return [options = SessionState::Of(session).options().warnings](const Diagnostic& warning) {
     WarningLog(options).Raise({warning});
   };
 }

@@ -35,7 +35,7 @@ absl::flat_hash_set<const Node*> StateOfInitializers(const Graph& graph) {
   // From the last, so that a region's owner comes first. Another thread may be building a region
   // that has none yet.
   absl::flat_hash_set<const Region*> finished = {nullptr};
-  const std::vector<const Node*> nodes = graph.store().nodes();
+  const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   for (const Node* node : nodes | std::views::reverse) {
     if (!finished.contains(node->region)) continue;
     finished.insert(node->regions.begin(), node->regions.end());

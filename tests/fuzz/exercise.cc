@@ -8,6 +8,7 @@
 #include "core/elements.h"
 #include "core/interruption.h"
 #include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
 
 namespace sluice::fuzz {
 namespace {
@@ -93,7 +94,7 @@ class Run {
 
 void Exercise(const Graph& graph) {
   const std::vector<Value> outputs = graph.outputs();
-  const std::vector<const Node*> nodes = graph.store().nodes();
+  const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   std::vector<const Node*> targets;
   if (outputs.empty() && !nodes.empty() && nodes.back()->region == nullptr)
     targets.push_back(nodes.back());

@@ -195,7 +195,7 @@ Inputs ControlFlowSeeds() {
     for (int i = whole.node_size() - 1; i >= 0; --i) {
       const std::string& name = whole.node(i).name();
       // What is unsupported, or lies inside a branch or a loop, is no result.
-      const Node* node = graph.store().Find(name);
+      const Node* node = NodeStore::Of(graph).Find(name);
       if (covered.contains(name) || node == nullptr || node->defect) continue;
       const std::string part = PartFor(whole, name, covered).SerializeAsString();
       if (part.size() <= kMaxSeedBytes) seeds.push_back(part);

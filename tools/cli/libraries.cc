@@ -75,7 +75,7 @@ std::string AsText(const LibraryDescription& library) {
   line("library ", library.name, ", for ", library.architecture, " (", library.cpu, "), with ",
        library.weight_bytes, " bytes of weights");
   if (library.device != Device::kCpu)
-    line("device: ", NameOf(library.device), library.allows_tf32 ? ", with TF32" : "");
+    line("device: ", ToString(library.device), library.allow_tf32 ? ", with TF32" : "");
   if (!library.features.empty()) line("needs: ", absl::StrJoin(library.features, " "));
   for (const Function& function : library.functions) {
     line("signature ", function.name, ":");
@@ -129,8 +129,8 @@ std::string AsJson(const LibraryDescription& library) {
       R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"device":"%s","tf32":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
       "\n",
       JsonString(library.name), JsonString(library.architecture), JsonString(library.cpu),
-      JsonList(library.features, JsonString), NameOf(library.device),
-      library.allows_tf32 ? "true" : "false", library.weight_bytes,
+      JsonList(library.features, JsonString), ToString(library.device),
+      library.allow_tf32 ? "true" : "false", library.weight_bytes,
       JsonList(library.functions, FunctionJson), JsonList(library.variables, variable));
 }
 

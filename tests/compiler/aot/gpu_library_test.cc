@@ -106,7 +106,7 @@ TEST_F(GpuLibraryTest, StaysOnItsDeviceAndItsArchitecture) {
       FailsWith(CompiledModel::Open(path, {.needs_tf32 = true}), "invalid-argument", "--tf32"));
   options.allow_tf32 = true;
   const std::string architecture = Unwrap(CompileLibrary(graph, path, options)).architecture;
-  EXPECT_TRUE(Unwrap(DescribeLibrary(path)).allows_tf32);
+  EXPECT_TRUE(Unwrap(DescribeLibrary(path)).allow_tf32);
   options.cpu = architecture == "x86-64" ? "aarch64" : "x86-64";
   EXPECT_TRUE(FailsWith(CompileLibrary(graph, path, options), "unsupported-cpu", architecture));
 }

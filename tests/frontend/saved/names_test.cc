@@ -36,7 +36,7 @@ bool IsForeign(const std::string& op) { return op.starts_with("tf.") || op.start
 Lines NamesIn(const std::vector<Graph>& graphs) {
   Lines lines;
   for (const Graph& graph : graphs) {
-    for (const Node* node : graph.store().nodes()) {
+    for (const Node* node : NodeStore::Of(graph).nodes()) {
       const std::string& op = node->op->name;
       lines.insert(op);
       const std::string owner = IsForeign(op) ? op.substr(0, op.find('.')) + ".*" : op;
