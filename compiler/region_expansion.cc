@@ -39,6 +39,13 @@ Value WithElement(Value sequence, Value position, Value element) {
 }  // namespace
 
 void Specializer::ExpandOwner(const Node& node, SeenVersions& seen) {
+  // Such an input was fed. But the regions were never checked, and no walk has entered them.
+  for (const Value input : node.inputs) {
+    if (input.dtype() == DType::kUnknown) {
+      Fail("unsupported-dtype", "`%s` has no known element type, so no branch or loop can take it",
+           input.name());
+    }
+  }
   Owner owner = {.node = node, .seen = seen};
   std::vector<const Node*> writes;
   Survey(node, owner, writes);

@@ -96,6 +96,7 @@ void Specializer::ExpandAll() {
   for (const Value fetch : request_.fetches) {
     const ContextChange on_behalf(*store_,
                                   [&](BuildContext& context) { context.origin = fetch.node(); });
+    if (!values_.contains(KeyOf(fetch))) Fail("internal", "`%s` was not expanded", fetch.name());
     const Value result = result_.fetches.emplace_back(WithoutComplex(Lookup(fetch)));
     if (!IsList(result) && !IsAbsent(result)) continue;
     throw Error(Blame(*fetch.node(),

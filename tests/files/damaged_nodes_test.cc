@@ -1,6 +1,7 @@
 // What fuzzing found in files that parse: nodes that Sluice's own API would never make.
 
 #include "frontend/node_store.h"
+#include "tests/importers/onnx/model_text.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/checks.h"
 #include "tests/support/scratch.h"
@@ -24,7 +25,7 @@ absl::StatusOr<Fetched> RunSaved(const char* op, const std::vector<Tensor>& inpu
                .attributes = std::move(attributes),
                .types = {{kF32, Shape::UnknownRank()}}};
   for (const Tensor& input : inputs) node.inputs.push_back(graph.Constant(input));
-  graph.store().Insert(std::move(node));
+  NodeStore::Of(graph).Insert(std::move(node));
   const ScratchFolder folder;
   EXPECT_EQ(Save(graph, folder / "model", {.definition_sites = false}), absl::OkStatus());
   return FetchY(Load(folder / "model"));
@@ -73,6 +74,16 @@ TEST(DamagedNodesTest, AnOptionalIsNoTensor) {
         NodeText("y", "Print", {"x", "none"}, "U=[DT_FLOAT]")}) {
     EXPECT_TRUE(FailsWith(FetchY(LoadContents(start + use)), "type-mismatch")) << use;
   }
+}
+
+TEST(DamagedNodesTest, FeedingAnInputOfNoKnownTypeDoesNotMendItsLoop) {
+  const Graph graph = Unwrap(LoadContents(OnnxFromSyntax(R"(g (bfloat16[2] x) => (float[2] y) {
+      n = Constant <value_int = 3> ()
+      y = Loop (n, , x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+        d = Identity (c) w = Neg (v) }> })")));
+  const Session session(graph, {.threads = 1, .engine = Engine::kReference});
+  EXPECT_TRUE(FailsWith(session.Run({{"x", Floats({1, 2})}}, {"y"}), "unsupported-dtype",
+                        "no branch or loop can take it"));
 }
 
 }  // namespace
