@@ -74,9 +74,9 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
       options.profile = profiler != nullptr;
       const Program& program = pieces.emplace_back(Compile(piece, options));
       if (profiler == nullptr) return RunProgram(program, feeds);
-      std::vector<double> seconds(Profiler::LaunchesOf(program).size());
-      Fetched results = RunProgram(program, feeds, seconds);
-      profiler->AddLaunches(program, seconds);
+      std::vector<LaunchTotal> totals(Profiler::LaunchesOf(program).size());
+      Fetched results = RunProgram(program, feeds, totals);
+      profiler->AddLaunches(program, totals);
       in_pieces += Profiler::Clock::now() - piece_start;
       return results;
     };
@@ -130,7 +130,7 @@ numerics::PieceRun SessionState::CompiledPieces() {
 }
 
 Fetched SessionState::RunProgram(const Program& program, const std::vector<Tensor>& feeds,
-                                 std::span<double> seconds) {
+                                 std::span<LaunchTotal> totals) {
   Fetched results;
   for (const auto& [dtype, dims] : program.fetches)
     results.push_back(Tensor::Uninitialized(dtype, dims));
@@ -143,7 +143,7 @@ Fetched SessionState::RunProgram(const Program& program, const std::vector<Tenso
                                  : derived[slot - results.size()].get();
   };
   if (program.derivation) executor_.Run(*program.derivation, address);
-  executor_.Run(program, address, seconds);
+  executor_.Run(program, address, totals);
   return results;
 }
 

@@ -18,7 +18,7 @@ struct HostState {
   std::vector<support::Tape>& tapes;
   ThreadPool& pool;
   const Executor::Printer& print;
-  std::span<double> seconds;
+  std::span<LaunchTotal> totals;
   Clock::time_point last_launch_end;
   std::exception_ptr all_reduce_failure;
   TracedRun* traced = TracedRun::Current();
@@ -34,8 +34,8 @@ void LaunchDone(const Host* host, int64_t launch) {
   HostState& state = *static_cast<HostState*>(host->state);
   const Clock::time_point now = Clock::now();
   const Clock::time_point start = std::exchange(state.last_launch_end, now);
-  if (launch < std::ssize(state.seconds))
-    state.seconds[launch] += std::chrono::duration<double>(now - start).count();
+  if (launch < std::ssize(state.totals))
+    state.totals[launch].Add(std::chrono::duration<double>(now - start).count());
   if (state.traced != nullptr)
     state.traced->RecordLaunch(state.first_traced_launch + launch, start, now);
 }
@@ -137,10 +137,10 @@ std::shared_ptr<void> Executor::Allocate(const BufferType& type) const {
   return {tensor, tensor->mutable_bytes().data()};
 }
 
-void Executor::Run(const Program& program, SlotAddresses slots, std::span<double> seconds) {
+void Executor::Run(const Program& program, SlotAddresses slots, std::span<LaunchTotal> totals) {
   const Lease lease(*this);
   for (const Step& step : program.steps) {
-    RunSegment(std::get<Segment>(step), lease.workspace(), slots, seconds);
+    RunSegment(std::get<Segment>(step), lease.workspace(), slots, totals);
   }
 }
 
@@ -156,20 +156,20 @@ void Executor::Reserve(const Program& program) {
 }
 
 void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
-                          std::span<double> seconds) {
+                          std::span<LaunchTotal> totals) {
   workspace.Fit(segment);
   std::vector<void*>& buffers = workspace.buffers;
   buffers.assign(1, workspace.arena.mutable_bytes().data());
   for (const int slot : segment.inputs) buffers.push_back(slots(slot));
   for (const int slot : segment.outputs) buffers.push_back(slots(slot));
-  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), seconds);
+  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), totals);
   for (const Tensor& constant : segment.constants) {
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }
 
-  HostState state = {segment, workspace.tapes, pool_, print_, seconds};
+  HostState state = {segment, workspace.tapes, pool_, print_, totals};
   if (state.traced != nullptr) state.first_traced_launch = state.traced->AddLaunchesOf(segment);
-  if (state.traced != nullptr || !seconds.empty()) state.last_launch_end = Clock::now();
+  if (state.traced != nullptr || !totals.empty()) state.last_launch_end = Clock::now();
   const Host host = {buffers.data(),
                      segment.kernels.data(),
                      ParallelFor,

@@ -37,10 +37,9 @@ class Executor {
   std::shared_ptr<void> Allocate(const BufferType& type) const;
 
   // `slots` gives the address of each of the program's slots, which for a GPU is the host's only
-  // for
-  // feeds and fetches. A program that was compiled for
-  // profiling adds the seconds of each launch to `seconds`. Throws if a check fails.
-  void Run(const Program& program, SlotAddresses slots, std::span<double> seconds = {});
+  // for feeds and fetches. A program that was compiled for profiling adds each launch to `totals`.
+  // Throws if a check fails.
+  void Run(const Program& program, SlotAddresses slots, std::span<LaunchTotal> totals = {});
 
   void Run(const Segment& segment, SlotAddresses slots);
 
@@ -59,7 +58,7 @@ class Executor {
   class Lease;
 
   void RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
-                  std::span<double> seconds);
+                  std::span<LaunchTotal> totals);
 
   int threads_;
   ThreadPool pool_;

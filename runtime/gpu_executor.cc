@@ -42,8 +42,8 @@ const cuda::Communicator& TheCommunicator() {
 class RunListener final : public cuda::Listener {
  public:
   RunListener(const Segment& segment, ThreadPool& pool, const GpuExecutor::Printer& print,
-              std::span<double> seconds)
-      : segment_(segment), pool_(pool), print_(print), seconds_(seconds) {
+              std::span<LaunchTotal> totals)
+      : segment_(segment), pool_(pool), print_(print), totals_(totals) {
     if (traced_ == nullptr) return;
     first_traced_launch_ = traced_->AddLaunchesOf(segment);
     last_launch_end_ = TracedRun::Clock::now();
@@ -77,11 +77,11 @@ class RunListener final : public cuda::Listener {
     ParallelCopy(pool_, to, from.data(), std::ssize(from));
   }
 
-  bool is_timed() const override { return traced_ != nullptr || !seconds_.empty(); }
+  bool is_timed() const override { return traced_ != nullptr || !totals_.empty(); }
 
   // The device says how long a launch took, and a trace puts them end to end.
   void LaunchDone(int64_t launch, double seconds) override {
-    if (launch < std::ssize(seconds_)) seconds_[launch] += seconds;
+    if (launch < std::ssize(totals_)) totals_[launch].Add(seconds);
     if (traced_ == nullptr) return;
     const TracedRun::Clock::time_point start = last_launch_end_;
     last_launch_end_ += std::chrono::duration_cast<TracedRun::Clock::duration>(
@@ -93,7 +93,7 @@ class RunListener final : public cuda::Listener {
   const Segment& segment_;
   ThreadPool& pool_;
   const GpuExecutor::Printer& print_;
-  std::span<double> seconds_;
+  std::span<LaunchTotal> totals_;
   TracedRun* traced_ = TracedRun::Current();
   size_t first_traced_launch_ = 0;
   TracedRun::Clock::time_point last_launch_end_;
@@ -141,8 +141,8 @@ void GpuExecutor::Reserve(const Segment& segment) {
 }
 
 void GpuExecutor::Run(const Segment& segment, std::span<void* const> ports,
-                      std::span<double> seconds) const {
-  RunListener listener(segment, pool_, print_, seconds);
+                      std::span<LaunchTotal> totals) const {
+  RunListener listener(segment, pool_, print_, totals);
   Diagnosing([&] { segment.executable->Run(ports, listener); });
 }
 

@@ -10,6 +10,7 @@
 
 #include "core/program.h"
 #include "core/support/thread_pool.h"
+#include "runtime/launch_total.h"
 
 namespace sluice {
 
@@ -45,8 +46,9 @@ class GpuExecutor {
   void Load(Segment& segment) const;
   static void Reserve(const Segment& segment);
   // `ports` are the addresses of the inputs and then the outputs. See `Executor::Run` for
-  // `seconds`.
-  void Run(const Segment& segment, std::span<void* const> ports, std::span<double> seconds) const;
+  // `totals`.
+  void Run(const Segment& segment, std::span<void* const> ports,
+           std::span<LaunchTotal> totals) const;
 
  private:
   std::shared_ptr<cuda::Workplace> place_;

@@ -7,11 +7,12 @@
 
 namespace sluice {
 
-void Profiler::AddLaunches(const Program& program, std::span<const double> seconds, int runs) {
-  for (size_t i = 0; i < seconds.size(); ++i) {
+void Profiler::AddLaunches(const Program& program, std::span<const LaunchTotal> totals, int runs) {
+  for (size_t i = 0; i < totals.size(); ++i) {
     const Launch& launch = LaunchesOf(program)[i];
-    rows_.push_back({launch.kind, launch.nodes, launch.locate(), seconds[i] / runs, launch.flops,
-                     launch.bytes});
+    const auto [seconds, count] = totals[i];
+    rows_.push_back({launch.kind, launch.nodes, launch.locate(), seconds / runs,
+                     launch.flops * count / runs, launch.bytes * count / runs, count / runs});
   }
 }
 
@@ -36,11 +37,13 @@ std::vector<KernelProfile> Profiler::MeanOver(int runs) const {
     sum.seconds += row.seconds;
     sum.flops += row.flops;
     sum.bytes += row.bytes;
+    sum.launches += row.launches;
   }
   for (KernelProfile& mean : means) {
     mean.seconds /= runs;
     mean.flops /= runs;
     mean.bytes /= runs;
+    mean.launches /= runs;
   }
   return means;
 }
@@ -55,9 +58,9 @@ std::vector<KernelProfile> SessionState::Profile(Request request, int runs) {
   }
   if (!plan->eager) {
     Run(*plan, request);  // Warms the caches.
-    std::vector<double> seconds(Profiler::LaunchesOf(plan->program).size());
-    for (int run = 0; run < runs; ++run) Run(*plan, request, seconds);
-    profiler.AddLaunches(plan->program, seconds, runs);
+    std::vector<LaunchTotal> totals(Profiler::LaunchesOf(plan->program).size());
+    for (int run = 0; run < runs; ++run) Run(*plan, request, totals);
+    profiler.AddLaunches(plan->program, totals, runs);
     return profiler.rows();
   }
   if (plan->host) request = data::WithoutDatasets(request, plan->host->ops);

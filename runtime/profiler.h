@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/program.h"
+#include "runtime/launch_total.h"
 #include "runtime/session.h"
 
 namespace sluice {
@@ -19,8 +20,8 @@ class Profiler {
     return std::get<Segment>(program.steps.front()).launches;
   }
 
-  // `seconds` are the sums over so many runs.
-  void AddLaunches(const Program& program, std::span<const double> seconds, int runs = 1);
+  // `totals` are the sums over so many runs.
+  void AddLaunches(const Program& program, std::span<const LaunchTotal> totals, int runs = 1);
   // What ran outside generated code, for the nodes that these diagnostics blame.
   void AddHostWork(std::span<const Diagnostic> blames, Clock::duration time);
 

@@ -80,9 +80,11 @@ struct KernelProfile {
   std::string kind;
   std::vector<std::string> nodes;  // Those that it computes, the dominant one first.
   SourceFrame location;            // Of the first.
-  double seconds = 0;              // The mean over the runs.
+  // These are means over the runs, and count each of its launches in a loop.
+  double seconds = 0;
   int64_t flops = 0;
   int64_t bytes = 0;  // Of its operands and its result.
+  int64_t launches = 0;
 };
 
 // Runs parts of a graph.

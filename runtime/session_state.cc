@@ -254,7 +254,7 @@ std::string SessionState::Emit(const Request& request, std::string_view stage) {
   return compiler_.Emit(Specialize(request, needed), compile_options(), stage);
 }
 
-Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<double> seconds) {
+Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<LaunchTotal> totals) {
   if (plan.host) return RunWithHostOps(plan, request);
   if (plan.eager) return RunEagerly(plan, request);
   std::vector<InputBuffer> inputs;
@@ -264,12 +264,12 @@ Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<do
   results.reserve(plan.program.fetches.size());
   for (const auto& [dtype, dims] : plan.program.fetches)
     results.push_back(Tensor::Uninitialized(dtype, dims));
-  Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), seconds);
+  Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), totals);
   return results;
 }
 
 void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
-                           absl::Span<const OutputBuffer> outputs, std::span<double> seconds) {
+                           absl::Span<const OutputBuffer> outputs, std::span<LaunchTotal> totals) {
   if (plan.host) return ExecuteWithHostOps(plan, inputs, outputs);
   plan.UpdateTests();
   const VariableLocks locks(plan.variables, plan.program.variables);
@@ -292,7 +292,7 @@ void SessionState::Execute(const Plan& plan, absl::Span<const InputBuffer> input
     ExecuteReference(plan, inputs, outputs);
   } else {
     RefreshDerived(plan, address);
-    executor_.Run(plan.program, address, seconds);
+    executor_.Run(plan.program, address, totals);
   }
   if (guard) guard->Check(inputs, outputs, CompiledPieces());
   for (size_t i = 0; i < plan.variables.size(); ++i) {

@@ -66,10 +66,10 @@ class SessionState {
   void Reserve(const Plan& plan) { executor_.Reserve(plan.program); }
   // The buffers must fit the plan.
   void Execute(const Plan& plan, absl::Span<const InputBuffer> inputs,
-               absl::Span<const OutputBuffer> outputs, std::span<double> seconds = {});
+               absl::Span<const OutputBuffer> outputs, std::span<LaunchTotal> totals = {});
 
   // Also for a plan that is eager. The request has all its tensors.
-  Fetched Run(const Plan& plan, const Request& request, std::span<double> seconds = {});
+  Fetched Run(const Plan& plan, const Request& request, std::span<LaunchTotal> totals = {});
 
   // The same, with no plan for what is fed or constant. It hands those tensors on as they are, but
   // for the first `callers_feeds`, whose memory may be written again.
@@ -95,7 +95,7 @@ class SessionState {
   numerics::PieceRun CompiledPieces();
   Fetched RunEagerly(const Plan& plan, const Request& request, Profiler* profiler = nullptr);
   Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds,
-                     std::span<double> seconds = {});
+                     std::span<LaunchTotal> totals = {});
 
   // These five need `planning_`.
   std::shared_ptr<const Plan> MakeHostPlan(const Request& request, const NeededNodes& needed);

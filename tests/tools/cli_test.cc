@@ -260,6 +260,8 @@ TEST_F(CliTest, BenchReportsTimesAndKernels) {
   EXPECT_LE(report.at("min_ms"), report.at("median_ms"));
   EXPECT_GE(report.at("runs"), 3);
   EXPECT_THAT(report.at("kernels").dump(), HasSubstr("result"));
+  EXPECT_THAT(report.at("kernels").at(0).at("limit"), testing::AnyOf("fma", "memory"));
+  EXPECT_GT(report.at("kernels").at(0).at("of_limit"), 0);
   EXPECT_TRUE(Matches(Unwrap(ReadNpy(folder / "out.npy")), Floats({1, 2}, {3, 0})));
 }
 

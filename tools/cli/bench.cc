@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "api/machine_limits.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
 
@@ -12,7 +13,11 @@ namespace sluice::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Profile = std::vector<KernelProfile>;
+
+struct Row : KernelProfile {
+  std::optional<MachineLimits::Share> share;  // Only of a CPU's kernel that has run.
+};
+using Profile = std::vector<Row>;
 
 constexpr double kTimedMilliseconds = 1000;
 constexpr int64_t kMinRuns = 3;
@@ -44,6 +49,18 @@ absl::StatusOr<std::vector<double>> TimeRuns(const Job& job, int64_t min_runs) {
   return times;
 }
 
+Profile WithShares(const std::vector<KernelProfile>& kernels, const SessionOptions& options) {
+  std::optional<MachineLimits> limits;
+  if (options.device == Device::kCpu) limits.emplace(options.threads);
+  Profile profile;
+  for (const KernelProfile& kernel : kernels) {
+    profile.push_back({kernel});
+    if (limits && kernel.bytes > 0 && kernel.seconds > 0)
+      profile.back().share = limits->ShareOf(kernel);
+  }
+  return profile;
+}
+
 // "dense/mat_mul_1, dense/add_1 and 1 more (model.cc:12)".
 std::string Origin(const KernelProfile& kernel) {
   const absl::Span shown = absl::MakeSpan(kernel.nodes).subspan(0, kNodesShown);
@@ -65,13 +82,17 @@ std::string ProfileAsText(Profile profile) {
   const auto ratio = [](double amount, double seconds) {
     return seconds > 0 ? amount / seconds : 0;
   };
-  std::string text = absl::StrFormat("\n%9s %6s %8s %7s  %-12s %s\n", "ms", "share", "GFLOP/s",
-                                     "GB/s", "kernel", "nodes");
-  for (const KernelProfile& kernel : profile) {
-    absl::StrAppendFormat(&text, "%9.4f %5.1f%% %8.1f %7.1f  %-12s %s\n", kernel.seconds * 1e3,
+  std::string text = absl::StrFormat("\n%9s %6s %8s %7s %-12s %-12s %s\n", "ms", "share", "GFLOP/s",
+                                     "GB/s", " of limit", "kernel", "nodes");
+  for (const Row& kernel : profile) {
+    const std::string limit =
+        kernel.share
+            ? absl::StrFormat("%4.0f%% %s", kernel.share->fraction * 100, kernel.share->limit)
+            : "";
+    absl::StrAppendFormat(&text, "%9.4f %5.1f%% %8.1f %7.1f %-12s %-12s %s\n", kernel.seconds * 1e3,
                           ratio(kernel.seconds, total) * 100,
                           ratio(static_cast<double>(kernel.flops), kernel.seconds) / 1e9,
-                          ratio(static_cast<double>(kernel.bytes), kernel.seconds) / 1e9,
+                          ratio(static_cast<double>(kernel.bytes), kernel.seconds) / 1e9, limit,
                           kernel.kind, Origin(kernel));
   }
   return text + absl::StrFormat("%9.4f in all\n", total * 1e3);
@@ -81,12 +102,18 @@ std::string ProfileAsJson(const Profile& profile) {
   const auto append_name = [](std::string* json, const std::string& name) {
     *json += JsonString(name);
   };
-  const auto append_kernel = [&](std::string* json, const KernelProfile& kernel) {
+  const auto append_kernel = [&](std::string* json, const Row& kernel) {
     absl::StrAppendFormat(
-        json, R"({"kind":%s,"nodes":[%s],"file":%s,"line":%d,"ms":%g,"flops":%d,"bytes":%d})",
+        json,
+        R"({"kind":%s,"nodes":[%s],"file":%s,"line":%d,"ms":%g,"flops":%d,"bytes":%d,"launches":%d)",
         JsonString(kernel.kind), absl::StrJoin(kernel.nodes, ",", append_name),
         JsonString(kernel.location.file), kernel.location.line, kernel.seconds * 1e3, kernel.flops,
-        kernel.bytes);
+        kernel.bytes, kernel.launches);
+    if (kernel.share) {
+      absl::StrAppendFormat(json, R"(,"limit":"%s","of_limit":%g)", kernel.share->limit,
+                            kernel.share->fraction);
+    }
+    *json += "}";
   };
   return "[" + absl::StrJoin(profile, ",", append_kernel) + "]";
 }
@@ -123,10 +150,10 @@ absl::Status Bench(const Options& options, const Console& console) {
 
   std::optional<Profile> profile;
   if (options.profile) {
-    absl::StatusOr<Profile> kernels = job->session.Profile(static_cast<int>(times.sorted.size()),
-                                                           job->feeds, job->fetches, job->targets);
+    const absl::StatusOr<std::vector<KernelProfile>> kernels = job->session.Profile(
+        static_cast<int>(times.sorted.size()), job->feeds, job->fetches, job->targets);
     if (!kernels.ok()) return kernels.status();
-    profile = *std::move(kernels);
+    profile = WithShares(*kernels, options.session);
   }
   if (options.trace) {
     // A step that reports its launches has a plan of its own, which the first of these warms.
