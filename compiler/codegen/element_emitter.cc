@@ -39,6 +39,11 @@ mlir::Value ElementEmitter::Compute(const Read& read) {
       guards.push_back({offset, ir::NumElements(input)});
     return Load(k_, k_.Buffer(input.getArgNumber()), ir::DTypeOf(input), offset, guards);
   }
+  if (const auto entry = copies_.find(read.tensor); entry != copies_.end()) {
+    const Copy& copy = entry->second;
+    if (const Index offset = read.offset() - copy.first; Guard{offset, copy.count}.AlwaysHolds())
+      return Load(k_, copy.memory, ir::DTypeOf(read.tensor), offset);
+  }
   mlir::Operation* op = read.tensor.getDefiningOp();
   if (mlir::isa<ir::IotaOp>(op)) return k_.Evaluate(read.position[0]);
   if (mlir::isa<ir::GatherOp>(op)) return ComputeGather(read);

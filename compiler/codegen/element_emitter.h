@@ -19,6 +19,15 @@ class ElementEmitter {
     return Emit({tensor, std::move(position)});
   }
 
+  // A run of a tensor's elements, in memory of the kernel's own.
+  struct Copy {
+    mlir::Value memory;
+    Index first;
+    int64_t count;
+  };
+  // From now on, elements that are sure to be in the copy are loaded, and not computed.
+  void ReadFrom(mlir::Value tensor, Copy copy) { copies_[tensor] = std::move(copy); }
+
   // Whether a scatter's table is already where its result will be.
   bool IsInResult(ir::ScatterOp op) const;
 
@@ -50,6 +59,7 @@ class ElementEmitter {
   ir::FusionOp fusion_;
   // The contraction and what depends on it, with their values in the epilogue being emitted.
   llvm::DenseMap<mlir::Value, mlir::Value> epilogue_;
+  llvm::DenseMap<mlir::Value, Copy> copies_;
 };
 
 }  // namespace sluice::codegen

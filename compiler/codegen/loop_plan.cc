@@ -44,7 +44,7 @@ class Trial {
       if (IsUnitOrFixed(address, loops_.back().AsTerm())) continue;
       plan.is_contiguous = false;
       plan.leave_lanes_to_reductions |=
-          reduction_index != nullptr && address.CoefficientOf(reduction_index) == 1;
+          reduction_index != nullptr && MovesInRuns(address, reduction_index);
     }
     for (size_t loop = 0; !plan.is_contiguous && loop + 1 < loops_.size(); ++loop) {
       const Term* index = loops_[loop].AsTerm();
@@ -60,6 +60,16 @@ class Trial {
  private:
   static bool IsUnitOrFixed(const Index& address, const Term* loop) {
     return loop == nullptr || !address.Uses(loop) || !(address - Index(loop)).Uses(loop);
+  }
+
+  // Whether it moves by one element with the index, at least for long runs.
+  static bool MovesInRuns(const Index& address, const Term* index) {
+    return std::ranges::any_of(address.parts(), [&](const Index::Part& part) {
+      const Term& term = *part.term;
+      return part.coefficient == 1 &&
+             (&term == index || (term.kind == Term::kRemainder && term.divisor >= kLongReduction &&
+                                 term.dividend.CoefficientOf(index) == 1));
+    });
   }
 
   Position Variables(const Dims& extents) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/narrow_padding.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/small_images.h"
 #include "compiler/cpu/winograd.h"
@@ -84,6 +85,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
   AddWinograd<ir::ConvolutionOp>(patterns, target);
   ir::AddRewrite(patterns, LowerConvolution);
+  ir::AddRewrite(patterns, PadAlongRows);
   ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
     return PackMatMul(op, build, target);

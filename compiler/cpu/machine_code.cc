@@ -1,5 +1,6 @@
 #include "compiler/cpu/machine_code.h"
 
+#include "compiler/cpu/odd_vectors.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -27,7 +28,10 @@ std::string Translate(llvm::Module& code, const Target& target, CodeFormat forma
     function.setDoesNotThrow();
     if (!target.tuned_for.empty()) function.addFnAttr("tune-cpu", target.tuned_for);
   }
-  if (optimize) codegen::Optimize(code, *machine, kPipeline);
+  if (optimize) {
+    codegen::Optimize(code, *machine, kPipeline);
+    llvm::for_each(code, PadOddVectors);
+  }
   return codegen::Write(code, *machine, format);
 }
 

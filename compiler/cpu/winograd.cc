@@ -16,6 +16,8 @@ using ir::TensorBuilder;
 constexpr int64_t kMinChannels = 16;
 // For each vector that a transform writes or reads, which is seldom in the nearer caches.
 constexpr double kTransformCycles = 12;
+// For each vector of a transformed filter, which is written once and read once.
+constexpr double kFilterTransformCycles = 14;
 // Weights are used once a run, and so come from memory, which all threads share.
 constexpr double kWeightBytesPerCycle = 5;
 constexpr double kRequiredGain = 1.15;
@@ -113,14 +115,19 @@ class Winograd {
     const auto points = static_cast<double>(ir::WinogradPoints(tile, window_));
     const double tiles = static_cast<double>(ir::WinogradTiles(result_, tile)) /
                          static_cast<double>(multiple ? multiple.getInt() : 1);
-    const double weights = points * static_cast<double>(inputs_) * vectors(outputs_);
-    const double products = weights * ((tiles / target_.VectorMultiplyAddsPerCycle()) +
-                                       (target_.vector_bytes / kWeightBytesPerCycle));
-    if (tile == 1) return products / kRequiredGain;
+    const double each_point = static_cast<double>(inputs_) * vectors(outputs_);
+    const double weights = points * each_point;
+    const double products = weights * tiles / target_.VectorMultiplyAddsPerCycle();
+    const double fetch = target_.vector_bytes / kWeightBytesPerCycle;
+    if (tile == 1) return (products + (weights * fetch)) / kRequiredGain;
+    // A filter that is transformed in each run is fetched as it is, and its points stay in a cache.
     const bool is_steady = filter_.getDefiningOp() != op_ && ir::IsSteady(filter_);
-    const double transformed =
-        (points * tiles * (vectors(inputs_) + vectors(outputs_))) + (is_steady ? 0 : 2 * weights);
-    return products + (transformed * kTransformCycles);
+    const auto taps = static_cast<double>(window_ * window_);
+    const double filter = is_steady
+                              ? weights * fetch
+                              : (taps * each_point * fetch) + (weights * kFilterTransformCycles);
+    return products + filter +
+           (points * tiles * (vectors(inputs_) + vectors(outputs_)) * kTransformCycles);
   }
 
   // With a spare one, the points of a tile do not all fall into one set of the cache.

@@ -14,8 +14,9 @@ constexpr uint32_t kClosed = 1U << 31U;
 // Longer than the gaps within a step, and than waking from sleep takes.
 constexpr int64_t kSpinNanoseconds = 300'000;
 constexpr int kSpinsBetweenYields = 256;
-// Each part is taken in about this many pieces, so that a slow thread can be helped.
-constexpr int64_t kChunksPerPart = 8;
+// A thread takes this fraction of what is left of a part, so that a slow one can be helped, and the
+// last pieces, which the others wait for, are small.
+constexpr int64_t kChunksOfRest = 4;
 
 void Relax(int spins) {
   if (spins % kSpinsBetweenYields == 0) sched_yield();
@@ -72,7 +73,7 @@ void ThreadPool::ParallelFor(KernelFunction kernel, const void* arguments, int64
   }
   kernel_ = kernel;
   arguments_ = arguments;
-  chunk_ = Max(grain, tasks / (threads_ * kChunksPerPart));
+  chunk_ = grain;
   const int64_t parts = Min(Max<int64_t>(tasks / grain, 1), threads_);
   for (int64_t i = 0; i < threads_; ++i) {
     parts_[i].next.Store<kRelaxed>(tasks * Min(i, parts) / parts);
@@ -122,9 +123,10 @@ bool ThreadPool::Join() {
 void ThreadPool::Drain(int64_t first_part) {
   for (int64_t i = 0; i < threads_; ++i) {
     Part& part = parts_[(first_part + i) % threads_];
-    while (part.next.Load<kRelaxed>() < part.end) {
-      const int64_t begin = part.next.Add<kRelaxed>(chunk_);
-      if (begin < part.end) kernel_(arguments_, begin, Min(begin + chunk_, part.end));
+    for (int64_t rest = 0; (rest = part.end - part.next.Load<kRelaxed>()) > 0;) {
+      const int64_t count = Max(chunk_, rest / kChunksOfRest);
+      const int64_t begin = part.next.Add<kRelaxed>(count);
+      if (begin < part.end) kernel_(arguments_, begin, Min(begin + count, part.end));
     }
   }
 }

@@ -122,6 +122,19 @@ TEST_F(LargeContraction, ImagesSmallerThanTheirWindows) {
   }
 }
 
+TEST_F(LargeContraction, PaddedImagesOfFewChannelsInEitherLayout) {
+  for (const Value x : {In({2, 23, 37, 3}), Transpose(In({2, 3, 23, 37}), {0, 2, 3, 1})}) {
+    const WindowOptions options = {.strides = {2}, .padding = Padding::kSame};
+    ExpectAsTheReference(Convolution(x, In({7, 7, 3, 64}), options));
+    ExpectAsTheReference(MaxPool(x, {3, 3}, options));
+  }
+}
+
+TEST_F(LargeContraction, AColumnTimesRowsThatLieInPieces) {
+  const Value rows = Reshape(Transpose(In({9, 2, 4, 40}), {2, 0, 1, 3}), {36, 80});
+  ExpectAsTheReference(MatMul(rows, In({80, 1})));
+}
+
 TEST_F(LargeContraction, LargeWeightsForFewRowsAreReadInPlace) {
   ExpectAsTheReference(MatMul(In({3, 700}), In({700, 1024})) + In({1024}));
   ExpectAsTheReference(MatMul(In({2, 21, 601}), In({2, 601, 576})));

@@ -2,6 +2,7 @@
 // and layer norm.
 
 #include "compiler/codegen/loop_plan.h"
+#include "compiler/cpu/kernels/kept_rows.h"
 #include "compiler/cpu/kernels/kernels.h"
 
 namespace sluice::cpu {
@@ -67,7 +68,18 @@ class LoopNest {
     return ir::Product(llvm::ArrayRef(extents_).take_front(task_loops_)) * chunks_;
   }
 
+  // For a nest that is the whole kernel. Where a task is a row, or each element has loops of its
+  // own, the passes over that row can share their work.
+  void KeepRows(std::optional<uint64_t> rows) {
+    if (rows && tasks() == static_cast<int64_t>(*rows) && chunks_ == 1) {
+      kept_by_task_.emplace(elements_, tasks());
+    } else if (!rows && width_ == 1) {
+      kept_by_element_.emplace(elements_, ir::NumElements(tensors_[0]));
+    }
+  }
+
   void EmitTask(const Index& task) {
+    if (kept_by_task_) kept_by_task_->Fill(task);
     const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(extents_).drop_front(task_loops_);
     if (chunks_ > 1) return EmitChunk(task);
     k_.ForEach(inner.drop_back(), [&](const Position& loops) {
@@ -108,6 +120,7 @@ class LoopNest {
   }
 
   void EmitElements(const Index& offset) {
+    if (kept_by_element_) kept_by_element_->Fill(offset);
     const Position position = codegen::Delinearize(offset, ir::DimsOf(tensors_[0]));
     elements_.EmitResults(tensors_, position, destination_(position));
   }
@@ -122,6 +135,8 @@ class LoopNest {
   size_t task_loops_ = 0;  // The leading loops, whose iterations are tasks.
   int64_t chunks_ = 1;     // The tasks that the last loop is cut into.
   int64_t vectors_per_chunk_ = 0;
+  std::optional<KeptRows> kept_by_task_;
+  std::optional<KeptRows> kept_by_element_;
 };
 
 }  // namespace
@@ -132,6 +147,7 @@ KernelWork EmitMapKernel(ElementEmitter& elements) {
                 [&](const Position& at) { return Linearize(at, ir::DimsOf(fusion.getResult(0))); });
   const auto rows = fusion.getRows();
   nest.Plan(static_cast<int64_t>(rows.value_or(1)), /*split_rows=*/!rows);
+  nest.KeepRows(rows);
   elements.builder().ForTasks(nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
   const bool reduces =
       llvm::any_of(*fusion.getBody(), [](mlir::Operation& op) { return ir::IsReduction(&op); });

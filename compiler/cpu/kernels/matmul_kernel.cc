@@ -41,7 +41,7 @@ class MatMulKernel {
               .depth = DimsOf(op.getLhs())[2],
               .panels = DimsOf(op.getPanels())[1],
               .panel_width = DimsOf(op.getPanels())[3],
-              .lhs_is_transposed = !plan.is_contiguous,
+              .lhs_is_transposed = !plan.is_contiguous && !plan.contiguous_loop,
               .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs()))),
               .is_unpacked = op.getUnpacked() && DimsOf(op.getPanels())[1] > 1,
               .by_rows = op.getByRows()};

@@ -63,8 +63,10 @@ Value ExpandMaxPoolGrad(const Expansion& op) {
   const Windows windows(SizesOf(x), window, options);
   const Value patches = windows.Patches(x, LowestValue(x.dtype()));
   const int64_t taps = ElementCount(window);
-  const Value numbers =
-      windows.WindowAsPatches(ExpandDims(Reshape(primitive::Iota(op.store, taps), window), -1));
+  // As narrow as a float, they fill the same vectors.
+  const Value order =
+      Cast(primitive::Iota(op.store, taps), std::in_range<int32_t>(taps) ? kI32 : kI64);
+  const Value numbers = windows.WindowAsPatches(ExpandDims(Reshape(order, window), -1));
   const Value is_largest = Equal(patches, Max(patches, windows.TapAxes(), kKeepDims));
   const Value first = Min(Where(is_largest, numbers, taps), windows.TapAxes(), kKeepDims);
   const Value dy = GradientAsPatches(op, 2, windows);

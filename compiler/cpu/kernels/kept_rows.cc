@@ -1,0 +1,98 @@
+#include "compiler/cpu/kernels/kept_rows.h"
+
+#include <numeric>
+#include <set>
+
+#include "compiler/codegen/loop_plan.h"
+#include "compiler/codegen/memory.h"
+#include "compiler/cpu/kernels/kernels.h"
+
+namespace sluice::cpu {
+namespace {
+
+// A shorter row is written out, or stays in registers.
+constexpr int64_t kMinLength = 16;
+constexpr int64_t kMaxStackBytes = 128 << 10;
+constexpr int kRegistersPerValue = 4;
+
+// The ops whose loops compute a tensor: reductions, and the fusion's terminator.
+using Passes = std::set<mlir::Operation*>;
+
+bool KeepsPositions(mlir::Operation* op) {
+  return ir::IsElementwise(op) || mlir::isa<ir::ReshapeOp>(op);
+}
+
+// Whether it takes longer than a store and a load.
+bool IsCostly(mlir::Operation* op) {
+  return mlir::isa<ir::ExpOp, ir::Expm1Op, ir::LogOp, ir::Log1pOp, ir::TanhOp, ir::SigmoidOp,
+                   ir::ErfOp, ir::ErfcOp, ir::SinOp, ir::CosOp, ir::PowOp>(op);
+}
+
+bool PassesOverRows(mlir::Operation* op, int64_t rows) {
+  if (mlir::isa<ir::YieldOp>(op)) return true;
+  auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
+  return reduce && ir::NumElements(reduce) == rows && !reduce.getAxes().empty() &&
+         ir::Product(ir::DimsOf(reduce).drop_front(reduce.getAxes().front())) == 1;
+}
+
+llvm::DenseMap<mlir::Operation*, Passes> PassesOf(mlir::Block& body, int64_t rows) {
+  llvm::DenseMap<mlir::Operation*, Passes> passes;
+  for (mlir::Operation& op : llvm::reverse(body)) {
+    Passes own;
+    if (PassesOverRows(&op, rows)) own.insert(&op);
+    for (mlir::Operation* user : op.getUsers()) {
+      if (KeepsPositions(&op)) own.insert(passes[user].begin(), passes[user].end());
+    }
+    passes[&op] = std::move(own);
+  }
+  return passes;
+}
+
+}  // namespace
+
+KeptRows::KeptRows(ElementEmitter& elements, int64_t rows) : elements_(elements), rows_(rows) {
+  mlir::Block& body = *elements.fusion().getBody();
+  const llvm::DenseMap<mlir::Operation*, Passes> passes = PassesOf(body, rows);
+  llvm::DenseSet<mlir::Value> costly;
+  int64_t bytes = 0;
+  for (mlir::Operation& op : body.without_terminator()) {
+    const mlir::Value tensor = op.getResult(0);
+    const auto is_costly = [&](mlir::Value operand) { return costly.contains(operand); };
+    if (!KeepsPositions(&op) || (!IsCostly(&op) && llvm::none_of(op.getOperands(), is_costly)))
+      continue;
+    // It is best kept where the passes part.
+    const Passes& own = passes.at(&op);
+    const bool is_last_shared = own.size() > 1 && llvm::any_of(op.getUsers(), [&](auto* user) {
+                                  return !passes.at(user).empty() && passes.at(user) != own;
+                                });
+    if (is_last_shared && ir::NumElements(tensor) >= rows * kMinLength &&
+        bytes + (ir::NumBytes(tensor) / rows) <= kMaxStackBytes) {
+      tensors_.push_back(tensor);
+      bytes += ir::NumBytes(tensor) / rows;
+    } else {
+      costly.insert(tensor);
+    }
+  }
+}
+
+void KeptRows::Fill(const Index& row) {
+  KernelBuilder& k = elements_.builder();
+  for (const mlir::Value tensor : tensors_) {
+    const DType dtype = ir::DTypeOf(tensor);
+    const int64_t length = ir::NumElements(tensor) / rows_;
+    const int64_t run =
+        std::gcd(codegen::PlanLoops(k.indices(), tensor, rows_).extents.back(), length);
+    const mlir::Value memory = k.Scratch(dtype, length);
+    k.For(length / run, [&](const Index& number) {
+      ForVectors(k, run, kRegistersPerValue * k.target().Lanes(kF32), [&](const Index& column) {
+        const Index within = (number * run) + column;
+        Store(k, memory, dtype, within,
+              elements_.Emit(tensor,
+                             codegen::Delinearize((row * length) + within, ir::DimsOf(tensor))));
+      });
+    });
+    elements_.ReadFrom(tensor, {memory, row * length, length});
+  }
+}
+
+}  // namespace sluice::cpu
