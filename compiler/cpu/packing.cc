@@ -13,6 +13,10 @@ using ir::TensorBuilder;
 // Packing an element takes about as long as multiplying it by 30 rows, and makes that a tenth
 // faster.
 constexpr int64_t kRowsWorthPacking = 256;
+// Rows this far apart fall into so few sets of the caches that reading them in place takes half as
+// long again.
+constexpr int64_t kCollidingStride = 2048;
+constexpr int64_t kRowsWorthPackingIfColliding = 64;
 // To spare one tensor a transposition, two others are turned, so they must be much smaller.
 constexpr int64_t kRequiredSaving = 4;
 
@@ -78,7 +82,10 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   }
   bool is_unpacked = false;
   if (DimsOf(op)[1] <= kRowsWorthPacking && PacksEachTime(op)) {
-    is_unpacked = HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
+    const bool collides = columns * SizeOf(ir::DTypeOf(op)) % kCollidingStride == 0 &&
+                          DimsOf(op)[1] > kRowsWorthPackingIfColliding;
+    is_unpacked = !collides &&
+                  HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
     if (const mlir::Value swapped = is_unpacked ? nullptr : SwapOperands(op, build, target))
       return swapped;
   }

@@ -28,8 +28,10 @@ struct Target {
   // Elements in one vector register.
   int Lanes(DType dtype) const { return vector_bytes / SizeOf(dtype); }
 
-  // Of whole registers. Zen 4 takes each 512-bit instruction in two halves.
-  int VectorMultiplyAddsPerCycle() const { return cpu == "znver4" ? 1 : 2; }
+  // Of whole registers. The first and the fourth Zen take their widest instructions in two halves.
+  int VectorMultiplyAddsPerCycle() const { return cpu == "znver1" || cpu == "znver4" ? 1 : 2; }
+  // The early Zens take no hint, and prefetch into L1.
+  bool CanPrefetchIntoL2() const { return cpu != "znver1" && cpu != "znver2"; }
 
   std::string triple;
   std::string cpu;

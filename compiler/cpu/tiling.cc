@@ -76,8 +76,10 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   const int64_t panel_bytes = shape.panels * shape.depth * shape.panel_width * SizeOf(shape.dtype);
   const bool panels_stay = panel_bytes <= target.l2_bytes / 4;
   const int64_t block_bytes = panels_stay ? target.l1_bytes / 2 : target.l2_bytes / 3;
-  tiling.prefetches =
-      tiling.tiles > 1 && !shape.is_unpacked && panel_bytes * shape.batch > target.l2_bytes / 4;
+  // A panel that streams from L2 loses a fifth of its speed if prefetches compete with it for L1.
+  const bool has_room = target.CanPrefetchIntoL2() || panel_bytes / shape.panels <= target.l1_bytes;
+  tiling.prefetches = tiling.tiles > 1 && !shape.is_unpacked && has_room &&
+                      panel_bytes * shape.batch > target.l2_bytes / 4;
   tiling.blocks = std::clamp<int64_t>(CeilDiv(shape.lhs_bytes / shape.batch, block_bytes), 1,
                                       std::max<int64_t>(tiling.tiles / kMinTilesPerBlock, 1));
   // Never one tile alone: the last two write the same rows, and must be on one thread.

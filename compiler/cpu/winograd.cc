@@ -20,7 +20,7 @@ constexpr double kTransformCycles = 12;
 constexpr double kFilterTransformCycles = 14;
 // Weights are used once a run, and so come from memory, which all threads share.
 constexpr double kWeightBytesPerCycle = 5;
-constexpr double kRequiredGain = 1.15;
+constexpr double kRequiredGain = 1.1;
 // Addresses this far apart compete for one set of the nearest cache.
 constexpr int64_t kCacheWayBytes = 4096;
 constexpr int64_t kManyTiles = 32;
