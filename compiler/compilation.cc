@@ -21,9 +21,11 @@ bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
     for (const mlir::func::FuncOp function : functions())
       stage.run(function, {device_, target_, weights});
-    if (mlir::failed(mlir::verify(*module_)))
-      Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
     ++stages_done_;
+    // Whoever asks for a stage has each one checked. A run checks only what becomes code.
+    const bool checks = !last.empty() || &stage == &PassStages().back();
+    if (checks && mlir::failed(mlir::verify(*module_)))
+      Fail("internal", "the IR is not valid at the stage `%s`", stage.name);
     if (stage.name == last) return true;
   }
   return false;

@@ -20,17 +20,22 @@ const Store& TheStore() {
 
 }  // namespace
 
-CodeKey KeyOf(mlir::ModuleOp module, const std::string& settings) {
-  const std::string text = TheStore().compiler.value_or("") + ' ' + settings + ContentOf(module);
+CodeKey KeyOf(mlir::Operation* op, const std::string& settings) {
+  const std::string text = TheStore().compiler.value_or("") + ' ' + settings + ContentOf(op);
   return llvm::BLAKE3::hash<sizeof(CodeKey)>(llvm::arrayRefFromStringRef(text));
 }
 
-std::string FindOrTranslate(const CodeKey& key, llvm::function_ref<std::string()> translate) {
+const DiskCache* SharedDiskCache() {
   const std::optional<DiskCache>& disk = TheStore().disk;
-  if (std::optional<std::string> code = disk ? disk->Find(key) : std::nullopt)
+  return disk ? &*disk : nullptr;
+}
+
+std::string FindOrTranslate(const CodeKey& key, llvm::function_ref<std::string()> translate) {
+  const DiskCache* disk = SharedDiskCache();
+  if (std::optional<std::string> code = disk != nullptr ? disk->Find(key) : std::nullopt)
     return *std::move(code);
   std::string code = translate();
-  if (disk) disk->Add(key, code);
+  if (disk != nullptr) disk->Add(key, code);
   return code;
 }
 

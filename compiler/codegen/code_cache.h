@@ -12,8 +12,11 @@ namespace sluice::codegen {
 
 using CodeKey = DiskCache::Key;
 
-// `settings` is all that decides a module's translation, apart from it and from this compiler.
-CodeKey KeyOf(mlir::ModuleOp module, const std::string& settings);
+// `settings` is all that decides an op's translation, apart from it and from this compiler.
+CodeKey KeyOf(mlir::Operation* op, const std::string& settings);
+
+// The cache that the environment asks for, or null.
+const DiskCache* SharedDiskCache();
 
 // The translation that some process has left on disk, or else that which `translate` gives.
 std::string FindOrTranslate(const CodeKey& key, llvm::function_ref<std::string()> translate);
@@ -31,10 +34,6 @@ class RecentCode {
     return code;
   }
 
- private:
-  static constexpr size_t kMaxEntries = 2048;
-  using Entry = std::pair<CodeKey, Code>;
-
   std::optional<Code> Find(const CodeKey& key) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(entries_, key, &Entry::first);
@@ -42,6 +41,10 @@ class RecentCode {
     entries_.splice(entries_.begin(), entries_, found);
     return found->second;
   }
+
+ private:
+  static constexpr size_t kMaxEntries = 2048;
+  using Entry = std::pair<CodeKey, Code>;
 
   std::mutex mutex_;
   std::list<Entry> entries_;  // The latest first.

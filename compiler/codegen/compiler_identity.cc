@@ -65,4 +65,9 @@ std::optional<std::string> CompilerIdentity() {
   return kSourceDigest + llvm + mlir;
 }
 
+std::optional<std::string> ProgramIdentity() {
+  const std::string id = BuildIdAt(static_cast<const void*>(kSourceDigest));
+  return id.empty() ? std::nullopt : std::optional(id);
+}
+
 }  // namespace sluice::codegen

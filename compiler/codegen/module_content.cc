@@ -57,9 +57,9 @@ class ContentWriter {
 
 }  // namespace
 
-std::string ContentOf(mlir::ModuleOp module) {
+std::string ContentOf(mlir::Operation* op) {
   std::string bytes;
-  ContentWriter(bytes).Write(*module);
+  ContentWriter(bytes).Write(*op);
   return bytes;
 }
 

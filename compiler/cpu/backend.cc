@@ -1,8 +1,7 @@
 #include "compiler/cpu/backend.h"
 
-#include "compiler/codegen/fusion_numbering.h"
 #include "compiler/codegen/translation.h"
-#include "compiler/cpu/code_cache.h"
+#include "compiler/cpu/fusion_index.h"
 #include "compiler/cpu/step_builder.h"
 #include "compiler/dialect/segment_layout.h"
 #include "compiler/passes/concurrent_loops.h"
@@ -166,23 +165,30 @@ std::string NameByContent(mlir::ModuleOp module, const std::string& kind) {
 }  // namespace
 
 Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile)
-    : target_(target) {
-  mlir::MLIRContext* context = function.getContext();
-  codegen::LoadDialects(*context);
-  const codegen::FusionNumbering numbering(function);
+    : function_(function),
+      target_(target),
+      threads_(threads),
+      profile_(profile),
+      numbering_(function),
+      kernels_(numbering_.distinct().size()) {
+  codegen::LoadDialects(*function.getContext());
   function.walk([&](ir::LoopOp) { has_loops_ = true; });
-  kernels_.resize(numbering.distinct().size());
-  ir::InParallel(context, kernels_.size(), [&](size_t i) {
-    kernels_[i] = EmitKernel(numbering.distinct()[i], target, threads);
+}
+
+void Backend::Generate(llvm::function_ref<bool(size_t)> is_known) {
+  ir::InParallel(function_.getContext(), kernels_.size(), [&](size_t i) {
+    if (!is_known || !is_known(i))
+      kernels_[i] = EmitKernel(numbering_.distinct()[i], target_, threads_);
   });
   const auto kernel_of = [&](ir::FusionOp fusion) {
-    const size_t number = numbering.NumberOf(fusion);
+    const size_t number = numbering_.NumberOf(fusion);
     return std::pair<size_t, const KernelWork*>(number, &kernels_[number].work);
   };
-  step_ = StepEmitter(function, segment_, kernel_of, target, threads, profile).Finish();
+  step_ = StepEmitter(function_, segment_, kernel_of, target_, threads_, profile_).Finish();
 }
 
 std::string Backend::Print(std::optional<CodeFormat> format) && {
+  Generate();
   const char* comment = format == CodeFormat::kLlvmIr ? "; " : "// ";
   std::vector<std::string> texts(kernels_.size() + 1);
   ir::InParallel(step_->getContext(), texts.size(), [&](size_t i) {
@@ -205,10 +211,24 @@ std::string Backend::Print(std::optional<CodeFormat> format) && {
 Segment Backend::Load() && {
   std::vector<std::shared_ptr<const void>>& code = segment_.code;
   code.resize(kernels_.size() + 1);
+  const FusionIndex index(target_, threads_);
+  Generate([&](size_t i) {
+    std::optional<LoadedKernel> known = index.Find(numbering_.distinct()[i]);
+    if (!known) return false;
+    kernels_[i].work = std::move(known->work);
+    code[i] = std::move(known->function);
+    return true;
+  });
   ir::InParallel(step_->getContext(), code.size(), [&](size_t i) {
-    code[i] = i < kernels_.size()
-                  ? CompileAndLoad(*kernels_[i].module, kKernelName, target_, /*optimize=*/true)
-                  : CompileAndLoad(*step_, kStepName, target_, /*optimize=*/has_loops_);
+    if (i == kernels_.size()) {
+      code[i] = CompileAndLoad(*step_, kStepName, target_, /*optimize=*/has_loops_).function;
+    } else if (code[i] == nullptr) {
+      const LoadedCode loaded =
+          CompileAndLoad(*kernels_[i].module, kKernelName, target_, /*optimize=*/true);
+      index.Add(numbering_.distinct()[i], kernels_[i].work, loaded.key);
+      code[i] = loaded.function;
+      kernels_[i].module = nullptr;
+    }
   });
   const auto address = [&](size_t i) { return const_cast<void*>(code[i].get()); };
   for (size_t i = 0; i < kernels_.size(); ++i)
@@ -218,6 +238,7 @@ Segment Backend::Load() && {
 }
 
 NamedSegment Backend::Save(Objects& objects) && {
+  Generate();
   struct Missing {
     mlir::ModuleOp module;
     bool optimize;

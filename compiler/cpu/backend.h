@@ -1,10 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <map>
+#include "compiler/codegen/fusion_numbering.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/machine_code.h"
 #include "core/program.h"
@@ -22,7 +23,7 @@ struct NamedSegment {
 };
 
 // The generated code of a function that has been fused and planned: a module for each distinct
-// kernel, and one for the step that calls them. Each method uses the modules up.
+// kernel, and one for the step that calls them. The function must outlive this.
 class Backend {
  public:
   Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile);
@@ -34,7 +35,14 @@ class Backend {
   NamedSegment Save(Objects& objects) &&;
 
  private:
+  // Makes the modules, but for those of the kernels that `is_known`, whose work is set already.
+  void Generate(llvm::function_ref<bool(size_t kernel)> is_known = nullptr);
+
+  mlir::func::FuncOp function_;
   const Target& target_;
+  int threads_;
+  bool profile_;
+  codegen::FusionNumbering numbering_;
   Segment segment_;
   std::vector<Kernel> kernels_;
   mlir::OwningOpRef<mlir::ModuleOp> step_;

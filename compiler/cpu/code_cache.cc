@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "compiler/codegen/code_cache.h"
 #include "compiler/cpu/machine_code.h"
 #include "core/error.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -40,17 +39,26 @@ std::shared_ptr<const void> Load(const std::string& object, const char* symbol) 
   return {library, OrFail(find()).toPtr<const void*>()};
 }
 
+codegen::RecentCode<std::shared_ptr<const void>>& Recent() {
+  static auto* const recent = new codegen::RecentCode<std::shared_ptr<const void>>;
+  return *recent;
+}
+
 }  // namespace
 
-std::shared_ptr<const void> CompileAndLoad(mlir::ModuleOp module, const char* symbol,
-                                           const Target& target, bool optimize) {
-  static auto* const recent = new codegen::RecentCode<std::shared_ptr<const void>>;
-  const codegen::CodeKey key = codegen::KeyOf(
-      module, target.triple + ' ' + target.cpu + ' ' + target.features + (optimize ? " O" : " o"));
-  return recent->FindOrMake(key, [&] {
-    const auto translate = [&] { return Translate(module, target, CodeFormat::kObject, optimize); };
-    return Load(codegen::FindOrTranslate(key, translate), symbol);
-  });
+LoadedCode CompileAndLoad(mlir::ModuleOp module, const char* symbol, const Target& target,
+                          bool optimize) {
+  const codegen::CodeKey key = codegen::KeyOf(module, target.Name() + (optimize ? " O" : " o"));
+  const auto translate = [&] { return Translate(module, target, CodeFormat::kObject, optimize); };
+  const auto load = [&] { return Load(codegen::FindOrTranslate(key, translate), symbol); };
+  return {key, Recent().FindOrMake(key, load)};
+}
+
+std::shared_ptr<const void> FindCode(const codegen::CodeKey& key, const char* symbol) {
+  if (std::optional<std::shared_ptr<const void>> function = Recent().Find(key)) return *function;
+  const codegen::DiskCache* disk = codegen::SharedDiskCache();
+  const std::optional<std::string> object = disk != nullptr ? disk->Find(key) : std::nullopt;
+  return object ? Recent().FindOrMake(key, [&] { return Load(*object, symbol); }) : nullptr;
 }
 
 }  // namespace sluice::cpu

@@ -84,8 +84,8 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   if (DimsOf(op)[1] <= kRowsWorthPacking && PacksEachTime(op)) {
     const bool collides = columns * SizeOf(ir::DTypeOf(op)) % kCollidingStride == 0 &&
                           DimsOf(op)[1] > kRowsWorthPackingIfColliding;
-    is_unpacked = !collides &&
-                  HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
+    is_unpacked =
+        !collides && HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
     if (const mlir::Value swapped = is_unpacked ? nullptr : SwapOperands(op, build, target))
       return swapped;
   }

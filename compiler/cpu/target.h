@@ -23,6 +23,8 @@ struct Target {
   void RequireRunnable() const;
   // By LLVM's name, which must be one of this architecture's.
   bool HasFeature(const std::string& feature) const;
+  // All that decides how a module is translated.
+  std::string Name() const { return triple + ' ' + cpu + ' ' + features; }
   bool is_x86() const { return triple.starts_with("x86"); }
 
   // Elements in one vector register.

@@ -125,11 +125,11 @@ TEST_F(KernelCacheTest, ALaterProcessCompilesOnlyWhatIsNewOrDamaged) {
   const std::string run = "SLUICE_CACHE_DIR=cache run";
   EXPECT_EQ(Shell(run + " & " + run + " & " + run + "; wait"), twelve + twelve + twelve);
   const auto first = FilesIn(folder / "cache");
-  ASSERT_EQ(first.size(), 2);  // The kernel and the step.
+  ASSERT_EQ(first.size(), 3);  // The kernel, the note of its fusion, and the step.
   EXPECT_EQ(Shell(run), twelve);
   EXPECT_EQ(FilesIn(folder / "cache"), first);
 
-  for (const auto& [file, inode] : first) Overwrite(file, 100);
+  for (const auto& [file, inode] : first) Overwrite(file, 40);
   EXPECT_EQ(Shell(run), twelve);
   for (const auto& [file, inode] : first) EXPECT_NE(FilesIn(folder / "cache").at(file), inode);
 
@@ -138,7 +138,17 @@ TEST_F(KernelCacheTest, ALaterProcessCompilesOnlyWhatIsNewOrDamaged) {
   const size_t native = FilesIn(folder / "cache").size();
   EXPECT_EQ(Shell(run + " --cpu $([ $(uname -m) = x86_64 ] && echo x86-64 || echo generic)"),
             twelve);
-  EXPECT_EQ(FilesIn(folder / "cache").size(), native + 2);
+  EXPECT_EQ(FilesIn(folder / "cache").size(), native + 3);
+}
+
+TEST_F(KernelCacheTest, AnyOneEntryMayBeLost) {
+  const std::string run = "SLUICE_CACHE_DIR=cache run";
+  ASSERT_EQ(Shell(run), twelve);
+  for (const auto& [file, inode] : FilesIn(folder / "cache")) {
+    fs::remove(file);
+    EXPECT_EQ(Shell(run), twelve);
+    EXPECT_TRUE(fs::exists(file));
+  }
 }
 
 TEST_F(KernelCacheTest, TheEnvironmentGivesItsPlaceAndARunNeedsNone) {
@@ -149,10 +159,10 @@ TEST_F(KernelCacheTest, TheEnvironmentGivesItsPlaceAndARunNeedsNone) {
     EXPECT_EQ(folder.List(), "model out") << nowhere;
   }
   EXPECT_EQ(Shell("HOME=$PWD XDG_CACHE_HOME=$PWD/xdg run"), twelve);
-  EXPECT_EQ(FilesIn(folder / "xdg/sluice/kernels").size(), 2);
+  EXPECT_EQ(FilesIn(folder / "xdg/sluice/kernels").size(), 3);
   EXPECT_THAT(FilesIn(folder / ".cache"), IsEmpty());
   EXPECT_EQ(Shell("HOME=$PWD XDG_CACHE_HOME=relative run"), twelve);
-  EXPECT_EQ(FilesIn(folder / ".cache/sluice/kernels").size(), 2);
+  EXPECT_EQ(FilesIn(folder / ".cache/sluice/kernels").size(), 3);
 }
 
 }  // namespace

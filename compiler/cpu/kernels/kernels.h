@@ -3,10 +3,10 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "compiler/cpu/kernels/element_emitter.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
