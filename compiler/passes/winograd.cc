@@ -141,9 +141,4 @@ mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder&
       padded, tile);
 }
 
-mlir::Value TapsFromPoints(mlir::Value points, int64_t tile, TensorBuilder& build) {
-  return MixFirstAxis(build.Transpose(FilterMatrix(tile, kWindow, build), {0, 2, 1}), points,
-                      build);
-}
-
 }  // namespace sluice::ir

@@ -56,9 +56,8 @@ mlir::Value TransformInput(mlir::Value input, llvm::ArrayRef<int64_t> low, mlir:
 // [points, ...] from the taps [window^2, ...].
 mlir::Value TransformFilter(mlir::Value taps, int64_t tile, TensorBuilder& build);
 
-// The adjoints of the transforms of the output and of the filter, for the filter's gradient.
+// The adjoint of the transform of the output, for the gradients.
 mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder& build,
                               int64_t window = 3, int64_t spare_tiles = 0);
-mlir::Value TapsFromPoints(mlir::Value points, int64_t tile, TensorBuilder& build);
 
 }  // namespace sluice::ir

@@ -95,6 +95,7 @@ TEST_P(SessionTest, ManyThreadsRunManyShapesWhileTheGraphGrows) {
 
 TEST_P(SessionTest, ACallableRunsOnTheCallersBuffersAndOutlivesItsSession) {
   const Callable callable = Unwrap(NewSession().Prepare({{x, Dims{3}}}, {twice}));
+  EXPECT_EQ(callable.input_types(), std::vector({TensorType{kF32, {3}}}));
   EXPECT_EQ(callable.output_types(), std::vector({TensorType{kF32, {3}}}));
   // Neither buffer is aligned to a vector, and what lies around the output must stay.
   std::array<float, 9> memory = {0, 1, 2, 3, -1, 0, 0, 0, -1};
