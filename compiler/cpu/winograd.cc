@@ -16,8 +16,10 @@ using ir::TensorBuilder;
 constexpr int64_t kMinChannels = 16;
 // For each vector that a transform writes or reads, which is seldom in the nearer caches.
 constexpr double kTransformCycles = 12;
-// For each vector of a transformed filter, which is written once and read once.
+// For each vector of a transformed filter, which is written once and read once. That takes twice
+// as long if the filter's points overflow a thread's share of the last cache.
 constexpr double kFilterTransformCycles = 14;
+constexpr int64_t kCachedBytes = 4 << 20;
 // Weights are used once a run, and so come from memory, which all threads share.
 constexpr double kWeightBytesPerCycle = 5;
 constexpr double kRequiredGain = 1.1;
@@ -120,12 +122,13 @@ class Winograd {
     const double products = weights * tiles / target_.VectorMultiplyAddsPerCycle();
     const double fetch = target_.vector_bytes / kWeightBytesPerCycle;
     if (tile == 1) return (products + (weights * fetch)) / kRequiredGain;
-    // A filter that is transformed in each run is fetched as it is, and its points stay in a cache.
+    // A filter that is transformed in each run is fetched as it is.
     const bool is_steady = filter_.getDefiningOp() != op_ && ir::IsSteady(filter_);
     const auto taps = static_cast<double>(window_ * window_);
-    const double filter = is_steady
-                              ? weights * fetch
-                              : (taps * each_point * fetch) + (weights * kFilterTransformCycles);
+    const double transform =
+        kFilterTransformCycles * (weights * target_.vector_bytes > kCachedBytes ? 2 : 1);
+    const double filter =
+        is_steady ? weights * fetch : (taps * each_point * fetch) + (weights * transform);
     return products + filter +
            (points * tiles * (vectors(inputs_) + vectors(outputs_)) * kTransformCycles);
   }

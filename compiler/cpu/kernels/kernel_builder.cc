@@ -78,9 +78,12 @@ mlir::Value KernelBuilder::NextArgument(mlir::Type type) {
                                  Address(function().getArgument(0), kI64, arguments_++));
 }
 
-void Prefetch(KernelBuilder& k, mlir::Value address, mlir::Value bytes) {
-  const mlir::Value line =
-      llvm_ir::GEPOp::create(k, address.getType(), k.getI8Type(), address, mlir::ValueRange{bytes});
+void Prefetch(KernelBuilder& k, unsigned buffer, DType dtype, const Index& offset,
+              const Index& bytes) {
+  const mlir::Value address =
+      k.Address(k.Buffer(buffer), dtype, offset - k.indices().Lane(offset.lanes()));
+  const mlir::Value line = llvm_ir::GEPOp::create(k, address.getType(), k.getI8Type(), address,
+                                                  mlir::ValueRange{k.Evaluate(bytes)});
   llvm_ir::Prefetch::create(k, line, /*rw=*/0, /*hint=*/2, /*cache=*/1);
 }
 

@@ -45,7 +45,11 @@ class KernelBuilder final : public codegen::KernelBuilder {
   std::vector<int64_t> parameters_;
 };
 
-// Asks for the line `bytes` past `address` to be brought into L2. It need not be mapped.
-void Prefetch(KernelBuilder& k, mlir::Value address, mlir::Value bytes);
+inline constexpr int64_t kCacheLine = 64;
+
+// Asks for the line `bytes` past an element of a buffer to be brought into L2. It need not be
+// mapped. Of an offset with lanes, the first counts.
+void Prefetch(KernelBuilder& k, unsigned buffer, DType dtype, const Index& offset,
+              const Index& bytes);
 
 }  // namespace sluice::cpu

@@ -15,13 +15,18 @@ namespace {
 using ir::DimsOf;
 using Values = KernelBuilder::Values;
 
-constexpr int64_t kCacheLine = 64;
-
 // The tensor in memory, or the constant, that `view` shows.
 mlir::Value SourceOf(mlir::Value view) {
   while (view.getDefiningOp() != nullptr && ir::IsView(view.getDefiningOp()))
     view = view.getDefiningOp()->getOperand(0);
   return view;
+}
+
+bool IsReadElementwise(mlir::Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](mlir::Operation* user) {
+    return mlir::isa<ir::ReshapeOp>(user) ? IsReadElementwise(user->getResult(0))
+                                          : ir::IsElementwise(user);
+  });
 }
 
 class MatMulKernel {
@@ -74,6 +79,7 @@ class MatMulKernel {
       const Block block = BlockAt(task / shape_.panels, tiling_.blocks);
       ByWidth(task % shape_.panels, [&](const Index& panel, int64_t columns) {
         ForTiles(block, panel, [&](const Tile& tile) {
+          if (ir::NumBytes(op_) > k_.target().l2_bytes) PrefetchForEpilogue(tile, columns);
           Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
         });
       });
@@ -258,12 +264,32 @@ class MatMulKernel {
 
   void Finish(const Tile& tile, int64_t columns, const Values& sums) {
     const int64_t height = tiling_.tile_rows;
-    const Index offset = (((tile.batch * shape_.rows) + tile.row) * DimsOf(op_)[2]) +
-                         (tile.panel * shape_.panel_width);
     // In place, the epilogue must not be applied twice to the rows where tiles overlap.
     const bool skips = elements_.fusion().getInPlace() && shape_.rows % height != 0;
-    FinishTile(elements_, sums, height, columns, offset, DimsOf(op_)[2],
+    FinishTile(elements_, sums, height, columns, OffsetOf(tile), DimsOf(op_)[2],
                skips ? Within((tile.number * height) - tile.row, height) : Index());
+  }
+
+  Index OffsetOf(const Tile& tile) {
+    return (((tile.batch * shape_.rows) + tile.row) * DimsOf(op_)[2]) +
+           (tile.panel * shape_.panel_width);
+  }
+
+  // A tile's rows are too short and too far apart for the processor to foresee.
+  void PrefetchForEpilogue(const Tile& tile, int64_t columns) {
+    const auto fetch = [&](unsigned buffer, DType dtype) {
+      for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
+        for (int64_t byte = 0; byte < columns * SizeOf(dtype); byte += kCacheLine)
+          Prefetch(k_, buffer, dtype, OffsetOf(tile),
+                   (row * DimsOf(op_)[2] * SizeOf(dtype)) + byte);
+      }
+    };
+    ir::FusionOp fusion = elements_.fusion();
+    for (const mlir::BlockArgument input : fusion.getBody()->getArguments()) {
+      if (ir::NumElements(input) == ir::NumElements(op_) && IsReadElementwise(input))
+        fetch(input.getArgNumber(), ir::DTypeOf(input));
+    }
+    if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(fusion.getResult(0)));
   }
 
   // Each tile of a block fetches its share of the next panel, a little at every step.
@@ -277,8 +303,7 @@ class MatMulKernel {
     const Index next =
         ((tile.batch * shape_.panels) + tile.panel + 1) * shape_.depth * shape_.panel_width;
     const Index steps = ((tile.number - block.first_tile) * shape_.depth) + depth;
-    Prefetch(k_, k_.Address(k_.Buffer(panels.getArgNumber()), shape_.dtype, next),
-             k_.Evaluate(k_.Multiply(steps, pace)));
+    Prefetch(k_, panels.getArgNumber(), shape_.dtype, next, k_.Multiply(steps, pace));
   }
 
   // `index`, where it is known to be in [0, extent).

@@ -18,6 +18,8 @@ using Values = KernelBuilder::Values;
 
 // A cache line. The points of a tile lie far apart, and would evict one another's half-used lines.
 constexpr int kChannelsAtOnce = 16;
+// Each point is a stream of its own, and they are more than the processor follows by itself.
+constexpr int64_t kBytesAhead = 2 * kCacheLine;
 
 int64_t SideOf(mlir::Value points) { return std::lround(std::sqrt(DimsOf(points)[0])); }
 
@@ -54,7 +56,9 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
   const int64_t width = images[2] - std::ssize(matrix[0]) + stride;
   const int64_t tiles = images[0] * (height / stride) * (width / stride);
   const auto store = [&](const Position& position, mlir::Value value) {
-    elements.StoreResult(codegen::Linearize(position, DimsOf(points)), value);
+    const Index offset = codegen::Linearize(position, DimsOf(points));
+    Prefetch(k, elements.fusion().getNumOperands(), kF32, offset, kBytesAhead);
+    elements.StoreResult(offset, value);
   };
   k.ForTasks(0, tiles, [&](const Index& number) {
     const Corner corner = CornerOf(number, stride, height, width);
@@ -108,7 +112,10 @@ KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutput
     const Index rows = dims[1] % tile == 0 ? tile : k.Min(dims[1] - corner.y, tile);
     ForVectors(k, dims[3], kChannelsAtOnce, [&](const Index& channel) {
       const auto element = [&](const Index& y, const Index& x) {
-        return elements.Emit(op.getInput(), {(y * side) + x, number, channel});
+        const codegen::Read read = {op.getInput(), {(y * side) + x, number, channel}};
+        if (const auto points = mlir::dyn_cast<mlir::BlockArgument>(read.tensor))
+          Prefetch(k, points.getArgNumber(), kF32, read.offset(), kBytesAhead);
+        return elements.Emit(read);
       };
       Transform(k, matrix, channel.lanes(), rows, element, [&](const Index& y, const Values& row) {
         for (int64_t x = 0; x < tile; ++x) {

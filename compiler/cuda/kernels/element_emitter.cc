@@ -89,7 +89,8 @@ mlir::Value ElementEmitter::FindAsTeam(ir::ArgReduceOp op, const Read& read) {
   return JoinMembers(share, {ir::DTypeOf(op.getInput()), kI64}, better)[1];
 }
 
-KernelBuilder::Values ElementEmitter::JoinShare(int64_t count, Values start, Part part, Join join) {
+KernelBuilder::Values ElementEmitter::JoinShare(int64_t count, const Values& start, Part part,
+                                                Join join) {
   const auto& [rows, size, stride, row, member] = team_.value();
   const int64_t whole = count / size;
   Values total = k_.For(whole, start, [&](const Index& step, const Values& sum) {

@@ -40,7 +40,7 @@ class ElementEmitter final : public codegen::ElementEmitter {
   mlir::Value SumAsTeam(codegen::Reduction& reduction);
   mlir::Value FindAsTeam(ir::ArgReduceOp op, const codegen::Read& read);
   // Joins this member's share of the parts [0, count) to `start`.
-  Values JoinShare(int64_t count, Values start, Part part, Join join);
+  Values JoinShare(int64_t count, const Values& start, Part part, Join join);
   // Every member gets the same result.
   Values JoinMembers(Values own, llvm::ArrayRef<DType> dtypes, Join join);
 
