@@ -63,7 +63,7 @@ Value Encoder(Value x, int64_t layers) {
 
 class Model {
  public:
-  Model(const Dims& row, const std::function<Value(Value)>& layers) : dims_(row) {
+  Model(Dims row, const std::function<Value(Value)>& layers) : dims_(std::move(row)) {
     dims_.insert(dims_.begin(), -1);
     x_ = graph_.Placeholder("x", kF32, dims_);
     y_ = layers(x_);

@@ -59,21 +59,25 @@ void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int
                             FirstLanes(k, sum(v), lanes));
     }
   };
-  if (first_row == 0 && (rows == 1 || !elements.HasLongEpilogue())) {
+  const auto from_registers = [&] {
     for (int64_t row = 0; row < rows; ++row)
       finish_row(row, [&](int64_t v) { return sums[(row * vectors) + v]; });
-    return;
-  }
-  // Through the stack, so that there is one row's worth of code, and registers for it.
-  const DType dtype = ir::DTypeOf(ir::HeroOf(elements.fusion())->getResult(0));
-  const mlir::Value tile = k.Scratch(dtype, std::ssize(sums) * width);
-  const Index lane = k.indices().Lane(width);
-  for (int64_t i = 0; i < std::ssize(sums); ++i) Store(k, tile, dtype, (i * width) + lane, sums[i]);
-  k.For(first_row, rows, rows, [&](const Index& row) {
-    finish_row(row, [&](int64_t v) {
-      return Load(k, tile, dtype, (((row * vectors) + v) * width) + lane);
+  };
+  // So that there is one row's worth of code, and registers for it.
+  const auto through_stack = [&] {
+    const DType dtype = ir::DTypeOf(ir::HeroOf(elements.fusion())->getResult(0));
+    const mlir::Value tile = k.Scratch(dtype, std::ssize(sums) * width);
+    const Index lane = k.indices().Lane(width);
+    for (int64_t i = 0; i < std::ssize(sums); ++i)
+      Store(k, tile, dtype, (i * width) + lane, sums[i]);
+    k.For(first_row, rows, rows, [&](const Index& row) {
+      finish_row(row, [&](int64_t v) {
+        return Load(k, tile, dtype, (((row * vectors) + v) * width) + lane);
+      });
     });
-  });
+  };
+  if (rows > 1 && elements.HasLongEpilogue()) return through_stack();
+  first_row == 0 ? from_registers() : k.If(k.Less(first_row, 1), from_registers, through_stack);
 }
 
 }  // namespace sluice::cpu

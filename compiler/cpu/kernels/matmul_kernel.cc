@@ -79,7 +79,7 @@ class MatMulKernel {
       const Block block = BlockAt(task / shape_.panels, tiling_.blocks);
       ByWidth(task % shape_.panels, [&](const Index& panel, int64_t columns) {
         ForTiles(block, panel, [&](const Tile& tile) {
-          if (ir::NumBytes(op_) > k_.target().l2_bytes) PrefetchForEpilogue(tile, columns);
+          if (ir::NumBytes(op_) > k_.target().l2_bytes / 4) PrefetchForEpilogue(tile, columns);
           Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
         });
       });

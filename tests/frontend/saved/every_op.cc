@@ -68,7 +68,7 @@ void AddStateAndFlow(Graph graph, Value x, Value ids) {
   Gradient(Sum(CustomGradient(x, {x}, [](Value g) { return std::vector{g}; })), x);
 }
 
-void AddTraining(Graph graph, Value x, Value ids) {
+void AddTraining(const Graph& graph, Value x, Value ids) {
   const Value sequence = Embedding(Stack({ids, ids}), 9, 4);
   const Value mask = Stack({ids, ids}) > 0;
   LSTM(sequence, 2, {.mask = mask, .reverse = true});
