@@ -14,6 +14,7 @@ constexpr int64_t kMinTilesPerBlock = 4;
 constexpr double kTileOverheadRows = 0.4;
 // With so many rows, a thread can fetch all the panels from memory while it multiplies them.
 constexpr int64_t kRowsToHideFetching = 48;
+constexpr int64_t kBytesAhead = 1024;
 constexpr double kGoodBalance = 0.95;
 // A task's sums are on its thread's stack.
 constexpr int64_t kMaxSumBytes = 96 << 10;
@@ -78,8 +79,10 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   const int64_t block_bytes = panels_stay ? target.l1_bytes / 2 : target.l2_bytes / 3;
   // A panel that streams from L2 loses a fifth of its speed if prefetches compete with it for L1.
   const bool has_room = target.CanPrefetchIntoL2() || panel_bytes / shape.panels <= target.l1_bytes;
-  tiling.prefetches = tiling.tiles > 1 && !shape.is_unpacked && has_room &&
-                      panel_bytes * shape.batch > target.l2_bytes / 4;
+  const bool streams = !shape.is_unpacked && panel_bytes * shape.batch > target.l2_bytes / 4;
+  tiling.prefetches = streams && has_room && tiling.tiles > 1;
+  if (streams && !tiling.prefetches && !target.CanPrefetchIntoL2())
+    tiling.bytes_ahead = kBytesAhead;
   tiling.blocks = std::clamp<int64_t>(CeilDiv(shape.lhs_bytes / shape.batch, block_bytes), 1,
                                       std::max<int64_t>(tiling.tiles / kMinTilesPerBlock, 1));
   // Never one tile alone: the last two write the same rows, and must be on one thread.

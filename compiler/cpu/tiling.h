@@ -36,7 +36,8 @@ struct MatMulTiling {
   int64_t unroll;  // Steps of the depth in one iteration.
   // Independent sets of sums, where one set has too few to hide the latency of an addition.
   int64_t chains;
-  bool prefetches;  // Whether the next panel is fetched from memory while one is in use.
+  bool prefetches;          // Whether the next panel is fetched from memory while one is in use.
+  int64_t bytes_ahead = 0;  // If not, how far ahead the panel in use is prefetched, if at all.
 };
 
 // For a depth too great for its operands to stay in the caches, as in the gradient of weights. A

@@ -247,6 +247,7 @@ class MatMulKernel {
   // One step of the depth.
   void Accumulate(llvm::MutableArrayRef<mlir::Value> sums, const Tile& tile, const Index& depth) {
     const int64_t vectors = std::ssize(sums) / tiling_.tile_rows;
+    if (tiling_.bytes_ahead > 0) PrefetchAhead(tile, depth);
     Values columns;
     for (int64_t v = 0; v < vectors; ++v) {
       const Index column = (v * lanes_) + k_.indices().Lane(lanes_);
@@ -304,6 +305,16 @@ class MatMulKernel {
         ((tile.batch * shape_.panels) + tile.panel + 1) * shape_.depth * shape_.panel_width;
     const Index steps = ((tile.number - block.first_tile) * shape_.depth) + depth;
     Prefetch(k_, panels.getArgNumber(), shape_.dtype, next, k_.Multiply(steps, pace));
+  }
+
+  void PrefetchAhead(const Tile& tile, const Index& depth) {
+    const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(op_.getPanels()));
+    if (!panels) return;
+    const Index row = (((tile.batch * shape_.panels) + tile.panel) * shape_.depth) + depth;
+    for (int64_t byte = 0; byte < shape_.panel_width * SizeOf(shape_.dtype); byte += kCacheLine) {
+      Prefetch(k_, panels.getArgNumber(), shape_.dtype, row * shape_.panel_width,
+               tiling_.bytes_ahead + byte);
+    }
   }
 
   // `index`, where it is known to be in [0, extent).
