@@ -55,9 +55,7 @@ json::Value Write(T& value) {
     return value;
   } else if constexpr (std::is_same_v<T, std::string>) {
     return json::isUTF8(value) ? value : json::fixUTF8(value);
-  } else if constexpr (std::is_same_v<T, DType>) {
-    return ToString(value);
-  } else if constexpr (std::is_same_v<T, Device>) {
+  } else if constexpr (std::is_same_v<T, DType> || std::is_same_v<T, Device>) {
     return ToString(value);
   } else if constexpr (std::is_same_v<T, Shape>) {
     return value.sizes();
