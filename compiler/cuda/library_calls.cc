@@ -130,7 +130,7 @@ class ConvolutionCaller {
       high_[i + 1] = op.getHigh()[i] - call_.padding[i];
       call_.input[i + 1] += low_[i + 1] + high_[i + 1];
     }
-    std::rotate(call_.filter.begin(), call_.filter.end() - 1, call_.filter.end());
+    std::ranges::rotate(call_.filter, call_.filter.end() - 1);
   }
 
   mlir::Value Forward(mlir::Value input, mlir::Value filter) {
@@ -153,7 +153,7 @@ class ConvolutionCaller {
   mlir::Value Turned(mlir::Value filter, int64_t count) {
     Dims order(call_.filter.size());
     std::iota(order.begin(), order.end(), 0);
-    std::rotate(order.begin(), order.end() - count, order.end());
+    std::ranges::rotate(order, order.end() - count);
     return build_.Transpose(filter, order);
   }
 

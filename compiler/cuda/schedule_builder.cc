@@ -135,12 +135,12 @@ class ScheduleBuilder {
 
   void Add(Work work) {
     const auto is_variable = [&](const Range& output) {
-      return output.buffer > 0 && output.buffer <= function_.getNumArguments();
+      return output.buffer > 0 && std::cmp_less_equal(output.buffer, function_.getNumArguments());
     };
     if (std::ranges::any_of(work.outputs, is_variable) && std::exchange(may_have_failed_, false))
-      steps_.push_back({Settle()});
+      steps_.emplace_back(Settle());
     if (steps_.empty() || !std::holds_alternative<Batch>(steps_.back().what))
-      steps_.push_back({Batch()});
+      steps_.emplace_back(Batch());
     std::get<Batch>(steps_.back().what).works.push_back(std::move(work));
   }
 

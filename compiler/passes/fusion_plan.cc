@@ -66,9 +66,10 @@ bool IsWorthTurning(PackedMatMulOp op) {
 }
 
 Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
-  if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op))
-    return (operand == 0 ? !IsWorthTurning(matmul) : matmul.getUnpacked()) ? Budget::kViews
-                                                                           : Budget::kMemory;
+  if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op)) {
+    const bool reads_in_place = operand == 0 ? !IsWorthTurning(matmul) : matmul.getUnpacked();
+    return reads_in_place ? Budget::kViews : Budget::kMemory;
+  }
   if (mlir::isa<ConvolutionOp, WinogradOutputOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;

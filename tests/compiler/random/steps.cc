@@ -326,7 +326,7 @@ Sample Windowing(Generator& g, const Sample& x) {
     case 5:
     case 6: {  // Either gradient of a convolution.
       Require(IsFloat(DTypeOf(x)));
-      const int64_t groups = g.AnyOf<int64_t>({1, 1, channels, std::gcd(channels, int64_t{6})});
+      const auto groups = g.AnyOf<int64_t>({1, 1, channels, std::gcd(channels, int64_t{6})});
       Require(groups > 0);
       const int64_t outputs = groups > 6 ? g.Between(1, 2) : g.AnySize();
       const Sample w = filter(channels / groups, groups * outputs);

@@ -29,7 +29,7 @@ constexpr int kLinks = 40'000;
 void OnASmallStack(std::function<void()> body) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 32 * kLinks);
+  pthread_attr_setstacksize(&attributes, size_t{32} * kLinks);
   const auto start = [](void* function) -> void* {
     (*static_cast<std::function<void()>*>(function))();
     return nullptr;
