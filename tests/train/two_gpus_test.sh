@@ -3,6 +3,8 @@
 set -euo pipefail
 
 export DEVICE=cuda CUDA_SIM_DEVICE_COUNT=2
+# The ranks would share these files, and the run that is meant to fail would report for this test.
+unset XML_OUTPUT_FILE TEST_PREMATURE_EXIT_FILE
 
 # Everything stays on this machine, in shared memory.
 two_ranks() {
