@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using codegen::DiskCache;
+using testing::HasSubstr;
 using testing::IsEmpty;
 
 constexpr int64_t kMegabyte = 1 << 20;
@@ -149,6 +150,22 @@ TEST_F(KernelCacheTest, AnyOneEntryMayBeLost) {
     EXPECT_EQ(Shell(run), twelve);
     EXPECT_TRUE(fs::exists(file));
   }
+}
+
+TEST_F(KernelCacheTest, WinogradsTransformsServeEveryBatchSize) {
+  Graph graph;
+  const Value images = graph.Placeholder("images", kF32, {"batch", 28, 28, 96});
+  const Value filter = graph.Placeholder("filter", kF32, {3, 3, 96, 96});
+  Relu(Convolution(images, filter, {.padding = Padding::kSame})).Named("y");
+  ASSERT_TRUE(Save(graph, folder / "conv.sluice").ok());
+  const auto transforms = [&](const std::string& batch) {
+    return Shell("'" + fs::absolute("tools/sluice").string() +
+                 "' compile conv.sluice --fetch y --cpu haswell --emit kernels --shape images=" +
+                 batch + ",28,28,96 | awk '/^.. (Kernel|The step)/ { keep = /winograd/ } keep'");
+  };
+  const std::string of_three = transforms("3");
+  EXPECT_THAT(of_three, AllOf(HasSubstr("winograd-in"), HasSubstr("winograd-out")));
+  EXPECT_EQ(transforms("5"), of_three);
 }
 
 TEST_F(KernelCacheTest, TheEnvironmentGivesItsPlaceAndARunNeedsNone) {

@@ -45,6 +45,26 @@ void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& r
   });
 }
 
+// The distance between a tile's points grows with the batch, so the kernel is told it at run time.
+class PointOffsets {
+ public:
+  PointOffsets(KernelBuilder& k, mlir::Value points)
+      : k_(k),
+        side_(SideOf(points)),
+        channels_(DimsOf(points)[2]),
+        stride_(k.Parameter(DimsOf(points)[1] * channels_)) {}
+
+  Index At(const Index& y, const Index& x, const Index& tile, const Index& channel) const {
+    return k_.Multiply((y * side_) + x, stride_) + (tile * channels_) + channel;
+  }
+
+ private:
+  KernelBuilder& k_;
+  int64_t side_;
+  int64_t channels_;
+  Index stride_;
+};
+
 int64_t FlopsFor(mlir::Value transformed) { return 12 * ir::NumElements(transformed); }
 
 KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value points,
@@ -55,27 +75,30 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
   const int64_t height = images[1] - std::ssize(matrix[0]) + stride;
   const int64_t width = images[2] - std::ssize(matrix[0]) + stride;
   const int64_t tiles = images[0] * (height / stride) * (width / stride);
-  const auto store = [&](const Position& position, mlir::Value value) {
-    const Index offset = codegen::Linearize(position, DimsOf(points));
+  const PointOffsets offsets(k, points);
+  const auto store = [&](const Index& offset, mlir::Value value) {
     Prefetch(k, elements.fusion().getNumOperands(), kF32, offset, kBytesAhead);
     elements.StoreResult(offset, value);
   };
-  k.ForTasks(0, tiles, [&](const Index& number) {
+  const auto transform = [&](const Index& number) {
     const Corner corner = CornerOf(number, stride, height, width);
     ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
       const auto element = [&](const Index& y, const Index& x) {
         return elements.Emit(input, {corner.image, corner.y + y, corner.x + x, channel});
       };
       Transform(k, matrix, channel.lanes(), side, element, [&](const Index& y, const Values& row) {
-        for (int64_t x = 0; x < side; ++x) store({(y * side) + x, number, channel}, row[x]);
+        for (int64_t x = 0; x < side; ++x) store(offsets.At(y, x, number, channel), row[x]);
       });
     });
-  });
-  if (const int64_t spare = DimsOf(points)[1] - tiles; spare > 0) {
+  };
+  if (const int64_t spare = DimsOf(points)[1] - tiles; spare == 0) {
+    k.ForTasks(tiles, transform);
+  } else {
+    k.ForTasks(0, tiles, transform);
     k.ForTasks(tiles, spare, [&](const Index& number) {
       k.For(side * side, [&](const Index& point) {
         ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
-          store({point, tiles + number, channel}, k.Constant(0.0F));
+          store(offsets.At(0, point, tiles + number, channel), k.Constant(0.0F));
         });
       });
     });
@@ -107,15 +130,17 @@ KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutput
   const llvm::ArrayRef<int64_t> dims = DimsOf(op);
   const int64_t tiles =
       dims[0] * llvm::divideCeilSigned(dims[1], tile) * llvm::divideCeilSigned(dims[2], tile);
+  const PointOffsets offsets(k, op.getInput());
   k.ForTasks(tiles, [&](const Index& number) {
     const Corner corner = CornerOf(number, tile, dims[1], dims[2]);
     const Index rows = dims[1] % tile == 0 ? tile : k.Min(dims[1] - corner.y, tile);
     ForVectors(k, dims[3], kChannelsAtOnce, [&](const Index& channel) {
       const auto element = [&](const Index& y, const Index& x) {
-        const codegen::Read read = {op.getInput(), {(y * side) + x, number, channel}};
-        if (const auto points = mlir::dyn_cast<mlir::BlockArgument>(read.tensor))
-          Prefetch(k, points.getArgNumber(), kF32, read.offset(), kBytesAhead);
-        return elements.Emit(read);
+        const auto points = mlir::dyn_cast<mlir::BlockArgument>(op.getInput());
+        if (!points) return elements.Emit(op.getInput(), {(y * side) + x, number, channel});
+        const Index offset = offsets.At(y, x, number, channel);
+        Prefetch(k, points.getArgNumber(), kF32, offset, kBytesAhead);
+        return Load(k, k.Buffer(points.getArgNumber()), kF32, offset);
       };
       Transform(k, matrix, channel.lanes(), rows, element, [&](const Index& y, const Values& row) {
         for (int64_t x = 0; x < tile; ++x) {
