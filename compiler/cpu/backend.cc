@@ -19,6 +19,8 @@ constexpr int64_t kCyclesPerGrain = 2000;
 constexpr int64_t kBytesPerCycle = 32;
 // Loops side by side wait for the longest, which their sizes do not show, so a tie is not enough.
 constexpr double kGainWorthAThread = 1.03;
+// Fewer launches in a row compile about as fast as the loop over their table.
+constexpr size_t kLaunchesWorthATable = 12;
 
 int64_t CyclesOf(const Launch& launch, const Target& target) {
   return (launch.flops / (int64_t{2} * target.Lanes(kF32))) + (launch.bytes / kBytesPerCycle);
@@ -54,10 +56,18 @@ class StepEmitter {
  private:
   void Emit(mlir::Block& block) {
     const auto at = [&](mlir::Value value) { return layout_.PlacementOf(value); };
+    std::vector<KernelCall> calls;
     for (mlir::Operation& op : block) {
-      if (ir::JoinsPreviousLoop(&op)) continue;
+      if (ir::JoinsPreviousLoop(&op) || mlir::isa<ir::ConstantOp, ir::WeightOp>(op) ||
+          ir::IsView(&op))
+        continue;
+      if (auto fusion = mlir::dyn_cast<ir::FusionOp>(op)) {
+        calls.push_back(AddLaunch(fusion));
+        if (!profile_) continue;
+      }
+      EmitLaunches(std::exchange(calls, {}), block);
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case([&](ir::FusionOp fusion) { EmitLaunch(fusion); })
+          .Case([&](ir::FusionOp) { step_.ReportLaunch(std::ssize(segment_.launches) - 1); })
           .Case([&](ir::AssertOp assertion) {
             step_.Check(at(assertion.getCondition()), std::ssize(segment_.checks));
             segment_.checks.push_back(layout_.Describe(assertion));
@@ -85,6 +95,15 @@ class StepEmitter {
           })
           .Case([&](ir::LoopOp loop) { EmitLoopsFrom(loop); });
     }
+    EmitLaunches(calls, block);
+  }
+
+  // In a loop, each launch is code of its own, as its kernel may take only nanoseconds.
+  void EmitLaunches(const std::vector<KernelCall>& calls, mlir::Block& block) {
+    mlir::Operation* owner = block.getParentOp();
+    const bool is_repeated = mlir::isa<ir::LoopOp>(owner) || owner->getParentOfType<ir::LoopOp>();
+    if (calls.size() >= kLaunchesWorthATable && !is_repeated) return step_.LaunchFromTable(calls);
+    for (const KernelCall& call : calls) step_.Launch(call);
   }
 
   void EmitLoopsFrom(ir::LoopOp first) {
@@ -128,7 +147,7 @@ class StepEmitter {
            static_cast<double>(longest) * kGainWorthAThread < static_cast<double>(shared);
   }
 
-  void EmitLaunch(ir::FusionOp fusion) {
+  KernelCall AddLaunch(ir::FusionOp fusion) {
     const auto [kernel, work] = kernel_of_(fusion);
     Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(fusion));
     launch.kind = work->kind;
@@ -138,9 +157,8 @@ class StepEmitter {
       buffers.push_back(layout_.PlacementOf(input));
     for (const mlir::Value result : fusion.getResults())
       buffers.push_back(layout_.PlacementOf(result));
-    step_.Launch(static_cast<int64_t>(kernel), buffers, *work,
-                 threads_ > 1 ? GrainOf(launch, work->tasks, target_) : std::nullopt);
-    if (profile_) step_.ReportLaunch(std::ssize(segment_.launches) - 1);
+    return {static_cast<int64_t>(kernel), std::move(buffers), work,
+            threads_ > 1 ? GrainOf(launch, work->tasks, target_) : std::nullopt};
   }
 
   Segment& segment_;

@@ -7,6 +7,10 @@ namespace llvm_ir = mlir::LLVM;
 
 constexpr int64_t kSlotBytes = 8;
 
+// The words that begin a row of a table of launches. A buffer and an offset follow for each of the
+// kernel's buffers, and then its parameters. A grain of zero stands for none.
+enum RowWord : uint8_t { kKernel, kTasks, kGrain, kBufferCount, kParameterCount, kRowHead };
+
 }  // namespace
 
 StepBuilder::StepBuilder(mlir::MLIRContext* context)
@@ -38,23 +42,100 @@ void StepBuilder::FinishFrame() {
       builder_.getI64IntegerAttr(frame_.most_arguments));
 }
 
-void StepBuilder::Launch(int64_t kernel, std::span<const Placement> buffers, const KernelWork& work,
-                         std::optional<int64_t> grain) {
+void StepBuilder::Launch(const KernelCall& call) {
   int64_t slot = 0;
   const auto pass = [&](mlir::Value value) {
     llvm_ir::StoreOp::create(builder_, value, Offset(frame_.arguments, kSlotBytes * slot++));
   };
-  for (const Placement& buffer : buffers) pass(AddressOf(buffer));
-  for (const int64_t parameter : work.parameters) pass(Number(parameter));
+  for (const Placement& buffer : call.buffers) pass(AddressOf(buffer));
+  for (const int64_t parameter : call.work->parameters) pass(Number(parameter));
   frame_.most_arguments = std::max(frame_.most_arguments, slot);
 
-  const mlir::Value function = LoadPointer(FromHost(HostSlot::kKernels), kernel);
-  if (grain) {
+  const mlir::Value function = LoadPointer(FromHost(HostSlot::kKernels), call.kernel);
+  if (call.grain) {
     Call({FromHost(HostSlot::kParallelFor), HostPointer(), function, frame_.arguments,
-          Number(work.tasks), Number(*grain)});
+          Number(call.work->tasks), Number(*call.grain)});
   } else {
-    Call({function, frame_.arguments, Number(0), Number(work.tasks)});
+    Call({function, frame_.arguments, Number(0), Number(call.work->tasks)});
   }
+}
+
+void StepBuilder::LaunchFromTable(std::span<const KernelCall> calls) {
+  std::vector<int64_t> words;
+  for (const KernelCall& call : calls) {
+    const int64_t buffers = std::ssize(call.buffers);
+    const int64_t parameters = std::ssize(call.work->parameters);
+    llvm::append_values(words, call.kernel, call.work->tasks, call.grain.value_or(0), buffers,
+                        parameters);
+    for (const Placement& place : call.buffers)
+      llvm::append_values(words, place.buffer, place.offset);
+    llvm::append_range(words, call.work->parameters);
+    frame_.most_arguments = std::max(frame_.most_arguments, buffers + parameters);
+  }
+  const auto pointer_at = [&](HostSlot array, mlir::Value index) {
+    return LoadPointer(Advance(FromHost(array), pointer_, index), 0);
+  };
+  ReadOn(StoreTable(words), Number(std::ssize(calls)), [&](mlir::Value row, mlir::Value) {
+    const mlir::Value buffers = LoadWord(row, kBufferCount);
+    mlir::Value rest = Offset(row, kSlotBytes * kRowHead);
+    rest = ReadOn(rest, buffers, [&](mlir::Value place, mlir::Value i) {
+      const mlir::Value address = Advance(pointer_at(HostSlot::kBuffers, LoadWord(place, 0)),
+                                          builder_.getI8Type(), LoadWord(place, 1));
+      llvm_ir::StoreOp::create(builder_, address, Advance(frame_.arguments, pointer_, i));
+      return Offset(place, 2 * kSlotBytes);
+    });
+    const mlir::Value parameters = Advance(frame_.arguments, pointer_, buffers);
+    rest = ReadOn(rest, LoadWord(row, kParameterCount), [&](mlir::Value word, mlir::Value i) {
+      llvm_ir::StoreOp::create(builder_, LoadWord(word, 0), Advance(parameters, pointer_, i));
+      return Offset(word, kSlotBytes);
+    });
+
+    const mlir::Value function = pointer_at(HostSlot::kKernels, LoadWord(row, kKernel));
+    const mlir::Value tasks = LoadWord(row, kTasks);
+    const mlir::Value grain = LoadWord(row, kGrain);
+    mlir::Block* shared = frame_.function.addBlock();
+    mlir::Block* alone = frame_.function.addBlock();
+    mlir::Block* after = frame_.function.addBlock();
+    llvm_ir::CondBrOp::create(builder_, IsNotZero(grain), shared, alone);
+    builder_.setInsertionPointToEnd(shared);
+    Call({FromHost(HostSlot::kParallelFor), HostPointer(), function, frame_.arguments, tasks,
+          grain});
+    llvm_ir::BrOp::create(builder_, after);
+    builder_.setInsertionPointToEnd(alone);
+    Call({function, frame_.arguments, Number(0), tasks});
+    llvm_ir::BrOp::create(builder_, after);
+    builder_.setInsertionPointToEnd(after);
+    return rest;
+  });
+}
+
+mlir::Value StepBuilder::StoreTable(llvm::ArrayRef<int64_t> words) {
+  auto top = mlir::ImplicitLocOpBuilder::atBlockEnd(builder_.getLoc(), module_->getBody());
+  auto table = llvm_ir::GlobalOp::create(
+      top, llvm_ir::LLVMArrayType::get(top.getI64Type(), words.size()), /*isConstant=*/true,
+      llvm_ir::Linkage::Private, "launches" + std::to_string(++tables_),
+      top.getI64TensorAttr(words), kSlotBytes, /*addrSpace=*/0, /*dsoLocal=*/true);
+  return llvm_ir::AddressOfOp::create(builder_, table);
+}
+
+mlir::Value StepBuilder::ReadOn(mlir::Value address, mlir::Value count,
+                                llvm::function_ref<mlir::Value(mlir::Value, mlir::Value)> body) {
+  mlir::Block* top = frame_.function.addBlock();
+  mlir::Block* work = frame_.function.addBlock();
+  mlir::Block* after = frame_.function.addBlock();
+  const mlir::Value here = top->addArgument(pointer_, builder_.getLoc());
+  const mlir::Value turn = top->addArgument(builder_.getI64Type(), builder_.getLoc());
+  llvm_ir::BrOp::create(builder_, mlir::ValueRange{address, Number(0)}, top);
+  builder_.setInsertionPointToEnd(top);
+  llvm_ir::CondBrOp::create(
+      builder_, llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::slt, turn, count), work,
+      after);
+  builder_.setInsertionPointToEnd(work);
+  const mlir::Value next = body(here, turn);
+  llvm_ir::BrOp::create(
+      builder_, mlir::ValueRange{next, llvm_ir::AddOp::create(builder_, turn, Number(1))}, top);
+  builder_.setInsertionPointToEnd(after);
+  return here;
 }
 
 void StepBuilder::ReportLaunch(int64_t launch) {
@@ -152,8 +233,7 @@ void StepBuilder::SideBySide(int64_t count, llvm::function_ref<void(int64_t)> st
   Call({FromHost(HostSlot::kParallelFor), HostPointer(),
         llvm_ir::AddressOfOp::create(builder_, tasks), frame_.arguments, Number(count), Number(1)});
   for (int64_t i = 0; i < count; ++i) {
-    const mlir::Value status = llvm_ir::LoadOp::create(builder_, builder_.getI64Type(),
-                                                       Offset(frame_.arguments, kSlotBytes * i));
+    const mlir::Value status = LoadWord(frame_.arguments, i);
     ReturnUnless(HasSucceeded(status), status);
   }
 }
@@ -217,9 +297,16 @@ mlir::Value StepBuilder::Number(int64_t value) {
 }
 
 mlir::Value StepBuilder::Offset(mlir::Value address, int64_t bytes) {
-  if (bytes == 0) return address;
-  return llvm_ir::GEPOp::create(builder_, address.getType(), builder_.getI8Type(), address,
-                                mlir::ValueRange{Number(bytes)});
+  return bytes == 0 ? address : Advance(address, builder_.getI8Type(), Number(bytes));
+}
+
+mlir::Value StepBuilder::Advance(mlir::Value address, mlir::Type element, mlir::Value count) {
+  return llvm_ir::GEPOp::create(builder_, address.getType(), element, address,
+                                mlir::ValueRange{count});
+}
+
+mlir::Value StepBuilder::LoadWord(mlir::Value array, int64_t slot) {
+  return llvm_ir::LoadOp::create(builder_, builder_.getI64Type(), Offset(array, kSlotBytes * slot));
 }
 
 mlir::Value StepBuilder::LoadPointer(mlir::Value array, int64_t slot) {
@@ -235,16 +322,16 @@ mlir::Value StepBuilder::AddressOf(const Placement& placement) {
 }
 
 mlir::Value StepBuilder::LoadInteger(const Placement& placement) {
-  return llvm_ir::LoadOp::create(builder_, builder_.getI64Type(), AddressOf(placement));
+  return LoadWord(AddressOf(placement), 0);
 }
 
 mlir::Value StepBuilder::IsTrue(const Placement& placement) {
   return IsNotZero(llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), AddressOf(placement)));
 }
 
-mlir::Value StepBuilder::IsNotZero(mlir::Value byte) {
-  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, byte,
-                                 llvm_ir::ZeroOp::create(builder_, byte.getType()));
+mlir::Value StepBuilder::IsNotZero(mlir::Value value) {
+  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, value,
+                                 llvm_ir::ZeroOp::create(builder_, value.getType()));
 }
 
 void StepBuilder::ReturnUnless(mlir::Value condition, int64_t status) {

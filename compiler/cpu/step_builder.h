@@ -10,14 +10,22 @@ namespace sluice::cpu {
 
 inline constexpr const char* kStepName = "step";
 
+// A call of `Host::kernels[kernel]`: through the thread pool if there is a grain, or else directly.
+struct KernelCall {
+  int64_t kernel;
+  std::vector<Placement> buffers;
+  const KernelWork* work;
+  std::optional<int64_t> grain;
+};
+
 // Builds the native function of a segment (see `StepFunction`), one op after another.
 class StepBuilder {
  public:
   explicit StepBuilder(mlir::MLIRContext* context);
 
-  // Calls `Host::kernels[kernel]`: through the thread pool if there is a grain, or else directly.
-  void Launch(int64_t kernel, std::span<const Placement> buffers, const KernelWork& work,
-              std::optional<int64_t> grain);
+  void Launch(const KernelCall& call);
+  // A loop over a table of them, which takes next to no time to compile, and a little more to run.
+  void LaunchFromTable(std::span<const KernelCall> calls);
   void ReportLaunch(int64_t launch);
   // Returns `check` unless the bool at `condition` is true.
   void Check(const Placement& condition, int64_t check);
@@ -52,16 +60,23 @@ class StepBuilder {
   void StartFrame(const std::string& name, llvm::ArrayRef<mlir::Type> parameters);
   void FinishFrame();
   mlir::LLVM::LLVMFuncOp EmitStrands(int64_t count, llvm::function_ref<void(int64_t)> strand);
+  mlir::Value StoreTable(llvm::ArrayRef<int64_t> words);
+  // `body` reads on from an address, and returns where it stopped. So does this, after `count`
+  // turns.
+  mlir::Value ReadOn(mlir::Value address, mlir::Value count,
+                     llvm::function_ref<mlir::Value(mlir::Value address, mlir::Value turn)> body);
   mlir::Value HasSucceeded(mlir::Value status);
   mlir::Value HostPointer();
   mlir::Value Number(int64_t value);
   mlir::Value Offset(mlir::Value address, int64_t bytes);
+  mlir::Value Advance(mlir::Value address, mlir::Type element, mlir::Value count);
+  mlir::Value LoadWord(mlir::Value array, int64_t slot);
   mlir::Value LoadPointer(mlir::Value array, int64_t slot);
   mlir::Value FromHost(HostSlot slot);
   mlir::Value AddressOf(const Placement& placement);
   mlir::Value LoadInteger(const Placement& placement);
   mlir::Value IsTrue(const Placement& placement);
-  mlir::Value IsNotZero(mlir::Value byte);
+  mlir::Value IsNotZero(mlir::Value value);
   void ReturnUnless(mlir::Value condition, int64_t status);
   void ReturnUnless(mlir::Value condition, mlir::Value status);
   // The result is null unless it is given a type.
@@ -72,6 +87,7 @@ class StepBuilder {
   mlir::Type pointer_ = mlir::LLVM::LLVMPointerType::get(builder_.getContext());
   Frame frame_;
   int64_t functions_ = 0;
+  int64_t tables_ = 0;
 };
 
 }  // namespace sluice::cpu
