@@ -73,10 +73,17 @@ mlir::Value Reduction::WrittenOut() {
 }
 
 mlir::Value Reduction::InLoops(const LoopPlan& plan) {
-  return k_.ForEach(plan.extents, {Identity(LanesOf(read_.position))},
-                    [&](const Position& loops, const Values& total) {
-                      return Values{Add(total[0], Term(Linearize(loops, plan.extents)))};
-                    })[0];
+  // With a total for each loop, rounding grows with the sum of the extents and not their product.
+  const std::function<mlir::Value(const Position&)> total_within = [&](const Position& outer) {
+    if (outer.size() == plan.extents.size()) return Term(Linearize(outer, plan.extents));
+    return k_.For(plan.extents[outer.size()], {Identity(LanesOf(read_.position))},
+                  [&](const Index& index, const Values& total) {
+                    Position loops = outer;
+                    loops.push_back(index);
+                    return Values{Add(total[0], total_within(loops))};
+                  })[0];
+  };
+  return total_within({});
 }
 
 mlir::Value Reduction::Finish(mlir::Value total) { return Convert(k_, total, wide_, dtype_); }

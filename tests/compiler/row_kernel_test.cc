@@ -63,6 +63,20 @@ TEST_F(RowKernel, SumsOfColumnsThatFillNoVector) {
     ExpectNearTheReference(Sum(Abs(Waves({300, columns})), {0}));
 }
 
+// Equal terms all round the same way, so one running total would be out by 9e-6 of itself.
+TEST_F(RowKernel, ASumOverSeveralLoopsOfEqualTermsStaysAccurate) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {2, 8, 15, 95});
+  const Value indices = graph.Placeholder("indices", kI32, {19, 19});
+  const Value sum = Sum(Gather(x, indices, {.axis = 3}), {2, 3, 4});
+  Tensor terms = Tensor::Zeros(kF32, {2, 8, 15, 95});
+  std::ranges::fill(terms.mutable_data<float>(), 1.5707964F);
+  const Tensor found =
+      Unwrap(Session(graph).Run({{x, terms}, {indices, Tensor::Zeros(kI32, {19, 19})}}, {sum}))[0];
+  const double wanted = 15 * 19 * 19 * double{1.5707964F};
+  for (const float total : found.data<float>()) EXPECT_NEAR(total, wanted, 5e-6 * wanted);
+}
+
 TEST_F(RowKernel, AProfileCountsEachLaunchInALoop) {
   const Value weights = Waves({32, 32});
   const Value start = Waves({4, 32});

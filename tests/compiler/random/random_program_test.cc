@@ -40,6 +40,9 @@ Outcome OutcomeOf(const RandomProgram& program, Engine engine) {
 std::string FaultOf(const RandomProgram& program) {
   const Outcome expected = OutcomeOf(program, Engine::kReference);
   const Outcome actual = OutcomeOf(program, Engine::kCompiled);
+  // A stated limit, which about one program in a thousand meets. Both engines must refuse it.
+  if (absl::StrContains(expected.status.message(), "loop cannot be differentiated again"))
+    return actual.status.message() == expected.status.message() ? "" : "it is not refused alike";
   if (!expected.status.ok()) return std::string(expected.status.message());
   if (!actual.status.ok()) return std::string(actual.status.message());
   const auto is_near = [](double a, double b) {
