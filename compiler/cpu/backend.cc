@@ -56,18 +56,21 @@ class StepEmitter {
  private:
   void Emit(mlir::Block& block) {
     const auto at = [&](mlir::Value value) { return layout_.PlacementOf(value); };
-    std::vector<KernelCall> calls;
+    std::vector<KernelCall> calls;  // Those that wait to be emitted together.
     for (mlir::Operation& op : block) {
       if (ir::JoinsPreviousLoop(&op) || mlir::isa<ir::ConstantOp, ir::WeightOp>(op) ||
           ir::IsView(&op))
         continue;
       if (auto fusion = mlir::dyn_cast<ir::FusionOp>(op)) {
         calls.push_back(AddLaunch(fusion));
-        if (!profile_) continue;
+        if (profile_) {
+          EmitLaunches(std::exchange(calls, {}), block);
+          step_.ReportLaunch(std::ssize(segment_.launches) - 1);
+        }
+        continue;
       }
       EmitLaunches(std::exchange(calls, {}), block);
       llvm::TypeSwitch<mlir::Operation*>(&op)
-          .Case([&](ir::FusionOp) { step_.ReportLaunch(std::ssize(segment_.launches) - 1); })
           .Case([&](ir::AssertOp assertion) {
             step_.Check(at(assertion.getCondition()), std::ssize(segment_.checks));
             segment_.checks.push_back(layout_.Describe(assertion));
