@@ -17,7 +17,7 @@ without_columns() {
 # lines from sources that are newer than they are.
 diagnose() {
   local mistake
-  cp "$1" "$TMPDIR/program"
+  cp --force "$1" "$TMPDIR/program"
   rm -rf "$2"
   mkdir "$2"
   for mistake in $("$TMPDIR/program"); do "$TMPDIR/program" "$mistake" 2>"$2/$mistake.txt"; done
