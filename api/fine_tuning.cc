@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "api/shape_probe.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/ensure_shape.h"
 
@@ -85,7 +84,7 @@ class WeightFinder {
   // Those of the constant, and of whatever only hands it on.
   std::vector<Use> UsesOf(const Node& constant) const {
     std::vector<Use> uses;
-    absl::flat_hash_set<const Node*> seen;
+    HashSet<const Node*> seen;
     for (std::vector pending = {&constant}; !pending.empty();) {
       const auto entry = uses_.find(pending.back());
       pending.pop_back();
@@ -98,8 +97,8 @@ class WeightFinder {
     return uses;
   }
 
-  absl::flat_hash_map<const Node*, std::vector<Use>> uses_;
-  absl::flat_hash_set<const Node*> fixed_;
+  HashMap<const Node*, std::vector<Use>> uses_;
+  HashSet<const Node*> fixed_;
 };
 
 class GraphCopier {
@@ -170,8 +169,8 @@ class GraphCopier {
   }
 
   Graph graph_;
-  absl::flat_hash_map<const Node*, const Node*> copies_;
-  absl::flat_hash_map<const Region*, Region*> regions_;
+  HashMap<const Node*, const Node*> copies_;
+  HashMap<const Region*, Region*> regions_;
 };
 
 }  // namespace

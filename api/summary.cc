@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "api/shape_probe.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
@@ -32,7 +32,7 @@ Dependencies WithDatasets(const std::vector<Value>& outputs,
       initializers.push_back(found.front());
   }
   if (initializers.empty()) return direct;
-  absl::flat_hash_set<ValueKey> bound;
+  HashSet<ValueKey> bound;
   for (const Node* node : std::vector(Dependencies({}, initializers).nodes())) {
     for (size_t i = 1; data::OpOf(*node) == data::Op::kWithFeeds && i < node->inputs.size(); ++i)
       bound.insert(KeyOf(node->inputs[i]));
@@ -55,7 +55,7 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
   const Dependencies needed = WithDatasets(graph.outputs(), is_key);
-  absl::flat_hash_set<const Node*> keyed;  // These are for other signatures.
+  HashSet<const Node*> keyed;  // These are for other signatures.
   for (const Signature& other : graph.signatures()) {
     for (const auto& [key, value] : other.inputs) keyed.insert(value.node());
   }

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "absl/container/flat_hash_set.h"
+#include "frontend/hash_tables.h"
 #include "frontend/operand_origins.h"
 
 namespace sluice {
@@ -28,7 +28,7 @@ std::string ShapeDifference(const Shape& wanted, const Dims& given) {
 }
 
 void CheckFeedTypes(const Request& request, std::vector<Diagnostic>& diagnostics) {
-  absl::flat_hash_set<ValueKey> seen;
+  HashSet<ValueKey> seen;
   for (const Request::Feed& feed : request.feeds) {
     const TensorType& wanted = feed.value.type();
     const std::string fed = absl::StrFormat("`%s` was fed %s", feed.value.name(),

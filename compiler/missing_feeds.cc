@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 
 namespace sluice {
 namespace {
@@ -35,7 +36,7 @@ class Survey {
  private:
   void Walk(const NeededNodes& needed, const std::function<Need(const Node&)>& why) {
     Request initializers = {.feeds = request_.feeds};
-    absl::flat_hash_map<const Node*, const Node*> variable_of;
+    HashMap<const Node*, const Node*> variable_of;
     for (const Node* node : needed.nodes()) {
       NoteUses(*node);
       if (node->defect) continue;
@@ -70,8 +71,8 @@ class Survey {
   const Request& request_;
   const LacksValue& lacks_value_;
   std::map<int64_t, std::pair<const Node*, Need>> missing_;
-  absl::flat_hash_set<const Node*> used_;
-  absl::flat_hash_set<const Node*> initialized_;
+  HashSet<const Node*> used_;
+  HashSet<const Node*> initialized_;
 };
 
 // "fetching `loss` and running `train`".

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "ops/complex/complex.h"
 #include "ops/type_rules.h"
 
@@ -48,7 +49,7 @@ std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
     for (int i = 0; i < std::ssize(effect->types); ++i) roots.emplace_back(effect, i);
   }
   std::vector<Value> given;
-  absl::flat_hash_set<ValueKey> seen;
+  HashSet<ValueKey> seen;
   // What is static stays a constant, so that weights are folded.
   const auto is_given = [&](Value value) {
     if (value.node()->op != &PlaceholderOp() && (store_.IsStatic(value) || !known_.IsKnown(value)))
@@ -83,7 +84,7 @@ void PieceRunner::CompileAndRun(const std::vector<Value>& values,
                                 const std::vector<const Node*>& effects,
                                 const std::vector<Value>& given) {
   Specialization piece = {.feeds = given, .effects = effects};
-  absl::flat_hash_set<ValueKey> seen;
+  HashSet<ValueKey> seen;
   std::ranges::copy_if(values, std::back_inserter(piece.fetches),
                        [&](Value value) { return seen.insert(KeyOf(value)).second; });
   const std::vector<Tensor> results = host_.run(piece, known_.Evaluate(given));

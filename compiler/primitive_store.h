@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
@@ -28,7 +28,7 @@ class PrimitiveStore : public NodeStore {
  private:
   std::function<Tensor(Value)> know_;
   std::vector<const Node*> effects_;
-  absl::flat_hash_set<const Node*> static_nodes_;
+  HashSet<const Node*> static_nodes_;
 };
 
 }  // namespace sluice

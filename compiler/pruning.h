@@ -7,6 +7,7 @@
 
 #include "compiler/request.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 
 namespace sluice {
 
@@ -24,7 +25,7 @@ class KnownConditions {
   std::optional<bool> Settle(Value condition, int depth) const;
 
   const Request& request_;
-  absl::flat_hash_map<ValueKey, size_t> feeds_;
+  HashMap<ValueKey, size_t> feeds_;
   mutable std::map<size_t, Tensor> assumed_feeds_;
 };
 

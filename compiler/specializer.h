@@ -7,6 +7,7 @@
 #include "compiler/primitive_store.h"
 #include "compiler/specialization.h"
 #include "compiler/variable_versions.h"
+#include "frontend/hash_tables.h"
 
 namespace sluice {
 
@@ -98,10 +99,10 @@ class Specializer {
   std::shared_ptr<PrimitiveStore> store_;
   ReferenceEvaluator evaluator_;
   std::optional<PieceRunner> pieces_;
-  int64_t position_ = 0;                   // The id of the node that is being expanded.
-  absl::flat_hash_set<ValueKey> sources_;  // Of gradients.
-  absl::flat_hash_map<ValueKey, Value> values_;
-  absl::flat_hash_map<const Node*, SeenVersions> seen_;
+  int64_t position_ = 0;       // The id of the node that is being expanded.
+  HashSet<ValueKey> sources_;  // Of gradients.
+  HashMap<ValueKey, Value> values_;
+  HashMap<const Node*, SeenVersions> seen_;
   VariableVersions versions_;
   std::vector<Failure> failures_;
   Specialization result_;

@@ -6,8 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 
 namespace sluice {
@@ -54,10 +53,10 @@ class Dependencies {
     std::optional<int> output;
   };
   std::vector<Step> queue_;
-  absl::flat_hash_set<ValueKey> values_;
-  absl::flat_hash_map<const Node*, const Node*> needed_by_;
+  HashSet<ValueKey> values_;
+  HashMap<const Node*, const Node*> needed_by_;
   std::vector<const Node*> nodes_;
-  absl::flat_hash_map<const Region*, std::vector<const Node*>> by_region_;
+  HashMap<const Region*, std::vector<const Node*>> by_region_;
 };
 
 }  // namespace sluice

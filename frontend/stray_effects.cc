@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include <algorithm>
+#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 #include "frontend/run_checks.h"
 
@@ -43,7 +44,7 @@ Diagnostic Describe(const Node& effect, const Node& branch) {
 
 std::vector<Diagnostic> FindStrayEffects(const Dependencies& needed) {
   // The innermost region that holds all of a node's uses, and theirs.
-  absl::flat_hash_map<const Node*, const Region*> used_in;
+  HashMap<const Node*, const Region*> used_in;
   const auto use = [&](const Node* node, const Region* region) {
     const auto [entry, is_new] = used_in.emplace(node, region);
     if (!is_new) entry->second = Innermost(entry->second, region);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/hash_tables.h"
 #include "ops/autodiff/backward_pass.h"
 #include "ops/autodiff/gradient_paths.h"
 #include "ops/primitives/control.h"
@@ -43,7 +44,7 @@ Call CallOn(const OpDef& op, Value y, const std::vector<Source>& sources, Locati
 }
 
 void RequireReached(Value y, const std::vector<Source>& sources) {
-  const absl::flat_hash_set<ValueKey> reached = autodiff::ReachedFrom(y);
+  const HashSet<ValueKey> reached = autodiff::ReachedFrom(y);
   std::vector<Value> unreached;
   for (const Source& source : sources) {
     if (!reached.contains(KeyOf(source.value()))) unreached.push_back(source.value());
@@ -57,7 +58,7 @@ void RequireReached(Value y, const std::vector<Source>& sources) {
 const OpDef& internal::GradientsOp() { return kGradients; }
 
 std::vector<bool> Reaches(Value y, const std::vector<Source>& sources) {
-  const absl::flat_hash_set<ValueKey> seen = autodiff::ReachedFrom(y);
+  const HashSet<ValueKey> seen = autodiff::ReachedFrom(y);
   std::vector<bool> reached;
   for (const Source& source : sources) reached.push_back(seen.contains(KeyOf(source.value())));
   return reached;

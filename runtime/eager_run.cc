@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "compiler/numerics/taint.h"
+#include "frontend/hash_tables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
@@ -38,7 +39,7 @@ std::shared_ptr<Plan> SessionState::MakeEagerPlan(const Request& request, const 
   const auto plan = std::make_shared<Plan>();
   plan->assumed_feeds = needed.assumed_feeds();
   plan->eager = std::make_unique<Plan::Eager>(why);
-  absl::flat_hash_set<const Node*> written;
+  HashSet<const Node*> written;
   std::vector<const Node*> variables;
   for (const Node* node : needed.nodes()) {
     if (node->op->role == Role::kWrite) written.insert(node->inputs[0].node());

@@ -4,9 +4,9 @@
 #include <array>
 #include <ranges>
 
-#include "absl/container/flat_hash_map.h"
 #include "api/view/outline.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 
 namespace sluice::view {
@@ -49,7 +49,7 @@ void ForEachSource(const Node& node, const Visit& visit) {
 // Each pair once, in order of their users.
 std::vector<Edge> AllEdges(const Outline& outline) {
   std::vector<Edge> edges;
-  absl::flat_hash_map<std::pair<int, int>, size_t> positions;
+  HashMap<std::pair<int, int>, size_t> positions;
   const auto add = [&](const Edge& edge) {
     const auto [known, is_new] = positions.emplace(std::pair(edge.from, edge.to), edges.size());
     if (is_new) return edges.push_back(edge);

@@ -2,12 +2,12 @@
 
 #include <array>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "api/view/outline.h"
 #include "core/io/json_text.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 
 namespace sluice::view {
 
@@ -139,9 +139,9 @@ class PageData {
 
   const Outline& outline_;
   std::vector<std::string> texts_;
-  absl::flat_hash_map<std::string, size_t> text_numbers_;
+  HashMap<std::string, size_t> text_numbers_;
   std::vector<std::shared_ptr<const DefinitionSite::Text>> sites_;
-  absl::flat_hash_map<const DefinitionSite::Text*, int64_t> site_numbers_;
+  HashMap<const DefinitionSite::Text*, int64_t> site_numbers_;
 };
 
 }  // namespace

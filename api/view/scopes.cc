@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "api/view/outline.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 
 namespace sluice::view {
@@ -71,7 +71,7 @@ class ScopeTree {
   }
 
   void Place(const std::vector<Entry*>& members, int base) {
-    absl::flat_hash_map<std::pair<int, std::string>, int> scopes;
+    HashMap<std::pair<int, std::string>, int> scopes;
     for (Entry* entry : members) {
       const Path path = PathOf(*entry->node);
       entry->group = base;
@@ -138,7 +138,7 @@ class ScopeTree {
   }
 
   Outline& outline_;
-  absl::flat_hash_map<const Region*, std::vector<Entry*>> by_region_;
+  HashMap<const Region*, std::vector<Entry*>> by_region_;
   std::vector<std::pair<int, std::vector<Entry*>>> pending_;  // Groups, and what goes under them.
 };
 

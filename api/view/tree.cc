@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/container/flat_hash_map.h"
+#include "frontend/hash_tables.h"
 
 namespace sluice::view {
 
@@ -42,7 +42,7 @@ void Tree::Link(const Edge& edge) {
 }
 
 std::vector<int> Tree::InOrderOfFlow(int group) const {
-  absl::flat_hash_map<int, int> waiting;
+  HashMap<int, int> waiting;
   for (const int child : items[group].children) {
     for (const int user : items[child].users) ++waiting[user];
   }

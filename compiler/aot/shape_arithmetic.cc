@@ -7,6 +7,7 @@
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "ops/primitives/strided.h"
 
 namespace sluice::aot {
@@ -155,9 +156,9 @@ class Checker {
   const Probes& probes_;
   Dependencies live_;
   std::vector<int64_t> batches_ = {1};
-  absl::flat_hash_set<const Node*> static_;  // Computed from constants alone.
-  absl::flat_hash_map<const Node*, Samples> samples_;
-  absl::flat_hash_set<const Node*> varying_;
+  HashSet<const Node*> static_;  // Computed from constants alone.
+  HashMap<const Node*, Samples> samples_;
+  HashSet<const Node*> varying_;
 };
 
 }  // namespace

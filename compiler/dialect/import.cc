@@ -3,6 +3,7 @@
 #include "compiler/dialect/bridge.h"
 #include "compiler/dialect/tensor_builder.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "ops/primitives/control.h"
 
@@ -10,7 +11,7 @@ namespace sluice::ir {
 namespace {
 
 std::function<bool(Value)> IsAmong(const std::vector<Value>& values) {
-  absl::flat_hash_set<ValueKey> keys;
+  HashSet<ValueKey> keys;
   for (const Value value : values) keys.insert(KeyOf(value));
   return [keys = std::move(keys)](Value value) { return keys.contains(KeyOf(value)); };
 }
@@ -141,8 +142,8 @@ class Importer {
   mlir::OpBuilder& builder_;
   const Specialization& graph_;
   Dependencies live_;
-  absl::flat_hash_map<ValueKey, mlir::Value> values_;
-  absl::flat_hash_map<ValueKey, int64_t> tapes_;
+  HashMap<ValueKey, mlir::Value> values_;
+  HashMap<ValueKey, int64_t> tapes_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"
+#include "frontend/hash_tables.h"
 #include "ops/primitives/all_reduce.h"
 #include "ops/reference.h"
 
@@ -129,7 +130,7 @@ class Tracer {
 
   void Remember(const Tainted& tainted) {
     if (tainted_.size() > 2 * kept_) {
-      absl::erase_if(tainted_, [](const auto& entry) { return !entry.second.tensor.is_shared(); });
+      std::erase_if(tainted_, [](const auto& entry) { return !entry.second.tensor.is_shared(); });
       kept_ = std::max(tainted_.size(), kFewTaints);
     }
     tainted_.emplace(tainted.tensor.bytes().data(), tainted);
@@ -156,7 +157,7 @@ class Tracer {
 
   const Replay& replay_;
   ReferenceEvaluator evaluator_;
-  absl::flat_hash_map<const std::byte*, Tainted> tainted_;
+  HashMap<const std::byte*, Tainted> tainted_;
   size_t kept_ = kFewTaints;
   std::map<int64_t, Event> events_;  // By the mark of their first element.
   int64_t next_mark_ = 0;

@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "core/io/model_folder.h"
 #include "core/limits.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
 #include "frontend/saved/plain_data.h"
@@ -195,10 +194,10 @@ class GraphWriter {
   ContainerWriter file_;
   schema::Graph& saved_ = file_.description();
   std::vector<uint32_t> numbers_;  // By id.
-  absl::flat_hash_map<const Node*, Tensor> replaced_;
-  absl::flat_hash_map<const Region*, uint32_t> regions_;
-  absl::flat_hash_map<const DefinitionSite::Text*, uint32_t> sites_;
-  absl::flat_hash_map<std::string, uint32_t> sites_by_content_;
+  HashMap<const Node*, Tensor> replaced_;
+  HashMap<const Region*, uint32_t> regions_;
+  HashMap<const DefinitionSite::Text*, uint32_t> sites_;
+  HashMap<std::string, uint32_t> sites_by_content_;
 };
 
 }  // namespace

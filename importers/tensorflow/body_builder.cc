@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "core/limits.h"
+#include "frontend/hash_tables.h"
 #include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
@@ -178,7 +178,7 @@ void BodyBuilder::Remember(int node, Emitted emitted, const Guard& context) {
 
 void BodyBuilder::Ensure(const std::vector<Link>& roots, const Guard& context) {
   std::vector<int> wanted;
-  absl::flat_hash_set<int> seen;
+  HashSet<int> seen;
   const auto want = [&](const Link& link) {
     if (link.node != Link::kBroken && !made_[link.node] && seen.insert(link.node).second)
       wanted.push_back(link.node);

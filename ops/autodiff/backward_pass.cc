@@ -6,6 +6,7 @@
 #include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "ops/autodiff/region_copier.h"
 #include "ops/math.h"
 #include "ops/primitives/control.h"
@@ -15,7 +16,7 @@
 namespace sluice::autodiff {
 namespace {
 
-using ValueSet = absl::flat_hash_set<ValueKey>;
+using ValueSet = HashSet<ValueKey>;
 
 bool CanHaveGradient(Value value) {
   return IsFloat(value.dtype()) && ElementCount(SizesOf(value)) > 0;
@@ -30,7 +31,7 @@ std::vector<Value> GradientTargets(Value value) {
 // The values on a path from a source to a seed, those inside regions included.
 ValueSet FindActive(const std::vector<Seed>& seeds, const std::vector<Value>& sources,
                     int64_t first_id) {
-  absl::flat_hash_map<ValueKey, std::vector<Value>> users;
+  HashMap<ValueKey, std::vector<Value>> users;
   std::vector<Value> pending;
   for (const Seed& seed : seeds) {
     if (CanHaveGradient(seed.value) && users.try_emplace(KeyOf(seed.value)).second)
@@ -254,7 +255,7 @@ class BackwardPass {
   NodeStore& store_;
   const Node* asker_ = AskerIn(store_.context());
   ValueSet active_;
-  absl::flat_hash_map<ValueKey, std::vector<Value>> terms_;
+  HashMap<ValueKey, std::vector<Value>> terms_;
   std::map<int64_t, const Node*> pending_;  // By id: the nodes whose results have gradients.
 };
 

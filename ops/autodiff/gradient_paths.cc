@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <deque>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 
 namespace sluice::autodiff {
@@ -58,8 +58,8 @@ struct Blockage {
 
 // For each value that `y` depends on, the obstacle nearest to `y` on some path. A stretch of
 // integers or bools counts from the node that made them out of floats.
-absl::flat_hash_map<ValueKey, Blockage> FindBlockages(Value y) {
-  absl::flat_hash_map<ValueKey, Blockage> found = {{KeyOf(y), {}}};
+HashMap<ValueKey, Blockage> FindBlockages(Value y) {
+  HashMap<ValueKey, Blockage> found = {{KeyOf(y), {}}};
   for (std::deque pending = {y}; !pending.empty(); pending.pop_front()) {
     const Value value = pending.front();
     const Blockage before = found.at(KeyOf(value));
@@ -107,8 +107,8 @@ std::string Verdict(const Blockage& blockage) {
 
 }  // namespace
 
-absl::flat_hash_set<ValueKey> ReachedFrom(Value y) {
-  absl::flat_hash_set<ValueKey> reached;
+HashSet<ValueKey> ReachedFrom(Value y) {
+  HashSet<ValueKey> reached;
   for (std::vector pending = {y}; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
@@ -126,7 +126,7 @@ Diagnostic ExplainNoGradient(Value y, const std::string& what, const std::vector
       .code = "no-gradient",
       .message = absl::StrFormat("no gradient passes from %s to `%s`", what, sources[0].name())};
   if (sources.size() > 1) diagnostic.message += " or " + CountOf(std::ssize(sources) - 1, "other");
-  const absl::flat_hash_map<ValueKey, Blockage> blockages = FindBlockages(y);
+  const HashMap<ValueKey, Blockage> blockages = FindBlockages(y);
   std::vector<Subject>& obstacles = diagnostic.related;
   for (const Value source : std::span(sources).first(std::min(sources.size(), kMaxSourcesShown))) {
     const auto entry = blockages.find(KeyOf(source));

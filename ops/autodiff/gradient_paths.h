@@ -4,13 +4,13 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 
 namespace sluice::autodiff {
 
 // The values that a gradient of `y` can pass to.
-absl::flat_hash_set<ValueKey> ReachedFrom(Value y);
+HashSet<ValueKey> ReachedFrom(Value y);
 
 // Says of each source, none of which is reached, why not: `y` does not depend on it, or which node
 // lies in the way. `what` names `y` in the message.

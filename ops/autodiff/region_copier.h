@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "absl/container/flat_hash_map.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 
 namespace sluice::autodiff {
@@ -24,7 +24,7 @@ class RegionCopier {
   Region* CopyRegion(const Region& region, bool with_effects);
 
   NodeStore& store_;
-  absl::flat_hash_map<ValueKey, Value> copies_;
+  HashMap<ValueKey, Value> copies_;
 };
 
 }  // namespace sluice::autodiff

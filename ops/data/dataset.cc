@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/control_ops.h"
+#include "frontend/hash_tables.h"
 #include "ops/data/recording.h"
 
 namespace sluice {
@@ -69,7 +70,7 @@ Value AddFunction(Op op, const Dataset& input,
 }
 
 void CheckBound(const std::vector<std::pair<Value, Tensor>>& feeds) {
-  absl::flat_hash_set<ValueKey> seen;
+  HashSet<ValueKey> seen;
   for (const auto& [value, tensor] : feeds) {
     const bool same_dtype = value.dtype() == tensor.dtype();
     if (!seen.insert(KeyOf(value)).second)

@@ -5,6 +5,7 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/type_rules.h"
 
@@ -139,7 +140,7 @@ Value WithUpdates(Value x, const std::vector<Variable>& weights, const std::vect
 }
 
 std::vector<Effect> UpdatesFor(Value loss, std::span<const Variable> variables) {
-  absl::flat_hash_set<std::string> trained;
+  HashSet<std::string> trained;
   for (const Variable& variable : variables) trained.insert(variable.name());
   const auto is_trained = [&](const std::string& name) { return trained.contains(name); };
   const Dependencies needed({loss}, {});

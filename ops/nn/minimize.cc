@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/assignment.h"
 #include "ops/autodiff/gradient_paths.h"
@@ -100,7 +100,7 @@ std::vector<Variable> Reached(Value loss, const std::vector<Variable>& variables
   }
   for (const Variable& variable : variables) CheckTrainable(*loss.node()->store, variable);
   const std::vector<bool> reaches = Reaches(loss, {variables.begin(), variables.end()});
-  absl::flat_hash_set<const Node*> seen;
+  HashSet<const Node*> seen;
   std::vector<Variable> reached;
   for (size_t i = 0; i < variables.size(); ++i) {
     if (reaches[i] && seen.insert(variables[i].node()).second) reached.push_back(variables[i]);

@@ -2,6 +2,7 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
 
@@ -85,8 +86,8 @@ class Outliner {
 
   FunctionGraph& function_;
   NodeStore& store_;
-  absl::flat_hash_map<ValueKey, Value> values_;
-  absl::flat_hash_map<const Node*, const Node*> nodes_;
+  HashMap<ValueKey, Value> values_;
+  HashMap<const Node*, const Node*> nodes_;
 };
 
 }  // namespace

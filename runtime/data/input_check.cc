@@ -3,6 +3,7 @@
 #include <ranges>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "frontend/hash_tables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_plan.h"
 
@@ -99,7 +100,7 @@ std::vector<Diagnostic> CheckIterators(const NeededNodes& needed,
                                        absl::FunctionRef<bool(const Node&)> is_initialized,
                                        FeedCheck check) {
   std::vector<Diagnostic> errors;
-  absl::flat_hash_set<const Node*> settled;
+  HashSet<const Node*> settled;
   for (const Node* node : needed.nodes()) {
     const std::optional<Op> op = OpOf(*node);
     if ((op != Op::kInitialize && op != Op::kNext) || !IsHostOp(*node, needed) ||

@@ -1,5 +1,6 @@
 #include "runtime/data/pipeline_builder.h"
 
+#include "frontend/hash_tables.h"
 #include "ops/data/data_ops.h"
 #include "ops/data/file_sources.h"
 #include "ops/data/recording.h"
@@ -74,7 +75,7 @@ class PipelineBuilder::Assembly {
  private:
   struct Scope {
     const std::vector<Request::Feed>& feeds;
-    absl::flat_hash_map<ValueKey, Tensor> tensors;
+    HashMap<ValueKey, Tensor> tensors;
   };
 
   std::vector<Value> OperandsOf(const Node& node) {

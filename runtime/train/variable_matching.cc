@@ -7,6 +7,7 @@
 #include "core/io/checkpoint_fit.h"
 #include "frontend/dependencies.h"
 #include "frontend/first_values.h"
+#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
@@ -15,8 +16,8 @@
 namespace sluice::train {
 namespace {
 
-absl::flat_hash_set<const Node*> WrittenBy(const Dependencies& needed) {
-  absl::flat_hash_set<const Node*> written;
+HashSet<const Node*> WrittenBy(const Dependencies& needed) {
+  HashSet<const Node*> written;
   for (const Node* node : needed.nodes()) {
     if (node->op->role == Role::kWrite && !node->defect) written.insert(node->inputs[0].node());
   }
@@ -24,17 +25,17 @@ absl::flat_hash_set<const Node*> WrittenBy(const Dependencies& needed) {
 }
 
 // Those that initialisers write, and that nothing else leads to.
-absl::flat_hash_set<const Node*> StateOfInitializers(const Graph& graph) {
+HashSet<const Node*> StateOfInitializers(const Graph& graph) {
   std::vector<Value> initial_values;
   for (const Variable& variable : graph.Variables())
     std::ranges::copy(variable.node()->inputs, std::back_inserter(initial_values));
   const Dependencies initializers(initial_values, {});
-  absl::flat_hash_set<const Node*> state = WrittenBy(initializers);
+  HashSet<const Node*> state = WrittenBy(initializers);
   if (state.empty()) return state;
   std::vector<Value> others;
   // From the last, so that a region's owner comes first. Another thread may be building a region
   // that has none yet.
-  absl::flat_hash_set<const Region*> finished = {nullptr};
+  HashSet<const Region*> finished = {nullptr};
   const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   for (const Node* node : nodes | std::views::reverse) {
     if (!finished.contains(node->region)) continue;
@@ -43,7 +44,7 @@ absl::flat_hash_set<const Node*> StateOfInitializers(const Graph& graph) {
       std::ranges::copy(node->inputs, std::back_inserter(others));
   }
   const Dependencies rest(others, {});
-  absl::erase_if(state, [&](const Node* variable) { return rest.Contains(*variable); });
+  std::erase_if(state, [&](const Node* variable) { return rest.Contains(*variable); });
   return state;
 }
 
@@ -57,7 +58,7 @@ using Renames = std::map<std::string, std::string>;
 // An optimiser calls its state "OPTIMISER/VARIABLE/SLOT". The longest name that fits is the
 // variable.
 Renames WithSlots(Renames variables, const std::vector<std::string>& names) {
-  const absl::flat_hash_set<std::string> all(names.begin(), names.end());
+  const HashSet<std::string> all(names.begin(), names.end());
   Renames slots;
   for (const std::string& name : names) {
     const size_t end = name.rfind('/');
@@ -121,7 +122,7 @@ Renames Skipped(const std::vector<Wish>& wishes, const std::vector<std::string>&
 }  // namespace
 
 std::vector<Variable> SavedVariables(const Graph& graph) {
-  const absl::flat_hash_set<const Node*> left_out = StateOfInitializers(graph);
+  const HashSet<const Node*> left_out = StateOfInitializers(graph);
   std::vector<Variable> variables = graph.Variables();
   std::erase_if(variables, [&](const Variable& variable) {
     const Node& node = *variable.node();
@@ -151,7 +152,7 @@ std::vector<Wish> ToResume(Effect step) {
 
 std::vector<Wish> ToCompute(const std::vector<Value>& results) {
   const Dependencies needed(results, {});
-  const absl::flat_hash_set<const Node*> written = WrittenBy(needed);
+  const HashSet<const Node*> written = WrittenBy(needed);
   std::vector<Wish> wishes;
   for (const Variable& variable : SavedVariables(Graph::Of(results.at(0)))) {
     if (needed.Contains(*variable.node()))

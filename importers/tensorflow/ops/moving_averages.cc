@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
 
@@ -20,7 +21,7 @@ constexpr auto kFormulaOps = std::to_array<std::string_view>(
     {"tf.Add", "tf.AddV2", "tf.Branch", "tf.Cast", "tf.Identity", "tf.IdentityN", "tf.Mul",
      "tf.RealDiv", "tf.Reshape", "tf.Squeeze", "tf.StopGradient", "tf.Sub"});
 
-using ValueSet = absl::flat_hash_set<ValueKey>;
+using ValueSet = HashSet<ValueKey>;
 
 // The means and variances that the run takes of its batch: fused, or as `tf.nn.moments` does.
 ValueSet BatchStatistics(const Dependencies& needed) {
