@@ -45,7 +45,7 @@ class Survey {
       if (node->op->role == Role::kVariable && !node->inputs.empty() && lacks_value_ &&
           lacks_value_(*node) && initialized_.insert(node).second) {
         initializers.fetches.push_back(node->inputs[0]);
-        variable_of.emplace(node->inputs[0].node(), node);
+        variable_of.try_emplace(node->inputs[0].node(), node);
       }
     }
     if (initializers.fetches.empty()) return;

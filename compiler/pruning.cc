@@ -14,7 +14,7 @@ constexpr int kMaxConditionDepth = 12;
 
 KnownConditions::KnownConditions(const Request& request) : request_(request) {
   for (size_t i = 0; i < request.feeds.size(); ++i)
-    feeds_.emplace(KeyOf(request.feeds[i].value), i);
+    feeds_.try_emplace(KeyOf(request.feeds[i].value), i);
 }
 
 std::optional<size_t> KnownConditions::ChosenBranch(const Node& branch) const {

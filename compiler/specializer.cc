@@ -118,7 +118,7 @@ const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
     node.attributes.Set(kInterleavedAttribute, true);
   }
   const Node& placeholder = store_->Insert(std::move(node));
-  values_.emplace(KeyOf(value), Value(&placeholder, 0));
+  values_.try_emplace(KeyOf(value), Value(&placeholder, 0));
   if (value.node()->op->role == Role::kVariable)
     versions_.Add(*value.node(), {&placeholder, 0}, nullptr);
   return placeholder;

@@ -94,7 +94,7 @@ void Dependencies::Need(Value value, const Node* user) {
 
 void Dependencies::Need(const Node& node, const Node* user) {
   if (node.types.size() == 1 && rules_.is_given && rules_.is_given({&node, 0})) return;
-  if (IsRuledOut(node.region) || !needed_by_.emplace(&node, user).second) return;
+  if (IsRuledOut(node.region) || !needed_by_.try_emplace(&node, user).second) return;
   nodes_.push_back(&node);
   queue_.push_back({&node});
 }

@@ -302,16 +302,13 @@ std::string NodeStore::FreeName(const std::string& stem, bool always_number) {
 }
 
 const Node& NodeStore::Append(Node node) {
-  // Abseil's table is left broken if it cannot allocate as it grows, so it grows into a copy.
-  if (4 * by_name_.size() >= 3 * by_name_.capacity())
-    by_name_ = decltype(by_name_)(by_name_.begin(), by_name_.end(), 2 * by_name_.capacity() + 1);
   node.store = this;
   node.id = std::ssize(nodes_);
   node.has_effect = HasEffect(node);
   const Node& added = nodes_.emplace_back(std::move(node));
   if (added.region != nullptr) added.region->nodes.push_back(&added);
   for (Region* region : added.regions) region->owner = &added;
-  if (!added.name.empty()) by_name_.emplace(added.name, &added);
+  if (!added.name.empty()) by_name_.try_emplace(added.name, &added);
   return added;
 }
 

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "frontend/graph.h"
+#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 #include "frontend/op_def.h"
 #include "frontend/signature.h"
@@ -130,7 +130,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
 
   mutable std::mutex mutex_;
   std::deque<Node> nodes_;
-  absl::flat_hash_map<std::string_view, const Node*> by_name_;
+  HashMap<std::string_view, const Node*> by_name_;
   std::unordered_map<std::string, int64_t> last_suffix_;
   std::deque<Region> regions_;
   std::map<std::thread::id, BuildContext> contexts_;

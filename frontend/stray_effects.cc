@@ -46,7 +46,7 @@ std::vector<Diagnostic> FindStrayEffects(const Dependencies& needed) {
   // The innermost region that holds all of a node's uses, and theirs.
   HashMap<const Node*, const Region*> used_in;
   const auto use = [&](const Node* node, const Region* region) {
-    const auto [entry, is_new] = used_in.emplace(node, region);
+    const auto [entry, is_new] = used_in.try_emplace(node, region);
     if (!is_new) entry->second = Innermost(entry->second, region);
   };
   std::vector<Diagnostic> warnings;

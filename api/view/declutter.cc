@@ -51,7 +51,7 @@ std::vector<Edge> AllEdges(const Outline& outline) {
   std::vector<Edge> edges;
   HashMap<std::pair<int, int>, size_t> positions;
   const auto add = [&](const Edge& edge) {
-    const auto [known, is_new] = positions.emplace(std::pair(edge.from, edge.to), edges.size());
+    const auto [known, is_new] = positions.try_emplace(std::pair(edge.from, edge.to), edges.size());
     if (is_new) return edges.push_back(edge);
     edges[known->second].is_on_path |= edge.is_on_path;
   };

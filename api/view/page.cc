@@ -108,7 +108,7 @@ class PageData {
   int64_t Site(const Node& node) {
     std::shared_ptr<const DefinitionSite::Text> site = node.site.text();
     if (!site) return kNone;
-    const auto [known, is_new] = site_numbers_.emplace(site.get(), sites_.size());
+    const auto [known, is_new] = site_numbers_.try_emplace(site.get(), sites_.size());
     if (is_new) sites_.push_back(std::move(site));
     return known->second;
   }

@@ -77,7 +77,7 @@ class ScopeTree {
       entry->group = base;
       entry->label = path.back();
       for (const std::string& part : path | std::views::take(path.size() - 1)) {
-        const auto [scope, is_new] = scopes.emplace(std::pair(entry->group, part), kNone);
+        const auto [scope, is_new] = scopes.try_emplace(std::pair(entry->group, part), kNone);
         if (is_new) scope->second = AddGroup(Group::Kind::kScope, part, entry->group);
         entry->group = scope->second;
       }

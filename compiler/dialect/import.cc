@@ -25,7 +25,8 @@ class Importer {
         graph_(graph),
         live_(graph.Results(), graph.effects, {.is_given = IsAmong(graph.feeds)}) {
     for (const Node* node : live_.nodes()) {
-      if (node->op == &primitive::RecallOp()) tapes_.emplace(KeyOf(node->inputs[0]), tapes_.size());
+      if (node->op == &primitive::RecallOp())
+        tapes_.try_emplace(KeyOf(node->inputs[0]), tapes_.size());
     }
   }
 

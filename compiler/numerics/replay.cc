@@ -130,10 +130,10 @@ class Tracer {
 
   void Remember(const Tainted& tainted) {
     if (tainted_.size() > 2 * kept_) {
-      std::erase_if(tainted_, [](const auto& entry) { return !entry.second.tensor.is_shared(); });
+      tainted_.erase_if([](const auto& entry) { return !entry.second.tensor.is_shared(); });
       kept_ = std::max(tainted_.size(), kFewTaints);
     }
-    tainted_.emplace(tainted.tensor.bytes().data(), tainted);
+    tainted_.try_emplace(tainted.tensor.bytes().data(), tainted);
   }
 
   std::vector<Iteration> IterationsOf(const Node& node) const {

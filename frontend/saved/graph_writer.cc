@@ -57,7 +57,7 @@ class GraphWriter {
       if (variable->inputs.empty()) continue;
       const Node& initial = *variable->inputs[0].node();
       if (initial.op == &ConstantOp() && uses[initial.id] == 1 && initial.types[0] == value.type())
-        replaced_.emplace(&initial, value);
+        replaced_.try_emplace(&initial, value);
     }
   }
 

@@ -65,7 +65,7 @@ HashMap<ValueKey, Blockage> FindBlockages(Value y) {
     const Blockage before = found.at(KeyOf(value));
     ForEachInput(value, [&](Value input, Obstacle obstacle) {
       const bool is_first = before.obstacle == Obstacle::kNone && MayBeFloat(input);
-      if (found.emplace(KeyOf(input), is_first ? Blockage{value, obstacle} : before).second)
+      if (found.try_emplace(KeyOf(input), is_first ? Blockage{value, obstacle} : before).second)
         pending.push_back(input);
     });
   }

@@ -68,7 +68,7 @@ class PipelineBuilder::Assembly {
     const Fetched tensors = builder_.session_.Compute(request, callers_feeds_);
     Scope scope = {feeds};
     for (size_t i = 0; i < tensors.size(); ++i)
-      scope.tensors.emplace(KeyOf(request.fetches[i]), tensors[i]);
+      scope.tensors.try_emplace(KeyOf(request.fetches[i]), tensors[i]);
     return StageOf(dataset, scope);
   }
 

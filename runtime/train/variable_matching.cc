@@ -44,7 +44,7 @@ HashSet<const Node*> StateOfInitializers(const Graph& graph) {
       std::ranges::copy(node->inputs, std::back_inserter(others));
   }
   const Dependencies rest(others, {});
-  std::erase_if(state, [&](const Node* variable) { return rest.Contains(*variable); });
+  state.erase_if([&](const Node* variable) { return rest.Contains(*variable); });
   return state;
 }
 

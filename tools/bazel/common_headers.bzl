@@ -2,7 +2,7 @@
 
 COMMON_HEADERS = [
     "absl/container/flat_hash_map.h",
-    "absl/hash/hash.h",
+    "absl/container/flat_hash_set.h",
     "absl/status/statusor.h",
     "absl/strings/str_cat.h",
     "absl/strings/str_format.h",
@@ -27,7 +27,6 @@ COMMON_HEADERS = [
     "string",
     "thread",
     "unordered_map",
-    "unordered_set",
     "variant",
     "vector",
 ]
