@@ -23,6 +23,18 @@ absl::StatusCode StatusCodeOf(const std::string& code) {
   return absl::StatusCode::kInvalidArgument;
 }
 
+absl::Status Rendered(const std::vector<Diagnostic>& diagnostics) {
+  absl::Status status(StatusCodeOf(diagnostics.front().code), ToText(diagnostics));
+  // Through a view: clang and g++, which built Abseil, mangle `Cord(std::string&&)` differently.
+  const std::string json = ToJson(diagnostics);
+  status.SetPayload(kPayloadUrl, absl::Cord(absl::string_view(json)));
+  return status;
+}
+
+// Made at the start, for when there is no memory to render a diagnostic. A copy allocates nothing.
+const absl::Status& kOutOfMemory = *new absl::Status(
+    Rendered({{.code = "out-of-memory", .message = "there is not enough memory"}}));
+
 }  // namespace
 
 std::vector<Diagnostic> Diagnostics(const absl::Status& status) {
@@ -33,13 +45,10 @@ std::vector<Diagnostic> Diagnostics(const absl::Status& status) {
   return {{.code = "other", .message = std::string(status.message())}};
 }
 
-absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics) {
-  if (diagnostics.empty()) return absl::OkStatus();
-  absl::Status status(StatusCodeOf(diagnostics.front().code), ToText(diagnostics));
-  // Through a view: clang and g++, which built Abseil, mangle `Cord(std::string&&)` differently.
-  const std::string json = ToJson(diagnostics);
-  status.SetPayload(kPayloadUrl, absl::Cord(absl::string_view(json)));
-  return status;
+absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics) try {
+  return diagnostics.empty() ? absl::OkStatus() : Rendered(diagnostics);
+} catch (const std::bad_alloc&) {
+  return kOutOfMemory;
 }
 
 std::string CountOf(int64_t count, std::string_view noun) {

@@ -118,6 +118,11 @@ const char* __asan_default_options() {
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  // libFuzzer needs memory to save the input.
+  static const std::terminate_handler kUsual = std::set_terminate([] {
+    allowance.Stop();
+    kUsual();
+  });
   sluice::fuzz::Start({*arguments, static_cast<size_t>(*count)});
   return 0;
 }

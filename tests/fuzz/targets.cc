@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "absl/strings/match.h"
 #include "core/error.h"
 #include "core/io/mapped_file.h"
 
@@ -15,7 +16,7 @@ absl::Status Target::Try(std::string_view input, const ScratchFolder& folder) co
   });
   // A saved graph can hold any diagnostic.
   const bool is_quoted = input.find("internal") != std::string_view::npos;
-  if (!is_quoted && std::ranges::count(Diagnostics(status), "internal", &Diagnostic::code) > 0)
+  if (!is_quoted && absl::StrContains(status.message(), "error[internal]"))
     throw std::logic_error(std::string(status.message()));
   return status;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <new>
 
+#include "core/error.h"
 #include "tests/support/engine_test.h"
 #include "tests/support/scratch.h"
 
@@ -81,6 +82,13 @@ TEST_F(FailedAllocationTest, InSaving) {
 
 TEST_F(FailedAllocationTest, InLoading) {
   FailEachAllocation([&] { return Load(file).status(); });
+}
+
+TEST_F(FailedAllocationTest, InRenderingADiagnostic) {
+  const std::vector<Diagnostic> long_one = {
+      {.code = "invalid-file", .message = std::string(4 * kSizeable, 'x')}};
+  allocations_until_failure = 1;
+  EXPECT_TRUE(FailsWith(ToStatus(long_one), "out-of-memory"));
 }
 
 }  // namespace
