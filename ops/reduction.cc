@@ -93,7 +93,9 @@ Value LogSumExpOver(Value x, const Dims& axes) {
   });
 }
 
-Value PositionOf(const char* combiner, Value x, int64_t axis) {
+Value PositionOf(const char* combiner, Value x, const Dims& axes) {
+  if (axes.size() != 1) Fail("invalid-node", "a position is along one axis, not %d", axes.size());
+  const int64_t axis = axes[0];
   if (x.shape()[axis].size() == 0) {
     Fail("shape-mismatch", "axis %d of %s is empty, so it has no %s", axis, ToString(x.type()),
          combiner);
@@ -111,10 +113,10 @@ const OpDef& kLogSumExp = RegisterReduction("LogSumExp", kFloats, LogSumExpOver)
 const OpDef& kAll = RegisterReduction("All", kOnlyBool, MinOver);
 const OpDef& kAny = RegisterReduction("Any", kOnlyBool, MaxOver);
 const OpDef& kArgMax = RegisterReduction(
-    "ArgMax", kAnything, [](Value x, const Dims& axes) { return PositionOf("max", x, axes.at(0)); },
+    "ArgMax", kAnything, [](Value x, const Dims& axes) { return PositionOf("max", x, axes); },
     kI64);
 const OpDef& kArgMin = RegisterReduction(
-    "ArgMin", kAnything, [](Value x, const Dims& axes) { return PositionOf("min", x, axes.at(0)); },
+    "ArgMin", kAnything, [](Value x, const Dims& axes) { return PositionOf("min", x, axes); },
     kI64);
 
 TensorType InferCumulative(const Inference& op) {

@@ -21,6 +21,12 @@ struct Update {
   Value corrected_rate;
 
   double operator[](std::string_view setting) const { return settings.Get<double>(setting); }
+
+  // A saved graph may give a formula too few.
+  Value& slot(size_t index) {
+    if (index >= slots.size()) Fail("invalid-node", "the update has too few slots");
+    return slots[index];
+  }
 };
 
 // Whether a formula changes nothing where the gradient is zero, so that those rows can be skipped.
@@ -67,22 +73,21 @@ const OpDef& kSgd = RegisterUpdate("SgdUpdate", kRowsWithGradient, [](Update& up
 
 const OpDef& kMomentum = RegisterUpdate("MomentumUpdate", kEveryRow, [](Update& update) {
   const Value step = update.rate * update.gradient;
-  const Value velocity = update.slots[0] = (update.slots[0] * update["momentum"]) - step;
+  const Value velocity = update.slot(0) = (update.slot(0) * update["momentum"]) - step;
   update.weights +=
       update.settings.Get<bool>("nesterov") ? (velocity * update["momentum"]) - step : velocity;
 });
 
 const OpDef& kAdagrad = RegisterUpdate("AdagradUpdate", kRowsWithGradient, [](Update& update) {
-  update.slots[0] += Square(update.gradient);
-  update.weights -= update.rate * update.gradient / Sqrt(update.slots[0] + update["epsilon"]);
+  update.slot(0) += Square(update.gradient);
+  update.weights -= update.rate * update.gradient / Sqrt(update.slot(0) + update["epsilon"]);
 });
 
 const OpDef& kRmsProp = RegisterUpdate("RmsPropUpdate", kEveryRow, [](Update& update) {
-  Value spread = Average(update.slots.at(0), Square(update.gradient), update["rho"]);
+  Value spread = Average(update.slot(0), Square(update.gradient), update["rho"]);
   if (update.settings.Get<bool>("centered")) {
     // Rounding can take the difference below zero when the gradient is steady.
-    spread =
-        Maximum(spread - Square(Average(update.slots.at(1), update.gradient, update["rho"])), 0);
+    spread = Maximum(spread - Square(Average(update.slot(1), update.gradient, update["rho"])), 0);
   }
   Value step = update.rate * update.gradient / Sqrt(spread + update["epsilon"]);
   if (update["momentum"] > 0)
@@ -93,8 +98,10 @@ const OpDef& kRmsProp = RegisterUpdate("RmsPropUpdate", kEveryRow, [](Update& up
 const OpDef& kAdam = RegisterUpdate("AdamUpdate", kEveryRow, [](Update& update) {
   if (update["weight_decay"] > 0)
     update.weights -= update.weights * (update.rate * update["weight_decay"]);
-  const Value mean = Average(update.slots.at(0), update.gradient, update["beta1"]);
-  const Value square = Average(update.slots.at(1), Square(update.gradient), update["beta2"]);
+  const Value mean = Average(update.slot(0), update.gradient, update["beta1"]);
+  const Value square = Average(update.slot(1), Square(update.gradient), update["beta2"]);
+  if (update.corrected_rate.node() == nullptr)
+    Fail("invalid-node", "the update has no corrected rate");
   update.weights -= update.corrected_rate * mean / (Sqrt(square) + update["epsilon"]);
 });
 

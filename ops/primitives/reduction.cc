@@ -12,7 +12,18 @@
 namespace sluice::primitive {
 namespace {
 
+bool Selects(const Inference& op) {
+  const auto& combiner = op.Get<std::string>("combiner");
+  return combiner == "max" || combiner == "min";
+}
+
+void ExpectCombiner(const Inference& op) {
+  const auto& combiner = op.Get<std::string>("combiner");
+  Expect(combiner == "add" || combiner == "mul" || Selects(op), "a combiner that it knows");
+}
+
 TensorType InferReduce(const Inference& op) {
+  ExpectCombiner(op);
   const auto& axes = op.Get<Dims>("axes");
   Expect(std::ranges::is_sorted(axes) && NormalizeAxes(axes, op[0].shape.rank()) == axes,
          "rising axes");
@@ -78,6 +89,7 @@ const OpDef& kReduce = RegisterOp({.name = "reduce",
                                    .gradient = ReduceGradient});
 
 TensorType InferArgReduce(const Inference& op) {
+  Expect(Selects(op), "a combiner that selects");
   Dims sizes = op[0].shape.sizes();
   Expect(std::exchange(sizes[AxisOf(op)], 1) > 0, "an axis that is not empty");
   return {kI64, sizes};
@@ -105,6 +117,11 @@ Tensor EvaluateArgReduce(const Evaluation& op) {
 
 const OpDef& kArgReduce =
     RegisterOp({.name = "arg_reduce", .infer = InferArgReduce, .evaluate = EvaluateArgReduce});
+
+TensorType InferCumulative(const Inference& op) {
+  ExpectCombiner(op);
+  return {op[0].dtype, SizesOfRank(op[0], 3)};
+}
 
 Tensor EvaluateCumulative(const Evaluation& op) {
   const Dims& dims = op[0].dims();
@@ -134,7 +151,7 @@ Value CumulativeGradient(const Backward& op) {
 
 const OpDef& kCumulative = RegisterOp({
     .name = "cumulative",
-    .infer = [](const Inference& op) { return TensorType{op[0].dtype, SizesOfRank(op[0], 3)}; },
+    .infer = InferCumulative,
     .evaluate = EvaluateCumulative,
     .gradient = CumulativeGradient,
 });

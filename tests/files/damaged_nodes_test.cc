@@ -60,6 +60,49 @@ TEST(DamagedNodesTest, APrimitivesSizesCannotOverflow) {
                         "invalid-shape", "too large"));
 }
 
+TEST(DamagedNodesTest, AnUnknownCombinerIsRefused) {
+  const Tensor x = Counting({1, 2, 2});
+  const Attributes attributes = {{"combiner", "mean"}, {"axis", int64_t{1}}, {"axes", Dims{1}}};
+  for (const char* op : {"reduce", "arg_reduce", "cumulative"})
+    EXPECT_TRUE(FailsWith(RunSaved(op, {x}, attributes), "invalid-node", "combiner")) << op;
+  const Tensor row = Counting({1, 2});
+  for (const char* op : {"scatter", "Scatter"}) {
+    EXPECT_TRUE(FailsWith(RunSaved(op, {row, Tensor::Zeros(kI64, {1}), row}, attributes),
+                          "invalid-node", "combiner"))
+        << op;
+  }
+}
+
+TEST(DamagedNodesTest, APositionIsAlongOneAxis) {
+  for (const Dims& axes : {Dims{}, Dims{0, 1}}) {
+    EXPECT_TRUE(
+        FailsWith(RunSaved("ArgMax", {Counting({2, 2})}, {{"axes", axes}, {"keep_dims", false}}),
+                  "invalid-node", "one axis"));
+  }
+}
+
+TEST(DamagedNodesTest, AnOnnxNodesInputsAreNumberedInOrder) {
+  const auto least = [](const Dims& positions) {
+    return RunSaved("onnx.Min", {2.F, 1.F},
+                    {{"@opset", int64_t{13}}, {"@positions", positions}, {"@outputs", int64_t{1}}});
+  };
+  EXPECT_TRUE(Matches(Unwrap(least({0, 1}))[0], 1.F));
+  for (const Dims& positions : {Dims{0, -2}, Dims{0, kHuge}, Dims{0, 0}, Dims{1, 0}, Dims{0}})
+    EXPECT_TRUE(FailsWith(least(positions), "invalid-node", "wrongly numbered"));
+}
+
+TEST(DamagedNodesTest, AnUpdateNeedsItsSlots) {
+  for (const char* op : {"MomentumUpdate", "AdagradUpdate", "RmsPropUpdate", "AdamUpdate"}) {
+    const Attributes settings = {{"slots", int64_t{0}},
+                                 {"momentum", 0.5},
+                                 {"rho", 0.5},
+                                 {"beta1", 0.5},
+                                 {"weight_decay", 0.0}};
+    EXPECT_TRUE(FailsWith(RunSaved(op, {1.F, 1.F, 1.F}, settings), "invalid-node", "too few slots"))
+        << op;
+  }
+}
+
 TEST(DamagedNodesTest, AStepMayBeLongerThanItsAxis) {
   const Attributes one_row = {
       {"starts", Dims{1, 0}}, {"strides", Dims{kHuge, 1}}, {"shape", Dims{1, 2}}};

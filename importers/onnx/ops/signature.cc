@@ -20,6 +20,17 @@ DType TypeInAttribute(const Attributes& attributes, const std::string& name) {
   return DType::kUnknown;
 }
 
+// The importer numbers a node's inputs and outputs, but a saved graph may hold any numbers.
+void CheckNumbering(const Inference& node) {
+  constexpr int64_t kMostPorts = 1 << 24;
+  const auto is_possible = [](int64_t number) { return number >= 0 && number < kMostPorts; };
+  const auto& positions = node.Get<Dims>(kPositionsAttribute);
+  if (positions.size() != node.inputs.size() || !std::ranges::all_of(positions, is_possible) ||
+      std::ranges::adjacent_find(positions, std::greater_equal()) != positions.end() ||
+      !is_possible(node.Get<int64_t>(kOutputsAttribute)))
+    Fail("invalid-node", "its inputs or outputs are wrongly numbered");
+}
+
 }  // namespace
 
 Signature::Signature(std::string op, const std::string& text) : op_(std::move(op)) {
@@ -45,6 +56,7 @@ const Signature::Port& Signature::PortAt(const std::vector<Port>& ports, size_t 
 }
 
 Types Signature::Infer(const Inference& node) const {
+  CheckNumbering(node);
   std::map<std::string, DType> bound = {
       {"bool", kBool}, {"u8", kU8}, {"i32", kI32}, {"i64", kI64}, {"f32", kF32}};
   const auto& positions = node.Get<Dims>(kPositionsAttribute);
