@@ -255,6 +255,9 @@ void Specializer::ExpandPlain(const Node& node, SeenVersions& seen) {
   }
   if (role == Role::kRead || role == Role::kWrite) {
     const Node& variable = VariableOf(node);
+    // A saved node that is in error may stand where a variable should, and feeding it hides that.
+    if (variable.op->role != Role::kVariable)
+      Fail("invalid-node", "`%s` is not a variable", variable.name);
     if (IsChained(node)) seen.Advance(variable, versions_.LatestVersion(variable));
     call.inputs[0] = Read(variable, seen.Of(variable));
   }

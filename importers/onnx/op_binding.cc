@@ -13,7 +13,8 @@ namespace {
 const OpDef& kUnsupported = RegisterOp({
     .name = "onnx.Unsupported",
     .expand = [](const Expansion& op) -> Values {
-      Fail("internal", "the defect of a `%s` node went unreported", op.Get<std::string>("op"));
+      Fail("invalid-node", "it stands for a `%s` node in error, but has lost the reason",
+           op.Get<std::string>("op"));
     },
 });
 

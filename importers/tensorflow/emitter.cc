@@ -11,7 +11,7 @@ namespace {
 const OpDef& kUnsupported = RegisterOp({
     .name = "tf.Unsupported",
     .expand = [](const Expansion&) -> Values {
-      Fail("internal", "the defect of a node went unreported");
+      Fail("invalid-node", "it stands for a node in error, but has lost the reason");
     },
 });
 

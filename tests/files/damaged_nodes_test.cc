@@ -103,6 +103,26 @@ TEST(DamagedNodesTest, AnUpdateNeedsItsSlots) {
   }
 }
 
+TEST(DamagedNodesTest, FeedingANodeInErrorDoesNotMakeItAVariable) {
+  Graph graph;
+  const Value wrong = graph.Placeholder("x", kF32, {2}) + graph.Placeholder("z", kF32, {3});
+  NodeStore::Of(graph).Insert({.op = FindOp("tf.ReadVariableOp"),
+                               .name = "y",
+                               .inputs = {wrong},
+                               .attributes = {{"dtype", kF32}},
+                               .types = {{kF32, Shape::UnknownRank()}}});
+  const ScratchFolder folder;
+  ASSERT_EQ(Save(graph, folder / "model"), absl::OkStatus());
+  const Session session(Unwrap(Load(folder / "model")), {.engine = Engine::kReference});
+  EXPECT_TRUE(
+      FailsWith(session.Run({{wrong.name(), 1.F}}, {"y"}), "invalid-node", "not a variable"));
+}
+
+TEST(DamagedNodesTest, AStandInNeedsItsReason) {
+  for (const char* op : {"tf.Unsupported", "onnx.Unsupported"})
+    EXPECT_TRUE(FailsWith(RunSaved(op, {}, {{"op", "Foo"}}), "invalid-node", "lost the reason"));
+}
+
 TEST(DamagedNodesTest, AStepMayBeLongerThanItsAxis) {
   const Attributes one_row = {
       {"starts", Dims{1, 0}}, {"strides", Dims{kHuge, 1}}, {"shape", Dims{1, 2}}};
