@@ -26,9 +26,7 @@ std::optional<std::string> Without(std::string_view message, std::span<const uin
     }
     const std::optional<std::string> inner = Without(field->payload, path.subspan(1), false, taken);
     if (!inner) return std::nullopt;
-    AppendVarint((field->number << 3U) | kDelimited, rest);
-    AppendVarint(inner->size(), rest);
-    rest += *inner;
+    AppendDelimitedField(field->number, *inner, rest);
   }
   return reader.state() == WireReader::State::kSound ? std::optional(rest) : std::nullopt;
 }
@@ -81,6 +79,12 @@ std::string_view WireReader::Take(uint64_t count) {
   const std::string_view taken = rest_.substr(0, count);
   rest_.remove_prefix(taken.size());
   return taken;
+}
+
+void AppendDelimitedField(uint64_t number, std::string_view payload, std::string& message) {
+  AppendVarint((number << 3U) | kDelimited, message);
+  AppendVarint(payload.size(), message);
+  message += payload;
 }
 
 std::optional<std::string> TakeOutFields(std::string_view message, std::span<const uint64_t> path,

@@ -39,6 +39,9 @@ class WireReader {
   State state_ = State::kSound;
 };
 
+// Adds a message, a string or a packed list to `message`.
+void AppendDelimitedField(uint64_t number, std::string_view payload, std::string& message);
+
 // `message` without some delimited fields, which a parser would otherwise copy. `path` numbers a
 // repeated field, and then a field within each message down from that. `taken` gets a payload for
 // each entry of the first, which is empty if it has none. Gives nothing for a damaged message.

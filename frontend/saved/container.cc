@@ -18,6 +18,7 @@ constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'L', 'U', 'I', 'C', 'E', '\
 constexpr uint32_t kVersion = 1;
 constexpr uint64_t kAlignment = 64;
 constexpr uint64_t kMaxDescription = limits::kMessageBytes.most;
+constexpr std::string_view kUnparsable = "its description cannot be parsed";
 
 // Every version starts with the first two fields.
 struct Header {
@@ -31,18 +32,26 @@ static_assert(sizeof(Header) == 32 && std::endian::native == std::endian::little
 
 uint64_t Aligned(uint64_t offset) { return (offset + kAlignment - 1) / kAlignment * kAlignment; }
 
-uint64_t NodesIn(std::string_view description) {
-  uint64_t count = 0;
-  WireReader reader(description);
-  while (const std::optional<WireField> field = reader.Next())
-    count += field->number == schema::Graph::kNodesFieldNumber ? 1 : 0;
-  return count;
+bool IsNode(const WireField& field) {
+  return field.number == schema::Graph::kNodesFieldNumber && field.is_delimited;
+}
+
+void CheckSavable(uint64_t nodes, uint64_t description_size) {
+  limits::kNodes.Check(nodes, "the graph cannot be saved, as it has");
+  if (description_size > kMaxDescription)
+    Fail("unwritable-file", "the graph cannot be saved: apart from its weights, it may take 2 GiB");
 }
 
 }  // namespace
 
 bool IsGraphFile(std::string_view bytes) {
   return bytes.starts_with({kMagic.data(), kMagic.size() - 1});
+}
+
+uint32_t ContainerWriter::AddNode(const schema::Node& node) {
+  CheckSavable(node_count_ + 1, encoded_nodes_.size() + node.ByteSizeLong());
+  AppendDelimitedField(schema::Graph::kNodesFieldNumber, node.SerializeAsString(), encoded_nodes_);
+  return node_count_++;
 }
 
 uint32_t ContainerWriter::AddBlock(const Tensor& tensor) {
@@ -59,12 +68,9 @@ uint32_t ContainerWriter::AddBlock(const Tensor& tensor) {
 }
 
 void ContainerWriter::Write(const std::filesystem::path& path) const {
-  limits::kNodes.Check(description_.nodes_size(), "the graph cannot be saved, as it has");
-  if (description_.ByteSizeLong() > kMaxDescription) {
-    Fail("unwritable-file", "cannot write `%s`: apart from its weights, a graph may take 2 GiB",
-         path.string());
-  }
-  const std::string description = description_.SerializeAsString();
+  CheckSavable(node_count_ + description_.nodes_size(),
+               encoded_nodes_.size() + description_.ByteSizeLong());
+  const std::string description = encoded_nodes_ + description_.SerializeAsString();
   const uint64_t first_block = Aligned(sizeof(Header) + description.size());
   const Header header = {.description_crc32c = Crc32c(description),
                          .description_size = description.size(),
@@ -88,11 +94,19 @@ void ContainerWriter::Write(const std::filesystem::path& path) const {
 
 ContainerReader::ContainerReader(const std::filesystem::path& path)
     : name_(path.string()), file_(path) {
-  const std::string_view description = CheckHeader();
-  limits::kNodes.Check(NodesIn(description), "`" + name_ + "` has");
-  Require(description_.ParseFromArray(description.data(), static_cast<int>(description.size())),
-          "its description cannot be parsed");
+  encoded_description_ = CheckHeader();
+  ParseAllButNodes();
   CheckBlocks();
+}
+
+void ContainerReader::ForEachNode(const std::function<void(const schema::Node&)>& visit) const {
+  schema::Node node;
+  WireReader reader(encoded_description_);
+  while (const std::optional<WireField> field = reader.Next()) {
+    if (!IsNode(*field)) continue;
+    Parse(field->payload, node);
+    visit(node);
+  }
 }
 
 std::string_view ContainerReader::CheckHeader() {
@@ -121,6 +135,27 @@ std::string_view ContainerReader::CheckHeader() {
   if (Crc32c(description) != header.description_crc32c)
     Fail("checksum-mismatch", "`%s` is damaged: the checksum of its nodes does not match", name_);
   return description;
+}
+
+void ContainerReader::ParseAllButNodes() {
+  uint64_t nodes = 0;
+  std::string rest;
+  WireReader reader(encoded_description_);
+  while (const std::optional<WireField> field = reader.Next()) {
+    if (IsNode(*field)) {
+      ++nodes;
+    } else {
+      rest += field->encoded;
+    }
+  }
+  limits::kNodes.Check(nodes, "`" + name_ + "` has");
+  Require(reader.state() == WireReader::State::kSound, kUnparsable);
+  Parse(rest, description_);
+}
+
+void ContainerReader::Parse(std::string_view encoded,
+                            google::protobuf::MessageLite& message) const {
+  Require(message.ParseFromArray(encoded.data(), static_cast<int>(encoded.size())), kUnparsable);
 }
 
 void ContainerReader::CheckBlocks() const {

@@ -1,8 +1,11 @@
 // The envelope of a `.sluice` file: a header, the description, then blocks of tensors' elements.
+//
+// Nodes pass through one at a time, as they take ten times the memory once they are parsed.
 
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -15,7 +18,11 @@ namespace sluice::saved {
 
 class ContainerWriter {
  public:
+  // It follows the nodes from `AddNode`.
   schema::Graph& description() { return description_; }
+
+  // Returns its number.
+  uint32_t AddNode(const schema::Node& node);
 
   // The number of the block that holds the elements. Tensors that share memory share a block.
   uint32_t AddBlock(const Tensor& tensor);
@@ -23,6 +30,8 @@ class ContainerWriter {
   void Write(const std::filesystem::path& path) const;
 
  private:
+  std::string encoded_nodes_;
+  uint32_t node_count_ = 0;
   google::protobuf::Arena arena_;
   schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);
   std::vector<Tensor> blocks_;
@@ -35,7 +44,11 @@ class ContainerReader {
   // Checks the version, the size and every checksum.
   explicit ContainerReader(const std::filesystem::path& path);
 
+  // Without its nodes.
   const schema::Graph& description() const { return description_; }
+  // With them.
+  std::string_view encoded_description() const { return encoded_description_; }
+  void ForEachNode(const std::function<void(const schema::Node&)>& visit) const;
   Tensor BlockAs(uint32_t number, DType dtype, Dims dims) const;
 
   // Throws, for a file that Sluice cannot have written.
@@ -43,10 +56,13 @@ class ContainerReader {
 
  private:
   std::string_view CheckHeader();
+  void ParseAllButNodes();
+  void Parse(std::string_view encoded, google::protobuf::MessageLite& message) const;
   void CheckBlocks() const;
 
   std::string name_;
   MappedFile file_;
+  std::string_view encoded_description_;
   google::protobuf::Arena arena_;
   schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);
   uint64_t first_block_ = 0;

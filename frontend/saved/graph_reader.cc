@@ -37,7 +37,7 @@ class GraphReader {
   Graph Read() && {
     for (const schema::Site& site : saved_.sites()) sites_.push_back(Decode(site));
     for (const schema::Region& region : saved_.regions()) AddRegion(region);
-    for (const schema::Node& node : saved_.nodes()) AddNode(node);
+    file_.ForEachNode([this](const schema::Node& node) { AddNode(node); });
     for (const schema::Signature& signature : saved_.signatures()) AddSignature(signature);
     if (saved_.has_signature_in_use()) store_.UseSignature(saved_.signature_in_use());
     store_.set_outputs(ValuesIn(nullptr, saved_.outputs()));

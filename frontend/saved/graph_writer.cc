@@ -79,14 +79,18 @@ class GraphWriter {
                                    .attributes = {{"value", value->second}},
                                    .types = {value->second.type()},
                                    .site = node.site});
-    numbers_[node.id] = Add(node);
-    auto& inputs = *saved_.mutable_nodes()->rbegin()->mutable_inputs();
-    inputs.Clear();
-    inputs.Add()->set_node(constant);
+    schema::Node& variable = Encoded(node);
+    variable.clear_inputs();
+    variable.add_inputs()->set_node(constant);
+    numbers_[node.id] = file_.AddNode(variable);
   }
 
-  uint32_t Add(const Node& node) {
-    schema::Node& saved = *saved_.add_nodes();
+  uint32_t Add(const Node& node) { return file_.AddNode(Encoded(node)); }
+
+  // It lasts until the next call.
+  schema::Node& Encoded(const Node& node) {
+    schema::Node& saved = latest_;
+    saved.Clear();
     saved.set_op(node.op->name);
     saved.set_name(node.name);
     for (const Value input : node.inputs) Refer(input, *saved.add_inputs());
@@ -102,7 +106,7 @@ class GraphWriter {
     if (options_.with_sites) {
       if (const auto site = node.site.text()) saved.set_site(NumberOf(site));
     }
-    return saved_.nodes_size() - 1;
+    return saved;
   }
 
   uint32_t NumberOf(const Region& region) {
@@ -193,6 +197,7 @@ class GraphWriter {
 
   ContainerWriter file_;
   schema::Graph& saved_ = file_.description();
+  schema::Node latest_;            // Reused, so that its fields keep their memory.
   std::vector<uint32_t> numbers_;  // By id.
   HashMap<const Node*, Tensor> replaced_;
   HashMap<const Region*, uint32_t> regions_;

@@ -1,7 +1,10 @@
 #include <gmock/gmock.h>
 
+#include <array>
 #include <cstdlib>
+#include <cstring>
 
+#include "core/io/checksum.h"
 #include "frontend/saved/container.h"
 #include "sluice/sluice.h"
 #include "tests/support/checks.h"
@@ -84,7 +87,8 @@ class SavedGraphTest : public testing::Test {
   // A file with true checksums, which Sluice did not write.
   absl::StatusOr<Graph> LoadEdited(const std::function<void(saved::schema::Graph&)>& edit) const {
     saved::ContainerWriter writer;
-    writer.description() = saved::ContainerReader(path).description();
+    const std::string description(saved::ContainerReader(path).encoded_description());
+    EXPECT_TRUE(writer.description().ParseFromString(description));
     edit(writer.description());
     writer.Write(folder / "edited");
     return Load(folder / "edited");
@@ -254,6 +258,32 @@ TEST_F(SavedGraphTest, NodesThatSluiceCannotHaveWrittenAreRefused) {
       FailsWith(run([](auto& cond) { cond.add_types()->set_dtype("f32"); }), "invalid-node"));
   EXPECT_TRUE(FailsWith(run([](auto& cond) { cond.set_op("Exp2"); }), "unsupported-op", "upgrade"));
   EXPECT_TRUE(run([](auto& cond) { cond.set_op("Exp2"); }, "other").ok());
+}
+
+TEST_F(SavedGraphTest, NodesAreFoundAmongOtherFieldsAndMustParse) {
+  Graph graph;
+  graph.Placeholder("x", kF32, {});
+  Reloaded(graph);
+  const auto ending_with = [&](const std::string& fields) {
+    const std::string description =
+        std::string(saved::ContainerReader(path).encoded_description()) + fields;
+    std::string file = folder.Read("model.sluice").substr(0, 32) + description;
+    file.resize((file.size() + 63) / 64 * 64);
+    const uint32_t checksum = Crc32c(description);
+    const std::array<uint64_t, 2> sizes = {description.size(), file.size()};
+    std::memcpy(&file[12], &checksum, sizeof checksum);
+    std::memcpy(&file[16], sizes.data(), sizeof sizes);
+    return Load(folder.Write("changed", file));
+  };
+  saved::schema::Graph late;
+  late.add_nodes()->set_op("Exp2");
+  late.mutable_nodes(0)->set_name("late");
+  const absl::StatusOr<Graph> extended = ending_with(late.SerializeAsString());
+  ASSERT_TRUE(extended.ok()) << extended.status();
+  EXPECT_TRUE(FailsWith(Open(*extended).Run({}, {"late"}).status(), "unsupported-op"));
+  // A node that ends within a tag, and one that is longer than the description.
+  EXPECT_TRUE(FailsWith(ending_with("\n\1\xff").status(), "invalid-file", "cannot be parsed"));
+  EXPECT_TRUE(FailsWith(ending_with("\n\5").status(), "invalid-file", "cannot be parsed"));
 }
 
 TEST_F(SavedGraphTest, AFailedSaveKeepsTheOldFile) {
