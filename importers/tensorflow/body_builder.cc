@@ -230,7 +230,7 @@ Emitted BodyBuilder::Dispatch(int node, const Guard& context, Task& task) {
   if (kind == "Switch" && links(node).inputs.size() != 2)
     Fail("invalid-node", "`Switch` takes 2 inputs, not %d", links(node).inputs.size());
   if (kind == "Switch" || kind == "Enter" || kind == "NextIteration" || kind == "LoopCond")
-    return workshop_.ops.Forward(task, 1);
+    return Forward(emitter_, task, 1);
 
   if (IsInputOp(kind)) {
     return EmitInputOp(emitter_, task, [&](const std::string& function, const auto& arguments) {

@@ -30,7 +30,7 @@ Emitted BodyBuilder::EmitExit(int node, const Guard& context, Task& task) {
   }
   const Wire result = loops_.at(loop).outputs[merge - frame.merges.begin()];
   task.inputs = {result};
-  return workshop_.ops.Forward(task, 1);
+  return Forward(emitter_, task, 1);
 }
 
 Emitted BodyBuilder::EmitFrame(const Frame& frame, const Guard& context, const Task& task) {

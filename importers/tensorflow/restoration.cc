@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "core/io/checkpoint_fit.h"
 #include "importers/tensorflow/checkpoint.h"
-#include "importers/tensorflow/op_emitter.h"
+#include "importers/tensorflow/variable_emitter.h"
 
 namespace sluice::tensorflow {
 namespace {
