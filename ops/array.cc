@@ -1,7 +1,6 @@
 #include "ops/array.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "frontend/basic_ops.h"
 #include "ops/primitives/primitives.h"
@@ -152,8 +151,7 @@ const OpDef& kTranspose =
     });
 
 const OpDef& kSwapAxes = RegisterPermuting("SwapAxes", [](int rank, const Attributes& attributes) {
-  Dims permutation(rank);
-  std::iota(permutation.begin(), permutation.end(), 0);
+  Dims permutation = AxisRange(0, rank);
   std::swap(permutation[NormalizeAxis(attributes.Get<int64_t>("a"), rank)],
             permutation[NormalizeAxis(attributes.Get<int64_t>("b"), rank)]);
   return permutation;

@@ -10,9 +10,6 @@
 namespace sluice {
 namespace {
 
-// In the order of `Combine`.
-constexpr std::array kCombiners = {"replace", "add", "mul", "max", "min"};
-
 TensorType InferGather(const Inference& op) {
   RequireDType(op[1], Accepts::kIntegers, "the indices");
   const Shape& x = op[0].shape;
@@ -129,7 +126,8 @@ Value Scatter(Operand x, Operand indices, Operand updates, Combine combine, Loca
   const DType dtype = CommonDType({x, updates});
   const std::vector operands = {std::move(x), std::move(indices), std::move(updates)};
   return Apply(kScatter, Materialize(operands, {dtype, kI64, dtype}, location),
-               {{"combiner", kCombiners.at(static_cast<size_t>(combine))}}, location);
+               {{"combiner", std::string(primitive::kCombiners.at(static_cast<size_t>(combine)))}},
+               location);
 }
 
 Value OneHot(Value indices, int64_t depth, DType dtype, Location location) {

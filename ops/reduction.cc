@@ -1,7 +1,6 @@
 #include "ops/reduction.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ops/array.h"
 #include "ops/gradients.h"
@@ -20,9 +19,7 @@ using primitive::Reduce;
 
 Dims AxesOf(const Attributes& attributes, int rank) {
   if (attributes.Has("axes")) return NormalizeAxes(attributes.Get<Dims>("axes"), rank);
-  Dims all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+  return AxisRange(0, rank);
 }
 
 Shape ReducedShape(const Shape& shape, const Attributes& attributes) {

@@ -1,6 +1,7 @@
 #include "ops/type_rules.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace sluice {
 namespace {
@@ -83,6 +84,12 @@ Dims NormalizeAxes(const Dims& axes, int rank) {
     normalized.push_back(axis);
   }
   return normalized;
+}
+
+Dims AxisRange(int64_t first, int64_t last) {
+  Dims axes(std::max<int64_t>(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
 }
 
 std::optional<Dim> Unify(const Dim& a, const Dim& b) {

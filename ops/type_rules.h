@@ -31,6 +31,8 @@ void RequireMinimumRank(const TensorType& type, int rank, std::string_view role 
 int NormalizeAxis(int64_t axis, int rank);
 // The same for several, which must differ. They keep their order.
 Dims NormalizeAxes(const Dims& axes, int rank);
+// The axes in [first, last).
+Dims AxisRange(int64_t first, int64_t last);
 
 // What is known of two dimensions that must be equal; nothing if they cannot be.
 std::optional<Dim> Unify(const Dim& a, const Dim& b);

@@ -1,7 +1,6 @@
 #include "importers/common/arguments.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/elements.h"
 #include "ops/array.h"
@@ -66,12 +65,6 @@ Value AlongAxis(Value vector, int axis, int rank) {
   Dims sizes(rank, 1);
   sizes[NormalizeAxis(axis, rank)] = ElementCount(SizesOf(vector));
   return Reshape(vector, sizes);
-}
-
-Dims AxisRange(int64_t first, int64_t last) {
-  Dims axes(std::max<int64_t>(last - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 Value MoveChannelsLast(Value x) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "frontend/op_def.h"
+#include "ops/type_rules.h"
 
 namespace sluice {
 
@@ -25,9 +26,6 @@ Value Zeros(const Expansion& op, DType dtype, const Dims& sizes);
 
 // A vector as a tensor of `rank` dimensions, all of size 1 but `axis`.
 Value AlongAxis(Value vector, int axis, int rank);
-
-// The axes in [first, last).
-Dims AxisRange(int64_t first, int64_t last);
 
 // From [batch, channels, spatial...] to the layout of Sluice's image ops, and back.
 Value MoveChannelsLast(Value x);

@@ -1,7 +1,6 @@
 #include "importers/onnx/tensor_proto.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 #include <memory>
 
@@ -9,22 +8,10 @@
 #include "core/error.h"
 #include "core/limits.h"
 #include "importers/onnx/ops/element_types.h"
+#include "importers/raw_tensor.h"
 
 namespace sluice::onnx {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
-
-Tensor FromBytes(DType dtype, const Dims& dims, std::string_view bytes) {
-  if (const uint64_t size = StoredBytes(dtype, dims); bytes.size() != size) {
-    Fail("invalid-file", "it is %s, which takes %d bytes, but it has %d",
-         ToString(TensorType{dtype, dims}), size, bytes.size());
-  }
-  // A bool may be any byte in a file, but must be 0 or 1 in a tensor.
-  Tensor tensor = Tensor::Uninitialized(dtype == kBool ? kU8 : dtype, dims);
-  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.mutable_bytes().begin());
-  return dtype == kBool ? tensor.Cast(kBool) : tensor;
-}
 
 template <typename T>
 Tensor FromList(const Dims& dims, const google::protobuf::RepeatedField<T>& list) {

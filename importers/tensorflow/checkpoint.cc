@@ -10,6 +10,7 @@
 #include "core/limits.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/model_format.h"
+#include "importers/raw_tensor.h"
 #include "importers/tensorflow/node_def.h"
 #include "importers/tensorflow/sorted_table.h"
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/limits.h"
+#include "importers/raw_tensor.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -57,17 +58,6 @@ Shape ReadShape(const schema::TensorShape& shape) {
   std::ranges::replace(least, -1, 1);
   ElementCount(least);
   return sizes;
-}
-
-Tensor FromBytes(DType dtype, const Dims& sizes, std::string_view bytes) {
-  const size_t wanted = StoredBytes(dtype, sizes);
-  if (bytes.size() != wanted) {
-    Fail("invalid-file", "%s takes %d bytes, but the file has %d",
-         ToString(TensorType{dtype, sizes}), wanted, bytes.size());
-  }
-  Tensor tensor = Tensor::Uninitialized(dtype == kBool ? kU8 : dtype, sizes);
-  std::memcpy(tensor.mutable_bytes().data(), bytes.data(), wanted);
-  return tensor.Cast(dtype);  // A bool's byte may be anything in the file.
 }
 
 namespace {

@@ -6,9 +6,8 @@
 namespace sluice::tensorflow {
 
 ElementType ReadType(int code);
-// These two throw for sizes that are impossible, or that the bytes do not fill.
+// Throws for sizes that are impossible.
 Shape ReadShape(const schema::TensorShape& shape);
-Tensor FromBytes(DType dtype, const Dims& sizes, std::string_view bytes);
 
 // An attribute that cannot be read becomes the record's defect. If there are `contents`, they stand
 // for the `tensor_content` of each attribute.

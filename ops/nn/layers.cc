@@ -1,7 +1,5 @@
 #include "ops/nn/layers.h"
 
-#include <numeric>
-
 #include "frontend/control_flow.h"
 #include "frontend/node_store.h"
 #include "frontend/state_ops.h"
@@ -23,12 +21,6 @@ namespace {
 using nn::BuildLayer;
 using nn::FeatureCount;
 using nn::LayerBuilder;
-
-Dims AxesBetween(int64_t first, int64_t end) {
-  Dims axes(end - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 template <typename Options>
 Value BiasAndActivate(LayerBuilder& layer, Value y, int64_t outputs, const Options& options,
@@ -91,7 +83,7 @@ Value PoolLayer(std::string_view stem, decltype(MaxPool)* pool, int spatial_axes
 Value GlobalPoolLayer(std::string_view stem, decltype(Max)* reduce, Value x, Location location) {
   return BuildLayer(stem, {x}, location, [&](LayerBuilder&) {
     if (x.rank() < 3) nn::RequireRank(x.type(), 3, "[batch, spatial..., channels]");
-    return reduce(x, AxesBetween(1, x.rank() - 1), kDropDims, location);
+    return reduce(x, AxisRange(1, x.rank() - 1), kDropDims, location);
   });
 }
 
@@ -103,7 +95,7 @@ Value MoveTowards(const Variable& average, Value latest, double momentum, Locati
 
 // The mean and the variance of each channel.
 std::pair<Value, Value> BatchMoments(Value x, Location location) {
-  const Dims axes = AxesBetween(0, x.rank() - 1);
+  const Dims axes = AxisRange(0, x.rank() - 1);
   const Value own_mean = Mean(x, axes, kDropDims, location);
   if (!IsMirrored(Graph::Of(x))) return {own_mean, Variance(x, axes, kDropDims, location)};
   const Value mean = AllReduceMean(own_mean, location);

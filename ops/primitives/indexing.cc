@@ -1,7 +1,6 @@
 // Reading and writing at positions that are data.
 
 #include <algorithm>
-#include <array>
 
 #include "frontend/node.h"
 #include "ops/math.h"
@@ -55,7 +54,7 @@ const OpDef& kGather = RegisterOp({.name = "gather",
 TensorType InferScatter(const Inference& op) {
   // Not `Expect`: the composite hands on what a saved graph gave it.
   const auto& combiner = op.Get<std::string>("combiner");
-  if (std::ranges::count(std::array{"replace", "add", "mul", "max", "min"}, combiner) == 0)
+  if (std::ranges::count(kCombiners, combiner) == 0)
     Fail("invalid-node", "there is no combiner `%s`", combiner);
   const Dims x = SizesOfRank(op[0], 2);
   Expect(op[1].dtype == kI64, "i64 indices");

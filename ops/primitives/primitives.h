@@ -4,7 +4,9 @@
 
 #pragma once
 
+#include <array>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "frontend/op_def.h"
@@ -45,12 +47,17 @@ Value OverlapAdd(Value x, int64_t axis, int64_t extent, int64_t stride, int64_t 
 
 // result[b, o, j, i] = x[b, o, indices[b, j], i]. The i64 indices are clamped into range.
 Value Gather(Value x, Value indices);
+
+// In the order of `Combine`. Only `Scatter` takes the first.
+inline constexpr std::array<std::string_view, 5> kCombiners = {"replace", "add", "mul", "max",
+                                                               "min"};
+
 // `x`[n, i], with updates[j, i] combined into row indices[j], in order of j. The i64 indices that
 // are out of range are skipped.
 Value Scatter(Value x, Value indices, Value updates, const std::string& combiner);
 
-// A combiner is "add", "mul", "max" or "min"; for `Scatter` also "replace". Reduced axes stay, with
-// size 1. Sums of floats may be formed in any order, and in higher precision.
+// Reduced axes stay, with size 1. Sums of floats may be formed in any order, and in higher
+// precision.
 Value Reduce(Value x, const std::string& combiner, Dims axes);
 // The i64 position of the first "max" or "min". NaN counts as both.
 Value ArgReduce(Value x, const std::string& combiner, int64_t axis);

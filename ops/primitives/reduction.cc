@@ -19,7 +19,8 @@ bool Selects(const Inference& op) {
 
 void ExpectCombiner(const Inference& op) {
   const auto& combiner = op.Get<std::string>("combiner");
-  Expect(combiner == "add" || combiner == "mul" || Selects(op), "a combiner that it knows");
+  Expect(combiner != "replace" && std::ranges::count(kCombiners, combiner) > 0,
+         "a combiner that it knows");
 }
 
 TensorType InferReduce(const Inference& op) {

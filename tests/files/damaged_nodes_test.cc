@@ -11,11 +11,6 @@ namespace {
 
 constexpr int64_t kHuge = INT64_MAX;
 
-absl::StatusOr<Fetched> FetchY(const absl::StatusOr<Graph>& graph) {
-  if (!graph.ok()) return graph.status();
-  return Session(*graph, {.threads = 1, .engine = Engine::kReference}).Run({}, {"y"});
-}
-
 // Of a saved graph with this one node, on constants.
 absl::StatusOr<Fetched> RunSaved(const char* op, const std::vector<Tensor>& inputs,
                                  Attributes attributes) {
@@ -28,7 +23,7 @@ absl::StatusOr<Fetched> RunSaved(const char* op, const std::vector<Tensor>& inpu
   NodeStore::Of(graph).Insert(std::move(node));
   const ScratchFolder folder;
   EXPECT_EQ(Save(graph, folder / "model", {.definition_sites = false}), absl::OkStatus());
-  return FetchY(Load(folder / "model"));
+  return Fetch(Load(folder / "model"), "y");
 }
 
 TEST(DamagedNodesTest, APrimitivesSizesCannotOverflow) {
@@ -135,7 +130,7 @@ TEST(DamagedNodesTest, AnOptionalIsNoTensor) {
   for (const std::string& use :
        {NodeText("y", "Reshape", {"x", "none"}), NodeText("y", "Cast", {"none"}, "DstT=DT_FLOAT"),
         NodeText("y", "Print", {"x", "none"}, "U=[DT_FLOAT]")}) {
-    EXPECT_TRUE(FailsWith(FetchY(LoadContents(start + use)), "type-mismatch")) << use;
+    EXPECT_TRUE(FailsWith(Fetch(LoadContents(start + use), "y"), "type-mismatch")) << use;
   }
 }
 

@@ -53,11 +53,6 @@ absl::Status Caught(const std::function<void()>& body) {
   });
 }
 
-absl::Status Fetch(const absl::StatusOr<Graph>& graph, const std::string& name) {
-  if (!graph.ok()) return graph.status();
-  return Session(*graph, {.threads = 1, .engine = Engine::kReference}).Run({}, {name}).status();
-}
-
 class LimitsTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -212,7 +207,8 @@ std::vector<absl::Status> Declare(const Dims& dims, const ScratchFolder& folder)
               .status(),
           ReadSafetensors(folder.Write("x", BytesOf(json.size()) + json)).status(),
           ReadIdx(folder.Write("x", idx)).status(),
-          Fetch(LoadContents(ConstText("x", "dtype: DT_FLOAT tensor_shape {" + shape + "}")), "x"),
+          Fetch(LoadContents(ConstText("x", "dtype: DT_FLOAT tensor_shape {" + shape + "}")), "x")
+              .status(),
           LoadContents("ir_version: 2 graph { initializer { data_type: 1 dims: [" + list + "] } }")
               .status(),
           Load(folder / "own").status()};
@@ -238,7 +234,8 @@ TEST_F(LimitsTest, TheTypeOfASavedNode) {
   for (int axis = 0; axis < 2; ++axis) node.mutable_types(0)->mutable_shape()->add_sizes(INT64_MAX);
   const Graph graph = Unwrap(LoadSaved(description.SerializeAsString()));
   EXPECT_EQ(Unwrap(graph.Find("x")).shape(), Shape::UnknownRank());
-  EXPECT_THAT(std::string(Fetch(graph, "x").message()), testing::HasSubstr("2^40 elements"));
+  EXPECT_THAT(std::string(Fetch(graph, "x").status().message()),
+              testing::HasSubstr("2^40 elements"));
 }
 
 TEST_F(LimitsTest, UnpackedSizes) {

@@ -10,10 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<Fetched> Fetch(const Graph& graph, const std::string& name) {
-  return Session(graph, {.threads = 1, .engine = Engine::kReference}).Run({}, {name});
-}
-
 class ModelFolderTest : public testing::Test {
  public:
   ModelFolderTest() { create_directory(root / "private"); }

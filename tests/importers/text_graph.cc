@@ -9,4 +9,9 @@ absl::StatusOr<Graph> LoadContents(std::string_view contents) {
   return Load(folder.Write("model", contents));
 }
 
+absl::StatusOr<Fetched> Fetch(const absl::StatusOr<Graph>& graph, const std::string& name) {
+  if (!graph.ok()) return graph.status();
+  return Session(*graph, {.threads = 1, .engine = Engine::kReference}).Run({}, {name});
+}
+
 }  // namespace sluice

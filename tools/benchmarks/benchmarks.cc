@@ -4,12 +4,12 @@
 
 #include <benchmark/benchmark.h>
 
-#include <stdexcept>
 #include <vector>
 
 #include <unistd.h>
 #include "absl/strings/str_cat.h"
 #include "sluice/sluice.h"
+#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {
@@ -42,13 +42,12 @@ class Timed {
   }
 
   void Run(benchmark::State& state, Value fetch) {
-    const absl::StatusOr<Callable> callable = Session(graph_).Prepare(shapes_, {fetch});
-    if (!callable.ok()) throw std::runtime_error(std::string(callable.status().message()));
+    const Callable callable = Require(Session(graph_).Prepare(shapes_, {fetch}));
     const std::vector<InputBuffer> inputs(tensors_.begin(), tensors_.end());
     Tensor result = Tensor::Zeros(fetch.dtype(), fetch.shape().sizes());
     const OutputBuffer output = result;
     while (state.KeepRunning()) {
-      if (!callable->Run(inputs, {output}).ok()) state.SkipWithError("the run failed");
+      if (!callable.Run(inputs, {output}).ok()) state.SkipWithError("the run failed");
     }
   }
 

@@ -8,9 +8,9 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <stdexcept>
 
 #include "sluice/sluice.h"
+#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {
@@ -73,8 +73,7 @@ class Model {
     dims_[0] = batch;
     const Tensor input = Ramp(dims_, 1);
     const auto start = std::chrono::steady_clock::now();
-    const absl::Status status = session_.Run({{x_, input}}, {y_}).status();
-    if (!status.ok()) throw std::runtime_error(std::string(status.message()));
+    Require(session_.Run({{x_, input}}, {y_}));
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 

@@ -6,20 +6,15 @@
 
 #include <array>
 #include <chrono>
-#include <stdexcept>
 
 #include "sluice/sluice.h"
+#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {
 
 constexpr int64_t kImages = 60000;
 constexpr int64_t kBatch = 128;
-
-Fetched Require(absl::StatusOr<Fetched> result) {
-  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
-  return *std::move(result);
-}
 
 Tensor Bytes(const Dims& dims, int limit) {
   Tensor tensor = Tensor::Uninitialized(kU8, dims);

@@ -12,16 +12,12 @@
 #include <filesystem>
 #include <fstream>
 #include <optional>
-#include <stdexcept>
 
 #include "sluice/sluice.h"
+#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {
-
-void Require(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
-}
 
 // "VmRSS:" is what the process holds, and "VmHWM:" the most that it has held.
 double Megabytes(std::string_view field) {

@@ -19,13 +19,8 @@ std::string WithTensor(const std::string& fields) {
   return OnnxFromProtobufText(ModelText("initializer { name: 't' " + fields + " }"));
 }
 
-absl::StatusOr<Fetched> FetchT(const absl::StatusOr<Graph>& graph) {
-  if (!graph.ok()) return graph.status();
-  return Session(*graph, {.engine = Engine::kReference}).Run({}, {"t"});
-}
-
 absl::StatusOr<Fetched> Stored(const std::string& fields) {
-  return FetchT(LoadContents(WithTensor(fields)));
+  return Fetch(LoadContents(WithTensor(fields)), "t");
 }
 
 TEST(OnnxTensorTest, EachTypeIsReadFromItsList) {
@@ -49,10 +44,11 @@ TEST(OnnxTensorTest, EachTypeIsReadFromItsList) {
 
 TEST(OnnxTensorTest, SparseTensorsBecomeDense) {
   const auto sparse = [](const std::string& indices) {
-    return FetchT(LoadContents(OnnxFromProtobufText(
-        ModelText("sparse_initializer { dims: [2, 2] values { name: 't' dims: 2 data_type: 1 "
-                  "float_data: [5, 6] } indices { data_type: 7 " +
-                  indices + " } }"))));
+    const std::string text = ModelText(
+        "sparse_initializer { dims: [2, 2] values { name: 't' dims: 2 data_type: 1 "
+        "float_data: [5, 6] } indices { data_type: 7 " +
+        indices + " } }");
+    return Fetch(LoadContents(OnnxFromProtobufText(text)), "t");
   };
   const Tensor dense = Floats({2, 2}, {0, 5, 6, 0});
   EXPECT_TRUE(Matches(Unwrap(sparse("dims: 2 int64_data: [1, 2]"))[0], dense));
@@ -72,7 +68,7 @@ TEST(OnnxTensorTest, DataMustFitTheShape) {
 TEST(OnnxTensorTest, AnUnsupportedTypeFailsOnlyTheRunThatNeedsIt) {
   const absl::StatusOr<Graph> graph = LoadContents(WithTensor("data_type: 16 int32_data: 1"));
   EXPECT_TRUE(graph.ok());
-  EXPECT_TRUE(FailsWith(FetchT(graph), "unsupported-dtype", "`bfloat16`"));
+  EXPECT_TRUE(FailsWith(Fetch(graph, "t"), "unsupported-dtype", "`bfloat16`"));
 }
 
 class ExternalDataTest : public testing::Test {
@@ -93,7 +89,7 @@ class ExternalDataTest : public testing::Test {
   }
 
   absl::StatusOr<Fetched> Read(const std::string& model) const {
-    return FetchT(Load(root.Write("models/m.onnx", model)));
+    return Fetch(Load(root.Write("models/m.onnx", model)), "t");
   }
 
   static Tensor Abc() { return Tensor::Vector<uint8_t>({'a', 'b', 'c'}); }
@@ -130,7 +126,7 @@ TEST_F(ExternalDataTest, MayBeLinkedIntoTheSameStoreAsTheModel) {
   fs::create_directory(root / "blobs");
   fs::create_symlink(root.Write("blobs/1", Model("m.data")), root / "models/linked.onnx");
   fs::create_symlink(root.Write("blobs/2", "..abc"), root / "models/m.data");
-  EXPECT_TRUE(Matches(Unwrap(FetchT(Load(root / "models/linked.onnx")))[0], Abc()));
+  EXPECT_TRUE(Matches(Unwrap(Fetch(Load(root / "models/linked.onnx"), "t"))[0], Abc()));
 }
 
 TEST_F(ExternalDataTest, MustBeThereAndFit) {
@@ -166,12 +162,12 @@ TEST(OnnxDamageTest, AFileThatIsCutShortGivesOneMessage) {
 
 TEST(OnnxDamageTest, NoChangedByteIsAnInternalError) {
   const std::string whole = SmallModel();
-  EXPECT_TRUE(Matches(Unwrap(FetchT(LoadContents(whole)))[0], Floats({1, 2}, {5, 11})));
+  EXPECT_TRUE(Matches(Unwrap(Fetch(LoadContents(whole), "t"))[0], Floats({1, 2}, {5, 11})));
   for (size_t position = 0; position < whole.size(); ++position) {
     for (const char byte : {'\0', '\x07', '\xff'}) {
       std::string damaged = whole;
       damaged[position] = byte;
-      const std::string codes = CodesOf(FetchT(LoadContents(damaged)).status());
+      const std::string codes = CodesOf(Fetch(LoadContents(damaged), "t").status());
       EXPECT_EQ(codes.find("internal"), std::string::npos) << position;
     }
   }
@@ -181,7 +177,7 @@ TEST(OnnxTextTest, ProtobufTextIsReadToo) {
   const std::string text =
       ModelText("doc_string: 'x' initializer { name: 't' data_type: 1 float_data: 2 }");
   for (const std::string start : {"", "\xef\xbb\xbf", "# A model.\r\n\r\n"}) {
-    EXPECT_TRUE(Matches(Unwrap(FetchT(LoadContents(start + text)))[0], 2.0F));
+    EXPECT_TRUE(Matches(Unwrap(Fetch(LoadContents(start + text), "t"))[0], 2.0F));
   }
   EXPECT_TRUE(FailsWith(LoadContents("ir_version: 8\ngraph {"), "invalid-file",
                         "not an ONNX model: line 2"));
