@@ -14,6 +14,10 @@
 #include "tests/support/checks.h"
 #include "tests/support/scratch.h"
 
+// glibc's `newlocale` leaks its copy of `LOCPATH`.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's name.
+extern "C" const char* __lsan_default_suppressions() { return "leak:argz_add_sep"; }
+
 namespace sluice {
 namespace {
 

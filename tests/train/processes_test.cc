@@ -17,11 +17,11 @@ namespace {
 
 using testing::HasSubstr;
 
-// Everything stays on this machine, in shared memory.
+// Everything stays on this machine, in shared memory. Open MPI leaks from its plug-ins.
 const std::string kTwoRanks =
     "mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none --mca plm isolated "
     "--mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none "
-    "--mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 ";
+    "--mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -x LSAN_OPTIONS=detect_leaks=0 ";
 
 class Process {
  public:

@@ -3,6 +3,7 @@
 set -euo pipefail
 
 export DEVICE=cuda CUDA_SIM_DEVICE_COUNT=2
+export LSAN_OPTIONS=detect_leaks=0  # Open MPI leaks from its plug-ins.
 # The ranks would share these files, and the run that is meant to fail would report for this test.
 unset XML_OUTPUT_FILE TEST_PREMATURE_EXIT_FILE
 
