@@ -107,11 +107,19 @@ void CheckDeviation(const Inference& op) {
     Fail("invalid-argument", "a deviation cannot be %g", deviation);
 }
 
+// A saved graph may hold anything here.
+void CheckSeedAndCount(const Inference& op) {
+  const TensorType word = {kU64, Dims{}};
+  if (op[1] != word || op.Get<Tensor>("seed").type() != word)
+    Fail("invalid-node", "its seed and its count of runs must be u64 scalars");
+}
+
 const OpDef& RegisterDistribution(const char* name, void (*check)(const Inference&),
                                   Value (*sample)(const Draw&)) {
   return RegisterOp({.name = name,
                      .infer =
                          [=](const Inference& op) {
+                           CheckSeedAndCount(op);
                            check(op);
                            return op[0];
                          },

@@ -68,6 +68,20 @@ TEST(DamagedNodesTest, AnUnknownCombinerIsRefused) {
   }
 }
 
+TEST(DamagedNodesTest, ARandomOpTakesOneSeedAndOneCount) {
+  const Tensor word = Tensor::Zeros(kU64, {});
+  for (const char* op : {"RandomUniform", "RandomNormal", "TruncatedNormal"}) {
+    const auto draw = [&](const Tensor& seed, const Tensor& count) {
+      return RunSaved(op, {Counting({2}), count}, {{"seed", seed}, {"first", 0.}, {"second", 1.}});
+    };
+    EXPECT_TRUE(draw(word, word).ok()) << op;
+    for (const Tensor& other : {Tensor::Zeros(kU64, {3, 1}), Tensor(0.F)}) {
+      EXPECT_TRUE(FailsWith(draw(word, other), "invalid-node", "u64 scalars")) << op;
+      EXPECT_TRUE(FailsWith(draw(other, word), "invalid-node", "u64 scalars")) << op;
+    }
+  }
+}
+
 TEST(DamagedNodesTest, APositionIsAlongOneAxis) {
   for (const Dims& axes : {Dims{}, Dims{0, 1}}) {
     EXPECT_TRUE(
