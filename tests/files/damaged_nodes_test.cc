@@ -82,6 +82,14 @@ TEST(DamagedNodesTest, ARandomOpTakesOneSeedAndOneCount) {
   }
 }
 
+TEST(DamagedNodesTest, ATensorFlowOpNeedsTheInputsOfItsSignature) {
+  const Tensor x = Counting({2, 2});
+  EXPECT_TRUE(FailsWith(RunSaved("tf.RandomUniform", {}, {}), "invalid-node", "0 of 2"));
+  EXPECT_TRUE(FailsWith(RunSaved("tf.RandomShuffle", {x}, {}), "invalid-node", "1 of 2"));
+  EXPECT_TRUE(
+      FailsWith(RunSaved("tf.RandomShuffle", {x, x.Cast(kF64)}, {}), "shape-mismatch", "the seed"));
+}
+
 TEST(DamagedNodesTest, APositionIsAlongOneAxis) {
   for (const Dims& axes : {Dims{}, Dims{0, 1}}) {
     EXPECT_TRUE(

@@ -29,7 +29,8 @@ Value ExpandUniformInt(const Expansion& op) {
 Value SeededNoise(const Expansion& op, const Dims& sizes) {
   constexpr uint64_t kSteps = uint64_t{1} << 53U;
   const Value counters = Cast(primitive::Iota(op.store, ElementCount(sizes)), kU64);
-  const Value bits = primitive::RandomBits(Cast(Noise(op) * kSteps, kU64), counters);
+  const Value seed = OfRank(Noise(op), 0, "the seed");
+  const Value bits = primitive::RandomBits(Cast(seed * kSteps, kU64), counters);
   return primitive::Reshape(Cast(bits & (kSteps - 1), kF64) / kSteps, sizes);
 }
 

@@ -1,5 +1,6 @@
 #include "importers/tensorflow/ops/registry.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/str_split.h"
@@ -63,14 +64,27 @@ Role RoleOf(Access access, const Signature& signature) {
   return writes && signature.outputs.size() == 1 ? Role::kWrite : Role::kCompute;
 }
 
+// The importer holds a node against its signature, but a saved graph may hold any inputs.
+decltype(OpEntry::expand) WithInputsCounted(const OpEntry& entry, const Signature& signature) {
+  if (!entry.expand) return nullptr;
+  const int64_t least = std::ranges::count_if(
+      signature.inputs, [](const Port& port) { return port.count.empty() && !port.is_list; });
+  return [least, expand = entry.expand](const Expansion& op) {
+    if (std::ssize(op.inputs) < least)
+      Fail("invalid-node", "it has too few inputs: %d of %d", op.inputs.size(), least);
+    return expand(op);
+  };
+}
+
 }  // namespace
 
 bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries, Location location) {
   for (const OpEntry& entry : entries) {
     const Signature signature = ParseSignature(entry.signature);
     for (const std::string& name : Words(entry.names)) {
-      const OpDef& definition = RegisterOp(
-          {.name = "tf." + name, .expand = entry.expand, .role = RoleOf(entry.access, signature)});
+      const OpDef& definition = RegisterOp({.name = "tf." + name,
+                                            .expand = WithInputsCounted(entry, signature),
+                                            .role = RoleOf(entry.access, signature)});
       Registry()[name] = {signature, &definition, entry.access, location.file_name()};
     }
   }
