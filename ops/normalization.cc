@@ -76,10 +76,9 @@ const OpDef& kBatchNormalization = RegisterOp({
         [](const Expansion& op) {
           return InAtLeastF32(op[0], [&](Value x) {
             const auto input = [&](size_t i) { return Cast(op[i], x.dtype()); };
-            // One multiplication and one addition of constants, which fold into a convolution
-            // before it.
+            // The mean goes first: scaling would round `x` before a large mean cancels.
             const Value factor = input(3) * Rsqrt(input(2) + op.Get<double>("epsilon"));
-            return (x * factor) + (input(4) - (input(1) * factor));
+            return ((x - input(1)) * factor) + input(4);
           });
         },
 });

@@ -29,5 +29,9 @@ mlir::Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, mlir::Va
 
 // The type that sums of `dtype` are kept in.
 inline DType AccumulatorType(DType dtype) { return dtype == kF16 ? kF32 : dtype; }
+// The same for a total that must take its terms one by one, and so cannot be summed in blocks.
+inline DType RunningTotalType(llvm::StringRef combiner, DType dtype) {
+  return combiner == "add" && IsFloat(dtype) ? kF64 : AccumulatorType(dtype);
+}
 
 }  // namespace sluice::codegen

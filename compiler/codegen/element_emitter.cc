@@ -77,8 +77,7 @@ mlir::Value ElementEmitter::EmitOperand(const Read& user, Read operand) {
   return Emit(operand);
 }
 
-bool ElementEmitter::IsInResult(ir::ScatterOp op) const {
-  mlir::Value table = op.getInput();
+bool ElementEmitter::IsInResult(mlir::Value table) const {
   while (auto reshape = table.getDefiningOp<ir::ReshapeOp>()) table = reshape.getInput();
   return fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(table);
 }

@@ -29,7 +29,7 @@ class ElementEmitter {
   void ReadFrom(mlir::Value tensor, Copy copy) { copies_[tensor] = std::move(copy); }
 
   // Whether a scatter's table is already where its result will be.
-  bool IsInResult(ir::ScatterOp op) const;
+  bool IsInResult(mlir::Value table) const;
 
   // The kernel's result, in row-major order.
   mlir::Value LoadResult(const Index& offset);

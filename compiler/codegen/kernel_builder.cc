@@ -88,7 +88,16 @@ void KernelBuilder::If(mlir::Value condition, llvm::function_ref<void()> then,
   if (otherwise) InScope(branch.elseBlock(), otherwise);
 }
 
-void KernelBuilder::DoWhile(
+KernelBuilder::Values KernelBuilder::ReplaceIf(mlir::Value condition, const Values& otherwise,
+                                               llvm::function_ref<Values()> then) {
+  auto branch = scf::IfOp::create(*this, mlir::ValueRange(otherwise).getTypes(), condition,
+                                  /*withElseRegion=*/true);
+  InScope(branch.thenBlock(), [&] { scf::YieldOp::create(*this, then()); });
+  InScope(branch.elseBlock(), [&] { scf::YieldOp::create(*this, otherwise); });
+  return branch.getResults();
+}
+
+KernelBuilder::Values KernelBuilder::DoWhile(
     const Values& initial, llvm::function_ref<std::pair<mlir::Value, Values>(const Values&)> body) {
   const auto pass_on = [](mlir::OpBuilder& builder, mlir::Location location,
                           mlir::ValueRange values) {
@@ -100,6 +109,7 @@ void KernelBuilder::DoWhile(
     const auto [again, next] = body(Values(loop.getBeforeArguments()));
     scf::ConditionOp::create(*this, again, next);
   });
+  return loop.getResults();
 }
 
 Index KernelBuilder::Bind(mlir::Value value, int64_t low, int64_t high) {

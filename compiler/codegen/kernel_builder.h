@@ -40,9 +40,12 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
   void ForEach(llvm::ArrayRef<int64_t> extents, llvm::function_ref<void(const Position&)> body);
   void If(mlir::Value condition, llvm::function_ref<void()> then,
           llvm::function_ref<void()> otherwise = nullptr);
-  // Repeats `body` until it returns a false condition, along with the next values.
-  void DoWhile(const Values& initial,
-               llvm::function_ref<std::pair<mlir::Value, Values>(const Values&)> body);
+  // What `then` gives if the condition holds, or else `otherwise`.
+  Values ReplaceIf(mlir::Value condition, const Values& otherwise,
+                   llvm::function_ref<Values()> then);
+  // Repeats `body` until it returns a false condition, along with the next values. Gives the last.
+  Values DoWhile(const Values& initial,
+                 llvm::function_ref<std::pair<mlir::Value, Values>(const Values&)> body);
 
   // An index for an i64 that is known to lie in [low, high] here, inside the current loop or
   // branch.

@@ -1,12 +1,16 @@
 #include "compiler/codegen/reductions.h"
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/blocked_sum.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "ops/primitives/scalar.h"
 
 namespace sluice::codegen {
 
 using Values = KernelBuilder::Values;
+
+// The most terms of a sum that share one running total.
+constexpr int64_t kTermsPerBlock = 32;
 
 int LanesOf(const Position& position) {
   int lanes = 1;
@@ -72,18 +76,19 @@ mlir::Value Reduction::WrittenOut() {
   return total;
 }
 
+Values Reduction::Accumulate(llvm::ArrayRef<int64_t> extents, const Values& totals,
+                             llvm::function_ref<Values(const Position&, const Values&)> step,
+                             int64_t terms_per_step) {
+  if (combiner_ != "add") return k_.ForEach(extents, totals, step);
+  const int64_t block = std::max<int64_t>(kTermsPerBlock / terms_per_step, 1);
+  return BlockedSum{wide_, block, step}.Emit(k_, extents, totals);
+}
+
 mlir::Value Reduction::InLoops(const LoopPlan& plan) {
-  // With a total for each loop, rounding grows with the sum of the extents and not their product.
-  const std::function<mlir::Value(const Position&)> total_within = [&](const Position& outer) {
-    if (outer.size() == plan.extents.size()) return Term(Linearize(outer, plan.extents));
-    return k_.For(plan.extents[outer.size()], {Identity(LanesOf(read_.position))},
-                  [&](const Index& index, const Values& total) {
-                    Position loops = outer;
-                    loops.push_back(index);
-                    return Values{Add(total[0], total_within(loops))};
-                  })[0];
-  };
-  return total_within({});
+  return Accumulate(plan.extents, {Identity(LanesOf(read_.position))},
+                    [&](const Position& loops, const Values& total) {
+                      return Values{Add(total[0], Term(Linearize(loops, plan.extents)))};
+                    })[0];
 }
 
 mlir::Value Reduction::Finish(mlir::Value total) { return Convert(k_, total, wide_, dtype_); }
@@ -116,7 +121,7 @@ void EmitRunningTotals(ElementEmitter& elements, ir::CumulativeOp op, const Inde
                        const Index& inner) {
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
-  const DType wide = AccumulatorType(dtype);
+  const DType wide = RunningTotalType(op.getCombiner(), dtype);
   const llvm::ArrayRef<int64_t> dims = ir::DimsOf(op);
   const auto element = [&](const Index& i) {
     return k.Splat(Convert(k, elements.Emit(op.getInput(), {outer, i, inner}), dtype, wide),

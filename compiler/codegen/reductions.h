@@ -26,6 +26,13 @@ class Reduction {
   // By halves, which is the same on every target and keeps NaN as `Combine` does.
   mlir::Value AcrossLanes(mlir::Value vector);
 
+  // `totals` after `step` has run at each position of a nest of loops. Each step adds at most
+  // `terms_per_step` terms to a total.
+  KernelBuilder::Values Accumulate(
+      llvm::ArrayRef<int64_t> extents, const KernelBuilder::Values& totals,
+      llvm::function_ref<KernelBuilder::Values(const Position&, const KernelBuilder::Values&)> step,
+      int64_t terms_per_step = 1);
+
   // The total of all the terms in order, with no loop, or with those of a plan.
   mlir::Value WrittenOut();
   mlir::Value InLoops(const LoopPlan& plan);

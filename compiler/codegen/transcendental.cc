@@ -36,22 +36,27 @@ constexpr float kErfSaturates = 3.92F;
 constexpr float kLn2High = 355.0F / 512;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 constexpr int32_t kMantissaBits = 23;
+constexpr float kLogOfSmallestNormal = -87.3366F;  // Rounded down.
 
 class FloatMath {
  public:
   FloatMath(KernelBuilder& builder, int lanes) : k_(builder), lanes_(lanes) {}
 
+  // Results too small to be normal numbers are zero, as processors are very slow with those.
   Value Exp(Value x) {
     const auto [half_scale, r] = Reduce(x);
-    std::vector<float> twice = {2, 2};
-    for (const float coefficient : kExpSeries) twice.push_back(2 * coefficient);
-    return Mul(Polynomial(twice, r), half_scale);
+    // For the smallest normal results, 2^(n - 1) has no exponent field, and so came out as zero.
+    const Value at_least_subnormal =
+        FromBits(arith::MaxSIOp::create(k_, Bits(half_scale), Integer(1 << (kMantissaBits - 1))));
+    return Mul(TwiceExp(r),
+               Select(k_, Less(x, Number(kLogOfSmallestNormal)), Number(0), at_least_subnormal));
   }
 
   Value Expm1(Value x) { return WithSignOf(Expm1OfEitherSign(x), x); }
 
   Value Sigmoid(Value x) {
-    return Div(Number(1), Add(Number(1), Exp(arith::NegFOp::create(k_, x))));
+    const auto [half_scale, r] = Reduce(arith::NegFOp::create(k_, x));
+    return Div(Number(1), Add(Number(1), Mul(TwiceExp(r), half_scale)));
   }
 
   Value Tanh(Value x) {
@@ -109,6 +114,12 @@ class FloatMath {
     const Value n = Sub(biased, bias);
     return {FromBits(arith::ShLIOp::create(k_, Bits(biased), Integer(kMantissaBits))),
             Fma(n, Number(-kLn2Low), Fma(n, Number(-kLn2High), x))};
+  }
+
+  Value TwiceExp(Value r) {
+    std::vector<float> twice = {2, 2};
+    for (const float coefficient : kExpSeries) twice.push_back(2 * coefficient);
+    return Polynomial(twice, r);
   }
 
   // It may be +0 where it should be -0.

@@ -5,6 +5,7 @@
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/narrow_padding.h"
 #include "compiler/cpu/packing.h"
+#include "compiler/cpu/scatter_sums.h"
 #include "compiler/cpu/small_images.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/passes/expansions.h"
@@ -43,7 +44,7 @@ mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
   return SuitsDepthwiseKernel(op) ? nullptr : ir::DepthwiseAsReduction(op, build);
 }
 
-// Pieces of a long reduction can go to different threads, and a sum of sums loses less to rounding.
+// Pieces of a long reduction can go to different threads.
 mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
   return ir::SplitReduction(op, build, [](int64_t outer, int64_t extent, int64_t inner) -> int64_t {
     if (extent < kLongReduction || (outer >= kManyRows && inner == 1)) return 1;
@@ -87,6 +88,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   ir::AddRewrite(patterns, LowerConvolution);
   ir::AddRewrite(patterns, PadAlongRows);
   ir::AddRewrite(patterns, SplitLongReduction);
+  ir::AddRewrite(patterns, WidenScatterSums);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
     return PackMatMul(op, build, target);
   });

@@ -1,6 +1,7 @@
 #include "compiler/cpu/tiling.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sluice::cpu {
 namespace {
@@ -118,14 +119,20 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
     groups = std::min(CeilDiv(groups, threads) * threads, shape.panels);
   const int64_t panels = CeilDiv(shape.panels, groups);
   groups = CeilDiv(shape.panels, panels);
-  int64_t blocks = CeilDiv(
-      tiling.tiles, std::max<int64_t>(kMaxSumBytes / (panels * tiling.tile_rows * row_bytes), 1));
+  std::optional<int64_t> chunks_per_group;
+  if (const int64_t chunks = shape.depth / chunk; chunks > kProductsPerBlock)
+    chunks_per_group = std::lround(std::sqrt(chunks));
+  const int64_t tile_bytes = panels * tiling.tile_rows * row_bytes * (chunks_per_group ? 2 : 1);
+  int64_t blocks = CeilDiv(tiling.tiles, std::max<int64_t>(kMaxSumBytes / tile_bytes, 1));
   // As in `TileMatMul`, the last two tiles stay together.
   const auto is_valid = [&](int64_t count) { return count == 1 || tiling.tiles / count >= 2; };
   while (!is_valid(blocks)) --blocks;
   while (is_valid(blocks + 1) && Balance(shape.batch * blocks * groups, threads) < kGoodBalance)
     ++blocks;
-  return DepthChunking{.chunk = chunk, .blocks = blocks, .panels_per_task = panels};
+  return DepthChunking{.chunk = chunk,
+                       .blocks = blocks,
+                       .panels_per_task = panels,
+                       .chunks_per_group = chunks_per_group};
 }
 
 }  // namespace sluice::cpu

@@ -9,6 +9,10 @@
 
 namespace sluice::cpu {
 
+// The most products that share one running total. Ending a block costs an addition through memory
+// for each sum.
+inline constexpr int64_t kProductsPerBlock = 384;
+
 // The columns of one packed panel. It does not depend on the rows, so that plans for all batch
 // sizes share their packed weights.
 int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t columns);
@@ -47,6 +51,8 @@ struct DepthChunking {
   int64_t chunk;
   int64_t blocks;
   int64_t panels_per_task;
+  // If the chunks are too many for one running total, how many of them share one.
+  std::optional<int64_t> chunks_per_group;
 };
 
 // Nothing if the whole depth is better taken at once.

@@ -1,9 +1,11 @@
 #include "compiler/cpu/winograd.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/tiling.h"
+#include "compiler/dialect/bridge.h"
 #include "compiler/passes/winograd.h"
 
 namespace sluice::cpu {
@@ -29,6 +31,14 @@ constexpr int64_t kManyTiles = 32;
 
 int64_t RoundUp(int64_t count, int64_t unit) { return llvm::divideCeilSigned(count, unit) * unit; }
 
+bool IsConstantOfIntegers(mlir::Value filter) {
+  while (filter.getDefiningOp() != nullptr && ir::IsView(filter.getDefiningOp()))
+    filter = filter.getDefiningOp()->getOperand(0);
+  const std::optional<Tensor> constant = ir::ConstantValue(filter);
+  return constant &&
+         std::ranges::all_of(constant->data<float>(), [](float x) { return x == std::floor(x); });
+}
+
 // A convolution, whichever of its three tensors is wanted. Each is transformed in the same way for
 // both purposes that it serves, so a training step makes that transform once.
 class Winograd {
@@ -45,6 +55,7 @@ class Winograd {
         target_(target) {
     const llvm::ArrayRef<int64_t> sizes = DimsOf(filter);
     if (!ir::HasWinogradForm(op, sizes) || std::min(sizes[2], sizes[3]) < kMinChannels) return;
+    if (IsConstantOfIntegers(filter)) return;  // Every tile would fall back.
     window_ = sizes[0];
     inputs_ = sizes[2];
     outputs_ = sizes[3];
@@ -59,20 +70,26 @@ class Winograd {
   }
 
   mlir::Value Result() {
-    return build_.Make<ir::WinogradOutputOp>(DimsOf(result_),
-                                             TimesFilter(TransformedInput(), filter_), tile_);
+    return build_.Make<ir::WinogradOutputOp>(
+        DimsOf(result_), TimesFilter(TransformedInput(), filter_), PaddedInput(), filter_, tile_);
   }
 
   // Each tile gives a share to all the pixels that it was made from.
   mlir::Value InputGradient() {
     const mlir::Value gradient =
         build_.Slice(TransformedResult(), {0, 0, 0}, {points(), StoredTiles(), outputs_});
-    const mlir::Value products = TimesFilter(gradient, build_.Transpose(filter_, {0, 1, 3, 2}));
+    const mlir::Value turned = build_.Transpose(filter_, {0, 1, 3, 2});
+    const mlir::Value flipped = build_.Make<ir::SliceOp>(
+        DimsOf(turned), turned, Dims{window_ - 1, window_ - 1, 0, 0}, Dims{-1, -1, 1, 1});
     const int64_t batch = DimsOf(input_)[0];
     const int64_t down = Covered(1) / tile_;
     const int64_t across = Covered(2) / tile_;
+    // What lies beyond the result has only zeros to share.
+    const Dims beyond = {0, Covered(1) - DimsOf(result_)[1], Covered(2) - DimsOf(result_)[2], 0};
     mlir::Value sums = build_.Make<ir::WinogradOutputOp>(
-        {batch, down * side(), across * side(), inputs_}, products, tile_, /*to_input=*/true);
+        {batch, (down * side()) - beyond[1], (across * side()) - beyond[2], inputs_},
+        TimesFilter(gradient, turned), TilesApart(), flipped, tile_, /*to_input=*/true);
+    sums = build_.Pad(sums, Dims(4), beyond);
     Dims dims = {batch, down, side(), across, side(), inputs_};
     sums = build_.Reshape(sums, dims);
     for (const int64_t axis : {1, 2}) {
@@ -92,10 +109,11 @@ class Winograd {
     const mlir::Value products = build_.Make<ir::PackedMatMulOp>(
         {points(), inputs_, outputs_}, build_.Transpose(TransformedInput(), {0, 2, 1}), panels,
         /*unpacked=*/true);
-    // Each input channel's products are one tile, and so one image.
-    const mlir::Value by_input =
-        build_.Make<ir::WinogradOutputOp>({inputs_, window_, window_, outputs_}, products, tile_,
-                                          /*to_input=*/false, /*to_filter=*/true);
+    // Each input channel's products are one tile, and so one image, whose channels are the batch.
+    const mlir::Value by_input = build_.Make<ir::WinogradOutputOp>(
+        {inputs_, window_, window_, outputs_}, products,
+        build_.Transpose(PaddedInput(), {3, 1, 2, 0}), build_.Transpose(result_, {1, 2, 0, 3}),
+        tile_, /*to_input=*/false, /*to_filter=*/true);
     return build_.Transpose(by_input, {1, 2, 0, 3});
   }
 
@@ -141,17 +159,38 @@ class Winograd {
   }
   int64_t StoredTiles() const { return ir::WinogradTiles(result_, tile_) + SpareTiles(); }
 
+  mlir::Value PaddedInput() {
+    return ir::PadToTiles(input_, low_, result_, tile_, window_, build_);
+  }
+  mlir::Value InWholeTiles(mlir::Value result) {
+    return ir::PadToTiles(result, {0, 0}, result, tile_, 1, build_);
+  }
+
   mlir::Value TransformedInput() {
-    return ir::TransformInput(input_, low_, result_, tile_, build_, window_, SpareTiles());
+    return build_.Make<ir::WinogradInputOp>({points(), StoredTiles(), inputs_}, PaddedInput(),
+                                            tile_);
+  }
+
+  // The result's tiles, with so many zeros around each that no window reaches two.
+  mlir::Value TilesApart() {
+    const int64_t batch = DimsOf(result_)[0];
+    const int64_t down = Covered(1) / tile_;
+    const int64_t across = Covered(2) / tile_;
+    const int64_t gap = window_ - 1;
+    mlir::Value tiles =
+        build_.Reshape(InWholeTiles(result_), {batch, down, tile_, across, tile_, outputs_});
+    tiles = build_.Pad(tiles, {0, 0, gap, 0, gap, 0}, {0, 1, 0, 1, 0, 0});
+    return build_.Reshape(tiles, {batch, (down + 1) * side(), (across + 1) * side(), outputs_});
   }
 
   int64_t ResultPanelWidth() const { return PanelWidth(target_, kF32, StoredTiles(), outputs_); }
 
   // Its channels make whole panels.
   mlir::Value TransformedResult() {
-    const int64_t more = RoundUp(outputs_, ResultPanelWidth()) - outputs_;
-    return ir::TransformGradient(build_.Pad(result_, Dims(4), {0, 0, 0, more}), tile_, build_,
-                                 window_, SpareTiles());
+    const int64_t channels = RoundUp(outputs_, ResultPanelWidth());
+    const mlir::Value padded = build_.Pad(result_, Dims(4), {0, 0, 0, channels - outputs_});
+    return build_.Make<ir::WinogradGradientOp>({points(), StoredTiles(), channels},
+                                               InWholeTiles(padded), tile_);
   }
 
   // The transform treats all channels alike, so they are packed first.

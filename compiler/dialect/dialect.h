@@ -66,10 +66,13 @@ inline bool IsContraction(mlir::Operation* op) {
                    ConvolutionFilterGradientOp, WinogradOutputOp>(op);
 }
 
+// Whether the op updates rows of its first operand, by the indices and updates that follow.
+inline bool IsScatter(mlir::Operation* op) { return mlir::isa<ScatterOp, LinkedScatterOp>(op); }
+
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return mlir::isa<ScatterOp, CumulativeOp, ArgSortOp, MergeRunsOp, WinogradInputOp,
-                   WinogradGradientOp>(op);
+  return IsScatter(op) || mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, MergeRunsOp,
+                                    WinogradInputOp, WinogradGradientOp>(op);
 }
 
 inline bool IsLibraryCall(mlir::Operation* op) {

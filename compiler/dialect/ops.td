@@ -203,8 +203,8 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
 
 // A transformed tile has side^2 points, and side is tile + window - 1. The axis of tiles may end in
 // spare ones, which are zeros.
-class Sluice_WinogradOp<string mnemonic, dag settings = (ins)> : Sluice_Op<mnemonic, [Pure]> {
-  let arguments = !con((ins StaticTensor:$input, I64Attr:$tile), settings);
+class Sluice_WinogradOp<string mnemonic> : Sluice_Op<mnemonic, [Pure]> {
+  let arguments = (ins StaticTensor:$input, I64Attr:$tile);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
@@ -214,13 +214,19 @@ def Sluice_WinogradInputOp : Sluice_WinogradOp<"winograd_input"> {
 def Sluice_WinogradGradientOp : Sluice_WinogradOp<"winograd_gradient"> {
   let summary = "The adjoint of `winograd_output`, on images that whole tiles cover";
 }
-def Sluice_WinogradOutputOp : Sluice_WinogradOp<"winograd_output",
-    (ins UnitAttr:$to_input, UnitAttr:$to_filter)> {
+def Sluice_WinogradOutputOp : Sluice_Op<"winograd_output", [Pure]> {
   let summary = "Products [points, tiles, c] back as images; the last tiles may overhang";
   let description = [{
-    With `to_input` or `to_filter`, which only the CPU has, it is the adjoint of that transform, and
-    a tile becomes a square of the side or of the window.
+    With `to_input` or `to_filter` it is the adjoint of that transform, and a tile becomes a square
+    of the side or of the window.
+
+    The result is also the unpadded convolution of `images` with `filter`. It is computed that way
+    wherever the transform would not be accurate.
   }];
+  let arguments = (ins StaticTensor:$input, StaticTensor:$images, StaticTensor:$filter, I64Attr:$tile,
+                       UnitAttr:$to_input, UnitAttr:$to_filter);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
 def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {
@@ -249,6 +255,25 @@ def Sluice_MergeRunsOp : Sluice_Op<"merge_runs", [Pure]> {
   let summary = "A pass of a merge sort: each `ways` sorted runs of `run` positions become one run";
   let arguments = (ins StaticTensor:$order, StaticTensor:$input, I64Attr:$run, I64Attr:$ways,
                        BoolAttr:$descending);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_LinkUpdatesOp : Sluice_Op<"link_updates", [Pure]> {
+  let summary = "Chains the updates of a scatter that go to the same row";
+  let description = [{
+    For n indices, element j of the result is the next position with the same index, or n. Element
+    n + j says whether j starts a chain, which no index outside [0, rows) does. The rest is the hash
+    table that found them, whose size is a power of two.
+  }];
+  let arguments = (ins StaticTensor:$indices, I64Attr:$rows);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_LinkedScatterOp : Sluice_Op<"linked_scatter", [Pure]> {
+  let summary = "A scatter that adds, and follows `link_updates` so as to round each row only once";
+  let arguments = (ins StaticTensor:$input, StaticTensor:$indices, StaticTensor:$updates, StaticTensor:$links);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

@@ -14,8 +14,9 @@ int64_t BytesRead(mlir::Value input, FusionOp fusion) {
   if (!view.hasOneUse() || view.use_begin()->getOperandNumber() != 0) return bytes;
   if (auto gather = mlir::dyn_cast<GatherOp>(*view.user_begin()))
     return std::min(bytes, NumBytes(gather));
-  auto scatter = mlir::dyn_cast<ScatterOp>(*view.user_begin());
-  return scatter && fusion.getInPlace() ? std::min(bytes, NumBytes(scatter.getUpdates())) : bytes;
+  mlir::Operation* user = *view.user_begin();
+  return IsScatter(user) && fusion.getInPlace() ? std::min(bytes, NumBytes(user->getOperand(2)))
+                                                : bytes;
 }
 
 int64_t BytesTouched(mlir::Operation* op) {
@@ -26,8 +27,8 @@ int64_t BytesTouched(mlir::Operation* op) {
                     : NumBytes(input.get());
   }
   if (fusion && fusion.getInPlace()) {
-    if (auto scatter = mlir::dyn_cast_if_present<ScatterOp>(HeroOf(fusion)))
-      return bytes + NumBytes(scatter.getUpdates());
+    if (mlir::Operation* hero = HeroOf(fusion); hero != nullptr && IsScatter(hero))
+      return bytes + NumBytes(hero->getOperand(2));
   }
   for (const mlir::Value result : op->getResults()) bytes += NumBytes(result);
   return bytes;

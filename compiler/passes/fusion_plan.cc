@@ -70,11 +70,12 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
     const bool reads_in_place = operand == 0 ? !IsWorthTurning(matmul) : matmul.getUnpacked();
     return reads_in_place ? Budget::kViews : Budget::kMemory;
   }
-  if (mlir::isa<ConvolutionOp, WinogradOutputOp>(op)) return Budget::kMemory;
+  if (mlir::isa<WinogradOutputOp>(op)) return operand == 0 ? Budget::kMemory : Budget::kGuards;
+  if (mlir::isa<ConvolutionOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
-  if (mlir::isa<ScatterOp>(op) && operand == 2) return Budget::kViews;
-  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp, MatMulOp,
-                                 WinogradInputOp>(op) ||
+  if (IsScatter(op) && operand == 2) return Budget::kViews;
+  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp,
+                                 LinkUpdatesOp, MatMulOp, WinogradInputOp>(op) ||
                        (mlir::isa<ConcatOp>(op) && !is_result) ||
                        (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;

@@ -42,7 +42,7 @@ bool ReadsInStep(FusionOp fusion, mlir::Value input) {
   for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
     for (mlir::OpOperand& operand : op.getOpOperands()) {
       if (!dependent.contains(operand.get())) continue;
-      const bool is_table = mlir::isa<ScatterOp>(op) && operand.getOperandNumber() == 0;
+      const bool is_table = IsScatter(&op) && operand.getOperandNumber() == 0;
       if (!IsElementwise(&op) && !mlir::isa<ReshapeOp>(op) && !is_table) return false;
       dependent.insert(op.getResult(0));
     }

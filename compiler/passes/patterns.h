@@ -1,5 +1,5 @@
-// The rewrites of `Simplify`. None changes a result for NaN or infinity, and only those on
-// contractions change rounding by more than a unit in the last place.
+// The rewrites of `Simplify`. None changes a result for NaN or infinity. Only the sum of a scatter
+// is reordered; all else rounds as it is written, to within a unit in the last place.
 
 #pragma once
 
@@ -17,7 +17,7 @@ void AddViewPatterns(mlir::RewritePatternSet& patterns);
 // Moves transposes past what does not mind them, until they meet and cancel.
 void AddTransposePatterns(mlir::RewritePatternSet& patterns);
 void AddArithmeticPatterns(mlir::RewritePatternSet& patterns);
-// Moves scales, such as an inference batch norm's, and padding into matmuls and convolutions.
+// Moves padding into convolutions.
 void AddContractionPatterns(mlir::RewritePatternSet& patterns);
 
 using Rewrite = std::function<mlir::Value(mlir::Operation*, TensorBuilder&)>;

@@ -5,16 +5,7 @@
 namespace sluice::ir {
 namespace {
 
-constexpr int64_t kWindow = 3;
-// With fewer, the products are too short to run at full speed.
-constexpr int64_t kMinChannels = 32;
 constexpr int kMaxOpsBehindWeights = 64;
-
-template <typename Op>
-bool Suits(Op op, llvm::ArrayRef<int64_t> filter) {
-  return HasWinogradForm(op, filter) && filter[0] == kWindow &&
-         std::min(filter[2], filter[3]) >= kMinChannels;
-}
 
 std::vector<double> FinitePoints(int64_t side) {
   if (side == 4) return {0, 1, -1};
@@ -43,16 +34,6 @@ mlir::Value MixFirstAxis(mlir::Value matrix, mlir::Value x, TensorBuilder& build
   const mlir::Value rows = build.Reshape(x, {1, dims[0], each});
   dims[0] = DimsOf(matrix)[1];
   return build.Reshape(build.Make<MatMulOp>({1, dims[0], each}, matrix, rows), dims);
-}
-
-// What has to follow images for whole tiles of `result` to be made from them, with `margin` around.
-Dims PaddingToFill(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Value result,
-                   int64_t tile, int64_t margin) {
-  const auto high = [&](int axis) {
-    return (llvm::divideCeilSigned(DimsOf(result)[axis + 1], tile) * tile) + margin - low[axis] -
-           DimsOf(images)[axis + 1];
-  };
-  return {0, high(0), high(1), 0};
 }
 
 }  // namespace
@@ -90,10 +71,6 @@ WinogradTransforms::Matrix WinogradTransforms::Adjoint(const Matrix& matrix) {
   return adjoint;
 }
 
-bool SuitsWinograd(ConvolutionOp op) { return Suits(op, DimsOf(op.getFilter())); }
-
-bool SuitsWinograd(ConvolutionFilterGradientOp op) { return Suits(op, DimsOf(op)); }
-
 bool IsSteady(mlir::Value weights) {
   llvm::SetVector<mlir::Value> behind;
   behind.insert(weights);
@@ -116,29 +93,18 @@ int64_t WinogradTiles(mlir::Value result, int64_t tile) {
   return dims[0] * llvm::divideCeilSigned(dims[1], tile) * llvm::divideCeilSigned(dims[2], tile);
 }
 
-mlir::Value TransformInput(mlir::Value input, llvm::ArrayRef<int64_t> low, mlir::Value result,
-                           int64_t tile, TensorBuilder& build, int64_t window,
-                           int64_t spare_tiles) {
-  const mlir::Value padded =
-      build.Pad(input, {0, low[0], low[1], 0}, PaddingToFill(input, low, result, tile, window - 1));
-  return build.Make<WinogradInputOp>(
-      {WinogradPoints(tile, window), WinogradTiles(result, tile) + spare_tiles, DimsOf(input)[3]},
-      padded, tile);
+mlir::Value PadToTiles(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Value result,
+                       int64_t tile, int64_t window, TensorBuilder& build) {
+  const auto high = [&](int axis) {
+    return (llvm::divideCeilSigned(DimsOf(result)[axis + 1], tile) * tile) + window - 1 -
+           low[axis] - DimsOf(images)[axis + 1];
+  };
+  return build.Pad(images, {0, low[0], low[1], 0}, {0, high(0), high(1), 0});
 }
 
 mlir::Value TransformFilter(mlir::Value taps, int64_t tile, TensorBuilder& build) {
   return MixFirstAxis(FilterMatrix(tile, std::lround(std::sqrt(DimsOf(taps)[0])), build), taps,
                       build);
-}
-
-mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder& build,
-                              int64_t window, int64_t spare_tiles) {
-  const mlir::Value padded =
-      build.Pad(gradient, {0, 0, 0, 0}, PaddingToFill(gradient, {0, 0}, gradient, tile, 0));
-  return build.Make<WinogradGradientOp>(
-      {WinogradPoints(tile, window), WinogradTiles(gradient, tile) + spare_tiles,
-       DimsOf(gradient)[3]},
-      padded, tile);
 }
 
 }  // namespace sluice::ir

@@ -2,8 +2,9 @@
 // networks"). An m x m tile of an r x r convolution takes (m + r - 1)^2 products for each pair of
 // channels, not r^2 m^2, and so does each of its gradients.
 //
-// It rounds differently, to about 1e-6 of the largest result with a window of 3 and 1e-5 with one
-// of 5, and a NaN or an infinity reaches its whole tile.
+// It rounds to about 1e-6 of a tile's largest result with a window of 3, and 1e-5 with one of 5. A
+// NaN or a huge value would spoil a whole tile, so `winograd_output` checks each, and can fall back
+// on the direct form.
 
 #pragma once
 
@@ -27,12 +28,7 @@ struct WinogradTransforms {
   Matrix output;
 };
 
-// Whether a convolution, or the gradient of its filter, has a window of 3 and the form for it, and
-// enough channels for a GPU.
-bool SuitsWinograd(ConvolutionOp op);
-bool SuitsWinograd(ConvolutionFilterGradientOp op);
-
-// Whether it has the form, with a window of 3 or 5.
+// Whether a convolution, or one of its gradients, has the form, with a window of 3 or 5.
 template <typename Op>
 bool HasWinogradForm(Op op, llvm::ArrayRef<int64_t> filter) {
   return DTypeOf(op) == kF32 && op.getGroups() == 1 && op.getStrides().equals({1, 1}) &&
@@ -49,15 +45,11 @@ inline int64_t WinogradPoints(int64_t tile, int64_t window = 3) {
 // How many tiles cover a convolution's result.
 int64_t WinogradTiles(mlir::Value result, int64_t tile);
 
-// [points, tiles, channels], from a convolution's input, its low padding and its result.
-mlir::Value TransformInput(mlir::Value input, llvm::ArrayRef<int64_t> low, mlir::Value result,
-                           int64_t tile, TensorBuilder& build, int64_t window = 3,
-                           int64_t spare_tiles = 0);
+// `images` with `low` zeros before them, and after them enough for whole tiles of `result` to be
+// made with windows of this size.
+mlir::Value PadToTiles(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Value result,
+                       int64_t tile, int64_t window, TensorBuilder& build);
 // [points, ...] from the taps [window^2, ...].
 mlir::Value TransformFilter(mlir::Value taps, int64_t tile, TensorBuilder& build);
-
-// The adjoint of the transform of the output, for the gradients.
-mlir::Value TransformGradient(mlir::Value gradient, int64_t tile, TensorBuilder& build,
-                              int64_t window = 3, int64_t spare_tiles = 0);
 
 }  // namespace sluice::ir

@@ -41,6 +41,9 @@ struct Cudnn {
   static constexpr int kTensorCoreMath = 1;
   static constexpr int kPlainMath = 3;
   static constexpr int kGeneralAlgorithm = 1;  // It is deterministic in every direction.
+  // The algorithms after these, forward and backward, are FFTs and Winograd's.
+  static constexpr int kLastDirectForward = 3;
+  static constexpr int kLastDirectBackward = 1;
   static constexpr int kDeviceAllocationFailed = 4004;
 
   static const Cudnn& Get() {
@@ -131,7 +134,8 @@ class ConvolutionPlan final : public LibraryCall {
     if (is_input_gradient_) tensors_ = {filter_, output_, input_};
     if (convolution.direction == Convolution::Direction::kFilterGradient)
       tensors_ = {input_, output_, filter_};
-    Choose();
+    const bool is_forward = convolution.direction == Convolution::Direction::kForward;
+    Choose(is_forward ? Cudnn::kLastDirectForward : Cudnn::kLastDirectBackward);
   }
 
   int64_t workspace_bytes() const override { return static_cast<int64_t>(workspace_bytes_); }
@@ -153,14 +157,15 @@ class ConvolutionPlan final : public LibraryCall {
                     ChannelsSecond(strides).data());
   }
 
-  void Choose() {
+  // Only direct algorithms: a transform would spread a NaN or a huge value over its whole tile.
+  void Choose(int last_direct) {
     std::array<Choice, 16> choices = {};
     int count = 0;
     calls_.rank(handle_, tensors_[0], tensors_[1], convolution_, tensors_[2], choices.size(),
                 &count, choices.data());
     std::vector<int> candidates;
     for (const Choice& choice : std::span(choices).first(count)) {
-      if (choice.status == 0 && choice.is_deterministic != 0)
+      if (choice.status == 0 && choice.is_deterministic != 0 && choice.algorithm <= last_direct)
         candidates.push_back(choice.algorithm);
     }
     // The ranking may be for another type of math than ours.

@@ -1,6 +1,7 @@
 // Reading and writing at positions that are data.
 
 #include <algorithm>
+#include <numeric>
 
 #include "frontend/node.h"
 #include "ops/math.h"
@@ -66,14 +67,22 @@ TensorType InferScatter(const Inference& op) {
 Tensor EvaluateScatter(const Evaluation& op) {
   const int64_t width = op[0].dims()[1];
   return InWideType(op[0].dtype(), [&]<typename Wide>() {
-    const auto combine = scalar::Combiner<Wide>(op.Get<std::string>("combiner"));
+    const auto& combiner = op.Get<std::string>("combiner");
+    const auto combine = scalar::Combiner<Wide>(combiner);
+    const std::span<const int64_t> indices = op[1].data<int64_t>();
+    // In this order, the updates to a row are together, so that a sum is rounded only once.
+    std::vector<int64_t> order(indices.size());
+    std::iota(order.begin(), order.end(), int64_t{0});
+    std::ranges::sort(order, {}, [&](int64_t j) { return std::pair(indices[j], j); });
     Tensor result = op[0];
     std::vector<Wide> row(width);
     std::vector<Wide> update(width);
-    for (int64_t j = 0; j < op[1].size(); ++j) {
-      const int64_t index = op[1].data<int64_t>()[j];
+    int64_t summing = -1;  // The row that `row` has the unrounded total of.
+    for (const int64_t j : order) {
+      const int64_t index = indices[j];
       if (index < 0 || index >= op[0].dims()[0]) continue;
-      ReadElements<Wide>(result, index * width, row);
+      if (index != summing) ReadElements<Wide>(result, index * width, row);
+      if (combiner == "add") summing = index;
       ReadElements<Wide>(op[2], j * width, update);
       std::ranges::transform(row, update, row.begin(), combine);
       WriteElements<Wide>(result, index * width, row);

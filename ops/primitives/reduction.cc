@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/math.h"
+#include "ops/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -81,7 +82,10 @@ Value ReduceGradient(const Backward& op) {
   }
   // Equal largest, or smallest, share.
   const auto is_chosen = [&] { return Equal(op[0], op.result); };
-  return Where(is_chosen(), op.gradient / Reduce(Cast(is_chosen(), op[0].dtype()), "add", axes), 0);
+  const Value share = InAtLeastF32(op.gradient, [&](Value gradient) {
+    return gradient / Reduce(Cast(is_chosen(), gradient.dtype()), "add", axes);
+  });
+  return Where(is_chosen(), share, 0);
 }
 
 const OpDef& kReduce = RegisterOp({.name = "reduce",

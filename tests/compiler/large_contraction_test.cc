@@ -8,12 +8,6 @@
 namespace sluice {
 namespace {
 
-#ifdef __x86_64__
-constexpr const char* kBaselineCpu = "x86_64";
-#else
-constexpr const char* kBaselineCpu = "aarch64";
-#endif
-
 class LargeContraction : public testing::Test {
  protected:
   Tensor SmallIntegers(const Dims& dims) {
@@ -23,11 +17,19 @@ class LargeContraction : public testing::Test {
     return tensor;
   }
 
-  Value In(const Dims& dims) {
-    const Value input = graph_.Placeholder("x", kF32, dims);
-    feeds_.push_back({input, SmallIntegers(dims)});
+  // Winograd's form is not used with a filter of integers.
+  Tensor Fractions(const Dims& dims) {
+    Tensor tensor = SmallIntegers(dims);
+    for (float& element : tensor.mutable_data<float>()) element += 0.25F;
+    return tensor;
+  }
+
+  Value Fed(const Tensor& tensor) {
+    const Value input = graph_.Placeholder("x", kF32, tensor.dims());
+    feeds_.push_back({input, tensor});
     return input;
   }
+  Value In(const Dims& dims) { return Fed(SmallIntegers(dims)); }
 
   void ExpectAsTheReference(Value value) {
     const Tensor expected =
@@ -82,11 +84,11 @@ TEST_F(LargeContraction, ADeepProductAddedInPlace) {
 
 TEST_F(LargeContraction, WinogradTilesOfBothSizesWithEdgesAndAnEpilogue) {
   const Value large =
-      Convolution(In({2, 21, 30, 70}), SmallIntegers({3, 3, 70, 53}), {.padding = Padding::kSame});
+      Convolution(In({2, 21, 30, 70}), Fractions({3, 3, 70, 53}), {.padding = Padding::kSame});
   ExpectWinogradNearTheReference(Relu(large + In({53}) + In({2, 21, 30, 53})));
   ExpectWinogradNearTheReference(
-      Convolution(In({16, 7, 3, 128}), SmallIntegers({3, 3, 128, 96}), {.low = {0, 1}}));
-  ExpectWinogradNearTheReference(Convolution(In({4, 18, 18, 64}), In({3, 3, 64, 64})));
+      Convolution(In({16, 7, 3, 128}), Fractions({3, 3, 128, 96}), {.low = {0, 1}}));
+  ExpectWinogradNearTheReference(Convolution(In({4, 18, 18, 64}), Fed(Fractions({3, 3, 64, 64}))));
 }
 
 TEST_F(LargeContraction, WinogradGradients) {
@@ -102,12 +104,32 @@ TEST_F(LargeContraction, WinogradGradients) {
            {{8, 12, 12, 20}, {5, 5, 20, 40}, {}, 2e-5},
            {{12, 13, 10, 24}, {5, 5, 24, 32}, {.low = {1, 2}, .high = {0, 3}}, 2e-5}}) {
     const Value x = In(input);
-    const Value filter = In(sizes);
+    const Value filter = Fed(Fractions(sizes));
     const Value y = Convolution(x, filter, options);
     ExpectWinogradNearTheReference(y, tolerance);
-    for (const Value gradient : Gradients(y * In(y.shape().sizes()), {x, filter}))
+    for (const Value gradient : Gradients(y * Fed(Fractions(y.shape().sizes())), {x, filter}))
       ExpectWinogradNearTheReference(gradient, tolerance);
+
+    // Filters of integers count exactly, whether they are fed, variables or constants.
+    const Tensor integers = SmallIntegers(sizes);
+    Graph graph = Graph::Of(x);
+    for (const Value counting :
+         {Fed(integers), graph.Variable("filter", integers).at_start(), graph.Constant(integers)}) {
+      const Value counts = Convolution(x, counting, options);
+      ExpectAsTheReference(counts);
+      for (const Value gradient : Gradients(counts * In(y.shape().sizes()), {x, counting}))
+        ExpectAsTheReference(gradient);
+    }
   }
+}
+
+TEST_F(LargeContraction, ScalesAndBiasesApplyAfterWhatCancels) {
+  const Value times = Fed(Floats({2, 2}, {1.7e9F, 1.7e9F + 128, 3e8F, 3e8F + 96}));
+  const Tensor differences = Floats({2, 2}, {-1, 1, 1, -1});
+  ExpectAsTheReference(MatMul(times, differences) * (1.0F / 60));
+  const float rounder = 0x1.8p23F;
+  ExpectAsTheReference(MatMul(Fed(Floats({1, 2}, {0.25F, 3})), differences) + rounder + -rounder);
+  ExpectAsTheReference(BatchNormalization(times, 1.7e9F, 9.0F, 1.0F, 0.0F, 0));
 }
 
 TEST_F(LargeContraction, ImagesSmallerThanTheirWindows) {

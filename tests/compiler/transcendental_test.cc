@@ -1,6 +1,7 @@
 // The functions that kernels compute inline, over the whole range of f32.
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 #include "tests/support/engine_test.h"
@@ -20,8 +21,8 @@ void ExpectWithinUlps(Value (*function)(Value, Location), double (*exact)(double
     const double wanted = exact(inputs[i]);
     const auto rounded = static_cast<float>(wanted);
     if (found[i] == rounded || (std::isnan(found[i]) && std::isnan(wanted))) continue;
-    // The smallest results may be flushed to zero.
-    if (std::abs(wanted) < 2e-38 && std::abs(found[i]) < 2e-38) continue;
+    // Subnormal results may be flushed to zero.
+    if (!std::isnormal(rounded) && std::abs(rounded) < 1 && std::abs(found[i]) <= FLT_MIN) continue;
     const double ulp = std::ldexp(1, std::ilogb(rounded) - 23);
     ASSERT_LE(std::abs(found[i] - wanted) / ulp, ulps)
         << "at " << inputs[i] << ": " << found[i] << ", not " << wanted;

@@ -5,8 +5,8 @@ namespace {
 
 using GpuContraction = GpuTest;
 
-// cuDNN may choose Winograd's algorithm, whose transforms round.
-constexpr double kWinograd = 2e-5;
+// The libraries add their products in an order of their own.
+constexpr double kRounding = 2e-5;
 
 TEST_F(GpuContraction, MatMulsOfEveryFloatTypeAndLayout) {
   for (const DType dtype : {kF16, kF32, kF64}) {
@@ -50,11 +50,11 @@ TEST_F(GpuContraction, Tf32IsUsedOnlyOnRequest) {
                                        Convolution(fine({8, 32, 32, 32}), In({2, 2, 32, 128}))};
   for (const Value product : products) {
     const Tensor exact = Unwrap(Session(graph).Run(feeds, {product}))[0];
-    EXPECT_TRUE(IsNear(Unwrap(OnGpu().Run(feeds, {product}))[0], exact, kWinograd));
+    EXPECT_TRUE(IsNear(Unwrap(OnGpu().Run(feeds, {product}))[0], exact, kRounding));
     const Tensor rough = Unwrap(
         Session(graph, {.device = Device::kCuda, .allow_tf32 = true}).Run(feeds, {product}))[0];
     EXPECT_TRUE(IsNear(rough, exact, 1e-3));
-    EXPECT_FALSE(IsNear(rough, exact, kWinograd)) << product;
+    EXPECT_FALSE(IsNear(rough, exact, kRounding)) << product;
   }
 }
 
@@ -83,7 +83,7 @@ TEST_F(GpuContraction, ConvolutionsInAllThreeDirections) {
       const Value y = Convolution(x, filter, options, groups);
       std::vector<Value> values = Gradients(y * In(y.shape().sizes(), dtype), {x, filter});
       values.push_back(y);
-      ExpectAsTheReference(values, dtype == kF16 ? 2e-3 : kWinograd);
+      ExpectAsTheReference(values, dtype == kF16 ? 2e-3 : kRounding);
     }
   }
 }

@@ -1,6 +1,7 @@
 // The stand-in for cuDNN: convolutions.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 
@@ -10,12 +11,14 @@
 namespace cuda_sim::cudnn {
 namespace {
 
-// In each direction algorithm 1 is the best, and needs room for a copy of x. Algorithm 0 needs
-// none.
-constexpr int kAlgorithmCount = 2;
+// In each direction algorithm 1 needs room for a copy of x, and algorithm 0 needs none. Algorithm
+// 5, which is an FFT or Winograd's, is ranked above both, and is a fault to use.
+constexpr int kSpreadingAlgorithm = 5;
+constexpr std::array kRanking = {kSpreadingAlgorithm, 1, 0};
+constexpr int kAlgorithmCount = kRanking.size();
 
 size_t WorkspaceFor(int algorithm, const Array& x) {
-  if (algorithm < 0 || algorithm >= kAlgorithmCount) {
+  if (std::ranges::count(kRanking, algorithm) == 0) {
     Fail(CUDA_ERROR_NOT_SUPPORTED, "algorithm ", algorithm, " was not offered");
   }
   return algorithm == 1 ? std::max<size_t>(4096, x.PackedBytes()) : 0;
@@ -127,9 +130,9 @@ cudnnStatus_t ListAlgorithms(const char* name, cudnnHandle_t handle, Descriptors
     Require(requested > 0, "no algorithm is asked for");
     *returned = std::min(requested, kAlgorithmCount);
     for (int i = 0; i < *returned; ++i) {
-      int algorithm = kAlgorithmCount - 1 - i;
+      int algorithm = kRanking.at(i);
       bool deterministic =
-          algorithm == 1 || std::is_same_v<Performance, cudnnConvolutionFwdAlgoPerf_t>;
+          algorithm != 0 || std::is_same_v<Performance, cudnnConvolutionFwdAlgoPerf_t>;
       results[i] = {.algo = static_cast<decltype(Performance::algo)>(algorithm),
                     .status = CUDNN_STATUS_SUCCESS,
                     .time = -1,
@@ -183,6 +186,8 @@ cudnnStatus_t Submit(const char* name, cudnnHandle_t handle, Descriptors descrip
     if (problem.z) problem.z->Check(memory, 1);
     if (problem.bias) problem.bias->Check(memory, 1);
     Workspace workspace{AddressOf(arguments.workspace), arguments.workspace_size};
+    Require(arguments.algorithm != kSpreadingAlgorithm,
+            "this algorithm spreads a NaN over its tile");
     workspace.Check(memory, WorkspaceFor(arguments.algorithm, problem.x), 16,
                     {&problem.x, &problem.w, &problem.y});
 

@@ -17,6 +17,8 @@ constexpr int64_t kMaxTilePixels = 8;
 // out.
 constexpr int64_t kMaxWindowWidth = 9;
 constexpr int64_t kMaxSidePadding = 16;
+// A window's products share one running total.
+constexpr int64_t kMaxWindowHeight = 32;
 
 class DepthwiseKernel {
  public:
@@ -112,6 +114,7 @@ class DepthwiseKernel {
 
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op) {
   return op.getStrides().size() == 2 && DimsOf(op).back() == DimsOf(op.getInput()).back() &&
+         DimsOf(op.getFilter())[0] <= kMaxWindowHeight &&
          DimsOf(op.getFilter())[1] <= kMaxWindowWidth &&
          std::max(op.getLow()[1], op.getHigh()[1]) <= kMaxSidePadding;
 }

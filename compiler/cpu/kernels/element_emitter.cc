@@ -35,17 +35,20 @@ mlir::Value TotalByVectors(KernelBuilder& k, Reduction& reduction, const Dims& e
     done += stages.back().steps * width;
   }
   const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(extents).drop_back();
-  const Values totals = k.ForEach(outer, initial, [&](const Position& loops, Values sums) {
+  const auto add_row = [&](const Position& loops, Values sums) {
     const Index row = codegen::Linearize(loops, outer) * length;
-    for (auto [stage, sum] : llvm::zip_equal(stages, sums)) {
-      sum = k.For(stage.steps, {sum}, [&](const Index& step, const Values& partial) {
-        const Index first = row + stage.start + (step * stage.width);
-        return Values{
-            reduction.Add(partial[0], reduction.Term(first + k.indices().Lane(stage.width)))};
-      })[0];
+    for (size_t i = 0; i < stages.size(); ++i) {
+      const Stage& stage = stages[i];
+      sums[i] = reduction.Accumulate(
+          {stage.steps}, {sums[i]}, [&](const Position& step, const Values& sum) {
+            const Index first = row + stage.start + (step[0] * stage.width);
+            return Values{
+                reduction.Add(sum[0], reduction.Term(first + k.indices().Lane(stage.width)))};
+          })[0];
     }
     return sums;
-  });
+  };
+  const Values totals = reduction.Accumulate(outer, initial, add_row, stages[0].steps);
   mlir::Value total = reduction.AcrossLanes(totals[0]);
   for (const mlir::Value part : llvm::drop_begin(totals))
     total = reduction.Add(total, reduction.AcrossLanes(part));

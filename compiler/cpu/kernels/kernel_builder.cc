@@ -30,10 +30,12 @@ Index KernelBuilder::Parameter(int64_t value) {
 }
 
 mlir::Value KernelBuilder::Scratch(DType dtype, int64_t count) {
-  return AtTop([&] {
-    return llvm_ir::AllocaOp::create(*this, Buffer(0).getType(), getI8Type(),
-                                     Evaluate(count * SizeOf(dtype)), kScratchAlignment);
-  });
+  // Before any loop, or LLVM would allocate it as the kernel runs.
+  const InsertionGuard guard(*this);
+  setInsertionPointToStart(&function().front());
+  const mlir::Value bytes = llvm_ir::ConstantOp::create(*this, getI64Type(), count * SizeOf(dtype));
+  return llvm_ir::AllocaOp::create(*this, Buffer(0).getType(), getI8Type(), bytes,
+                                   kScratchAlignment);
 }
 
 void KernelBuilder::ForTasks(int64_t tasks, Body body) {

@@ -5,16 +5,6 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
-namespace {
-
-mlir::Value FirstLanes(KernelBuilder& k, mlir::Value vector, int lanes) {
-  if (lanes == KernelBuilder::LanesOf(vector)) return vector;
-  if (lanes == 1) return mlir::vector::ExtractOp::create(k, vector, 0);
-  return mlir::vector::ShuffleOp::create(k, vector, vector,
-                                         llvm::to_vector(llvm::seq<int64_t>(lanes)));
-}
-
-}  // namespace
 
 Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
   Kernel kernel = {.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(fusion.getContext()))};
@@ -30,6 +20,8 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
           .Case([&](ir::WinogradOutputOp op) { return EmitWinogradOutputKernel(elements, op); })
           .Case([&](ir::ConcatOp op) { return EmitConcatKernel(elements, op); })
           .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })
+          .Case([&](ir::LinkUpdatesOp op) { return EmitLinkUpdatesKernel(elements, op); })
+          .Case([&](ir::LinkedScatterOp op) { return EmitLinkedScatterKernel(elements, op); })
           .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
           .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
           .Default([&](mlir::Operation*) {
@@ -47,6 +39,13 @@ void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body
     body((whole * width) + k.indices().Lane(rest));
 }
 
+mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count) {
+  if (count == KernelBuilder::LanesOf(vector)) return vector;
+  if (count == 1) return mlir::vector::ExtractOp::create(k, vector, first);
+  return mlir::vector::ShuffleOp::create(k, vector, vector,
+                                         llvm::to_vector(llvm::seq<int64_t>(first, first + count)));
+}
+
 void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
                 int64_t columns, const Index& offset, int64_t row_stride, const Index& first_row) {
   KernelBuilder& k = elements.builder();
@@ -56,7 +55,7 @@ void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int
     for (int64_t v = 0; v < vectors; ++v) {
       const int lanes = static_cast<int>(std::min<int64_t>(width, columns - (v * width)));
       elements.EmitEpilogue(offset + (row * row_stride) + (v * width) + k.indices().Lane(lanes),
-                            FirstLanes(k, sum(v), lanes));
+                            SomeLanes(k, sum(v), 0, lanes));
     }
   };
   const auto from_registers = [&] {

@@ -38,6 +38,8 @@ KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp
 KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGradientOp op);
 KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op);
 KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
+KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op);
+KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp op);
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);
 
@@ -45,6 +47,8 @@ bool SuitsDepthwiseKernel(ir::ConvolutionOp op);
 
 // Runs `body` on the offsets of [0, extent), in vectors of `width` and then one of what is left.
 void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body body);
+
+mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count);
 
 // Runs the epilogue on a tile of a contraction's sums: `rows` runs of `columns` elements, which
 // start `row_stride` apart from `offset` on. `sums` has the vectors of one row after another. The

@@ -4,6 +4,7 @@
 // whose rows overlap.
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/blocked_sum.h"
 #include "compiler/codegen/loop_plan.h"
 #include "compiler/codegen/memory.h"
 #include "compiler/cpu/kernels/kernels.h"
@@ -92,23 +93,29 @@ class MatMulKernel {
     const int64_t strip = depth_loops_.back();
     const int64_t unroll = tiling_.unroll;
     const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(depth_loops_).drop_back();
-    Values sums = k_.ForEach(
-        outer, Values(count * tiling_.chains, Zeros()),
-        [&](const Position& loops, const Values& before) {
-          const Index start = codegen::Linearize(loops, outer) * strip;
-          Values after = k_.For(strip / unroll, before, [&](const Index& step, Values partial) {
-            if (tiling_.prefetches) PrefetchNextPanel(block, tile, start + (step * unroll));
-            for (int64_t u = 0; u < unroll; ++u) {
-              Accumulate(llvm::MutableArrayRef(partial).slice(u % tiling_.chains * count, count),
-                         tile, start + (step * unroll) + u);
-            }
-            return partial;
-          });
-          for (int64_t depth = strip - (strip % unroll); depth < strip; ++depth) {
-            Accumulate(llvm::MutableArrayRef(after).take_front(count), tile, start + depth);
-          }
-          return after;
-        });
+    const auto start_of = [&](const Position& loops) {
+      return codegen::Linearize(std::span(loops).first(outer.size()), outer) * strip;
+    };
+    const auto take_unrolled = [&](const Position& loops, Values partial) {
+      const Index depth = start_of(loops) + (loops.back() * unroll);
+      if (tiling_.prefetches) PrefetchNextPanel(block, tile, depth);
+      for (int64_t u = 0; u < unroll; ++u)
+        Accumulate(llvm::MutableArrayRef(partial).slice(u % tiling_.chains * count, count), tile,
+                   depth + u);
+      return partial;
+    };
+    const auto take_rest = [&](const Position& loops, Values partial) {
+      for (int64_t depth = strip - (strip % unroll); depth < strip; ++depth)
+        Accumulate(llvm::MutableArrayRef(partial).take_front(count), tile, start_of(loops) + depth);
+      return partial;
+    };
+    Dims loops = depth_loops_;
+    loops.back() /= unroll;
+    const int64_t steps = kProductsPerBlock / unroll;
+    Values sums = codegen::BlockedSum{shape_.dtype, steps, take_unrolled}.Emit(
+        k_, loops, Values(count * tiling_.chains, Zeros()));
+    if (strip % unroll != 0)
+      sums = codegen::BlockedSum{shape_.dtype, steps, take_rest}.Emit(k_, outer, sums);
     for (int64_t i = count; i < std::ssize(sums); ++i)
       sums[i % count] = Combine(k_, "add", shape_.dtype, sums[i % count], sums[i]);
     sums.truncate(count);
@@ -122,8 +129,25 @@ class MatMulKernel {
     const int64_t vectors = VectorsFor(shape_.panel_width);
     const int64_t count = tiling_.tile_rows * vectors;
     const int64_t all_vectors = chunking.panels_per_task * most_tiles * count;
-    const mlir::Value memory = k_.Scratch(shape_.dtype, all_vectors * lanes_);
     const Index lane = k_.indices().Lane(lanes_);
+    const DType dtype = shape_.dtype;
+    // Each chunk's sums are added to `recent`. If the chunks are many, that is emptied into
+    // `totals` now and then.
+    const mlir::Value totals = k_.Scratch(dtype, all_vectors * lanes_);
+    const mlir::Value recent =
+        chunking.chunks_per_group ? k_.Scratch(dtype, all_vectors * lanes_) : totals;
+    const auto for_vectors = [&](KernelBuilder::Body body) {
+      k_.For(all_vectors, [&](const Index& i) { body((i * lanes_) + lane); });
+    };
+    const auto add_to = [&](mlir::Value memory, const Index& at, mlir::Value sum) {
+      Store(k_, memory, dtype, at, Combine(k_, "add", dtype, Load(k_, memory, dtype, at), sum));
+    };
+    const auto empty_recent = [&] {
+      for_vectors([&](const Index& at) {
+        add_to(totals, at, Load(k_, recent, dtype, at));
+        Store(k_, recent, dtype, at, Zeros());
+      });
+    };
 
     k_.ForTasks(tasks, [&](const Index& task) {
       const Block block = BlockAt(task / groups, chunking.blocks);
@@ -142,23 +166,26 @@ class MatMulKernel {
       const auto load = [&](const Tile& tile, int64_t used) {
         Values sums;
         for (int64_t i = 0; i < count; ++i) {
-          if (i % vectors < used) sums.push_back(Load(k_, memory, shape_.dtype, place(tile, i)));
+          if (i % vectors < used) sums.push_back(Load(k_, totals, dtype, place(tile, i)));
         }
         return sums;
       };
 
-      k_.For(all_vectors, [&](const Index& i) {
-        Store(k_, memory, shape_.dtype, (i * lanes_) + lane, Zeros());
+      for_vectors([&](const Index& at) {
+        Store(k_, totals, dtype, at, Zeros());
+        if (recent != totals) Store(k_, recent, dtype, at, Zeros());
       });
-      ForChunks(chunking.chunk, [&](const ChunkSums& add_chunk) {
+      ForChunks(chunking.chunk, [&](const Index& number, const ChunkSums& sum_chunk) {
         for_panels([&](const Index& panel) {
           ForTiles(block, panel, [&](const Tile& tile) {
-            const Values sums = add_chunk(tile, load(tile, vectors));
-            for (int64_t i = 0; i < count; ++i)
-              Store(k_, memory, shape_.dtype, place(tile, i), sums[i]);
+            const Values sums = sum_chunk(tile, Values(count, Zeros()));
+            for (int64_t i = 0; i < count; ++i) add_to(recent, place(tile, i), sums[i]);
           });
         });
+        if (chunking.chunks_per_group)
+          k_.If(k_.Less((number + 1) % *chunking.chunks_per_group, 1), empty_recent);
       });
+      if (recent != totals) empty_recent();
       for_panels([&](const Index& any_panel) {
         ByWidth(any_panel, [&](const Index& panel, int64_t columns) {
           ForTiles(block, panel, [&](const Tile& tile) {
@@ -172,7 +199,8 @@ class MatMulKernel {
 
   // A chunk is a range of one of the depth's loops, with all the loops inside that.
   using ChunkSums = llvm::function_ref<Values(const Tile&, const Values&)>;
-  void ForChunks(int64_t chunk, llvm::function_ref<void(const ChunkSums&)> body) {
+  void ForChunks(int64_t chunk,
+                 llvm::function_ref<void(const Index& number, const ChunkSums&)> body) {
     Dims loops = depth_loops_;
     int64_t unroll = tiling_.unroll;
     while (loops.back() % unroll != 0) --unroll;
@@ -184,23 +212,26 @@ class MatMulKernel {
     const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(loops).drop_front(cut + 1);
     const int64_t length = std::max<int64_t>(chunk / (ir::Product(inner) * unroll), 1);
 
-    k_.ForEach(llvm::ArrayRef(loops).take_front(cut), [&](const Position& outer) {
-      k_.For(llvm::divideCeilSigned(loops[cut], length), [&](const Index& number) {
+    const llvm::ArrayRef<int64_t> enclosing = llvm::ArrayRef(loops).take_front(cut);
+    const int64_t chunks = llvm::divideCeilSigned(loops[cut], length);
+    k_.ForEach(enclosing, [&](const Position& outer) {
+      k_.For(chunks, [&](const Index& number) {
         const Index last = k_.Min((number + 1) * length, loops[cut]);
-        body([&](const Tile& tile, const Values& before) {
-          return k_.For(
-              number * length, last, loops[cut], before,
-              [&](const Index& index, const Values& so_far) {
-                return k_.ForEach(inner, so_far, [&](const Position& within, Values sums) {
-                  Position position = outer;
-                  position.push_back(index);
-                  llvm::append_range(position, within);
-                  for (int64_t u = 0; u < unroll; ++u)
-                    Accumulate(sums, tile, (codegen::Linearize(position, loops) * unroll) + u);
-                  return sums;
-                });
-              });
-        });
+        body((codegen::Linearize(outer, enclosing) * chunks) + number,
+             [&](const Tile& tile, const Values& before) {
+               return k_.For(
+                   number * length, last, loops[cut], before,
+                   [&](const Index& index, const Values& so_far) {
+                     return k_.ForEach(inner, so_far, [&](const Position& within, Values sums) {
+                       Position position = outer;
+                       position.push_back(index);
+                       llvm::append_range(position, within);
+                       for (int64_t u = 0; u < unroll; ++u)
+                         Accumulate(sums, tile, (codegen::Linearize(position, loops) * unroll) + u);
+                       return sums;
+                     });
+                   });
+             });
       });
     });
   }

@@ -1,4 +1,4 @@
-// Kernels that work in their own result, step by step.
+// Running totals and sorting, which work in their own result, step by step.
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/reductions.h"
@@ -67,33 +67,6 @@ class RowSorter {
 };
 
 }  // namespace
-
-KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
-  KernelBuilder& k = elements.builder();
-  const DType dtype = ir::DTypeOf(op);
-  const int64_t rows = DimsOf(op)[0];
-  const int64_t width = DimsOf(op)[1];
-  const auto for_columns = [&](KernelBuilder::Body body) {
-    ForVectors(k, width, k.target().Lanes(dtype), body);
-  };
-  k.For(elements.IsInResult(op) ? 0 : rows, [&](const Index& row) {
-    for_columns([&](const Index& i) {
-      elements.StoreResult((row * width) + i, elements.Emit(op.getInput(), {row, i}));
-    });
-  });
-  k.For(DimsOf(op.getIndices())[0], [&](const Index& j) {
-    const mlir::Value index = elements.Emit(op.getIndices(), {j});
-    k.If(IsLess(k, kU64, index, k.Evaluate(rows)), [&] {
-      const Index start = k.Bind(index, 0, rows - 1) * width;
-      for_columns([&](const Index& i) {
-        const mlir::Value update = elements.Emit(op.getUpdates(), {j, i});
-        elements.StoreResult(
-            start + i, Combine(k, op.getCombiner(), dtype, elements.LoadResult(start + i), update));
-      });
-    });
-  });
-  return {.kind = "scatter", .flops = ir::NumElements(op.getUpdates())};
-}
 
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
   KernelBuilder& k = elements.builder();

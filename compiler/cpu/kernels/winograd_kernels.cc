@@ -1,11 +1,15 @@
 // The transforms on either side of a Winograd convolution's products. A task is one tile.
 
 #include <cmath>
+#include <numeric>
 
 #include "compiler/codegen/memory.h"
 #include "compiler/codegen/winograd.h"
 #include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/kernels/winograd_fallback.h"
 #include "compiler/passes/winograd.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
@@ -21,29 +25,46 @@ constexpr int kChannelsAtOnce = 16;
 // Each point is a stream of its own, and they are more than the processor follows by itself.
 constexpr int64_t kBytesAhead = 2 * kCacheLine;
 
+// A pixel must have a result this large, in units of what one tap of the filter would usually add
+// to it, to judge by the tile's products. In an even image the largest is ten or more times larger.
+constexpr double kFloor = 0.4;
+
 int64_t SideOf(mlir::Value points) { return std::lround(std::sqrt(DimsOf(points)[0])); }
 
 WinogradTransforms TransformsOf(mlir::Value points, int64_t tile) {
   return WinogradTransforms(tile, SideOf(points) - tile + 1);
 }
 
-// matrix * tile * transpose(matrix), through the stack: column by column, then `rows` rows of it.
-void Transform(KernelBuilder& k, const Matrix& matrix, int lanes, const Index& rows,
-               llvm::function_ref<mlir::Value(const Index& y, const Index& x)> element,
-               llvm::function_ref<void(const Index& y, const Values& row)> finish) {
-  const auto side = std::ssize(matrix[0]);
-  const mlir::Value half_done = k.Scratch(kF32, std::ssize(matrix) * side * lanes);
-  const auto at = [&](const Index& y, const Index& x) {
-    return (((y * side) + x) * lanes) + k.indices().Lane(lanes);
-  };
-  k.For(side, [&](const Index& x) {
-    const Values column = Multiply(k, matrix, [&](int64_t y) { return element(y, x); });
-    for (int64_t y = 0; y < std::ssize(column); ++y) Store(k, half_done, kF32, at(y, x), column[y]);
-  });
-  k.For(0, rows, std::ssize(matrix), [&](const Index& y) {
-    finish(y, Multiply(k, matrix, [&](int64_t x) { return Load(k, half_done, kF32, at(y, x)); }));
-  });
-}
+// matrix * tile * transpose(matrix), through the stack: column by column, and then row by row.
+class TileTransform {
+ public:
+  TileTransform(KernelBuilder& k, const Matrix& matrix, int lanes)
+      : k_(k),
+        matrix_(matrix),
+        lanes_(lanes),
+        half_done_(k.Scratch(kF32, std::ssize(matrix) * side() * lanes)) {}
+
+  int64_t side() const { return std::ssize(matrix_[0]); }
+
+  void TakeColumn(const Index& x, llvm::function_ref<mlir::Value(int64_t y)> element) {
+    const Values column = Multiply(k_, matrix_, element);
+    for (int64_t y = 0; y < std::ssize(column); ++y)
+      Store(k_, half_done_, kF32, At(y, x), column[y]);
+  }
+  Values Row(const Index& y) {
+    return Multiply(k_, matrix_, [&](int64_t x) { return Load(k_, half_done_, kF32, At(y, x)); });
+  }
+
+ private:
+  Index At(const Index& y, const Index& x) {
+    return (((y * side()) + x) * lanes_) + k_.indices().Lane(lanes_);
+  }
+
+  KernelBuilder& k_;
+  const Matrix& matrix_;
+  int lanes_;
+  mlir::Value half_done_;
+};
 
 // The distance between a tile's points grows with the batch, so the kernel is told it at run time.
 class PointOffsets {
@@ -83,10 +104,14 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
   const auto transform = [&](const Index& number) {
     const Corner corner = CornerOf(number, stride, height, width);
     ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
-      const auto element = [&](const Index& y, const Index& x) {
-        return elements.Emit(input, {corner.image, corner.y + y, corner.x + x, channel});
-      };
-      Transform(k, matrix, channel.lanes(), side, element, [&](const Index& y, const Values& row) {
+      TileTransform tile(k, matrix, channel.lanes());
+      k.For(tile.side(), [&](const Index& x) {
+        tile.TakeColumn(x, [&](int64_t y) {
+          return elements.Emit(input, {corner.image, corner.y + y, corner.x + x, channel});
+        });
+      });
+      k.For(side, [&](const Index& y) {
+        const Values row = tile.Row(y);
         for (int64_t x = 0; x < side; ++x) store(offsets.At(y, x, number, channel), row[x]);
       });
     });
@@ -106,6 +131,120 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
   return {.kind = "winograd-in", .tasks = DimsOf(points)[1], .flops = FlopsFor(points)};
 }
 
+class OutputKernel {
+ public:
+  OutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op)
+      : elements_(elements),
+        k_(elements.builder()),
+        op_(op),
+        offsets_(k_, op.getInput()),
+        fallback_(elements, op, kChannelsAtOnce) {
+    const WinogradTransforms transforms = TransformsOf(op.getInput(), op.getTileAttr().getInt());
+    // A row for each point. Whichever is wanted, the products were made with the other two.
+    std::array forms = {WinogradTransforms::Adjoint(transforms.output), transforms.input,
+                        transforms.filter};
+    if (op.getToInput()) std::swap(forms[0], forms[1]);
+    if (op.getToFilter()) std::swap(forms[0], forms[2]);
+    matrix_ = WinogradTransforms::Adjoint(forms[0]);
+    double usual = 0;
+    for (int64_t point = 0; point < side_; ++point) {
+      weights_.push_back(static_cast<float>(Norm(forms[0][point])));
+      usual += weights_.back() * Norm(forms[1][point]) * Norm(forms[2][point]);
+    }
+    floor_factor_ = static_cast<float>(kFloor / (usual * usual * kChannelsAtOnce));
+  }
+
+  KernelWork Emit() {
+    const int64_t tile = std::ssize(matrix_);
+    const int64_t tiles =
+        dims_[0] * llvm::divideCeilSigned(dims_[1], tile) * llvm::divideCeilSigned(dims_[2], tile);
+    k_.ForTasks(tiles, [&](const Index& number) {
+      const Corner corner = CornerOf(number, tile, dims_[1], dims_[2]);
+      const Index rows = dims_[1] % tile == 0 ? tile : k_.Min(dims_[1] - corner.y, tile);
+      ForVectors(k_, dims_[3], kChannelsAtOnce, [&](const Index& wanted) {
+        // A short last vector starts early, as a few channels could all be small by chance.
+        const int early = kChannelsAtOnce - wanted.lanes();
+        const Index channel =
+            wanted - k_.indices().Lane(wanted.lanes()) - early + k_.indices().Lane(kChannelsAtOnce);
+        TileTransform transform(k_, matrix_, kChannelsAtOnce);
+        const mlir::Value floor = TakeProducts(transform, number, channel);
+        k_.For(0, rows, tile, [&](const Index& y) {
+          const Values row = fallback_.Checked(
+              transform.Row(y), {corner.image, corner.y + y, corner.x, channel}, floor);
+          for (int64_t x = 0; x < tile; ++x)
+            Finish({corner.image, corner.y + y, corner.x + x, wanted},
+                   SomeLanes(k_, row[x], early, wanted.lanes()));
+        });
+      });
+    });
+    return {.kind = "winograd-out", .tasks = tiles, .flops = FlopsFor(op_.getInput())};
+  }
+
+ private:
+  static double Norm(const std::vector<double>& row) {
+    return std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
+  }
+
+  mlir::Value Product(const Index& y, const Index& x, const Index& number, const Index& channel) {
+    const auto points = mlir::dyn_cast<mlir::BlockArgument>(op_.getInput());
+    if (!points) return elements_.Emit(op_.getInput(), {(y * side_) + x, number, channel});
+    const Index offset = offsets_.At(y, x, number, channel);
+    Prefetch(k_, points.getArgNumber(), kF32, offset, kBytesAhead);
+    return Load(k_, k_.Buffer(points.getArgNumber()), kF32, offset);
+  }
+
+  // Gives the magnitude below which a result is too small beside these products to be trusted.
+  mlir::Value TakeProducts(TileTransform& transform, const Index& number, const Index& channel) {
+    const mlir::Value columns = k_.Scratch(kF32, side_ * kChannelsAtOnce);
+    const auto at = [&](const Index& x) {
+      return (x * kChannelsAtOnce) + k_.indices().Lane(kChannelsAtOnce);
+    };
+    k_.For(side_, [&](const Index& x) {
+      const Values column = llvm::map_to_vector(
+          llvm::seq(side_), [&](int64_t y) { return Product(y, x, number, channel); });
+      transform.TakeColumn(x, [&](int64_t y) { return column[y]; });
+      Store(k_, columns, kF32, at(x),
+            Weighted([&](int64_t y) { return mlir::math::AbsFOp::create(k_, column[y]); }));
+    });
+    const mlir::Value magnitudes =
+        Weighted([&](int64_t x) { return Load(k_, columns, kF32, at(x)); });
+    const mlir::Value total = mlir::vector::ReductionOp::create(
+        k_, mlir::vector::CombiningKind::ADD, magnitudes, mlir::arith::FastMathFlags::reassoc);
+    return Combine(k_, "mul", kF32, total, k_.Constant(floor_factor_));
+  }
+
+  // The sum over a row or a column of points, each by how much it counts in the results.
+  mlir::Value Weighted(llvm::function_ref<mlir::Value(int64_t)> term) {
+    mlir::Value sum = Combine(k_, "mul", kF32, term(0), k_.Constant(weights_[0]));
+    for (int64_t i = 1; i < side_; ++i)
+      sum = MultiplyAdd(k_, kF32, term(i), k_.Constant(weights_[i]), sum);
+    return sum;
+  }
+
+  void Finish(const Position& position, mlir::Value sums) {
+    const auto finish = [&] {
+      // Bound again where it is known to be inside, so that no load for it is hoisted out of there.
+      const auto inside = [&](int axis) {
+        return k_.Bind(k_.Evaluate(position[axis]), 0, dims_[axis] - 1);
+      };
+      const Position bound = {position[0], inside(1), inside(2), position[3]};
+      elements_.EmitEpilogue(codegen::Linearize(bound, dims_), sums);
+    };
+    position[2].high() < dims_[2] ? finish() : k_.If(k_.Less(position[2], dims_[2]), finish);
+  }
+
+  ElementEmitter& elements_;
+  KernelBuilder& k_;
+  ir::WinogradOutputOp op_;
+  llvm::ArrayRef<int64_t> dims_ = DimsOf(op_);
+  int64_t side_ = SideOf(op_.getInput());
+  PointOffsets offsets_;
+  WinogradFallback fallback_;
+  Matrix matrix_;
+  std::vector<float> weights_;
+  float floor_factor_;
+};
+
 }  // namespace
 
 KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op) {
@@ -120,46 +259,7 @@ KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGrad
 }
 
 KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op) {
-  KernelBuilder& k = elements.builder();
-  const int64_t side = SideOf(op.getInput());
-  const WinogradTransforms transforms = TransformsOf(op.getInput(), op.getTileAttr().getInt());
-  Matrix matrix = transforms.output;
-  if (op.getToInput()) matrix = WinogradTransforms::Adjoint(transforms.input);
-  if (op.getToFilter()) matrix = WinogradTransforms::Adjoint(transforms.filter);
-  const int64_t tile = std::ssize(matrix);
-  const llvm::ArrayRef<int64_t> dims = DimsOf(op);
-  const int64_t tiles =
-      dims[0] * llvm::divideCeilSigned(dims[1], tile) * llvm::divideCeilSigned(dims[2], tile);
-  const PointOffsets offsets(k, op.getInput());
-  k.ForTasks(tiles, [&](const Index& number) {
-    const Corner corner = CornerOf(number, tile, dims[1], dims[2]);
-    const Index rows = dims[1] % tile == 0 ? tile : k.Min(dims[1] - corner.y, tile);
-    ForVectors(k, dims[3], kChannelsAtOnce, [&](const Index& channel) {
-      const auto element = [&](const Index& y, const Index& x) {
-        const auto points = mlir::dyn_cast<mlir::BlockArgument>(op.getInput());
-        if (!points) return elements.Emit(op.getInput(), {(y * side) + x, number, channel});
-        const Index offset = offsets.At(y, x, number, channel);
-        Prefetch(k, points.getArgNumber(), kF32, offset, kBytesAhead);
-        return Load(k, k.Buffer(points.getArgNumber()), kF32, offset);
-      };
-      Transform(k, matrix, channel.lanes(), rows, element, [&](const Index& y, const Values& row) {
-        for (int64_t x = 0; x < tile; ++x) {
-          // Bound again where it is known to be inside, so that no load for it is hoisted
-          // out of there.
-          const auto finish = [&] {
-            const auto inside = [&](const Index& index, int axis) {
-              return k.Bind(k.Evaluate(index), 0, dims[axis] - 1);
-            };
-            const Position position = {corner.image, inside(corner.y + y, 1),
-                                       inside(corner.x + x, 2), channel};
-            elements.EmitEpilogue(codegen::Linearize(position, dims), row[x]);
-          };
-          (corner.x + x).high() < dims[2] ? finish() : k.If(k.Less(corner.x + x, dims[2]), finish);
-        }
-      });
-    });
-  });
-  return {.kind = "winograd-out", .tasks = tiles, .flops = FlopsFor(op.getInput())};
+  return OutputKernel(elements, op).Emit();
 }
 
 }  // namespace sluice::cpu

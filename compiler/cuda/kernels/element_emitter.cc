@@ -68,7 +68,8 @@ mlir::Value ElementEmitter::SumAsTeam(codegen::Reduction& reduction) {
   const auto part = [&](const Index& i) {
     return Values{k_.Splat(reduction.Term((i * width) + k_.indices().Lane(width)), width)};
   };
-  const Values share = JoinShare(reduction.terms() / width, {reduction.Identity(width)}, part, add);
+  const Values share =
+      JoinShare(reduction.terms() / width, {reduction.Identity(width)}, part, add, &reduction);
   return JoinMembers({reduction.AcrossLanes(share[0])}, {reduction.accumulator()}, add)[0];
 }
 
@@ -90,12 +91,14 @@ mlir::Value ElementEmitter::FindAsTeam(ir::ArgReduceOp op, const Read& read) {
 }
 
 KernelBuilder::Values ElementEmitter::JoinShare(int64_t count, const Values& start, Part part,
-                                                Join join) {
+                                                Join join, codegen::Reduction* reduction) {
   const auto& [rows, size, stride, row, member] = team_.value();
   const int64_t whole = count / size;
-  Values total = k_.For(whole, start, [&](const Index& step, const Values& sum) {
-    return join(sum, part((step * team_->size) + team_->member));
-  });
+  const auto take = [&](const Position& step, const Values& sum) {
+    return join(sum, part((step[0] * team_->size) + team_->member));
+  };
+  Values total = reduction != nullptr ? reduction->Accumulate({whole}, start, take)
+                                      : k_.ForEach({whole}, start, take);
   if (count % size == 0) return total;
   // A member that has no last part reads another's, and ignores it.
   const Index last = member + (whole * size);

@@ -39,8 +39,10 @@ class ElementEmitter final : public codegen::ElementEmitter {
   bool IsSameForTeam(const codegen::Read& read) const;
   mlir::Value SumAsTeam(codegen::Reduction& reduction);
   mlir::Value FindAsTeam(ir::ArgReduceOp op, const codegen::Read& read);
-  // Joins this member's share of the parts [0, count) to `start`.
-  Values JoinShare(int64_t count, const Values& start, Part part, Join join);
+  // Joins this member's share of the parts [0, count) to `start`, in the loops of `reduction` if
+  // there is one.
+  Values JoinShare(int64_t count, const Values& start, Part part, Join join,
+                   codegen::Reduction* reduction = nullptr);
   // Every member gets the same result.
   Values JoinMembers(Values own, llvm::ArrayRef<DType> dtypes, Join join);
 

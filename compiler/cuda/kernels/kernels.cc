@@ -22,7 +22,7 @@ FusionKernels EmitKernels(ir::FusionOp fusion) {
   mlir::Operation* hero = ir::HeroOf(fusion);
   if (auto scatter = mlir::dyn_cast_if_present<ir::ScatterOp>(hero)) {
     add([&](ElementEmitter& elements) -> const char* {
-      if (elements.IsInResult(scatter)) return nullptr;
+      if (elements.IsInResult(scatter.getInput())) return nullptr;
       EmitMapKernel(elements, scatter.getInput());
       return "map";
     });

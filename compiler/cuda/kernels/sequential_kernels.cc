@@ -27,26 +27,33 @@ class Scatterer {
     k_.If(Combine(k_, "min", kBool, is_first, IsLess(k_, kU64, IndexAt(own_), k_.Evaluate(rows))),
           [&] {
             const Index place = (k_.Bind(IndexAt(own_), 0, rows - 1) * width_) + column_;
-            const auto apply = [&](const Index& j) {
-              const mlir::Value update = elements_.Emit(op_.getUpdates(), {j, column_});
-              elements_.StoreResult(place, Combine(k_, op_.getCombiner(), ir::DTypeOf(op_),
-                                                   elements_.LoadResult(place), update));
-            };
-            if (!is_sorted) {
-              return k_.For(own_, count_, count_,
-                            [&](const Index& j) { k_.If(IsSame(j), [&] { apply(j); }); });
-            }
-            k_.DoWhile({k_.Evaluate(own_)}, [&](const Values& state) {
-              const Index j = k_.Bind(state[0], 0, count_ - 1);
-              apply(j);
-              const mlir::Value goes_on = Combine(k_, "min", kBool, k_.Less(j + 1, count_),
-                                                  IsSame(k_.Min(j + 1, count_ - 1)));
-              return std::pair(goes_on, Values{k_.Evaluate(j + 1)});
-            });
+            const mlir::Value first = Convert(k_, elements_.LoadResult(place), dtype_, wide_);
+            const mlir::Value total = is_sorted ? ApplyRun(first) : ApplyMatching(first);
+            elements_.StoreResult(place, Convert(k_, total, wide_, dtype_));
           });
   }
 
  private:
+  mlir::Value Apply(mlir::Value total, const Index& j) {
+    const mlir::Value update = elements_.Emit(op_.getUpdates(), {j, column_});
+    return Combine(k_, op_.getCombiner(), wide_, total, Convert(k_, update, dtype_, wide_));
+  }
+
+  mlir::Value ApplyMatching(mlir::Value first) {
+    return k_.For(own_, count_, count_, {first}, [&](const Index& j, const Values& total) {
+      return k_.ReplaceIf(IsSame(j), total, [&] { return Values{Apply(total[0], j)}; });
+    })[0];
+  }
+
+  mlir::Value ApplyRun(mlir::Value first) {
+    return k_.DoWhile({first, k_.Evaluate(own_)}, [&](const Values& state) {
+      const Index j = k_.Bind(state[1], 0, count_ - 1);
+      const mlir::Value goes_on =
+          Combine(k_, "min", kBool, k_.Less(j + 1, count_), IsSame(k_.Min(j + 1, count_ - 1)));
+      return std::pair(goes_on, Values{Apply(state[0], j), k_.Evaluate(j + 1)});
+    })[0];
+  }
+
   mlir::Value IndexAt(const Index& j) { return elements_.Emit(op_.getIndices(), {j}); }
   mlir::Value IsSame(const Index& j) { return IsEqual(k_, kI64, IndexAt(j), IndexAt(own_)); }
 
@@ -63,6 +70,8 @@ class Scatterer {
   ElementEmitter& elements_;
   KernelBuilder& k_;
   ir::ScatterOp op_;
+  DType dtype_ = ir::DTypeOf(op_);
+  DType wide_ = op_.getCombiner() == "add" ? codegen::RunningTotalType("add", dtype_) : dtype_;
   int64_t count_ = DimsOf(op_.getUpdates())[0];
   int64_t width_ = DimsOf(op_)[1];
   Index own_;

@@ -32,11 +32,12 @@ func.func @empty_reduction_is_its_identity(%x: tensor<3x0xi32>) -> tensor<3x1xi3
   return %0 : tensor<3x1xi32>
 }
 
-// CHECK-LABEL: @scale_moves_into_weights
-// CHECK-NEXT: %[[W:.*]] = sluice.constant dense<{{.*}}[3.000000e+00, 6.000000e+00]
-// CHECK-NEXT: sluice.matmul %arg0, %[[W]]
+// Scaled weights would round before the products cancel.
+// CHECK-LABEL: @scale_stays_after_the_product
+// CHECK: %[[PRODUCT:.*]] = sluice.matmul %arg0
+// CHECK-NEXT: sluice.mul %[[PRODUCT]]
 // CHECK-NEXT: return
-func.func @scale_moves_into_weights(%x: tensor<1x5x1xf32>) -> tensor<1x5x2xf32> {
+func.func @scale_stays_after_the_product(%x: tensor<1x5x1xf32>) -> tensor<1x5x2xf32> {
   %w = sluice.constant dense<[[[1.0, 2.0]]]> : tensor<1x1x2xf32>
   %scale = sluice.constant dense<3.0> : tensor<1x5x2xf32>
   %0 = sluice.matmul %x, %w : (tensor<1x5x1xf32>, tensor<1x1x2xf32>) -> tensor<1x5x2xf32>

@@ -19,6 +19,9 @@ static_assert(Cudnn::kPlainMath == CUDNN_FMA_MATH);
 static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM);
 static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1);
 static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1);
+static_assert(Cudnn::kLastDirectForward + 1 == CUDNN_CONVOLUTION_FWD_ALGO_FFT);
+static_assert(Cudnn::kLastDirectBackward + 1 == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT);
+static_assert(Cudnn::kLastDirectBackward + 1 == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT);
 static_assert(Cudnn::kDeviceAllocationFailed ==
               CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
 

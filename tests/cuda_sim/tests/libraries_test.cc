@@ -258,11 +258,11 @@ TEST_F(ConvolutionTest, RejectsMisuse) {
   EXPECT_FAULT(Forward(big, big, result + 4), kBad, "y is out of bounds");
   EXPECT_FAULT(Forward(big + 2, big, result), kBad, "misaligned");
   EXPECT_FAULT(Forward(big, big + 512, big), kBad, "y overlaps x");
-  cudnnConvolutionFwdAlgoPerf_t best{};
+  std::array<cudnnConvolutionFwdAlgoPerf_t, 2> best{};
   int found = 0;
-  OK(cudnnGetConvolutionForwardAlgorithm_v7, handle, x, w, window, y, 1, &found, &best);
-  ASSERT_EQ(best.algo, kAlgorithm);
-  workspace_size = best.memory - 1;
+  OK(cudnnGetConvolutionForwardAlgorithm_v7, handle, x, w, window, y, 2, &found, best.data());
+  ASSERT_EQ(best[1].algo, kAlgorithm);
+  workspace_size = best[1].memory - 1;
   EXPECT_FAULT(Forward(big, big, result), kBad, "the workspace is too small");
 }
 
