@@ -153,7 +153,6 @@ std::filesystem::path AddCheckpoint(const std::filesystem::path& folder, int64_t
   if (step < 0) Fail("invalid-argument", "a checkpoint's step cannot be %d", step);
   if (keep < 1) Fail("invalid-argument", "at least 1 checkpoint must be kept, not %d", keep);
   CreateFolder(folder);
-  OutputFile::RemoveAbandoned(folder);
   std::filesystem::path path = CheckpointPath(folder, step);
   WriteCheckpointFile(path, std::move(entries));
   std::map<int64_t, std::filesystem::path> paths = CheckpointsIn(folder);

@@ -32,15 +32,17 @@ uint64_t Number(const std::map<std::string, std::string>& entries, const std::st
 
 }  // namespace
 
-std::string_view ExternalData::Read(const std::map<std::string, std::string>& entries,
-                                    size_t size) {
+Tensor ExternalData::Read(const std::map<std::string, std::string>& entries, DType dtype,
+                          const Dims& dims) {
+  const uint64_t size = StoredBytes(dtype, dims);
   const auto entry = entries.find("location");
   if (entry == entries.end() || entry->second.empty()) {
     Fail("invalid-file", "its data is external, but has no location");
   }
   const std::string& location = entry->second;
-  const std::string_view bytes = Open(location).bytes();
-  if (bytes.starts_with("version https://git-lfs")) {
+  const InputFile& file = Open(location);
+  if (constexpr std::string_view kLfs = "version https://git-lfs";
+      file.Start(kLfs.size()) == kLfs) {
     throw Error(Diagnostic{.code = "invalid-file",
                            .message = "`" + location + "` is a Git LFS pointer, not the data",
                            .help = "`git lfs pull` fetches the data"});
@@ -50,27 +52,27 @@ std::string_view ExternalData::Read(const std::map<std::string, std::string>& en
   if (const uint64_t length = Number(entries, "length", 0); length != 0 && length != size) {
     Fail("invalid-file", "it takes %d bytes, but its external data has %d", size, length);
   }
-  if (offset > bytes.size() || size > bytes.size() - offset) {
+  if (offset > file.size() || size > file.size() - offset) {
     Fail("invalid-file", "it takes %d bytes from offset %d of `%s`, which has only %d", size,
-         offset, location, bytes.size());
+         offset, location, file.size());
   }
   const uint64_t shared = size - std::min<uint64_t>(size, unread_);
   unread_ -= size - shared;
   CountUnpacked(shared);
-  return bytes.substr(offset, size);
+  // A bool may be any byte in a file, but must be 0 or 1 in a tensor.
+  return file.ReadTensor(offset, dtype == kBool ? kU8 : dtype, dims).Cast(dtype);
 }
 
 void ExternalData::CountUnpacked(uint64_t bytes) {
   limits::kUnpackedBytes.Check(unpacked_ += bytes, "the model's sparse and shared tensors take");
 }
 
-const MappedFile& ExternalData::Open(const std::string& location) {
-  if (const auto known = by_location_.find(location); known != by_location_.end())
-    return *known->second;
-  const fs::path path = Resolve(location);
-  const auto [entry, is_new] = files_.try_emplace(path, path);
-  if (is_new) unread_ += entry->second.bytes().size();
-  return *(by_location_[location] = &entry->second);
+const InputFile& ExternalData::Open(const std::string& location) {
+  if (file_ && location == location_) return *file_;
+  file_ = std::make_unique<InputFile>(Resolve(location));
+  location_ = location;
+  if (seen_.insert(file_->path()).second) unread_ += file_->size();
+  return *file_;
 }
 
 fs::path ExternalData::Resolve(const std::string& location) const {

@@ -2,10 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
-#include <string_view>
 
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 
 namespace sluice::onnx {
 
@@ -15,19 +16,21 @@ class ExternalData {
  public:
   explicit ExternalData(std::filesystem::path model) : model_(std::move(model)) {}
 
-  // The bytes that these `location`, `offset` and `length` entries point to, which must be `size`.
-  std::string_view Read(const std::map<std::string, std::string>& entries, size_t size);
+  // The tensor that these `location`, `offset` and `length` entries point to.
+  Tensor Read(const std::map<std::string, std::string>& entries, DType dtype, const Dims& dims);
 
   // Adds to the bytes that the model's tensors take, and that its files do not hold.
   void CountUnpacked(uint64_t bytes);
 
  private:
-  const MappedFile& Open(const std::string& location);
+  const InputFile& Open(const std::string& location);
   std::filesystem::path Resolve(const std::string& location) const;
 
   std::filesystem::path model_;
-  std::map<std::filesystem::path, MappedFile> files_;
-  std::map<std::string, const MappedFile*> by_location_;
+  // Only the latest is kept open, as a model may have a file for each tensor.
+  std::unique_ptr<InputFile> file_;
+  std::string location_;
+  std::set<std::filesystem::path> seen_;
   uint64_t unread_ = 0;  // Of the files' bytes. Tensors take more only if they share some.
   uint64_t unpacked_ = 0;
 };

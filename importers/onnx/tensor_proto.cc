@@ -39,11 +39,11 @@ Tensor UntouchedZeros(DType dtype, const Dims& dims) {
 Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
   const DType dtype = ElementType(proto.data_type());
   const Dims dims(proto.dims().begin(), proto.dims().end());
-  const uint64_t size = StoredBytes(dtype, dims);
+  StoredBytes(dtype, dims);  // It refuses an impossible shape.
   if (proto.data_location() == schema::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-    return FromBytes(dtype, dims, external.Read(entries, size));
+    return external.Read(entries, dtype, dims);
   }
   if (!proto.raw_data().empty()) return FromBytes(dtype, dims, proto.raw_data());
   if (dtype == kF32) return FromList(dims, proto.float_data());

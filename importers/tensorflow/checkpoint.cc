@@ -10,7 +10,6 @@
 #include "core/limits.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/model_format.h"
-#include "importers/raw_tensor.h"
 #include "importers/tensorflow/node_def.h"
 #include "importers/tensorflow/sorted_table.h"
 
@@ -28,7 +27,7 @@ std::string PrefixInFolder(const fs::path& folder) {
   if (Exists(folder / "variables/variables.index")) return folder / "variables/variables";
   if (Exists(folder / "checkpoint")) {
     schema::CheckpointState state;
-    ParseText(MappedFile(folder / "checkpoint").bytes(), folder / "checkpoint",
+    ParseText(FileContents(folder / "checkpoint").bytes(), folder / "checkpoint",
               "a list of checkpoints", state);
     // The path is often one on the machine that trained the model.
     const std::string& latest = state.model_checkpoint_path();
@@ -58,7 +57,7 @@ std::string FindPrefix(fs::path path) {
   if (extension == ".index" || extension == ".meta" || extension.starts_with(".data-"))
     return path.replace_extension();
   if (!Exists(path.string() + ".index") && Exists(path)) {
-    if (!IsSortedTable(MappedFile(path).bytes()))
+    if (!IsSortedTable(FileContents(path).bytes()))
       Fail("invalid-file", "`%s` is not a TensorFlow checkpoint", path.string());
     throw Error(Diagnostic{.code = "unsupported-format",
                            .message = "`" + path.string() + "` is a V1 checkpoint",
@@ -68,11 +67,11 @@ std::string FindPrefix(fs::path path) {
 }
 
 std::map<std::string, std::string> ReadTable(const std::string& path) {
-  const MappedFile mapped(path);
-  if (mapped.bytes().starts_with("version https://git-lfs"))
+  const FileContents file(path);
+  if (file.bytes().starts_with("version https://git-lfs"))
     Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
   return WithContext("`" + path + "` is not a sound checkpoint index",
-                     [&] { return ReadSortedTable(mapped.bytes()); });
+                     [&] { return ReadSortedTable(file.bytes()); });
 }
 
 // Big-endian in as few bytes as hold 7 bits each, with that many leading bits flipped.
@@ -206,22 +205,29 @@ Tensor Checkpoint::ReadPart(const std::string& key, const std::string& name, DTy
   const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
   const std::string path =
       absl::StrFormat("%s.data-%05d-of-%05d", prefix_, entry.shard_id(), shard_count_);
-  if (!shards_.contains(entry.shard_id())) {
-    ModelFolder(prefix_ + ".index").Require(path);
-    unread_ += shards_.try_emplace(entry.shard_id(), path).first->second.bytes().size();
-  }
-  const std::string_view shard = shards_.at(entry.shard_id()).bytes();
-  if (shard.starts_with("version https://git-lfs"))
+  const bool is_new = !seen_shards_.contains(entry.shard_id());
+  if (is_new) ModelFolder(prefix_ + ".index").Require(path);
+  if (!shard_ || shard_->path() != path) shard_ = std::make_unique<InputFile>(path);
+  const auto shard_size = static_cast<int64_t>(shard_->size());
+  if (seen_shards_.insert(entry.shard_id()).second) unread_ += shard_size;
+  if (constexpr std::string_view kLfs = "version https://git-lfs";
+      shard_->Start(kLfs.size()) == kLfs)
     Fail("invalid-file", "`%s` is a Git LFS pointer, not the checkpoint itself", path);
-  if (entry.offset() < 0 || entry.size() < 0 || entry.size() > std::ssize(shard) - entry.offset())
+  if (entry.offset() < 0 || entry.size() < 0 || entry.size() > shard_size - entry.offset())
     Fail("invalid-file", "`%s` is cut short: it ends before `%s` does", path, name);
   unread_ -= entry.size();
   if (unread_ < 0)
     limits::kUnpackedBytes.Check(-unread_, "the tensors that share bytes of `" + path + "` take");
-  const std::string_view bytes = shard.substr(entry.offset(), entry.size());
-  if (MaskedCrc32c(bytes) != entry.crc32c())
+  if (std::cmp_not_equal(entry.size(), StoredBytes(dtype, sizes))) {
+    Fail("invalid-file", "%s takes %d bytes, but the file has %d",
+         ToString(TensorType{dtype, sizes}), StoredBytes(dtype, sizes), entry.size());
+  }
+  // A bool may be any byte in a file, but must be 0 or 1 in a tensor.
+  const Tensor stored = shard_->ReadTensor(entry.offset(), dtype == kBool ? kU8 : dtype, sizes);
+  if (MaskedCrc32c({reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size()}) !=
+      entry.crc32c())
     Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);
-  return FromBytes(dtype, sizes, bytes);
+  return stored.Cast(dtype);
 }
 
 }  // namespace sluice::tensorflow

@@ -5,10 +5,11 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 #include "importers/tensorflow/records.h"
 
 namespace sluice::tensorflow {
@@ -46,7 +47,8 @@ class Checkpoint {
   int shard_count_ = 0;
   std::map<std::string, std::string> index_;
   std::map<std::string, Entry> entries_;
-  std::map<int, MappedFile> shards_;
+  std::unique_ptr<InputFile> shard_;  // The latest; there may be too many to keep open.
+  std::set<int> seen_shards_;
   int64_t unread_ = 0;  // Of their bytes. Below zero if tensors share some.
 };
 

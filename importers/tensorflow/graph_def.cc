@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 #include "core/io/model_folder.h"
 #include "core/io/wire_format.h"
 #include "importers/common/protobuf_parsing.h"
@@ -219,7 +219,7 @@ void ReadDebugFolder(const std::filesystem::path& model, Traces& traces) {
   std::error_code ignored;
   if (!is_regular_file(path, ignored) || !ModelFolder(model).Holds(path)) return;
   schema::DebugInfo info;
-  if (ParseBinary(MappedFile(path).bytes(), path, info)) ReadTraces(info, traces);
+  if (ParseBinary(FileContents(path).bytes(), path, info)) ReadTraces(info, traces);
 }
 
 }  // namespace

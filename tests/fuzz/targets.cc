@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "core/error.h"
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 
 namespace sluice::fuzz {
 
@@ -28,7 +28,7 @@ std::vector<Target> AllTargets() {
 }
 
 std::string ContentsOf(const std::filesystem::path& path) {
-  return std::string(MappedFile(path).bytes());
+  return std::string(FileContents(path).bytes());
 }
 
 void Require(const absl::Status& status) {
