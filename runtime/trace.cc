@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/io/json_text.h"
+#include "core/portable_site.h"
 #include "runtime/tracing.h"
 
 namespace sluice {
@@ -25,7 +26,7 @@ thread_local TracedRun* current_run = nullptr;
 
 // The fields of an event that do not depend on when it happened.
 std::string FieldsOf(const Launch& launch) {
-  const SourceFrame place = launch.locate();
+  const SourceFrame place = Portable(launch.locate());
   std::string name = launch.nodes.empty() ? launch.kind : launch.nodes.front();
   if (launch.nodes.size() > 1) absl::StrAppend(&name, " +", launch.nodes.size() - 1);
   if (place.line > 0) {
