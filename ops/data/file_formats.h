@@ -23,9 +23,14 @@ struct CsvOptions {
   // They are found by name in the header, or if there is none, are all the file's columns in order.
   // By default, every column of the first file is an f32.
   std::vector<CsvColumn> columns;
-  // These two are found from each file's first lines, unless they are given.
+  // These are found from each file, unless they are given. One that leaves a doubt is an error.
   std::optional<char> delimiter;
   std::optional<bool> has_header;
+  // '.' or ','. The other may separate thousands.
+  std::optional<char> decimal_mark;
+  // Whether to leave out rows whose fields are all empty. By default those at the end are left out,
+  // and others take the columns' fallbacks.
+  std::optional<bool> skip_empty_rows;
 };
 
 // A feature of a `tf.train.Example`. An `int64_list` gives integers or bools, a `float_list` gives

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/io/idx.h"
-#include "ops/data/csv_table.h"
+#include "ops/data/csv_layout.h"
 #include "ops/data/recording.h"
 
 namespace sluice::data {
@@ -31,6 +31,11 @@ void CheckColumn(const CsvColumn& column) {
     Fail("type-mismatch", "the column `%s` is of %s, which cannot number %d categories",
          column.name, ToString(column.dtype), column.categories.size());
   }
+}
+
+void CheckDecimalMark(const CsvOptions& options) {
+  if (const char mark = options.decimal_mark.value_or('.'); mark != '.' && mark != ',')
+    Fail("invalid-argument", "the decimal mark must be '.' or ','");
 }
 
 void CheckFeature(const ExampleFeature& feature) {
@@ -81,9 +86,12 @@ std::vector<FeatureType> DescribeCsv(const std::filesystem::path& first_file, Cs
   if (const char delimiter = options.delimiter.value_or(',');
       delimiter == '"' || delimiter == '\n' || delimiter == '\r')
     Fail("invalid-argument", "a quote or a line's end cannot be the delimiter");
+  CheckDecimalMark(options);
   if (options.columns.empty()) options = WithColumnsOf(first_file, std::move(options));
   if (options.delimiter) attributes.Set("delimiter", int64_t{*options.delimiter});
   if (options.has_header) attributes.Set("has_header", *options.has_header);
+  if (options.decimal_mark) attributes.Set("decimal_mark", int64_t{*options.decimal_mark});
+  if (options.skip_empty_rows) attributes.Set("skip_empty_rows", *options.skip_empty_rows);
   std::vector<FeatureType> types;
   for (const CsvColumn& column : options.columns) {
     CheckColumn(column);
@@ -100,6 +108,11 @@ CsvOptions CsvOptionsOf(const Attributes& attributes) {
   if (attributes.Has("delimiter"))
     options.delimiter = static_cast<char>(attributes.Get<int64_t>("delimiter"));
   if (attributes.Has("has_header")) options.has_header = attributes.Get<bool>("has_header");
+  if (attributes.Has("decimal_mark"))
+    options.decimal_mark = static_cast<char>(attributes.Get<int64_t>("decimal_mark"));
+  CheckDecimalMark(options);
+  if (attributes.Has("skip_empty_rows"))
+    options.skip_empty_rows = attributes.Get<bool>("skip_empty_rows");
   for (const FeatureType& type : TypesOf(attributes)) {
     const size_t i = options.columns.size();
     CsvColumn& column = options.columns.emplace_back(CsvColumn{type.name, type.dtype});

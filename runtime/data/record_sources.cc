@@ -23,6 +23,7 @@ class FileCursor : public Cursor {
   virtual void Convert(Parts& element) = 0;
   // Of that record, unless the errors say it.
   virtual std::string Place() const { return ""; }
+  bool is_at_last_file() const { return file_ + 1 == files_.size(); }
 
   bool Produce(Parts& element) override { return Read(&element); }
   void Advance(int64_t target) override {
@@ -44,6 +45,7 @@ class FileCursor : public Cursor {
     return false;
   } catch (const Error& error) {
     Diagnostic diagnostic = error.diagnostics().front();
+    if (diagnostic.message.starts_with("cannot read `" + files_[file_])) throw;
     diagnostic.message = absl::StrFormat("cannot read `%s`%s: %s", files_[file_],
                                          is_open_ ? Place() : "", diagnostic.message);
     throw Error(std::move(diagnostic));
@@ -60,7 +62,7 @@ class CsvCursor : public FileCursor {
       : FileCursor(std::move(files)), options_(std::move(options)) {}
 
  protected:
-  void Open(const std::string& file) override { table_.emplace(file, options_); }
+  void Open(const std::string& file) override { table_.emplace(file, options_, is_at_last_file()); }
   bool NextRecord() override { return table_.value().Next(); }
 
   void Convert(Parts& element) override {
