@@ -27,6 +27,7 @@ class Splitter {
   bool Take(CsvRow& row) {
     if (AtEnd()) return false;
     row.line = line_;
+    const size_t start = position_;
     size_t count = 0;
     do {
       if (count == limits::kRowFields.most)
@@ -35,8 +36,12 @@ class Splitter {
       if (!TakeField(row.fields[count++])) return false;
     } while (Skip(delimiter_));
     row.fields.resize(count);
+    row.is_blank = count == 1 && text_.find_first_not_of(" \t", start) >= position_;
     Skip('\r');
-    if (AtEnd() && !is_complete_) return false;
+    // Python on Windows ends rows in CR CR LF, unless it is told not to.
+    const std::string_view after = text_.substr(position_);
+    if ((after.empty() || after == "\r") && !is_complete_) return false;
+    if (after.starts_with("\r\n")) Skip('\r');
     Skip('\n');
     ++line_;
     return true;
@@ -154,11 +159,14 @@ CsvReader::CsvReader(const std::filesystem::path& path, std::optional<char> deli
   // Excel's way to name the delimiter.
   if (buffer_.starts_with("sep=") && buffer_.size() > 5 && is_line_end(buffer_[5])) {
     delimiter = delimiter.value_or(buffer_[4]);
-    buffer_.erase(0, 5);
+    buffer_.erase(0, std::min(buffer_.find_first_not_of("\r", 5), buffer_.size()));
+    if (buffer_.starts_with('\n')) buffer_.erase(0, 1);
+    ++line_;
   }
+  is_delimiter_guessed_ = !delimiter;
 
   const auto rows_for = [&](char candidate) {
-    return FirstRows({buffer_, is_at_end_, candidate, 1});
+    return FirstRows({buffer_, is_at_end_, candidate, line_});
   };
   // The comma is last, as it may be a decimal one.
   int64_t best = 0;
@@ -178,12 +186,10 @@ bool CsvReader::Next(CsvRow& row) {
     if (splitter.Take(row)) {
       start_ += splitter.position();
       line_ = splitter.line();
-      if (row.width() > 0) return true;
-    } else if (is_at_end_) {
-      return false;
-    } else {
-      ReadMore();
+      return true;
     }
+    if (is_at_end_) return false;
+    ReadMore();
   }
 }
 

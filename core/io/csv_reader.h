@@ -13,13 +13,13 @@ namespace sluice {
 struct CsvRow {
   int64_t line = 0;                 // Where it starts, from 1.
   std::vector<std::string> fields;  // Without their quotes, or the spaces around them.
+  bool is_blank = false;            // Whether its line has nothing but spaces.
 
   // How many there are, up to the last that is not empty.
   size_t width() const;
 };
 
-// The rows of a file of delimited text in UTF-8, less those in which every field is empty. Its
-// errors leave naming the file to the caller.
+// The rows of a file of delimited text in UTF-8. Its errors leave naming the file to the caller.
 class CsvReader {
  public:
   // Without a delimiter, it takes the one of `,`, `;`, tab and `|` that best divides the first
@@ -29,9 +29,11 @@ class CsvReader {
   // False at the end.
   bool Next(CsvRow& row);
 
-  // The first rows, which `Next` gives too.
+  // The first rows that have a value, which `Next` gives too.
   const std::vector<CsvRow>& sample() const { return sample_; }
   char delimiter() const { return delimiter_; }
+  // False if the caller or the file has named it.
+  bool is_delimiter_guessed() const { return is_delimiter_guessed_; }
 
  private:
   void ReadMore();
@@ -42,6 +44,7 @@ class CsvReader {
   int64_t line_ = 1;
   bool is_at_end_ = false;  // Of the stream.
   char delimiter_ = ',';
+  bool is_delimiter_guessed_ = false;
   std::vector<CsvRow> sample_;
 };
 

@@ -1,40 +1,20 @@
 #include "ops/data/csv_table.h"
 
-#include <charconv>
+#include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
-#include <map>
-#include <numeric>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
-#include "core/io/npy.h"
+#include "core/error.h"
 
 namespace sluice::data {
 namespace {
 
-constexpr size_t kMaxShown = 40;
+// How far ahead to look for numbers that show the decimal mark.
+constexpr size_t kSurveyedFields = 100'000;
 
-template <typename T>
-std::optional<T> Parse(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  T number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-// With a decimal point or a decimal comma.
-std::optional<double> ParseDecimal(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  return Parse<double>(text);
-}
-
-// As in 1,234.
-bool MayMarkThousands(std::string_view text, size_t mark) {
-  const size_t first = text.find_first_not_of("+-");
-  return text.size() - mark == 4 && mark > first && mark - first <= 3 && text[first] != '0';
-}
+constexpr const char* kSetDecimalMark =
+    "set `decimal_mark` to '.' or ','; the other may then separate thousands";
 
 template <typename T>
 bool Put(T number, std::byte* target) {
@@ -65,177 +45,178 @@ bool PutNumber(double number, DType dtype, std::byte* target) {
   return dtype == kF32 ? Put(single, target) : Put(Half(single), target);
 }
 
-std::string Quoted(const std::string& text) {
-  return "`" + text.substr(0, kMaxShown) + (text.size() > kMaxShown ? "...`" : "`");
+bool TakesEmptyField(const CsvColumn& column) {
+  return column.fallback || std::ranges::count(column.categories, "") > 0;
 }
 
-std::string QuotedList(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : std::span(words).first(std::min(words.size(), kMaxShown)))
-    quoted.push_back(Quoted(word));
-  return absl::StrJoin(quoted, ", ") + (words.size() > kMaxShown ? "..." : "");
-}
+// Of a number that has only one.
+char MarkIn(const std::string& field) { return field[field.find_first_of(".,")]; }
 
-// The first row that is as wide as most are. Any before it are titles.
-const CsvRow& FirstFullRow(const std::vector<CsvRow>& rows) {
-  std::map<size_t, int> counts;
-  for (const CsvRow& row : rows) ++counts[row.width()];
-  size_t usual = 0;
-  for (const auto& [width, count] : counts) {
-    if (usual == 0 || count >= counts.at(usual)) usual = width;
-  }
-  return *std::ranges::find_if(rows, [&](const CsvRow& row) { return row.width() >= usual; });
+std::string MayMarkThousands(const std::string& field) {
+  return absl::StrFormat("the %s in %s may mark thousands or decimals",
+                         MarkIn(field) == ',' ? "comma" : "point", Quoted(field));
 }
-
-void RequireRows(CsvReader& reader) {
-  if (!reader.sample().empty()) return;
-  CsvRow row;
-  reader.Next(row);  // If the first row is not well formed, this says why.
-  Fail("invalid-file", "it is empty");
-}
-
-bool IsNumber(const std::string& field) { return ParseDecimal(field).has_value(); }
 
 }  // namespace
 
-CsvOptions WithColumnsOf(const std::filesystem::path& path, CsvOptions options) {
-  return WithContext("cannot read `" + path.string() + "`", [&] {
-    CsvReader reader(path, options.delimiter);
-    RequireRows(reader);
-    const CsvRow& full = FirstFullRow(reader.sample());
-    const auto is_word = [](const std::string& field) {
-      return !field.empty() && !IsNumber(field);
-    };
-    const bool has_words = std::ranges::any_of(full.fields, is_word);
-    if (!options.has_header && has_words && std::ranges::any_of(full.fields, IsNumber)) {
-      Fail("invalid-file",
-           "line %d has both numbers and words, such as %s; if it is a header, set `has_header`",
-           full.line, Quoted(*std::ranges::find_if(full.fields, is_word)));
-    }
-    options.has_header = options.has_header.value_or(has_words);
-    for (size_t i = 0; i < full.width(); ++i)
-      options.columns.push_back({*options.has_header ? full.fields[i] : ""});
-    return options;
-  });
+CsvTable::CsvTable(const std::filesystem::path& path, const CsvOptions& options, bool is_last)
+    : path_(path),
+      options_(options),
+      is_last_(is_last),
+      reader_(OpenCsv(path, options)),
+      layout_(FindLayout(*reader_, options)),
+      styles_(options.columns.size()) {
+  while (row_.line < layout_.header_line && reader_->Next(row_)) continue;
 }
 
-CsvTable::CsvTable(const std::filesystem::path& path, const CsvOptions& options)
-    : reader_(path, options.delimiter),
-      columns_(options.columns),
-      positions_(columns_.size()),
-      width_(columns_.size()) {
-  std::iota(positions_.begin(), positions_.end(), 0);
-  const std::vector<CsvRow>& sample = reader_.sample();
-  if (options.has_header == false) return;
-  RequireRows(reader_);
-  const bool has_names = std::ranges::count(columns_, "", &CsvColumn::name) < std::ssize(columns_);
-  const auto named =
-      std::ranges::find_if(sample, [&](const CsvRow& row) { return has_names && MatchNames(row); });
-  const CsvRow& header = named != sample.end() ? *named : FirstFullRow(sample);
-  if (named == sample.end()) {
-    if (!options.has_header && MatchData(sample.front())) return;
-    const bool has_numbers = std::ranges::any_of(header.fields, IsNumber);
-    // It is a row of data, and reading it will say what is wrong.
-    if (!options.has_header && has_numbers) return;
-    if (has_names) FailToFindColumns(header);
+bool CsvTable::Next() {
+  if (!has_ahead_ && empty_rows_ == 0) ReadAhead();
+  if (empty_rows_ > 0) {
+    --empty_rows_;
+    row_.line = first_empty_line_;
+    row_.fields.assign(layout_.width, "");
+    return true;
   }
-  while (row_.line < header.line && Next()) continue;
+  std::swap(row_, ahead_);
+  return std::exchange(has_ahead_, false);
 }
 
-bool CsvTable::MatchNames(const CsvRow& header) {
-  std::vector<size_t> positions;
-  for (const CsvColumn& column : columns_) {
-    const bool has_exact = std::ranges::count(header.fields, column.name) > 0;
-    const auto matches = [&](const std::string& field) {
-      return has_exact ? field == column.name : absl::EqualsIgnoreCase(field, column.name);
-    };
-    const auto fields = std::span(header.fields).first(header.width());
-    const auto count = std::ranges::count_if(fields, matches);
-    if (count == 0) return false;
-    if (count > 1)
-      Fail("invalid-file", "line %d: two columns are called %s", header.line, Quoted(column.name));
-    positions.push_back(std::ranges::find_if(fields, matches) - fields.begin());
+void CsvTable::ReadAhead() {
+  int64_t trailing_blank_lines = 0;
+  while ((has_ahead_ = reader_->Next(ahead_)) && ahead_.width() == 0) {
+    // Only with one column is a blank line a row, as there it is the way to write an empty field.
+    if (ahead_.is_blank && layout_.width > 1) continue;
+    if (empty_rows_++ == 0) first_empty_line_ = ahead_.line;
+    trailing_blank_lines = ahead_.is_blank ? trailing_blank_lines + 1 : 0;
   }
-  positions_ = std::move(positions);
-  width_ = header.width();
-  return true;
-}
-
-bool CsvTable::MatchData(const CsvRow& row) {
-  if (row.fields.size() < width_ || row.width() > width_) return false;
-  std::array<std::byte, sizeof(double)> scratch = {};
-  for (size_t i = 0; i < width_; ++i) {
-    if (Convert(row.fields[i], columns_[i], scratch.data())) return false;
-  }
-  return true;
-}
-
-void CsvTable::FailToFindColumns(const CsvRow& header) const {
-  std::vector<std::string> lacking;
-  for (const CsvColumn& column : columns_) {
-    const auto matches = [&](const std::string& field) {
-      return absl::EqualsIgnoreCase(field, column.name);
-    };
-    if (std::ranges::none_of(header.fields, matches)) lacking.push_back(column.name);
-  }
-  throw Error(Diagnostic{.code = "invalid-file",
-                         .message = absl::StrFormat("line %d: the header has no column %s",
-                                                    header.line, QuotedList(lacking)),
-                         .help = "it has " + QuotedList(header.fields)});
+  if (empty_rows_ == 0 || options_.skip_empty_rows == false) return;
+  if (!has_ahead_) empty_rows_ -= trailing_blank_lines;
+  const bool can_fill = std::ranges::all_of(options_.columns, TakesEmptyField);
+  // Spreadsheets pad a table with empty rows. Leaving those out moves no other row, unless another
+  // file follows; and they cannot be meant as rows if they cannot be filled.
+  const bool is_padding = !has_ahead_ && (is_last_ || !can_fill);
+  if (is_padding || options_.skip_empty_rows == true) empty_rows_ = 0;
+  if (empty_rows_ == 0 || (has_ahead_ && can_fill)) return;
+  throw Error(Diagnostic{
+      .code = "invalid-file",
+      .message = absl::StrFormat("line %d is an empty row, which may be missing values or a gap",
+                                 first_empty_line_),
+      .help = can_fill ? "set `skip_empty_rows` to say whether to leave such rows out"
+                       : "give each column a `fallback` to keep such rows, or set "
+                         "`skip_empty_rows` to leave them out"});
 }
 
 void CsvTable::Convert(std::span<std::byte* const> targets) {
-  if (row_.fields.size() < width_ || row_.width() > width_) {
-    Fail("invalid-file", "line %d has %s, but the table has %s", row_.line,
-         CountOf(std::ssize(row_.fields), "field"),
-         CountOf(static_cast<int64_t>(width_), "column"));
+  if (row_.fields.size() < layout_.width || row_.width() > layout_.width) {
+    const bool may_be_decimal = row_.width() > layout_.width && reader_->delimiter() == ',';
+    throw Error(Diagnostic{
+        .code = "invalid-file",
+        .message = absl::StrFormat("line %d has %s, but the table has %s", row_.line,
+                                   CountOf(std::ssize(row_.fields), "field"),
+                                   CountOf(static_cast<int64_t>(layout_.width), "column")),
+        .help = !may_be_decimal      ? ""
+                : layout_.width == 1 ? "if the comma is a decimal one, set `decimal_mark` to ','"
+                                     : "a field that holds a comma must be in quotes"});
   }
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const CsvColumn& column = columns_[i];
-    if (const auto problem = Convert(row_.fields[positions_[i]], column, targets[i])) {
-      Fail("invalid-file", "line %d, column %d%s: %s", row_.line, positions_[i] + 1,
-           column.name.empty() ? "" : " (`" + column.name + "`)", *problem);
-    }
-  }
+  for (size_t column = 0; column < targets.size(); ++column) Convert(column, targets[column]);
 }
 
-std::optional<std::string> CsvTable::Convert(const std::string& field, const CsvColumn& column,
-                                             std::byte* target) {
-  const DType dtype = column.dtype;
-  const auto unless = [&](bool is_held) -> std::optional<std::string> {
-    if (is_held) return std::nullopt;
-    return absl::StrFormat("%s cannot hold %s", ToString(dtype), Quoted(field));
+void CsvTable::Convert(size_t column, std::byte* target) {
+  const auto& [name, dtype, fallback, categories] = options_.columns[column];
+  const std::string& field = FieldOf(column);
+  const auto require = [&](bool is_held) {
+    if (is_held) return;
+    Refuse(column, absl::StrFormat("%s cannot hold %s", ToString(options_.columns[column].dtype),
+                                   Quoted(field)));
   };
-  const auto category = std::ranges::find(column.categories, field);
-  if (category != column.categories.end())
-    return unless(
-        PutNumber(static_cast<double>(category - column.categories.begin()), dtype, target));
+  if (const auto category = std::ranges::find(categories, field); category != categories.end())
+    return require(PutNumber(static_cast<double>(category - categories.begin()), dtype, target));
   if (field.empty()) {
-    if (column.fallback) return unless(PutNumber(*column.fallback, dtype, target));
-    return "the field is empty, and the column has no `fallback`";
+    if (!fallback) Refuse(column, "the field is empty, and the column has no `fallback`");
+    return require(PutNumber(*fallback, dtype, target));
   }
-  if (!column.categories.empty())
-    return Quoted(field) + " is not one of " + QuotedList(column.categories);
+  if (!categories.empty())
+    Refuse(column, Quoted(field) + " is not one of " + QuotedList(categories));
 
-  if (dtype == kBool && absl::EqualsIgnoreCase(field, "true")) return unless(Put(true, target));
-  if (dtype == kBool && absl::EqualsIgnoreCase(field, "false")) return unless(Put(false, target));
-  if (const auto whole = dtype == kU64 ? Parse<uint64_t>(field) : std::nullopt)
-    return unless(Put(*whole, target));
-  if (const auto whole = IsFloat(dtype) ? std::nullopt : Parse<int64_t>(field))
-    return unless(PutInteger(*whole, dtype, target));
-  const std::optional<double> number = ParseDecimal(field);
-  if (!number) return Quoted(field) + " is not a number";
-  if (const size_t mark = field.find_first_of(".,"); mark != std::string::npos) {
-    const bool is_comma = field[mark] == ',';
-    const bool is_usual =
-        decimal_mark_ != 0 ? field[mark] == decimal_mark_ : !is_comma || reader_.delimiter() == ';';
-    if (!is_usual && MayMarkThousands(field, mark)) {
-      return absl::StrFormat("the %s in %s may mark thousands; write numbers without such marks",
-                             is_comma ? "comma" : "point", Quoted(field));
-    }
-    if (decimal_mark_ == 0) decimal_mark_ = field[mark];
+  if (dtype == kBool && absl::EqualsIgnoreCase(field, "true")) return require(Put(true, target));
+  if (dtype == kBool && absl::EqualsIgnoreCase(field, "false")) return require(Put(false, target));
+  if (const auto whole = dtype == kU64 ? ParsePlain<uint64_t>(field) : std::nullopt)
+    return require(Put(*whole, target));
+  if (const auto whole = IsFloat(dtype) ? std::nullopt : ParsePlain<int64_t>(field))
+    return require(PutInteger(*whole, dtype, target));
+  require(PutNumber(NumberIn(column), dtype, target));
+}
+
+double CsvTable::NumberIn(size_t column) {
+  const std::string& field = FieldOf(column);
+  const Readings readings(field);
+  if (!readings.is_number()) Refuse(column, Quoted(field) + " is not a number");
+  if (options_.decimal_mark || readings.is_ambiguous()) {
+    const char mark = options_.decimal_mark ? *options_.decimal_mark : DecimalMarkOf(column);
+    if (const auto number = mark == '.' ? readings.with_point : readings.with_comma) return *number;
+    Refuse(column,
+           absl::StrFormat("%s is not a number if `decimal_mark` is '%c'", Quoted(field), mark));
   }
-  return unless(PutNumber(*number, dtype, target));
+  auto& [shown, guessed, guessed_line] = styles_[column];
+  shown.Add(readings);
+  if (!guessed.empty() && !(MarkIn(guessed) == '.' ? readings.with_point : readings.with_comma)) {
+    Refuse(column,
+           absl::StrFormat("%s has another decimal mark, so in line %d %s", Quoted(field),
+                           guessed_line, MayMarkThousands(guessed)),
+           kSetDecimalMark);
+  }
+  return readings.value();
+}
+
+char CsvTable::DecimalMarkOf(size_t column) {
+  if (!file_style_) Survey();
+  const std::string& field = FieldOf(column);
+  const char mark = MarkIn(field);
+  ColumnStyle& own = styles_[column];
+  const bool has_own_mark = own.shown.has_decimal_point || own.shown.has_decimal_comma;
+  const NumberStyle& style = has_own_mark ? own.shown : file_style_.value();
+  const bool has_same = mark == '.' ? style.has_decimal_point : style.has_decimal_comma;
+  const bool has_other = mark == '.' ? style.has_decimal_comma : style.has_decimal_point;
+  if (has_other && !has_same && style.has_thousands) return mark == '.' ? ',' : '.';
+
+  // With nothing else to go by, the delimiter tells the convention: semicolons go with decimal
+  // commas, and all others with points. Unless it is a comma, `950` beside `1.200` leaves a doubt.
+  const char delimiter = reader_->delimiter();
+  const bool is_certain = (delimiter == ',' && layout_.width > 1) || !own.shown.has_whole_numbers;
+  const bool is_usual = is_certain && mark == (delimiter == ';' ? ',' : '.');
+  if (has_other || (!has_same && !is_usual))
+    Refuse(column, MayMarkThousands(field), kSetDecimalMark);
+  if (own.guessed.empty()) {
+    own.guessed = field;
+    own.guessed_line = row_.line;
+  }
+  return mark;
+}
+
+void CsvTable::Survey() {
+  CsvReader reader(path_, reader_->delimiter());
+  NumberStyle all;
+  CsvRow row;
+  try {
+    for (size_t fields = 0; fields < kSurveyedFields && reader.Next(row);) {
+      fields += row.fields.size();
+      if (row.line <= layout_.header_line || row.fields.size() < layout_.width) continue;
+      for (const std::string& field : row.fields) all.Add(Readings(field));
+      for (size_t column = 0; column < styles_.size(); ++column)
+        styles_[column].shown.Add(Readings(row.fields[layout_.positions[column]]));
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a bad row is reported in its turn.
+  }
+  file_style_ = all;
+}
+
+void CsvTable::Refuse(size_t column, const std::string& problem, std::string help) const {
+  const std::string& name = options_.columns[column].name;
+  throw Error(Diagnostic{.code = "invalid-file",
+                         .message = absl::StrFormat(
+                             "line %d, column %d%s: %s", row_.line, layout_.positions[column] + 1,
+                             name.empty() ? "" : " (`" + name + "`)", problem),
+                         .help = std::move(help)});
 }
 
 }  // namespace sluice::data

@@ -106,7 +106,8 @@ void AddPipelines(const Graph& graph, Value x) {
   Dataset::FromIdx(graph, {idx});
   Dataset::FromNpy(graph, {folder / "rows.npy"});
   Dataset::FromNpz(graph, folder / "rows.npz");
-  Dataset::FromCsv(graph, {csv}, {{{"a", kF32, 0}, {"b", kI32, {}, {"no", "yes"}}}, ',', true});
+  Dataset::FromCsv(graph, {csv},
+                   {{{"a", kF32, 0}, {"b", kI32, {}, {"no", "yes"}}}, ',', true, '.', true});
   Dataset::FromTfRecords(graph, {folder.Write("records", "")}, {{"a", kF32, {}, Tensor(0.0F)}});
   const auto generate = [](int64_t) { return std::vector{Tensor(0.0F)}; };
   Dataset::FromGenerator(graph, {{"a", kF32, {}}}, generate);

@@ -92,7 +92,8 @@ TEST_F(FilesTest, CsvAsPeopleSaveItReadsLikeACleanFile) {
            "sep=;\r\nsize;count\r\n1.5;2\r\n-3;40\r\n",
            "size\tcount\n1.5\t2\n-3\t40\n",
            "\"size\",\"count\"\n\"1.5\" , 2\n -3e0,\"+40\"\n",
-           "\n\nsize,count\n\n1.5,2\n,\n  \n-3,40.0\n\n",
+           "\n\nsize,count\n\n1.5,2\n  \n-3,40.0\n,\n\n",
+           "size,count\r\r\n1.5,2\r\r\n-3,40\r\r\n",
            "Sizes of 2024\n\nsize,count\n1.5,2\n-3,40\n",
            "Sizes, by day;\nExported;\nsize;count\n1,5;2\n-3;40\n",
            "Size,COUNT,\n1.5,2,\n-3,40,\n",
@@ -156,6 +157,106 @@ TEST_F(FilesTest, ABadCsvRowIsNamedByFileAndLine) {
   EXPECT_TRUE(FailsWith(EndOf(Csv("")), "invalid-file", "it is empty"));
   EXPECT_TRUE(FailsWith(EndOf(Csv("id,2024\n1,2\n")), "invalid-file", "set `has_header`"));
   EXPECT_EQ(ElementsOf(Csv("id,2024\n1,2\n", {.has_header = true})), "1|2");
+}
+
+TEST_F(FilesTest, AnEmptyCsvRowKeepsItsPlace) {
+  CsvOptions filled = {.columns = {{"a", kF32, 0}, {"b", kF32, 9}}};
+  const char* gaps = "\n,\na,b\n,\n1,1\n\"\",\"\"\n\n,\n4,\n,\n\n";
+  EXPECT_EQ(ElementsOf(Csv(gaps, filled)), "0|9 1|1 0|9 0|9 4|9");
+  EXPECT_EQ(ElementsOf(Csv(gaps, filled).Skip(3)), "0|9 4|9");
+  EXPECT_EQ(ElementsOf(Csv(",\n1.5,1\n", filled)), "0|9 1.5|1");
+  EXPECT_TRUE(
+      FailsWith(EndOf(Csv("a,b\n1,1\n,\n3,3\n")), "invalid-file", "line 3 is an empty row"));
+  EXPECT_EQ(ElementsOf(Csv(gaps, {.columns = filled.columns, .skip_empty_rows = true})), "1|1 4|9");
+
+  // Rows at a file's end come between others if another file follows.
+  const Dataset::Paths two = {folder.Write("1.csv", "a,b\n1,1\n,\n"),
+                              folder.Write("2.csv", "a,b\n3,3\n")};
+  EXPECT_EQ(ElementsOf(Dataset::FromCsv(graph, two)), "1|1 3|3");
+  EXPECT_TRUE(
+      FailsWith(EndOf(Dataset::FromCsv(graph, two, filled)), "invalid-file", "`skip_empty_rows`"));
+  filled.skip_empty_rows = false;
+  EXPECT_EQ(ElementsOf(Dataset::FromCsv(graph, two, filled)), "1|1 0|9 3|3");
+
+  // With one column, a blank line is such a row.
+  const CsvOptions labels = {.columns = {{"label", kI32, -1}}};
+  EXPECT_EQ(ElementsOf(Csv("label\n1\n\n\"\"\n4\n\n", labels)), "1 -1 -1 4");
+  EXPECT_EQ(ElementsOf(Csv("label\r\r\n1\r\r\n2\r\r\n", labels)), "1 2");
+  EXPECT_EQ(ElementsOf(Csv("sep=;\r\n1\r\n2\r\n", labels)), "1 2");
+  EXPECT_TRUE(FailsWith(EndOf(Csv("1\n\n3\n")), "invalid-file", "`skip_empty_rows`"));
+}
+
+TEST_F(FilesTest, ACsvNumberIsNeverReadAThousandTimesTooSmall) {
+  for (const char* contents :
+       {"n;w\n1.200;3,5\n950;1,25\n", "n;w\n1.200;3\n2.400;4\n", "n;w\n1,200;3\n950;4\n",
+        "n;w\n1,200;3\n2,400;4.5\n", "n\tw\n1.200\t3\n2.400\t4,5\n", "n|w\n1.200|3\n950|4\n",
+        "n,w\n1.200,\"3,5\"\n", "n\n1.200\n950\n"})
+    EXPECT_TRUE(FailsWith(EndOf(Csv(contents)), "invalid-file", "set `decimal_mark`")) << contents;
+  std::string late = "n,w\n";
+  for (int row = 0; row < 60'000; ++row) late += "1.200,1\n";
+  EXPECT_TRUE(FailsWith(EndOf(Csv(late + "\"3,5\",1\n").Batch(70'000)), "invalid-file",
+                        "in line 2 the point in `1.200`"));
+
+  for (const auto& [contents, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"n,w\n1.250,3\n950,4\n", "1.25|3 950|4"},
+           {"n;w\n1.250;3\n950;4.5\n", "1.25|3 950|4.5"},
+           {"n;w\n1,250;3\n2,500;4\n", "1.25|3 2.5|4"},
+           {"n\tw\n1,250\t3\n0,5\t4\n", "1.25|3 0.5|4"},
+           {"n;w\n1.200;3\n-1.234,5;4\n", "1200|3 -1234.5|4"},
+           {"n,w\n\"1,200\",3\n\"1,234.5\",4\n", "1200|3 1234.5|4"}})
+    EXPECT_EQ(ElementsOf(Csv(contents)), expected) << contents;
+  EXPECT_EQ(ElementsOf(Csv("n;w\n1.200;3,5\n950;1,25\n", {.decimal_mark = ','})),
+            "1200|3.5 950|1.25");
+  EXPECT_EQ(ElementsOf(Csv("n;w\n1.250;1,200\n", {.decimal_mark = '.'})), "1.25|1200");
+  for (const char* number : {"1.5", "1.23.456", "0.200", "1,2.000", "1234.567"}) {
+    EXPECT_TRUE(FailsWith(EndOf(Csv("n;w\n1;"s + number, {.decimal_mark = ','})), "invalid-file",
+                          "is not a number"))
+        << number;
+  }
+  EXPECT_TRUE(FailsWith(EndOf(Csv("n\n1\n", {.decimal_mark = ';'})), "invalid-argument"));
+}
+
+TEST_F(FilesTest, OneColumnOfDecimalCommasIsNotTakenForTwo) {
+  for (const char* contents :
+       {"1,5\n2,25\n", "x\n1,5\n2,25\n", "1,5\n2\n-3,75\n", "1.234,5\n7,5\n"})
+    EXPECT_TRUE(FailsWith(EndOf(Csv(contents)), "invalid-file", "a decimal comma")) << contents;
+  EXPECT_EQ(ElementsOf(Csv("1,5\n2,25\n", {.decimal_mark = ','})), "1.5 2.25");
+  EXPECT_EQ(ElementsOf(Csv("x\n1,5\n2,25\n", {.has_header = true})), "1.5 2.25");
+  EXPECT_EQ(ElementsOf(Csv("x\n1,5\n2,25\n", {.columns = {{"x"}}})), "1.5 2.25");
+  EXPECT_EQ(ElementsOf(Csv("\"1,5\"\n\"2,25\"\n")), "1.5 2.25");
+  EXPECT_EQ(ElementsOf(Csv("1,5\n2,25\n", {.delimiter = ','})), "1|5 2|25");
+  EXPECT_EQ(ElementsOf(Csv("1,5\n2,25\n", {.columns = {{"a"}, {"b"}}})), "1|5 2|25");
+  for (const char* contents : {"a,b\n1,5\n2,25\n", "1, 5\n2, 25\n", "sep=,\n1,5\n2,25\n"})
+    EXPECT_EQ(ElementsOf(Csv(contents)), "1|5 2|25") << contents;
+}
+
+TEST_F(FilesTest, ACsvHeaderOfNumbersIsNotTakenForARow) {
+  for (const char* contents :
+       {"0,1,2\n5.5,6.5,7.5\n", "0,1,2\n7,3,9\n", "2022,2023,2024\n1500,2600,3700\n",
+        "17;4;23\n0,5;0,25;0,75\n", "400.5,401.5,402.5\n0.1,0.2,0.3\n"}) {
+    EXPECT_TRUE(FailsWith(EndOf(Csv(contents)), "invalid-file", "set `has_header`")) << contents;
+    EXPECT_TRUE(FailsWith(EndOf(Csv(contents, {.columns = {{"a"}, {"b"}, {"c"}}})), "invalid-file",
+                          "set `has_header`"))
+        << contents;
+  }
+  EXPECT_TRUE(FailsWith(EndOf(Csv("0\n5.5\n6.5\n")), "invalid-file", "set `has_header`"));
+  EXPECT_EQ(ElementsOf(Csv("0,1,2\n5,6,7\n", {.has_header = true})), "5|6|7");
+  EXPECT_EQ(ElementsOf(Csv("0,1\n5,6\n", {.has_header = true})), "5|6");
+  EXPECT_EQ(ElementsOf(Csv("0,1,2\n5,6,7\n", {.columns = {{"2"}}})), "7");
+  EXPECT_EQ(ElementsOf(Csv("0,1,2\n5,6,7\n", {.has_header = false})), "0|1|2 5|6|7");
+  for (const auto& [contents, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"1,2,3\n4,5,6\n", "1|2|3 4|5|6"},
+           {"0,0,0\n0.5,0.5,1.5\n", "0|0|0 0.5|0.5|1.5"},
+           {"5,3.5,1\n4.5,3.25,0\n", "5|3.5|1 4.5|3.25|0"},
+           {"0\n1\n2\n", "0 1 2"}})
+    EXPECT_EQ(ElementsOf(Csv(contents)), expected) << contents;
+}
+
+TEST_F(FilesTest, NoCsvRowIsLostAsATitleOrAHeader) {
+  EXPECT_TRUE(FailsWith(EndOf(Csv("1,2\na,b\n3,4\n", {.columns = {{"a"}, {"b"}}})), "invalid-file",
+                        "line 1 holds numbers"));
+  EXPECT_TRUE(FailsWith(EndOf(Csv("a,b,\n1,2,3\n4,5,6\n", {.has_header = true})), "invalid-file",
+                        "line 1 may be the header"));
 }
 
 // A short field of a protobuf message.
