@@ -1,8 +1,9 @@
 #include "api/model_reader.h"
 
 #include "core/error.h"
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 #include "core/io/model_folder.h"
+#include "core/limits.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
 #include "importers/model_format.h"
@@ -13,6 +14,9 @@
 
 namespace sluice {
 namespace {
+
+// Enough to tell the format.
+constexpr size_t kSampleBytes = size_t{1} << 16U;
 
 void RefuseTags(const std::filesystem::path& model, const ReadOptions& options) {
   if (!options.tags.empty())
@@ -46,8 +50,18 @@ Graph LoadOwn(const std::filesystem::path& model, const ReadOptions& options) {
   return graph;
 }
 
-Graph Import(const MappedFile& file, const std::filesystem::path& model,
-             const ReadOptions& options) {
+// Only a binary GraphDef is parsed in pieces, so no other file of this size is worth reading.
+void RefuseIfTooLarge(const InputFile& file) {
+  if (file.size() <= limits::kMessageBytes.most) return;
+  const ModelFormat format = IdentifyModel(file.Start(kSampleBytes), file.path());
+  if (format.kind != ModelKind::kGraphDef || format.is_text)
+    limits::kMessageBytes.Refuse("a protobuf message in `" + file.path().string() + "` takes");
+}
+
+Graph Import(const InputFile& source, const ReadOptions& options) {
+  RefuseIfTooLarge(source);
+  const std::filesystem::path& model = source.path();
+  const FileContents file(source);
   const ModelFormat format = IdentifyModel(file.bytes(), model);
   if (format.kind != ModelKind::kSavedModel) RefuseTags(model, options);
   if (format.kind == ModelKind::kOnnx) {
@@ -75,8 +89,9 @@ Graph Import(const MappedFile& file, const std::filesystem::path& model,
 
 Graph ReadModel(const std::filesystem::path& path, const ReadOptions& options) {
   const std::filesystem::path model = ModelFileOf(path);
-  const MappedFile file(model);
-  return saved::IsGraphFile(file.bytes()) ? LoadOwn(model, options) : Import(file, model, options);
+  const InputFile file(model);
+  return saved::IsGraphFile(file.Start(kSampleBytes)) ? LoadOwn(model, options)
+                                                      : Import(file, options);
 }
 
 }  // namespace sluice

@@ -5,7 +5,7 @@
 #include "compiler/aot/support_objects.h"
 #include "compiler/aot/temporary_folder.h"
 #include "core/error.h"
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 #include "lld/Common/Driver.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
@@ -84,7 +84,7 @@ std::string LinkObject(const std::vector<std::string_view>& objects,
     arguments.push_back(folder.Write(std::to_string(arguments.size()) + ".o", object));
   RunLinker(arguments, is_x86);
 
-  const MappedFile all(folder.PathOf("all.o"));
+  const FileContents all(folder.PathOf("all.o"));
   const auto object = OrFail(llvm::object::ObjectFile::createObjectFile({all.bytes(), "all.o"}));
   if (library.device == Device::kCpu) RequireOnlyLibc(*object);
   llvm::objcopy::ConfigManager config;
@@ -113,7 +113,7 @@ std::string LinkShared(std::string_view object, const std::string& soname,
     arguments.push_back(folder.PathOf(name));
   }
   RunLinker(arguments, is_x86);
-  return std::string(MappedFile(output).bytes());
+  return InputFile(output).Start(SIZE_MAX);
 }
 
 std::string MakeArchive(std::string_view object, const std::string& member_name) {

@@ -4,7 +4,8 @@
 //   absl::Status written = WriteNpz("out.npz", {{"logits", logits}});
 //
 // The readers take either byte order, C or Fortran order, and compressed archives. A writer
-// replaces its file in one step, so a failure leaves whatever was there before.
+// replaces its file in one step, so a failure leaves whatever was there before, and the file is on
+// the disk when it returns.
 
 #pragma once
 

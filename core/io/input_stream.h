@@ -4,13 +4,16 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <vector>
+
+#include "core/io/input_file.h"
 
 struct gzFile_s;  // NOLINT(readability-identifier-naming): it is zlib's.
 
 namespace sluice {
 
-// A regular file's bytes in order, inflated if it is gzipped. Its errors give only a reason, and
-// leave naming the file to the caller.
+// A regular file's bytes in order, inflated if it is gzipped. It fails once the file has been
+// written into, rather than mix two versions. Its errors leave naming the file to the caller.
 class InputStream {
  public:
   explicit InputStream(const std::filesystem::path& path);
@@ -23,8 +26,14 @@ class InputStream {
   bool is_compressed() const;
 
  private:
+  size_t ReadFromFile(std::span<std::byte> bytes);
+
+  InputFile source_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   uint64_t size_limit_;
+  // Short reads are served from here, so that each need not ask whether the file has changed.
+  std::vector<std::byte> buffer_;
+  size_t taken_ = 0;
 };
 
 }  // namespace sluice

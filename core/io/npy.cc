@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cerrno>
-#include <fstream>
 #include <system_error>
 
+#include "core/io/file_names.h"
 #include "core/io/files.h"
+#include "core/io/input_file.h"
 #include "core/io/npy_header.h"
 #include "core/io/output_file.h"
 #include "core/limits.h"
@@ -83,15 +83,13 @@ Tensor FromFortranOrder(const Tensor& stored) {
 }
 
 Tensor ReadNpyFile(const std::filesystem::path& path) {
-  const uint64_t size = SizeOfFile(path);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) Fail("unreadable-file", "%s", std::generic_category().message(errno));
+  const InputFile file(path);
+  uint64_t offset = 0;
   const auto read = [&](std::span<std::byte> bytes) {
-    if (!stream.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
-      Fail("unreadable-file", "it gave fewer bytes than its size");
-    }
+    file.Read(offset, bytes);
+    offset += bytes.size();
   };
-  return DecodeNpy(read, size);
+  return DecodeNpy(read, file.size());
 }
 
 }  // namespace
@@ -142,6 +140,7 @@ absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
 
 absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
   return CatchErrors([&] {
+    RequireOutputName(path, FileFormat::kNpy);
     const std::string prefix = NpyPrefix(tensor);
     OutputFile file(path);
     file.Append(std::as_bytes(std::span(prefix)));

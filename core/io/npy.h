@@ -24,14 +24,15 @@ std::string NpyPrefix(const Tensor& tensor);
 // Throws unless `path` is a regular file.
 uint64_t SizeOfFile(const std::filesystem::path& path);
 
-// Runs `body`, whose errors give only a reason, and puts `context` before that.
+// Runs `body`, whose errors give only a reason, and puts `context` before that, unless it is there.
 template <typename Body>
 auto WithContext(const std::string& context, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
     Diagnostic diagnostic = error.diagnostics().front();
-    diagnostic.message = context + ": " + diagnostic.message;
+    if (!diagnostic.message.starts_with(context))
+      diagnostic.message = context + ": " + diagnostic.message;
     throw Error(std::move(diagnostic));
   }
 }

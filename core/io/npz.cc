@@ -7,6 +7,7 @@
 #include <memory>
 #include <set>
 
+#include "core/io/file_names.h"
 #include "core/io/files.h"
 #include "core/io/npy.h"
 #include "core/io/output_file.h"
@@ -178,8 +179,9 @@ absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const fs::path& path) {
 }
 
 absl::Status WriteNpz(const fs::path& path, absl::Span<const NamedTensor> tensors) {
-  if (tensors.empty()) return WriteFile(path, {kEmptyArchive.data(), kEmptyArchive.size()});
   return CatchErrors([&] {
+    RequireOutputName(path, FileFormat::kNpz);
+    if (tensors.empty()) return WriteFile(path, {kEmptyArchive.data(), kEmptyArchive.size()});
     const ZipSource archive = WithContext("cannot write `" + path.string() + "`", [&] {
       RequireDistinctNames(tensors);
       return Pack(tensors);

@@ -1,11 +1,9 @@
 #include "core/io/output_file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -15,9 +13,6 @@
 
 namespace sluice {
 namespace {
-
-constexpr std::string_view kTemporaryPrefix = ".sluice-";
-constexpr std::string_view kTemporarySuffix = ".tmp";
 
 // Some file systems cannot sync a folder, and a folder may be writable but not readable.
 bool SyncFolderOf(const std::filesystem::path& path) {
@@ -35,8 +30,8 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   struct stat existing = {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) FailWithErrno();
+    device_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (device_ < 0) FailWithErrno();
     return;
   }
   // Renaming would get round the file's own permissions.
@@ -45,58 +40,30 @@ OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
   destination_ = std::filesystem::canonical(path_, error);
   if (error) destination_ = path_;
 
-  static std::atomic<int64_t> serial = 0;
-  do {
-    temporary_ = destination_.parent_path() / absl::StrFormat("%s%d-%d%s", kTemporaryPrefix,
-                                                              getpid(), serial++, kTemporarySuffix);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-  } while (descriptor_ < 0 && errno == EEXIST);
-  if (descriptor_ < 0) FailWithErrno();
-  lock_ = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
-  flock(lock_, LOCK_EX);
-  if (exists) fchmod(descriptor_, existing.st_mode & ACCESSPERMS);
+  const mode_t permissions = exists ? existing.st_mode & ACCESSPERMS : DEFFILEMODE;
+  if (!temporary_.CreateFile(destination_.parent_path(), permissions)) FailWithErrno();
+  if (exists) fchmod(temporary_.descriptor(), permissions);  // The umask may have taken some.
 }
 
 OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-  if (lock_ >= 0) close(lock_);
+  if (device_ >= 0) close(device_);
 }
 
 void OutputFile::Append(std::span<const std::byte> bytes) {
+  const int descriptor = device_ >= 0 ? device_ : temporary_.descriptor();
   while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) FailWithErrno();
     if (written > 0) bytes = bytes.subspan(written);
   }
 }
 
 void OutputFile::Commit() {
-  if (close(std::exchange(descriptor_, -1)) != 0) FailWithErrno();
-  if (!temporary_.empty() && rename(temporary_.c_str(), destination_.c_str()) != 0) FailWithErrno();
-  temporary_.clear();
-}
-
-void OutputFile::CommitDurably() {
-  if (temporary_.empty()) return Commit();
-  if (fsync(descriptor_) != 0) FailWithErrno();
-  Commit();
-  if (!SyncFolderOf(destination_)) FailWithErrno();
-}
-
-void OutputFile::RemoveAbandoned(const std::filesystem::path& folder) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (!name.starts_with(kTemporaryPrefix) || !name.ends_with(kTemporarySuffix)) continue;
-    const int descriptor = open(entry->path().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0) continue;
-    // An empty one may be so new that its writer has yet to lock it.
-    if (lseek(descriptor, 0, SEEK_END) > 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0)
-      unlink(entry->path().c_str());
-    close(descriptor);
-  }
+  const bool is_done = device_ >= 0
+                           ? close(std::exchange(device_, -1)) == 0
+                           : fsync(temporary_.descriptor()) == 0 &&
+                                 temporary_.RenameTo(destination_) && SyncFolderOf(destination_);
+  if (!is_done) FailWithErrno();
 }
 
 void OutputFile::FailWithErrno() const {

@@ -5,8 +5,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "core/io/file_names.h"
+#include "core/io/input_file.h"
 #include "core/io/json_text.h"
-#include "core/io/mapped_file.h"
 #include "core/io/npy.h"
 #include "core/io/output_file.h"
 #include "core/limits.h"
@@ -92,23 +93,25 @@ Entry ParseEntry(const std::string& name, const Json& json) try {
   throw;
 }
 
-// Leaves the elements in `bytes`.
-Json TakeHeader(std::string_view& bytes) {
-  if (bytes.empty()) Fail("invalid-file", "it is empty");
-  if (bytes.starts_with("version https://git-lfs"))
+// With the offset at which it ends.
+std::pair<Json, uint64_t> ReadHeader(const InputFile& file) {
+  constexpr std::string_view kLfsPointer = "version https://git-lfs";
+  const std::string start = file.Start(kLfsPointer.size());
+  if (start.empty()) Fail("invalid-file", "it is empty");
+  if (start == kLfsPointer)
     Fail("invalid-file", "it is a Git LFS pointer; `git lfs pull` fetches the file itself");
   uint64_t length = 0;
-  if (bytes.size() <= sizeof(length)) Fail("invalid-file", "it is cut short within its header");
-  std::memcpy(&length, bytes.data(), sizeof(length));
-  bytes.remove_prefix(sizeof(length));
-  if (length > kMaxHeaderBytes || bytes[0] != '{')
+  if (start.size() <= sizeof(length)) Fail("invalid-file", "it is cut short within its header");
+  std::memcpy(&length, start.data(), sizeof(length));
+  if (length > kMaxHeaderBytes || start[sizeof(length)] != '{')
     Fail("invalid-file", "it is not a safetensors file");
-  if (length > bytes.size()) Fail("invalid-file", "it is cut short within its header");
-  limits::kSyntaxNesting.Check(JsonDepth(bytes.substr(0, length)), "its header nests");
-  Json header = Json::parse(bytes.substr(0, length), nullptr, /*allow_exceptions=*/false);
+  const uint64_t end = sizeof(length) + length;
+  if (end > file.size()) Fail("invalid-file", "it is cut short within its header");
+  const std::string text = file.Start(end).erase(0, sizeof(length));
+  limits::kSyntaxNesting.Check(JsonDepth(text), "its header nests");
+  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) Fail("invalid-file", "its header is not valid JSON");
-  bytes.remove_prefix(length);
-  return header;
+  return {std::move(header), end};
 }
 
 // The tensors must cover the rest of the file, with no gap and no overlap.
@@ -127,8 +130,8 @@ void CheckLayout(std::vector<Entry>& entries, int64_t size) {
   }
 }
 
-Safetensors Decode(std::string_view bytes) {
-  const Json header = TakeHeader(bytes);
+Safetensors Decode(const InputFile& file) {
+  const auto [header, data_offset] = ReadHeader(file);
   Safetensors contents;
   std::vector<Entry> entries;
   for (const auto& [name, json] : header.get_ref<const Json::object_t&>()) {
@@ -142,13 +145,11 @@ Safetensors Decode(std::string_view bytes) {
       }
     }
   }
-  CheckLayout(entries, std::ssize(bytes));
+  CheckLayout(entries, static_cast<int64_t>(file.size() - data_offset));
   for (const auto& [name, dtype, dims, begin, end] : entries) {
-    const std::span elements =
-        (contents.tensors[name] = Tensor::Uninitialized(dtype, dims)).mutable_bytes();
-    std::ranges::copy(std::as_bytes(std::span(bytes.substr(begin, end - begin))), elements.begin());
+    Tensor& tensor = contents.tensors[name] = file.ReadTensor(data_offset + begin, dtype, dims);
     if (dtype != kBool) continue;
-    for (std::byte& byte : elements) byte = std::min(byte, std::byte{1});
+    for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});
   }
   return contents;
 }
@@ -182,13 +183,14 @@ std::string EncodeHeader(const Stored& tensors, const Safetensors& contents) {
 
 absl::StatusOr<Safetensors> ReadSafetensors(const std::filesystem::path& path) {
   return CatchErrors([&]() -> absl::StatusOr<Safetensors> {
-    const MappedFile file(path);
-    return WithContext("cannot read `" + path.string() + "`", [&] { return Decode(file.bytes()); });
+    const InputFile file(path);
+    return WithContext("cannot read `" + path.string() + "`", [&] { return Decode(file); });
   });
 }
 
 absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetensors& contents) {
   return CatchErrors([&] {
+    RequireOutputName(path, FileFormat::kCheckpoint);
     // With the widest elements first, each is aligned.
     Stored tensors;
     for (const auto& stored : contents.tensors) tensors.push_back(&stored);
@@ -202,7 +204,7 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetenso
     file.Append(std::as_bytes(std::span(&length, 1)));
     file.Append(std::as_bytes(std::span(header)));
     for (const auto* stored : tensors) file.Append(stored->second.bytes());
-    file.CommitDurably();
+    file.Commit();
     return absl::OkStatus();
   });
 }

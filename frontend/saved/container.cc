@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "core/error.h"
 #include "core/io/checksum.h"
@@ -94,9 +93,9 @@ void ContainerWriter::Write(const std::filesystem::path& path) const {
 
 ContainerReader::ContainerReader(const std::filesystem::path& path)
     : name_(path.string()), file_(path) {
-  encoded_description_ = CheckHeader();
+  ReadDescription();
   ParseAllButNodes();
-  CheckBlocks();
+  ReadBlocks();
 }
 
 void ContainerReader::ForEachNode(const std::function<void(const schema::Node&)>& visit) const {
@@ -109,11 +108,10 @@ void ContainerReader::ForEachNode(const std::function<void(const schema::Node&)>
   }
 }
 
-std::string_view ContainerReader::CheckHeader() {
-  const std::string_view bytes = file_.bytes();
+void ContainerReader::ReadDescription() {
   Header header;
-  if (bytes.size() < sizeof header) Fail("invalid-file", "`%s` is cut short", name_);
-  std::memcpy(&header, bytes.data(), sizeof header);
+  if (file_.size() < sizeof header) Fail("invalid-file", "`%s` is cut short", name_);
+  file_.Read(0, std::as_writable_bytes(std::span(&header, 1)));
   Require(header.magic == kMagic, "its line ends were converted, as if it were text");
   if (header.version > kVersion) {
     throw Error(Diagnostic{
@@ -123,18 +121,18 @@ std::string_view ContainerReader::CheckHeader() {
         .help = "upgrade Sluice"});
   }
   Require(header.version > 0, "it has no version");
-  if (bytes.size() != header.file_size) {
+  if (file_.size() != header.file_size) {
     Fail("invalid-file", "`%s` is %s: it has %d bytes, but was written with %d", name_,
-         bytes.size() < header.file_size ? "cut short" : "too long", bytes.size(),
+         file_.size() < header.file_size ? "cut short" : "too long", file_.size(),
          header.file_size);
   }
   first_block_ = Aligned(sizeof header + std::min(header.description_size, kMaxDescription));
-  Require(header.description_size <= kMaxDescription && first_block_ <= bytes.size(),
+  Require(header.description_size <= kMaxDescription && first_block_ <= file_.size(),
           "its description runs past its end");
-  const std::string_view description = bytes.substr(sizeof header, header.description_size);
-  if (Crc32c(description) != header.description_crc32c)
+  encoded_description_.resize(header.description_size);
+  file_.Read(sizeof header, std::as_writable_bytes(std::span(encoded_description_)));
+  if (Crc32c(encoded_description_) != header.description_crc32c)
     Fail("checksum-mismatch", "`%s` is damaged: the checksum of its nodes does not match", name_);
-  return description;
 }
 
 void ContainerReader::ParseAllButNodes() {
@@ -158,15 +156,18 @@ void ContainerReader::Parse(std::string_view encoded,
   Require(message.ParseFromArray(encoded.data(), static_cast<int>(encoded.size())), kUnparsable);
 }
 
-void ContainerReader::CheckBlocks() const {
-  const std::string_view blocks = file_.bytes().substr(first_block_);
+void ContainerReader::ReadBlocks() {
+  const uint64_t size = file_.size() - first_block_;
   uint64_t end = 0;
   for (const schema::Block& block : description_.blocks()) {
-    Require(block.offset() == Aligned(end) && block.offset() <= blocks.size() &&
-                block.size() <= blocks.size() - block.offset(),
+    Require(block.offset() == Aligned(end) && block.offset() <= size &&
+                block.size() <= size - block.offset(),
             "a tensor is out of its place");
     end = block.offset() + block.size();
-    if (Crc32c(blocks.substr(block.offset(), block.size())) == block.crc32c()) continue;
+    const auto bytes = std::make_shared<Tensor>(
+        file_.ReadTensor(first_block_ + block.offset(), kU8, {static_cast<int64_t>(block.size())}));
+    blocks_.emplace_back(bytes, bytes->mutable_bytes().data());
+    if (Crc32c(bytes->bytes()) == block.crc32c()) continue;
     Fail("checksum-mismatch",
          "`%s` is damaged: the checksum of the weights in bytes %d to %d does not match", name_,
          first_block_ + block.offset(), first_block_ + end);
@@ -177,7 +178,7 @@ Tensor ContainerReader::BlockAs(uint32_t number, DType dtype, Dims dims) const {
   Require(std::cmp_less(number, description_.blocks_size()), "a tensor's elements are missing");
   const schema::Block& block = description_.blocks(static_cast<int>(number));
   Require(block.size() == StoredBytes(dtype, dims), "a tensor's elements do not fit its shape");
-  return file_.TensorAt(first_block_ + block.offset(), dtype, std::move(dims));
+  return Tensor::Over(blocks_[number], dtype, std::move(dims));
 }
 
 void ContainerReader::Require(bool holds, std::string_view otherwise) const {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "core/io/mapped_file.h"
+#include "core/io/input_file.h"
 #include "core/tensor.h"
 #include "frontend/saved/schema.pb.h"
 
@@ -41,7 +41,7 @@ class ContainerWriter {
 
 class ContainerReader {
  public:
-  // Checks the version, the size and every checksum.
+  // Reads all of the file, and checks its version, its size and every checksum.
   explicit ContainerReader(const std::filesystem::path& path);
 
   // Without its nodes.
@@ -55,17 +55,19 @@ class ContainerReader {
   void Require(bool holds, std::string_view otherwise) const;
 
  private:
-  std::string_view CheckHeader();
+  void ReadDescription();
   void ParseAllButNodes();
   void Parse(std::string_view encoded, google::protobuf::MessageLite& message) const;
-  void CheckBlocks() const;
+  void ReadBlocks();
 
   std::string name_;
-  MappedFile file_;
-  std::string_view encoded_description_;
+  InputFile file_;
+  std::string encoded_description_;
   google::protobuf::Arena arena_;
   schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);
   uint64_t first_block_ = 0;
+  // Each has its own memory, which lasts only as long as the tensors that use it.
+  std::vector<std::shared_ptr<std::byte>> blocks_;
 };
 
 }  // namespace sluice::saved
