@@ -2,12 +2,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "api/library.h"
 #include "api/loaded_library.h"
 #include "compiler/aot/c_names.h"
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/library.h"
-#include "core/io/mapped_file.h"
+#include "core/io/file_names.h"
+#include "core/io/input_file.h"
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
@@ -110,6 +110,16 @@ void RequireDevice(const LibraryDescription& library, const CompiledModel::Choic
   }
 }
 
+// Whoever runs `model.onnx` expects data, and has not chosen to trust the file with their machine.
+void RequireNamedAsLibrary(const std::filesystem::path& path) {
+  if (IsNamedAsLibrary(path)) return;
+  throw Error(Diagnostic{
+      .code = "invalid-file",
+      .message = "`" + path.string() + "` is native code, but is not named as a library",
+      .help = "running it would execute that code; if you trust the file, give it a name that "
+              "ends in `.so`, `.a` or `.o`"});
+}
+
 // Every output and target needs every input.
 Graph StandIn(const Function& function) {
   Graph graph;
@@ -142,18 +152,17 @@ Graph StandIn(const Function& function) {
 
 bool IsLibrary(const std::filesystem::path& path) {
   try {
-    return aot::LooksNative(MappedFile(path).bytes());
+    return aot::LooksNative(InputFile(path).Start(aot::kMagicBytes));
   } catch (const Error&) {
     return false;  // `Load` says what is wrong with it.
   }
 }
 
-CompiledModel::CompiledModel(std::filesystem::path path, Choice choice,
-                             const LibraryDescription& library)
-    : path_(std::move(path)),
+CompiledModel::CompiledModel(std::shared_ptr<const LibraryCopy> file, Choice choice)
+    : file_(std::move(file)),
       choice_(std::move(choice)),
-      number_(Choose(library, choice_)),
-      function_(library.functions[number_]),
+      number_(Choose(file_->description(), choice_)),
+      function_(file_->description().functions[number_]),
       graph_(StandIn(function_)) {
   if (choice_.fetches.empty() && choice_.targets.empty())
     choice_.fetches = NamesOf(function_.outputs);
@@ -164,10 +173,10 @@ CompiledModel::CompiledModel(std::filesystem::path path, Choice choice,
 absl::StatusOr<CompiledModel> CompiledModel::Open(const std::filesystem::path& path,
                                                   Choice choice) {
   return CatchErrors([&]() -> absl::StatusOr<CompiledModel> {
-    const absl::StatusOr<LibraryDescription> library = DescribeLibrary(path);
-    if (!library.ok()) return library.status();
-    RequireDevice(*library, choice);
-    return CompiledModel(path, std::move(choice), *library);
+    RequireNamedAsLibrary(path);
+    auto file = std::make_shared<const LibraryCopy>(path);
+    RequireDevice(file->description(), choice);
+    return CompiledModel(std::move(file), std::move(choice));
   });
 }
 
@@ -285,7 +294,7 @@ absl::Status CompiledModel::Prepare(const std::vector<Feed>& feeds) {
       if (feed == feeds.end()) Fail("missing-feed", "`%s` was not fed", port.name);
       inputs_.push_back(feed->tensor);
     }
-    if (!library_) library_ = std::make_shared<LoadedLibrary>(path_, choice_.threads);
+    if (!library_) library_ = std::make_shared<LoadedLibrary>(*file_, choice_.threads);
     return absl::OkStatus();
   });
 }

@@ -14,6 +14,7 @@
 
 namespace sluice {
 
+class LibraryCopy;
 class LoadedLibrary;
 
 // Whether the file is native code, and so no graph.
@@ -33,6 +34,7 @@ class CompiledModel {
     std::optional<Device> device;
     bool needs_tf32 = false;
   };
+  // The file must be named as a library.
   static absl::StatusOr<CompiledModel> Open(const std::filesystem::path& path, Choice choice);
 
   // It has the names and types of the function's tensors, but computes nothing.
@@ -48,7 +50,7 @@ class CompiledModel {
   absl::StatusOr<Fetched> Run() const;
 
  private:
-  CompiledModel(std::filesystem::path path, Choice choice, const LibraryDescription& library);
+  CompiledModel(std::shared_ptr<const LibraryCopy> file, Choice choice);
 
   std::vector<Diagnostic> CheckAsGraph(const std::vector<Feed>& feeds) const;
   std::optional<Diagnostic> CheckFeed(const Feed& feed) const;
@@ -57,7 +59,7 @@ class CompiledModel {
   int64_t BatchOf(const std::vector<Feed>& feeds, const std::vector<FeedShape>& assumed = {}) const;
   Feed StandInFor(const FeedShape& assumed, int64_t batch) const;
 
-  std::filesystem::path path_;
+  std::shared_ptr<const LibraryCopy> file_;
   Choice choice_;
   size_t number_;
   LibraryDescription::Function function_;

@@ -4,7 +4,8 @@
 #include "compiler/aot/c_header.h"
 #include "compiler/aot/c_names.h"
 #include "compiler/aot/library.h"
-#include "core/io/mapped_file.h"
+#include "core/io/file_names.h"
+#include "core/io/input_file.h"
 #include "core/io/output_file.h"
 
 namespace sluice {
@@ -24,9 +25,14 @@ void RequireReplaceable(const std::filesystem::path& header, const std::filesyst
     refuse("that is the library");
   }
   if (is_regular_file(header, ignored) && file_size(header, ignored) > 0 &&
-      !aot::IsGeneratedHeader(MappedFile(header).bytes())) {
+      !aot::IsGeneratedHeader(FileContents(header).bytes())) {
     refuse("a file that Sluice did not write is there");
   }
+}
+
+FileFormat FormatOf(aot::OutputKind kind) {
+  if (kind == aot::OutputKind::kObject) return FileFormat::kObjectFile;
+  return kind == aot::OutputKind::kStatic ? FileFormat::kStaticLibrary : FileFormat::kSharedLibrary;
 }
 
 }  // namespace
@@ -44,6 +50,8 @@ absl::StatusOr<LibraryDescription> CompileLibrary(const Session& session,
     const aot::LibraryRequest request = ResolveLibrary(session, path, options);
     const std::filesystem::path header_path =
         options.header.value_or(path.parent_path() / (aot::ModelIdentifier(request.name) + ".h"));
+    RequireOutputName(path, FormatOf(request.kind));
+    RequireOutputName(header_path, FileFormat::kHeader);
     // A place that cannot be written is reported before the long part.
     if (std::error_code ignored; !is_other(path, ignored)) {
       std::ignore = OutputFile(path);
@@ -67,7 +75,7 @@ absl::StatusOr<LibraryDescription> CompileLibrary(const Session& session,
 
 absl::StatusOr<LibraryDescription> DescribeLibrary(const std::filesystem::path& path) {
   return CatchErrors([&]() -> absl::StatusOr<LibraryDescription> {
-    return aot::ReadLibrary(MappedFile(path).bytes(), path).description;
+    return aot::ReadLibrary(FileContents(path).bytes(), path).description;
   });
 }
 

@@ -3,7 +3,8 @@
 //
 //   absl::StatusOr<LibraryDescription> made = CompileLibrary(session, "libclassifier.so");
 //
-// That writes `classifier.h` too. Each file appears whole or not at all.
+// That writes `classifier.h` too. Each file appears whole or not at all, and holds no source text
+// or absolute path. A name of another format, such as "classifier.onnx", is an error.
 
 #pragma once
 

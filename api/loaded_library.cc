@@ -6,10 +6,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiler/aot/description_format.h"
-#include "compiler/aot/library.h"
 #include "compiler/aot/linker.h"
-#include "compiler/aot/temporary_folder.h"
-#include "core/io/mapped_file.h"
+#include "core/error.h"
 
 namespace sluice {
 namespace {
@@ -22,20 +20,19 @@ constexpr std::string_view kThisArchitecture = "aarch64";
 
 }  // namespace
 
-LoadedLibrary::LoadedLibrary(const std::filesystem::path& path, int threads)
-    : handle_(nullptr, dlclose) {
-  const MappedFile file(path);
-  aot::LibraryView view = aot::ReadLibrary(file.bytes(), path);
-  description_ = std::move(view.description);
+LibraryCopy::LibraryCopy(const std::filesystem::path& path)
+    : name_(path), file_(InputFile(path)), view_(aot::ReadLibrary(file_.bytes(), name_)) {}
+
+LoadedLibrary::LoadedLibrary(const LibraryCopy& library, int threads)
+    : description_(library.description()), handle_(nullptr, dlclose) {
   if (description_.architecture != kThisArchitecture) {
     Fail("unsupported-cpu", "`%s` was compiled for %s, and cannot run on this machine, which is %s",
-         path.string(), description_.architecture, kThisArchitecture);
+         library.name_, description_.architecture, kThisArchitecture);
   }
-  if (view.is_shared) {
-    Open(absolute(path), path);
+  if (library.view_.is_shared) {
+    Open(library.file_, library.name_);
   } else {
-    const std::string shared = aot::LinkShared(view.code, "model.so", description_);
-    Open(aot::TemporaryFolder().Write("model.so", shared), path);
+    Open(MemoryFile(aot::LinkShared(library.view_.code, "model.so", description_)), library.name_);
   }
   call_ = Find<std::remove_pointer_t<decltype(call_)>>(aot::kCallSuffix);
   destroy_ = Find<void(void*)>("_destroy");
@@ -44,7 +41,14 @@ LoadedLibrary::LoadedLibrary(const std::filesystem::path& path, int threads)
 
 LoadedLibrary::~LoadedLibrary() { destroy_(instance_); }
 
-void LoadedLibrary::Open(const std::filesystem::path& path, const std::string& name) {
+void LoadedLibrary::Open(const MemoryFile& file, const std::string& name) {
+  // The loader knows libraries by their paths, and one that it still holds may have had the same
+  // descriptor. Further slashes spell the path anew.
+  std::string path = file.path();
+  while (void* earlier = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
+    dlclose(earlier);
+    path.insert(0, "/");
+  }
   handle_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!handle_) Fail("invalid-file", "cannot load `%s`: %s", name, dlerror());
 }

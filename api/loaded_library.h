@@ -4,15 +4,32 @@
 #include <memory>
 #include <span>
 
-#include "compiler/aot/description.h"
+#include "api/memory_file.h"
+#include "compiler/aot/library.h"
 
 namespace sluice {
+
+// A compiled library of any kind, copied so that it no longer matters what becomes of its file.
+// None of its code is run. Throws `Error`.
+class LibraryCopy {
+ public:
+  explicit LibraryCopy(const std::filesystem::path& path);
+
+  const LibraryDescription& description() const { return view_.description; }
+
+ private:
+  friend class LoadedLibrary;
+
+  std::string name_;
+  MemoryFile file_;
+  aot::LibraryView view_;
+};
 
 // A compiled library of any kind, loaded into this process, with one instance of its model. That
 // runs the file's code. Throws `Error`.
 class LoadedLibrary {
  public:
-  LoadedLibrary(const std::filesystem::path& path, int threads);
+  LoadedLibrary(const LibraryCopy& library, int threads);
   ~LoadedLibrary();
   LoadedLibrary(const LoadedLibrary&) = delete;
   LoadedLibrary& operator=(const LoadedLibrary&) = delete;
@@ -22,7 +39,7 @@ class LoadedLibrary {
             std::span<const size_t> counts) const;
 
  private:
-  void Open(const std::filesystem::path& path, const std::string& name);
+  void Open(const MemoryFile& file, const std::string& name);
   template <typename Function>
   Function* Find(const std::string& suffix) const;
   Diagnostic LastError() const;

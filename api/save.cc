@@ -25,7 +25,7 @@ std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
 
 absl::Status Save(const Graph& graph, const std::filesystem::path& path, SaveOptions options) {
   return CatchErrors([&] {
-    saved::WriteGraph(graph, path, {.with_sites = options.definition_sites});
+    saved::WriteGraph(graph, path, {{}, options.definition_sites, options.source_lines});
     return absl::OkStatus();
   });
 }
@@ -33,7 +33,7 @@ absl::Status Save(const Graph& graph, const std::filesystem::path& path, SaveOpt
 absl::Status Save(const Session& session, const std::filesystem::path& path, SaveOptions options) {
   return CatchErrors([&] {
     saved::WriteGraph(session.graph(), path,
-                      {ValuesOfVariables(session), options.definition_sites});
+                      {ValuesOfVariables(session), options.definition_sites, options.source_lines});
     return absl::OkStatus();
   });
 }

@@ -2,8 +2,9 @@
 //
 //   absl::Status saved = Save(session, "classifier.sluice");
 //
-// The file has the nodes, the weights, the signatures and each node's line of source. It appears
-// whole or not at all, and the same graph gives the same bytes.
+// The file has the nodes, the weights, the signatures and where each node was defined. It appears
+// whole or not at all, and is on the disk when `Save` returns. The same graph gives the same bytes.
+// A name of another format, such as "model.onnx", is an error.
 
 #pragma once
 
@@ -16,8 +17,11 @@
 namespace sluice {
 
 struct SaveOptions {
-  // Without these, the file tells nothing of your sources, and diagnostics name only its nodes.
+  // Each node's file, line and function, and its callers'; but no absolute path. Without these, the
+  // file tells nothing of your sources, and diagnostics name only its nodes.
   bool definition_sites = true;
+  // The text of those lines too, comments included, for diagnostics to quote.
+  bool source_lines = false;
 };
 
 // Its variables keep the first values that they were defined or loaded with.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "api/view/outline.h"
 #include "core/io/json_text.h"
+#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 
 namespace sluice::view {
@@ -85,10 +86,10 @@ class DotWriter {
       label += Line(absl::StrCat("• and ", attached - kMaxAttachedListed, " more"));
     if (const auto site = node.site.text(); site && site->frames.front().line > 0) {
       const SourceFrame& frame = site->frames.front();
-      label += Line(
-          absl::StrCat(std::filesystem::path(frame.file).filename().string(), ":", frame.line));
+      label += Line(absl::StrCat(
+          std::filesystem::path(PortablePath(frame.file)).filename().string(), ":", frame.line));
     }
-    if (node.defect) label += Line("error: " + node.defect->message);
+    if (node.defect) label += Line("error: " + ErrorText(node));
     if (entry.is_on_path && node.op == &PlaceholderOp()) label += Line("not fed");
     return label;
   }

@@ -57,6 +57,7 @@ struct Group {
 
 struct Outline {
   std::string title;
+  bool has_source_lines = false;
   std::vector<Entry> entries;  // By node id.
   std::vector<Edge> edges;
   std::vector<Group> groups;  // The first is the whole graph.
@@ -78,5 +79,7 @@ std::string DotOf(const Outline& outline);
 const Node& OriginOfAttached(const Outline& outline, const Node& node);
 // The types of a node's outputs, or the value of a small constant.
 std::string ResultText(const Node& node);
+// Without absolute paths. Empty unless the node is in error.
+std::string ErrorText(const Node& node);
 
 }  // namespace sluice::view

@@ -6,8 +6,10 @@
 #include "absl/strings/str_join.h"
 #include "api/view/outline.h"
 #include "core/io/json_text.h"
+#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "frontend/hash_tables.h"
+#include "frontend/saved/graph_file.h"
 
 namespace sluice::view {
 
@@ -43,6 +45,13 @@ std::string AttributeText(const Attribute& attribute) {
   };
   const std::string whole = std::visit(text, attribute);
   return whole.size() > kMaxAttributeLength ? whole.substr(0, kMaxAttributeLength) + "…" : whole;
+}
+
+std::string AttributeText(const Node& node, const Attributes::Entry& attribute) {
+  if (attribute.first != "files") return AttributeText(attribute.second);
+  std::vector<std::string> files = saved::FilesReadBy(node);
+  std::ranges::transform(files, files.begin(), PortablePath);
+  return AttributeText(files.empty() ? attribute.second : Attribute(files));
 }
 
 // A letter for each thing that holds.
@@ -114,7 +123,8 @@ class PageData {
   }
 
   std::string SiteRow(const DefinitionSite::Text& site) {
-    return Row(Text(site.excerpt), List(site.frames, [&](const SourceFrame& frame) {
+    return Row(Text(outline_.has_source_lines ? site.excerpt : ""),
+               List(Portable(site).frames, [&](const SourceFrame& frame) {
                  return Row(Text(frame.function), Text(frame.file), frame.line, frame.column);
                }));
   }
@@ -126,15 +136,14 @@ class PageData {
     };
     const auto input = [&](Value value) { return Row(id(value.node()), value.index()); };
     const auto attribute = [&](const Attributes::Entry& each) {
-      return Row(Text(each.first), Text(AttributeText(each.second)));
+      return Row(Text(each.first), Text(AttributeText(node, each)));
     };
     const auto type = [&](const TensorType& each) { return Text(ToString(each)); };
     return Row(Text(node.name), Text(entry.label), Text(entry.op), Text(ResultText(node)),
                Text(FlagsOf(entry)), entry.group,
                entry.is_attached ? OriginOfAttached(outline_, node).id : kNone, entry.host,
-               Site(node), Text(node.defect ? node.defect->message : ""), List(node.types, type),
-               List(node.inputs, input), List(node.control_inputs, id),
-               List(node.attributes.entries(), attribute));
+               Site(node), Text(ErrorText(node)), List(node.types, type), List(node.inputs, input),
+               List(node.control_inputs, id), List(node.attributes.entries(), attribute));
   }
 
   const Outline& outline_;

@@ -2,8 +2,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/view/outline.h"
+#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
+#include "frontend/saved/graph_file.h"
 
 namespace sluice {
 namespace view {
@@ -21,7 +23,7 @@ std::string OpLabel(const Node& node) {
 }
 
 Outline OutlineOf(const Graph& graph, const ViewOptions& options) {
-  Outline outline = {.title = options.title};
+  Outline outline = {.title = options.title, .has_source_lines = options.source_lines};
   for (const Node* node : NodeStore::Of(graph).nodes())
     outline.entries.push_back({.node = node, .op = OpLabel(*node)});
   MarkRun(graph, options, outline);
@@ -38,6 +40,10 @@ const Node& OriginOfAttached(const Outline& outline, const Node& node) {
          outline.entries[origin->inputs[0].node()->id].is_attached)
     origin = origin->inputs[0].node();
   return *origin;
+}
+
+std::string ErrorText(const Node& node) {
+  return node.defect ? Portable(*node.defect, node.site, saved::FilesReadBy(node)).message : "";
 }
 
 std::string ResultText(const Node& node) {

@@ -5,6 +5,7 @@
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/rebuild.h"
 #include "compiler/feed_check.h"
+#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "ops/primitives/all_reduce.h"
 
@@ -189,7 +190,7 @@ void Interface::Describe() {
                                    .batch_axis = open != shape.dims().end()
                                                      ? static_cast<int>(open - shape.dims().begin())
                                                      : -1,
-                                   .definition = definition});
+                                   .definition = Portable(definition)});
   }
   for (const auto& [key, value] : function_.outputs)
     description_.outputs.push_back({.name = key, .tensor = value.name()});

@@ -19,6 +19,8 @@ Library BuildLibrary(const LibraryRequest& request);
 
 // Whether a file starts as an ELF file or an archive does.
 bool LooksNative(std::string_view bytes);
+// It needs no more of a file's start than this.
+inline constexpr size_t kMagicBytes = 8;
 
 // A library as it lies in a file of any kind. None of its code is run.
 struct LibraryView {

@@ -7,6 +7,7 @@
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/packed_product.h"
 #include "compiler/passes/passes.h"
+#include "core/portable_site.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace sluice::aot {
@@ -47,7 +48,7 @@ Wording WordingOf(ir::AssertOp op, const Check& check) {
                      .message = op.getMessage().str(),
                      .operands = {check.operands.begin() + 1, iteration},
                      .limit = op.getLimit(),
-                     .subject = Blame(*ir::NodeAt(op.getLoc()), {}).subjects.front()};
+                     .subject = Portable(Blame(*ir::NodeAt(op.getLoc()), {}).subjects.front())};
   for (const llvm::StringRef loop : loops) wording.turns.emplace_back(loop, *iteration++);
   return wording;
 }

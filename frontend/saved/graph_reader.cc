@@ -120,10 +120,8 @@ class GraphReader {
     }
   }
 
-  // An op that reads files has them in this attribute.
   void CheckFiles(const Node& node) const {
-    if (node.op->role != Role::kHost) return;
-    for (const std::string& file : node.attributes.GetOr<std::vector<std::string>>("files", {})) {
+    for (const std::string& file : FilesReadBy(node)) {
       if (folder_.Holds(file)) continue;
       throw Error(Diagnostic{
           .code = kOutsideFolder,
@@ -185,6 +183,15 @@ class GraphReader {
 };
 
 }  // namespace
+
+std::vector<std::string> FilesReadBy(const Node& node) {
+  if (node.op->role != Role::kHost) return {};
+  for (const auto& [name, value] : node.attributes.entries()) {
+    const auto* files = std::get_if<std::vector<std::string>>(&value);
+    if (name == "files" && files != nullptr) return *files;
+  }
+  return {};
+}
 
 Graph ReadGraph(const std::filesystem::path& path, const std::vector<std::filesystem::path>& data) {
   return GraphReader(path, data).Read();

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "core/io/file_names.h"
 #include "core/io/model_folder.h"
 #include "core/limits.h"
+#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
@@ -102,7 +104,7 @@ class GraphWriter {
     for (const Region* region : node.regions) saved.add_regions(Finish(*region));
     // Which files a dataset may read is decided anew at each load.
     if (node.defect && node.defect->code != kOutsideFolder)
-      saved.set_defect(ToJson({WithoutUnwantedSites(*node.defect)}));
+      saved.set_defect(ToJson({SavedDefectOf(node)}));
     if (options_.with_sites) {
       if (const auto site = node.site.text()) saved.set_site(NumberOf(site));
     }
@@ -135,14 +137,16 @@ class GraphWriter {
     const auto [known, is_new] = sites_.try_emplace(site.get());
     if (!is_new) return known->second;
     schema::Site saved;
-    Encode(*site, saved);
+    Encode(Portable(*site), saved);
+    if (options_.with_source_lines) saved.set_excerpt(site->excerpt);
     const auto [equal, is_first] =
         sites_by_content_.try_emplace(saved.SerializeAsString(), saved_.sites_size());
     if (is_first) *saved_.add_sites() = saved;
     return known->second = equal->second;
   }
 
-  Diagnostic WithoutUnwantedSites(Diagnostic defect) const {
+  Diagnostic SavedDefectOf(const Node& node) const {
+    Diagnostic defect = Portable(*node.defect, node.site, FilesReadBy(node));
     if (options_.with_sites) return defect;
     for (auto* subjects : {&defect.subjects, &defect.related}) {
       for (Subject& subject : *subjects) subject = {subject.node, subject.summary};
@@ -209,6 +213,7 @@ class GraphWriter {
 
 void WriteGraph(const Graph& graph, const std::filesystem::path& path,
                 const WriteOptions& options) {
+  RequireOutputName(path, FileFormat::kSavedGraph);
   const ContextChange top = AtTopLevel(NodeStore::Of(graph));
   for (const Value output : graph.outputs()) NodeStore::Of(graph).CheckUsable(output);
   GraphWriter(graph, options).Write(path);

@@ -279,24 +279,63 @@ TEST_F(CliTest, CompileEmitsEachStage) {
 
 TEST_F(CliTest, ACompiledLibraryTakesThePlaceOfItsModel) {
   const std::string rows = " --feed 'x=[[1, -2], [3, 4], [5, 6]]'";
-  Output("compile model --bind k=3 --batch-sizes 1,2 --emit object -o made --name Scale");
+  Output("compile model --bind k=3 --batch-sizes 1,2 --emit object -o made.o --name Scale");
   EXPECT_THAT(folder.Read("Scale.h"), HasSubstr("Scale_status Scale_run("));
-  EXPECT_EQ(Output("run made --fetch result:0" + rows),
+  EXPECT_EQ(Output("run made.o --fetch result:0" + rows),
             Output("run model --fetch result:0 --feed k=3" + rows));
-  EXPECT_GT(json::parse(Output("bench made --format json" + rows))["median_ms"], 0);
-  EXPECT_THAT(Output("inspect made"), HasSubstr("x: f32[batch, 2]"));
-  EXPECT_EQ(json::parse(Output("inspect made --format json"))["functions"][0]["bound"][0], "k");
-  EXPECT_EQ(Output("check made --feed x"), "no errors\n");
-  EXPECT_TRUE(Refuses("check made --shape 'x=?,3'", kDiagnosed, "axis 1 must have size 2"));
-  EXPECT_TRUE(Refuses("check made", kDiagnosed, "[missing-feed]"));
-  EXPECT_TRUE(Refuses("run made", kDiagnosed, "needed by: result <- scaled <- x"));
-  EXPECT_TRUE(Refuses("run made --fetch scaled" + rows, kDiagnosed, "the outputs are `result`"));
-  EXPECT_TRUE(Refuses("bench made --profile" + rows, kDiagnosed, "`--profile` needs a graph"));
-  EXPECT_TRUE(Refuses("compile made -o again.so", kDiagnosed, "compiled already"));
+  EXPECT_GT(json::parse(Output("bench made.o --format json" + rows))["median_ms"], 0);
+  EXPECT_THAT(Output("inspect made.o"), HasSubstr("x: f32[batch, 2]"));
+  EXPECT_EQ(json::parse(Output("inspect made.o --format json"))["functions"][0]["bound"][0], "k");
+  EXPECT_EQ(Output("check made.o --feed x"), "no errors\n");
+  EXPECT_TRUE(Refuses("check made.o --shape 'x=?,3'", kDiagnosed, "axis 1 must have size 2"));
+  EXPECT_TRUE(Refuses("check made.o", kDiagnosed, "[missing-feed]"));
+  EXPECT_TRUE(Refuses("run made.o", kDiagnosed, "needed by: result <- scaled <- x"));
+  EXPECT_TRUE(Refuses("run made.o --fetch scaled" + rows, kDiagnosed, "the outputs are `result`"));
+  EXPECT_TRUE(Refuses("bench made.o --profile" + rows, kDiagnosed, "`--profile` needs a graph"));
+  EXPECT_TRUE(Refuses("compile made.o -o again.so", kDiagnosed, "compiled already"));
   EXPECT_TRUE(Refuses("compile model -o ./model", kDiagnosed, "its own model"));
   EXPECT_TRUE(Refuses("compile model -o new.so --feed 'x=[1]'", kDiagnosed, "[feed-shape]"));
   EXPECT_TRUE(Refuses("compile model", kBadUsage, "-o"));
-  EXPECT_EQ(folder.List(), "Scale.h made model");
+  EXPECT_EQ(folder.List(), "Scale.h made.o model");
+}
+
+TEST_F(CliTest, NativeCodeRunsOnlyUnderTheNameOfALibrary) {
+  const std::string feeds = " --feed 'x=[[1, -2]]' --feed k=3";
+  Output("compile model --shape x=1,2 -o libm.so.1");
+  EXPECT_EQ(Output("run libm.so.1" + feeds), Output("run model" + feeds));
+  std::filesystem::create_symlink("libm.so.1", folder / "link.pb");
+  for (const char* name : {"m.onnx", "m.sluice", "m", "m.so.onnx"})
+    std::filesystem::copy_file(folder / "libm.so.1", folder / name);
+  for (const char* name : {"m.onnx", "m.sluice", "m", "m.so.onnx", "link.pb"}) {
+    for (const char* command : {"run ", "bench ", "check "})
+      EXPECT_TRUE(Refuses(command + (name + feeds), kDiagnosed, "not named as a library")) << name;
+  }
+}
+
+TEST_F(CliTest, AnOutputsNameIsCheckedBeforeAnyWork) {
+  // The runs lack their feeds, which is not what is reported.
+  for (const char* command :
+       {"convert model -o m.onnx", "convert absent -o m.pb", "compile model -o m.sluice",
+        "compile model --emit object -o m.so", "compile model --emit asm -o m.o",
+        "compile model --emit fused -o m.ll", "run model -o m.csv", "bench model -o m.json",
+        "run model --trace m.html", "run model --save-checkpoint m.sluice",
+        "inspect model --html m.svg"})
+    EXPECT_TRUE(Refuses(command, kDiagnosed, "names another format")) << command;
+  for (const char* command :
+       {"run model -o model", "inspect model --html model", "compile model --emit asm -o model"})
+    EXPECT_TRUE(Refuses(command, kDiagnosed, "its own model")) << command;
+  EXPECT_EQ(folder.List(), "model");
+}
+
+TEST_F(CliTest, OutputsDoNotSayWhereTheModelWas) {
+  const std::string model = " '" + (folder / "model").string() + "'";
+  Output("convert" + model + " -o m.sluice");
+  Output("compile" + model + " -o m.so");
+  Output("compile" + model + " --emit llvm -o m.ll");
+  Output("inspect" + model + " --html m.html");
+  Output("run" + model + " --feed 'x=[[1, 2]]' --feed k=1 --trace m.json");
+  for (const char* name : {"m.sluice", "m.so", "m.h", "m.ll", "m.html", "m.json"})
+    EXPECT_EQ(folder.Read(name).find(folder.path()), std::string::npos) << name;
 }
 
 TEST_F(CliTest, CompileEmitsForOtherProcessors) {

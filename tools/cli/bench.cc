@@ -8,6 +8,7 @@
 #include "api/machine_limits.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
+#include "tools/cli/outputs.h"
 
 namespace sluice::cli {
 namespace {
@@ -137,6 +138,7 @@ std::string AsJson(const Timings& times, const std::optional<Profile>& profile) 
 }  // namespace
 
 absl::Status Bench(const Options& options, const Console& console) {
+  if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
   const Clock::time_point start = Clock::now();
   const absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();

@@ -5,6 +5,7 @@
 #include "tools/cli/feeds.h"
 #include "tools/cli/job.h"
 #include "tools/cli/libraries.h"
+#include "tools/cli/outputs.h"
 
 namespace sluice::cli {
 namespace {
@@ -50,6 +51,11 @@ std::vector<FeedShape> DeclaredShapes(const absl::Status& failure, const Graph& 
   return shapes;
 }
 
+FileFormat FormatOf(const std::string& stage) {
+  if (stage == "asm") return FileFormat::kAssembly;
+  return stage == "llvm" ? FileFormat::kLlvmIr : FileFormat::kMlir;
+}
+
 }  // namespace
 
 absl::Status Compile(const Options& options, const Console& console) {
@@ -58,6 +64,8 @@ absl::Status Compile(const Options& options, const Console& console) {
         {{.code = "invalid-file", .message = "`" + options.model + "` is compiled already"}});
   }
   if (options.stage.empty()) return CompileToLibrary(options, console);
+  if (absl::Status fit = CheckOutput(options, options.out, FormatOf(options.stage)); !fit.ok())
+    return fit;
   const absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
   std::vector<FeedShape> shapes = GivenShapes(options, *job, console);

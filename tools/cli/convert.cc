@@ -1,9 +1,12 @@
+#include "core/io/file_names.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 
 namespace sluice::cli {
 
 absl::Status Convert(const Options& options, const Console& console) {
+  const std::string out = options.out.value_or("");
+  if (absl::Status fit = CheckOutputName(out, FileFormat::kSavedGraph); !fit.ok()) return fit;
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
   const GivenFeeds given = ReadFeeds(options, *graph);
@@ -13,7 +16,6 @@ absl::Status Convert(const Options& options, const Console& console) {
     const absl::StatusOr<Fetched> done = session.Run(given.feeds, {}, {init});
     if (!done.ok()) return done.status();
   }
-  const std::string out = options.out.value_or("");
   const absl::Status saved =
       options.inits.empty() ? Save(*graph, out, options.save) : Save(session, out, options.save);
   return saved.ok() ? console.Wrote(out) : saved;

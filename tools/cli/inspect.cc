@@ -5,9 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "core/portable_site.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 #include "tools/cli/libraries.h"
+#include "tools/cli/outputs.h"
 
 namespace sluice::cli {
 namespace {
@@ -150,7 +152,7 @@ std::string AsJson(const GraphSummary& summary, const std::string& command) {
 absl::Status Draw(const Graph& graph, const Options& options, const Console& console) {
   GivenFeeds given = ReadFeeds(options, graph);
   if (!given.problems.empty()) return ToStatus(given.problems);
-  ViewOptions view = {.title = options.model,
+  ViewOptions view = {.title = PortablePath(options.model),
                       .fetches = {options.fetches.begin(), options.fetches.end()},
                       .targets = {options.targets.begin(), options.targets.end()},
                       .feeds = std::move(given.feeds),
@@ -170,6 +172,8 @@ absl::Status Draw(const Graph& graph, const Options& options, const Console& con
 }  // namespace
 
 absl::Status Inspect(const Options& options, const Console& console) {
+  if (absl::Status fit = CheckOutput(options, options.html, FileFormat::kWebPage); !fit.ok())
+    return fit;
   if (IsLibrary(options.model)) return InspectLibrary(options, console);
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();

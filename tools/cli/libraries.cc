@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/outputs.h"
 
 namespace sluice::cli {
 namespace {
@@ -149,10 +150,7 @@ absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
 
 absl::Status CompileToLibrary(const Options& options, const Console& console) {
   const std::string& path = options.out.value();
-  if (std::error_code ignored; std::filesystem::equivalent(options.model, path, ignored)) {
-    return ToStatus({{.code = "invalid-argument",
-                      .message = "the library would replace its own model, `" + path + "`"}});
-  }
+  if (absl::Status kept = CheckKeepsModel(options, path); !kept.ok()) return kept;
   const absl::StatusOr<Graph> graph = Load(options.model, options.load);
   if (!graph.ok()) return graph.status();
   // The initialisers run here, whatever the library is for.

@@ -2,6 +2,7 @@
 #include "absl/strings/str_join.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
+#include "tools/cli/outputs.h"
 
 namespace sluice::cli {
 namespace {
@@ -59,6 +60,7 @@ absl::Status RunSteps(const Job& job, Trace* trace, const Options& options,
 }  // namespace
 
 absl::Status Run(const Options& options, const Console& console) {
+  if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
   const absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
   Trace trace;

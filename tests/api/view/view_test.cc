@@ -90,7 +90,8 @@ TEST(PageTest, FoldsSearchesMarksPathsAndKeepsNamesAsText) {
                  {.title = kMarkupName,
                   .fetches = {model.loss},
                   .feeds = {{"noisy", false}},
-                  .assumed_fed = {model.x}}),
+                  .assumed_fed = {model.x},
+                  .source_lines = true}),
             "passed");
 }
 

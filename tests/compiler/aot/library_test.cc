@@ -23,6 +23,15 @@ Tensor Waves(const Dims& dims) {
   return tensor;
 }
 
+// A library does not have them.
+std::string WithoutSourceLines(const absl::Status& status) {
+  std::vector<Diagnostic> diagnostics = Diagnostics(status);
+  for (Diagnostic& diagnostic : diagnostics) {
+    for (Subject& subject : diagnostic.subjects) subject.excerpt.clear();
+  }
+  return ToText(diagnostics);
+}
+
 class LibraryTest : public testing::Test {
  public:
   absl::StatusOr<LibraryDescription> Compile(LibraryOptions options) const {
@@ -190,7 +199,7 @@ TEST_F(LibraryTest, HasTheDiagnosticsOfASession) {
     const absl::Status expected = session.Run(feeds, {y}, {bounded}).status();
     EXPECT_FALSE(expected.ok());
     const absl::Status actual = Call(model, feeds).status();
-    EXPECT_EQ(actual.message(), expected.message());
+    EXPECT_EQ(std::string(actual.message()), WithoutSourceLines(expected));
   }
   EXPECT_TRUE(FailsWith(
       Call(model, {{"x", Waves({3, 3})}, good_limit, {"ids", Ints({3, 2}, {0, 1, 2, 3, 4, 7})}}),
@@ -211,7 +220,7 @@ TEST_F(LibraryTest, SaysInWhichIterationACheckFailedAndPrints) {
   const absl::Status expected = session.Run(feeds, {sum}).status();
   const std::string lines = testing::internal::GetCapturedStderr();
   testing::internal::CaptureStderr();
-  EXPECT_EQ(Call(model, feeds).status().message(), expected.message());
+  EXPECT_EQ(std::string(Call(model, feeds).status().message()), WithoutSourceLines(expected));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), lines);
   EXPECT_TRUE(FailsWith(expected, "division-by-zero", "iteration 2"));
 }
@@ -249,6 +258,23 @@ TEST_F(LibraryTest, KeepsTheUsersFiles) {
   const std::string first = folder.Read("libmodel.so");
   Unwrap(Compile(options));
   EXPECT_TRUE(folder.Read("libmodel.so") == first);
+}
+
+TEST_F(LibraryTest, DoesNotDependOnItsFileOnceOpened) {
+  const std::vector<Feed> feeds = {{"x", Waves({1, 3})}};
+  const Value first = MatMul(x, Waves({3, 2000}));
+  Unwrap(Compile({.fetches = {first}, .shapes = {{x, {1, 3}}}}));
+  CompiledModel running = Open();
+  CompiledModel opened = Open();
+  ExpectAsInSession(running, feeds, {first});
+  folder.Write("libmodel.so", "");
+  ExpectAsInSession(running, feeds, {first});
+  ExpectAsInSession(opened, feeds, {first});
+
+  const Value second = x + 1;
+  Unwrap(Compile({.fetches = {second}, .shapes = {{x, {1, 3}}}}));
+  CompiledModel next = Open();
+  ExpectAsInSession(next, feeds, {second});
 }
 
 TEST_F(LibraryTest, ADamagedOrNewerFileIsDiagnosed) {

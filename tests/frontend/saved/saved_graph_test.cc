@@ -215,6 +215,22 @@ TEST_F(SavedGraphTest, WeightsOutliveTheirFileAndNeverChangeIt) {
   EXPECT_TRUE(Matches(Unwrap(Open(loaded).Run({}, {"weights"}))[0], Counting({1000})));
 }
 
+TEST_F(SavedGraphTest, EachBlockIsFreedWithTheTensorsThatUseIt) {
+  Graph graph;
+  graph.Constant(Counting({1000}));
+  graph.Constant(Counting({2000}));
+  Reloaded(graph);
+  std::array<Tensor, 3> tensors;
+  {
+    const saved::ContainerReader file(path);
+    tensors = {file.BlockAs(0, kF32, {1000}), file.BlockAs(1, kF32, {2000}),
+               file.BlockAs(1, kF32, {2, 1000})};
+  }
+  EXPECT_FALSE(tensors[0].is_shared());
+  tensors[1].mutable_data<float>()[0] = -1;
+  EXPECT_TRUE(Matches(tensors[2], Counting({2, 1000})));
+}
+
 TEST_F(SavedGraphTest, DamageIsNamed) {
   Reloaded(Open(Sample()));
   const std::string whole = folder.Read("model.sluice");
@@ -319,6 +335,8 @@ TEST_F(SavedGraphTest, AFileOfEachVersionOpens) {
     EXPECT_TRUE(
         FailsWith(Open(graph).Run({}, {"total"}), "missing-feed", R"(graph.Placeholder("images")"));
     EXPECT_TRUE(FailsWith(graph.status(), "type-mismatch"));
+    ExpectSame(Exercise(Open(Reloaded(graph))), expected);
+    EXPECT_EQ(folder.Read("model.sluice").find("graph.Placeholder"), std::string::npos);
   }
 }
 
