@@ -204,7 +204,7 @@ void ReadTable(std::string_view input, const ScratchFolder& folder) {
 Inputs TableSeeds() {
   return AndGzipped({"a,b\n1,2\n1,-3e2\n",
                      "\xEF\xBB\xBFtitle\r\n\r\nA;\"b\"\r\n1,5;\"2\"\r\n1;+0;\r\n",
-                     "sep=|\n1|nan\n1.234|18446744073709551615", "a\tb\t\"c\"\"\n\"\r1\t0\t3\r"});
+                     "sep=|\n0.5|nan\n1.234|18446744073709551615", "a\tb\t\"c\"\"\n\"\r1\t0\t3\r"});
 }
 
 void ReadLiteral(std::string_view input, const ScratchFolder&) {
