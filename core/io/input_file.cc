@@ -20,8 +20,7 @@ InputFile::InputFile(std::filesystem::path path)
   struct stat status = {};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
-    Refuse(S_ISDIR(status.st_mode) ? std::generic_category().message(EISDIR)
-                                   : "it is not a regular file");
+    Refuse("it is not a regular file");
   }
   size_ = status.st_size;
   modified_ = status.st_mtim;

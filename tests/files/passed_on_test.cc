@@ -24,8 +24,8 @@ class PassedOnTest : public testing::Test {
  public:
   PassedOnTest() {
     const Value ids = graph.Placeholder("ids", kI32, {2});
-    const Value found = Gather(Counting({3}), ids).Named("found");
-    graph.set_outputs({found});
+    const Value found = Gather(Counting({3}), ids);
+    graph.set_outputs({found.Named("found")});
     for (const Value value : {ids, found}) const_cast<Node*>(value.node())->site = kSite;
   }
 

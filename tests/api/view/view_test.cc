@@ -114,7 +114,7 @@ TEST(PageTest, AHugeGraphIsShownAPartAtATime) {
   const Value x = graph.Placeholder("x", kF32, {});
   Value y = x;
   for (int i = 0; i < 50'000; ++i) y = Tanh(y) + x;
-  EXPECT_EQ(Play("huge", graph, {.fetches = {y}}), "passed");
+  EXPECT_EQ(Play("huge", graph, {.fetches = {y}, .source_lines = true}), "passed");
 }
 
 TEST(DotTest, GraphvizReadsClustersMarksAndNamesAsText) {
