@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-// A training step moves an iterator first, and writes its variables later. Such runs pass through
-// this gate together, and a snapshot closes it, so that it never sees half of one.
+// A run with iterators or queues has its effects one after another. Such runs pass through this
+// gate together, and a snapshot closes it, so that it never sees half of one. See `Transaction`.
 class StepGate {
  public:
   std::shared_lock<std::shared_mutex> Pass() {

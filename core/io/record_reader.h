@@ -26,6 +26,8 @@ class RecordReader {
 
   // Goes on to the next record. False at the end.
   bool Next();
+  // Its bytes, which are valid until the next call of `Next`.
+  std::string_view record() const { return record_; }
   // "record 3 at byte 120". Records count from 1, and bytes are those before compression.
   std::string place() const;
 

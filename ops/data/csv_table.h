@@ -22,6 +22,7 @@ class CsvTable {
 
   // Goes on to the next row. False at the end.
   bool Next() { return reader_.Next(row_); }
+  const CsvRow& row() const { return row_; }
   // Writes one element for each column.
   void Convert(std::span<std::byte* const> targets);
 
