@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "compiler/feed_check.h"
+#include "core/interruption.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
@@ -62,6 +63,13 @@ Request AfterStepsByType(const data::HostPlan& plan, const Request& request) {
   return rest;
 }
 
+// Any other failure may be the fault of an element, which would fail every run if it were put back.
+bool LeavesElementsUnused(const Error& error) {
+  const std::string& code = error.diagnostics().back().code;
+  return Interruption::IsCauseOf(error) || code == "end-of-data" || code == "closed-queue" ||
+         code == "enqueue-after-close";
+}
+
 }  // namespace
 
 std::vector<Diagnostic> SessionState::Check(const Request& request, const NeededNodes& needed) {
@@ -90,10 +98,6 @@ std::shared_ptr<const Plan> SessionState::MakeHostPlan(const Request& request,
   const std::shared_ptr<Plan> plan = host->why_eager
                                          ? MakeEagerPlan(cut, nodes, Error(*host->why_eager))
                                          : std::make_shared<Plan>();
-  const auto writes = [](const Node* node) { return node->op->role == Role::kWrite; };
-  const auto is_queue = [](const Node* node) { return data::OpOf(*node) == data::Op::kQueue; };
-  host->is_training_step =
-      std::ranges::any_of(nodes.nodes(), writes) && std::ranges::none_of(nodes.nodes(), is_queue);
   plan->host = host;
   plan->assumed_feeds = nodes.assumed_feeds();
   std::erase_if(plan->assumed_feeds,
@@ -161,32 +165,41 @@ Request SessionState::PerformSteps(const data::HostPlan& plan, const Request& re
   return rest;
 }
 
-Fetched SessionState::RunWithHostOps(const Plan& plan, const Request& request) try {
+Fetched SessionState::RunWithHostOps(const Plan& plan, const Request& request) {
   const data::HostPlan& host = *plan.host;
-  std::shared_lock<std::shared_mutex> in_step;
-  if (host.is_training_step) in_step = step_gate_.Pass();
-  if (plan.eager) return RunEagerly(plan, data::WithoutDatasets(request, host.ops));
-  std::deque<Tensor> results;
-  Request rest = PerformSteps(host, request, results);
-  if (!host.last_enqueue) return Compute(std::move(rest), request.feeds.size());
+  const auto attempt = [&](data::Transaction& transaction) {
+    if (plan.eager) return RunEagerly(plan, data::WithoutDatasets(request, host.ops));
+    std::deque<Tensor> results;
+    Request rest = PerformSteps(host, request, results);
+    if (!host.last_enqueue) return Compute(std::move(rest), request.feeds.size());
 
-  const Node& enqueue = *host.last_enqueue->node;
-  const int64_t asked = std::ssize(request.fetches);
-  if (const std::optional<std::vector<BufferType>> types = TypesOfFetches(rest)) {
-    std::vector<TensorType> operands;
-    for (const auto& [dtype, dims] : std::span(*types).subspan(asked))
-      operands.push_back({dtype, dims});
-    host_ops_->CheckEnqueue(enqueue, operands);
+    const Node& enqueue = *host.last_enqueue->node;
+    const int64_t asked = std::ssize(request.fetches);
+    if (const std::optional<std::vector<BufferType>> types = TypesOfFetches(rest)) {
+      std::vector<TensorType> operands;
+      for (const auto& [dtype, dims] : std::span(*types).subspan(asked))
+        operands.push_back({dtype, dims});
+      host_ops_->CheckEnqueue(enqueue, operands);
+    }
+    Fetched fetched;
+    host_ops_->EnqueueLast(enqueue, transaction, [&] {
+      fetched = Compute(std::move(rest), request.feeds.size());
+      return Fetched(fetched.begin() + asked, fetched.end());
+    });
+    fetched.resize(asked);
+    return fetched;
+  };
+  for (;;) {
+    data::Transaction transaction(step_gate_);
+    try {
+      return attempt(transaction);
+    } catch (const Error& error) {
+      if (transaction.is_outdated() || LeavesElementsUnused(error)) transaction.RollBack();
+      if (transaction.is_outdated()) continue;
+      host_ops_->NoteFailure(host.ops, error);
+      throw;
+    }
   }
-  data::QueueState::Delivery delivery(host_ops_->QueueOf(*enqueue.inputs[0].node()));
-  delivery.Reserve();
-  Fetched fetched = Compute(std::move(rest), request.feeds.size());
-  host_ops_->Deliver(enqueue, {fetched.begin() + asked, fetched.end()}, delivery);
-  fetched.resize(asked);
-  return fetched;
-} catch (const Error& error) {
-  host_ops_->NoteFailure(plan.host->ops, error);
-  throw;
 }
 
 Request SessionState::CompiledPartOf(const Request& request) {

@@ -16,25 +16,14 @@ data::IteratorState& StateOf(SessionState& session, const Iterator& iterator) {
   return session.host_ops().IteratorOf(*iterator.handle().node());
 }
 
-void SetPositions(SessionState& session, const Snapshot& snapshot) {
-  std::vector<Tensor> before;
-  try {
-    for (const auto& [iterator, position] : snapshot.positions) {
-      Tensor old = StateOf(session, iterator).Position();
-      StateOf(session, iterator).SetPosition(position);
-      before.push_back(std::move(old));
-    }
-  } catch (const Error&) {
-    for (size_t i = 0; i < before.size(); ++i)
-      StateOf(session, snapshot.positions[i].first).SetPosition(before[i]);
-    throw;
-  }
+data::QueueState& StateOf(SessionState& session, const Queue& queue) {
+  return session.host_ops().QueueOf(*queue.handle().node());
 }
 
 }  // namespace
 
 Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& variables,
-                      const std::vector<Iterator>& iterators) {
+                      const std::vector<Iterator>& iterators, const std::vector<Queue>& queues) {
   SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
   for (const Variable& variable : variables) nodes.push_back(variable.node());
@@ -43,7 +32,7 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
   const std::vector<Program::Variable> reads(states.size());
 
   Snapshot snapshot;
-  const auto between_steps = state.step_gate().Close();
+  const auto between_steps = state.host_ops().Pause();
   const VariableLocks locks(states, reads);
   for (size_t i = 0; i < states.size(); ++i) {
     snapshot.variables.emplace_back(
@@ -51,8 +40,10 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
   }
   for (const Iterator& iterator : iterators) {
     if (iterator.handle().dtype() != DType::kUnknown)
-      snapshot.positions.emplace_back(iterator, StateOf(state, iterator).Position());
+      snapshot.iterators.emplace_back(iterator, StateOf(state, iterator).Save());
   }
+  for (const Queue& queue : queues)
+    snapshot.queues.emplace_back(queue, StateOf(state, queue).Save());
   return snapshot;
 }
 
@@ -69,9 +60,13 @@ void ApplySnapshot(const Session& session, const Snapshot& snapshot) {
   const std::vector<VariableState*> states = StatesOf(state, nodes);
   const std::vector<Program::Variable> writes(states.size(), {.is_written = true});
 
-  const auto between_steps = state.step_gate().Close();
+  for (const auto& [iterator, saved] : snapshot.iterators) data::IteratorState::Check(saved);
+
+  const auto between_steps = state.host_ops().Pause();
+  state.host_ops().StartNewHistory();
   // Before the locks: moving an iterator waits for its pipeline, which may be reading variables.
-  SetPositions(state, snapshot);
+  for (const auto& [iterator, saved] : snapshot.iterators) StateOf(state, iterator).Restore(saved);
+  for (const auto& [queue, saved] : snapshot.queues) StateOf(state, queue).Restore(saved);
   const VariableLocks locks(states, writes);
   for (size_t i = 0; i < states.size(); ++i) {
     states[i]->Overwrite(values[i]->bytes());

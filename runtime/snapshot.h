@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "ops/data/iterator.h"
+#include "ops/data/queue.h"
+#include "runtime/data/saved_state.h"
 #include "runtime/session.h"
 
 namespace sluice {
@@ -15,14 +17,17 @@ namespace sluice {
 struct Snapshot {
   // A loaded variable may have no value.
   std::vector<std::pair<Variable, std::optional<Tensor>>> variables;
-  std::vector<std::pair<Iterator, Tensor>> positions;
+  std::vector<std::pair<Iterator, data::SavedIterator>> iterators;
+  std::vector<std::pair<Queue, data::SavedQueue>> queues;
 };
 
 // It initialises the variables that need it.
 Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& variables,
-                      const std::vector<Iterator>& iterators);
+                      const std::vector<Iterator>& iterators,
+                      const std::vector<Queue>& queues = {});
 
-// All or nothing. The values must have the types of their variables.
+// All or nothing. Values must have the types of their variables, and elements those of their
+// queues.
 void ApplySnapshot(const Session& session, const Snapshot& snapshot);
 
 }  // namespace sluice

@@ -31,6 +31,16 @@ std::vector<Value> CompiledFunction::captures() const {
   return values;
 }
 
+std::vector<Tensor> CompiledFunction::constants() const {
+  std::vector<Tensor> tensors;
+  for (const Node* node : NodeStore::Of(function_.graph).nodes()) {
+    if (node->types.size() != 1 || node->types[0].dtype == DType::kUnknown) continue;
+    if (std::optional<Tensor> constant = ConstantOf({node, 0}))
+      tensors.push_back(*std::move(constant));
+  }
+  return tensors;
+}
+
 std::vector<Tensor> CompiledFunction::Call(const Parts& element,
                                            const std::vector<Tensor>& captured, uint64_t key) {
   if (element.size() != function_.arguments.size()) {

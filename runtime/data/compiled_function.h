@@ -27,6 +27,8 @@ class CompiledFunction {
 
   // The values from outside that each call must be given.
   std::vector<Value> captures() const;
+  // Those that are part of it.
+  std::vector<Tensor> constants() const;
 
   // Its random numbers depend on `key` alone.
   std::vector<Tensor> Call(const Parts& element, const std::vector<Tensor>& captured, uint64_t key);

@@ -1,7 +1,9 @@
 #include "runtime/data/host_ops.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "ops/data/recording.h"
 #include "runtime/data/input_check.h"
+#include "runtime/session_state.h"
 #include "runtime/tracing.h"
 
 namespace sluice::data {
@@ -30,10 +32,12 @@ void CheckResults(const Node& node, const std::vector<Tensor>& results) {
   CheckParts(TypesOfTensors(results), declared, "the node");
 }
 
-std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue) {
+std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue,
+                                 Transaction& transaction) {
   const std::array most = {count.Cast(kI64).item<int64_t>()};
   CheckNumbers(op, most);
-  if (most[0] > 0) return Stack(queue.Take(op == Op::kDequeueMany ? most[0] : 1, most[0]));
+  if (most[0] > 0)
+    return Stack(queue.Take(op == Op::kDequeueMany ? most[0] : 1, most[0], transaction));
   std::vector<Tensor> empty;
   for (const auto& [name, dtype, shape] : queue.types()) {
     Dims dims = {0};
@@ -43,13 +47,43 @@ std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue) 
   return empty;
 }
 
+// The operands have been checked.
+void ForEachElement(const Node& enqueue, std::vector<Tensor> operands,
+                    absl::FunctionRef<void(Parts)> put) {
+  if (OpOf(enqueue) == Op::kEnqueue) return put(ToParts(std::move(operands)));
+  Parts row;
+  for (const Tensor& array : operands) row.push_back(Part::FirstRow(array));
+  for (int64_t index = 0; index < operands[0].dims()[0]; ++index) {
+    for (Part& part : row) part = part.Row(index);
+    put(row);
+  }
+}
+
 }  // namespace
+
+HostOps::HostOps(SessionState& session) : gate_(session.step_gate()), pipelines_(session) {
+  StartNewHistory();
+}
+
+void HostOps::StartNewHistory() {
+  static std::atomic<uint64_t> histories = 0;
+  history_ = ++histories;
+}
 
 std::vector<Tensor> HostOps::Perform(const Node& node, std::vector<Tensor> operands,
                                      const std::vector<Request::Feed>& feeds) {
   const TraceSpan span(node.name);
+  std::optional<Transaction> own;  // For a profile, which performs ops outside any run.
+  Transaction& transaction =
+      Transaction::Current() != nullptr ? *Transaction::Current() : own.emplace(gate_);
   try {
-    std::vector<Tensor> results = Dispatch(node, std::move(operands), feeds);
+    std::vector<Tensor> results;
+    if (IsEnqueue(node)) {
+      Enqueue(node, std::move(operands), transaction);
+      results = {true};
+    } else {
+      transaction.Wait([&] { results = Dispatch(node, operands, feeds, transaction); });
+    }
     CheckResults(node, results);
     return results;
   } catch (const Error& error) {
@@ -62,27 +96,22 @@ std::vector<Tensor> HostOps::Perform(const Node& node, std::vector<Tensor> opera
   }
 }
 
-std::vector<Tensor> HostOps::Dispatch(const Node& node, std::vector<Tensor> operands,
-                                      const std::vector<Request::Feed>& feeds) {
+std::vector<Tensor> HostOps::Dispatch(const Node& node, const std::vector<Tensor>& operands,
+                                      const std::vector<Request::Feed>& feeds,
+                                      Transaction& transaction) {
   const Op op = OpOf(node).value();
-  if (op == Op::kNext) return Next(HandleOf(node));
+  if (op == Op::kNext) return Next(HandleOf(node), transaction);
   if (op == Op::kInitialize) {
     Initialize(node, feeds, /*only_if_first=*/false);
     return {true};
   }
   QueueState& queue = QueueOf(HandleOf(node));
   switch (op) {
-    case Op::kEnqueue:
-    case Op::kEnqueueMany: {
-      QueueState::Delivery delivery(queue);
-      Deliver(node, std::move(operands), delivery);
-      return {true};
-    }
     case Op::kDequeue:
-      return ToTensors(queue.Take(1, 1).front());
+      return ToTensors(queue.Take(1, 1, transaction).front());
     case Op::kDequeueMany:
     case Op::kDequeueUpTo:
-      return DequeueBatch(op, operands[0], queue);
+      return DequeueBatch(op, operands[0], queue, transaction);
     case Op::kClose:
       queue.Close({node.name, node.site}, node.attributes.Get<bool>("cancel"));
       return {true};
@@ -97,18 +126,21 @@ void HostOps::Initialize(const Node& initializer, const std::vector<Request::Fee
                          bool only_if_first) {
   HandleCount(initializer);
   IteratorState& state = IteratorOf(HandleOf(initializer));
-  state.Initialize(pipelines_.Build(*initializer.inputs[1].node(), feeds, state.landmarks()),
-                   only_if_first);
+  const auto fingerprint = std::make_shared<Fingerprint>();
+  state.Initialize(
+      pipelines_.Build(*initializer.inputs[1].node(), feeds, state.landmarks(), *fingerprint),
+      fingerprint, only_if_first);
 }
 
-std::vector<Tensor> HostOps::Next(const Node& iterator) {
+std::vector<Tensor> HostOps::Next(const Node& iterator, Transaction& transaction) {
   IteratorState& state = IteratorOf(iterator);
   if (!state.is_initialized()) {
     const Node* initializer = AutomaticInitializerOf(iterator);
     if (initializer == nullptr) throw Error(UninitializedIterator(iterator));
     Initialize(*initializer, {}, /*only_if_first=*/true);
   }
-  if (std::optional<std::vector<Tensor>> element = state.Next()) return *std::move(element);
+  if (std::optional<std::vector<Tensor>> element = state.Next(transaction))
+    return *std::move(element);
   throw Error(
       Diagnostic{.code = "end-of-data",
                  .message = absl::StrFormat("the iterator `%s` is at the end of its data, after %s",
@@ -132,16 +164,52 @@ void HostOps::CheckEnqueue(const Node& node, const std::vector<TensorType>& oper
   throw Error(Blame(node, error.diagnostics().front()));
 }
 
-void HostOps::Deliver(const Node& node, std::vector<Tensor> operands,
-                      QueueState::Delivery& delivery) {
-  CheckEnqueue(node, TypesOfTensors(operands));
-  if (OpOf(node) == Op::kEnqueue) return delivery.Put(ToParts(std::move(operands)));
-  Parts row;
-  for (const Tensor& array : operands) row.push_back(Part::FirstRow(array));
-  for (int64_t index = 0; index < operands[0].dims()[0]; ++index) {
-    for (Part& part : row) part = part.Row(index);
-    delivery.Put(row);
+// Once a run has enqueued, it can no longer be undone, and so it has to finish: for a snapshot, and
+// when it is interrupted with elements in hand that would be lost.
+bool HostOps::MakeRoom(QueueState::Delivery& delivery, Transaction& transaction) {
+  if (!transaction.has_enqueued()) {
+    transaction.Wait([&] { delivery.Reserve(); });
+    return true;
   }
+  try {
+    delivery.Reserve(&awaited_pauses_);
+    return true;
+  } catch (const Error&) {
+    if (!transaction.has_loans()) throw;
+    return false;
+  }
+}
+
+void HostOps::Enqueue(const Node& node, std::vector<Tensor> operands, Transaction& transaction) {
+  QueueState::Delivery delivery(QueueOf(HandleOf(node)));
+  CheckEnqueue(node, TypesOfTensors(operands));
+  transaction.BeginEnqueue(node);
+  bool waits = true;
+  ForEachElement(node, std::move(operands), [&](Parts element) {
+    waits = waits && MakeRoom(delivery, transaction);
+    delivery.Put(std::move(element));
+    transaction.NoteEnqueued(node);
+  });
+}
+
+void HostOps::EnqueueLast(const Node& node, Transaction& transaction,
+                          absl::FunctionRef<std::vector<Tensor>()> operands) {
+  QueueState::Delivery delivery(QueueOf(HandleOf(node)));
+  MakeRoom(delivery, transaction);
+  std::vector<Tensor> tensors = operands();
+  CheckEnqueue(node, TypesOfTensors(tensors));
+  ForEachElement(node, std::move(tensors),
+                 [&](Parts element) { delivery.Put(std::move(element)); });
+}
+
+std::unique_lock<std::shared_mutex> HostOps::Pause() {
+  ++awaited_pauses_;
+  const absl::Cleanup done = [&] { --awaited_pauses_; };
+  {
+    const std::scoped_lock lock(mutex_);
+    for (auto& [node, queue] : queues_) queue.Wake();
+  }
+  return gate_.Close();
 }
 
 void HostOps::NoteFailure(const std::vector<const Node*>& ops, const Error& error) {

@@ -25,8 +25,6 @@ struct HostPlan {
   std::optional<Diagnostic> why_eager;
 
   std::vector<const Node*> ops;  // All of them.
-  // Whether it writes variables and uses no queue, on which it might wait for ever. See `StepGate`.
-  bool is_training_step = false;
 };
 
 // Whether it is a host op that has to run, as not all its outputs are fed.

@@ -27,17 +27,21 @@ std::vector<int64_t> NumbersOf(Op op, const std::vector<Tensor>& tensors) {
   return numbers;
 }
 
+uint64_t SeedOf(const Node& shuffle, std::span<const int64_t> numbers) {
+  const std::span given = numbers.subspan(1);
+  const bool is_given = std::ranges::count(given, 0) < std::ssize(given);
+  uint64_t seed = is_given ? 0 : shuffle.attributes.Get<Tensor>("seed").item<uint64_t>();
+  for (const int64_t more : given) seed = Threefry(seed, more);
+  return seed;
+}
+
 Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_t>& numbers,
                   Logbook logbook) {
   const int64_t count = numbers[0] == -1 ? kEndless : numbers[0];
   switch (op) {
-    case Op::kShuffle: {
-      const std::span given = std::span(numbers).subspan(1);
-      const bool is_given = std::ranges::count(given, 0) < std::ssize(given);
-      uint64_t seed = is_given ? 0 : node.attributes.Get<Tensor>("seed").item<uint64_t>();
-      for (const int64_t more : given) seed = Threefry(seed, more);
-      return Shuffled(std::move(input), count, seed, node.attributes.Get<bool>("reshuffle"));
-    }
+    case Op::kShuffle:
+      return Shuffled(std::move(input), count, SeedOf(node, numbers),
+                      node.attributes.Get<bool>("reshuffle"));
     case Op::kRepeat:
       return Repeated(std::move(input), count, logbook);
     case Op::kBatch:
@@ -58,8 +62,12 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
 // One build.
 class PipelineBuilder::Assembly {
  public:
-  Assembly(PipelineBuilder& builder, size_t callers_feeds, Landmarks& landmarks)
-      : builder_(builder), callers_feeds_(callers_feeds), landmarks_(landmarks) {}
+  Assembly(PipelineBuilder& builder, size_t callers_feeds, Landmarks& landmarks,
+           Fingerprint& fingerprint)
+      : builder_(builder),
+        callers_feeds_(callers_feeds),
+        landmarks_(landmarks),
+        fingerprint_(fingerprint) {}
 
   // The tensors of all the stages that have the same feeds are computed in one run.
   Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds) {
@@ -126,27 +134,34 @@ class PipelineBuilder::Assembly {
   Stage Make(const Node& node, std::vector<Stage> inputs, std::vector<Tensor> tensors) {
     const Logbook logbook = {&landmarks_, made_++};
     const auto function = [&]() -> Function {
+      FingerprintFunction(node, tensors);
       return [&compiled = builder_.FunctionOf(node), tensors](const Parts& element, uint64_t key) {
         return compiled.Call(element, tensors, key);
       };
     };
     switch (const Op op = OpOf(node).value()) {
       case Op::kSlices:
+        fingerprint_.AddTensors(tensors);
         return Slices(tensors);
       case Op::kElement:
+        fingerprint_.AddTensors(tensors);
         return OneElement(std::move(tensors));
       case Op::kRange: {
         const std::vector<int64_t> numbers = NumbersOf(op, tensors);
+        fingerprint_.AddTensors({Tensor::Vector(numbers)});
+        has_range_ = true;
         return Range(numbers[0], numbers[1], numbers[2]);
       }
       case Op::kGenerator:
-        return Generated(node.attributes);
+        return fingerprint_.AddStream(Generated(node.attributes));
       case Op::kArrayFiles:
-        return Slices(builder_.ArraysOf(node));
+        tensors = builder_.ArraysOf(node);
+        fingerprint_.AddTensors(tensors);
+        return Slices(tensors);
       case Op::kCsv:
-        return CsvRows(node.attributes);
+        return fingerprint_.AddStream(CsvRows(node.attributes));
       case Op::kTfRecords:
-        return Examples(node.attributes);
+        return fingerprint_.AddStream(Examples(node.attributes));
       case Op::kZip:
         return Zipped(std::move(inputs));
       case Op::kConcatenate:
@@ -157,21 +172,61 @@ class PipelineBuilder::Assembly {
         return Mapped(std::move(inputs[0]), function());
       case Op::kFilter:
         return Filtered(std::move(inputs[0]), function(), logbook);
+      default: {
+        const std::vector<int64_t> numbers = NumbersOf(op, tensors);
+        FingerprintNumbers(op, node, numbers);
+        return WithNumbers(op, node, std::move(inputs[0]), numbers, logbook);
+      }
+    }
+  }
+
+  // A scalar in a map changes how a row is prepared, and not which row it is. That does not hold
+  // for a table, for a filter, or for a map that makes its rows from the numbers of a range.
+  void FingerprintFunction(const Node& node, const std::vector<Tensor>& captured) {
+    const bool scalars_count = has_range_ || OpOf(node) == Op::kFilter;
+    for (const std::vector<Tensor>& values : {captured, builder_.FunctionOf(node).constants()}) {
+      for (const Tensor& value : values) {
+        if (scalars_count || value.size() > 1) fingerprint_.AddUnordered(value);
+      }
+    }
+  }
+
+  // A limit, such as the count of epochs, may change between runs. It moves elements only if the
+  // stage is repeated.
+  void FingerprintNumbers(Op op, const Node& node, const std::vector<int64_t>& numbers) {
+    switch (op) {
+      case Op::kShuffle:
+        return fingerprint_.AddTensors(
+            {numbers[0], SeedOf(node, numbers), node.attributes.Get<bool>("reshuffle")});
+      case Op::kBatch:
+        limits_.emplace_back(numbers[1]);
+        return fingerprint_.AddTensors({Tensor(numbers[0])});
+      case Op::kRepeat:
+        fingerprint_.AddTensors(std::exchange(limits_, {}));
+        [[fallthrough]];
+      case Op::kTake:
+        limits_.emplace_back(numbers[0]);
+        return;
+      case Op::kPrefetch:
+        return;
       default:
-        return WithNumbers(op, node, std::move(inputs[0]), NumbersOf(op, tensors), logbook);
+        return fingerprint_.AddTensors({Tensor::Vector(numbers)});
     }
   }
 
   PipelineBuilder& builder_;
   size_t callers_feeds_;
   Landmarks& landmarks_;
+  Fingerprint& fingerprint_;
+  std::vector<Tensor> limits_;  // Of the stages so far that only cut the end off.
+  bool has_range_ = false;
   int64_t collected_ = 0;
   int64_t made_ = 0;
 };
 
 Stage PipelineBuilder::Build(const Node& dataset, const std::vector<Request::Feed>& feeds,
-                             Landmarks& landmarks) {
-  return Assembly(*this, feeds.size(), landmarks).Build(dataset, feeds);
+                             Landmarks& landmarks, Fingerprint& fingerprint) {
+  return Assembly(*this, feeds.size(), landmarks, fingerprint).Build(dataset, feeds);
 }
 
 CompiledFunction& PipelineBuilder::FunctionOf(const Node& node) {

@@ -9,6 +9,7 @@
 #include "compiler/request.h"
 #include "runtime/data/compiled_function.h"
 #include "runtime/data/cursor.h"
+#include "runtime/data/fingerprint.h"
 #include "runtime/data/landmarks.h"
 
 namespace sluice::data {
@@ -19,8 +20,10 @@ class PipelineBuilder {
  public:
   explicit PipelineBuilder(SessionState& session) : session_(session) {}
 
-  // The stages refer to the builder and to `landmarks`.
-  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds, Landmarks& landmarks);
+  // The stages refer to the builder and to `landmarks`. What decides their elements is added to
+  // `fingerprint`.
+  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds, Landmarks& landmarks,
+              Fingerprint& fingerprint);
 
  private:
   class Assembly;

@@ -3,7 +3,24 @@
 #include <mutex>
 #include <thread>
 
+#include "frontend/node_store.h"
+#include "runtime/data/host_ops.h"
+#include "runtime/session_state.h"
+
 namespace sluice {
+namespace {
+
+// What is wrong with a queue that has no state is reported by the runs that use it.
+void Tell(const Session& session, const Queue& queue, void (data::QueueState::*method)()) {
+  const Node* node = queue.handle().node();
+  if (node == nullptr || node->defect || node->store != &NodeStore::Of(session.graph())) return;
+  CatchErrors([&] {
+    (SessionState::Of(session).host_ops().QueueOf(*node).*method)();
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
+}  // namespace
 
 struct QueueRunner::State {
   void Produce(const Effect& enqueue) {
@@ -12,6 +29,7 @@ struct QueueRunner::State {
       status = session.Run({}, {}, {enqueue}, {.stop_token = stop.get_token()}).status();
     // An enqueue is cancelled by `Stop`, or by the closing of its queue.
     const bool has_failed = !IsEndOfData(status) && !absl::IsCancelled(status);
+    if (!IsEndOfData(status)) Tell(session, queue, &data::QueueState::NoteCutShort);
     const std::scoped_lock lock(mutex);
     if (has_failed) failure.Update(status);
     if (--running == 0 || has_failed) failure.Update(session.CloseQueue(queue, failure, location));
@@ -31,6 +49,7 @@ struct QueueRunner::State {
 QueueRunner::QueueRunner(const Session& session, const Queue& queue,
                          const std::vector<Effect>& enqueues, Location location)
     : state_(new State{session, queue, location, enqueues.size()}) {
+  Tell(session, queue, &data::QueueState::ReopenIfRestored);
   if (enqueues.empty()) state_->failure = session.CloseQueue(queue, absl::OkStatus(), location);
   for (const Effect& enqueue : enqueues)
     state_->threads.emplace_back(&State::Produce, state_.get(), enqueue);

@@ -29,8 +29,15 @@ QueueState::QueueState(const Node& node)
 QueueState::Delivery::Delivery(QueueState& queue) : queue_(queue) {
   const std::scoped_lock lock(queue.mutex_);
   if (queue.closer_) {
-    throw Error(queue.About("enqueue-after-close",
-                            "cannot enqueue: the queue `" + queue.node_.name + "` is closed"));
+    queue.is_cut_short_ |= queue.is_cancelled_;
+    Diagnostic closed = queue.About(
+        "enqueue-after-close", "cannot enqueue: the queue `" + queue.node_.name + "` is closed");
+    if (queue.is_closed_by_restore_) {
+      closed.help =
+          "it was closed when the checkpoint was saved; to fill it afresh, restore with `positions "
+          "= false`";
+    }
+    throw Error(closed);
   }
   ++queue.deliveries_;
 }
@@ -42,10 +49,12 @@ QueueState::Delivery::~Delivery() {
   if (has_room_ || queue_.closer_) queue_.changed_.notify_all();
 }
 
-void QueueState::Delivery::AwaitRoom(std::unique_lock<std::mutex>& lock) {
+void QueueState::Delivery::Reserve(const std::atomic<int>* hurry) {
+  std::unique_lock lock(queue_.mutex_);
   try {
-    Interruption::Wait(queue_.changed_, lock,
-                       [&] { return queue_.is_cancelled_ || queue_.HasRoom(); });
+    Interruption::Wait(queue_.changed_, lock, [&] {
+      return queue_.is_cancelled_ || queue_.HasRoom() || (hurry != nullptr && *hurry > 0);
+    });
   } catch (const Error& error) {
     Diagnostic diagnostic = error.diagnostics().front();
     absl::StrAppendFormat(&diagnostic.message, ": it was waiting for room in `%s`, which holds %s",
@@ -57,18 +66,12 @@ void QueueState::Delivery::AwaitRoom(std::unique_lock<std::mutex>& lock) {
         "enqueue-after-close",
         "the queue `" + queue_.node_.name + "` was closed while the run waited for room"));
   }
-}
-
-void QueueState::Delivery::Reserve() {
-  std::unique_lock lock(queue_.mutex_);
-  AwaitRoom(lock);
-  has_room_ = is_assured_ = true;
+  has_room_ = true;
   ++queue_.reserved_;
 }
 
 void QueueState::Delivery::Put(Parts element) {
-  std::unique_lock lock(queue_.mutex_);
-  if (!is_assured_) AwaitRoom(lock);
+  const std::scoped_lock lock(queue_.mutex_);
   queue_.elements_.push_back(std::move(element));
   if (std::exchange(has_room_, false)) --queue_.reserved_;
   std::erase_if(queue_.failures_, IsOfThisThread);
@@ -81,7 +84,7 @@ bool QueueState::HasRoom() const {
   return std::ssize(elements_) + reserved_ < std::max(capacity_, awaited);
 }
 
-std::vector<Parts> QueueState::Take(int64_t least, int64_t most) {
+std::vector<Parts> QueueState::Take(int64_t least, int64_t most, Transaction& borrower) {
   if (most == 0) return {};
   std::unique_lock lock(mutex_);
   const auto is_ready = [&] {
@@ -117,16 +120,72 @@ std::vector<Parts> QueueState::Take(int64_t least, int64_t most) {
     taken.push_back(std::move(elements_.front()));
     elements_.pop_front();
   }
+  borrower.AddLoan(*this, next_loan_);
+  lent_.emplace(next_loan_++, taken);
   changed_.notify_all();
   return taken;
+}
+
+void QueueState::EndLoan(int64_t loan, bool is_used) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = lent_.extract(loan);
+  if (!entry || is_used) return;
+  elements_.insert(elements_.begin(), entry.mapped().begin(), entry.mapped().end());
+  changed_.notify_all();
+}
+
+bool QueueState::WasRestoredSince(int64_t loan) const {
+  const std::scoped_lock lock(mutex_);
+  return loan < first_loan_since_restore_;
+}
+
+SavedQueue QueueState::Save() const {
+  const std::scoped_lock lock(mutex_);
+  SavedQueue saved = {.draws = static_cast<int64_t>(draws_),
+                      .is_closed = IsFinished() && !is_cut_short_};
+  for (const auto& [loan, elements] : lent_)
+    saved.elements.insert(saved.elements.end(), elements.begin(), elements.end());
+  saved.elements.insert(saved.elements.end(), elements_.begin(), elements_.end());
+  return saved;
+}
+
+void QueueState::Restore(const SavedQueue& saved) {
+  const std::scoped_lock lock(mutex_);
+  elements_.assign(saved.elements.begin(), saved.elements.end());
+  lent_.clear();
+  first_loan_since_restore_ = next_loan_;
+  draws_ = saved.draws;
+  closer_ = saved.is_closed ? std::optional(Closer{"RestoreCheckpoint"}) : std::nullopt;
+  is_closed_by_restore_ = saved.is_closed;
+  is_cancelled_ = is_cut_short_ = false;
+  cause_.clear();
+  failures_.clear();
+  changed_.notify_all();
+}
+
+void QueueState::Wake() {
+  const std::scoped_lock lock(mutex_);
+  changed_.notify_all();
 }
 
 void QueueState::Close(Closer closer, bool cancel_deliveries, std::vector<Diagnostic> cause) {
   const std::scoped_lock lock(mutex_);
   if (!closer_) closer_ = std::move(closer);
+  is_closed_by_restore_ = false;
+  is_cut_short_ |= !cause.empty() || (cancel_deliveries && deliveries_ > 0);
   if (cause_.empty()) cause_ = std::move(cause);
   is_cancelled_ |= cancel_deliveries;
   changed_.notify_all();
+}
+
+void QueueState::NoteCutShort() {
+  const std::scoped_lock lock(mutex_);
+  is_cut_short_ = true;
+}
+
+void QueueState::ReopenIfRestored() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(is_closed_by_restore_, false)) closer_.reset();
 }
 
 void QueueState::NoteFailure(const Error& error) {

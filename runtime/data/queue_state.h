@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <map>
@@ -13,11 +14,13 @@
 #include "frontend/node.h"
 #include "ops/data/features.h"
 #include "runtime/data/parts.h"
+#include "runtime/data/saved_state.h"
+#include "runtime/data/transaction.h"
 
 namespace sluice::data {
 
 // A queue in one session.
-class QueueState {
+class QueueState final : public Lender {
  public:
   explicit QueueState(const Node& node);
 
@@ -30,21 +33,18 @@ class QueueState {
     Delivery(const Delivery&) = delete;
     Delivery& operator=(const Delivery&) = delete;
 
-    // Waits for room for one element. Afterwards `Put` neither waits nor fails, though more
-    // elements then take the queue over its capacity.
-    void Reserve();
+    // Waits for room for one element, or until `hurry` is above zero.
+    void Reserve(const std::atomic<int>* hurry = nullptr);
+    // Neither waits nor fails. With no room reserved, it may take the queue over its capacity.
     void Put(Parts element);
 
    private:
-    void AwaitRoom(std::unique_lock<std::mutex>& lock);
-
     QueueState& queue_;
     bool has_room_ = false;
-    bool is_assured_ = false;
   };
 
   // Waits for `most` elements, or takes at least `least` from a queue that will get no more.
-  std::vector<Parts> Take(int64_t least, int64_t most);
+  std::vector<Parts> Take(int64_t least, int64_t most, Transaction& borrower);
 
   // Who closed it: a node, or a line of the program.
   struct Closer {
@@ -53,8 +53,22 @@ class QueueState {
   };
   void Close(Closer closer, bool cancel_deliveries, std::vector<Diagnostic> cause = {});
 
+  // Its producers are being stopped with data to spare, so a snapshot is to have it open.
+  void NoteCutShort();
+  // For a new producer: opens the queue if it is closed only because it was restored so.
+  void ReopenIfRestored();
+
   // A run that was to enqueue has failed. That is remembered until its thread next succeeds.
   void NoteFailure(const Error& error);
+
+  SavedQueue Save() const;
+  // The elements must fit `types`.
+  void Restore(const SavedQueue& saved);
+  // Has the waiting deliveries look at their `hurry` again.
+  void Wake();
+
+  void EndLoan(int64_t loan, bool is_used) override;
+  bool WasRestoredSince(int64_t loan) const override;
 
   int64_t size() const;
   bool is_closed() const;
@@ -76,12 +90,17 @@ class QueueState {
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Parts> elements_;
+  std::map<int64_t, std::vector<Parts>> lent_;  // By loan.
+  int64_t next_loan_ = 0;
+  int64_t first_loan_since_restore_ = 0;
   uint64_t draws_ = 0;
   int64_t deliveries_ = 0;
   int64_t reserved_ = 0;
   std::multiset<int64_t> awaited_sizes_;
   std::optional<Closer> closer_;
   bool is_cancelled_ = false;
+  bool is_cut_short_ = false;
+  bool is_closed_by_restore_ = false;
   std::vector<Diagnostic> cause_;
   std::vector<std::pair<std::thread::id, std::vector<Diagnostic>>> failures_;  // Earliest first.
 };

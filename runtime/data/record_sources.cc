@@ -1,6 +1,8 @@
 // The sources that read one file after another, record by record.
 
+#include "absl/strings/str_join.h"
 #include "core/interruption.h"
+#include "core/io/checksum.h"
 #include "core/io/npy.h"
 #include "core/io/record_reader.h"
 #include "ops/data/csv_table.h"
@@ -14,13 +16,16 @@ using Files = std::vector<std::string>;
 
 class FileCursor : public Cursor {
  public:
-  explicit FileCursor(Files files) : files_(std::move(files)) {}
+  FileCursor(Files files, std::shared_ptr<StreamPrefix> prefix)
+      : files_(std::move(files)), prefix_(std::move(prefix)) {}
 
  protected:
   virtual void Open(const std::string& file) = 0;
   // Goes on to the file's next record, if it has one.
   virtual bool NextRecord() = 0;
   virtual void Convert(Parts& element) = 0;
+  // Of that record as it is stored, since one that is skipped need not be fit to convert.
+  virtual uint64_t Checksum() const = 0;
   // Of that record, unless the errors say it.
   virtual std::string Place() const { return ""; }
 
@@ -38,9 +43,11 @@ class FileCursor : public Cursor {
       if (!is_open_) Open(files_[file_]);
       is_open_ = true;
       if (!NextRecord()) continue;
+      prefix_->NoteRecord(position(), [&] { return Checksum(); });
       if (element != nullptr) Convert(*element);
       return true;
     }
+    prefix_->NoteEnd(position());
     return false;
   } catch (const Error& error) {
     Diagnostic diagnostic = error.diagnostics().front();
@@ -50,18 +57,24 @@ class FileCursor : public Cursor {
   }
 
   Files files_;
+  std::shared_ptr<StreamPrefix> prefix_;
   size_t file_ = 0;
   bool is_open_ = false;
 };
 
 class CsvCursor : public FileCursor {
  public:
-  CsvCursor(Files files, CsvOptions options)
-      : FileCursor(std::move(files)), options_(std::move(options)) {}
+  CsvCursor(Files files, CsvOptions options, std::shared_ptr<StreamPrefix> prefix)
+      : FileCursor(std::move(files), std::move(prefix)), options_(std::move(options)) {}
 
  protected:
   void Open(const std::string& file) override { table_.emplace(file, options_); }
   bool NextRecord() override { return table_.value().Next(); }
+
+  uint64_t Checksum() const override {
+    const CsvRow& row = table_.value().row();
+    return Crc32c(absl::StrJoin(std::span(row.fields).first(row.width()), "\n"));
+  }
 
   void Convert(Parts& element) override {
     if (rows_used_ == kRowsPerBlock) AllocateBlocks();
@@ -110,12 +123,14 @@ Tensor InShape(const Tensor& vector, const ExampleFeature& feature) {
 
 class ExampleCursor : public FileCursor {
  public:
-  ExampleCursor(Files files, std::vector<ExampleFeature> features)
-      : FileCursor(std::move(files)), features_(std::move(features)) {}
+  ExampleCursor(Files files, std::vector<ExampleFeature> features,
+                std::shared_ptr<StreamPrefix> prefix)
+      : FileCursor(std::move(files), std::move(prefix)), features_(std::move(features)) {}
 
  protected:
   void Open(const std::string& file) override { reader_.emplace(file); }
   bool NextRecord() override { return reader_.value().Next(); }
+  uint64_t Checksum() const override { return Crc32c(reader_.value().record()); }
   std::string Place() const override { return ": " + reader_.value().place(); }
 
   void Convert(Parts& element) override {
@@ -147,16 +162,18 @@ Files FilesOf(const Attributes& attributes) {
 
 }  // namespace
 
-Stage CsvRows(const Attributes& attributes) {
-  return {[files = FilesOf(attributes), options = CsvOptionsOf(attributes)](uint64_t) {
-    return std::make_unique<CsvCursor>(files, options);
-  }};
+Stream CsvRows(const Attributes& attributes) {
+  return [files = FilesOf(attributes),
+          options = CsvOptionsOf(attributes)](std::shared_ptr<StreamPrefix> prefix) {
+    return std::make_unique<CsvCursor>(files, options, std::move(prefix));
+  };
 }
 
-Stage Examples(const Attributes& attributes) {
-  return {[files = FilesOf(attributes), features = ExampleFeaturesOf(attributes)](uint64_t) {
-    return std::make_unique<ExampleCursor>(files, features);
-  }};
+Stream Examples(const Attributes& attributes) {
+  return [files = FilesOf(attributes),
+          features = ExampleFeaturesOf(attributes)](std::shared_ptr<StreamPrefix> prefix) {
+    return std::make_unique<ExampleCursor>(files, features, std::move(prefix));
+  };
 }
 
 }  // namespace sluice::data

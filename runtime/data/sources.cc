@@ -30,20 +30,25 @@ Stage Indexed(int64_t length, const Lookup& lookup) {
 
 class GeneratorCursor : public Cursor {
  public:
-  GeneratorCursor(Generator generator, std::vector<FeatureType> types)
-      : generator_(std::move(generator)), types_(std::move(types)) {}
+  GeneratorCursor(Generator generator, std::vector<FeatureType> types,
+                  std::shared_ptr<StreamPrefix> prefix)
+      : generator_(std::move(generator)), types_(std::move(types)), prefix_(std::move(prefix)) {}
 
  protected:
   bool Produce(Parts& element) override {
     absl::StatusOr<std::vector<Tensor>> tensors = Call();
     if (!tensors.ok()) FailFor(std::string(tensors.status().message()));
-    if (tensors->empty()) return false;
+    if (tensors->empty()) {
+      prefix_->NoteEnd(position());
+      return false;
+    }
     std::vector<TensorType> types;
     for (Tensor& tensor : *tensors) {
       types.push_back(tensor.type());
       tensor.mutable_bytes();  // The generator may fill the same memory again.
     }
     CheckParts(types, types_, "the generator's dataset");
+    prefix_->NoteRecord(position(), [&] { return ChecksumOf(*tensors); });
     element = ToParts(*std::move(tensors));
     return true;
   }
@@ -65,6 +70,7 @@ class GeneratorCursor : public Cursor {
 
   Generator generator_;
   std::vector<FeatureType> types_;
+  std::shared_ptr<StreamPrefix> prefix_;
 };
 
 }  // namespace
@@ -99,7 +105,7 @@ Stage Range(int64_t start, int64_t stop, int64_t step) {
   });
 }
 
-Stage Generated(const Attributes& attributes) {
+Stream Generated(const Attributes& attributes) {
   const std::optional<Generator> generator = GeneratorOf(attributes.Get<Tensor>("token"));
   if (!generator) {
     throw Error(Diagnostic{
@@ -107,9 +113,10 @@ Stage Generated(const Attributes& attributes) {
         .message = "the dataset's elements come from a C++ generator, which a saved graph lacks",
         .help = "feed the iterator's outputs, or give it another dataset with `InitializerFor`"});
   }
-  return {[generator = *generator, types = TypesOf(attributes)](uint64_t) {
-    return std::make_unique<GeneratorCursor>(generator, types);
-  }};
+  return
+      [generator = *generator, types = TypesOf(attributes)](std::shared_ptr<StreamPrefix> prefix) {
+        return std::make_unique<GeneratorCursor>(generator, types, std::move(prefix));
+      };
 }
 
 }  // namespace sluice::data

@@ -7,6 +7,7 @@
 
 #include "frontend/attributes.h"
 #include "runtime/data/cursor.h"
+#include "runtime/data/fingerprint.h"
 #include "runtime/data/landmarks.h"
 
 namespace sluice::data {
@@ -15,11 +16,11 @@ namespace sluice::data {
 Stage Slices(const std::vector<Tensor>& arrays);
 Stage OneElement(std::vector<Tensor> tensors);
 Stage Range(int64_t start, int64_t stop, int64_t step);
-Stage Generated(const Attributes& attributes);
+Stream Generated(const Attributes& attributes);
 
 // In record_sources.cc.
-Stage CsvRows(const Attributes& attributes);
-Stage Examples(const Attributes& attributes);
+Stream CsvRows(const Attributes& attributes);
+Stream Examples(const Attributes& attributes);
 
 // Where one stage keeps its landmarks.
 struct Logbook {

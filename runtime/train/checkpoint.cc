@@ -1,6 +1,7 @@
 #include "runtime/train/checkpoint.h"
 
 #include "ops/mirroring.h"
+#include "runtime/train/folder_writer.h"
 #include "runtime/train/session_entries.h"
 
 namespace sluice {
@@ -43,13 +44,17 @@ absl::StatusOr<Restored> RestoreCheckpoint(const Session& session,
   return restored;
 }
 
+CheckpointFolder::CheckpointFolder(std::filesystem::path path, int64_t keep)
+    : path_(std::move(path)), keep_(keep), writer_(std::make_shared<train::FolderWriter>(path_)) {}
+
 absl::StatusOr<std::filesystem::path> CheckpointFolder::Save(const Session& session,
                                                              std::optional<int64_t> step) const {
   const train::Team team = TeamOf(session);
   absl::Status status = team.InStep([&] {
+    const std::scoped_lock in_order(writer_->mutex());
     CheckpointEntries entries = train::JoinEntries(team, train::EntriesOf(session));
     if (!step) step = StepOf(entries);
-    if (team.is_chief()) AddCheckpoint(path_, *step, keep_, std::move(entries));
+    if (team.is_chief()) writer_->Add(session, *step, keep_, std::move(entries));
   });
   if (!status.ok()) return status;
   return CheckpointPath(path_, step.value());

@@ -1,5 +1,5 @@
 // A session's state in a safetensors file: its variables, among them the optimisers' state, the
-// global step and the random state, and its iterators' positions.
+// global step and the random state, its iterators' positions and what its queues hold.
 //
 //   CheckpointFolder checkpoints("model", /*keep=*/3);
 //   if (!checkpoints.empty()) RestoreCheckpoint(session, checkpoints.path());
@@ -13,6 +13,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@
 #include "runtime/session.h"
 
 namespace sluice {
+
+namespace train {
+class FolderWriter;
+}
 
 // Replaces the file in one step, and returns once it is on the disk.
 absl::Status SaveCheckpoint(const Session& session, const std::filesystem::path& file);
@@ -33,7 +38,7 @@ struct RestoreOptions {
   std::vector<std::string> skip;
   // From names in the checkpoint to names in the model.
   std::map<std::string, std::string> renames;
-  // Whether iterators go on from where they were.
+  // Whether iterators go on from where they were, and queues hold what they held.
   bool positions = true;
 };
 
@@ -48,13 +53,14 @@ absl::StatusOr<Restored> RestoreCheckpoint(const Session& session,
                                            const std::filesystem::path& path,
                                            const RestoreOptions& options = {});
 
-// Checkpoints numbered by step, of which the last few are kept.
+// Checkpoints numbered by step, of which the last few are kept. From its first save until it and
+// its copies are gone, it locks the folder against writers of other sessions.
 class CheckpointFolder {
  public:
-  explicit CheckpointFolder(std::filesystem::path path, int64_t keep = 5)
-      : path_(std::move(path)), keep_(keep) {}
+  explicit CheckpointFolder(std::filesystem::path path, int64_t keep = 5);
 
-  // Makes the folder if need be. The step is by default the value of `GlobalStep`.
+  // Makes the folder if need be. The step is by default the value of `GlobalStep`. Checkpoints
+  // of later steps move to a subfolder `abandoned-N`. It refuses the folder of another model.
   absl::StatusOr<std::filesystem::path> Save(const Session& session,
                                              std::optional<int64_t> step = std::nullopt) const;
 
@@ -67,6 +73,7 @@ class CheckpointFolder {
  private:
   std::filesystem::path path_;
   int64_t keep_;
+  std::shared_ptr<train::FolderWriter> writer_;
 };
 
 // Gives every replica the chief's variables, as a mirrored graph needs before its first step.

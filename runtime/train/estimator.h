@@ -64,7 +64,8 @@ class Estimator {
       : model_(std::move(model)), folder_(std::move(folder)), options_(std::move(options)) {}
 
   // Gives the global step that it reached and saved. The input goes on from where it was, or if it
-  // had ended, starts again. On SIGINT or SIGTERM it saves, and its status is `kCancelled`.
+  // had ended or is other data, starts again. On SIGINT or SIGTERM it saves, and its status is
+  // `kCancelled`.
   absl::StatusOr<int64_t> Train(const InputFunction& input, const TrainOptions& options = {}) const;
 
   // Over the whole of the input, which must end.

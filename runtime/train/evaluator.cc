@@ -108,7 +108,7 @@ std::optional<Scores> Evaluator::Evaluate(CheckpointFile weights) {
     for (const auto& [name, metric] : model_.spec.metrics)
       scores.values[name] = AsNumber(*value++, name);
   }
-  setting_.progress.Log(absl::StrFormat("evaluated step %d: %s", scores.step, ToString(scores)));
+  setting_.progress->Log(absl::StrFormat("evaluated step %d: %s", scores.step, ToString(scores)));
   for (const auto& score : scores.values) {
     WriteSummaries([&](const SummaryWriter& writer) {
       return writer.Scalar(score.first, scores.step, score.second);
@@ -139,7 +139,7 @@ void Evaluator::WriteSummaries(const std::function<absl::Status(const SummaryWri
     Diagnostic warning = error.diagnostics().front();
     warning.severity = Severity::kWarning;
     warning.help = "TensorBoard will not show these evaluations";
-    setting_.Warn(warning);
+    setting_.warn(warning);
     is_writing_ = false;
   }
 }

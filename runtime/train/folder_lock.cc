@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -25,19 +26,35 @@ int OpenForWriting(const std::filesystem::path& folder) {
 }  // namespace
 
 // A file system without locks gives another error, and no protection.
-FolderLock::FolderLock(const std::filesystem::path& folder) : descriptor_(OpenForWriting(folder)) {
+FolderLock::FolderLock(const std::filesystem::path& folder)
+    : descriptor_(OpenForWriting(folder)), process_(getpid()) {
   if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
   close(descriptor_);
-  throw Error(Diagnostic{
-      .code = "folder-in-use",
-      .message = "another training is writing to `" + folder.string() + "`",
-      .help = "give each its own folder; to train together, start them with Open MPI's `mpirun`"});
+  throw Error(
+      Diagnostic{.code = "folder-in-use",
+                 .message = "another training is writing to `" + folder.string() + "`",
+                 .help = "give each its own folder, or first destroy the `CheckpointFolder` that "
+                         "saved there; to train together, start them with Open MPI's `mpirun`"});
 }
 
 // A forked child may still have the descriptor.
 FolderLock::~FolderLock() {
-  flock(descriptor_, LOCK_UN);
+  if (getpid() == process_) flock(descriptor_, LOCK_UN);
   close(descriptor_);
+}
+
+bool FolderLock::Holds(const std::filesystem::path& folder) const {
+  struct stat locked = {};
+  struct stat named = {};
+  return getpid() == process_ && fstat(descriptor_, &locked) == 0 &&
+         stat(folder.c_str(), &named) == 0 && locked.st_dev == named.st_dev &&
+         locked.st_ino == named.st_ino;
+}
+
+void FolderLock::Sync() const {
+  if (fsync(descriptor_) != 0 && errno != EINVAL)
+    Fail("unwritable-file", "cannot sync a folder of checkpoints: %s",
+         std::generic_category().message(errno));
 }
 
 }  // namespace sluice::train

@@ -36,6 +36,16 @@ void CheckSpec(const ModelSpec& spec, const Graph& graph, Mode mode) {
   }
 }
 
+Warn WarnAbove(const std::shared_ptr<Progress>& progress, WarningOptions warnings) {
+  if (!warnings.report) {
+    warnings.report = [progress](const Diagnostic& raised) {
+      const std::string text = ToText({raised});
+      progress->Log(std::string_view(text).substr(0, text.size() - 1));
+    };
+  }
+  return [warnings](const Diagnostic& warning) { WarningLog(warnings).Raise({warning}); };
+}
+
 }  // namespace
 
 Setting::Setting(const ModelFunction& model, const std::filesystem::path& folder,
@@ -44,19 +54,9 @@ Setting::Setting(const ModelFunction& model, const std::filesystem::path& folder
       folder(folder),
       options(options),
       team(team),
-      progress(team.is_chief() ? options.log : [](std::string_view) {}) {
+      progress(std::make_shared<Progress>(team.is_chief() ? options.log : [](std::string_view) {})),
+      warn(WarnAbove(progress, options.session.warnings)) {
   if (folder.empty()) Fail("invalid-argument", "an estimator needs a folder for its model");
-}
-
-void Setting::Warn(const Diagnostic& warning) {
-  WarningOptions warnings = options.session.warnings;
-  if (!warnings.report) {
-    warnings.report = [&](const Diagnostic& raised) {
-      const std::string text = ToText({raised});
-      progress.Log(std::string_view(text).substr(0, text.size() - 1));
-    };
-  }
-  WarningLog(warnings).Raise({warning});
 }
 
 std::optional<CheckpointFile> Setting::ReadNewest() {
@@ -67,7 +67,7 @@ std::optional<CheckpointFile> Setting::ReadNewest() {
 }
 
 CheckpointFile Setting::Read(const std::filesystem::path& path) {
-  return ReadTogether(team, path, [&](const Diagnostic& warning) { Warn(warning); });
+  return ReadTogether(team, path, warn);
 }
 
 ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, Mode mode) {
@@ -99,8 +99,7 @@ ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, M
 
 void ModelSession::Restore(Setting& setting, CheckpointFile file, const std::vector<Wish>& wishes,
                            const RestoreOptions& options) const {
-  RestoreEntries(session, setting.team, std::move(file), wishes, options,
-                 [&](const Diagnostic& warning) { setting.Warn(warning); });
+  RestoreEntries(session, setting.team, std::move(file), wishes, options, setting.warn);
 }
 
 std::vector<Wish> ModelSession::VariablesFor(std::vector<Value> results) const {

@@ -12,7 +12,6 @@ class Setting {
   Setting(const ModelFunction& model, const std::filesystem::path& folder,
           const EstimatorOptions& options, const Team& team);
 
-  void Warn(const Diagnostic& warning);
   // The folder's newest checkpoint, if it has any.
   std::optional<CheckpointFile> ReadNewest();
   CheckpointFile Read(const std::filesystem::path& path);
@@ -21,7 +20,8 @@ class Setting {
   const std::filesystem::path& folder;
   const EstimatorOptions& options;
   const Team& team;
-  Progress progress;  // Silent, except in the chief.
+  const std::shared_ptr<Progress> progress;  // Silent, except in the chief.
+  const Warn warn;                           // A copy may outlive the setting.
 };
 
 // The model on one input, in one mode. Its methods throw `Error`.

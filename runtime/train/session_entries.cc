@@ -2,14 +2,11 @@
 
 #include "core/io/checksum.h"
 #include "runtime/session_state.h"
-#include "runtime/train/pipeline_facts.h"
 #include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {
 
-constexpr const char* kPositionPrefix = "sluice:position:";
-constexpr const char* kOutlinePrefix = "sluice:pipeline:";
 constexpr const char* kRanksKey = "sluice:ranks";
 
 std::string PrefixOfRank(int rank) { return absl::StrFormat("sluice:rank:%d:", rank); }
@@ -34,27 +31,8 @@ CheckpointEntries AsEntries(const Snapshot& snapshot) {
       Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
     entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
   }
-  for (const auto& [iterator, position] : snapshot.positions) {
-    entries[kPositionPrefix + iterator.name()] = position;
-    const std::string outline = OutlineOf(iterator);
-    entries[kOutlinePrefix + iterator.name()] =
-        Tensor::Vector(std::vector<uint8_t>(outline.begin(), outline.end()));
-  }
+  AddInputEntries(snapshot, entries);
   return entries;
-}
-
-// Why the checkpoint's position would mean something else to the iterator; empty if it would not.
-std::string WhyPositionIsLost(const CheckpointEntries& entries, const Iterator& iterator,
-                              const Team& team) {
-  if (const int64_t ranks = RanksOf(entries); ranks != team.size())
-    return absl::StrFormat("was saved by %s, and this job has %d", CountOf(ranks, "rank"),
-                           team.size());
-  const auto saved = entries.find(kOutlinePrefix + iterator.name());
-  if (saved == entries.end()) return "";
-  const std::span bytes = saved->second.bytes();
-  const std::string_view was(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const std::string is = OutlineOf(iterator);
-  return was == is ? "" : absl::StrFormat("has a position in `%s`, not in `%s`", was, is);
 }
 
 }  // namespace
@@ -66,15 +44,15 @@ Warn WarnThrough(const Session& session) {
   };
 }
 
-CheckpointEntries EntriesOf(const Session& session, bool with_positions) {
+CheckpointEntries EntriesOf(const Session& session, Extent extent) {
   const Graph& graph = session.graph();
-  return AsEntries(TakeSnapshot(session, SavedVariables(graph),
-                                with_positions ? Iterator::AllIn(graph) : std::vector<Iterator>()));
-}
-
-bool HasPositions(const CheckpointEntries& entries) {
-  return std::ranges::any_of(
-      entries, [](const auto& entry) { return entry.first.starts_with(kPositionPrefix); });
+  std::vector<Queue> queues =
+      extent >= Extent::kQueues ? Queue::AllIn(graph) : std::vector<Queue>();
+  std::erase_if(queues,
+                [](const Queue& queue) { return queue.handle().dtype() == DType::kUnknown; });
+  return AsEntries(TakeSnapshot(
+      session, SavedVariables(graph),
+      extent >= Extent::kIterators ? Iterator::AllIn(graph) : std::vector<Iterator>(), queues));
 }
 
 CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own) {
@@ -104,20 +82,16 @@ CheckpointFile ReadTogether(const Team& team, const std::filesystem::path& path,
 Restored RestoreEntries(const Session& session, const Team& team, CheckpointFile file,
                         const std::vector<Wish>& wishes, const RestoreOptions& options,
                         const Warn& warn) {
-  if (RanksOf(file.entries) == team.size()) PutOwnEntriesFirst(team.rank(), file.entries);
+  const int64_t ranks = RanksOf(file.entries);
+  if (ranks == team.size()) PutOwnEntriesFirst(team.rank(), file.entries);
   Snapshot snapshot = MatchVariables(file, wishes, options);
-  for (const Iterator& iterator : Iterator::AllIn(session.graph())) {
-    const auto position = file.entries.find(kPositionPrefix + iterator.name());
-    if (!options.positions || position == file.entries.end()) continue;
-    const std::string reason = WhyPositionIsLost(file.entries, iterator, team);
-    if (reason.empty()) {
-      snapshot.positions.emplace_back(iterator, position->second);
-    } else if (team.is_chief()) {
-      warn({.code = "position-lost",
-            .message = absl::StrFormat("the position of `%s` is not restored: `%s` %s",
-                                       iterator.name(), file.path.string(), reason),
-            .severity = Severity::kWarning});
-    }
+  if (options.positions && ranks == team.size()) {
+    MatchInputs(file, session.graph(), "", warn, snapshot);
+  } else if (options.positions && team.is_chief()) {
+    MatchInputs(file, session.graph(),
+                absl::StrFormat("was saved by %s, and this job has %d", CountOf(ranks, "rank"),
+                                team.size()),
+                warn, snapshot);
   }
   ApplySnapshot(session, snapshot);
   Restored restored = {.file = file.path};
@@ -130,7 +104,7 @@ Restored RestoreEntries(const Session& session, const Team& team, CheckpointFile
 void CopyVariablesFromChief(const Session& session, const Team& team) {
   if (team.size() == 1) return;
   CheckpointEntries entries;
-  if (team.is_chief()) entries = EntriesOf(session, /*with_positions=*/false);
+  if (team.is_chief()) entries = EntriesOf(session, Extent::kVariables);
   const CheckpointFile sent = {"of rank 0", team.From(0, "the variables", std::move(entries))};
   if (!team.is_chief()) ApplySnapshot(session, MatchVariables(sent, AllOf(session.graph()), {}));
 }

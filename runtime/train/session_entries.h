@@ -2,19 +2,19 @@
 
 #pragma once
 
+#include "runtime/train/input_entries.h"
 #include "runtime/train/team.h"
 #include "runtime/train/variable_matching.h"
 
 namespace sluice::train {
 
-using Warn = std::function<void(const Diagnostic&)>;
-
 // To where the session's own warnings go.
 Warn WarnThrough(const Session& session);
 
-CheckpointEntries EntriesOf(const Session& session, bool with_positions = true);
+// Each takes in the ones before it.
+enum class Extent : uint8_t { kVariables, kQueues, kIterators };
 
-bool HasPositions(const CheckpointEntries& entries);
+CheckpointEntries EntriesOf(const Session& session, Extent extent = Extent::kIterators);
 
 // For the chief: its own entries, and those in which other members differ from it.
 CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own);
@@ -22,6 +22,7 @@ CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own);
 // Only the chief needs to see the file.
 CheckpointFile ReadTogether(const Team& team, const std::filesystem::path& path, const Warn& warn);
 
+// The session may keep a copy of `warn`.
 Restored RestoreEntries(const Session& session, const Team& team, CheckpointFile file,
                         const std::vector<Wish>& wishes, const RestoreOptions& options,
                         const Warn& warn);

@@ -12,8 +12,11 @@
 #include "ops/math.h"
 #include "ops/mirroring.h"
 #include "ops/nn/schedules.h"
+#include "runtime/data/host_ops.h"
+#include "runtime/session_state.h"
 #include "runtime/train/evaluator.h"
-#include "runtime/train/folder_lock.h"
+#include "runtime/train/folder_writer.h"
+#include "runtime/train/lost_weights.h"
 #include "runtime/train/signal_watch.h"
 
 namespace sluice::train {
@@ -73,6 +76,7 @@ class TrainingLoop final : public TrainingRun {
       : setting_(setting),
         team_(setting.team),
         options_(options),
+        checkpoints_(setting.folder),
         model_(ModelSession::Build(setting, input, Mode::kTrain)),
         global_step_(GlobalStep(model_.graph)),
         next_step_(StepAfter(model_.spec.train, global_step_)),
@@ -86,6 +90,7 @@ class TrainingLoop final : public TrainingRun {
   }
 
   Scores Run() {
+    if (team_.is_chief()) checkpoints_.Lock(session());
     Resume();
     OpenSummaries();
     CallHooks(&Hook::AfterCreateSession);
@@ -93,7 +98,7 @@ class TrainingLoop final : public TrainingRun {
     Proceed(/*evaluates=*/is_saved_ && IsEvaluationStep());
     while (!is_stopping_ && step_ < options_.until_step.value_or(step_ + 1) && TakeStep())
       Proceed(evaluator_ && IsDue(options_.evaluate_every));
-    setting_.progress.Finish();
+    setting_.progress->Finish();
     if (!is_saved_) Save();
     if (evaluator_ && !is_interrupted_ && !IsEvaluated()) Evaluate();
     CallHooks(&Hook::End);
@@ -125,7 +130,7 @@ class TrainingLoop final : public TrainingRun {
 
   void RequestCheckpoint() override { wants_checkpoint_ = true; }
   void RequestStop(std::string reason) override { stop_reason_ = std::move(reason); }
-  void Log(const std::string& line) override { setting_.progress.Log(line); }
+  void Log(const std::string& line) override { setting_.progress->Log(line); }
 
  private:
   // Before the checkpoint is read, as a broken model would not fit it. Hooks may yet add feeds,
@@ -150,8 +155,11 @@ class TrainingLoop final : public TrainingRun {
     if (std::optional<CheckpointFile> file = setting_.ReadNewest()) {
       Log("resuming from " + file->path.string());
       evaluations_ = ScoresIn(file->entries);
-      is_input_resumed_ = HasPositions(file->entries);
-      model_.Restore(setting_, *std::move(file), ToResume(next_step_), {});
+      model_.Restore(setting_, *file, ToResume(next_step_), {});
+      TypesByName types;
+      for (const Variable& variable : model_.graph.Variables())
+        types[variable.name()] = variable.type();
+      RequireNoLostWeights(*file, types);
       is_saved_ = true;
     } else {
       if (const std::optional<WarmStart>& start = setting_.options.warm_start)
@@ -193,7 +201,7 @@ class TrainingLoop final : public TrainingRun {
     absl::StatusOr<Fetched> result = session().Run(feeds_, fetches_, {model_.batch[0]});
     if (IsEndOfData(result.status())) collective::AnnounceEndOfData();
     if (IsEndOfData(result.status()) || HasCode(result.status(), "replica-out-of-data")) {
-      EndInput();
+      EndInput(/*has_element=*/!IsEndOfData(result.status()));
       return false;
     }
     fetched_ = ValueOrThrow(std::move(result));
@@ -201,18 +209,21 @@ class TrainingLoop final : public TrainingRun {
     step_before_ = std::exchange(step_, fetched_[1].item<int64_t>());
     is_saved_ = false;
     has_stepped_ = true;
-    setting_.progress.AfterStep(step_, options_.until_step, loss_);
+    setting_.progress->AfterStep(step_, options_.until_step, loss_);
     if (summarizes && writer_) WriteSummaries(*writer_);
     CallHooks(&Hook::AfterRun);
     return true;
   }
 
-  void EndInput() {
-    if (!has_stepped_ && !is_input_resumed_) {
+  // This rank may have taken an element for the step that another could not make.
+  void EndInput(bool has_element) {
+    const int64_t taken =
+        SessionState::Of(session()).host_ops().IteratorOf(*model_.iterator.handle().node()).taken();
+    if (!has_stepped_ && taken <= (has_element ? 1 : 0)) {
       Fail("empty-input", "the input to train on has %s",
            team_.size() > 1 ? "fewer elements than there are ranks" : "no elements");
     }
-    setting_.progress.Finish();
+    setting_.progress->Finish();
     Log(absl::StrFormat("the input ended at step %d", step_));
     has_input_ended_ = true;
     is_saved_ = false;
@@ -221,7 +232,7 @@ class TrainingLoop final : public TrainingRun {
   // They are of the weights before the step.
   void WriteSummaries(const SummaryWriter& writer) const {
     ThrowIfError(writer.Scalar("loss", step_before_, loss_));
-    if (const double rate = setting_.progress.steps_per_second(); rate > 0)
+    if (const double rate = setting_.progress->steps_per_second(); rate > 0)
       ThrowIfError(writer.Scalar("steps_per_second", step_before_, rate));
     auto value = fetched_.begin() + 2;
     for (const Summary& summary : model_.spec.summaries)
@@ -253,11 +264,12 @@ class TrainingLoop final : public TrainingRun {
   }
 
   void Save() {
-    CheckpointEntries entries = JoinEntries(team_, EntriesOf(session(), !has_input_ended_));
+    CheckpointEntries entries = JoinEntries(
+        team_, EntriesOf(session(), has_input_ended_ ? Extent::kQueues : Extent::kIterators));
     if (setting_.options.fail_on_nan) RequireFiniteWeights(model_.graph, entries, step_);
     AddScores(evaluations_, entries);
     if (team_.is_chief())
-      AddCheckpoint(setting_.folder, step_, setting_.options.keep_checkpoints, std::move(entries));
+      checkpoints_.Add(session(), step_, setting_.options.keep_checkpoints, std::move(entries));
     is_saved_ = true;
   }
 
@@ -269,7 +281,7 @@ class TrainingLoop final : public TrainingRun {
 
   void Evaluate() {
     std::optional<Scores> scores = evaluator_.value().Evaluate(
-        {CheckpointPath(setting_.folder, step_), EntriesOf(session(), /*with_positions=*/false)});
+        {CheckpointPath(setting_.folder, step_), EntriesOf(session(), Extent::kVariables)});
     if (!scores) return;
     std::erase_if(evaluations_, [&](const Scores& earlier) { return earlier.step >= step_; });
     evaluations_.push_back(*scores);
@@ -284,6 +296,7 @@ class TrainingLoop final : public TrainingRun {
   Setting& setting_;
   const Team& team_;
   const TrainOptions& options_;
+  FolderWriter checkpoints_;
   ModelSession model_;
   Variable global_step_;
   Value next_step_;
@@ -305,7 +318,6 @@ class TrainingLoop final : public TrainingRun {
   bool is_stopping_ = false;
   bool is_interrupted_ = false;
   bool is_saved_ = false;  // Whether the newest checkpoint has the present state.
-  bool is_input_resumed_ = false;
   bool has_input_ended_ = false;
   bool has_stepped_ = false;
   bool has_evaluated_ = false;
@@ -316,8 +328,6 @@ class TrainingLoop final : public TrainingRun {
 Scores RunTrainingLoop(Setting& setting, const InputFunction& input,
                        const InputFunction* evaluation_input, const TrainOptions& options) {
   CheckOptions(setting.options, options);
-  std::optional<FolderLock> lock;
-  if (setting.team.is_chief()) lock.emplace(setting.folder);
   TrainingLoop loop(setting, input, evaluation_input, options);
   const SignalWatch signals;
   return loop.Run();
