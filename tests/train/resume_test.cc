@@ -205,6 +205,24 @@ TEST_F(ResumeTest, APositionPastTheEndIsNeverTakenForTheEnd) {
   EXPECT_TRUE(FailsWith(session.Run({}, {strict.next}), "invalid-argument", "has only 5"));
 }
 
+// The file was saved from this graph, after `put` had run three times. Neither may change: with
+// other checksums, every stored position would be lost.
+TEST_F(ResumeTest, StoredChecksumsAndQueuesStillFit) {
+  Graph graph;
+  const Dataset rows = Csv("rows", 0, 9)(graph);
+  const Dataset numbers = Dataset::FromSlices(graph, {Numbers(10, 9)}).Shuffle(1, {.seed = 1});
+  const Dataset tens = Dataset::Range(graph, 9).Map([](Value i) { return i * 10; });
+  const Features next = Iterator(Dataset::Zip({rows, numbers, tens}).Repeat().Skip(1)).Next();
+  const Queue queue = Queue::Fifo(graph, 9, {{"", kI64, {}}});
+  const Effect put = queue.Enqueue({Cast(next[0], kI64) + next[1] + next[2]});
+  const Session session(
+      graph, {.engine = Engine::kReference, .warnings = {.others = WarningLevel::kDeny}});
+  Unwrap(RestoreCheckpoint(session, "tests/train/versions/1-inputs.safetensors"));
+  Unwrap(session.Run({}, {}, {put}));
+  EXPECT_TRUE(
+      Matches(Unwrap(session.Run({}, {queue.DequeueMany(4)[0]}))[0], Longs({22, 34, 46, 58})));
+}
+
 TEST_F(ResumeTest, AnEstimatorTrainsOnAllOfNewData) {
   const Estimator estimator = NewEstimator([](const Features& row, Mode) -> ModelSpec {
     const Variable total = Graph::Of(row[0]).Variable("total", 0.0F);
