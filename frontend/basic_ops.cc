@@ -1,5 +1,7 @@
 #include "frontend/basic_ops.h"
 
+#include <cmath>
+
 namespace sluice {
 namespace {
 
@@ -62,6 +64,18 @@ const OpDef& kIdentity = RegisterOp(
 const OpDef& kArgument = RegisterOp({.name = "argument", .role = Role::kArgument});
 
 }  // namespace
+
+void CheckNumberStaysFinite(const Attributes& attributes) {
+  const auto& number = attributes.Get<Tensor>("value");
+  const DType dtype = attributes.Get<DType>("dtype");
+  const auto is_infinite = [](const Tensor& x) { return std::isinf(x.Cast(kF64).item<double>()); };
+  if (!IsFloat(dtype) || is_infinite(number) || !is_infinite(number.Cast(dtype))) return;
+  throw Error(Diagnostic{
+      .code = "type-mismatch",
+      .message = absl::StrFormat("%s is too large for %s, and would become an infinity",
+                                 ElementToString(number, 0), ToString(dtype)),
+      .help = "use a wider type, or write the infinity; `Tensor(number)` keeps a `double` as f64"});
+}
 
 const OpDef& ArgumentOp() { return kArgument; }
 const OpDef& PlaceholderOp() { return kPlaceholder; }

@@ -14,6 +14,9 @@ const OpDef& PlaceholderWithDefaultOp();
 const OpDef& ConstantOp();
 // A plain number, `value`, that is to be used as a `dtype`.
 const OpDef& NumberOp();
+// Throws if that would turn it into an infinity. This is asked only of a new node, as a saved one
+// keeps its meaning.
+void CheckNumberStaysFinite(const Attributes& attributes);
 const OpDef& IdentityOp();
 // See `NodeStore::AddArgument`.
 const OpDef& ArgumentOp();

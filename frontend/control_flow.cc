@@ -304,7 +304,8 @@ Value Scan(const Operand& initial, Value sequence, const std::function<Operand(V
     const Value next = store.Materialize(step(state[0], elements[0]), state[0].dtype(), location);
     return ScanStep{{next}, {next}};
   };
-  const std::vector<Operand> start = {store.Materialize(initial, sequence.dtype(), location)};
+  const DType dtype = IsTypedNumber(initial) ? CommonDType({initial}) : sequence.dtype();
+  const std::vector<Operand> start = {store.Materialize(initial, dtype, location)};
   return Scan(start, std::vector{sequence}, keep_each, options, location).outputs[0];
 }
 
@@ -325,7 +326,8 @@ Value InTrainPhase(const Operand& training, const Operand& inference, Location l
 
 Operand internal::InTrainPhase(const Operand& training, const Operand& inference,
                                Location location) {
-  const Operand& wider = CommonDType({training}) >= CommonDType({inference}) ? training : inference;
+  const Operand& wider =
+      CommonDType({training}) == CommonDType({training, inference}) ? training : inference;
   return NodeStore::Deferred(wider, [=](NodeStore& store, DType dtype) {
     return ChooseByPhase(store, training, inference, dtype, location);
   });

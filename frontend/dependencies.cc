@@ -62,6 +62,10 @@ Dependencies::Dependencies(const std::vector<Value>& values, const std::vector<c
                            Rules rules)
     : rules_(std::move(rules)) {
   for (const Value value : values) Need(value, nullptr);
+  Add(nodes);
+}
+
+void Dependencies::Add(const std::vector<const Node*>& nodes) {
   for (const Node* node : nodes) Need(*node, nullptr);
   // Breadth first, so that each chain of users is a shortest one.
   for (size_t done = 0; done < queue_.size();) {
@@ -74,6 +78,7 @@ Dependencies::Dependencies(const std::vector<Value>& values, const std::vector<c
   }
   queue_ = {};
   std::ranges::sort(nodes_, {}, &Node::id);
+  by_region_.clear();
   for (const Node* node : nodes_) {
     by_region_[node->region != nullptr && node->region->owner != nullptr ? node->region : nullptr]
         .push_back(node);

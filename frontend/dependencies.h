@@ -28,6 +28,9 @@ class Dependencies {
   Dependencies(const std::vector<Value>& values, const std::vector<const Node*>& nodes,
                Rules rules = {});
 
+  // Needs these too.
+  void Add(const std::vector<const Node*>& nodes);
+
   bool Contains(Value value) const { return values_.contains(KeyOf(value)); }
   bool Contains(const Node& node) const { return needed_by_.contains(&node); }
 

@@ -124,8 +124,9 @@ absl::Status Graph::status() const {
 Scope::Scope(const Graph& graph, std::string_view name, Sharing sharing) : graph_(graph) {
   change_ = std::make_unique<ContextChange>(NodeStore::Of(graph), [&](BuildContext& context) {
     context.name_prefix += std::string(name) + "/";
-    if (sharing == kShareVariables)
-      context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
+    if (sharing != kShareVariables) return;
+    context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
+    context.shared_call = nullptr;
   });
 }
 

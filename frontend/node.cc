@@ -33,6 +33,21 @@ Subject SubjectOf(const Node& node, std::string summary) {
   return subject;
 }
 
+Diagnostic DescribeEmpty(Value value, std::string_view action) {
+  if (value.outlived_graph()) {
+    return {
+        .code = "empty-value",
+        .message = absl::StrFormat("cannot %s a `Value` whose graph has been destroyed", action),
+        .help = "keep the `Graph`, or a session of it, for as long as its values are used"};
+  }
+  return {.code = "empty-value",
+          .message = absl::StrFormat("cannot %s a `Value` that belongs to no graph", action),
+          .help =
+              "it was never assigned, or was made from values whose graph has been destroyed, "
+              "or from host tensors and numbers alone; `graph.Constant` puts one of those in "
+              "a graph"};
+}
+
 Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
   const Node& culprit = node.origin != nullptr ? *node.origin : node;
 

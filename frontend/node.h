@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -61,6 +62,9 @@ inline ValueKey KeyOf(Value value) { return {value.node(), value.index()}; }
 
 // The node's name and definition site.
 Subject SubjectOf(const Node& node, std::string summary);
+
+// Why `value`, which has no node, cannot be used. `action` is as in "cannot fetch a `Value`".
+Diagnostic DescribeEmpty(Value value, std::string_view action);
 
 // `diagnostic`, with `node` as its first subject.
 Diagnostic Blame(const Node& node, Diagnostic diagnostic);

@@ -53,6 +53,7 @@ std::vector<Value> NodeStore::Apply(Call call) {
                              where.control_inputs.end());
   try {
     CheckInputs(call);
+    if (call.op == &NumberOp()) CheckNumberStaysFinite(call.attributes);
     const auto is_poisoned = [](Value input) { return input.dtype() == DType::kUnknown; };
     if (std::ranges::none_of(call.inputs, is_poisoned))
       node.types = call.infer ? call.infer() : InferTypes(call);
@@ -210,6 +211,12 @@ std::string NodeStore::NumberedName(std::string_view stem) {
   return absl::StrCat(std::string(stem), "_", number);
 }
 
+bool NodeStore::HasNumbered(const std::string& stem, int64_t number) const {
+  const std::scoped_lock lock(mutex_);
+  const auto last = counters_.last_scope_number.find(stem);
+  return last != counters_.last_scope_number.end() && number >= 1 && number <= last->second;
+}
+
 void NodeStore::set_seed(uint64_t seed) {
   const std::scoped_lock lock(mutex_);
   counters_.seed = seed;
@@ -255,13 +262,7 @@ std::vector<Value> NodeStore::OutputsOf(const Node& node) {
 
 void NodeStore::CheckUsable(Value value) const {
   const Node* node = value.node();
-  if (node == nullptr) {
-    throw Error(Diagnostic{
-        .code = "empty-value",
-        .message = "an operand is a `Value` that belongs to no graph",
-        .help = "it was never assigned, or was made from host tensors and numbers alone; "
-                "`graph.Constant` puts one of those in a graph"});
-  }
+  if (node == nullptr) throw Error(DescribeEmpty(value, "use"));
   if (node->store != this) {
     throw Error(Diagnostic{.code = "foreign-value",
                            .message = "the operands belong to different graphs",

@@ -32,6 +32,8 @@ struct Call {
   std::function<Types()> infer;  // In place of the op's rule, for types that regions decide.
 };
 
+class SharedCall;
+
 // Where new nodes go. Each thread has its own.
 struct BuildContext {
   std::string name_prefix;
@@ -41,6 +43,8 @@ struct BuildContext {
   std::shared_ptr<const Circumstances> circumstances;
   // In a scope that shares variables, the numbers that layers have taken since it was entered.
   std::shared_ptr<std::map<std::string, int64_t>> shared_numbers;
+  // Inside a `Shared` model, the call that is being recorded.
+  std::shared_ptr<SharedCall> shared_call;
 
   bool operator==(const BuildContext&) const = default;
 };
@@ -56,6 +60,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   NodeStore& operator=(const NodeStore&) = delete;
 
   static NodeStore& Of(const Graph& graph) { return *graph.store_; }
+  const internal::Lifetime& lifetime() const { return lifetime_; }
   // A number that only a graph can work out, once it meets one.
   static Operand Deferred(Operand like, Operand::Recipe recipe) {
     like.recipe_ = std::make_shared<const Operand::Recipe>(std::move(recipe));
@@ -103,6 +108,8 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
 
   // "dense_3": a name for a scope, new in the current one. See `Scope::Numbered`.
   std::string NumberedName(std::string_view stem);
+  // Whether that has given out `number` for `stem`, which is in full: "encoder/dense".
+  bool HasNumbered(const std::string& stem, int64_t number) const;
 
   void set_seed(uint64_t seed);
   // The graph's seed, and how many times it was asked for before.
@@ -138,6 +145,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   std::vector<Value> outputs_;
   std::deque<Signature> signatures_;
   const Signature* signature_in_use_ = nullptr;
+  internal::Lifetime lifetime_;  // Last, so that it ends before the nodes do.
 };
 
 // Changes this thread's context for as long as it lives.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "frontend/node_store.h"
 
@@ -45,16 +46,25 @@ std::vector<const OpDef*> RegisteredOps() {
   return ops;
 }
 
+bool IsTypedNumber(const Operand& operand) {
+  if (!operand.is_number()) return false;
+  const DType dtype = operand.tensor().value().dtype();
+  return dtype != kBool && dtype != kI32 && dtype != kF32 && dtype != kF64;
+}
+
 DType CommonDType(const std::vector<Operand>& operands) {
+  const auto rank = [](DType dtype) {
+    return std::tuple(IsFloat(dtype), dtype != kBool, dtype != kI32 && dtype != kF64, SizeOf(dtype),
+                      IsUnsignedInteger(dtype));
+  };
   DType written = kBool;
   for (const Operand& operand : operands) {
     const std::optional<Tensor>& tensor = operand.tensor();
     if (!tensor) return operand.value().dtype();
     if (!operand.is_number()) return tensor->dtype();
-    if (tensor->dtype() != kBool)
-      written = std::max(written, IsFloat(tensor->dtype()) ? kF32 : kI32);
+    written = std::ranges::max(written, tensor->dtype(), {}, rank);
   }
-  return written;
+  return written == kF64 ? kF32 : written;
 }
 
 std::vector<Operand> Materialize(const std::vector<Operand>& operands,

@@ -127,8 +127,13 @@ std::vector<Value> ApplyMany(const OpDef& op, const std::vector<Operand>& operan
 std::vector<Operand> Materialize(const std::vector<Operand>& operands,
                                  const std::vector<DType>& number_types, Location location);
 
-// The type that a number takes among `operands`: that of the first value or tensor, or failing that
-// the widest of bool, i32 and f32 that the numbers are written in.
+// Whether it is a number whose C++ type was chosen, such as `int64_t{1}`, and not simply how the
+// number is written, as `int`, `double`, `float` and `bool` are.
+bool IsTypedNumber(const Operand& operand);
+
+// The type that a number takes among `operands`: that of the first value or tensor. Among numbers
+// alone, floats outrank integers, and then the widest wins, but `int` and `double`, which give i32
+// and f32, yield to any other type of their kind.
 DType CommonDType(const std::vector<Operand>& operands);
 
 }  // namespace sluice

@@ -6,18 +6,23 @@
 
 namespace sluice {
 
+Value::Value(const Node* node, int index) : node_(node), index_(index) {
+  if (node != nullptr && node->store != nullptr)
+    graph_ = internal::LifetimeWatch(node->store->lifetime());
+}
+
 const TensorType& Value::type() const {
   static const auto* const unknown = new TensorType;
-  return node_ != nullptr ? node_->types[index_] : *unknown;
+  return node() != nullptr ? node_->types[index_] : *unknown;
 }
 
 std::string Value::name() const {
-  if (node_ == nullptr) return "";
+  if (node() == nullptr) return "";
   return index_ == 0 ? node_->name : absl::StrCat(node_->name, ":", index_);
 }
 
 Value Value::Named(std::string_view name, Location location) const {
-  if (node_ == nullptr) return *this;
+  if (node() == nullptr) return *this;
   const Call call = {.op = &IdentityOp(),
                      .inputs = {*this},
                      .location = location,

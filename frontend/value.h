@@ -11,6 +11,7 @@
 
 #include "core/shape.h"
 #include "core/tensor.h"
+#include "frontend/lifetime.h"
 
 namespace sluice {
 
@@ -21,14 +22,15 @@ struct Node;
 // The last parameter of whatever makes a node. Left to its default, it is the caller's line.
 using Location = std::source_location;
 
-// A tensor that a graph will compute. It is a cheap handle, valid while its graph lives.
+// A tensor that a graph will compute. It is a cheap handle, which does not keep its graph alive.
+// Once the graph is gone it is empty, as a default-constructed value is, and using it is an error.
 //
 // A value whose node is in error is poisoned: its type is unknown, it can be used like any other,
 // and a run that needs it reports the first cause.
 class Value {
  public:
   Value() = default;
-  Value(const Node* node, int index) : node_(node), index_(index) {}
+  Value(const Node* node, int index);
 
   const TensorType& type() const;
   DType dtype() const { return type().dtype; }
@@ -40,19 +42,23 @@ class Value {
   // The same tensor under a name of your choice, within the current scope.
   Value Named(std::string_view name, Location location = Location::current()) const;
 
-  // Together they identify it. The node is opaque, and null for a default-constructed value.
-  const Node* node() const { return node_; }
+  // Together they identify it. The node is opaque, and null for an empty value.
+  const Node* node() const { return outlived_graph() ? nullptr : node_; }
   int index() const { return index_; }
+
+  bool outlived_graph() const { return graph_.has_ended(); }
 
  private:
   const Node* node_ = nullptr;
+  internal::LifetimeWatch graph_;
   int index_ = 0;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Value& value);
 
 // An input of an op: a value, a variable, a host tensor or a plain number. A number takes the type
-// of the values beside it. It also carries its line, as operators can have no `Location` parameter.
+// of the values beside it; with none, it keeps its own, except that a `double` gives f32. An
+// operand also carries its line, as operators can have no `Location` parameter.
 class Operand {
  public:
   Operand(Value value, Location location = Location::current())

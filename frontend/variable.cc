@@ -31,12 +31,12 @@ void CheckInitialValue(const TensorType& declared, const TensorType& initial) {
 }  // namespace
 
 bool Variable::trainable() const {
-  return node_ != nullptr && node_->attributes.GetOr("trainable", false);
+  return node() != nullptr && node()->attributes.GetOr("trainable", false);
 }
 
 Value Variable::Read(Location location) const {
-  if (node_ == nullptr) return {};
-  const BuildContext context = node_->store->context();
+  if (node() == nullptr) return at_start();
+  const BuildContext context = node()->store->context();
   if (context.region == nullptr && context.control_inputs.empty()) return at_start();
   return AccessVariable(kRead, *this, {}, {}, {}, location);
 }

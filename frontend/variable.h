@@ -30,7 +30,7 @@ struct VariableOptions {
 class Variable {
  public:
   Variable() = default;
-  explicit Variable(const Node* node) : node_(node) {}
+  explicit Variable(const Node* node) : at_start_(node, 0) {}
 
   std::string name() const { return at_start().name(); }
   const TensorType& type() const { return at_start().type(); }
@@ -43,13 +43,13 @@ class Variable {
   Value Read(Location location = Location::current()) const;
   operator Value() const { return Read({}); }
   // Its value when a run starts, which is what fetching it gives.
-  Value at_start() const { return {node_, 0}; }
+  Value at_start() const { return at_start_; }
 
-  const Node* node() const { return node_; }
-  bool operator==(const Variable&) const = default;
+  const Node* node() const { return at_start_.node(); }
+  bool operator==(const Variable& other) const { return node() == other.node(); }
 
  private:
-  const Node* node_ = nullptr;
+  Value at_start_;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Variable& variable);

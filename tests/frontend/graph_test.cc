@@ -60,6 +60,30 @@ TEST_F(GraphTest, ANumberTakesTheTypeBesideItIfThatCanHoldIt) {
   EXPECT_TRUE(FailsWith(graph.status(), "type-mismatch", "256"));
 }
 
+TEST_F(GraphTest, ANumberOnItsOwnKeepsATypeThatWasChosen) {
+  const auto type_of = [&](const Operand& number) { return graph.Variable("v", number).dtype(); };
+  EXPECT_EQ(type_of(1), kI32);
+  EXPECT_EQ(type_of(1.0), kF32);
+  EXPECT_EQ(type_of(int64_t{1}), kI64);
+  EXPECT_EQ(type_of(1U), kU32);
+  EXPECT_EQ(type_of(uint8_t{1}), kU8);
+  EXPECT_EQ(type_of(Half(1)), kF16);
+  EXPECT_EQ(Where(x > 0, 0, uint64_t{1}).dtype(), kU64);
+  EXPECT_EQ(Where(x > 0, uint8_t{1}, int64_t{-1}).dtype(), kI64);
+  EXPECT_EQ(Where(x > 0, int64_t{1}, 0.5).dtype(), kF32);
+  EXPECT_EQ(Where(x > 0, Half(1), 0.5).dtype(), kF16);
+  EXPECT_EQ(Where(x > 0, Half(1), 0.5F).dtype(), kF32);
+  EXPECT_TRUE(graph.status().ok());
+}
+
+TEST_F(GraphTest, AFiniteNumberNeverBecomesAnInfinity) {
+  Add(x, kInf);
+  EXPECT_TRUE(graph.status().ok());
+  graph.Variable("v", 1e300);
+  Add(Cast(x, kF16), -100000);
+  EXPECT_EQ(CodesOf(graph.status()), "type-mismatch type-mismatch");
+}
+
 TEST_F(GraphTest, ABadNodeIsReportedOnceAtItsOwnLine) {
   const int line = __LINE__ + 1;
   const Value bad = x + Counting({3});

@@ -18,6 +18,20 @@ TEST_P(ControlFlowTest, OnlyTheTakenBranchRuns) {
   EXPECT_EQ(printed, "dividing by 4");
 }
 
+TEST_P(ControlFlowTest, ATypedNumberIsCarriedInItsOwnType) {
+  constexpr int64_t kTrillion = 1'000'000'000'000;
+  const Value n = In(12);
+  const auto [rest, power] = While(
+      {n, int64_t{1}}, [](Value i, Value) { return i > 0; },
+      [](Value i, Value p) { return std::tuple{i - 1, p * 10}; });
+  EXPECT_TRUE(Gives(power, kTrillion));
+  const Value powers =
+      Scan(int64_t{1}, In(Ints({0, 0})), [](Value p, Value) { return p * 1000000; });
+  EXPECT_TRUE(Gives(powers, Longs({1000000, kTrillion})));
+  const Value chosen = Cond(n > 0, [] { return int64_t{1000000}; }, [] { return 0; });
+  EXPECT_TRUE(Gives(chosen * chosen, kTrillion));
+}
+
 TEST_P(ControlFlowTest, BranchesGiveSeveralResults) {
   const Value x = In(Floats({1, 2}));
   const auto [a, b] =
