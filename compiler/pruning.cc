@@ -4,6 +4,7 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
+#include "ops/autodiff/layer_updates.h"
 
 namespace sluice {
 namespace {
@@ -57,6 +58,9 @@ NeededNodes::NeededNodes(const Request& request)
       Dependencies(request.fetches, request.targets,
                    {.is_given = [this](Value value) { return IsFed(value); },
                     .chosen_branch = [this](const Node& branch) { return ChosenBranch(branch); }}) {
+  const std::vector<const Node*> updates =
+      autodiff::UpdatesOfRun(*this, [this](Value value) { return IsFed(value); });
+  if (!updates.empty()) Add(updates);
 }
 
 std::vector<std::string> NeededNodes::ChainTo(const Node& node) const {

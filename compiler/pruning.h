@@ -30,8 +30,8 @@ class KnownConditions {
 };
 
 // The nodes that a request needs: those reached from its fetches and targets without passing a
-// feed or entering a branch that is ruled out. This walk alone decides which feeds are required; no
-// optimisation changes that.
+// feed or entering a branch that is ruled out, and the updates of the layers that they train. This
+// walk alone decides which feeds are required; no optimisation changes that.
 // NOLINTNEXTLINE(misc-multiple-inheritance): the walk needs the conditions to be built first.
 class NeededNodes : public KnownConditions, public Dependencies {
  public:

@@ -1,6 +1,7 @@
 #include "ops/nn/attention.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -18,31 +19,59 @@ namespace {
 // Finite, so that a row with no key left has no NaN in it or in its gradient.
 constexpr double kMaskedScore = -1e30;
 
-// The inputs are the products of queries and keys, and perhaps a mask of the same rank.
+// Without the attribute `alignment`, as in older saved graphs, it is at the top left.
+constexpr const char* kTopLeft = "top_left";
+constexpr const char* kBottomRight = "bottom_right";
+constexpr const char* kSquare = "square";
+
+std::string AlignmentOf(const Attributes& attributes) {
+  return attributes.GetOr<std::string>("alignment", kTopLeft);
+}
+
+void CheckAlignment(const std::string& alignment, const Shape& scores) {
+  if (alignment == kTopLeft || alignment == kBottomRight) return;
+  if (alignment != kSquare) Fail("invalid-argument", "there is no alignment `%s`", alignment);
+  if (!scores[-2].is_known() || !scores[-1].is_known() || scores[-2] == scores[-1]) return;
+  throw Error(Diagnostic{
+      .code = "shape-mismatch",
+      .message = absl::StrFormat("causal attention needs an `alignment`, as the number of queries, "
+                                 "%d, is not that of the keys, %d",
+                                 scores[-2].size(), scores[-1].size()),
+      .help = "use `CausalAlignment::kBottomRight` if the queries are the last steps, as in "
+              "decoding, or `kTopLeft` if they are the first"});
+}
+
+// The inputs are the products of queries and keys, and any masks, which have the same rank.
 TensorType InferWeights(const Inference& op) {
-  if (op.inputs.size() == 1) return op[0];
-  RequireDType(op[1], Accepts::kOnlyBool, "the mask");
-  for (int axis = 0; axis < op[0].shape.rank(); ++axis) {
-    const bool spreads = op[1].shape[axis] == Dim(1) && axis + 1 < op[0].shape.rank();
-    if (!spreads && !Unify(op[0].shape[axis], op[1].shape[axis])) {
-      Fail("shape-mismatch", "the mask, as %s, does not fit the scores, %s", ToString(op[1]),
-           ToString(op[0]));
+  CheckAlignment(AlignmentOf(op.attributes), op[0].shape);
+  for (const TensorType& mask : op.inputs.subspan(1)) {
+    RequireDType(mask, Accepts::kOnlyBool, "the mask");
+    for (int axis = 0; axis < op[0].shape.rank(); ++axis) {
+      const bool spreads = mask.shape[axis] == Dim(1) && axis + 1 < op[0].shape.rank();
+      if (!spreads && !Unify(op[0].shape[axis], mask.shape[axis])) {
+        Fail("shape-mismatch", "the mask, as %s, does not fit the scores, %s", ToString(mask),
+             ToString(op[0]));
+      }
     }
   }
   return op[0];
 }
 
+Value CausalMask(Value scores, const std::string& alignment) {
+  Value last_key = Positions(scores, -2);
+  if (alignment == kBottomRight) last_key += scores.shape()[-1].size() - scores.shape()[-2].size();
+  return Positions(scores, -1) <= ExpandDims(last_key, -1);
+}
+
 Value ExpandWeights(const Expansion& op) {
   return InAtLeastF32(op[0], [&](Value products) {
     const Value scores = products * op.Get<double>("scale");
-    std::optional<Value> counts;
-    if (op.inputs.size() > 1) counts = op[1];
-    if (op.Get<bool>("causal")) {
-      const Value is_past = Positions(scores, -1) <= ExpandDims(Positions(scores, -2), -1);
-      counts = counts ? *counts & is_past : is_past;
-    }
-    if (!counts) return Softmax(scores);
-    return Where(*counts, Softmax(Where(*counts, scores, kMaskedScore)), 0);
+    std::vector<Value> masks(op.inputs.begin() + 1, op.inputs.end());
+    if (op.Get<bool>("causal")) masks.push_back(CausalMask(scores, AlignmentOf(op.attributes)));
+    if (masks.empty()) return Softmax(scores);
+    const Value counts = std::accumulate(masks.begin() + 1, masks.end(), masks[0],
+                                         [](Value a, Value b) { return a & b; });
+    return Where(counts, Softmax(Where(counts, scores, kMaskedScore)), 0);
   });
 }
 
@@ -67,36 +96,102 @@ const OpDef& kReshapeSteps = RegisterOp({
         },
 });
 
-// The mask, with an axis for the queries.
-Value PairMask(Value mask, int rank, Location location) {
+bool HaveOneName(const Dim& a, const Dim& b) { return !a.name().empty() && a == b; }
+
+// The inputs are a mask that is about to be taken for [batch..., keys], and the queries.
+TensorType InferMaskOfKeys(const Inference& op) {
+  const Dim rows = op[0].shape[-2];
+  const Dim queries = op[1].shape[-2];
+  if (!HaveOneName(rows, queries) && (rows.size() <= 1 || rows != queries)) return op[0];
+  throw Error(Diagnostic{
+      .code = "shape-mismatch",
+      .message = absl::StrFormat("the mask, %s, could be [batch, keys] or [queries, keys], as the "
+                                 "queries are %s",
+                                 ToString(op[0]), ToString(op[1])),
+      .help = "give it as `key_mask` or as `pair_mask`"});
+}
+
+// An op, so that sizes which are known only from the feeds are checked too.
+const OpDef& kMaskOfKeys =
+    RegisterOp({.name = "MaskOfKeys", .infer = InferMaskOfKeys, .expand = [](const Expansion& op) {
+                  return op[0];
+                }});
+
+Value FromKeyMask(Value mask, Value queries, Location location) {
+  if (mask.dtype() == DType::kUnknown) return mask;
+  nn::RequireRank(mask.type(), queries.rank() - 1, "[batch..., keys]", "the key mask");
+  return ExpandDims(mask, -2, location);
+}
+
+Value FromPairMask(Value mask, Value queries, Location location) {
+  if (mask.dtype() == DType::kUnknown || mask.rank() == queries.rank()) return mask;
+  nn::RequireRank(mask.type(), 2, "[queries, keys] or [batch..., queries, keys]", "the pair mask");
+  for (int rank = 2; rank < queries.rank(); ++rank) mask = ExpandDims(mask, 0, location);
+  return mask;
+}
+
+Value FromEitherMask(Value mask, Value queries, Location location) {
+  const int rank = queries.rank();
   if (mask.dtype() == DType::kUnknown || mask.rank() == rank) return mask;
-  if (mask.rank() == rank - 1) return ExpandDims(mask, -2, location);
-  Fail("shape-mismatch", "the mask must have %d dimensions, for keys, or %d, for pairs, but is %s",
-       rank - 1, rank, ToString(mask.type()));
+  if (mask.rank() != rank - 1) {
+    Fail("shape-mismatch",
+         "the mask must have %d dimensions, for keys, or %d, for pairs, but is %s", rank - 1, rank,
+         ToString(mask.type()));
+  }
+  const Dim rows = mask.shape()[-2];
+  const bool is_batch =
+      HaveOneName(rows, queries.shape()[-3]) && !HaveOneName(rows, queries.shape()[-2]);
+  if (rank > 2 && !is_batch) mask = Apply(kMaskOfKeys, {mask, queries}, {}, location);
+  return FromKeyMask(mask, queries, location);
+}
+
+// Each with the rank of `queries`.
+std::vector<Value> MasksOf(const AttentionOptions& options, Value queries, Location location) {
+  std::vector<Value> masks;
+  if (options.mask) masks.push_back(FromEitherMask(*options.mask, queries, location));
+  if (options.key_mask) masks.push_back(FromKeyMask(*options.key_mask, queries, location));
+  if (options.pair_mask) masks.push_back(FromPairMask(*options.pair_mask, queries, location));
+  return masks;
+}
+
+Attributes AttributesOfWeights(const AttentionOptions& options, Value queries) {
+  const Dim depth = queries.shape()[-1];
+  if (!options.scale && !depth.is_known()) {
+    Fail("shape-mismatch", "the depth of the queries, %s, must be known unless `scale` is given",
+         ToString(queries.type()));
+  }
+  if (options.alignment && !options.causal)
+    Fail("invalid-argument", "`alignment` is given, but `causal` is not set");
+  const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(depth.size(), 1)));
+  Attributes attributes = {{"scale", scale}, {"causal", options.causal}};
+  if (!options.causal) return attributes;
+  const char* given = options.alignment == CausalAlignment::kTopLeft ? kTopLeft : kBottomRight;
+  attributes.Set("alignment", std::string(options.alignment ? given : kSquare));
+  return attributes;
+}
+
+Value Attend(Value queries, Value keys, Value values, const std::vector<Value>& masks,
+             const AttentionOptions& options, Location location) {
+  const Attributes attributes = AttributesOfWeights(options, queries);
+  std::vector<Operand> operands = {MatMul(queries, SwapAxes(keys, -2, -1, location), location)};
+  operands.insert(operands.end(), masks.begin(), masks.end());
+  const Value weights = Apply(kWeights, operands, attributes, location);
+  return MatMul(Dropout(weights, options.dropout, {}, location), values, location);
 }
 
 }  // namespace
 
 Value Attention(Value queries, Value keys, Value values, const AttentionOptions& options,
                 Location location) {
-  return nn::BuildLayer("attention", {queries, keys, values}, location, [&](nn::LayerBuilder&) {
+  const auto body = [&](nn::LayerBuilder&) {
     RequireDType(queries.type(), Accepts::kFloats, "the queries");
     const int rank = std::max(queries.rank(), 2);
     nn::RequireRank(queries.type(), rank, "[batch..., queries, depth]", "the queries");
     nn::RequireRank(keys.type(), rank, "of the queries' rank", "the keys");
     nn::RequireRank(values.type(), rank, "of the queries' rank", "the values");
-    const Dim depth = queries.shape()[-1];
-    if (!options.scale && !depth.is_known()) {
-      Fail("shape-mismatch", "the depth of the queries, %s, must be known unless `scale` is given",
-           ToString(queries.type()));
-    }
-    const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(depth.size(), 1)));
-    std::vector<Operand> operands = {MatMul(queries, SwapAxes(keys, -2, -1, location), location)};
-    if (options.mask) operands.emplace_back(PairMask(*options.mask, rank, location));
-    const Value weights =
-        Apply(kWeights, operands, {{"scale", scale}, {"causal", options.causal}}, location);
-    return MatMul(Dropout(weights, options.dropout, {}, location), values, location);
-  });
+    return Attend(queries, keys, values, MasksOf(options, queries, location), options, location);
+  };
+  return nn::BuildLayer({"attention", options.name}, {queries, keys, values}, location, body);
 }
 
 Value MultiHeadAttention(Value x, Value memory, int64_t heads, int64_t head_size,
@@ -122,15 +217,19 @@ Value MultiHeadAttention(Value x, Value memory, int64_t heads, int64_t head_size
     const Value queries = by_head(project("query", x, width, projections.query));
     const Value keys = by_head(project("key", memory, width, projections.key));
     const Value values = by_head(project("value", memory, width, projections.value));
-    AttentionOptions each_head = options;
-    if (options.mask)
-      each_head.mask = ExpandDims(PairMask(*options.mask, 3, location), 1, location);
+    std::vector<Value> masks = MasksOf(options, x, location);
+    for (Value& mask : masks) mask = ExpandDims(mask, 1, location);
+    const auto each_head = [&](nn::LayerBuilder&) {
+      return Attend(queries, keys, values, masks, options, location);
+    };
     const Value gathered =
-        SwapAxes(Attention(queries, keys, values, each_head, location), 1, 2, location);
+        SwapAxes(nn::BuildLayer({"attention"}, {queries, keys, values}, location, each_head), 1, 2,
+                 location);
     const Value joined = Apply(kReshapeSteps, {gathered}, {{"step", Dims{width}}}, location);
     return project("output", joined, features, projections.output);
   };
-  return nn::BuildLayer("multi_head_attention", {x, memory}, location, body);
+  return nn::BuildLayer({"multi_head_attention", options.name, nn::kWithWeights}, {x, memory},
+                        location, body);
 }
 
 }  // namespace sluice

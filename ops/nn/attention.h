@@ -5,18 +5,33 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "ops/nn/layers.h"
 
 namespace sluice {
 
+// Where the diagonal of a causal mask lies among q queries and k keys.
+enum class CausalAlignment : uint8_t {
+  kTopLeft,      // Query i sees keys 0 to i.
+  kBottomRight,  // Query i sees keys 0 to i + k - q: the queries are the last steps, as in
+                 // decoding.
+};
+
+// Masks are bools, and a key counts only where all that are given are true. A query that is left
+// with no key attends to nothing, and gathers zeros.
 struct AttentionOptions {
-  // Bools that say which keys count: [batch..., keys], or [batch..., queries, keys]. Its rank says
-  // which it is. A query that is left with no key attends to nothing, and gathers zeros.
+  // A `pair_mask` if it has the queries' rank, and a `key_mask` if it has one axis fewer. It is
+  // refused if its sizes would also fit [queries, keys], unless a name shows its axis is the batch.
   std::optional<Value> mask;
-  bool causal = false;          // Query i sees keys 0 to i.
+  bool causal = false;          // No query sees a later step.
   std::optional<double> scale;  // Of the scores; by default 1 / sqrt(depth).
   double dropout = 0;           // Of the weights, in the training phase.
+  // Causal attention needs one unless there are as many queries as keys.
+  std::optional<CausalAlignment> alignment;
+  std::optional<Value> key_mask;   // [batch..., keys]
+  std::optional<Value> pair_mask;  // [queries, keys], or [batch..., queries, keys]
+  std::string name;                // As in layers.h.
 };
 
 // For each of `queries`[batch..., q, depth], a mean of `values`[batch..., k, width], weighted by

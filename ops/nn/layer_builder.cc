@@ -4,19 +4,11 @@
 #include <cmath>
 
 #include "frontend/basic_ops.h"
-#include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/type_rules.h"
 
 namespace sluice::nn {
 namespace {
-
-using Names = std::vector<std::string>;
-
-const OpDef& kWithUpdates = RegisterOp({.name = "WithUpdates",
-                                        .infer = [](const Inference& op) { return op[0]; },
-                                        .expand = [](const Expansion& op) { return op[0]; }});
 
 bool IsInAGraph(Value value) { return value.node() != nullptr; }
 
@@ -41,14 +33,13 @@ Variable LayerBuilder::State(std::string_view name, DType dtype, const Dims& dim
   return graph_.Variable(name, dtype, dims, fill, {.trainable = false}, location_);
 }
 
-std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& inputs, size_t count,
+std::vector<Value> BuildLayer(const LayerName& name, const std::vector<Value>& inputs, size_t count,
                               Location location,
                               const std::function<std::vector<Value>(LayerBuilder&)>& body) {
   const auto first = std::ranges::find_if(inputs, IsInAGraph);
   if (first == inputs.end()) return std::vector<Value>(count);
   const Graph graph = Graph::Of(*first);
-  const std::string name = NodeStore::Of(graph).NumberedName(stem);
-  Call output = {.op = &IdentityOp(), .location = location, .name = name};
+  Call output = OutputOfLayer(NodeStore::Of(graph), name, location);
   std::vector<Value> results;
   try {
     for (const Value input : inputs) NodeStore::Of(graph).CheckUsable(input);
@@ -57,7 +48,8 @@ std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& i
       results.resize(count, NodeStore::Of(graph).Apply(output).front());
       return results;
     }
-    const Scope scope(graph, name);
+    CheckLayerName(NodeStore::Of(graph), name, output);
+    const Scope scope(graph, output.name);
     LayerBuilder layer(graph, location);
     results = body(layer);
   } catch (const Error& error) {
@@ -71,10 +63,10 @@ std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& i
   return results;
 }
 
-Value BuildLayer(std::string_view stem, const std::vector<Value>& inputs, Location location,
+Value BuildLayer(const LayerName& name, const std::vector<Value>& inputs, Location location,
                  const std::function<Value(LayerBuilder&)>& body) {
   const auto as_list = [&](LayerBuilder& layer) { return std::vector{body(layer)}; };
-  return BuildLayer(stem, inputs, 1, location, as_list).front();
+  return BuildLayer(name, inputs, 1, location, as_list).front();
 }
 
 void RequirePositive(int64_t count, std::string_view what) {
@@ -127,32 +119,6 @@ void RequireSameShape(const TensorType& a, std::string_view role_of_a, const Ten
                  .help = a.shape.rank() != b.shape.rank()
                              ? "they are not broadcast; `Squeeze` or `ExpandDims` one of them"
                              : ""});
-}
-
-// The note holds names, which are no dependencies and can be saved.
-Value WithUpdates(Value x, const std::vector<Variable>& weights, const std::vector<Value>& writes,
-                  Location location) {
-  Names weight_names;
-  Names write_names;
-  for (const Variable& weight : weights) weight_names.push_back(weight.name());
-  for (const Value write : writes) write_names.push_back(write.name());
-  return Apply(kWithUpdates, {x}, {{"weights", weight_names}, {"writes", write_names}}, location);
-}
-
-std::vector<Effect> UpdatesFor(Value loss, std::span<const Variable> variables) {
-  HashSet<std::string> trained;
-  for (const Variable& variable : variables) trained.insert(variable.name());
-  const auto is_trained = [&](const std::string& name) { return trained.contains(name); };
-  const Dependencies needed({loss}, {});
-  std::vector<Effect> updates;
-  for (const Node* node : needed.nodes()) {
-    if (node->op != &kWithUpdates ||
-        std::ranges::none_of(node->attributes.Get<Names>("weights"), is_trained))
-      continue;
-    for (const std::string& write : node->attributes.Get<Names>("writes"))
-      updates.emplace_back(Value(node->store->Find(write), 0));
-  }
-  return updates;
 }
 
 }  // namespace sluice::nn

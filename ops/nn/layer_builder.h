@@ -3,13 +3,13 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "frontend/graph.h"
 #include "frontend/node_store.h"
+#include "ops/nn/layer_names.h"
 
 namespace sluice::nn {
 
@@ -34,12 +34,12 @@ class LayerBuilder {
   Location location_;
 };
 
-// Runs `body` in a scope such as "dense_1", and gives its `count` results, the first under that
-// name. If an input is poisoned, or `body` fails, they all are poisoned.
-std::vector<Value> BuildLayer(std::string_view stem, const std::vector<Value>& inputs, size_t count,
+// Runs `body` in the layer's scope, such as "dense_1", and gives its `count` results, the first
+// under that name. If an input is poisoned, or `body` fails, they all are poisoned.
+std::vector<Value> BuildLayer(const LayerName& name, const std::vector<Value>& inputs, size_t count,
                               Location location,
                               const std::function<std::vector<Value>(LayerBuilder&)>& body);
-Value BuildLayer(std::string_view stem, const std::vector<Value>& inputs, Location location,
+Value BuildLayer(const LayerName& name, const std::vector<Value>& inputs, Location location,
                  const std::function<Value(LayerBuilder&)>& body);
 
 // These call `Fail`. `what` and `role` name the thing in the message.
@@ -56,11 +56,5 @@ int64_t FeatureCount(Value x, std::string_view role = "the input");
 // Unlike broadcasting, this does not take [N, 1] for [N].
 void RequireSameShape(const TensorType& a, std::string_view role_of_a, const TensorType& b,
                       std::string_view role_of_b);
-
-// `x`, with a note of writes that belong to any step that trains one of `weights` through it.
-Value WithUpdates(Value x, const std::vector<Variable>& weights, const std::vector<Value>& writes,
-                  Location location);
-// Those writes, for a step that trains `variables` on `loss`.
-std::vector<Effect> UpdatesFor(Value loss, std::span<const Variable> variables);
 
 }  // namespace sluice::nn

@@ -1,10 +1,12 @@
 #include "ops/nn/layers.h"
 
 #include "frontend/control_flow.h"
+#include "frontend/effects.h"
 #include "frontend/node_store.h"
 #include "frontend/state_ops.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
+#include "ops/autodiff/layer_updates.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/matmul.h"
@@ -20,6 +22,7 @@ namespace {
 
 using nn::BuildLayer;
 using nn::FeatureCount;
+using nn::kWithWeights;
 using nn::LayerBuilder;
 
 template <typename Options>
@@ -44,7 +47,7 @@ enum class ConvolutionKind : uint8_t { kFull, kDepthwise, kTransposed };
 Value ConvolutionLayer(std::string_view stem, ConvolutionKind kind, int spatial_axes, Value x,
                        int64_t count, const PerAxis& window, const ConvOptions& options,
                        Location location) {
-  return BuildLayer(stem, {x}, location, [&](LayerBuilder& layer) {
+  return BuildLayer({stem, options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
     Dims dims = CheckedWindow(x, spatial_axes, window);
     const int64_t channels = FeatureCount(x);
     nn::RequirePositive(count, "the number of filters");
@@ -73,7 +76,7 @@ Value ConvolutionLayer(std::string_view stem, ConvolutionKind kind, int spatial_
 
 Value PoolLayer(std::string_view stem, decltype(MaxPool)* pool, int spatial_axes, Value x,
                 const PerAxis& window, const PoolOptions& options, Location location) {
-  return BuildLayer(stem, {x}, location, [&](LayerBuilder&) {
+  return BuildLayer({stem, options.name}, {x}, location, [&](LayerBuilder&) {
     const Dims sizes = CheckedWindow(x, spatial_axes, window);
     const Dims& strides = options.strides.list().empty() ? sizes : options.strides.list();
     return pool(x, sizes, {.strides = strides, .padding = options.padding}, location);
@@ -81,7 +84,7 @@ Value PoolLayer(std::string_view stem, decltype(MaxPool)* pool, int spatial_axes
 }
 
 Value GlobalPoolLayer(std::string_view stem, decltype(Max)* reduce, Value x, Location location) {
-  return BuildLayer(stem, {x}, location, [&](LayerBuilder&) {
+  return BuildLayer({stem}, {x}, location, [&](LayerBuilder&) {
     if (x.rank() < 3) nn::RequireRank(x.type(), 3, "[batch, spatial..., channels]");
     return reduce(x, AxisRange(1, x.rank() - 1), kDropDims, location);
   });
@@ -106,7 +109,7 @@ std::pair<Value, Value> BatchMoments(Value x, Location location) {
 }  // namespace
 
 Value Dense(Value x, int64_t units, const DenseOptions& options, Location location) {
-  return BuildLayer("dense", {x}, location, [&](LayerBuilder& layer) {
+  return BuildLayer({"dense", options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
     const int64_t features = FeatureCount(x);
     nn::RequirePositive(units, "the number of units");
     const Value kernel = layer.Weight("kernel", x.dtype(), {features, units},
@@ -167,55 +170,69 @@ Value GlobalAveragePool(Value x, Location location) {
 }
 
 Value BatchNorm(Value x, const BatchNormOptions& options, Location location) {
-  return BuildLayer("batch_norm", {x}, location, [&](LayerBuilder& layer) {
-    const Dims channels = {FeatureCount(x)};
-    RequireMinimumRank(x.type(), 2, "the input");
-    nn::RequireFraction(options.momentum, "the momentum");
-    nn::RequireNotNegative(options.epsilon, "epsilon");
-    // In f16, a moving average would lose its small steps.
-    const Value wide = x.dtype() == kF16 ? Cast(x, kF32, location) : x;
-    const auto variable = [&](std::string_view name, const Initializer& initial, bool trainable) {
-      return layer.graph().Variable(name, wide.dtype(), channels, initial, {trainable}, location);
-    };
-    const Variable scale = variable("scale", options.scale.Or(1), true);
-    const Variable offset = variable("offset", options.offset.Or(0), true);
-    const Variable moving_mean = variable("moving_mean", options.moving_mean.Or(0), false);
-    const Variable moving_variance =
-        variable("moving_variance", options.moving_variance.Or(1), false);
+  return BuildLayer(
+      {"batch_norm", options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
+        const Dims channels = {FeatureCount(x)};
+        RequireMinimumRank(x.type(), 2, "the input");
+        nn::RequireFraction(options.momentum, "the momentum");
+        nn::RequireNotNegative(options.epsilon, "epsilon");
+        // In f16, a moving average would lose its small steps.
+        const Value wide = x.dtype() == kF16 ? Cast(x, kF32, location) : x;
+        const auto variable = [&](std::string_view name, const Initializer& initial,
+                                  bool trainable) {
+          return layer.graph().Variable(name, wide.dtype(), channels, initial, {trainable},
+                                        location);
+        };
+        const Variable scale = variable("scale", options.scale.Or(1), true);
+        const Variable offset = variable("offset", options.offset.Or(0), true);
+        const Variable moving_mean = variable("moving_mean", options.moving_mean.Or(0), false);
+        const Variable moving_variance =
+            variable("moving_variance", options.moving_variance.Or(1), false);
 
-    const auto normalize = [&](Value mean, Value variance) {
-      return BatchNormalization(wide, mean, variance, scale.Read(location), offset.Read(location),
-                                options.epsilon, location);
-    };
-    std::vector<Value> writes;
-    const auto by_batch = [&] {
-      const auto [mean, variance] = BatchMoments(wide, location);
-      writes = {MoveTowards(moving_mean, mean, options.momentum, location),
-                MoveTowards(moving_variance, variance, options.momentum, location)};
-      return normalize(mean, variance);
-    };
-    const auto by_averages = [&] {
-      return normalize(moving_mean.Read(location), moving_variance.Read(location));
-    };
-    Value y = Cond(TrainingPhase(NodeStore::Of(layer.graph()), "BatchNorm", location), by_batch,
-                   by_averages, location);
-    y = nn::WithUpdates(y, {scale, offset}, writes, location);
-    return x.dtype() == kF16 ? Cast(y, kF16, location) : y;
+        const auto normalize = [&](Value mean, Value variance) {
+          return BatchNormalization(wide, mean, variance, scale.Read(location),
+                                    offset.Read(location), options.epsilon, location);
+        };
+        std::vector<Value> writes;
+        const auto by_batch = [&] {
+          const auto [mean, variance] = BatchMoments(wide, location);
+          writes = {MoveTowards(moving_mean, mean, options.momentum, location),
+                    MoveTowards(moving_variance, variance, options.momentum, location)};
+          return normalize(mean, variance);
+        };
+        const auto by_averages = [&] {
+          return normalize(moving_mean.Read(location), moving_variance.Read(location));
+        };
+        Value y = Cond(TrainingPhase(NodeStore::Of(layer.graph()), "BatchNorm", location), by_batch,
+                       by_averages, location);
+        y = autodiff::WithUpdates(y, {scale, offset}, writes, location);
+        return x.dtype() == kF16 ? Cast(y, kF16, location) : y;
+      });
+}
+
+Effect UpdateMovingAverages(Value loss, const VariableList& variables, Location location) {
+  return BuildLayer({"update_moving_averages"}, {loss}, location, [&](LayerBuilder& layer) {
+    for (const Variable& variable : variables.variables())
+      NodeStore::Of(layer.graph()).CheckUsable(variable.at_start());
+    const std::vector<Effect> updates = autodiff::UpdatesFor(loss, variables.variables());
+    return updates.empty() ? layer.graph().Constant(true, location)
+                           : Group(updates, location).value();
   });
 }
 
 Value LayerNorm(Value x, const LayerNormOptions& options, Location location) {
-  return BuildLayer("layer_norm", {x}, location, [&](LayerBuilder& layer) {
-    const Dims features = {FeatureCount(x)};
-    nn::RequireNotNegative(options.epsilon, "epsilon");
-    const Value scale = layer.Weight("scale", x.dtype(), features, options.scale.Or(1));
-    const Value offset = layer.Weight("offset", x.dtype(), features, options.offset.Or(0));
-    return LayerNormalization(x, scale, offset, options.epsilon, location);
-  });
+  return BuildLayer(
+      {"layer_norm", options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
+        const Dims features = {FeatureCount(x)};
+        nn::RequireNotNegative(options.epsilon, "epsilon");
+        const Value scale = layer.Weight("scale", x.dtype(), features, options.scale.Or(1));
+        const Value offset = layer.Weight("offset", x.dtype(), features, options.offset.Or(0));
+        return LayerNormalization(x, scale, offset, options.epsilon, location);
+      });
 }
 
 Value Dropout(Value x, double rate, RandomOptions options, Location location) {
-  return BuildLayer("dropout", {x}, location, [&](LayerBuilder& layer) {
+  return BuildLayer({"dropout"}, {x}, location, [&](LayerBuilder& layer) {
     RequireDType(x.type(), Accepts::kFloats, "the input");
     nn::RequireFraction(rate, "the dropout rate");
     if (rate == 0) return x;
@@ -231,15 +248,17 @@ Value Dropout(Value x, double rate, RandomOptions options, Location location) {
 
 Value Embedding(Value ids, int64_t vocabulary, int64_t width, const EmbeddingOptions& options,
                 Location location) {
-  return BuildLayer("embedding", {ids}, location, [&](LayerBuilder& layer) {
-    RequireDType(ids.type(), Accepts::kIntegers, "the ids");
-    nn::RequirePositive(vocabulary, "the size of the vocabulary");
-    nn::RequirePositive(width, "the width");
-    RequireDType({options.dtype, {vocabulary, width}}, Accepts::kFloats, "the table");
-    const Value table = layer.Weight("table", options.dtype, {vocabulary, width},
-                                     options.table.Or(UniformInitializer(-0.05, 0.05, location)));
-    return Gather(table, ids, {}, location);
-  });
+  return BuildLayer(
+      {"embedding", options.name, kWithWeights}, {ids}, location, [&](LayerBuilder& layer) {
+        RequireDType(ids.type(), Accepts::kIntegers, "the ids");
+        nn::RequirePositive(vocabulary, "the size of the vocabulary");
+        nn::RequirePositive(width, "the width");
+        RequireDType({options.dtype, {vocabulary, width}}, Accepts::kFloats, "the table");
+        const Value table =
+            layer.Weight("table", options.dtype, {vocabulary, width},
+                         options.table.Or(UniformInitializer(-0.05, 0.05, location)));
+        return Gather(table, ids, {}, location);
+      });
 }
 
 }  // namespace sluice

@@ -1,18 +1,23 @@
-// Layers without a loop. Each call makes its own variables, in a scope such as "dense_1/"; see
-// sub_models.h for using them twice. Channels and features come last.
+// Layers without a loop. Each call makes its own variables; see sub_models.h for using them twice.
+// Channels and features come last.
 //
 //   Value h = Conv2D(images, 32, 3, {.strides = 2, .padding = Padding::kSame, .use_bias = false});
 //   Value logits = Dense(Dropout(Flatten(Relu(BatchNorm(h))), 0.5), 10);
 //
 // By default kernels start as `GlorotUniform`, scales as 1, and biases and offsets as 0.
+//
+// The option `name` is that of a layer's result and of its variables' scope, and must be free.
+// Layers without one are numbered in the order of the calls: "dense_1", "dense_2".
 
 #pragma once
 
 #include <initializer_list>
+#include <string>
 
 #include "ops/convolution.h"
 #include "ops/nn/activation.h"
 #include "ops/nn/initializers.h"
+#include "ops/nn/variable_list.h"
 #include "ops/random.h"
 
 namespace sluice {
@@ -22,6 +27,7 @@ struct DenseOptions {
   bool use_bias = true;
   InitialWeights kernel;  // [features, units]
   InitialWeights bias;
+  std::string name;
 };
 
 // Along the last axis.
@@ -50,6 +56,7 @@ struct ConvOptions {
   bool use_bias = true;
   InitialWeights kernel;  // Laid out as in ops/convolution.h.
   InitialWeights bias;
+  std::string name;
 };
 
 // On [batch, time, channels].
@@ -67,6 +74,7 @@ Value Conv2DTranspose(Value x, int64_t filters, const PerAxis& window,
 struct PoolOptions {
   PerAxis strides;  // By default the window's, unlike those of `MaxPool` and `AveragePool`.
   Padding padding = Padding::kValid;
+  std::string name;
 };
 
 Value MaxPool1D(Value x, int64_t window, const PoolOptions& options = {},
@@ -88,17 +96,25 @@ struct BatchNormOptions {
   InitialWeights offset;
   InitialWeights moving_mean;
   InitialWeights moving_variance;
+  std::string name;
 };
 
 // Normalises each channel: in the training phase by the batch's mean and variance, otherwise by
-// their moving averages. Those move only in an optimiser's step that trains this layer.
+// their moving averages. Those move in each run that trains this layer, by an optimiser or by
+// writes of your own.
 Value BatchNorm(Value x, const BatchNormOptions& options = {},
                 Location location = Location::current());
+
+// Moves the averages of the batch norms that `loss` passes through and whose weights are among
+// `variables`. Run it beside gradients that you fetch and apply on the host.
+Effect UpdateMovingAverages(Value loss, const VariableList& variables,
+                            Location location = Location::current());
 
 struct LayerNormOptions {
   double epsilon = 1e-5;
   InitialWeights scale;
   InitialWeights offset;
+  std::string name;
 };
 
 // Normalises each row along the last axis.
@@ -112,6 +128,7 @@ Value Dropout(Value x, double rate, RandomOptions options = {},
 struct EmbeddingOptions {
   DType dtype = kF32;
   InitialWeights table;  // [vocabulary, width]; by default uniform within 0.05.
+  std::string name;
 };
 
 // Adds a last axis of `width` to integer `ids`. The table's gradient stays sparse.

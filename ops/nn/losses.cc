@@ -53,7 +53,7 @@ Value Penalty(std::string_view stem, decltype(Abs)* measure, const VariableList&
               double weight, Location location) {
   std::vector<Value> values;
   for (const Variable& variable : list.variables()) values.push_back(variable.Read(location));
-  return nn::BuildLayer(stem, values, location, [&](nn::LayerBuilder&) {
+  return nn::BuildLayer({stem}, values, location, [&](nn::LayerBuilder&) {
     nn::RequireNotNegative(weight, "the weight of a penalty");
     Value total;
     for (const Value value : values) {

@@ -114,7 +114,7 @@ Metric BuildMetric(std::string_view stem, const OpDef& tally, const OpDef& measu
         totals, Add(internal::ReadInOrder(totals, location), batch, location), location);
     return {value, Apply(measure, {updated}, {}, location), reset};
   };
-  const std::vector<Value> results = nn::BuildLayer(stem, {a, b}, 3, location, body);
+  const std::vector<Value> results = nn::BuildLayer({stem}, {a, b}, 3, location, body);
   return {results[0], results[1], results[2]};
 }
 

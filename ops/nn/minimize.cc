@@ -8,6 +8,7 @@
 #include "frontend/node_store.h"
 #include "ops/assignment.h"
 #include "ops/autodiff/gradient_paths.h"
+#include "ops/autodiff/layer_updates.h"
 #include "ops/autodiff/sparse_rows.h"
 #include "ops/gradients.h"
 #include "ops/math.h"
@@ -168,7 +169,7 @@ Effect Optimizer::Minimize(Value loss, const MinimizeOptions& options, Location 
 
 Effect Optimizer::Minimize(Value loss, const VariableList& variables,
                            const MinimizeOptions& options, Location location) const {
-  return nn::BuildLayer(rule_->stem, {loss}, location, [&](nn::LayerBuilder& layer) {
+  return nn::BuildLayer({rule_->stem}, {loss}, location, [&](nn::LayerBuilder& layer) {
     rule_->check();
     CheckLoss(loss);
     if (options.clip_norm) nn::RequirePositiveNumber(*options.clip_norm, "`clip_norm`");
@@ -186,7 +187,7 @@ Effect Optimizer::Minimize(Value loss, const VariableList& variables,
     if (options.clip_norm) ClipTogether(gradients, *options.clip_norm, location);
     std::vector<Effect> effects =
         ApplyRule(layer, *rule_, Cast(rate, kF64, location), trained, gradients, location);
-    std::ranges::copy(nn::UpdatesFor(loss, trained), std::back_inserter(effects));
+    std::ranges::copy(autodiff::UpdatesFor(loss, trained), std::back_inserter(effects));
     if (options.counts_step) effects.emplace_back(CountOneMore(global_step, location));
     return Group(effects, location).value();
   });

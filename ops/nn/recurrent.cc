@@ -197,7 +197,8 @@ Recurrence Recur(const Cell& cell, Value x, int64_t units, const RecurrentOption
     for (Value& result : results) result = After(writes, result, at);
     return results;
   };
-  const std::vector<Value> results = nn::BuildLayer(cell.stem, {x}, 1 + cell.states, at, body);
+  const std::vector<Value> results =
+      nn::BuildLayer({cell.stem, options.name, nn::kWithWeights}, {x}, 1 + cell.states, at, body);
   return {results[0], results[1], {results.begin() + 1, results.end()}};
 }
 
@@ -226,17 +227,32 @@ Recurrence Bidirectional(const RecurrentLayer& layer, Value x, int64_t units,
                          const RecurrentOptions& forward, const RecurrentOptions& backward,
                          Location location) {
   const Graph graph = Graph::Of(x);
-  const Scope scope = Scope::Numbered(graph, "bidirectional");
-  const auto one_way = [&](std::string_view name, RecurrentOptions options, bool turned) {
-    const Scope direction(graph, name);
+  NodeStore& store = NodeStore::Of(graph);
+  const bool names_pair = forward.name == backward.name && !forward.name.empty();
+  const nn::LayerName name = {"bidirectional", names_pair ? std::string_view(forward.name) : "",
+                              nn::kWithWeights};
+  Call output = nn::OutputOfLayer(store, name, location);
+  try {
+    nn::CheckLayerName(store, name, output);
+  } catch (const Error& error) {
+    x = nn::Refusal(graph, output.name, error, location);
+  }
+  const auto one_way = [&](std::string_view way, RecurrentOptions options, bool turned) {
+    const Scope pair(graph, output.name);
+    const Scope direction(graph, way);
+    if (names_pair) options.name.clear();
     options.reverse = options.reverse != turned;
     return layer(x, units, options, location);
   };
   Recurrence both = one_way("forward", forward, false);
   const Recurrence other = one_way("backward", backward, true);
-  both.sequence = Concat({both.sequence, other.sequence}, -1, location);
-  both.last = Concat({both.last, other.last}, -1, location);
   both.state.insert(both.state.end(), other.state.begin(), other.state.end());
+  {
+    const Scope pair(graph, output.name);
+    output.inputs = {Concat({both.sequence, other.sequence}, -1, location)};
+    both.last = Concat({both.last, other.last}, -1, location);
+  }
+  both.sequence = store.Apply(output).front();
   return both;
 }
 

@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct RecurrentOptions {
   InitialWeights kernel;            // [features, gates * units]; by default `GlorotUniform`.
   InitialWeights recurrent_kernel;  // [units, gates * units]; by default `Orthogonal`.
   InitialWeights bias;
+  std::string name;  // As in layers.h.
 };
 
 struct Recurrence {
@@ -51,7 +53,8 @@ Recurrence GRU(Value x, int64_t units, const RecurrentOptions& options = {},
 using RecurrentLayer = std::function<Recurrence(Value, int64_t, const RecurrentOptions&, Location)>;
 
 // `layer` once in each direction, each with weights of its own. The outputs are joined along the
-// last axis, and the states are listed, the forward one's first.
+// last axis, and the states are listed, the forward one's first. A name is that of the pair,
+// unless the directions are given different ones.
 Recurrence Bidirectional(const RecurrentLayer& layer, Value x, int64_t units,
                          const RecurrentOptions& options = {},
                          Location location = Location::current());

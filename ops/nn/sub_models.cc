@@ -46,7 +46,8 @@ const OpDef& kBatchAsSteps = RegisterReshaping("BatchAsSteps", InferBatchAsSteps
 
 }  // namespace
 
-SharedScope::SharedScope(Graph graph, std::string_view name) : graph_(std::move(graph)) {
+SharedScope::SharedScope(Graph graph, std::string_view name)
+    : graph_(std::move(graph)), history_(std::make_shared<SharedHistory>()) {
   NodeStore& store = NodeStore::Of(graph_);
   const BuildContext context = store.context();
   // Two that are given one name must not share, unless a scope around them asks for that.
@@ -60,6 +61,7 @@ std::shared_ptr<ContextChange> SharedScope::Enter() const {
   return std::make_shared<ContextChange>(NodeStore::Of(graph_), [&](BuildContext& context) {
     context.name_prefix = name_ + "/";
     context.shared_numbers = std::make_shared<std::map<std::string, int64_t>>();
+    context.shared_call = std::make_shared<SharedCall>(history_);
   });
 }
 

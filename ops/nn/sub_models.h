@@ -17,6 +17,8 @@
 
 namespace sluice {
 
+class SharedHistory;
+
 // The part of `Shared` that does not depend on its callable.
 class SharedScope {
  public:
@@ -35,10 +37,11 @@ class SharedScope {
  private:
   Graph graph_;
   std::string name_;
+  std::shared_ptr<SharedHistory> history_;
 };
 
-// A callable with one set of weights, whichever scope, branch or loop it is called from. Each call
-// must apply the same layers in the same order.
+// A callable with one set of weights, whichever scope, branch or loop it is called from. Layers
+// without a name are told apart by their order, so it is an error if one call puts them in another.
 template <typename Model>
 class Shared : public SharedScope {
  public:

@@ -210,7 +210,7 @@ TEST_P(KerasTest, Attention) {
              [](Value x) { return MultiHeadAttention(x, x, 2, 3, {.causal = true}); });
   CheckLayer("masked_heads", kSequences, [](Value x) {
     const Value memory = Slice(x, 1, {1});
-    return MultiHeadAttention(x, memory, 2, 3, {.mask = At(memory, 2, 0) > -0.6});
+    return MultiHeadAttention(x, memory, 2, 3, {.key_mask = At(memory, 2, 0) > -0.6});
   });
 }
 

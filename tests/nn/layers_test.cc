@@ -46,6 +46,46 @@ TEST_P(LayersTest, ASharedModelHasOneSetOfWeightsInEveryScopeAndLoop) {
   EXPECT_TRUE(Gives(by_row, Unwrap(Fetch(direct))[0]));
 }
 
+TEST(NamedLayersTest, TakeNoNumberAndKeepTheirNamesToThemselves) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {1, 2, 2});
+  EXPECT_EQ(Dense(x, 2, {.use_bias = false, .name = "head"}).name(), "head");
+  Dense(x, 2, {.use_bias = false, .name = "dense_2"});
+  for (int i = 0; i < 2; ++i) Dense(x, 2, {.use_bias = false});
+  EXPECT_THAT(NamesOf(graph.TrainableVariables()),
+              ElementsAre("head/kernel", "dense_2/kernel", "dense_1/kernel", "dense_3/kernel"));
+  Conv1D(x, 2, 1, {.name = "a"});
+  BatchNorm(x, {.name = "b"});
+  LayerNorm(x, {.name = "c"});
+  Embedding(Cast(x, kI32), 2, 2, {.name = "d"});
+  LSTM(x, 2, {.name = "e"});
+  Bidirectional(GRU, x, 2, {.name = "f"});
+  MultiHeadAttention(x, x, 1, 2, {.name = "g"});
+  for (const char* name : {"a/kernel", "b/scale", "c/scale", "d/table", "e/kernel",
+                           "f/backward/gru_1/kernel", "g/query/dense_1/kernel"})
+    EXPECT_TRUE(graph.Find(name).ok()) << name;
+  EXPECT_TRUE(graph.status().ok());
+  Dense(x, 2, {.name = "head"});
+  Bidirectional(GRU, x, 2, {.name = "f"});
+  EXPECT_EQ(CodesOf(graph.status()), "duplicate-name duplicate-name");
+}
+
+TEST(SharedTest, ALayerThatOnlySomeCallsApplyNeedsAName) {
+  for (const bool extra_in_first_call : {false, true}) {
+    for (const std::string name : {"", "extra"}) {
+      Graph graph;
+      const Value x = graph.Placeholder("x", kF32, {"batch", 2});
+      const Shared model(graph, "model", [&](bool with_extra) {
+        const Value h = with_extra ? Dropout(Dense(x, 2, {.name = name}), 0.5) : x;
+        return Dense(Dropout(h, 0.5), 2);
+      });
+      model(extra_in_first_call);
+      model(!extra_in_first_call);
+      EXPECT_EQ(CodesOf(graph.status()), name.empty() ? "invalid-argument" : "");
+    }
+  }
+}
+
 TEST(SharedTest, TwoOfOneNameDoNotShare) {
   Graph graph;
   const Value x = graph.Placeholder("x", kF32, {"batch", 2});
