@@ -11,6 +11,7 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
+#include "runtime/train/layer_check.h"
 #include "runtime/warning_log.h"
 
 namespace sluice::train {
@@ -94,21 +95,54 @@ Renames Covered(const Renames& scopes, const std::vector<std::string>& names, co
   return WithSlots(std::move(covered), names);
 }
 
-CheckpointEntries RenamedVariables(const CheckpointFile& file, const Renames& scopes) {
+// From the names of variables to their keys in the file.
+Renames KeysOfVariables(const CheckpointFile& file, const Renames& scopes) {
   std::vector<std::string> keys;
   for (const auto& [key, tensor] : file.entries) {
     if (!key.starts_with(kReservedPrefix)) keys.push_back(key);
   }
   const Renames renames = Covered(scopes, keys, "rename", "`" + file.path.string() + "`");
-  CheckpointEntries entries;
+  Renames by_name;
   for (const auto& [from, to] : renames) {
-    if (!entries.emplace(to, file.entries.at(from)).second)
+    if (!by_name.emplace(to, from).second)
       Fail("duplicate-name", "two keys of the checkpoint are renamed to `%s`", to);
   }
   for (const std::string& key : keys) {
-    if (!renames.contains(key)) entries.emplace(key, file.entries.at(key));
+    if (!renames.contains(key)) by_name.emplace(key, key);
   }
-  return entries;
+  return by_name;
+}
+
+// Sluice once gave i32 or f32 to a variable that starts as a typed number, such as `int64_t{0}`.
+// Such a scalar takes the variable's type, if that holds it exactly.
+Tensor InTypeOf(const Variable& variable, const Tensor& stored) {
+  const DType dtype = variable.dtype();
+  const bool was_retyped =
+      (IsInteger(dtype) && stored.dtype() == kI32) || (dtype == kF16 && stored.dtype() == kF32);
+  if (!was_retyped || stored.rank() != 0) return stored;
+  const Tensor converted = stored.Cast(dtype);
+  return converted.Cast(kF64).IdenticalTo(stored.Cast(kF64)) ? converted : stored;
+}
+
+// A file without records of its layers, from another tool or an older Sluice, has only its names.
+std::optional<Diagnostic> CheckLayers(const CheckpointFile& file, const Renames& keys,
+                                      const std::vector<Variable>& wanted, const Renames& scopes) {
+  LayerCheck check = {.checkpoint = file.path};
+  for (const auto& [name, key] : keys) {
+    if (file.entries.contains(kLayerPrefix + key))
+      check.stored[name] = {key, ReadLayerRecord(file, kLayerPrefix + key)};
+  }
+  if (check.stored.empty() || wanted.empty()) return std::nullopt;
+  check.model = LayersAmong(SavedVariables(Graph::Of(wanted[0].at_start())));
+  for (const Variable& variable : wanted) check.wanted.insert(variable.name());
+  check.rename_of = [&](const std::string& name) {
+    std::string longest;
+    for (const auto& [from, to] : scopes) {
+      if (Covers(to, name) && to.size() > longest.size()) longest = to;
+    }
+    return longest;
+  };
+  return FindWrongLayer(check);
 }
 
 Renames Skipped(const std::vector<Wish>& wishes, const std::vector<std::string>& skip) {
@@ -163,36 +197,44 @@ std::vector<Wish> ToCompute(const std::vector<Value>& results) {
 
 Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wishes,
                         const RestoreOptions& options) {
-  const CheckpointEntries entries = RenamedVariables(file, options.renames);
+  const Renames keys = KeysOfVariables(file, options.renames);
   const Renames skipped = Skipped(wishes, options.skip);
   // Restoring nothing at all is a mistake, even in part.
   const bool may_lack = options.partial && std::ranges::any_of(wishes, [&](const Wish& wish) {
-                          return entries.contains(wish.variable.name());
+                          return keys.contains(wish.variable.name());
                         });
   Snapshot snapshot;
   std::vector<WantedTensor> wanted;
+  std::vector<Variable> checked;
   std::set<std::string> known;
   for (const auto& [variable, is_optional] : wishes) {
     const std::string name = variable.name();
     known.insert(name);
     std::optional<Tensor>& value = snapshot.variables.emplace_back(variable, std::nullopt).second;
     if (skipped.contains(name)) continue;
-    const auto entry = entries.find(name);
-    const bool is_lacking = entry == entries.end();
-    if (!is_lacking && entry->second.type() == variable.type()) {
-      value = entry->second;
-    } else if (!is_optional &&
-               !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name)))) {
+    const auto key = keys.find(name);
+    const bool is_lacking = key == keys.end();
+    if (!is_lacking) value = InTypeOf(variable, file.entries.at(key->second));
+    if (value && value->type() != variable.type()) value.reset();
+    if (value || !is_optional) checked.push_back(variable);
+    if (!value && !is_optional &&
+        !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name))))
       wanted.push_back({name, variable.type()});
-    }
   }
   std::map<std::string, StoredTensor> stored;
-  for (const auto& [key, tensor] : entries) stored[key] = {tensor.dtype(), tensor.dims()};
+  for (const auto& [name, key] : keys)
+    stored[name] = {file.entries.at(key).dtype(), file.entries.at(key).dims()};
+  const std::optional<Diagnostic> wrong_layer = CheckLayers(file, keys, checked, options.renames);
   if (std::optional<Diagnostic> mismatch = CheckFit(file.path, wanted, stored, known)) {
     mismatch->help +=
         "; `RestoreOptions` can rename keys, skip variables, or allow for missing ones";
+    if (wrong_layer) {
+      mismatch->related = wrong_layer->subjects;
+      mismatch->notes = {wrong_layer->message};
+    }
     throw Error(*mismatch);
   }
+  if (wrong_layer) throw Error(*wrong_layer);
   return snapshot;
 }
 

@@ -35,7 +35,7 @@ std::vector<Wish> ToResume(Effect step);
 std::vector<Wish> ToCompute(const std::vector<Value>& results);
 
 // The values for those variables, or none for one that is to stay as it is. Throws one table of all
-// that does not fit.
+// that does not fit, or if a layer would get the weights of another.
 Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wishes,
                         const RestoreOptions& options);
 
