@@ -108,7 +108,7 @@ class Resolver {
     if (const std::optional<std::string>& name = endpoint.name())
       return FindValue(store_, *name, verb);
     const Node* node = endpoint.value().node();
-    if (node == nullptr) Fail("empty-value", "cannot %s a `Value` that belongs to no graph", verb);
+    if (node == nullptr) throw Error(DescribeEmpty(endpoint.value(), verb));
     if (node->store != &store_) {
       const std::string message = absl::StrFormat(
           "cannot %s `%s`: it belongs to another graph than the session's", verb, node->name);

@@ -17,7 +17,7 @@ Value Find(const Graph& graph, const Endpoint& endpoint, std::string_view verb) 
                          : FindValue(NodeStore::Of(graph), *name, verb);
   }
   const Node* node = endpoint.value().node();
-  if (node == nullptr) Fail("empty-value", "cannot %s a `Value` that belongs to no graph", verb);
+  if (node == nullptr) throw Error(DescribeEmpty(endpoint.value(), verb));
   if (node->store == &NodeStore::Of(graph)) return endpoint.value();
   const std::string message =
       absl::StrFormat("cannot %s `%s`: it is not in the graph that is drawn", verb, node->name);

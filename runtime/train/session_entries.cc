@@ -2,6 +2,7 @@
 
 #include "core/io/checksum.h"
 #include "runtime/session_state.h"
+#include "runtime/train/layer_records.h"
 #include "runtime/train/pipeline_facts.h"
 #include "runtime/warning_log.h"
 
@@ -34,6 +35,7 @@ CheckpointEntries AsEntries(const Snapshot& snapshot) {
       Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
     entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
   }
+  AddLayerRecords(snapshot, entries);
   for (const auto& [iterator, position] : snapshot.positions) {
     entries[kPositionPrefix + iterator.name()] = position;
     const std::string outline = OutlineOf(iterator);

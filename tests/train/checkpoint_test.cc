@@ -248,7 +248,8 @@ TEST_F(CheckpointTest, WhatDoesNotFitIsOneTableAndOptionsMendIt) {
   ASSERT_TRUE(old.Set("momentum_1/body/dense_1/kernel/velocity", Counting({2, 4})).ok());
   ASSERT_TRUE(old.Set("global_step", int64_t{7}).ok());
   ASSERT_TRUE(SaveCheckpoint(old, file).ok());
-  EXPECT_EQ(Unwrap(ReadSafetensors(file)).tensors.size(), 5);  // No initialiser's counter.
+  // Five variables and three records of layers, but no initialiser's counter.
+  EXPECT_EQ(Unwrap(ReadSafetensors(file)).tensors.size(), 8);
 
   const Session session = TwoLayers("encoder", 5, 2);
   const absl::Status status = RestoreCheckpoint(session, file).status();

@@ -76,7 +76,7 @@ void AddTraining(const Graph& graph, Value x, Value ids) {
   GRU(sequence, 2, {.stateful = true});
   ResetStates(graph);
   MultiHeadAttention(sequence, sequence, 2, 2, {.causal = true, .scale = 0.5, .dropout = 0.1});
-  Attention(sequence, sequence, sequence, {.mask = mask});
+  Attention(Slice(sequence, 1, {0, 1}), sequence, sequence, {.mask = mask, .name = "named"});
   TimeDistributed(sequence, [](Value step) { return Dense(step, 2); });
   GlobalMaxPool(sequence) + GlobalAveragePool(sequence);
   const Value y = Dropout(LayerNorm(BatchNorm(Dense(x, 4))), 0.5);
