@@ -158,6 +158,7 @@ class FlowFinder {
     for (const Region* region : node.regions) {
       if (owners_.contains(region)) std::ranges::copy(region->results, std::back_inserter(inputs));
     }
+    std::erase_if(inputs, [](Value input) { return input.node() == nullptr; });
     for (Value& input : inputs) input = Resolve(input);
     return inputs;
   }

@@ -41,7 +41,7 @@ class LayerCheckTest : public testing::Test {
     const auto [before, old_result] = Build(saved, 1);
     EXPECT_TRUE(SaveCheckpoint(before, file).ok());
     const auto [after, new_result] = Build(restored, 2);
-    const absl::Status status = RestoreCheckpoint(after, file, options).status();
+    absl::Status status = RestoreCheckpoint(after, file, options).status();
     if (status.ok()) is_same_ = Matches(ResultOf(after, new_result), ResultOf(before, old_result));
     return status;
   }
