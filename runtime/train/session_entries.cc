@@ -2,6 +2,7 @@
 
 #include "core/io/checksum.h"
 #include "runtime/session_state.h"
+#include "runtime/train/layer_records.h"
 #include "runtime/warning_log.h"
 
 namespace sluice::train {
@@ -31,6 +32,7 @@ CheckpointEntries AsEntries(const Snapshot& snapshot) {
       Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
     entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
   }
+  AddLayerRecords(snapshot, entries);
   AddInputEntries(snapshot, entries);
   return entries;
 }
