@@ -12,7 +12,8 @@ namespace {
 std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
   std::vector<Variable> variables = session.graph().Variables();
   std::erase_if(variables, [](const Variable& variable) {
-    return variable.dtype() == DType::kUnknown || TestedVariable(*variable.node()) != nullptr;
+    return variable.dtype() == DType::kUnknown || TestedVariable(*variable.node()) != nullptr ||
+           IsSessionSeed(*variable.node());
   });
   std::map<const Node*, Tensor> values;
   for (const auto& [variable, value] : TakeSnapshot(session, variables, {}).variables) {

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
 #include "frontend/operand_origins.h"
@@ -76,7 +77,10 @@ Value Graph::TrainingPhase(Location location) {
   return sluice::TrainingPhase(*store_, "", location);
 }
 
-void Graph::set_seed(uint64_t seed) { store_->set_seed(seed); }
+void Graph::set_seed(uint64_t seed) {
+  store_->set_seed(seed);
+  FixSessionSeed(*store_, seed);
+}
 
 absl::StatusOr<Value> Graph::Find(std::string_view name) const {
   return CatchErrors([&]() -> absl::StatusOr<Value> { return FindValue(*store_, name, "find"); });

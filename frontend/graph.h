@@ -55,7 +55,8 @@ class Graph {
   // The scalar bool placeholder "training", which layers consult. It is added when first asked for.
   Value TrainingPhase(Location location = Location::current());
 
-  // Decides the values of the random ops that are added from now on. It is zero at first.
+  // Decides the values of the random ops that are added from now on. It is zero at first. In a
+  // loaded model, it also fixes the seed that each session would draw for the ops that have none.
   void set_seed(uint64_t seed);
 
   // The value called "node" or "node:output".

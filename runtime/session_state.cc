@@ -175,6 +175,8 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
   std::vector<const Node*> computed;
   for (const Node* variable : variables) {
     VariableState& state = variables_.StateOf(*variable);
+    if (!state.has_value() && IsSessionSeed(*variable))
+      state.Initialize(NewSessionSeed(*variable->store));
     if (state.has_value()) continue;
     if (!HasInitializer(*variable)) {
       state.Allocate(variable->types[0]);

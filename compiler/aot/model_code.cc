@@ -7,6 +7,7 @@
 #include "compiler/aot/plan_compiler.h"
 #include "compiler/aot/rebuild.h"
 #include "compiler/aot/support/processor.h"
+#include "frontend/hidden_variables.h"
 
 namespace sluice::aot {
 namespace {
@@ -164,7 +165,8 @@ class ModelCompiler {
       for (const auto& [batch, graph] : outline.graphs) {
         for (const auto& [placeholder, written] : graph.variables) {
           by_id[placeholder->origin->id] = placeholder->origin;
-          if (written.node() != nullptr) state.insert(placeholder->origin);
+          if (written.node() != nullptr || IsFreshSeed(*placeholder->origin))
+            state.insert(placeholder->origin);
         }
       }
     }

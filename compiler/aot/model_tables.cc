@@ -7,6 +7,7 @@
 #include "compiler/aot/support/tables.h"
 #include "compiler/aot/table_writer.h"
 #include "core/cuda/schedule.h"
+#include "frontend/hidden_variables.h"
 
 namespace sluice::aot {
 namespace {
@@ -56,9 +57,11 @@ class Tables {
   bool is_on_host() const { return model_.description.device == Device::kCpu; }
 
   Fields Variable(const Node& node, const Tensor& value) {
-    const bool is_zeros = llvm::all_of(value.bytes(), [](std::byte x) { return x == std::byte{}; });
+    const bool is_seed = IsFreshSeed(node);
+    const bool is_zeros =
+        is_seed || llvm::all_of(value.bytes(), [](std::byte x) { return x == std::byte{}; });
     return out_.Record<support::Variable>(node.name, ToString(value.type()), value.bytes().size(),
-                                          is_zeros ? out_.Null() : out_.Weight(value));
+                                          is_zeros ? out_.Null() : out_.Weight(value), is_seed);
   }
 
   Fields Function(const CompiledFunction& code, const LibraryDescription::Function& function) {

@@ -1,6 +1,7 @@
 #include "runtime/data/pipeline_builder.h"
 
 #include "frontend/hash_tables.h"
+#include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "ops/data/file_sources.h"
 #include "ops/data/recording.h"
@@ -51,6 +52,19 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
     default:
       return Prefetched(std::move(input), count == kEndless ? kUsualPrefetch : count);
   }
+}
+
+// For a shuffle whose two seeds are zero. It reads the session's seed as each pass starts, so a
+// checkpoint that is restored after the iterator was initialised still gives its own order.
+void UseSessionSeed(const Node& node, Stage input, const std::vector<int64_t>& numbers,
+                    SessionState& session, Stage& shuffle) {
+  if (numbers.size() != 3 || numbers[1] != 0 || numbers[2] != 0) return;
+  shuffle.make_cursor = [&node, &session, input = std::move(input), size = numbers[0],
+                         variable = SessionSeed(*node.store, {})](uint64_t pass) {
+    const std::vector<int64_t> seeded =
+        NumbersOf(Op::kShuffle, {size, node.attributes.Get<Tensor>("seed"), session.Get(variable)});
+    return WithNumbers(Op::kShuffle, node, input, seeded, {}).make_cursor(pass);
+  };
 }
 
 }  // namespace
@@ -115,7 +129,11 @@ class PipelineBuilder::Assembly {
     for (const Value operand : OperandsOf(node))
       tensors.push_back(scope.tensors.at(KeyOf(operand)));
     try {
-      Stage stage = Make(node, std::move(inputs), std::move(tensors));
+      Stage stage = Make(node, inputs, tensors);
+      if (OpOf(node) == Op::kShuffle && node.attributes.Has(kPerSessionAttribute)) {
+        UseSessionSeed(node, std::move(inputs[0]), NumbersOf(Op::kShuffle, tensors),
+                       builder_.session_, stage);
+      }
       stage.node = &node;
       return stage;
     } catch (const Error& error) {

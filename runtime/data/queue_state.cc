@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/interruption.h"
+#include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "ops/primitives/threefry.h"
 #include "runtime/data/cursor.h"
@@ -24,6 +25,8 @@ QueueState::QueueState(const Node& node)
       min_after_dequeue_(
           std::max<int64_t>(node.attributes.GetOr<int64_t>("min_after_dequeue", 0), 0)) {
   if (node.attributes.Has("seed")) seed_ = node.attributes.Get<Tensor>("seed").item<uint64_t>();
+  if (seed_ && node.attributes.Has(kPerSessionAttribute))
+    seed_ = Threefry(*seed_, NewSessionSeed(*node.store));
 }
 
 QueueState::Delivery::Delivery(QueueState& queue) : queue_(queue) {

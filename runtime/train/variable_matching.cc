@@ -181,7 +181,7 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
     const bool is_lacking = entry == entries.end();
     if (!is_lacking && entry->second.type() == variable.type()) {
       value = entry->second;
-    } else if (!is_optional &&
+    } else if (!is_optional && !IsSessionSeed(*variable.node()) &&
                !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name)))) {
       wanted.push_back({name, variable.type()});
     }

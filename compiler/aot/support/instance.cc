@@ -16,6 +16,21 @@ class Lock {
   pthread_mutex_t& mutex_;
 };
 
+// `getrandom` is called by number, as an old libc lacks it. Where the kernel refuses it, the clock
+// still tells instances apart.
+uint64_t FreshSeed() {
+#ifdef __x86_64__
+  constexpr int kGetRandom = 318;
+#else
+  constexpr int kGetRandom = 278;
+#endif
+  uint64_t bits = 0;
+  syscall(kGetRandom, &bits, sizeof(bits), 0);
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return bits ^ (static_cast<uint64_t>(now.tv_sec) << 32U) ^ static_cast<uint64_t>(now.tv_nsec);
+}
+
 }  // namespace
 
 Status Instance::Start() {
@@ -25,8 +40,11 @@ Status Instance::Start() {
   }
   Status status = model_.open(model_, pool_, threads_, machine_);
   for (int64_t i = 0; i < model_.variables.size && status == Status::kOk; ++i) {
-    status = machine_->Reserve(model_.variables[i].bytes, variables_[i].address);
-    if (status == Status::kOk) status = SetVariable(i, model_.variables[i].first_value);
+    const Variable& variable = model_.variables[i];
+    const uint64_t seed = variable.is_fresh_seed != 0 ? FreshSeed() : 0;
+    status = machine_->Reserve(variable.bytes, variables_[i].address);
+    if (status == Status::kOk)
+      status = SetVariable(i, variable.is_fresh_seed != 0 ? &seed : variable.first_value);
   }
   return status;
 }

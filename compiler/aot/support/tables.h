@@ -124,6 +124,7 @@ struct Variable {
   const char* type;
   int64_t bytes;
   const void* first_value;  // Null for zeros.
+  int64_t is_fresh_seed;    // Each instance draws its first value.
 };
 
 struct Model {
