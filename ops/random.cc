@@ -21,7 +21,8 @@ namespace {
 constexpr int kNewtonStepsForF32 = 3;
 constexpr int kNewtonStepsForF64 = 5;
 
-// The random bits of one run of a node, whose inputs are the model and the count of its runs.
+// The random bits of one run of a node, whose inputs are the model, the count of its runs, and
+// perhaps the session's seed.
 class Draw {
  public:
   explicit Draw(const Expansion& op) : op_(op) {}
@@ -33,7 +34,9 @@ class Draw {
 
   Value Bits(int stream = 0) const {
     const Dims sizes = SizesOf(op_[0]);
-    const Value key = primitive::RandomBits(op_.Constant(Seed()), (op_[1] * 2) + stream);
+    Value seed = op_.Constant(Seed());
+    if (op_.inputs.size() > 2) seed = primitive::RandomBits(seed, op_[2]);
+    const Value key = primitive::RandomBits(seed, (op_[1] * 2) + stream);
     return primitive::Reshape(
         primitive::RandomBits(key, Cast(primitive::Iota(op_.store, ElementCount(sizes)), kU64)),
         sizes);
@@ -110,7 +113,8 @@ void CheckDeviation(const Inference& op) {
 // A saved graph may hold anything here.
 void CheckSeedAndCount(const Inference& op) {
   const TensorType word = {kU64, Dims{}};
-  if (op[1] != word || op.Get<Tensor>("seed").type() != word)
+  if (op[1] != word || op.inputs.back() != word || op.inputs.size() > 3 ||
+      op.Get<Tensor>("seed").type() != word)
     Fail("invalid-node", "its seed and its count of runs must be u64 scalars");
 }
 
@@ -141,7 +145,10 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));
   Attributes attributes = {{"seed", seed}, {"first", first}, {"second", second}};
   if (IsMirrored(graph)) attributes.Set("mirrored", true);
-  return Apply(op, {StopGradient(like.value(), location), run}, attributes, location);
+  std::vector<Operand> inputs = {StopGradient(like.value(), location), run};
+  if (options.per_session)
+    inputs.emplace_back(SessionSeed(NodeStore::Of(graph), location).at_start());
+  return Apply(op, inputs, attributes, location);
 }
 
 }  // namespace

@@ -29,6 +29,9 @@ class Like {
 struct RandomOptions {
   // Without one, the node's seed comes from the graph's and from how many random nodes precede it.
   std::optional<uint64_t> seed;
+  // Whether the session's seed goes into it too, as for an imported op that has none of its own.
+  // That is fresh in each session, unless `Graph::set_seed` is called after the node is added.
+  bool per_session = false;
 };
 
 // In [low, high), though a float may round up to `high` unless they are 0 and 1. Integers too.

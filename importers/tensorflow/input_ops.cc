@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "importers/tensorflow/signature_binding.h"
 #include "ops/data/recording.h"
 
@@ -174,6 +175,12 @@ class InputEmitter {
     if (mapping_.op != Op::kShuffle) return;
     node_.attributes.Set("seed", Tensor(data::SeedFor(emitter_.store(), std::nullopt)));
     node_.attributes.Set("reshuffle", given_.GetOr("reshuffle_each_iteration", true));
+    UseSessionSeed();  // Its own seeds are inputs, so only a run can tell whether they are zero.
+  }
+
+  void UseSessionSeed() {
+    node_.attributes.Set(kPerSessionAttribute, true);
+    SessionSeed(emitter_.store(), {});
   }
 
   void AddFunction(const std::string& name) {
@@ -251,6 +258,7 @@ class InputEmitter {
                           static_cast<uint64_t>(given_.GetOr<int64_t>("seed2", 0));
     const uint64_t own = data::SeedFor(emitter_.store(), std::nullopt);
     node_.attributes.Set("seed", Tensor(seed != 0 ? seed : own));
+    if (seed == 0) UseSessionSeed();
     node_.attributes.Set("min_after_dequeue", given_.GetOr<int64_t>("min_after_dequeue", 0));
   }
 

@@ -104,8 +104,8 @@ Emitted OpEmitter::EmitRandom(Task& task, const TensorFlowOp& op) {
   const Like like = Value(&emitter_.AddHelper(task, "shape", zeros), 0);
   const auto seed = static_cast<uint64_t>(record.attributes.GetOr<int64_t>("seed", 0));
   const auto second = static_cast<uint64_t>(record.attributes.GetOr<int64_t>("seed2", 0));
-  RandomOptions options;
-  if (seed != 0 || second != 0) options.seed = std::rotl(seed, 32) ^ second;
+  RandomOptions options = {.per_session = seed == 0 && second == 0};
+  if (!options.per_session) options.seed = std::rotl(seed, 32) ^ second;
 
   // No name in a sound file has a tilde, so these take none that a later node needs.
   const ContextChange scope(emitter_.store(),

@@ -20,7 +20,7 @@ DType TypeOr(const Recording& op, DType fallback) {
 }
 
 RandomOptions OptionsOf(const Recording& op) {
-  if (!op.node.attributes.Has("seed")) return {};
+  if (!op.node.attributes.Has("seed")) return {.per_session = true};
   return {std::bit_cast<uint64_t>(op.node.attributes.Get<double>("seed"))};
 }
 
@@ -56,9 +56,11 @@ std::vector<Value> Normal(const Recording& op) {
 }
 
 std::vector<Value> Bernoulli(const Recording& op) {
-  const Value chances = op.inputs[0];
+  // The steps between f16's draws are larger than a small chance.
+  const DType dtype = op.inputs[0].dtype();
+  const Value chances = dtype == kF16 ? Cast(op.inputs[0], kF32, kNowhere) : op.inputs[0];
   const Value drawn = RandomUniform(chances, 0, 1, OptionsOf(op), kNowhere);
-  return {Cast(Less(drawn, chances, kNowhere), TypeOr(op, chances.dtype()), kNowhere)};
+  return {Cast(Less(drawn, chances, kNowhere), TypeOr(op, dtype), kNowhere)};
 }
 
 // The largest of the logits, each with Gumbel noise, is a draw from their softmax.
