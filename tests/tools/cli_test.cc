@@ -64,6 +64,18 @@ class CliTest : public testing::Test {
   ScratchFolder folder;
 };
 
+TEST_F(CliTest, RandomOpsAreFreshUnlessASeedIsGiven) {
+  folder.Write("noise",
+               ConstText("size", "dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 4") +
+                   NodeText("y", "RandomUniform", {"size"}, "dtype=DT_FLOAT"));
+  EXPECT_NE(Output("run noise"), Output("run noise"));
+  const std::string seeded = Output("run noise --seed 3");
+  EXPECT_NE(Output("run noise --seed 4"), seeded);
+  Output("convert noise --seed 3 -o fixed.sluice");
+  EXPECT_EQ(Output("run fixed.sluice"), seeded);
+  EXPECT_TRUE(Refuses("run noise --seed=-1", kBadUsage, "--seed"));
+}
+
 TEST_F(CliTest, RunGoesOnFromTheCheckpointThatItSaved) {
   Graph graph;
   const Value number = Iterator(Dataset::Range(graph, int64_t{9})).Next()[0];

@@ -25,6 +25,7 @@ struct ShapeOption {
 struct Options {
   std::string model;
   LoadOptions load;
+  std::optional<uint64_t> seed;
   SaveOptions save;
   std::optional<std::string> feeds_file;
   std::vector<Assignment> feeds;

@@ -1,10 +1,11 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/job.h"
 
 namespace sluice::cli {
 
 absl::Status Convert(const Options& options, const Console& console) {
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  const absl::StatusOr<Graph> graph = LoadSeeded(options);
   if (!graph.ok()) return graph.status();
   const GivenFeeds given = ReadFeeds(options, *graph);
   if (!given.problems.empty()) return ToStatus(given.problems);

@@ -36,6 +36,12 @@ absl::StatusOr<Job> OpenCompiled(const Options& options) {
 
 }  // namespace
 
+absl::StatusOr<Graph> LoadSeeded(const Options& options) {
+  absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  if (graph.ok() && options.seed) graph->set_seed(*options.seed);
+  return graph;
+}
+
 Goals GoalsOf(const Options& options, const Graph& graph) {
   Goals goals = {.targets = {options.targets.begin(), options.targets.end()}};
   const auto add = [&](const std::string& name) {
@@ -59,7 +65,7 @@ std::vector<PlannedRun> AfterInits(const Options& options, const PlannedRun& las
 
 absl::StatusOr<Job> Job::Open(const Options& options) {
   if (IsLibrary(options.model)) return OpenCompiled(options);
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  const absl::StatusOr<Graph> graph = LoadSeeded(options);
   if (!graph.ok()) return graph.status();
   const Goals goals = GoalsOf(options, *graph);
   if (goals.empty()) {

@@ -9,6 +9,9 @@
 
 namespace sluice::cli {
 
+// The model, with the seed of `--seed`.
+absl::StatusOr<Graph> LoadSeeded(const Options& options);
+
 // What a command line asks for: its fetches and targets, or else the model's own.
 struct Goals {
   std::vector<std::string> fetches;  // Without repeats, as each name is a key of the output.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/job.h"
 
 namespace sluice::cli {
 namespace {
@@ -18,6 +19,7 @@ absl::Status RefuseGraphFlags(const Options& options) {
       {"--tags", !options.load.tags.empty()},
       {"--data", !options.load.data.empty()},
       {"--init", !options.inits.empty()},
+      {"--seed", options.seed.has_value()},
       {"--cpu", !options.session.cpu.empty()},
       {"--engine", options.session.engine != Engine::kCompiled},
       {"--check-numerics", options.session.check_numerics},
@@ -153,7 +155,7 @@ absl::Status CompileToLibrary(const Options& options, const Console& console) {
     return ToStatus({{.code = "invalid-argument",
                       .message = "the library would replace its own model, `" + path + "`"}});
   }
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  const absl::StatusOr<Graph> graph = LoadSeeded(options);
   if (!graph.ok()) return graph.status();
   // The initialisers run here, whatever the library is for.
   const Session session(*graph,

@@ -98,6 +98,13 @@ CLI::App& AddFeedOptions(CLI::App& command, Options& options) {
       [&](const std::string& text) { options.feeds.push_back(ParseAssignment("--feed", text)); });
   command.add_flag("--cast", options.cast, "Convert arrays to the types that they feed");
   AddNames(command, "--init", "OP", "Run this first, on its own", options.inits);
+  command.add_option("--seed")
+      ->description("For imported random ops that have none; fresh by default")
+      ->type_name("N")
+      ->each([&](const std::string& text) {
+        if (!absl::SimpleAtoi(text, &options.seed.emplace()))
+          throw CLI::ValidationError("`" + text + "` is not a whole number from 0 to 2^64 - 1");
+      });
   return command;
 }
 
