@@ -3,6 +3,7 @@
 #include "ops/convolution.h"
 #include "ops/math.h"
 #include "ops/precision.h"
+#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
 #include "ops/slicing.h"
@@ -47,19 +48,39 @@ Value Pool(Value x, const Attributes& attributes, const char* combiner) {
   return primitive::Reshape(primitive::Reduce(x, combiner, taps), sizes);
 }
 
+// How many taps of each window lie in `x`, and not in the padding.
+Value TapsInside(const Expansion& op, Value x) {
+  Dims one_image = SizesOf(x);
+  one_image.front() = one_image.back() = 1;
+  return Pool(primitive::Filled(x, 1, one_image), op.attributes, "add");
+}
+
 Value ExpandAveragePool(const Expansion& op) {
-  return InAtLeastF32(op[0], [&](Value x) {
-    Dims one_image = SizesOf(x);
-    one_image.front() = one_image.back() = 1;
-    const Value ones = primitive::Broadcast(op.Constant(Tensor(1).Cast(x.dtype())), one_image);
-    return Pool(x, op.attributes, "add") / Pool(ones, op.attributes, "add");
-  });
+  return InAtLeastF32(op[0],
+                      [&](Value x) { return Pool(x, op.attributes, "add") / TapsInside(op, x); });
+}
+
+// In a window of nothing but -inf the padding ties too, and would take its share of the gradient.
+// That window's gradient is scaled, so that the shares of the image's elements add up to all of it.
+Value ExpandMaxPool(const Expansion& op) {
+  const Value largest = Pool(op[0], op.attributes, "max");
+  const Dims window = WindowSizes(op.attributes, op[0].rank());
+  bool is_padded = false;
+  for (int axis = 1; const WindowAxis& each : WindowAxes(op.attributes, window)) {
+    const WindowAxis placed = each.Over(op[0].shape()[axis++].size());
+    is_padded |= placed.low > 0 || placed.high > 0;
+  }
+  if (!is_padded || !IsFloat(largest.dtype())) return largest;
+  const Value inside = Maximum(TapsInside(op, Cast(op[0], kF64)), 1);
+  const Value scale = Where(Equal(largest, scalar::IdentityOf("max", largest.dtype())),
+                            Cast(ElementCount(window) / inside, largest.dtype()), 1);
+  return primitive::Reroute(largest, {largest * scale});
 }
 
 const OpDef& kMaxPool = RegisterOp({
     .name = "MaxPool",
     .infer = [](const Inference& op) { return InferPool(op, Accepts::kNumbers); },
-    .expand = [](const Expansion& op) { return Pool(op[0], op.attributes, "max"); },
+    .expand = ExpandMaxPool,
 });
 
 const OpDef& kAveragePool = RegisterOp({

@@ -1,5 +1,6 @@
 // Inputs are [batch, heads, time, features], or [batch, time, heads * features].
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -7,9 +8,10 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
+#include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
-#include "ops/normalization.h"
+#include "ops/reduction.h"
 #include "ops/slicing.h"
 
 namespace sluice::onnx {
@@ -48,25 +50,35 @@ Value GroupedProduct(Value a, Value b) {
   return Reshape(MatMul(rows, b), {sizes[0], sizes[1], sizes[2], b.shape()[3]});
 }
 
+// A key that is ruled out scores `kMasked`, even if its product is NaN or infinite.
 Value Masked(const Invocation& op, Value scores) {
-  const Value keys = Positions(scores, 3);
   if (op.HasInput(kMask)) {
     RequireMinimumRank(op[kMask].type(), 1, "the mask");
     Value bias = op[kMask].dtype() == kBool ? Where(op[kMask], 0.0, kMasked) : op[kMask];
     Dims missing(bias.rank(), 0);
     missing.back() = std::max<int64_t>(scores.shape()[3].size() - bias.shape()[-1].size(), 0);
     bias = PadOrCrop(As(bias, scores.dtype()), Dims(bias.rank(), 0), missing, kMasked);
-    scores += Within(bias, scores, "the mask");
+    scores = Where(Equal(Within(bias, scores, "the mask"), kMasked), kMasked, scores + bias);
   }
-  if (op.Flag("is_causal")) {
-    const int64_t past = op.HasInput(kPastKey) ? op[kPastKey].shape()[2].size() : 0;
-    scores = Where(keys <= ExpandDims(Positions(scores, 2), 1) + past, scores, kMasked);
-  }
+  const Value keys = Positions(scores, 3);
+  // Each query's position among the keys. The queries follow the past, or end the keys in use.
+  Value queries = ExpandDims(Positions(scores, 2), 1);
+  if (op.HasInput(kPastKey)) queries += op[kPastKey].shape()[2].size();
   if (op.HasInput(kKeyLengths)) {
-    const Value lengths = OfSizes(op[kKeyLengths], {scores.shape()[0].size()}, "the key lengths");
-    scores = Where(keys < AlignedAt(lengths, 0, 4), scores, kMasked);
+    const Value lengths =
+        AlignedAt(OfSizes(op[kKeyLengths], {scores.shape()[0].size()}, "the key lengths"), 0, 4);
+    scores = Where(keys < lengths, scores, kMasked);
+    if (!op.HasInput(kPastKey)) queries += lengths - scores.shape()[2].size();
   }
-  return scores;
+  return op.Flag("is_causal") ? Where(keys <= queries, scores, kMasked) : scores;
+}
+
+// The softmax over the keys, but zeros for a query that may see none of them.
+Value Probabilities(Value scores) {
+  const Value largest = StopGradient(Max(scores, 3, kKeepDims));
+  const Value sees_none = Equal(largest, kMasked);
+  const Value powers = Exp(scores - Where(sees_none, 0, largest));
+  return powers * Reciprocal(Where(sees_none, 1, Sum(powers, 3, kKeepDims)));
 }
 
 Values ExpandAttention(const Invocation& op) {
@@ -80,13 +92,10 @@ Values ExpandAttention(const Invocation& op) {
   const double scale = op.Float("scale", 1 / std::sqrt(queries.shape()[3].size()));
   const double cap = op.Float("softcap", 0);
 
-  std::vector<Value> stages = {GroupedProduct(queries, SwapAxes(Widened(keys))) * scale};
-  stages.push_back(Masked(op, stages.back()));
-  // The cap would let a key that is masked out back in.
-  const Value masked = stages.back();
-  stages.push_back(cap > 0 ? Where(Equal(masked, kMasked), kMasked, Tanh(masked / cap) * cap)
-                           : masked);
-  stages.push_back(Softmax(stages.back()));
+  const Value products = GroupedProduct(queries, SwapAxes(Widened(keys))) * scale;
+  const Value capped = cap > 0 ? Tanh(products / cap) * cap : products;
+  const Value masked = Masked(op, capped);
+  const std::array stages = {products, capped, masked, Probabilities(masked)};
   const int64_t shown = op.Int("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) {
     FailAsUnsupported("qk_matmul_output_mode", std::to_string(shown));

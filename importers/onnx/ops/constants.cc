@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "importers/common/arguments.h"
+#include "importers/common/arithmetic.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -37,15 +38,16 @@ Value ExpandRange(const Invocation& op) {
   const Value start = op.Scalar(0, "the start");
   const Value limit = op.Scalar(1, "the limit");
   const Value delta = op.Scalar(2, "the delta");
-  // Narrow integers would wrap. Floats round their difference, as in ONNX Runtime.
-  const DType dtype = start.dtype();
-  const Value span = IsFloat(dtype) ? limit - start : Cast(limit, kI64) - Cast(start, kI64);
-  const auto steps = op.Known(Cast(span, kF64) / Cast(delta, kF64)).item<double>();
+  // Floats round their difference, as in ONNX Runtime.
+  double steps = op.Known(Cast(limit - start, kF64) / Cast(delta, kF64)).item<double>();
+  if (IsInteger(start.dtype()) && std::isfinite(steps)) {
+    steps =
+        static_cast<double>(IntegerStepCount(op.Known(start), op.Known(limit), op.Known(delta)));
+  }
   if (!std::isfinite(steps) || steps > kMaxElements) {
     Fail("invalid-argument", "a range cannot have %g steps", steps);
   }
-  const auto count = static_cast<int64_t>(std::max(std::ceil(steps), 0.0));
-  return start + (Cast(primitive::Iota(op.store, count), dtype) * delta);
+  return Progression(start, delta, static_cast<int64_t>(std::max(std::ceil(steps), 0.0)));
 }
 
 const bool kRegistered = RegisterOnnxOps({

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "importers/common/arithmetic.h"
 #include "ops/array.h"
 #include "ops/math.h"
 #include "ops/type_rules.h"
@@ -12,7 +13,7 @@ inline Value As(Value x, DType dtype) { return x.dtype() == dtype ? x : Cast(x, 
 
 // In a float type that holds the intermediate results of a formula.
 inline Value Widened(Value x) {
-  if (IsFloat(x.dtype())) return x.dtype() == kF16 ? Cast(x, kF32) : x;
+  if (IsFloat(x.dtype())) return AtLeastF32(x);
   return Cast(x, SizeOf(x.dtype()) < 4 ? kF32 : kF64);
 }
 

@@ -1,5 +1,8 @@
+#include <cmath>
 #include <limits>
 
+#include "absl/strings/str_cat.h"
+#include "importers/common/arithmetic.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/primitives/primitives.h"
@@ -25,23 +28,42 @@ auto Binary(Combiner function) {
   return [=](const Invocation& op) { return function(op[0], SecondOperand(op), {}); };
 }
 
-Value Fold(const Invocation& op, Combiner function) {
-  Value result = op[0];
-  for (size_t i = 1; i < op.inputs.size(); ++i) result = function(result, op[i], {});
-  return result;
+auto Variadic(Combiner function) {
+  return [=](const Invocation& op) {
+    Value result = op[0];
+    for (size_t i = 1; i < op.inputs.size(); ++i) result = function(result, op[i], {});
+    return result;
+  };
 }
 
-auto Variadic(Combiner function) {
-  return [=](const Invocation& op) { return Fold(op, function); };
+// In at least f32.
+Value Total(const Invocation& op) {
+  Value total = AtLeastF32(op[0]);
+  for (size_t i = 1; i < op.inputs.size(); ++i) total += AtLeastF32(op[i]);
+  return total;
+}
+
+// A float rounds a large odd exponent to an even one, which would lose the sign of the power.
+Value PowerOfFloats(Value base, Value integers) {
+  const Value exponent = Cast(integers, base.dtype());
+  const int digits = base.dtype() == kF64 ? std::numeric_limits<double>::digits
+                                          : std::numeric_limits<float>::digits;
+  const Value became_even = NotEqual(integers & 1, 0) & (Abs(exponent) >= std::ldexp(1, digits));
+  const Value power = Pow(base, exponent);
+  return Where(became_even & (base < 0), -power, power);
 }
 
 Value ExpandPow(const Invocation& op) {
   const Value exponent = SecondOperand(op);
-  DType common = op[0].dtype();
-  if (exponent.dtype() != common) {
-    common = IsInteger(common) && IsInteger(exponent.dtype()) ? kI64 : Widened(op[0]).dtype();
+  const DType dtype = op[0].dtype();
+  if (exponent.dtype() == dtype) return Pow(op[0], exponent);
+  if (IsInteger(exponent.dtype())) {
+    return As(IsInteger(dtype) ? Pow(As(op[0], kI64), As(exponent, kI64))
+                               : PowerOfFloats(Widened(op[0]), exponent),
+              dtype);
   }
-  return As(Pow(As(op[0], common), As(exponent, common)), op[0].dtype());
+  const DType common = exponent.dtype() == kF64 ? kF64 : Widened(op[0]).dtype();
+  return As(Pow(As(op[0], common), As(exponent, common)), dtype);
 }
 
 Value ExpandBitShift(const Invocation& op) {
@@ -55,13 +77,17 @@ Value ExpandBitShift(const Invocation& op) {
                                                              : primitive::Div(op[0], factor);
 }
 
+// A bound that is left out is the type's last finite number, so an infinity does not pass. Before
+// opset 11 the bounds were attributes, which are f32.
 Value ExpandClip(const Invocation& op) {
-  Value x = op[0];
-  if (op.Has("min")) x = Maximum(x, op.Float("min", 0));
-  if (op.HasInput(1)) x = Maximum(x, op.Scalar(1, "`min`"));
-  if (op.Has("max")) x = Minimum(x, op.Float("max", 0));
-  if (op.HasInput(2)) x = Minimum(x, op.Scalar(2, "`max`"));
-  return x;
+  const DType dtype = op[0].dtype();
+  const auto bounded = [&](Combiner limit, Value x, const char* name, size_t input, double sign) {
+    if (op.HasInput(input)) return limit(x, op.Scalar(input, absl::StrCat("`", name, "`")), {});
+    if (op.Has(name)) return limit(x, op.Float(name, 0), {});
+    if (!IsFloat(dtype)) return x;
+    return limit(x, sign * LargestFinite(op.opset() < 11 && dtype == kF64 ? kF32 : dtype), {});
+  };
+  return bounded(Minimum, bounded(Maximum, op[0], "min", 1, -1), "max", 2, 1);
 }
 
 Value ExpandIsInf(const Invocation& op) {
@@ -120,9 +146,9 @@ const bool kRegistered = RegisterOnnxOps({
 
     {"Max", 1, "T... -> T", "", Variadic(Maximum)},
     {"Min", 1, "T... -> T", "", Variadic(Minimum)},
-    {"Sum", 1, "T... -> T", "", Variadic(Add)},
+    {"Sum", 1, "T... -> T", "", [](const Invocation& op) { return As(Total(op), op[0].dtype()); }},
     {"Mean", 1, "T... -> T", "",
-     [](const Invocation& op) { return Fold(op, Add) / op.inputs.size(); }},
+     [](const Invocation& op) { return As(Total(op) / op.inputs.size(), op[0].dtype()); }},
     {"Clip", 1, "T, T?, T? -> T", "max min", ExpandClip},
     {"Where", 9, "bool, T, T -> T", "",
      [](const Invocation& op) { return Where(op[0], op[1], op[2]); }},

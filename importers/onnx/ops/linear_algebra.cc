@@ -17,17 +17,19 @@ namespace {
 constexpr int64_t kMaxDeterminantRows = 512;
 
 Value ExpandGemm(const Invocation& op) {
+  // A product that f16 cannot hold may fit once it is scaled.
+  const bool is_scaled = op.Float("alpha", 1) != 1 || op.Float("beta", 1) != 1;
+  const auto operand = [&](size_t input) { return is_scaled ? AtLeastF32(op[input]) : op[input]; };
   const auto matrix = [&](size_t input, const char* role, const char* flag) {
-    const Value x = OfRank(op[input], 2, role);
+    const Value x = OfRank(operand(input), 2, role);
     return op.Flag(flag) ? SwapAxes(x) : x;
   };
   const auto scaled = [&](Value x, const char* name) {
     return op.Float(name, 1) == 1 ? x : x * op.Float(name, 1);
   };
-  const Value product =
-      scaled(MatMul(matrix(0, "`A`", "transA"), matrix(1, "`B`", "transB")), "alpha");
-  if (!op.HasInput(2) || op.Float("beta", 1) == 0) return product;
-  return product + scaled(Within(op[2], product, "`C`"), "beta");
+  Value y = scaled(MatMul(matrix(0, "`A`", "transA"), matrix(1, "`B`", "transB")), "alpha");
+  if (op.HasInput(2) && op.Float("beta", 1) != 0) y += scaled(Within(operand(2), y, "`C`"), "beta");
+  return As(y, op[0].dtype());
 }
 
 Value ExpandEinsum(const Invocation& op) {

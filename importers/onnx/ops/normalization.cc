@@ -7,6 +7,7 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/gradients.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
@@ -118,8 +119,12 @@ Value ExpandLpNormalization(const Invocation& op) {
   if (p != 1 && p != 2) FailAsUnsupported("p", std::to_string(p));
   const int axis = op.Axis(-1, op[0].rank());
   const Value x = Widened(op[0]);
-  const Value norm = p == 1 ? Sum(Abs(x), axis, kKeepDims) : Sqrt(Sum(Square(x), axis, kKeepDims));
-  return As(x / norm, op[0].dtype());
+  // Divided by their largest, the elements have a norm that neither overflows nor vanishes.
+  const Value largest = StopGradient(Max(Abs(x), axis, kKeepDims));
+  const Value scaled = x / Where((largest > 0) & IsFinite(largest), largest, 1);
+  const Value total = Sum(p == 1 ? Abs(scaled) : Square(scaled), axis, kKeepDims);
+  const Value divisor = Where(Equal(total, 0), 1, total);
+  return As(scaled / (p == 1 ? divisor : Sqrt(divisor)), op[0].dtype());
 }
 
 // `LocalResponseNormalization` has no windows of even size.

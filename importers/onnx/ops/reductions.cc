@@ -68,7 +68,9 @@ const bool kRegistered = RegisterOnnxOps({
     {"ReduceL1", 1, kReduce, kAxes,
      [](const Invocation& op) { return Reduced(op, Sum, Abs(op[0])); }},
     {"ReduceSumSquare", 1, kReduce, kAxes,
-     [](const Invocation& op) { return Reduced(op, Sum, Square(op[0])); }},
+     [](const Invocation& op) {
+       return As(Reduced(op, Sum, Square(AtLeastF32(op[0]))), op[0].dtype());
+     }},
     {"ReduceL2", 1, kReduce, kAxes,
      InFloats([](const Invocation& op, Value x) { return Sqrt(Reduced(op, Sum, Square(x))); })},
     {"ReduceLogSum", 1, kReduce, kAxes,

@@ -44,9 +44,10 @@ double SourcePosition(std::string_view transformation, const AxisChange& axis, d
   const auto last = static_cast<double>(axis.from - 1);
   if (transformation == "asymmetric") return i / axis.scale;
   if (transformation == "tf_half_pixel_for_nn") return (i + 0.5) / axis.scale;
-  if (transformation == "align_corners") return axis.to == 1 ? 0 : i * last / (axis.length - 1);
+  const auto steps = static_cast<double>(axis.to - 1);
+  if (transformation == "align_corners") return axis.to == 1 ? 0 : i * last / steps;
   if (transformation == "tf_crop_and_resize") {
-    const double fraction = axis.to == 1 ? 0.5 : i / (axis.length - 1);
+    const double fraction = axis.to == 1 ? 0.5 : i / steps;
     return std::lerp(axis.crop_start, axis.crop_end, fraction) * last;
   }
   if (transformation == "pytorch_half_pixel" && axis.to == 1) return 0;

@@ -1,5 +1,6 @@
 // Element-wise maths, activation functions and their gradients.
 
+#include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/activations.h"
@@ -87,9 +88,10 @@ Value ShiftedRight(Value x, Value bits) {
 }
 
 Value ExpandAddN(const Expansion& op) {
-  Value sum = op[0];
-  for (const Value term : op.inputs.subspan(1)) sum += OfSizes(term, SizesOf(sum), "each term");
-  return sum;
+  Value sum = AtLeastF32(op[0]);
+  for (const Value term : op.inputs.subspan(1))
+    sum += AtLeastF32(OfSizes(term, SizesOf(sum), "each term"));
+  return op[0].dtype() == kF16 ? Cast(sum, kF16) : sum;
 }
 
 bool CanBroadcast(const Shape& a, const Shape& b) {

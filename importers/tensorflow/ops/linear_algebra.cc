@@ -71,19 +71,53 @@ Elimination Eliminate(const Expansion& op, Value matrices, Value right) {
           loop.ResultOf(logarithm)};
 }
 
-Value Solved(const Expansion& op, Value matrices, Value right) {
-  const Value adjusted = op.attributes.GetOr("adjoint", false) ? SwapAxes(matrices) : matrices;
+bool IsAdjoint(const Expansion& op) { return op.attributes.GetOr("adjoint", false); }
+
+void RequireInvertible(Value holds) {
+  primitive::Assert(All(holds), "invalid-argument", "a matrix is not invertible");
+}
+
+// Takes [batch, n, n] and [batch, n, k].
+using Method = Value (*)(const Expansion& op, Value matrices, Value right);
+
+Value ByElimination(const Expansion& op, Value matrices, Value right) {
+  const Elimination result = Eliminate(op, matrices, right);
+  RequireInvertible(NotEqual(result.sign, 0));
+  return result.solution;
+}
+
+// Reads one triangle, and never swaps rows: each unknown comes from the equations before it alone.
+Value BySubstitution(const Expansion& op, Value matrices, Value right) {
+  const int64_t n = matrices.shape()[1].size();
+  if (n == 0) return right;
+  const bool is_lower = op.attributes.GetOr("lower", true) != IsAdjoint(op);
+  const Value numbers = RowNumbers(matrices);
+  RequireInvertible(NotEqual(Positions(matrices, 2), numbers) | NotEqual(matrices, 0));
+  primitive::LoopBuilder loop(op.Constant(true));
+  const Value rows = loop.Carry(right);
+  const Value next = is_lower ? loop.iteration() : n - 1 - loop.iteration();
+  const Value column = ColumnAt(matrices, next);
+  const Value unknown = RowAt(rows, next) / RowAt(column, next);
+  const Value is_later = is_lower ? numbers > next : numbers < next;
+  loop.SetSuccessor(
+      rows, Where(Equal(numbers, next), unknown, Where(is_later, rows - (column * unknown), rows)));
+  loop.Finish(loop.iteration() + 1 < n);
+  return loop.ResultOf(rows);
+}
+
+Value Solved(const Expansion& op, Method method, Value matrices, Value right) {
   const Dims sizes = SizesOf(right);
-  const Value squares = Squares(adjusted);
+  const Value squares = Squares(IsAdjoint(op) ? SwapAxes(matrices) : matrices);
   const Dims flat = {squares.shape()[0].size(), squares.shape()[1].size(), sizes.back()};
-  const Elimination result = Eliminate(op, squares, primitive::Reshape(Cast(right, kF64), flat));
-  primitive::Assert(All(NotEqual(result.sign, 0)), "invalid-argument",
-                    "a matrix is not invertible");
-  return Cast(primitive::Reshape(result.solution, sizes), matrices.dtype());
+  const Value solution = method(op, squares, primitive::Reshape(Cast(right, kF64), flat));
+  return Cast(primitive::Reshape(solution, sizes), matrices.dtype());
 }
 
 // The batches of the two operands broadcast.
-Value SolvedForInput(const Expansion& op, Value matrices) {
+template <Method kMethod>
+Value ExpandSolve(const Expansion& op) {
+  const Value matrices = op[0];
+  RequireMinimumRank(matrices.type(), 2, "the matrices");
   RequireMinimumRank(op[1].type(), 2, "the right-hand sides");
   if (op[1].shape()[-2] != matrices.shape()[-2])
     Fail("shape-mismatch", "cannot solve %s for %s", ToString(matrices.type()),
@@ -93,7 +127,7 @@ Value SolvedForInput(const Expansion& op, Value matrices) {
   const auto spread = [&](Value x) {
     return BroadcastTo(x, WithDim(common, -1, x.shape()[-1]).sizes());
   };
-  return Solved(op, spread(matrices), spread(op[1]));
+  return Solved(op, kMethod, spread(matrices), spread(op[1]));
 }
 
 // Each element's column less its row.
@@ -103,12 +137,8 @@ Value DiagonalNumbers(Value x) {
 }
 
 Value ExpandInverse(const Expansion& op) {
-  return Solved(op, op[0], BroadcastTo(Equal(DiagonalNumbers(op[0]), 0), SizesOf(op[0])));
-}
-
-Value ExpandTriangularSolve(const Expansion& op) {
-  const Value k = DiagonalNumbers(op[0]);
-  return SolvedForInput(op, Where(op.attributes.GetOr("lower", true) ? k <= 0 : k >= 0, op[0], 0));
+  return Solved(op, ByElimination, op[0],
+                BroadcastTo(Equal(DiagonalNumbers(op[0]), 0), SizesOf(op[0])));
 }
 
 template <bool kAsLogarithm>
@@ -152,8 +182,8 @@ Value ExpandCross(const Expansion& op) {
 
 const bool kRegistered = RegisterTensorFlowOps({
     {"MatrixInverse", "T -> T", ExpandInverse},
-    {"MatrixSolve", "T, T -> T", [](const Expansion& op) { return SolvedForInput(op, op[0]); }},
-    {"MatrixTriangularSolve", "T, T -> T", ExpandTriangularSolve},
+    {"MatrixSolve", "T, T -> T", ExpandSolve<ByElimination>},
+    {"MatrixTriangularSolve", "T, T -> T", ExpandSolve<BySubstitution>},
     {"MatrixDeterminant", "T -> T", ExpandDeterminant<false>},
     {"LogMatrixDeterminant", "T -> sign:T, log_abs_determinant:T", ExpandDeterminant<true>},
     {"Cholesky", "T -> T", ExpandCholesky},

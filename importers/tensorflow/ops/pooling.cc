@@ -1,6 +1,7 @@
 // Pooling and its gradients. `kRank` counts all the axes of an image.
 
 #include "core/elements.h"
+#include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/ops/windows.h"
@@ -55,7 +56,14 @@ Value GradientAsPatches(const Expansion& op, size_t input, const Windows& window
   return windows.ResultAsPatches(OfSizes(dy, sizes, "the gradient"));
 }
 
-// Each window's gradient goes to the first of its largest elements.
+// Which taps lie in the image, as the patches of one image with one channel.
+Value TapsInside(const Expansion& op, const Windows& windows) {
+  Dims sizes = windows.image();
+  sizes.front() = sizes.back() = 1;
+  return windows.Patches(Filled(op, true, sizes), false);
+}
+
+// Each window's gradient goes to the first of its largest elements. The padding may tie with them.
 template <int kRank>
 Value ExpandMaxPoolGrad(const Expansion& op) {
   const Value x = Image(op, 0, kRank, "the input");
@@ -67,7 +75,8 @@ Value ExpandMaxPoolGrad(const Expansion& op) {
   const Value order =
       Cast(primitive::Iota(op.store, taps), std::in_range<int32_t>(taps) ? kI32 : kI64);
   const Value numbers = windows.WindowAsPatches(ExpandDims(Reshape(order, window), -1));
-  const Value is_largest = Equal(patches, Max(patches, windows.TapAxes(), kKeepDims));
+  const Value is_largest =
+      Equal(patches, Max(patches, windows.TapAxes(), kKeepDims)) & TapsInside(op, windows);
   const Value first = Min(Where(is_largest, numbers, taps), windows.TapAxes(), kKeepDims);
   const Value dy = GradientAsPatches(op, 2, windows);
   return FromChannelsLast(op, windows.AddUp(Where(Equal(numbers, first), dy, 0)));
@@ -76,13 +85,11 @@ Value ExpandMaxPoolGrad(const Expansion& op) {
 template <int kRank>
 Value ExpandAvgPoolGrad(const Expansion& op) {
   const auto [window, options] = PoolingOf(op, kRank, 2);
-  Dims sizes = ToChannelsLast(op, KnownIntegers(op, 0, kRank, "the input sizes"));
-  const Windows windows(sizes, window, options);
-  const Value dy = GradientAsPatches(op, 1, windows);
-  sizes.front() = sizes.back() = 1;
-  const Value inside =
-      windows.Patches(Filled(op, Tensor(1).Cast(dy.dtype()), sizes), Tensor::Zeros(dy.dtype(), {}));
-  return FromChannelsLast(op, windows.AddUp(dy / Sum(inside, windows.TapAxes(), kKeepDims)));
+  const Windows windows(ToChannelsLast(op, KnownIntegers(op, 0, kRank, "the input sizes")), window,
+                        options);
+  const Value dy = AtLeastF32(GradientAsPatches(op, 1, windows));
+  const Value counts = Sum(Cast(TapsInside(op, windows), dy.dtype()), windows.TapAxes(), kKeepDims);
+  return FromChannelsLast(op, Cast(windows.AddUp(dy / counts), op[1].dtype()));
 }
 
 const bool kRegistered = RegisterTensorFlowOps({

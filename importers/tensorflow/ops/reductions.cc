@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
@@ -31,8 +32,12 @@ Expander Reduction(Value (*reduce)(Value, const Axes&, KeepDims, Location)) {
 }
 
 Value EuclideanNorm(Value x, const Axes& axes, KeepDims keep, Location) {
-  const Value squares = Sum(Square(x), axes, keep);
-  return IsInteger(x.dtype()) ? Cast(Sqrt(Cast(squares, kF64)), x.dtype()) : Sqrt(squares);
+  const Value wide = IsInteger(x.dtype()) ? Cast(x, kF64) : AtLeastF32(x);
+  return Cast(Sqrt(Sum(Square(wide), axes, keep)), x.dtype());
+}
+
+Value ExpandL2Loss(const Expansion& op) {
+  return Cast(Sum(Square(AtLeastF32(op[0]))) / 2, op[0].dtype());
 }
 
 Expander Position(Value (*find)(Value, int64_t, Location)) {
@@ -97,7 +102,7 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"EuclideanNorm", "T, Tidx -> T", Reduction(EuclideanNorm)},
     {"All", "bool, Tidx -> bool", Reduction(All)},
     {"Any", "bool, Tidx -> bool", Reduction(Any)},
-    {"L2Loss", "T -> T", [](const Expansion& op) { return Sum(Square(op[0])) / 2; }},
+    {"L2Loss", "T -> T", ExpandL2Loss},
     {"Cumsum", "T, Tidx -> T", Running(CumSum)},
     {"Cumprod", "T, Tidx -> T", Running(CumProd)},
 

@@ -1,8 +1,7 @@
 // Reductions over the rows that share an id.
 
-#include <limits>
-
 #include "core/elements.h"
+#include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
@@ -40,9 +39,7 @@ Tensor FiniteIdentity(const std::string& combiner, DType dtype) {
   if (!IsFloat(dtype) || (combiner != "max" && combiner != "min")) {
     return scalar::IdentityOf(combiner, dtype);
   }
-  double largest = std::numeric_limits<double>::max();
-  if (dtype == kF32) largest = std::numeric_limits<float>::max();
-  if (dtype == kF16) largest = 65504;
+  const double largest = LargestFinite(dtype);
   return Tensor(combiner == "max" ? -largest : largest).Cast(dtype);
 }
 
@@ -95,10 +92,14 @@ Value Sorted(const Expansion& op, const std::string& combiner) {
   return SortedSegments(op, op[1]).Reduce(op[0], combiner);
 }
 
+// The sums and the counts are in a wider type, as the mean fits the data's where they may not.
 Value SegmentMean(const Expansion& op, Value data, Value ids, bool by_root = false) {
+  const DType dtype = data.dtype();
+  const Value wide =
+      IsInteger(dtype) ? Cast(data, IsSignedInteger(dtype) ? kI64 : kU64) : AtLeastF32(data);
   const SortedSegments segments(op, ids);
-  const Value sums = segments.Reduce(data, "add");
-  return sums / (by_root ? Sqrt(segments.Divisors(data)) : segments.Divisors(data));
+  const Value counts = segments.Divisors(wide);
+  return Cast(segments.Reduce(wide, "add") / (by_root ? Sqrt(counts) : counts), dtype);
 }
 
 Value PickedRows(const Expansion& op) { return Gather(op[0], OfRank(op[1], 1, "the indices")); }

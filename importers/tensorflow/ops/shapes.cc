@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/elements.h"
+#include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
@@ -75,11 +76,9 @@ int64_t StepCount(const Tensor& start, const Tensor& limit, const Tensor& step) 
     const double count = rounded(distance / Elements<double>(step)[0]);
     return count >= 0 && count <= kMaxElements ? std::llround(std::ceil(count)) : -1;
   }
-  const __int128 distance = __int128{Elements<int64_t>(limit)[0]} - Elements<int64_t>(start)[0];
-  const __int128 stride = Elements<int64_t>(step)[0];
-  if (stride == 0 || (distance != 0 && (distance < 0) != (stride < 0))) return -1;
-  const __int128 count = (distance / stride) + (distance % stride != 0 ? 1 : 0);
-  return count <= kMaxElements ? static_cast<int64_t>(count) : -1;
+  if (Elements<int64_t>(step)[0] == 0) return -1;
+  const int64_t count = IntegerStepCount(start, limit, step);
+  return count <= kMaxElements && (count > 0 || start.IdenticalTo(limit)) ? count : -1;
 }
 
 Value ExpandRange(const Expansion& op) {
@@ -91,7 +90,7 @@ Value ExpandRange(const Expansion& op) {
     Fail("invalid-argument", "steps of %s do not lead from %s to %s, or take more than 2^40",
          ElementToString(step, 0), ElementToString(start, 0), ElementToString(limit, 0));
   }
-  return start + (Cast(primitive::Iota(op.store, count), start.dtype()) * step);
+  return Progression(op.Constant(start), op.Constant(step), count);
 }
 
 Value ExpandLinSpace(const Expansion& op) {
@@ -100,9 +99,10 @@ Value ExpandLinSpace(const Expansion& op) {
   const int64_t count = KnownInteger(op, 2, "the count");
   if (count < 1) Fail("invalid-argument", "the count %d is not positive", count);
   if (count == 1) return ExpandDims(start, 0);
-  const Value steps = primitive::Iota(op.store, count);
-  const Value spaced = start + (Cast(steps, start.dtype()) * ((stop - start) / (count - 1)));
-  return Where(Equal(steps, count - 1), stop, spaced);
+  const Value first = AtLeastF32(start);
+  const Value spaced = Progression(first, (AtLeastF32(stop) - first) / (count - 1), count);
+  return Where(Equal(primitive::Iota(op.store, count), count - 1), stop,
+               Cast(spaced, stop.dtype()));
 }
 
 Value ExpandBroadcastArgs(const Expansion& op) {

@@ -2,7 +2,7 @@
 
 ../op_case.h describes the format. Where ONNX Runtime lacks an op, the answer comes from the onnx
 package's reference evaluator, and has `~>` for `->`. The files hold the answers of ONNX Runtime
-1.32 and onnx 1.20, and the tests need neither.
+1.32 and onnx 1.24, and the tests need neither.
 """
 
 import pathlib

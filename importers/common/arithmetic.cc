@@ -1,0 +1,35 @@
+#include "importers/common/arithmetic.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/elements.h"
+#include "frontend/node.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+
+namespace sluice {
+
+Value AtLeastF32(Value x) { return x.dtype() == kF16 ? Cast(x, kF32) : x; }
+
+double LargestFinite(DType dtype) {
+  constexpr double kLargestF16 = 65504;
+  if (dtype == kF16) return kLargestF16;
+  return dtype == kF32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+Value Progression(Value start, Value step, int64_t count) {
+  const Value first = AtLeastF32(start);
+  const Value steps = Cast(primitive::Iota(*start.node()->store, count), first.dtype());
+  return Cast(first + (steps * AtLeastF32(step)), start.dtype());
+}
+
+int64_t IntegerStepCount(const Tensor& start, const Tensor& limit, const Tensor& step) {
+  const __int128 distance = __int128{Elements<int64_t>(limit)[0]} - Elements<int64_t>(start)[0];
+  const __int128 stride = Elements<int64_t>(step)[0];
+  if ((distance < 0) != (stride < 0)) return 0;
+  const __int128 count = (distance / stride) + (distance % stride != 0 ? 1 : 0);
+  return static_cast<int64_t>(std::min<__int128>(count, kMaxElements + 1));
+}
+
+}  // namespace sluice
