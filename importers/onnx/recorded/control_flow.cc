@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "frontend/basic_ops.h"
+#include "frontend/dependencies.h"
 #include "frontend/node_store.h"
 #include "importers/onnx/recorded/recorded_ops.h"
+#include "importers/onnx/recorded/stacked_rows.h"
 #include "ops/array.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
@@ -138,42 +140,132 @@ void CheckLoop(const Recording& op) {
   RequireGraph(op, "body", inputs, std::max(inputs - 1, op.node.outputs.size() + 1));
 }
 
-// The stacked rows need their number ahead of the run. So a `While` counts the iterations, pruned
-// to what decides that, and a `Scan` then does the work.
-List RecordLoop(const Recording& op) {
-  Graph graph = op.graph;
-  const List initial = Shapeless(Part(op.inputs, std::min<size_t>(op.inputs.size(), 2)));
-  const size_t carried = initial.size() + 1;
-  const Value enter = op.HasInput(1) ? Scalar(op.inputs[1], kBool) : graph.Constant(true, kNowhere);
-  const Value most = op.HasInput(0) ? Scalar(op.inputs[0], kI64) : Value();
-  const auto step = [&](const List& arguments) {
-    List results = Shapeless(op.add_graph("body", arguments));
-    results[0] = Scalar(results[0], kBool);
-    return results;
-  };
+// Whether the loop's body needs nothing but integers and bools, such as a counter, to decide
+// `count`. Random ops draw floats, so counting then gives the same number every time, and costs
+// little.
+bool FollowsFromIntegers(Value count) {
+  const Dependencies needed({count}, {});
+  return std::ranges::all_of(needed.nodes(), [&](const Node* node) {
+    const auto is_inside = [&](const Region* region) { return IsWithin(node->region, region); };
+    const auto is_exact = [](const TensorType& type) {
+      return IsInteger(type.dtype) || type.dtype == kBool;
+    };
+    return std::ranges::none_of(count.node()->regions, is_inside) ||
+           std::ranges::all_of(node->types, is_exact);
+  });
+}
 
+// The state of a loop is its iteration, its condition, and the values that it carries.
+class LoopRecorder {
+ public:
+  explicit LoopRecorder(const Recording& op)
+      : op_(op), graph_(op.graph), most_(op.HasInput(0) ? Scalar(op.inputs[0], kI64) : Value()) {
+    start_ =
+        Joined({graph_.Constant(int64_t{0}, kNowhere),
+                op.HasInput(1) ? Scalar(op.inputs[1], kBool) : graph_.Constant(true, kNowhere)},
+               Shapeless(Part(op.inputs, std::min<size_t>(op.inputs.size(), 2))));
+  }
+
+  List Record() {
+    List rows;
+    const List last = While(
+        start_, [&](const List& state) { return GoesOn(state); },
+        [&](const List& state) {
+          const List results = Step(state);
+          rows = Part(results, start_.size(), std::max(start_.size(), op_.node.outputs.size() + 2));
+          return Part(results, 0, start_.size());
+        },
+        kNowhere);
+    if (rows.empty()) return Part(last, 2);
+    // A run needs no more of that loop than its count, and that only on the first of these ways.
+    return FollowsFromIntegers(last[0]) ? StackCounted(last[0]) : StackInChunks(rows);
+  }
+
+ private:
   // The standard ignores the body's condition if the first is left out. Runtimes do not, and
   // exporters count on them.
-  const List last = While(
-      Joined({graph.Constant(int64_t{0}, kNowhere), enter}, initial),
-      [&](const List& now) {
-        return op.HasInput(0) ? And(Less(now[0], most, kNowhere), now[1], kNowhere) : now[1];
-      },
-      [&](const List& now) {
-        return Joined({Add(now[0], 1, kNowhere)}, Part(step(now), 0, carried));
-      },
-      kNowhere);
-  if (op.node.outputs.size() <= initial.size()) return Part(last, 2);
+  Value GoesOn(const List& state) const {
+    return op_.HasInput(0) ? And(Less(state[0], most_, kNowhere), state[1], kNowhere) : state[1];
+  }
 
-  const Scanned scanned = Scan(
-      Part<Operand>(Joined({enter}, initial), 0), List{Apply(kIterations, {last[0]})},
-      [&](const List& state, const List& iteration) {
-        const List results = step(Joined(iteration, state));
-        return ScanStep{Part<Operand>(results, 0, carried), Part<Operand>(results, carried)};
-      },
-      {}, kNowhere);
-  return Joined(Part(scanned.state, 1), scanned.outputs);
-}
+  // The next state, and then the rows.
+  List Step(const List& state) const {
+    List results = Shapeless(op_.add_graph("body", state));
+    results[0] = Scalar(results[0], kBool);
+    return Joined({Add(state[0], 1, kNowhere)}, results);
+  }
+
+  List StackCounted(Value count) const {
+    const Scanned scanned = Scan(
+        Part<Operand>(start_, 1), List{Apply(kIterations, {count})},
+        [&](const List& carried, const List& iteration) {
+          const List results = Step(Joined(iteration, carried));
+          return ScanStep{Part<Operand>(results, 1, start_.size()),
+                          Part<Operand>(results, start_.size())};
+        },
+        {}, kNowhere);
+    return Joined(Part(scanned.state, 1), scanned.outputs);
+  }
+
+  // The body runs once for each iteration, in an inner loop that fills a chunk of each output. The
+  // outer loop carries the state, the rows so far, and whether another chunk follows. Its shapes
+  // change, so each run unrolls it. It runs at least once, which gives the rows their shape.
+  List StackInChunks(const List& sample_rows) {
+    List initial = start_;
+    for (const Value row : sample_rows) {
+      // A row without a type is in error, which a run that needs it reports.
+      const DType dtype = row.dtype() == DType::kUnknown ? kF32 : row.dtype();
+      initial.push_back(graph_.Constant(Tensor::Zeros(dtype, {0}), kNowhere));
+    }
+    const size_t end = initial.size();
+    const List last = While(
+        Joined(Shapeless(initial), {graph_.Constant(true, kNowhere)}),
+        [](const List& now) { return now.back(); },
+        [&](const List& now) {
+          List next = AddChunks(Part(now, 0, start_.size()), Part(now, start_.size(), end));
+          next.push_back(GoesOn(next));
+          return next;
+        },
+        kNowhere);
+    return Part(last, 2, end);
+  }
+
+  // The state after a chunk's iterations, and then the rows with those added.
+  List AddChunks(const List& state, const List& rows) const {
+    const size_t first_chunk = state.size();
+    const Value first = state[0];
+    const Value capacity = Maximum(Mul(first, kChunkGrowth, kNowhere), kFirstChunk, kNowhere);
+    const auto position = [&](const List& now) { return Sub(now[0], first, kNowhere); };
+    List initial = state;
+    for (const Value each : rows) initial.push_back(EmptyChunk(each.dtype(), capacity));
+    List last = While(
+        initial,
+        [&](const List& now) {
+          return And(GoesOn(now), Less(position(now), capacity, kNowhere), kNowhere);
+        },
+        [&](const List& now) {
+          List next = Part(Step(Part(now, 0, first_chunk)), 0, now.size());
+          for (size_t i = first_chunk; i < now.size(); ++i)
+            next[i] = WithRow(now[i], position(now), next[i]);
+          return next;
+        },
+        kNowhere);
+    for (size_t i = first_chunk; i < last.size(); ++i)
+      last[i] = WithChunk(rows[i - first_chunk], last[i], position(last));
+    return last;
+  }
+
+  // A later chunk has room for so many times the rows before it.
+  static constexpr int kFirstChunk = 16;
+  static constexpr int kChunkGrowth = 3;
+
+  const Recording& op_;
+  Graph graph_;
+  Value most_;
+  List start_;
+};
+
+List RecordLoop(const Recording& op) { return LoopRecorder(op).Record(); }
 
 // In opset 8, the first input holds the sequences' lengths, and all the others have a batch axis.
 bool IsBatched(const Recording& op) { return op.opset < 9; }

@@ -1,6 +1,8 @@
 // Control flow and random ops.
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/elements.h"
 #include "tests/importers/onnx/model_text.h"
@@ -119,6 +121,71 @@ TEST_P(OnnxRecordedOpsTest, LoopEndsByCountOrCondition) {
   EXPECT_TRUE(Matches(run(0, true)[1], Floats({})));
 }
 
+TEST_P(OnnxRecordedOpsTest, ALoopThatStopsAtRandomStacksWhatItDrew) {
+  Open(R"(g (bool go, float start) => (float total, float[n] draws) <float chance = {0.97}> {
+      total, draws = Loop (_, go, start) <body = b (int64 i, bool c, float sum) => (bool again, float next, float[1] row) {
+        row = RandomUniform <shape = [1]> ()
+        again = Less (row, chance)
+        drawn = Squeeze (row)
+        next = Add (sum, drawn)
+      }>
+    })");
+  graph.set_seed(1);
+  const Session session = NewSession();
+  for (int run = 0; run < 6; ++run) {
+    const Fetched out = Unwrap(session.Run({{"go", true}, {"start", 0.0F}}, {"total", "draws"}));
+    const std::span draws = out[1].data<float>();
+    const auto first_failure = std::ranges::find_if(draws, [](float x) { return x >= 0.97F; });
+    EXPECT_EQ(first_failure - draws.begin(), std::ssize(draws) - 1);
+    EXPECT_EQ(out[0].item<float>(), std::accumulate(draws.begin(), draws.end(), 0.0F));
+  }
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopStacksAnyNumberOfRowsAndHasAGradient) {
+  Open(R"(g (bool go, float start, float limit) => (float[n] rows) <float one = {1}> {
+      last, rows = Loop (_, go, start) <body = b (int64 i, bool c, float v) => (bool again, float next, float row) {
+        next = Add (v, one)
+        again = Less (next, limit)
+        row = Identity (v)
+      }>
+    })");
+  const Value rows = graph.outputs()[0];
+  graph.set_outputs({rows, Gradients(Sum(rows), {Unwrap(graph.Find("start"))})[0]});
+  for (const int64_t count : {1, 16, 17, 64, 300}) {
+    const auto limit = static_cast<float>(count);
+    const Fetched out = Outputs({{"go", true}, {"start", 0.0F}, {"limit", limit}});
+    EXPECT_TRUE(Matches(out[0], Counting({count})));
+    EXPECT_TRUE(Matches(out[1], limit));
+  }
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopMayGrowAndStackUntilItsDataSaysStop) {
+  Open(R"(g (bool go, float[1] x) => (float[] y, float[] totals) <float limit = {20}> {
+      y, totals = Loop (_, go, x) <body = b (int64 i, bool c, float[] v) => (bool again, float[] next, float total) {
+        total = ReduceSum <keepdims = 0> (v)
+        again = Less (total, limit)
+        next = Concat <axis = 0> (v, x)
+      }>
+    })");
+  const Fetched out = Outputs({{"go", true}, {"x", Floats({1})}});
+  EXPECT_TRUE(Matches(out[0], Floats(std::vector<float>(21, 1))));
+  std::vector<float> totals(20);
+  std::iota(totals.begin(), totals.end(), 1.0F);
+  EXPECT_TRUE(Matches(out[1], Floats(totals)));
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopThatOnlyCountsHasStaticShapes) {
+  Open(R"(g (float[2] x) => (float[] rows) <int64 three = {3}> {
+      last, rows = Loop (three, , x) <body = b (int64 i, bool c, float[2] v) => (bool again, float[2] next, float[2] row) {
+        again = Identity (c)
+        next = Add (v, v)
+        row = Identity (v)
+      }>
+    })");
+  EXPECT_EQ(ToString(WithInferredShape(graph.outputs()[0]).type()), "f32[3, 2]");
+  EXPECT_TRUE(Matches(Outputs({{"x", Floats({1, 3})}})[0], Floats({3, 2}, {1, 3, 2, 6, 4, 12})));
+}
+
 TEST_P(OnnxRecordedOpsTest, ALoopThatStacksNothingMayDependOnLargeData) {
   Open(R"(g (bool go, float[n] x) => (float[n] y) <float one = {1}, float half = {0.5}> {
       y = Loop (_, go, x) <body = b (int64 i, bool c, float[n] v) => (bool again, float[n] next) {
@@ -183,6 +250,7 @@ TEST_P(OnnxRecordedOpsTest, RandomOpsFollowTheirDistributions) {
       e = Bernoulli <dtype = 9> (chances)
       f = Multinomial <sample_size = 10000> (logits)
     })");
+  graph.set_seed(0);
   const Fetched out = Outputs({{"chances", Floats(std::vector<float>(10000, 0.2F))},
                                {"logits", Floats({1, 3}, {0, -kInf, std::log(3.0F)})}});
   const std::vector<DType> dtypes = {kF32, kF64, kF32, kF32, kBool, kI32};
@@ -200,6 +268,24 @@ TEST_P(OnnxRecordedOpsTest, RandomOpsFollowTheirDistributions) {
     EXPECT_NEAR(error, 0, 0.05 * std::sqrt(variances[i])) << i;
     EXPECT_NEAR(squares / variances[i], 1, 0.075) << i;
   }
+}
+
+TEST_P(OnnxRecordedOpsTest, OnlyARandomOpWithoutASeedDiffersBetweenSessions) {
+  Open(R"(g () => (float[8] unseeded, float[8] seeded) {
+      unseeded = RandomNormal <shape = [8]> ()
+      seeded = RandomNormal <shape = [8], seed = 0.0> ()
+    })");
+  const Fetched first = Outputs({});
+  const Fetched second = Outputs({});
+  EXPECT_FALSE(first[0].IdenticalTo(second[0]));
+  EXPECT_TRUE(first[1].IdenticalTo(second[1]));
+}
+
+// Of 200,000, 2 are expected. Draws in f16 would give 98.
+TEST_P(OnnxRecordedOpsTest, ASmallChanceInF16StaysSmall) {
+  Open("g (float16[n] p) => (bool[n] y) { y = Bernoulli <dtype = 9, seed = 1.0> (p) }");
+  const Tensor hits = Outputs({{"p", Floats(std::vector<float>(200000, 1e-5F)).Cast(kF16)}})[0];
+  EXPECT_LT(std::ranges::count(hits.data<bool>(), true), 15);
 }
 
 }  // namespace
