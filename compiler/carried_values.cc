@@ -1,10 +1,13 @@
 #include "compiler/carried_values.h"
 
 #include <algorithm>
+#include <array>
 
 #include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
 #include "ops/complex/complex.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reference.h"
 
 namespace sluice {
@@ -12,6 +15,16 @@ namespace {
 
 constexpr int kMaxAttempts = 16;
 constexpr int64_t kMaxCountedIterations = int64_t{1} << 18;
+constexpr int64_t kMaxUnrolledIterations = 1024;
+
+// Whether compiled code may give it other bits in an iteration than the reference evaluator does.
+bool MayRoundOtherwise(const Node* node) {
+  constexpr auto kExact =
+      std::to_array<std::string_view>({"add", "cast", "constant", "reshape", "sub"});
+  return node->region != nullptr && node->op->role != Role::kArgument &&
+         std::ranges::any_of(node->types, IsFloat, &TensorType::dtype) &&
+         std::ranges::count(kExact, node->op->name) == 0;
+}
 
 bool IsEmpty(const List& list) {
   const std::optional<Tensor> length = ConstantOf(list.length);
@@ -129,6 +142,11 @@ bool CarriedValues::MakeRoom(const std::map<int, Value>& successors, Value enter
     }
     for (size_t i = 0; i < counters.size(); ++i) now[counters[i]] = results[first_successor + i];
   }
+  // The compiled loop could end in another iteration. Unrolled, it computes each condition once. A
+  // loop that is too long for that has its lists' lengths checked instead.
+  if (iterations <= kMaxUnrolledIterations &&
+      std::ranges::any_of(Dependencies(asked, {}).nodes(), MayRoundOtherwise))
+    Fail("unsupported-dynamic-shape", "a list grows in a loop whose end depends on rounding");
   for (size_t i = 0; i < growing.size(); ++i)
     growing[i]->initial = growing[i]->initial.Stored(Shape::UnknownRank(), longest[i]);
   return true;
@@ -188,7 +206,13 @@ std::map<int, Value> CarriedValues::Results(const primitive::LoopBuilder& builde
     const CarriedList& list = lists_.at(i);
     List result = list.initial;
     if (list.carries_length) result.length = builder.ResultOf(list.argument.length);
-    if (list.final_length) result.length = argument.node()->store->Constant(*list.final_length);
+    if (list.final_length) {
+      primitive::Assert(
+          Equal(result.length, *list.final_length), "unsupported-dynamic-shape",
+          "rounding has ended the loop sooner than was foreseen, with a list's length at",
+          {result.length});
+      result.length = argument.node()->store->Constant(*list.final_length);
+    }
     if (list.carries_items) result.items = result_of(list.argument.items);
     results[i] = result.AsValue();
   }
