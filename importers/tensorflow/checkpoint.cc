@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "core/io/checksum.h"
 #include "core/io/model_folder.h"
 #include "core/io/npy.h"
@@ -24,18 +25,51 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+fs::path IndexOf(const fs::path& prefix) { return prefix.string() + ".index"; }
+
+// An absolute path is often one on the machine that trained the model. This gives the longest end
+// of it that is a checkpoint in the folder, or else its last part there.
+fs::path MovedInto(const fs::path& folder, const std::string& absolute) {
+  for (size_t slash = absolute.find('/'); slash != std::string::npos;
+       slash = absolute.find('/', slash + 1)) {
+    const fs::path prefix = folder / fs::path(absolute.substr(slash)).relative_path();
+    if (Exists(IndexOf(prefix))) return prefix;
+  }
+  return folder / fs::path(absolute).filename();
+}
+
+// The prefix that the folder's file `checkpoint` names.
+fs::path LatestIn(const fs::path& folder) {
+  const fs::path list = folder / "checkpoint";
+  schema::CheckpointState state;
+  ParseText(MappedFile(list).bytes(), list, "a list of checkpoints", state);
+  std::string named = state.model_checkpoint_path();
+  if (named.empty()) Fail("invalid-file", "`%s` names no checkpoint", list.string());
+  std::ranges::replace(named, '\\', '/');
+  const ModelFolder bounds(list);
+  const auto is_inside = [&](const fs::path& prefix) { return bounds.Holds(prefix.parent_path()); };
+  // A colon follows a Windows drive, or a scheme such as `gs`.
+  const bool is_absolute = named.starts_with('/') || absl::StrContains(named, ":/");
+  const bool is_here = named.starts_with('/') && Exists(IndexOf(named));
+  if (is_here && is_inside(named)) return named;
+
+  const fs::path prefix = is_absolute ? MovedInto(folder, named) : folder / named;
+  // A copy of a folder still names the original. An index has the checksums of the tensors.
+  const auto is_copy = [&] {
+    return Exists(IndexOf(prefix)) &&
+           MappedFile(IndexOf(prefix)).bytes() == MappedFile(IndexOf(named)).bytes();
+  };
+  if (is_inside(prefix) && (!is_here || is_copy())) return prefix;
+  throw Error(Diagnostic{
+      .code = kOutsideFolder,
+      .message = absl::StrFormat("`%s` names the checkpoint `%s`, which is outside its folder",
+                                 list.string(), named),
+      .help = "give the prefix of the checkpoint that you mean, in place of the folder"});
+}
+
 std::string PrefixInFolder(const fs::path& folder) {
   if (Exists(folder / "variables/variables.index")) return folder / "variables/variables";
-  if (Exists(folder / "checkpoint")) {
-    schema::CheckpointState state;
-    ParseText(MappedFile(folder / "checkpoint").bytes(), folder / "checkpoint",
-              "a list of checkpoints", state);
-    // The path is often one on the machine that trained the model.
-    const std::string& latest = state.model_checkpoint_path();
-    if (latest.empty())
-      Fail("invalid-file", "`%s` names no checkpoint", (folder / "checkpoint").string());
-    return folder / latest.substr(latest.find_last_of("/\\") + 1);
-  }
+  if (Exists(folder / "checkpoint")) return LatestIn(folder);
   std::vector<fs::path> indexes;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {

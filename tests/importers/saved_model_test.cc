@@ -52,6 +52,32 @@ TEST_F(CheckpointTest, PartsAndShardsAreJoinedUnderTheSaversKeys) {
   EXPECT_EQ(Unwrap(Restore()).TrainableVariables().size(), 3);
 }
 
+TEST_F(CheckpointTest, TheListMayNameASubfolder) {
+  std::filesystem::create_directory(folder / "best");
+  for (const std::string& name : {kFirstShard, {"model.data-00001-of-00002"}, {"model.index"}})
+    std::filesystem::rename(folder / name, folder / "best" / name);
+  folder.Write("model.index", "another checkpoint");
+  const auto restore = [&](const std::string& named) {
+    Replace("checkpoint", "model_checkpoint_path: '" + named + "'");
+    return Restore("").status();
+  };
+  for (const std::string& named : std::vector<std::string>{
+           "best/model", "./best/model", R"(best\\model)", folder / "best/model",
+           "/of/another/machine/best/model", R"(C:\\runs\\best\\model)", "gs://runs/best/model"}) {
+    EXPECT_EQ(restore(named), absl::OkStatus()) << named;
+  }
+  EXPECT_TRUE(FailsWith(restore("worst/model"), "unreadable-file", "worst/model.index"));
+}
+
+TEST_F(CheckpointTest, ACheckpointElsewhereIsNotTakenForOneOfTheSameName) {
+  const ScratchFolder elsewhere;
+  Replace("checkpoint", "model_checkpoint_path: '" + (elsewhere / "model").string() + "'");
+  elsewhere.Write("model.index", folder.Read("model.index"));
+  EXPECT_EQ(Restore("").status(), absl::OkStatus());
+  elsewhere.Write("model.index", "another checkpoint");
+  EXPECT_TRUE(FailsWith(Restore(""), "outside-folder", (elsewhere / "model").string()));
+}
+
 TEST_F(CheckpointTest, WithoutASaverTheKeysAreTheNames) {
   const Graph graph = Unwrap(RestoreInto(VariableText("table", "<200,2>")));
   EXPECT_TRUE(Matches(Unwrap(RunOnce(graph, {}, "table"))[0], Counting({200, 2})));
