@@ -1,5 +1,9 @@
 #include "importers/common/protobuf_parsing.h"
 
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_split.h"
 #include "core/error.h"
 #include "core/io/wire_format.h"
 #include "core/limits.h"
@@ -65,8 +69,44 @@ uint64_t NodesInText(std::string_view text) {
   return count;
 }
 
+// Whether one letter was added, dropped or changed, or two neighbours swapped.
+bool DifferByOneSlip(std::string_view a, std::string_view b) {
+  const auto same_start = std::ranges::mismatch(a, b).in1 - a.begin();
+  a.remove_prefix(same_start);
+  b.remove_prefix(same_start);
+  for (; !a.empty() && !b.empty() && a.back() == b.back(); b.remove_suffix(1)) a.remove_suffix(1);
+  return std::max(a.size(), b.size()) == 1 ||
+         (a.size() == 2 && b.size() == 2 && a[0] == b[1] && a[1] == b[0]);
+}
+
+// The field of `type` that `name` is a misspelling of, or null.
+const protobuf::FieldDescriptor* IntendedField(const protobuf::Descriptor& type,
+                                               const std::string& name) {
+  // Fields of the formats that the schemas leave out, and that are spelt like one that they have.
+  constexpr auto kLookalikes =
+      std::to_array<std::string_view>({"dcomplex_val", "float8_val", "sparse_tensors", "version"});
+  if (std::ranges::count(kLookalikes, name) > 0) return nullptr;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const std::string& known = type.field(i)->name();
+    if (known.size() > 1 && DifferByOneSlip(name, known)) return type.field(i);
+  }
+  return nullptr;
+}
+
 class FirstError : public protobuf::io::ErrorCollector {
  public:
+  // The parser warns of a field that it skips: `Message type "TYPE" has no field named "NAME".`
+  void AddWarning(int line, int column, const std::string& message) override {
+    const std::vector<std::string> parts = absl::StrSplit(message, '"');
+    if (parts.size() != 5) return;
+    const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(parts[1]);
+    if (const auto* field = type != nullptr ? IntendedField(*type, parts[3]) : nullptr) {
+      AddError(
+          line, column,
+          absl::StrFormat("there is no field `%s`; did you mean `%s`?", parts[3], field->name()));
+    }
+  }
+
   void AddError(int line, int column, const std::string& message) override {
     if (!text_.empty()) return;
     text_ = absl::StrFormat("line %d, column %d: %s", line + 1, column + 1, message);
@@ -104,7 +144,7 @@ void ParseText(std::string_view text, const std::string& file, std::string_view 
   parser.RecordErrorsTo(&error);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(limits::kSyntaxNesting.most);
-  if (parser.Parse(&stream, &message)) return;
+  if (parser.Parse(&stream, &message) && error.text().empty()) return;
   if (error.text().find("is too deep") != std::string::npos)
     limits::kSyntaxNesting.Refuse("the messages of `" + file + "` nest");
   Fail("invalid-file", "`%s` is text, but not %s: %s", file, kind, error.text());

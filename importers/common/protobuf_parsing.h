@@ -17,7 +17,8 @@ void CheckNodeCount(std::string_view bytes, const std::string& file,
 bool ParseBinary(std::string_view bytes, const std::string& file,
                  google::protobuf::Message& message);
 
-// Skips the fields that the schema lacks. Throws an `Error` that gives the line of a mistake.
+// Skips the fields that the schema lacks, unless one looks misspelt. Throws an `Error` that gives
+// the line of a mistake.
 void ParseText(std::string_view text, const std::string& file, std::string_view kind,
                google::protobuf::Message& message);
 

@@ -60,6 +60,14 @@ TEST(ModelFileTest, TextMayHaveCommentsAMarkAndOtherFields) {
       versions { producer: 1205 min_consumer: 12 bad_consumers: [3] })")));
 }
 
+TEST(ModelFileTest, AMisspeltFieldIsNotSkipped) {
+  for (const std::string field : {"atr", "attrs", "atrt", "Attr"}) {
+    EXPECT_TRUE(FailsWith(LoadContents(kText + "node { name: 'z' " + field + " { key: 'T' } }"),
+                          "invalid-file", "no field `" + field + "`; did you mean `attr`?"));
+  }
+  EXPECT_TRUE(Doubles(LoadContents(kText + "version: 0")));
+}
+
 TEST(ModelFileTest, BadTextGivesItsPlace) {
   EXPECT_TRUE(
       FailsWith(LoadContents(kText + "node { name: 3 }"), "invalid-file", "line 4, column"));
