@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
 #include "importers/tensorflow/ops/registry.h"
 
@@ -18,6 +19,20 @@ const Node& TakeVariable(Task& task, size_t i) {
   if (wire.value.node() != wire.variable) task.controls.push_back(wire.value.node());
   task.inputs[i].value = {wire.variable, 0};
   return *wire.variable;
+}
+
+// Whether one of the nodes gives the variable a value, or waits for one that does.
+bool AnyInitializes(std::vector<const Node*> nodes, const Node& variable) {
+  HashSet<const Node*> seen;
+  while (!nodes.empty()) {
+    const Node& node = *nodes.back();
+    nodes.pop_back();
+    if (!seen.insert(&node).second) continue;
+    if (node.op->role == Role::kWrite && !node.defect && node.inputs[0].node() == &variable)
+      return true;
+    std::ranges::copy(node.control_inputs, std::back_inserter(nodes));
+  }
+  return false;
 }
 
 }  // namespace
@@ -83,10 +98,9 @@ Emitted VariableEmitter::EmitVariable(const Task& task) {
 }
 
 Emitted VariableEmitter::EmitTest(Task& task) {
-  const Node* variable = Input(task, 0).variable;
-  if (variable == nullptr) FailAsStateless(task, 0, "variable");
+  const Node* variable = &TakeVariable(task, 0);
   Value answer = emitter_.token();
-  if (variable->inputs.empty()) {
+  if (variable->inputs.empty() && !AnyInitializes(task.controls, *variable)) {
     const Node*& test = variable_tests_[variable];
     if (test == nullptr) test = &emitter_.AddHelper(task, "state", TestOf(*variable));
     answer = {test, 0};

@@ -36,6 +36,7 @@ class StateAndFlowTest : public EngineTest {
  protected:
   Session Open(const std::string& text) {
     graph = Unwrap(LoadContents(kCommon + text));
+    graph.set_seed(0);
     return NewSession();
   }
 };
@@ -67,6 +68,16 @@ TEST_P(StateAndFlowTest, AFailedInitializerGivesNoValue) {
   EXPECT_FALSE(has_value());
   Unwrap(session.Run({{"p", true}}, {}, {"init", "check"}));
   EXPECT_TRUE(has_value());
+}
+
+TEST_P(StateAndFlowTest, AVariableHasAValueAfterItsInitializer) {
+  const Session session = Open(NodeText("before", "VarIsInitializedOp", {"w"}) +
+                               NodeText("after", "VarIsInitializedOp", {"w", "^init"}) +
+                               NodeText("assigned", "IsVariableInitialized", {"v/Assign"}));
+  const Fetched out = Unwrap(session.Run({}, {"before", "after", "assigned"}));
+  EXPECT_FALSE(out[0].item<bool>());
+  EXPECT_TRUE(out[1].item<bool>());
+  EXPECT_TRUE(out[2].item<bool>());
 }
 
 TEST_P(StateAndFlowTest, ARefIsReadWhenItsConsumerRuns) {
@@ -180,6 +191,38 @@ TEST_P(StateAndFlowTest, ListsCheckTheirIndicesAndShapes) {
   EXPECT_TRUE(FailsWith(session.Run({{"x", x}}, {"stacked"}), "shape-mismatch"));
 }
 
+// It runs until `x = tanh(x) + 1` changes no bit, which depends on how the engine rounds.
+TEST_P(StateAndFlowTest, AListHasAnElementForEachIterationThatRan) {
+  const std::string floats = "element_dtype=DT_FLOAT";
+  const auto carry = [](const std::string& name, const std::string& first,
+                        const std::string& next) {
+    return NodeText(name + "/in", "Enter", {first}, "frame_name=\"f\"") +
+           NodeText(name + "/now", "Merge", {name + "/in", name + "/next"}, "N=2") +
+           NodeText(name, "Switch", {name + "/now", "again"}) +
+           NodeText(name + "/next", "NextIteration", {next}) +
+           NodeText(name + "/out", "Exit", {name});
+  };
+  const auto invariant = [](const std::string& name) {
+    return NodeText(name + "/in", "Enter", {name}, "frame_name=\"f\" is_constant=true");
+  };
+  const Session session = Open(
+      NodeText("empty", "EmptyTensorList", {"any", "any"}, floats) + carry("a", "x", "closer") +
+      carry("b", "one", "a:1") + carry("twice", "zero", "more") + carry("list", "empty", "longer") +
+      invariant("one") + invariant("pair") + NodeText("moves", "Greater", {"b/now", "a/now"}) +
+      NodeText("starts", "Less", {"twice/now", "pair/in"}) +
+      NodeText("either", "LogicalOr", {"moves", "starts"}) +
+      NodeText("again", "LoopCond", {"either"}) + NodeText("squashed", "Tanh", {"a:1"}) +
+      NodeText("closer", "Add", {"squashed", "one/in"}) +
+      NodeText("more", "Add", {"twice:1", "pair/in"}) +
+      NodeText("longer", "TensorListPushBack", {"list:1", "closer"}, floats) +
+      NodeText("all", "TensorListStack", {"list/out", "any"}, floats));
+  for (const float start : {2.0F, 2.5F, 3.0F, 7.0F}) {
+    const Fetched out = Unwrap(session.Run({{"x", start}}, {"all", "twice/out", "a/out"}));
+    ASSERT_EQ(2 * out[0].size(), out[1].item<int32_t>());
+    EXPECT_EQ(out[0].data<float>().back(), out[2].item<float>());
+  }
+}
+
 // TensorFlow itself no longer runs these.
 TEST_P(StateAndFlowTest, EarlyArraysWorkAsTheLaterOnes) {
   for (const std::string version : {"", "V2"}) {
@@ -258,6 +301,15 @@ TEST_P(StateAndFlowTest, ShufflesAndSamplesAreNewInEachRun) {
   const Tensor drawn =
       Unwrap(session.Run({{"x", Floats({1, 2}, {0, std::log(3.0F)})}, {"n", 4000}}, {"drawn"}))[0];
   EXPECT_NEAR(std::ranges::count(drawn.data<int64_t>(), 1), 3000, 120);
+}
+
+// In f16, both the count and the sum would stop growing at 2048.
+TEST_P(StateAndFlowTest, AMeanOfManyHalvesIsRight) {
+  const Session session = Open(NodeText("rows", "Placeholder", {}, "dtype=DT_HALF") +
+                               NodeText("mean", "SparseSegmentMean", {"rows", "n", "n"}));
+  const Fetched out = Unwrap(session.Run(
+      {{"rows", Floats({1.5}).Cast(kF16)}, {"n", Tensor::Zeros(kI32, {70000})}}, {"mean"}));
+  EXPECT_TRUE(Matches(out[0], Floats({1.5}).Cast(kF16)));
 }
 
 TEST_P(StateAndFlowTest, AnIteratorSaysWhatItLacksAndMayBeFedPast) {

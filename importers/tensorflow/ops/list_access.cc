@@ -138,6 +138,9 @@ bool Differs(const List& list, const Shape& shape) {
   return !list.IsUniform() || list.separate.begin()->second.shape() != shape;
 }
 
+// An unrolled loop would otherwise copy all the elements for each one that it adds.
+bool GrowsSeparately(const List& list) { return IsOutsideRegions(list) && !list.has_items(); }
+
 void RequireDeclaredShape(const List& list, const Shape& shape) {
   if (list.dtype == DType::kUnknown || list.declared_shape.Admits(shape.sizes())) return;
   Fail("shape-mismatch", "a list of %s cannot hold %s",
@@ -220,9 +223,11 @@ List WriteItems(List list, Value indices, Value items, Combine combine) {
   const Shape shape = Dims(sizes.begin() + indices.rank(), sizes.end());
   RequireDeclaredShape(list, shape);
   // Until the list is needed whole, it is not known whether its elements will agree in shape.
-  const bool may_differ = !list.element_shape.is_static() && indices.rank() == 0 &&
-                          IsOutsideRegions(list) && ConstantOf(indices) && ConstantOf(list.length);
-  if (may_differ || Differs(list, shape)) {
+  const bool may_differ = !list.element_shape.is_static();
+  const bool stays_separate = (may_differ || (list.is_growable && GrowsSeparately(list))) &&
+                              indices.rank() == 0 && IsOutsideRegions(list) &&
+                              ConstantOf(indices) && ConstantOf(list.length);
+  if (stays_separate || Differs(list, shape)) {
     list = PutSeparate(list, indices, items, combine);
     CheckIndices(list, indices);
     return list;
@@ -288,10 +293,11 @@ List Pushed(List list, Value item) {
   RequireItemType(list, item);
   RequireDeclaredShape(list, item.shape());
   const Value position = list.length;
-  if (Differs(list, item.shape())) {
+  const auto pushed_separately = [&] {
     list.is_growable = true;
     return PutSeparate(list, position, item, Combine::kReplace);
-  }
+  };
+  if (Differs(list, item.shape())) return pushed_separately();
   const bool may_repeat = list.repeated || list.is_unset();
   if (const std::optional<Value> same = may_repeat ? OutsideRegions(item) : std::nullopt) {
     const std::optional<Tensor> length = ConstantOf(position);
@@ -301,6 +307,11 @@ List Pushed(List list, Value item) {
       list.length = position + 1;
       return list;
     }
+  }
+  if (GrowsSeparately(list)) {
+    List longer = pushed_separately();
+    longer.element_shape = item.shape();  // It is still known once they are all popped.
+    return longer;
   }
   return Put(Lengthened(list, item.shape(), position + 1), position, item, Combine::kReplace);
 }
