@@ -65,6 +65,8 @@ TEST_F(ModelFolderTest, ACheckpointKeepsToItsOwnFolder) {
   copy(folder, root / "private");
   fs::remove(folder / "checkpoint");
   root.Write("model/checkpoint", "model_checkpoint_path: '../private/model'");
+  EXPECT_TRUE(FailsWith(restore(), "outside-folder", "../private/model"));
+  root.Write("model/checkpoint", "model_checkpoint_path: 'model'");
   Move("model/model.data-00001-of-00002", "private/shard");
   EXPECT_TRUE(FailsWith(restore(), "outside-folder", "model/model.data-00001-of-00002"));
 }

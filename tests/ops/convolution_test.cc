@@ -186,6 +186,12 @@ TEST_P(ConvolutionTest, PoolingLeavesPaddingOut) {
   }
 }
 
+TEST_P(ConvolutionTest, ThePaddingTakesNoneOfAMaximumsGradient) {
+  const Value x = In(Floats({1, 4, 1}, {-kInf, -kInf, -kInf, 1}));
+  const Value pooled = MaxPool(x, {3}, {.strides = {1}, .padding = Padding::kSame});
+  EXPECT_TRUE(Gives(Gradients(Sum(pooled * 6), {x})[0], Floats({1, 4, 1}, {5, 5, 2, 12})));
+}
+
 TEST_P(ConvolutionTest, EmptyBatchesAndChannels) {
   const Tensor filter = Counting({2, 2, 3, 3});
   const Value none = In(Counting({0, 4, 4, 3}));
