@@ -217,7 +217,7 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
     if (!is_lacking) value = InTypeOf(variable, file.entries.at(key->second));
     if (value && value->type() != variable.type()) value.reset();
     if (value || !is_optional) checked.push_back(variable);
-    if (!value && !is_optional &&
+    if (!value && !is_optional && !IsSessionSeed(*variable.node()) &&
         !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name))))
       wanted.push_back({name, variable.type()});
   }

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/job.h"
 #include "tools/cli/outputs.h"
 
 namespace sluice::cli {
@@ -19,6 +20,7 @@ absl::Status RefuseGraphFlags(const Options& options) {
       {"--tags", !options.load.tags.empty()},
       {"--data", !options.load.data.empty()},
       {"--init", !options.inits.empty()},
+      {"--seed", options.seed.has_value()},
       {"--cpu", !options.session.cpu.empty()},
       {"--engine", options.session.engine != Engine::kCompiled},
       {"--check-numerics", options.session.check_numerics},
@@ -151,7 +153,7 @@ absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
 absl::Status CompileToLibrary(const Options& options, const Console& console) {
   const std::string& path = options.out.value();
   if (absl::Status kept = CheckKeepsModel(options, path); !kept.ok()) return kept;
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
+  const absl::StatusOr<Graph> graph = LoadSeeded(options);
   if (!graph.ok()) return graph.status();
   // The initialisers run here, whatever the library is for.
   const Session session(*graph,
