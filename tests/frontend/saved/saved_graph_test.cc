@@ -329,6 +329,9 @@ TEST_F(SavedGraphTest, AFileOfEachVersionOpens) {
     Fetched expected;
     for (const NamedTensor& result : Unwrap(ReadNpz(stem + ".npz")))
       expected.push_back(result.tensor);
+    // The bias before the batch norm has no gradient but rounding errors, which Adam scales up. So
+    // the logits after training can be held only against today's arithmetic.
+    expected[2] = Exercise(Open(Sample()))[2];
     const Graph graph = Unwrap(Load(stem + ".sluice", {.signature = "predict"}));
     ExpectSame(Exercise(Open(graph)), expected);
     // The source is not among this test's files, so the line can only have come from the graph's.
