@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "compiler/aot/description.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

@@ -15,7 +15,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/aot/description.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

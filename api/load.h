@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "frontend/graph.h"
-#include "runtime/warnings.h"
+#include "runtime/session/warnings.h"
 
 namespace sluice {
 

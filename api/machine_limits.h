@@ -4,7 +4,7 @@
 #include <map>
 #include <string_view>
 
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node.h"
 #include "frontend/saved/graph_file.h"
-#include "runtime/snapshot.h"
+#include "runtime/session/snapshot.h"
 
 namespace sluice {
 namespace {

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 #include "frontend/graph.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <set>
 
-#include "compiler/feed_check.h"
-#include "compiler/specialization.h"
+#include "compiler/check/feed_check.h"
+#include "compiler/specialize/specialization.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"

@@ -13,6 +13,13 @@ Compilation::Compilation(const Specialization& graph, cpu::Target target, int th
       device_(device),
       pool_(llvm::hardware_concurrency(threads)) {
   if (threads > 1) context_.setThreadPool(pool_);
+  if (graph.sizes && graph.sizes->is_open()) {
+    space_ = graph.sizes.get();
+    replacements_ = space_->replacements();
+    sizes_.emplace(*space_);
+    for (const Value fetch : graph.fetches)
+      fetches_.push_back(sizes_->EntriesOf(PortSizesOf(fetch)));
+  }
   module_ = ir::Import(context_, graph);
 }
 
@@ -22,6 +29,7 @@ bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
     for (const mlir::func::FuncOp function : functions())
       stage.run(function, {device_, target_, weights});
     ++stages_done_;
+    if (is_outdated()) return true;
     // Whoever asks for a stage has each one checked. A run checks only what becomes code.
     const bool checks = !last.empty() || &stage == &PassStages().back();
     if (checks && mlir::failed(mlir::verify(*module_)))
@@ -31,9 +39,24 @@ bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   return false;
 }
 
+std::optional<Program::OpenSizes> Compilation::FinishSizes() {
+  if (!sizes_) return std::nullopt;
+  return Program::OpenSizes{std::move(*sizes_).Finish(), std::move(fetches_)};
+}
+
 std::string Compilation::PrintIr() {
+  std::map<int64_t, Size> open;
+  module_->walk([&](mlir::Operation* op) {
+    for (const mlir::Value tensor :
+         llvm::concat<mlir::Value>(op->getOperands(), mlir::ValueRange(op->getResults()))) {
+      for (const Size size : ir::SizesOf(tensor)) open[symbolic::SizeSpace::NumberOf(size)] = size;
+    }
+  });
+  open.erase(0);
   std::string text;
   llvm::raw_string_ostream stream(text);
+  for (const auto& [number, size] : open)
+    stream << "// Size " << number << " is " << ExpressionText(size) << ".\n";
   constexpr int64_t kMaxElementsShown = 16;
   module_->print(stream, mlir::OpPrintingFlags()
                              .elideLargeElementsAttrs(kMaxElementsShown)
@@ -42,7 +65,9 @@ std::string Compilation::PrintIr() {
 }
 
 cpu::Backend Compilation::GenerateCode(mlir::func::FuncOp function, bool profile) {
-  return {function, target_, threads_, profile};
+  // What is derived from variables alone has no open sizes, and runs with no table of them.
+  const bool takes_sizes = sizes_ && function == functions().front();
+  return {function, target_, threads_, profile, takes_sizes ? &*sizes_ : nullptr};
 }
 
 llvm::SmallVector<mlir::func::FuncOp> Compilation::functions() {

@@ -5,7 +5,7 @@
 
 #include "compiler/cpu/backend.h"
 #include "compiler/passes/weight_cache.h"
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 #include "core/device.h"
 #include "llvm/Support/ThreadPool.h"
 
@@ -18,8 +18,15 @@ class Compilation {
   Compilation(const Specialization& graph, cpu::Target target, int threads,
               Device device = Device::kCpu);
 
-  // Runs the stages that are left. Returns whether it stopped early, after the one called `last`.
+  // Runs the stages that are left. Returns whether it stopped early: after the one called `last`,
+  // or because it `is_outdated`.
   bool RunPasses(WeightCache& weights, std::string_view last = "");
+
+  // Whether a size has been pinned since it began. The IR then has two ways of writing that size,
+  // and only a new compilation is of use.
+  bool is_outdated() const { return space_ != nullptr && space_->replacements() != replacements_; }
+  // After the code has been generated: nothing unless some sizes are open.
+  std::optional<Program::OpenSizes> FinishSizes();
 
   std::string PrintIr();
   cpu::Backend GenerateCode(mlir::func::FuncOp function, bool profile = false);
@@ -35,6 +42,10 @@ class Compilation {
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   size_t stages_done_ = 0;
+  symbolic::SizeSpace* space_ = nullptr;  // Null unless some sizes are open.
+  size_t replacements_ = 0;
+  std::optional<symbolic::SizeProgramBuilder> sizes_;
+  std::vector<SizeEntries> fetches_;
 };
 
 }  // namespace sluice

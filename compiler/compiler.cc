@@ -2,6 +2,7 @@
 
 #include "compiler/compilation.h"
 #include "compiler/cuda/backend.h"
+#include "compiler/passes/passes.h"
 #include "compiler/stages.h"
 
 namespace sluice {
@@ -22,12 +23,17 @@ void AddSlots(std::vector<int>& slots, size_t first, size_t count) {
 
 }  // namespace
 
-Compiler::Compiler() : weights_(std::make_shared<WeightCache>()) {}
+Compiler::Compiler() {
+  static const auto* const shared = new std::shared_ptr(std::make_shared<WeightCache>());
+  weights_ = *shared;
+}
+
+Compiler::~Compiler() { weights_->DropUnused(); }
 
 Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
   cpu::Target::Named(options.cpu).RequireRunnable();
   Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
-  compilation.RunPasses(*weights_);
+  if (compilation.RunPasses(*weights_)) return Compile(graph, options);
   Program program = SignatureOf(graph);
   const size_t inputs = program.feeds.size() + program.variables.size();
   const size_t first_derived = inputs + program.fetches.size();
@@ -40,8 +46,16 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
         .Translate();
   };
   if (functions.size() > 1) {
-    for (const mlir::Value derived : functions[0].getArguments().drop_front(inputs)) {
-      program.derived.push_back({ir::DTypeOf(derived), ir::DimsOf(derived)});
+    for (unsigned i = 0; i < functions[1].getNumResults(); ++i) {
+      const mlir::Value value = functions[0].getArgument(inputs + i);
+      Program::Derived& derived = program.derived.emplace_back(Program::Derived{
+          {ir::DTypeOf(value), ir::DimsOf(value)},
+          functions[1].getResultAttrOfType<mlir::StringAttr>(i, ir::kRecipeAttribute).str()});
+      for (const int32_t argument :
+           functions[1]
+               .getResultAttrOfType<mlir::DenseI32ArrayAttr>(i, ir::kSourcesAttribute)
+               .asArrayRef())
+        derived.sources.push_back(argument - static_cast<int>(program.feeds.size()));
     }
     Segment& derivation = program.derivation.emplace(generate(functions[1]));
     AddSlots(derivation.inputs, 0, inputs);
@@ -52,6 +66,8 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
   AddSlots(run.inputs, first_derived, program.derived.size());
   AddSlots(run.outputs, inputs, program.fetches.size());
   program.steps.emplace_back(std::move(run));
+  if (compilation.is_outdated()) return Compile(graph, options);
+  program.open = compilation.FinishSizes();
   return program;
 }
 
@@ -62,14 +78,15 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
          llvm::join(StageNames(), ", "));
   }
   Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
-  if (compilation.RunPasses(*weights_, stage)) return compilation.PrintIr();
+  if (compilation.RunPasses(*weights_, stage))
+    return compilation.is_outdated() ? Emit(graph, options, stage) : compilation.PrintIr();
   const auto format = std::ranges::find(kCodeStages, stage, &CodeStage::name)->format;
   std::string text;
   for (const mlir::func::FuncOp function : compilation.functions()) {
     text += options.device == Device::kCpu ? compilation.GenerateCode(function).Print(format)
                                            : cuda::Backend(function, {}).Print(format);
   }
-  return text;
+  return compilation.is_outdated() ? Emit(graph, options, stage) : text;
 }
 
 std::vector<std::string> Compiler::StageNames() {

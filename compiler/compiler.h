@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 #include "core/device.h"
 #include "core/program.h"
 
@@ -23,10 +23,15 @@ struct CompileOptions {
   bool allows_tf32 = false;
 };
 
-// The programs of one compiler share their packed weights. Safe to call from several threads.
+// All programs share the packed forms of the constants that they have in common. One that is no
+// longer used is freed when a compilation starts, or a compiler ends. Safe to call from several
+// threads.
 class Compiler {
  public:
   Compiler();
+  ~Compiler();
+  Compiler(const Compiler&) = delete;
+  Compiler& operator=(const Compiler&) = delete;
 
   Program Compile(const Specialization& graph, const CompileOptions& options);
 

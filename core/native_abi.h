@@ -13,7 +13,8 @@ using KernelFunction = void (*)(const void* arguments, int64_t begin, int64_t en
 
 // Generated code reads this as an array of pointers, in the order of `HostSlot`.
 struct Host {
-  void* const* buffers;  // The arena, the inputs, the outputs, then the constants.
+  void* const*
+      buffers;  // The arena, the inputs, the outputs, the open buffers, then the constants.
   const KernelFunction* kernels;
   // Returns when all `tasks` are done. Threads take them at least `grain` at a time.
   void (*parallel_for)(const Host* host, KernelFunction kernel, const void* arguments,
@@ -30,7 +31,8 @@ struct Host {
   uint8_t (*all_reduce)(const Host* host, int64_t exchange);
   // Loops read this byte between iterations, and end the step once it is set. It may be null.
   const uint8_t* interrupt;
-  void* state;  // The host's own.
+  const int64_t* sizes;  // The run's table of sizes, if the segment has open ones.
+  void* state;           // The host's own.
 };
 
 enum class HostSlot : uint8_t {
@@ -42,7 +44,8 @@ enum class HostSlot : uint8_t {
   kRecord,
   kRecall,
   kAllReduce,
-  kInterrupt
+  kInterrupt,
+  kSizes
 };
 
 // Runs a whole segment. Returns one of those below, or the index of the check that failed.

@@ -12,6 +12,7 @@
 
 #include "core/diagnostic.h"
 #include "core/native_abi.h"
+#include "core/sizes/size_program.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -28,6 +29,16 @@ struct BufferType {
   int64_t bytes() const { return ElementCount(dims) * SizeOf(dtype); }
 };
 
+// Positions in a run's table of sizes, which a `SizeProgram` fills.
+using SizeEntries = std::vector<int64_t>;
+
+inline Dims LookUp(const SizeEntries& entries, std::span<const int64_t> table) {
+  Dims sizes;
+  sizes.reserve(entries.size());
+  for (const int64_t entry : entries) sizes.push_back(table[entry]);
+  return sizes;
+}
+
 // Where a tensor lies during a run: so many bytes into one of `Host::buffers`.
 struct Placement {
   int64_t buffer = 0;
@@ -40,6 +51,7 @@ struct Report {
   struct Operand {
     BufferType type;
     Placement placement;
+    SizeEntries open_dims;  // If there are any, they replace those of `type`.
   };
   std::vector<Operand> operands;
   std::function<Words(std::span<const Tensor> operands)> describe;
@@ -65,13 +77,14 @@ struct Launch {
   int64_t bytes = 0;
 };
 
-// A stretch of the computation in which every shape is static. It is one native function, or
-// one schedule for a GPU.
+// A stretch of the computation whose shapes are all known when it starts. It is one native
+// function, or one schedule for a GPU.
 struct Segment {
   std::vector<int> inputs;  // Slots of the program.
   std::vector<int> outputs;
   std::vector<Tensor> constants;
   int64_t arena_bytes = 0;
+  SizeEntries open_buffers;  // The bytes of further temporaries, which depend on the run's sizes.
   int64_t tapes = 0;
   bool has_loops = false;
 
@@ -105,9 +118,21 @@ struct Program {
   std::vector<BufferType> fetches;
   std::vector<Step> steps;
 
+  // If the feeds may have other sizes than above, which are those that it was compiled for.
+  struct OpenSizes {
+    symbolic::SizeProgram program;  // Its inputs are the sizes of one feed after another.
+    std::vector<SizeEntries> fetches;
+  };
+  std::optional<OpenSizes> open;
+
   // What is computed from unwritten variables alone, such as their packed forms. `derivation` makes
   // it, and has to run again only when one of those variables has changed.
-  std::vector<BufferType> derived;
+  struct Derived {
+    BufferType type;
+    std::string recipe;  // It is equal in the programs of one graph that derive the same value.
+    std::vector<int> sources;  // Positions among `variables`, in rising order.
+  };
+  std::vector<Derived> derived;
   std::optional<Segment> derivation;
 };
 

@@ -26,6 +26,17 @@ int64_t ElementCount(std::span<const int64_t> dims) {
   return std::ranges::count(dims, 0) > 0 ? 0 : product;
 }
 
+symbolic::Size SymbolicElementCount(const symbolic::Sizes& sizes) {
+  symbolic::Size bound = 1;
+  bool is_possible = sizes.size() <= kMaxRank;
+  for (const symbolic::Size size : sizes) {
+    is_possible = is_possible && size >= 0 && size.example() <= kMaxElements / bound.example();
+    if (is_possible && size > 0) bound *= size;
+  }
+  if (!is_possible || bound > kMaxElements) return ElementCount(Dims(sizes.begin(), sizes.end()));
+  return Product(sizes);
+}
+
 Dims RowMajorStrides(std::span<const int64_t> dims) {
   Dims strides(dims.size(), 1);
   for (size_t axis = dims.size(); axis > 1; --axis) {
@@ -47,11 +58,11 @@ Dim Shape::operator[](int64_t axis) const {
 
 bool Shape::is_static() const { return has_rank_ && std::ranges::all_of(dims_, &Dim::is_known); }
 
-Dims Shape::sizes() const {
+symbolic::Sizes Shape::symbolic_sizes() const {
   if (!is_static()) Fail("invalid-shape", "the shape %s is not fully known", ToString(*this));
-  Dims sizes;
+  symbolic::Sizes sizes;
   sizes.reserve(dims_.size());
-  for (const Dim& dim : dims_) sizes.push_back(dim.size());
+  for (const Dim& dim : dims_) sizes.push_back(dim.symbolic_size());
   return sizes;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/dtype.h"
+#include "core/sizes/size.h"
 
 namespace sluice {
 
@@ -21,12 +22,20 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 40;
 
 // The product of `dims`. It throws for a negative size or beyond the limits above.
 int64_t ElementCount(std::span<const int64_t> dims);
+symbolic::Size SymbolicElementCount(const symbolic::Sizes& sizes);
+// A template, so that `Dims` does not convert to it.
+symbolic::Size ElementCount(const std::same_as<symbolic::Sizes> auto& sizes) {
+  return SymbolicElementCount(sizes);
+}
 
 // How far apart, in elements, neighbours along each axis lie in row-major order.
 Dims RowMajorStrides(std::span<const int64_t> dims);
 
 // "[2, 3]".
 std::string ToString(const Dims& dims);
+inline std::string ToString(const symbolic::Sizes& sizes) {
+  return ToString(Dims(sizes.begin(), sizes.end()));
+}
 
 // One dimension of a value: a number, a name, or unknown. Dimensions that share a name must be fed
 // the same size.
@@ -36,17 +45,21 @@ class Dim {
   // -1 means unknown.
   template <std::integral T>
   Dim(T size) : size_(static_cast<int64_t>(size)) {}
+  // While a run is compiled, a known size may be symbolic. It is pinned if it is 0 or 1.
+  Dim(symbolic::Size size) : size_(size < 2 ? symbolic::Size(int64_t{size}) : size) {}
   Dim(const char* name) : name_(name) {}
   Dim(std::string name) : name_(std::move(name)) {}
 
-  bool is_known() const { return size_ != -1; }
+  bool is_known() const { return size_.example() != -1; }
   int64_t size() const { return size_; }
+  // The same without pinning it.
+  symbolic::Size symbolic_size() const { return size_; }
   const std::string& name() const { return name_; }
 
   bool operator==(const Dim&) const = default;
 
  private:
-  int64_t size_ = -1;
+  symbolic::Size size_ = -1;
   std::string name_;
 };
 
@@ -57,6 +70,7 @@ class Shape {
   Shape(std::initializer_list<Dim> dims) : dims_(dims) {}
   Shape(std::vector<Dim> dims) : dims_(std::move(dims)) {}
   Shape(const Dims& sizes) : dims_(sizes.begin(), sizes.end()) {}
+  Shape(const symbolic::Sizes& sizes) : dims_(sizes.begin(), sizes.end()) {}
 
   static Shape UnknownRank();
 
@@ -69,7 +83,8 @@ class Shape {
 
   bool is_static() const;
   // It throws unless the shape is static.
-  Dims sizes() const;
+  Dims sizes() const { return symbolic_sizes(); }
+  symbolic::Sizes symbolic_sizes() const;
   // Whether a tensor of these sizes has this shape.
   bool Admits(std::span<const int64_t> sizes) const;
 

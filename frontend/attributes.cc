@@ -14,4 +14,13 @@ const Attribute* Attributes::Find(std::string_view name) const {
   return entry != entries_.end() ? &entry->second : nullptr;
 }
 
+Attribute SizesAttribute(const symbolic::Sizes& sizes) {
+  return AreConstant(sizes) ? Attribute(ExamplesOf(sizes)) : Attribute(sizes);
+}
+
+symbolic::Sizes Attributes::GetSizes(std::string_view name) const {
+  const auto* sizes = std::get_if<symbolic::Sizes>(Find(name));
+  return sizes != nullptr ? *sizes : symbolic::Sizes(Get<Dims>(name));
+}
+
 }  // namespace sluice

@@ -12,9 +12,12 @@
 
 namespace sluice {
 
-// Plain data only, so that any node can be saved.
+// Plain data, so that any node can be saved. Only the nodes that expansions make have `Sizes`.
 using Attribute = std::variant<bool, int64_t, double, std::string, DType, Dims, std::vector<double>,
-                               std::vector<std::string>, Shape, Tensor>;
+                               std::vector<std::string>, Shape, Tensor, symbolic::Sizes>;
+
+// `Dims` if they are all constant.
+Attribute SizesAttribute(const symbolic::Sizes& sizes);
 
 // The settings of a node that are fixed when it is made.
 class Attributes {
@@ -41,6 +44,9 @@ class Attributes {
     if (!Has(name)) return fallback;
     return Get<T>(name);
   }
+
+  // Of a `SizesAttribute`.
+  symbolic::Sizes GetSizes(std::string_view name) const;
 
   const std::vector<Entry>& entries() const { return entries_; }
 

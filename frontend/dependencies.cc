@@ -79,10 +79,8 @@ void Dependencies::Add(const std::vector<const Node*>& nodes) {
   queue_ = {};
   std::ranges::sort(nodes_, {}, &Node::id);
   by_region_.clear();
-  for (const Node* node : nodes_) {
-    by_region_[node->region != nullptr && node->region->owner != nullptr ? node->region : nullptr]
-        .push_back(node);
-  }
+  for (const Node* node : nodes_)
+    by_region_[IsOutermost(*node) ? nullptr : node->region].push_back(node);
 }
 
 const std::vector<const Node*>& Dependencies::NodesIn(const Region* region) const {
@@ -132,7 +130,7 @@ void Dependencies::Follow(const Node& node) {
     for (const Value source : SourcesOf({&node, 0})) Need(source, &node);
   }
   for (const Node* input : node.control_inputs) Need(*input, &node);
-  if (node.region != nullptr && node.region->owner != nullptr) Need(*node.region->owner, &node);
+  if (!IsOutermost(node)) Need(*node.region->owner, &node);
 
   if (role != Role::kBranch && role != Role::kLoop && role != Role::kHost) return;
   for (const Region* region : node.regions) {
@@ -141,6 +139,10 @@ void Dependencies::Follow(const Node& node) {
       if (inner->has_effect) Need(*inner, &node);
     }
   }
+}
+
+bool Dependencies::IsOutermost(const Node& node) const {
+  return node.region == nullptr || node.region->owner == nullptr || node.region == rules_.entered;
 }
 
 bool Dependencies::IsRuledOut(const Region* region) const {

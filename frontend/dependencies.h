@@ -23,6 +23,8 @@ class Dependencies {
     std::function<bool(Value)> is_given;
     // The only region of a branching node that can run, if that is known.
     std::function<std::optional<size_t>(const Node&)> chosen_branch;
+    // A region that is run by itself, with its arguments given. It counts as the top level.
+    const Region* entered;
   };
 
   Dependencies(const std::vector<Value>& values, const std::vector<const Node*>& nodes,
@@ -48,6 +50,7 @@ class Dependencies {
   void Need(const Node& node, const Node* user);
   void Follow(Value value);
   void Follow(const Node& node);
+  bool IsOutermost(const Node& node) const;
   bool IsRuledOut(const Region* region) const;
 
   Rules rules_;

@@ -1,6 +1,7 @@
 #include "frontend/node_store.h"
 
 #include <algorithm>
+#include "core/elements.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -20,8 +21,9 @@ std::string NameStem(const OpDef& op) {
 }
 
 void CheckPossible(const Shape& shape) {
-  Dims sizes;
-  for (const Dim& dim : shape.dims()) sizes.push_back(dim.is_known() ? dim.size() : 1);
+  symbolic::Sizes sizes;
+  for (const Dim& dim : shape.dims())
+    sizes.push_back(dim.is_known() ? dim.symbolic_size() : symbolic::Size(1));
   ElementCount(sizes);
 }
 
@@ -80,6 +82,10 @@ std::vector<Value> NodeStore::Apply(Call call) {
                    .help = "choose another name, or put the two in different scopes"});
   }
   return OutputsOf(Append(std::move(node)));
+}
+
+symbolic::Sizes NodeStore::KnownSymbolically(Value value) {
+  return Elements<int64_t>(Known(value));
 }
 
 Tensor NodeStore::Known(Value value) {

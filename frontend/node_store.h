@@ -71,6 +71,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   virtual std::vector<Value> Apply(Call call);
   // See `Expansion::Known`.
   virtual Tensor Known(Value value);
+  virtual symbolic::Sizes KnownSymbolically(Value value);
 
   Value Constant(Tensor tensor, Location location = {});
   // A number becomes a constant of `number_type`.

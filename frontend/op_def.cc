@@ -28,6 +28,10 @@ Value Expansion::Constant(Tensor tensor) const { return store.Constant(std::move
 
 Tensor Expansion::Known(Value value) const { return store.Known(value); }
 
+symbolic::Sizes Expansion::KnownSymbolically(Value value) const {
+  return store.KnownSymbolically(value);
+}
+
 const OpDef& RegisterOp(OpDef op) {
   const std::string name = op.name;
   const auto [entry, is_new] = Registry().emplace(name, std::move(op));

@@ -41,7 +41,8 @@ struct OpArguments {
 // element-wise.
 using Inference = OpArguments<TensorType>;
 
-// Every shape is static here, and so is that of every value made from the inputs.
+// Every shape is known here, perhaps symbolically, and so is that of every value made from the
+// inputs.
 struct Expansion : OpArguments<Value> {
   NodeStore& store;
 
@@ -49,6 +50,8 @@ struct Expansion : OpArguments<Value> {
   // The elements of a value that decides a shape. It may be computed from constants, from shapes,
   // and from small feeds, in which case the plan is made again for each of their values.
   Tensor Known(Value value) const;
+  // The same for integers. Those that are computed from open sizes stay symbolic.
+  symbolic::Sizes KnownSymbolically(Value value) const;
 };
 
 struct Evaluation : OpArguments<Tensor> {

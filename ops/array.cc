@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/basic_ops.h"
+#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
 
@@ -18,23 +19,23 @@ const OpDef& RegisterReshaping(const char* name,
           [=](const Inference& op) { return TensorType{op[0].dtype, rule(op[0], op.attributes)}; },
       .expand =
           [=](const Expansion& op) {
-            return primitive::Reshape(op[0], rule(op[0].type(), op.attributes).sizes());
+            return primitive::Reshape(op[0], rule(op[0].type(), op.attributes).symbolic_sizes());
           },
   });
 }
 
 // The product of some dimensions: a number, times those that are not known.
 struct Volume {
-  int64_t factor = 1;
+  Size factor = 1;
   std::vector<Dim> unknown;
 };
 
 Volume VolumeOf(std::span<const Dim> dims) {
   Volume volume;
-  Dims sizes;
+  Sizes sizes;
   for (const Dim& dim : dims) {
     if (dim.is_known()) {
-      sizes.push_back(dim.size());
+      sizes.push_back(dim.symbolic_size());
     } else {
       volume.unknown.push_back(dim);
     }
@@ -160,7 +161,7 @@ const OpDef& kSwapAxes = RegisterPermuting("SwapAxes", [](int rank, const Attrib
 const OpDef& kShapeOf = RegisterOp({
     .name = "ShapeOf",
     .infer = [](const Inference& op) { return TensorType{kI64, {op[0].shape.rank()}}; },
-    .expand = [](const Expansion& op) { return op.Constant(Tensor::Vector(SizesOf(op[0]))); },
+    .expand = [](const Expansion& op) { return primitive::SizesValue(op.store, SizesOf(op[0])); },
 });
 
 const OpDef& kFillLike = RegisterOp({
@@ -177,19 +178,23 @@ const OpDef& kBroadcastTo = RegisterOp({
     .name = "BroadcastTo",
     .infer =
         [](const Inference& op) {
-          const auto& shape = op.Get<Dims>("shape");
+          const Sizes shape = op.attributes.GetSizes("shape");
           ElementCount(shape);
-          if (!BroadcastShapes(op[0].shape, shape).Admits(shape)) {
+          const Shape both = BroadcastShapes(op[0].shape, shape);
+          const auto agree = [](const Dim& a, Size b) { return Unify(a, b).has_value(); };
+          if (both.has_rank() && !std::ranges::equal(both.dims(), shape, agree)) {
             Fail("shape-mismatch", "cannot broadcast %s to %s", ToString(op[0]), ToString(shape));
           }
           return TensorType{op[0].dtype, shape};
         },
     .expand =
-        [](const Expansion& op) { return primitive::Broadcast(op[0], op.Get<Dims>("shape")); },
+        [](const Expansion& op) {
+          return primitive::Broadcast(op[0], op.attributes.GetSizes("shape"));
+        },
 });
 
 TensorType InferTile(const Inference& op) {
-  const auto& repeats = op.Get<Dims>("repeats");
+  const Sizes repeats = op.attributes.GetSizes("repeats");
   if (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(repeats)) {
     Fail("shape-mismatch", "the repeats %s do not fit %s", ToString(repeats), ToString(op[0]));
   }
@@ -202,10 +207,10 @@ TensorType InferTile(const Inference& op) {
 }
 
 Value ExpandTile(const Expansion& op) {
-  const auto& repeats = op.Get<Dims>("repeats");
-  Dims spaced;
-  Dims repeated;
-  Dims joined = SizesOf(op[0]);
+  const Sizes repeats = op.attributes.GetSizes("repeats");
+  Sizes spaced;
+  Sizes repeated;
+  Sizes joined = SizesOf(op[0]);
   for (size_t axis = 0; axis < joined.size(); ++axis) {
     spaced.insert(spaced.end(), {1, joined[axis]});
     repeated.insert(repeated.end(), {repeats[axis], joined[axis]});
@@ -236,7 +241,8 @@ Value Reshape(Value x, const Shape& shape, Location location) {
   const std::vector<Dim>& declared = x.shape().dims();
   Dims source_axes;
   for (const Dim& dim : shape.dims()) {
-    const auto source = std::ranges::find(declared, dim);
+    // Only names need it, and comparing symbolic sizes would tie those that agree by chance.
+    const auto source = dim.name().empty() ? declared.end() : std::ranges::find(declared, dim);
     source_axes.push_back(source != declared.end() ? source - declared.begin() : -1);
   }
   return Apply(kReshape, {x}, {{"shape", shape}, {"source_axes", source_axes}}, location);
@@ -262,6 +268,14 @@ Value SwapAxes(Value x, int64_t a, int64_t b, Location location) {
 
 Value BroadcastTo(Value x, Dims shape, Location location) {
   return Apply(kBroadcastTo, {x}, {{"shape", std::move(shape)}}, location);
+}
+
+Value BroadcastToSizes(Value x, const Sizes& shape) {
+  return Apply(kBroadcastTo, {x}, {{"shape", SizesAttribute(shape)}});
+}
+
+Value TileBySizes(Value x, const Sizes& repeats) {
+  return Apply(kTile, {x}, {{"repeats", SizesAttribute(repeats)}});
 }
 
 Value Tile(Value x, Dims repeats, Location location) {

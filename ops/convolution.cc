@@ -39,12 +39,14 @@ Dims WindowOf(Value filter) {
   return window;
 }
 
-primitive::ConvolutionGeometry GeometryOf(const Dims& input, Value filter,
-                                          const Attributes& attributes, int64_t groups) {
+// `settle` is given each window with its axis of the input.
+primitive::ConvolutionGeometry GeometryOf(
+    Value filter, const Attributes& attributes, int64_t groups,
+    const std::function<WindowAxis(const WindowAxis&, int)>& settle) {
   primitive::ConvolutionGeometry geometry = {.groups = groups};
   int axis = 1;
   for (const WindowAxis& unsettled : WindowAxes(attributes, WindowOf(filter))) {
-    const WindowAxis window = unsettled.Over(input[axis++]);
+    const WindowAxis window = settle(unsettled, axis++);
     geometry.strides.push_back(window.stride);
     geometry.dilations.push_back(window.dilation);
     geometry.low.push_back(window.low);
@@ -54,7 +56,11 @@ primitive::ConvolutionGeometry GeometryOf(const Dims& input, Value filter,
 }
 
 Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t groups) {
-  return primitive::Convolution(x, filter, GeometryOf(SizesOf(x), filter, attributes, groups));
+  const primitive::ConvolutionGeometry geometry =
+      GeometryOf(filter, attributes, groups, [&](const WindowAxis& window, int axis) {
+        return window.Place(x, axis, Tensor::Zeros(x.dtype(), {}));
+      });
+  return primitive::Convolution(x, filter, geometry);
 }
 
 int64_t CheckedGroups(const Inference& op) {
@@ -103,16 +109,16 @@ const OpDef& kDepthwise = RegisterOp(
     {.name = "DepthwiseConvolution", .infer = InferDepthwise, .expand = ExpandDepthwise});
 
 // The size along spatial axis `i` of a transposed convolution's result, given that of its input.
-int64_t TransposedSize(const Attributes& attributes, const WindowAxis& window, size_t i,
-                       int64_t positions) {
+Size TransposedSize(const Attributes& attributes, const WindowAxis& window, size_t i,
+                    Size positions) {
   const auto& sizes = attributes.Get<Dims>("sizes");
-  int64_t size = ElementCount(Dims{positions, window.stride});
+  Size size = ElementCount(Sizes{positions, window.stride});
   if (!window.same) size += window.span() - window.stride - window.low - window.high;
   if (!sizes.empty()) size = sizes[i];
   if (size < 0 || size > kMaxElements || window.Positions(size) != positions) {
     Fail("shape-mismatch",
          "a transposed convolution cannot take spatial axis %d from %d elements to %d", i,
-         positions, size);
+         positions.example(), size.example());
   }
   return size;
 }
@@ -132,7 +138,7 @@ TensorType InferTransposed(const Inference& op) {
     if (const Dim positions = op[0].shape[i + 1];
         positions.is_known() && window_shape.is_static()) {
       const WindowAxis axis = WindowAxes(op.attributes, window_shape.sizes())[i];
-      dims.emplace_back(TransposedSize(op.attributes, axis, i, positions.size()));
+      dims.emplace_back(TransposedSize(op.attributes, axis, i, positions.symbolic_size()));
     } else {
       dims.push_back(sizes.empty() ? Dim() : Dim(sizes[i]));
     }
@@ -143,9 +149,10 @@ TensorType InferTransposed(const Inference& op) {
 
 Value ExpandTransposed(const Expansion& op) {
   const std::array types = {op[0].type(), op[1].type()};
-  const Dims sizes = InferTransposed({types, op.attributes}).shape.sizes();
+  const Sizes sizes = InferTransposed({types, op.attributes}).shape.symbolic_sizes();
+  const auto settle = [&](const WindowAxis& window, int axis) { return window.Over(sizes[axis]); };
   return primitive::ConvolutionInputGradient(
-      op[0], op[1], sizes, GeometryOf(sizes, op[1], op.attributes, op.Get<int64_t>("groups")));
+      op[0], op[1], sizes, GeometryOf(op[1], op.attributes, op.Get<int64_t>("groups"), settle));
 }
 
 const OpDef& kTransposed = RegisterOp(

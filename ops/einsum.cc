@@ -135,7 +135,7 @@ Term WithoutRepeats(Term term) {
       const auto last = static_cast<int64_t>(term.labels.rfind(label));
       const Value adjacent = SwapAxes(term.value, first + 1, last);
       std::swap(term.labels[first + 1], term.labels[last]);
-      Dims sizes = SizesOf(adjacent);
+      Sizes sizes = SizesOf(adjacent);
       const int64_t n = sizes[first];
       sizes[first] *= n;
       sizes.erase(sizes.begin() + first + 1);
@@ -161,7 +161,9 @@ Term Contract(const Equation& equation, const Term& a, const Term& b, const Labe
   const Labels inner = Filter(shared, needed, false);
   const Labels rows = Filter(a.labels, shared, false);
   const Labels columns = Filter(b.labels, shared, false);
-  const auto sizes = [&](const Labels& labels) { return equation.ShapeOf(labels).sizes(); };
+  const auto sizes = [&](const Labels& labels) {
+    return equation.ShapeOf(labels).symbolic_sizes();
+  };
   const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
     return primitive::Reshape(
         Arranged(term, batch + down + across),
@@ -173,7 +175,7 @@ Term Contract(const Equation& equation, const Term& a, const Term& b, const Labe
 
 // The positions along one axis of `x`, in a shape that broadcasts with it.
 Value Along(Value x, int64_t axis) {
-  Dims sizes(x.rank(), 1);
+  Sizes sizes(x.rank(), 1);
   sizes[axis] = SizesOf(x)[axis];
   return primitive::Reshape(primitive::Iota(*x.node()->store, sizes[axis]), sizes);
 }
@@ -182,7 +184,7 @@ Value Along(Value x, int64_t axis) {
 Value AsResult(const Equation& equation, const Term& term) {
   const Labels& output = equation.output();
   Labels distinct;
-  Dims sizes = equation.ShapeOf(output).sizes();
+  Sizes sizes = equation.ShapeOf(output).symbolic_sizes();
   for (size_t axis = 0; axis < output.size(); ++axis) {
     if (Has(distinct, output[axis])) {
       sizes[axis] = 1;
@@ -192,8 +194,8 @@ Value AsResult(const Equation& equation, const Term& term) {
   }
   Value result = Arranged(term, distinct);
   if (distinct == output) return result;
-  result =
-      primitive::Broadcast(primitive::Reshape(result, sizes), equation.ShapeOf(output).sizes());
+  result = primitive::Broadcast(primitive::Reshape(result, sizes),
+                                equation.ShapeOf(output).symbolic_sizes());
   for (int64_t axis = 0; axis < std::ssize(output); ++axis) {
     const auto first = static_cast<int64_t>(output.find(output[axis]));
     if (first != axis) result = Where(Equal(Along(result, first), Along(result, axis)), result, 0);
@@ -220,7 +222,7 @@ Value ExpandEinsum(const Expansion& op) {
     Labels needed = equation.output();
     for (size_t later = i + 1; later < types.size(); ++later) needed += equation.inputs()[later];
     const Labels& labels = equation.inputs()[i];
-    const Value whole = primitive::Broadcast(op[i], equation.ShapeOf(labels).sizes());
+    const Value whole = primitive::Broadcast(op[i], equation.ShapeOf(labels).symbolic_sizes());
     const Term term = SummedTo(WithoutRepeats({whole, labels}), needed + total.labels);
     total = i == 0 ? term : Contract(equation, total, term, needed);
   }

@@ -29,22 +29,22 @@ int64_t CheckedBlock(const Inference& op) {
 }
 
 Dim Times(const TensorType& x, int axis, int64_t factor) {
-  return x.shape[axis].is_known() ? Dim(ElementCount(Dims{x.shape[axis].size(), factor})) : Dim();
+  return x.shape[axis].is_known() ? Dim(ElementCount(Sizes{x.shape[axis].symbolic_size(), factor}))
+                                  : Dim();
 }
 
 Dim Divided(const TensorType& x, int axis, int64_t divisor) {
   if (!x.shape[axis].is_known()) return {};
-  if (x.shape[axis].size() % divisor != 0) {
+  if (x.shape[axis].symbolic_size() % divisor > 0) {
     Fail("shape-mismatch", "axis %d of %s is not a multiple of %d", axis, ToString(x), divisor);
   }
-  return x.shape[axis].size() / divisor;
+  return x.shape[axis].symbolic_size() / divisor;
 }
 
 // Both moves swap the middle axes of a six-dimensional view.
-Value SwapMiddle(Value x, Dims view, Dims result) {
-  const Value swapped =
-      primitive::Transpose(primitive::Reshape(x, std::move(view)), {0, 1, 3, 2, 4, 5});
-  return primitive::Reshape(swapped, std::move(result));
+Value SwapMiddle(Value x, const Sizes& view, const Sizes& result) {
+  const Value swapped = primitive::Transpose(primitive::Reshape(x, view), {0, 1, 3, 2, 4, 5});
+  return primitive::Reshape(swapped, result);
 }
 
 TensorType InferSpaceToDepth(const Inference& op) {
@@ -55,7 +55,7 @@ TensorType InferSpaceToDepth(const Inference& op) {
 
 Value ExpandSpaceToDepth(const Expansion& op) {
   const int64_t b = op.Get<int64_t>("block");
-  const Dims x = SizesOf(op[0]);
+  const Sizes x = SizesOf(op[0]);
   return SwapMiddle(op[0], {x[0], x[1] / b, b, x[2] / b, b, x[3]},
                     {x[0], x[1] / b, x[2] / b, b * b * x[3]});
 }
@@ -68,7 +68,7 @@ TensorType InferDepthToSpace(const Inference& op) {
 
 Value ExpandDepthToSpace(const Expansion& op) {
   const int64_t b = op.Get<int64_t>("block");
-  const Dims x = SizesOf(op[0]);
+  const Sizes x = SizesOf(op[0]);
   const int64_t channels = x[3] / (b * b);
   return SwapMiddle(op[0], {x[0], x[1], x[2], b, b, channels},
                     {x[0], x[1] * b, x[2] * b, channels});

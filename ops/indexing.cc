@@ -31,17 +31,17 @@ TensorType InferGather(const Inference& op) {
 }
 
 Value ExpandGather(const Expansion& op) {
-  const Dims x = SizesOf(op[0]);
-  const Dims indices = SizesOf(op[1]);
+  const Sizes x = SizesOf(op[0]);
+  const Sizes indices = SizesOf(op[1]);
   const size_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
   const size_t batch_axes = op.Get<int64_t>("batch_axes");
   const std::array types = {op[0].type(), op[1].type()};
-  const Dims result = InferGather({types, op.attributes}).shape.sizes();
+  const Sizes result = InferGather({types, op.attributes}).shape.symbolic_sizes();
 
   primitive::AssertInRange(op[1], x[axis]);
   if (x[axis] == 0)
     return primitive::Broadcast(op.Constant(Tensor::Zeros(op[0].dtype(), {})), result);
-  const int64_t batch = Product(x, 0, batch_axes);
+  const Size batch = Product(x, 0, batch_axes);
   const Value tables = primitive::Reshape(
       op[0], {batch, Product(x, batch_axes, axis), x[axis], Product(x, axis + 1, x.size())});
   const Value rows =
@@ -67,9 +67,9 @@ TensorType InferScatter(const Inference& op) {
 }
 
 Value ExpandScatter(const Expansion& op) {
-  const Dims x = SizesOf(op[0]);
-  const int64_t count = ElementCount(SizesOf(op[1]));
-  const int64_t width = Product(x, 1, x.size());
+  const Sizes x = SizesOf(op[0]);
+  const Size count = ElementCount(SizesOf(op[1]));
+  const Size width = Product(x, 1, x.size());
   primitive::AssertInRange(op[1], x[0]);
   const Value rows = primitive::Scatter(
       primitive::Reshape(op[0], {x[0], width}), primitive::Reshape(Cast(op[1], kI64), {count}),
@@ -110,7 +110,7 @@ const OpDef& kPositions = RegisterOp({
         },
     .expand =
         [](const Expansion& op) {
-          return primitive::Iota(op.store, op[0].shape()[op.Get<int64_t>("axis")].size());
+          return primitive::Iota(op.store, SizeAt(op[0], op.Get<int64_t>("axis")));
         },
 });
 

@@ -28,20 +28,21 @@ TensorType InferMatMul(const Inference& op) {
 }
 
 Value ExpandMatMul(const Expansion& op) {
-  const Dims batch = BroadcastShapes(BatchOf(op[0].shape()), BatchOf(op[1].shape())).sizes();
-  const int64_t m = op[0].shape()[-2].size();
-  const int64_t k = op[0].shape()[-1].size();
-  const int64_t n = op[1].shape()[-1].size();
-  const auto batched = [&](int64_t rows, int64_t columns) {
-    Dims dims = batch;
-    dims.insert(dims.end(), {rows, columns});
-    return dims;
+  const Sizes batch =
+      BroadcastShapes(BatchOf(op[0].shape()), BatchOf(op[1].shape())).symbolic_sizes();
+  const Size m = SizeAt(op[0], -2);
+  const Size k = SizeAt(op[0], -1);
+  const Size n = SizeAt(op[1], -1);
+  const auto batched = [&](Size rows, Size columns) {
+    Sizes sizes = batch;
+    sizes.insert(sizes.end(), {rows, columns});
+    return sizes;
   };
   // With one right-hand matrix for all, the batch is just more rows.
-  const int64_t count = ElementCount(batch);
-  const bool shared = ElementCount(BatchOf(op[1].shape()).sizes()) == 1;
+  const Size count = ElementCount(batch);
+  const bool shared = ElementCount(BatchOf(op[1].shape()).symbolic_sizes()) == 1;
   const Value a = primitive::Reshape(primitive::Broadcast(op[0], batched(m, k)),
-                                     shared ? Dims{1, count * m, k} : Dims{count, m, k});
+                                     shared ? Sizes{1, count * m, k} : Sizes{count, m, k});
   const Value b =
       shared ? primitive::Reshape(op[1], {1, k, n})
              : primitive::Reshape(primitive::Broadcast(op[1], batched(k, n)), {count, k, n});

@@ -8,11 +8,20 @@
 
 namespace sluice {
 
+Value RepeatAlong(Value x, int axis, int64_t repeats) {
+  Sizes sizes = SizesOf(x);
+  const Size outer = Product(sizes, 0, axis + 1);
+  const Size inner = Product(sizes, axis + 1, sizes.size());
+  sizes[axis] = ElementCount(Sizes{sizes[axis], repeats});
+  const Value spaced = primitive::Reshape(x, {outer, 1, inner});
+  return primitive::Reshape(primitive::Broadcast(spaced, {outer, repeats, inner}), sizes);
+}
+
 Value PickAlong(Value x, int axis, Dims picks) {
-  Dims sizes = SizesOf(x);
-  const int64_t outer = Product(sizes, 0, axis);
+  Sizes sizes = SizesOf(x);
+  const Size outer = Product(sizes, 0, axis);
   const int64_t extent = sizes[axis];
-  const int64_t inner = Product(sizes, axis + 1, sizes.size());
+  const Size inner = Product(sizes, axis + 1, sizes.size());
   const int64_t count = std::ssize(picks);
   if (extent == 0) {
     if (count == 0) return x;
@@ -24,11 +33,8 @@ Value PickAlong(Value x, int axis, Dims picks) {
     picks[i] = std::clamp<int64_t>(picks[i], 0, extent - 1);
     only_repeats = only_repeats && picks[i] == i / repeats;
   }
+  if (only_repeats) return RepeatAlong(x, axis, repeats);
   sizes[axis] = count;
-  if (only_repeats) {
-    const Value spaced = primitive::Reshape(x, {outer, extent, 1, inner});
-    return primitive::Reshape(primitive::Broadcast(spaced, {outer, extent, repeats, inner}), sizes);
-  }
   const Value table = x.node()->store->Constant(Tensor::Of({1, count}, picks));
   return primitive::Reshape(
       primitive::Gather(primitive::Reshape(x, {1, outer, extent, inner}), table), sizes);

@@ -28,17 +28,18 @@ TensorType InferPool(const Inference& op, Accepts accepted) {
 }
 
 Value Pool(Value x, const Attributes& attributes, const char* combiner) {
-  Dims sizes = SizesOf(x);
+  Sizes sizes = SizesOf(x);
+  const Tensor fill = scalar::IdentityOf(combiner, x.dtype());
   const std::vector<WindowAxis> windows = WindowAxes(attributes, WindowSizes(attributes, x.rank()));
   Dims low(sizes.size(), 0);
   Dims high(sizes.size(), 0);
   for (size_t axis = 1; axis <= windows.size(); ++axis) {
-    const WindowAxis window = windows[axis - 1].Over(sizes[axis]);
+    const WindowAxis window = windows[axis - 1].Place(x, static_cast<int>(axis), fill);
     low[axis] = window.low;
     high[axis] = window.high;
-    sizes[axis] = window.Positions(sizes[axis]);
+    sizes[axis] = window.Positions(SizeAt(x, static_cast<int64_t>(axis)));
   }
-  x = Pad(x, low, high, scalar::IdentityOf(combiner, x.dtype()));
+  x = Pad(x, low, high, fill);
   Dims taps;
   for (const WindowAxis& window : windows) {
     const int64_t axis = (2 * std::ssize(taps)) + 1;
@@ -50,7 +51,7 @@ Value Pool(Value x, const Attributes& attributes, const char* combiner) {
 
 // How many taps of each window lie in `x`, and not in the padding.
 Value TapsInside(const Expansion& op, Value x) {
-  Dims one_image = SizesOf(x);
+  Sizes one_image = SizesOf(x);
   one_image.front() = one_image.back() = 1;
   return Pool(primitive::Filled(x, 1, one_image), op.attributes, "add");
 }
@@ -67,8 +68,7 @@ Value ExpandMaxPool(const Expansion& op) {
   const Dims window = WindowSizes(op.attributes, op[0].rank());
   bool is_padded = false;
   for (int axis = 1; const WindowAxis& each : WindowAxes(op.attributes, window)) {
-    const WindowAxis placed = each.Over(op[0].shape()[axis++].size());
-    is_padded |= placed.low > 0 || placed.high > 0;
+    is_padded |= !Same(each.TotalPadding(SizeAt(op[0], axis++)), 0);
   }
   if (!is_padded || !IsFloat(largest.dtype())) return largest;
   const Value inside = Maximum(TapsInside(op, Cast(op[0], kF64)), 1);

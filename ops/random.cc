@@ -33,7 +33,7 @@ class Draw {
   DType wide() const { return dtype() == kF64 ? kF64 : kF32; }
 
   Value Bits(int stream = 0) const {
-    const Dims sizes = SizesOf(op_[0]);
+    const Sizes sizes = SizesOf(op_[0]);
     Value seed = op_.Constant(Seed());
     if (op_.inputs.size() > 2) seed = primitive::RandomBits(seed, op_[2]);
     const Value key = primitive::RandomBits(seed, (op_[1] * 2) + stream);

@@ -52,7 +52,8 @@ const OpDef& RegisterReduction(const char* name, Accepts accepted,
       .expand =
           [=](const Expansion& op) {
             const Value kept = reduce(op[0], AxesOf(op.attributes, op[0].rank()));
-            return primitive::Reshape(kept, ReducedShape(op[0].shape(), op.attributes).sizes());
+            return primitive::Reshape(kept,
+                                      ReducedShape(op[0].shape(), op.attributes).symbolic_sizes());
           },
   });
 }
@@ -69,12 +70,13 @@ Value MaxOver(Value x, const Dims& axes) { return Reduce(x, "max", axes); }
 Value MinOver(Value x, const Dims& axes) { return Reduce(x, "min", axes); }
 
 Value MeanOver(Value x, const Dims& axes) {
-  int64_t count = 1;
-  for (const int64_t axis : axes) count *= x.shape()[axis].size();
+  Size count = 1;
+  for (const int64_t axis : axes) count *= SizeAt(x, axis);
   if (IsFloat(x.dtype()))
-    return InAtLeastF32(x, [&](Value wide) { return SumOver(wide, axes) / count; });
+    return InAtLeastF32(
+        x, [&](Value wide) { return SumOver(wide, axes) / primitive::SizeLike(wide, count); });
   const Value sum = SumOver(Cast(x, IsSignedInteger(x.dtype()) ? kI64 : kU64), axes);
-  return Cast(sum / std::max<int64_t>(count, 1), x.dtype());
+  return Cast(sum / primitive::SizeLike(sum, std::max<Size>(count, 1)), x.dtype());
 }
 
 Value VarianceOver(Value x, const Dims& axes) {
@@ -93,7 +95,7 @@ Value LogSumExpOver(Value x, const Dims& axes) {
 Value PositionOf(const char* combiner, Value x, const Dims& axes) {
   if (axes.size() != 1) Fail("invalid-node", "a position is along one axis, not %d", axes.size());
   const int64_t axis = axes[0];
-  if (x.shape()[axis].size() == 0) {
+  if (SizeAt(x, axis) == 0) {
     Fail("shape-mismatch", "axis %d of %s is empty, so it has no %s", axis, ToString(x.type()),
          combiner);
   }
@@ -123,7 +125,7 @@ TensorType InferCumulative(const Inference& op) {
 }
 
 Value ExpandCumulative(const Expansion& op, const char* combiner) {
-  const Dims sizes = SizesOf(op[0]);
+  const Sizes sizes = SizesOf(op[0]);
   const size_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
   const auto oriented = [&](Value x) { return op.Get<bool>("reverse") ? Reverse(x, 1) : x; };
   Value x = oriented(primitive::Reshape(

@@ -73,7 +73,7 @@ Value ExpandResize(const Expansion& op) {
   const auto grid = static_cast<PixelGrid>(op.Get<int64_t>("grid"));
   const bool linear = op.Get<bool>("linear");
   const auto resize = [&](Value x) {
-    Dims dims = SizesOf(x);
+    Sizes dims = SizesOf(x);
     for (size_t axis = dims.size() - 2; axis > 0; --axis) {
       const int64_t size = op.Get<Dims>("sizes")[axis - 1];
       if (size == dims[axis]) continue;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
 
@@ -15,47 +16,60 @@ constexpr int64_t kBeforeStart = -kEnd;
 constexpr int kMaxParts = 1 << 20;
 
 struct Run {
-  int64_t start;
+  Size start;
   int64_t step;
-  int64_t count;
+  Size count;
 };
 
-Run Resolve(const Attributes& range, int64_t size) {
-  const int64_t step = std::clamp(range.Get<int64_t>("step"), -kMaxElements, kMaxElements);
-  const auto position = [&](const char* name) {
-    const int64_t given = range.Get<int64_t>(name);
-    return std::clamp<int64_t>(given < 0 ? given + size : given, step > 0 ? 0 : -1,
-                               step > 0 ? size : size - 1);
+Run Resolve(Size start, Size stop, int64_t step, Size size) {
+  step = std::clamp(step, -kMaxElements, kMaxElements);
+  const auto position = [&](Size given) {
+    // This spares a guard where the end is far beyond any size.
+    if (given < -kMaxElements) return Size(step > 0 ? 0 : -1);
+    return std::clamp<Size>(given < 0 ? given + size : given, step > 0 ? 0 : -1,
+                            step > 0 ? size : size - 1);
   };
-  const int64_t distance = (position("stop") - position("start")) * (step > 0 ? 1 : -1);
+  const Size distance = (position(stop) - position(start)) * (step > 0 ? 1 : -1);
   if (distance <= 0) return {0, 1, 0};
-  const int64_t count = ((distance - 1) / std::abs(step)) + 1;
-  return {position("start"), count > 1 ? step : 1, count};
+  const Size count = ((distance - 1) / std::abs(step)) + 1;
+  return {position(start), count > 1 ? step : 1, count};
+}
+
+Run Resolve(const Attributes& range, Size size) {
+  return Resolve(range.Get<int64_t>("start"), range.Get<int64_t>("stop"),
+                 range.Get<int64_t>("step"), size);
+}
+
+Value Take(Value x, int axis, const Run& run) {
+  Sizes shape = SizesOf(x);
+  Sizes starts(shape.size(), 0);
+  Dims steps(shape.size(), 1);
+  starts[axis] = run.start;
+  steps[axis] = run.step;
+  shape[axis] = run.count;
+  return primitive::Slice(x, starts, steps, shape);
+}
+
+void RequireStep(int64_t step) {
+  if (step == 0) Fail("invalid-argument", "a slice's step cannot be zero");
 }
 
 TensorType InferSlice(const Inference& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const int64_t step = op.Get<int64_t>("step");
-  if (step == 0) Fail("invalid-argument", "a slice's step cannot be zero");
+  RequireStep(step);
   Dim dim = op[0].shape[axis];
   const int64_t start = op.Get<int64_t>("start");
   const int64_t stop = op.Get<int64_t>("stop");
   const bool whole = (step == 1 && start == 0 && stop == kEnd) ||
                      (step == -1 && start == -1 && stop == kBeforeStart);
-  if (!whole) dim = dim.is_known() ? Dim(Resolve(op.attributes, dim.size()).count) : Dim();
+  if (!whole) dim = dim.is_known() ? Dim(Resolve(op.attributes, dim.symbolic_size()).count) : Dim();
   return {op[0].dtype, WithDim(op[0].shape, axis, dim)};
 }
 
 Value ExpandSlice(const Expansion& op) {
   const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
-  Dims shape = SizesOf(op[0]);
-  Dims starts(shape.size(), 0);
-  Dims steps(shape.size(), 1);
-  const Run run = Resolve(op.attributes, shape[axis]);
-  starts[axis] = run.start;
-  steps[axis] = run.step;
-  shape[axis] = run.count;
-  return primitive::Slice(op[0], starts, steps, shape);
+  return Take(op[0], axis, Resolve(op.attributes, SizeAt(op[0], axis)));
 }
 
 const OpDef& kSlice = RegisterOp({.name = "Slice", .infer = InferSlice, .expand = ExpandSlice});
@@ -64,21 +78,22 @@ Types InferSplit(const Inference& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const int64_t count = op.Get<int64_t>("count");
   const Dim dim = op[0].shape[axis];
-  if (count < 1 || count > kMaxParts || (dim.is_known() && dim.size() % count != 0)) {
+  if (count < 1 || count > kMaxParts || (dim.is_known() && dim.symbolic_size() % count != 0)) {
     Fail("shape-mismatch", "cannot split axis %d of %s into %d equal parts", axis, ToString(op[0]),
          count);
   }
-  const Shape part = WithDim(op[0].shape, axis, dim.is_known() ? Dim(dim.size() / count) : Dim());
+  const Shape part =
+      WithDim(op[0].shape, axis, dim.is_known() ? Dim(dim.symbolic_size() / count) : Dim());
   return std::vector<TensorType>(count, {op[0].dtype, part});
 }
 
 Values ExpandSplit(const Expansion& op) {
   const int64_t axis = op.Get<int64_t>("axis");
   const int64_t count = op.Get<int64_t>("count");
-  const int64_t size = op[0].shape()[axis].size() / count;
+  const Size size = SizeAt(op[0], axis) / count;
   Values parts;
   for (int64_t i = 0; i < count; ++i)
-    parts.push_back(Slice(op[0], axis, {i * size, (i + 1) * size}));
+    parts.push_back(SliceBySizes(op[0], axis, i * size, (i + 1) * size));
   return parts;
 }
 
@@ -113,7 +128,8 @@ TensorType InferConcat(const Inference& op) {
   Dim total = 0;
   for (const TensorType& part : op.inputs) {
     const Dim dim = part.shape[axis];
-    total = total.is_known() && dim.is_known() ? Dim(total.size() + dim.size()) : Dim();
+    total = total.is_known() && dim.is_known() ? Dim(total.symbolic_size() + dim.symbolic_size())
+                                               : Dim();
   }
   return {op[0].dtype, WithDim(CommonShape(op, axis), axis, total)};
 }
@@ -166,7 +182,7 @@ TensorType InferPad(const Inference& op) {
     const Dim dim = op[0].shape[axis];
     const int64_t added = low[axis] + high[axis];
     if (dim.is_known()) {
-      dims.emplace_back(dim.size() + added);
+      dims.emplace_back(dim.symbolic_size() + added);
     } else {
       dims.push_back(added == 0 ? dim : Dim());
     }
@@ -189,14 +205,14 @@ Value ExpandMirrorPad(const Expansion& op) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const int64_t low = op.Get<Dims>("low")[axis];
     const int64_t high = op.Get<Dims>("high")[axis];
-    const int64_t size = x.shape()[axis].size();
+    const Size size = SizeAt(x, axis);
     if (low + high == 0) continue;
     if (std::max(low, high) > size - skipped) {
       Fail("shape-mismatch", "axis %d of %s is too short to mirror %d elements", axis,
            ToString(op[0].type()), std::max(low, high));
     }
     const Value before = Reverse(Slice(x, axis, {skipped, skipped + low}), axis);
-    const Value after = Reverse(Slice(x, axis, {size - skipped - high, size - skipped}), axis);
+    const Value after = Reverse(SliceBySizes(x, axis, size - skipped - high, size - skipped), axis);
     x = Concat({before, x, after}, axis);
   }
   return x;
@@ -215,6 +231,13 @@ Value Slice(Value x, int64_t axis, SliceRange range, Location location) {
                 {"stop", range.stop.value_or(forwards ? kEnd : kBeforeStart)},
                 {"step", range.step}},
                location);
+}
+
+Value SliceBySizes(Value x, int64_t axis, Size start, Size stop, int64_t step) {
+  if (start.is_constant() && stop.is_constant())
+    return Slice(x, axis, {start.example(), stop.example(), step});
+  RequireStep(step);
+  return Take(x, NormalizeAxis(axis, x.rank()), Resolve(start, stop, step, SizeAt(x, axis)));
 }
 
 Value Reverse(Value x, int64_t axis, Location location) {
@@ -237,6 +260,19 @@ Value Stack(const std::vector<Operand>& parts, int64_t axis, Location location) 
 Value Pad(Value x, Dims low, Dims high, Operand value, Location location) {
   return Apply(kPad, {x, std::move(value)}, {{"low", std::move(low)}, {"high", std::move(high)}},
                location);
+}
+
+Value PadBySizes(Value x, const Sizes& low, const Sizes& high, const Operand& value) {
+  if (AreConstant(low) && AreConstant(high)) return Pad(x, low, high, value);
+  const Value fill = Materialize({x, value}, {x.dtype(), x.dtype()}, {})[1].value();
+  x = primitive::Pad(x, fill, Dims(low.size()), high);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (Same(low[axis], 0)) continue;
+    Sizes margin = SizesOf(x);
+    margin[axis] = low[axis];
+    x = primitive::Concat({primitive::Broadcast(fill, margin), x}, axis);
+  }
+  return x;
 }
 
 Value MirrorPad(Value x, Dims low, Dims high, Mirror mirror, Location location) {

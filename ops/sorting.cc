@@ -1,7 +1,7 @@
 #include "ops/sorting.h"
 
+#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
-#include "ops/slicing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -12,7 +12,7 @@ Types InferSorted(const Inference& op) {
   Shape shape = op[0].shape;
   if (op.attributes.Has("k")) {
     const int64_t k = op.Get<int64_t>("k");
-    if (k < 0 || (shape[-1].is_known() && k > shape[-1].size())) {
+    if (k < 0 || (shape[-1].is_known() && k > shape[-1].symbolic_size())) {
       Fail("shape-mismatch", "cannot take the top %d of each row of %s", k, ToString(op[0]));
     }
     shape = WithDim(shape, -1, k);
@@ -21,13 +21,13 @@ Types InferSorted(const Inference& op) {
 }
 
 Values ExpandSorted(const Expansion& op) {
-  Dims sizes = SizesOf(op[0]);
-  const int64_t rows = Product(sizes, 0, sizes.size() - 1);
-  const int64_t width = sizes.back();
-  sizes.back() = op.attributes.GetOr("k", width);
+  Sizes sizes = SizesOf(op[0]);
+  const Size rows = Product(sizes, 0, sizes.size() - 1);
+  const Size width = sizes.back();
+  if (op.attributes.Has("k")) sizes.back() = op.Get<int64_t>("k");
   const Value matrix = primitive::Reshape(op[0], {rows, width});
   const Value order =
-      Slice(primitive::ArgSort(matrix, op.Get<bool>("descending")), 1, {0, sizes.back()});
+      SliceBySizes(primitive::ArgSort(matrix, op.Get<bool>("descending")), 1, 0, sizes.back());
   const Value values =
       width == 0 ? matrix
                  : primitive::Gather(primitive::Reshape(matrix, {rows, 1, width, 1}), order);

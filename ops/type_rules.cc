@@ -93,7 +93,7 @@ Dims AxisRange(int64_t first, int64_t last) {
 }
 
 std::optional<Dim> Unify(const Dim& a, const Dim& b) {
-  if (a.is_known() && b.is_known() && a.size() != b.size()) return std::nullopt;
+  if (a.is_known() && b.is_known() && a.symbolic_size() != b.symbolic_size()) return std::nullopt;
   return a.is_known() || (!b.is_known() && !a.name().empty()) ? a : b;
 }
 
@@ -132,6 +132,10 @@ std::function<Types(const Inference&)> Elementwise(Accepts accepted, std::option
 
 int64_t Product(const Dims& dims, size_t first, size_t last) {
   return ElementCount(std::span(dims).subspan(first, last - first));
+}
+
+Size Product(const Sizes& sizes, size_t first, size_t last) {
+  return ElementCount(Sizes(std::span(sizes).subspan(first, last - first)));
 }
 
 }  // namespace sluice

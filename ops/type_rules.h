@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/sizes/names.h"
 #include "frontend/op_def.h"
 
 namespace sluice {
@@ -49,9 +50,11 @@ std::function<Types(const Inference&)> Elementwise(Accepts accepted,
                                                    std::optional<DType> result = std::nullopt);
 
 // The sizes of a value in an expansion.
-inline Dims SizesOf(Value value) { return value.shape().sizes(); }
+inline Sizes SizesOf(Value value) { return value.shape().symbolic_sizes(); }
+inline Size SizeAt(Value value, int64_t axis) { return value.shape()[axis].symbolic_size(); }
 
 // The product of dims[first, last).
 int64_t Product(const Dims& dims, size_t first, size_t last);
+Size Product(const Sizes& sizes, size_t first, size_t last);
 
 }  // namespace sluice

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
+#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -19,10 +21,15 @@ Attributes WindowAttributes(const WindowOptions& options) {
           {"high", options.high}};
 }
 
-WindowAxis WindowAxis::Over(int64_t extent) const {
+Size WindowAxis::TotalPadding(Size extent) const {
+  if (!same || span() == 1) return low + high;
+  const Size under_last = extent - ((CeilDiv(extent, stride) - 1) * stride);
+  return Larger(span(), under_last) - under_last;
+}
+
+WindowAxis WindowAxis::Over(Size extent) const {
   if (!same) return *this;
-  const int64_t positions = (extent + stride - 1) / stride;
-  const int64_t total = std::max<int64_t>(((positions - 1) * stride) + span() - extent, 0);
+  const int64_t total = Settle(TotalPadding(extent));
   return {.size = size,
           .stride = stride,
           .dilation = dilation,
@@ -30,9 +37,23 @@ WindowAxis WindowAxis::Over(int64_t extent) const {
           .high = total - (total / 2)};
 }
 
-int64_t WindowAxis::Positions(int64_t extent) const {
-  const WindowAxis settled = Over(extent);
-  return primitive::WindowPositions(settled.low + extent + settled.high, size, stride, dilation);
+Size WindowAxis::Positions(Size extent) const {
+  if (same && !extent.is_constant()) return CeilDiv(extent, stride);
+  return primitive::WindowPositions(extent + TotalPadding(extent), size, stride, dilation);
+}
+
+// It pads by the most that could be needed, and then takes what is.
+WindowAxis WindowAxis::Place(Value& x, int axis, const Tensor& fill) const {
+  Sizes sizes = SizesOf(x);
+  const Size total = TotalPadding(sizes[axis]);
+  if (total.is_constant()) return Over(sizes[axis]);
+  Dims margin(sizes.size());
+  margin[axis] = span() / 2;
+  Sizes starts(sizes.size());
+  starts[axis] = margin[axis] - (total / 2);
+  sizes[axis] = ((Positions(sizes[axis]) - 1) * stride) + span();
+  x = primitive::Slice(Pad(x, margin, margin, fill), starts, Dims(sizes.size(), 1), sizes);
+  return {.size = size, .stride = stride, .dilation = dilation};
 }
 
 Dims PerSpatialAxis(const Dims& given, size_t count, int64_t fallback, const char* what) {
@@ -77,7 +98,7 @@ Shape WindowedShape(const TensorType& x, const Attributes& attributes, std::span
   for (int i = 0; i < std::ssize(axes); ++i) {
     const Dim extent = x.shape[i + 1];
     if (extent.is_known() && window[i].is_known()) {
-      dims.emplace_back(axes[i].Positions(extent.size()));
+      dims.emplace_back(axes[i].Positions(extent.symbolic_size()));
     } else {
       dims.push_back(axes[i].same && axes[i].stride == 1 ? extent : Dim());
     }

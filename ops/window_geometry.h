@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "core/sizes/names.h"
 #include "frontend/op_def.h"
 #include "ops/convolution.h"
 
@@ -20,8 +21,12 @@ struct WindowAxis {
 
   int64_t span() const { return ((size - 1) * dilation) + 1; }
   // With `low` and `high` settled for an input of `extent` elements.
-  WindowAxis Over(int64_t extent) const;
-  int64_t Positions(int64_t extent) const;
+  WindowAxis Over(Size extent) const;
+  Size Positions(Size extent) const;
+  // `low` and `high` together.
+  Size TotalPadding(Size extent) const;
+  // `Over` an axis of `x`. Padding that depends on an open size is added to `x` here instead.
+  WindowAxis Place(Value& x, int axis, const Tensor& fill) const;
 };
 
 // A list of settings with one entry for each of `count` spatial axes; see `WindowOptions`.

@@ -6,15 +6,19 @@
 #include "core/collectives.h"
 #include "core/error.h"
 #include "core/interruption.h"
-#include "runtime/tracing.h"
+#include "runtime/profiling/tracing.h"
 
 namespace sluice {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// Whole cache lines.
+int64_t Aligned(int64_t bytes) { return (bytes + 63) / 64 * 64; }
+
 struct HostState {
   const Segment& segment;
+  std::span<const int64_t> sizes;
   std::vector<support::Tape>& tapes;
   ThreadPool& pool;
   const Executor::Printer& print;
@@ -41,13 +45,14 @@ void LaunchDone(const Host* host, int64_t launch) {
 }
 
 template <typename Words>
-Words Describe(const Report<Words>& report, void* const* buffers) {
+Words Describe(const Report<Words>& report, void* const* buffers, std::span<const int64_t> sizes) {
   std::vector<Tensor> operands;
-  for (const auto& [type, placement] : report.operands) {
-    Tensor& tensor = operands.emplace_back(Tensor::Uninitialized(type.dtype, type.dims));
+  for (const auto& [type, placement, open_dims] : report.operands) {
+    Tensor& tensor = operands.emplace_back(Tensor::Uninitialized(
+        type.dtype, open_dims.empty() ? type.dims : LookUp(open_dims, sizes)));
     const auto* source =
         static_cast<const std::byte*>(buffers[placement.buffer]) + placement.offset;
-    std::copy_n(source, type.bytes(), tensor.mutable_bytes().begin());
+    std::copy_n(source, tensor.bytes().size(), tensor.mutable_bytes().begin());
   }
   return report.describe(operands);
 }
@@ -55,7 +60,7 @@ Words Describe(const Report<Words>& report, void* const* buffers) {
 // Nothing may be thrown through generated code, and a line that is lost does not fail the run.
 void Print(const Host* host, int64_t line) try {
   const HostState& state = *static_cast<HostState*>(host->state);
-  state.print(Describe(state.segment.lines[line], host->buffers));
+  state.print(Describe(state.segment.lines[line], host->buffers, state.sizes));
 } catch (...) {
   return;
 }
@@ -110,14 +115,19 @@ class Executor::Lease {
   std::unique_ptr<Workspace> workspace_;
 };
 
-void Executor::Workspace::Fit(const Segment& segment) {
+void Executor::Workspace::Fit(const Segment& segment, std::span<const int64_t> sizes) {
   if (segment.executable) return GpuExecutor::Reserve(segment);
-  if (arena.size() < segment.arena_bytes) {
+  int64_t bytes = segment.arena_bytes;
+  for (const int64_t entry : segment.open_buffers) bytes += Aligned(sizes[entry]);
+  if (arena.size() < bytes) {
     arena = Tensor();  // First, so that the old and the new are never held together.
-    arena = Tensor::Uninitialized(kU8, {segment.arena_bytes});
+    // Open sizes often creep up, as a cache does, and new pages are slow to touch.
+    arena =
+        Tensor::Uninitialized(kU8, {segment.open_buffers.empty() ? bytes : bytes + (bytes / 2)});
   }
   if (std::ssize(tapes) < segment.tapes) tapes.resize(segment.tapes);
-  buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.constants.size());
+  buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.open_buffers.size() +
+                  segment.constants.size());
 }
 
 void Executor::UseGpu(std::optional<int> gpu) {
@@ -137,37 +147,41 @@ std::shared_ptr<void> Executor::Allocate(const BufferType& type) const {
   return {tensor, tensor->mutable_bytes().data()};
 }
 
-void Executor::Run(const Program& program, SlotAddresses slots, std::span<LaunchTotal> totals) {
+void Executor::Run(const Program& program, SlotAddresses slots, std::span<const int64_t> sizes,
+                   std::span<LaunchTotal> totals) {
   const Lease lease(*this);
   for (const Step& step : program.steps) {
-    RunSegment(std::get<Segment>(step), lease.workspace(), slots, totals);
+    RunSegment(std::get<Segment>(step), lease.workspace(), slots, sizes, totals);
   }
 }
 
 void Executor::Run(const Segment& segment, SlotAddresses slots) {
   const Lease lease(*this);
-  RunSegment(segment, lease.workspace(), slots, {});
+  RunSegment(segment, lease.workspace(), slots, {}, {});
 }
 
-void Executor::Reserve(const Program& program) {
+void Executor::Reserve(const Program& program, std::span<const int64_t> sizes) {
   const Lease lease(*this);
-  if (program.derivation) lease.workspace().Fit(*program.derivation);
-  for (const Step& step : program.steps) lease.workspace().Fit(std::get<Segment>(step));
+  if (program.derivation) lease.workspace().Fit(*program.derivation, {});
+  for (const Step& step : program.steps) lease.workspace().Fit(std::get<Segment>(step), sizes);
 }
 
 void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
-                          std::span<LaunchTotal> totals) {
-  workspace.Fit(segment);
+                          std::span<const int64_t> sizes, std::span<LaunchTotal> totals) {
+  workspace.Fit(segment, sizes);
   std::vector<void*>& buffers = workspace.buffers;
   buffers.assign(1, workspace.arena.mutable_bytes().data());
   for (const int slot : segment.inputs) buffers.push_back(slots(slot));
   for (const int slot : segment.outputs) buffers.push_back(slots(slot));
   if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), totals);
+  std::byte* next = static_cast<std::byte*>(buffers[0]) + segment.arena_bytes;
+  for (const int64_t entry : segment.open_buffers)
+    buffers.push_back(std::exchange(next, next + Aligned(sizes[entry])));
   for (const Tensor& constant : segment.constants) {
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }
 
-  HostState state = {segment, workspace.tapes, pool_, print_, totals};
+  HostState state = {segment, sizes, workspace.tapes, pool_, print_, totals};
   if (state.traced != nullptr) state.first_traced_launch = state.traced->AddLaunchesOf(segment);
   if (state.traced != nullptr || !totals.empty()) state.last_launch_end = Clock::now();
   const Host host = {buffers.data(),
@@ -179,6 +193,7 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
                      Recall,
                      AllReduce,
                      segment.has_loops ? Interruption::Flag() : nullptr,
+                     sizes.data(),
                      &state};
   const int64_t status = segment.step(&host);
   if (status == kStepInterrupted) {
@@ -187,7 +202,8 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
   }
   if (status == kStepOutOfMemory) throw std::bad_alloc();
   if (status == kStepAllReduceFailed) std::rethrow_exception(state.all_reduce_failure);
-  if (status != kStepSucceeded) throw Error(Describe(segment.checks[status], buffers.data()));
+  if (status != kStepSucceeded)
+    throw Error(Describe(segment.checks[status], buffers.data(), sizes));
 }
 
 }  // namespace sluice

@@ -38,13 +38,14 @@ class Executor {
 
   // `slots` gives the address of each of the program's slots, which for a GPU is the host's only
   // for feeds and fetches. A program that was compiled for profiling adds each launch to `totals`.
-  // Throws if a check fails.
-  void Run(const Program& program, SlotAddresses slots, std::span<LaunchTotal> totals = {});
+  // `sizes` is the run's table, if the program has open sizes. Throws if a check fails.
+  void Run(const Program& program, SlotAddresses slots, std::span<const int64_t> sizes = {},
+           std::span<LaunchTotal> totals = {});
 
   void Run(const Segment& segment, SlotAddresses slots);
 
   // Makes even the first run of `program` a warm one.
-  void Reserve(const Program& program);
+  void Reserve(const Program& program, std::span<const int64_t> sizes);
 
  private:
   struct Workspace {
@@ -53,12 +54,12 @@ class Executor {
     std::vector<support::Tape> tapes;
     std::unique_ptr<Workspace> next_idle;
 
-    void Fit(const Segment& segment);
+    void Fit(const Segment& segment, std::span<const int64_t> sizes);
   };
   class Lease;
 
   void RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
-                  std::span<LaunchTotal> totals);
+                  std::span<const int64_t> sizes, std::span<LaunchTotal> totals);
 
   int threads_;
   ThreadPool pool_;

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "core/interruption.h"
 #include "core/support/parallel_copy.h"
-#include "runtime/tracing.h"
+#include "runtime/profiling/tracing.h"
 
 namespace sluice {
 namespace {

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "api/view/outline.h"
-#include "compiler/pruning.h"
+#include "compiler/check/pruning.h"
 
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"

@@ -35,7 +35,8 @@ std::string AttributeText(const Attribute& attribute) {
       return value ? "true" : "false";
     } else if constexpr (std::is_same_v<T, Tensor>) {
       return ToString(value.type());
-    } else if constexpr (std::is_same_v<T, DType> || std::is_same_v<T, Shape>) {
+    } else if constexpr (std::is_same_v<T, DType> || std::is_same_v<T, Shape> ||
+                         std::is_same_v<T, symbolic::Sizes>) {
       return ToString(value);
     } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
       return absl::StrCat(value);

@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/rebuild.h"
-#include "compiler/feed_check.h"
+#include "compiler/check/feed_check.h"
 #include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "ops/primitives/all_reduce.h"

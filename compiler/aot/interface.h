@@ -4,7 +4,7 @@
 
 #include "compiler/aot/description.h"
 #include "compiler/aot/request.h"
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 
 namespace sluice::aot {
 

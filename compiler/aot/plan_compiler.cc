@@ -64,7 +64,7 @@ Code CodeOf(mlir::func::FuncOp function, Segment& segment) {
       code.checks.push_back(WordingOf(check, segment.checks.at(code.checks.size())));
     if (auto print = mlir::dyn_cast<ir::PrintOp>(op)) {
       Wording line = {.message = print.getMessage().str()};
-      for (const auto& [type, placement] : segment.lines.at(code.lines.size()).operands)
+      for (const auto& [type, placement, open_dims] : segment.lines.at(code.lines.size()).operands)
         line.operands.push_back({type, placement});
       code.lines.push_back(std::move(line));
     }

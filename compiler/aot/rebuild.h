@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 
 namespace sluice::aot {
 

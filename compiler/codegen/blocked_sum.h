@@ -12,11 +12,14 @@ struct BlockedSum {
   using Values = KernelBuilder::Values;
 
   // `totals` after `step` has run at each position within `extents`, in row-major order.
-  Values Emit(KernelBuilder& k, llvm::ArrayRef<int64_t> extents, const Values& totals) const;
+  Values Emit(KernelBuilder& k, const Sizes& extents, const Values& totals) const;
 
   DType dtype;
   int64_t block;  // The most steps that share one running total.
   llvm::function_ref<Values(const Position&, const Values& totals)> step;
+  // Room for the totals, if any. An open sum that turns out to be one block then stays in
+  // registers.
+  mlir::Value spill;
 };
 
 }  // namespace sluice::codegen

@@ -35,8 +35,8 @@ mlir::Value ElementEmitter::Compute(const Read& read) {
     // A guarded load may fall back on the start of the buffer, which must then be long enough.
     Guards guards = read.guards;
     const Index offset = read.offset();
-    if (!guards.empty() && offset.lanes() > ir::NumElements(input))
-      guards.push_back({offset, ir::NumElements(input)});
+    if (!guards.empty() && !AlwaysLess(offset.lanes() - 1, ir::TotalSize(input)))
+      guards.push_back({offset, ir::TotalSize(input)});
     return Load(k_, k_.Buffer(input.getArgNumber()), ir::DTypeOf(input), offset, guards);
   }
   if (const auto entry = copies_.find(read.tensor); entry != copies_.end()) {
@@ -46,6 +46,8 @@ mlir::Value ElementEmitter::Compute(const Read& read) {
   }
   mlir::Operation* op = read.tensor.getDefiningOp();
   if (mlir::isa<ir::IotaOp>(op)) return k_.Evaluate(read.position[0]);
+  if (auto size = mlir::dyn_cast<ir::SizeOp>(op))
+    return k_.Evaluate(ir::OpenAttribute(op, size.getValue())[0]);
   if (mlir::isa<ir::GatherOp>(op)) return ComputeGather(read);
   if (ir::IsReduction(op)) return EmitReduction(read);
 
@@ -65,7 +67,7 @@ mlir::Value ElementEmitter::Compute(const Read& read) {
 
 mlir::Value ElementEmitter::ComputeGather(const Read& read) {
   mlir::Operation* op = read.tensor.getDefiningOp();
-  const int64_t last = InnerExtents(op)[0] - 1;
+  const Size last = InnerExtents(op)[0] - 1;
   const Read indices = ReadsOf(op, read.position, {0})[1];
   mlir::Value row = EmitOperand(read, indices);
   row = Combine(k_, "min", kI64, Combine(k_, "max", kI64, row, k_.Evaluate(0)), k_.Evaluate(last));
@@ -103,7 +105,7 @@ void ElementEmitter::EmitEpilogue(const Index& offset, mlir::Value sums) {
   for (auto& [tensor, value] : epilogue_)
     value = ir::IsContraction(tensor.getDefiningOp()) ? sums : nullptr;
   const mlir::Value result = ir::ResultOf(fusion_);
-  StoreResult(offset, Emit(result, Delinearize(offset, ir::DimsOf(result))));
+  StoreResult(offset, Emit(result, Delinearize(offset, ir::SizesOf(result))));
 }
 
 }  // namespace sluice::codegen

@@ -23,7 +23,7 @@ class ElementEmitter {
   struct Copy {
     mlir::Value memory;
     Index first;
-    int64_t count;
+    Size count;
   };
   // From now on, elements that are sure to be in the copy are loaded, and not computed.
   void ReadFrom(mlir::Value tensor, Copy copy) { copies_[tensor] = std::move(copy); }

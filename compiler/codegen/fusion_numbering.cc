@@ -16,6 +16,7 @@ size_t HashOf(ir::FusionOp fusion) {
 
 bool AreAlike(ir::FusionOp a, ir::FusionOp b) {
   return a.getProperties() == b.getProperties() &&
+         a->getDiscardableAttr(ir::kOpenAttribute) == b->getDiscardableAttr(ir::kOpenAttribute) &&
          mlir::OperationEquivalence::isRegionEquivalentTo(
              &a.getRegion(), &b.getRegion(), mlir::OperationEquivalence::IgnoreLocations);
 }

@@ -1,50 +1,66 @@
 #include "compiler/codegen/index.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 
 namespace sluice::codegen {
 namespace {
 
+// For an `a` that is not below -1, as the bounds of an empty loop's index are.
+Size FloorQuotient(Size a, Size divisor) {
+  const std::optional<Size> exact = ExactQuotient(a + 1, divisor);
+  return (exact ? *exact : CeilDiv(a + 1, divisor)) - 1;
+}
+
 // x = quotient * divisor + rest, moving all that can be moved into the quotient.
 struct Split {
   Index quotient;
-  Index rest;  // Its least value is in [0, divisor).
+  Index rest;  // It is never negative. If all is constant, its least value is below the divisor.
 
-  Split(const Index& x, int64_t divisor) : rest(x.constant()) {
+  Split(const Index& x, Size divisor) : rest(x.constant()) {
     for (const auto& [term, coefficient] : x.parts()) {
-      if (coefficient % divisor == 0) {
-        quotient = quotient + Index(term, coefficient / divisor);
+      if (const std::optional<Size> share = ExactQuotient(coefficient, divisor)) {
+        quotient = quotient + Index(term, *share);
       } else {
         rest = rest + Index(term, coefficient);
       }
     }
-    const int64_t low = rest.low();
-    const int64_t whole = (low / divisor) - (low % divisor < 0 ? 1 : 0);
+    const Size whole = WholeDivisorsIn(rest.low(), divisor);
     quotient = quotient + whole;
     rest = rest - (whole * divisor);
+  }
+
+ private:
+  static Size WholeDivisorsIn(Size low, Size divisor) {
+    if (const std::optional<Size> exact = ExactQuotient(low, divisor)) return *exact;
+    if (low < 0) return -CeilDiv(-low, divisor);
+    if (divisor.is_constant()) return low / divisor;
+    // As many as the example has, if that is so of every run.
+    const int64_t guess = low.example() / divisor.example();
+    return AlwaysLess((guess * divisor) - 1, low) && AlwaysLess(low, (guess + 1) * divisor) ? guess
+                                                                                            : 0;
   }
 };
 
 // The largest factor of `divisor` by which `x` divides without a division being left. This is what
 // takes a vector's lane out of (16 * i + lane) / 48.
-int64_t ExactFactor(const Index& x, int64_t divisor) {
-  std::vector<int64_t> coefficients;
-  for (const Index::Part& part : x.parts()) coefficients.push_back(std::abs(part.coefficient));
-  std::ranges::sort(coefficients, std::greater());
-  int64_t factor = divisor;
-  for (const int64_t coefficient : coefficients) {
-    factor = std::gcd(factor, coefficient);
-    if (factor == 1 || Split(x, factor).rest.high() < factor) return factor;
+Size ExactFactor(const Index& x, Size divisor) {
+  Sizes coefficients;
+  for (const auto& [term, coefficient] : x.parts())
+    coefficients.push_back(coefficient < 0 ? -coefficient : coefficient);
+  std::ranges::sort(coefficients, std::greater(), Estimate);
+  Size factor = divisor;
+  for (const Size coefficient : coefficients) {
+    factor = CommonFactor(factor, coefficient);
+    if (Same(factor, 1) || AlwaysLess(Split(x, factor).rest.high(), factor)) return factor;
   }
   return 1;
 }
 
 // The remainder that `x` is, if its divisor is a multiple of `divisor`.
-const Term* AsWiderRemainder(const Index& x, int64_t divisor) {
+const Term* AsWiderRemainder(const Index& x, Size divisor) {
   const Term* term = x.AsTerm();
-  return term != nullptr && term->kind == Term::kRemainder && term->divisor % divisor == 0
+  return term != nullptr && term->kind == Term::kRemainder && ExactQuotient(term->divisor, divisor)
              ? term
              : nullptr;
 }
@@ -54,10 +70,10 @@ IndexContext& ContextOf(const Index& x) { return *x.parts().front().term->contex
 // Joins the remainder `part` of `sum` with the digit above it, if that is there too.
 std::optional<Index> JoinDigits(const Index& sum, const Index::Part& part) {
   const Index& whole = part.term->dividend;
-  const int64_t base = part.term->divisor;
+  const Size base = part.term->divisor;
   const auto holds = [&](const Index& upper) {
-    return !upper.is_constant() && std::ranges::all_of(upper.parts(), [&](const Index::Part& p) {
-      return sum.CoefficientOf(p.term) == p.coefficient * part.coefficient * base;
+    return !upper.parts().empty() && std::ranges::all_of(upper.parts(), [&](const Index::Part& p) {
+      return Same(sum.CoefficientOf(p.term), p.coefficient * part.coefficient * base);
     });
   };
   const auto replaced = [&](const Index& upper, const Index& joined) {
@@ -90,17 +106,23 @@ Index JoinAllDigits(Index sum) {
 }  // namespace
 
 std::strong_ordering Index::Part::operator<=>(const Part& other) const {
-  return std::tie(term->id, coefficient) <=> std::tie(other.term->id, other.coefficient);
+  return std::pair(term->id, coefficient.key()) <=>
+         std::pair(other.term->id, other.coefficient.key());
+}
+
+std::strong_ordering Index::operator<=>(const Index& other) const {
+  const std::strong_ordering order = parts_ <=> other.parts_;
+  return order != 0 ? order : constant_.key() <=> other.constant_.key();
 }
 
 const Term* Index::AsTerm() const {
-  return constant_ == 0 && parts_.size() == 1 && parts_[0].coefficient == 1 ? parts_[0].term
-                                                                            : nullptr;
+  return Same(constant_, 0) && parts_.size() == 1 && Same(parts_[0].coefficient, 1) ? parts_[0].term
+                                                                                    : nullptr;
 }
 
-int64_t Index::CoefficientOf(const Term* term) const {
+Size Index::CoefficientOf(const Term* term) const {
   const auto part = std::ranges::find(parts_, term, &Part::term);
-  return part != parts_.end() ? part->coefficient : 0;
+  return part != parts_.end() ? part->coefficient : Size();
 }
 
 bool Index::Uses(const Term* term) const {
@@ -109,15 +131,15 @@ bool Index::Uses(const Term* term) const {
   });
 }
 
-int64_t Index::low() const {
-  int64_t sum = constant_;
+Size Index::low() const {
+  Size sum = constant_;
   for (const auto& [term, coefficient] : parts_)
     sum += coefficient * (coefficient > 0 ? term->low : term->high);
   return sum;
 }
 
-int64_t Index::high() const {
-  int64_t sum = constant_;
+Size Index::high() const {
+  Size sum = constant_;
   for (const auto& [term, coefficient] : parts_)
     sum += coefficient * (coefficient > 0 ? term->high : term->low);
   return sum;
@@ -129,6 +151,14 @@ int Index::lanes() const {
   return lanes;
 }
 
+const Term* Index::partial_lane() const {
+  for (const Part& part : parts_) {
+    if (part.term->is_partial) return part.term;
+    if (const Term* inner = part.term->dividend.partial_lane()) return inner;
+  }
+  return nullptr;
+}
+
 Index operator+(const Index& a, const Index& b) {
   Index sum = a;
   sum.constant_ += b.constant_;
@@ -137,25 +167,26 @@ Index operator+(const Index& a, const Index& b) {
                                                 [](const Index::Part& p) { return p.term->id; });
     if (place == sum.parts_.end() || place->term != part.term) {
       sum.parts_.insert(place, part);
-    } else if (place->coefficient += part.coefficient; place->coefficient == 0) {
+    } else if (place->coefficient += part.coefficient; Same(place->coefficient, 0)) {
       sum.parts_.erase(place);
     }
   }
   return sum;
 }
 
-Index operator*(const Index& a, int64_t factor) {
-  if (factor == 0) return 0;
+Index operator*(const Index& a, Size factor) {
+  if (Same(factor, 0)) return 0;
   Index product = a;
   product.constant_ *= factor;
   for (Index::Part& part : product.parts_) part.coefficient *= factor;
   return product;
 }
 
-Index operator/(const Index& a, int64_t divisor) {
+Index operator/(const Index& a, Size divisor) {
   const auto [quotient, rest] = Split(a, divisor);
-  if (rest.high() < divisor) return quotient;
-  if (const int64_t factor = ExactFactor(rest, divisor); factor > 1) {
+  if (rest.parts().empty()) return quotient + (rest.constant() / divisor);
+  if (AlwaysLess(rest.high(), divisor)) return quotient;
+  if (const Size factor = ExactFactor(rest, divisor); !Same(factor, 1)) {
     return quotient + (Split(rest, factor).quotient / (divisor / factor));
   }
   if (const Term* inner = (rest - rest.constant()).AsTerm();
@@ -169,10 +200,11 @@ Index operator/(const Index& a, int64_t divisor) {
   return quotient + ContextOf(rest).Division(Term::kQuotient, rest, divisor);
 }
 
-Index operator%(const Index& a, int64_t divisor) {
+Index operator%(const Index& a, Size divisor) {
   Index rest = Split(a, divisor).rest;
-  if (rest.high() < divisor) return rest;
-  if (const int64_t factor = ExactFactor(rest, divisor); factor > 1) {
+  if (rest.parts().empty()) return rest.constant() % divisor;
+  if (AlwaysLess(rest.high(), divisor)) return rest;
+  if (const Size factor = ExactFactor(rest, divisor); !Same(factor, 1)) {
     const auto [upper, lower] = Split(rest, factor);
     return (upper % (divisor / factor) * factor) + lower;
   }
@@ -180,7 +212,7 @@ Index operator%(const Index& a, int64_t divisor) {
   return ContextOf(rest).Division(Term::kRemainder, rest, divisor);
 }
 
-Index IndexContext::Variable(int64_t low, int64_t high, int lanes) {
+Index IndexContext::Variable(Size low, Size high, int lanes) {
   return Index(Add({.kind = Term::kVariable, .low = low, .high = high, .lanes = lanes}));
 }
 
@@ -192,13 +224,18 @@ Index IndexContext::Lane(int width) {
   return Index(term);
 }
 
-Index IndexContext::Division(Term::Kind kind, const Index& dividend, int64_t divisor) {
+Index IndexContext::PartialLane(int width, Size count) {
+  return Index(
+      Add({.kind = Term::kLane, .low = 0, .high = count - 1, .lanes = width, .is_partial = true}));
+}
+
+Index IndexContext::Division(Term::Kind kind, const Index& dividend, Size divisor) {
   const Term*& term = shared_[{kind, divisor, dividend}];
   if (term == nullptr) {
     const bool is_quotient = kind == Term::kQuotient;
     term = Add({.kind = kind,
-                .low = is_quotient ? dividend.low() / divisor : 0,
-                .high = is_quotient ? dividend.high() / divisor : divisor - 1,
+                .low = is_quotient && divisor.is_constant() ? dividend.low() / divisor : Size(),
+                .high = is_quotient ? FloorQuotient(dividend.high(), divisor) : divisor - 1,
                 .lanes = dividend.lanes(),
                 .dividend = dividend,
                 .divisor = divisor});
@@ -212,19 +249,20 @@ const Term* IndexContext::Add(Term term) {
   return &terms_.emplace_back(std::move(term));
 }
 
-Index Linearize(std::span<const Index> position, std::span<const int64_t> dims) {
+Index Linearize(std::span<const Index> position, const Sizes& sizes) {
   Index offset;
-  for (size_t axis = 0; axis < dims.size(); ++axis) offset = (offset * dims[axis]) + position[axis];
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    offset = (offset * sizes[axis]) + position[axis];
   return JoinAllDigits(offset);
 }
 
-Position Delinearize(Index offset, std::span<const int64_t> dims) {
-  Position position(dims.size());
+Position Delinearize(Index offset, const Sizes& sizes) {
+  Position position(sizes.size());
   const size_t outermost =
-      std::ranges::find_if(dims, [](int64_t size) { return size > 1; }) - dims.begin();
-  for (size_t axis = dims.size(); axis-- > outermost;) {
-    position[axis] = axis == outermost ? offset : offset % dims[axis];
-    if (axis > outermost) offset = offset / dims[axis];
+      std::ranges::find_if(sizes, [](Size size) { return !AlwaysLess(size, 2); }) - sizes.begin();
+  for (size_t axis = sizes.size(); axis-- > outermost;) {
+    position[axis] = axis == outermost ? offset : offset % sizes[axis];
+    if (axis > outermost) offset = offset / sizes[axis];
   }
   return position;
 }
@@ -233,17 +271,17 @@ std::string ToString(const Index& index) {
   std::string text;
   for (const auto& [term, coefficient] : index.parts()) {
     if (!text.empty()) text += " + ";
-    if (coefficient != 1) text += std::to_string(coefficient) + " * ";
+    if (!Same(coefficient, 1)) text += ExpressionText(coefficient) + " * ";
     if (term->is_division()) {
       const std::string dividend = ToString(term->dividend);
       text += "(" + (term->dividend.AsTerm() != nullptr ? dividend : "(" + dividend + ")") +
-              (term->kind == Term::kQuotient ? " / " : " % ") + std::to_string(term->divisor) + ")";
+              (term->kind == Term::kQuotient ? " / " : " % ") + ExpressionText(term->divisor) + ")";
     } else {
       text += term->kind == Term::kLane ? "lane" : "v" + std::to_string(term->id);
     }
   }
-  if (text.empty()) return std::to_string(index.constant());
-  return index.constant() == 0 ? text : text + " + " + std::to_string(index.constant());
+  if (text.empty()) return ExpressionText(index.constant());
+  return Same(index.constant(), 0) ? text : text + " + " + ExpressionText(index.constant());
 }
 
 }  // namespace sluice::codegen

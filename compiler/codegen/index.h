@@ -12,63 +12,72 @@
 #include <tuple>
 #include <vector>
 
+#include "core/sizes/names.h"
+
 namespace sluice::codegen {
 
 class IndexContext;
 struct Term;
 
-// constant + Σ coefficient * term.
+// constant + Σ coefficient * term. The constant and the coefficients may be open sizes.
 class Index {
  public:
   struct Part {
     const Term* term;
-    int64_t coefficient;
+    Size coefficient;
 
-    bool operator==(const Part&) const = default;
+    bool operator==(const Part& other) const { return *this <=> other == 0; }
     std::strong_ordering operator<=>(const Part& other) const;
   };
 
-  Index(int64_t constant = 0) : constant_(constant) {}
-  explicit Index(const Term* term, int64_t coefficient = 1) : parts_{{term, coefficient}} {}
+  Index() = default;
+  Index(symbolic::Integer auto constant) : constant_(constant) {}
+  explicit Index(const Term* term, Size coefficient = 1) : parts_{{term, coefficient}} {}
 
   const std::vector<Part>& parts() const { return parts_; }
-  int64_t constant() const { return constant_; }
-  bool is_constant() const { return parts_.empty(); }
+  Size constant() const { return constant_; }
+  // Whether it is known when compiling.
+  bool is_constant() const { return parts_.empty() && constant_.is_constant(); }
   // The term, if the index is nothing else.
   const Term* AsTerm() const;
-  int64_t CoefficientOf(const Term* term) const;
+  Size CoefficientOf(const Term* term) const;
   // Whether it depends on the term at all, perhaps through a division.
   bool Uses(const Term* term) const;
 
   // It always lies in [low, high].
-  int64_t low() const;
-  int64_t high() const;
+  Size low() const;
+  Size high() const;
   // How many values it has at once: 1, or the width of the vector along which it varies.
   int lanes() const;
+  // The `PartialLane` that it varies along, or null.
+  const Term* partial_lane() const;
 
   friend Index operator+(const Index& a, const Index& b);
-  friend Index operator*(const Index& a, int64_t factor);
+  friend Index operator*(const Index& a, Size factor);
   friend Index operator-(const Index& a, const Index& b) { return a + (b * -1); }
   // These round down. The divisor must be positive.
-  friend Index operator/(const Index& a, int64_t divisor);
-  friend Index operator%(const Index& a, int64_t divisor);
+  friend Index operator/(const Index& a, Size divisor);
+  friend Index operator%(const Index& a, Size divisor);
 
-  auto operator<=>(const Index&) const = default;
+  // By how they are written.
+  std::strong_ordering operator<=>(const Index& other) const;
+  bool operator==(const Index& other) const { return *this <=> other == 0; }
 
  private:
   std::vector<Part> parts_;  // In order of the terms' ids, with no zero coefficient.
-  int64_t constant_ = 0;
+  Size constant_;
 };
 
 struct Term {
   enum Kind : uint8_t { kVariable, kLane, kQuotient, kRemainder };
 
   Kind kind;
-  int64_t low;
-  int64_t high;
+  Size low;
+  Size high;
   int lanes = 1;
   Index dividend;  // Of a quotient or a remainder. It is never negative.
-  int64_t divisor = 0;
+  Size divisor;
+  bool is_partial = false;  // Of a lane: whether those above `high` are masked off.
   int id = 0;
   IndexContext* context = nullptr;
 
@@ -79,25 +88,28 @@ struct Term {
 class IndexContext {
  public:
   // A new unknown in [low, high]. With `lanes`, a vector of them.
-  Index Variable(int64_t low, int64_t high, int lanes = 1);
+  Index Variable(Size low, Size high, int lanes = 1);
   // The vector 0, 1, ..., width - 1.
   Index Lane(int width);
+  // The same, of which only the first `count` lanes are in use. Memory is not touched for the
+  // others.
+  Index PartialLane(int width, Size count);
   // Unsimplified; for the operators.
-  Index Division(Term::Kind kind, const Index& dividend, int64_t divisor);
+  Index Division(Term::Kind kind, const Index& dividend, Size divisor);
 
  private:
   const Term* Add(Term term);
 
   std::deque<Term> terms_;
-  std::map<std::tuple<Term::Kind, int64_t, Index>, const Term*> shared_;
+  std::map<std::tuple<Term::Kind, Index, Index>, const Term*> shared_;
 };
 
 // One index for each axis of a tensor.
 using Position = std::vector<Index>;
 
 // Between positions and row-major offsets.
-Index Linearize(std::span<const Index> position, std::span<const int64_t> dims);
-Position Delinearize(Index offset, std::span<const int64_t> dims);
+Index Linearize(std::span<const Index> position, const Sizes& sizes);
+Position Delinearize(Index offset, const Sizes& sizes);
 
 // "2 * v0 + (v1 / 4) + 3".
 std::string ToString(const Index& index);

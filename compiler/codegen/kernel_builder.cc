@@ -19,6 +19,20 @@ namespace llvm_ir = mlir::LLVM;
 constexpr char kIndexTag = 0;
 constexpr char kGuardsTag = 0;
 
+mlir::Value IndexVector(KernelBuilder& k, Size size, int lanes) {
+  return size.is_constant() ? k.Constant(size.example(), lanes) : k.Splat(k.Evaluate(size), lanes);
+}
+
+// A bound of both. Where it is not known which is the looser, a guard decides.
+Size LowOfBoth(Size a, Size b) {
+  const bool are_ordered = AlwaysLess(a - 1, b) || AlwaysLess(b - 1, a);
+  return !are_ordered && AlwaysLess(-1, a) && AlwaysLess(-1, b) ? Size() : std::min(a, b);
+}
+Size HighOfBoth(Size a, Size b) {
+  const bool has_natural = AlwaysLess(-1, a) || AlwaysLess(-1, b);
+  return has_natural ? Larger(a, b) : std::max(a, b);
+}
+
 }  // namespace
 
 KernelBuilder::KernelBuilder(mlir::ModuleOp module, mlir::TypeRange arguments)
@@ -30,7 +44,7 @@ KernelBuilder::KernelBuilder(mlir::ModuleOp module, mlir::TypeRange arguments)
   setInsertionPoint(mlir::func::ReturnOp::create(*this));
 }
 
-KernelBuilder::Values KernelBuilder::For(const Index& first, const Index& last, int64_t extent,
+KernelBuilder::Values KernelBuilder::For(const Index& first, const Index& last, Size extent,
                                          const Values& initial, CarryingBody body) {
   if (first.is_constant() && last.is_constant() && last.constant() - first.constant() <= 1) {
     return last.constant() > first.constant() ? body(first, initial) : initial;
@@ -39,41 +53,42 @@ KernelBuilder::Values KernelBuilder::For(const Index& first, const Index& last, 
       scf::ForOp::create(*this, Evaluate(first), Evaluate(last), Evaluate(1), initial,
                          [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
   InScope(loop.getBody(), [&] {
-    const Index index = Bind(loop.getInductionVar(), std::max<int64_t>(first.low(), 0), extent - 1);
+    const Index index =
+        Bind(loop.getInductionVar(), AlwaysLess(0, first.low()) ? first.low() : Size(), extent - 1);
     scf::YieldOp::create(*this, body(index, Values(loop.getRegionIterArgs())));
   });
   return loop.getResults();
 }
 
-void KernelBuilder::For(const Index& first, const Index& last, int64_t extent, Body body) {
+void KernelBuilder::For(const Index& first, const Index& last, Size extent, Body body) {
   For(first, last, extent, {}, [&](const Index& index, const Values&) {
     body(index);
     return Values();
   });
 }
 
-void KernelBuilder::For(int64_t extent, Body body) { For(0, extent, extent, body); }
+void KernelBuilder::For(Size extent, Body body) { For(0, extent, extent, body); }
 
-KernelBuilder::Values KernelBuilder::For(int64_t extent, const Values& initial, CarryingBody body) {
+KernelBuilder::Values KernelBuilder::For(Size extent, const Values& initial, CarryingBody body) {
   return For(0, extent, extent, initial, body);
 }
 
 KernelBuilder::Values KernelBuilder::ForEach(
-    llvm::ArrayRef<int64_t> extents, const Values& initial,
+    const Sizes& extents, const Values& initial,
     llvm::function_ref<Values(const Position&, const Values&)> body) {
   if (extents.empty()) return body({}, initial);
-  return ForEach(
-      extents.drop_back(), initial, [&](const Position& outer, const Values& outer_values) {
-        return For(extents.back(), outer_values, [&](const Index& index, const Values& values) {
-          Position position = outer;
-          position.push_back(index);
-          return body(position, values);
-        });
-      });
+  return ForEach(Sizes(extents.begin(), extents.end() - 1), initial,
+                 [&](const Position& outer, const Values& outer_values) {
+                   return For(extents.back(), outer_values,
+                              [&](const Index& index, const Values& values) {
+                                Position position = outer;
+                                position.push_back(index);
+                                return body(position, values);
+                              });
+                 });
 }
 
-void KernelBuilder::ForEach(llvm::ArrayRef<int64_t> extents,
-                            llvm::function_ref<void(const Position&)> body) {
+void KernelBuilder::ForEach(const Sizes& extents, llvm::function_ref<void(const Position&)> body) {
   ForEach(extents, {}, [&](const Position& position, const Values&) {
     body(position);
     return Values();
@@ -112,13 +127,13 @@ KernelBuilder::Values KernelBuilder::DoWhile(
   return loop.getResults();
 }
 
-Index KernelBuilder::Bind(mlir::Value value, int64_t low, int64_t high) {
+Index KernelBuilder::Bind(mlir::Value value, Size low, Size high) {
   Index variable = indices_.Variable(low, high, LanesOf(value));
   bindings_[variable.AsTerm()] = {value, scopes_.size() - 1};
   return variable;
 }
 
-Index KernelBuilder::BindAtTop(llvm::function_ref<mlir::Value()> emit, int64_t low, int64_t high) {
+Index KernelBuilder::BindAtTop(llvm::function_ref<mlir::Value()> emit, Size low, Size high) {
   Index variable = indices_.Variable(low, high);
   bindings_[variable.AsTerm()] = {AtTop(emit), 0};
   return variable;
@@ -126,7 +141,8 @@ Index KernelBuilder::BindAtTop(llvm::function_ref<mlir::Value()> emit, int64_t l
 
 mlir::Value KernelBuilder::Evaluate(const Index& index) {
   return Pure(&kIndexTag, {index}, [&]() -> mlir::Value {
-    if (index.is_constant()) return Constant(index.constant());
+    if (index.is_constant()) return Constant(index.constant().example());
+    if (index.parts().empty()) return EvaluateSize(index.constant());
     if (const Term* term = index.AsTerm()) return EvaluateTerm(*term);
     const auto operand = [&](const Index& part) { return Splat(Evaluate(part), index.lanes()); };
     const auto [term, coefficient] = index.parts().back();
@@ -147,7 +163,7 @@ mlir::Value KernelBuilder::EvaluateTerm(const Term& term) {
     return arith::ConstantOp::create(*this, getI64VectorAttr(lanes));
   }
   const mlir::Value dividend = Evaluate(term.dividend);
-  return EvaluateDivision(term, dividend, Constant(term.divisor, term.lanes));
+  return EvaluateDivision(term, dividend, IndexVector(*this, term.divisor, term.lanes));
 }
 
 mlir::Value KernelBuilder::EvaluateDivision(const Term& term, mlir::Value dividend,
@@ -158,14 +174,14 @@ mlir::Value KernelBuilder::EvaluateDivision(const Term& term, mlir::Value divide
 
 Index KernelBuilder::Min(const Index& a, const Index& b) {
   if (a.is_constant() && b.is_constant()) return std::min(a.constant(), b.constant());
-  return Bind(arith::MinSIOp::create(*this, Evaluate(a), Evaluate(b)), std::min(a.low(), b.low()),
-              std::min(a.high(), b.high()));
+  return Bind(arith::MinSIOp::create(*this, Evaluate(a), Evaluate(b)), LowOfBoth(a.low(), b.low()),
+              AlwaysLess(a.high(), b.high()) ? a.high() : b.high());
 }
 
 Index KernelBuilder::Max(const Index& a, const Index& b) {
   if (a.is_constant() && b.is_constant()) return std::max(a.constant(), b.constant());
-  return Bind(arith::MaxSIOp::create(*this, Evaluate(a), Evaluate(b)), std::max(a.low(), b.low()),
-              std::max(a.high(), b.high()));
+  return Bind(arith::MaxSIOp::create(*this, Evaluate(a), Evaluate(b)),
+              AlwaysLess(b.low(), a.low()) ? a.low() : b.low(), HighOfBoth(a.high(), b.high()));
 }
 
 Index KernelBuilder::Divide(const Index& a, const Index& b) {
@@ -187,11 +203,25 @@ mlir::Value KernelBuilder::Hold(const Guards& guards) {
     const auto& [index, extent] = guards.back();
     if (guards.size() == 1) {  // As an unsigned number, a negative index is too large.
       return arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, Evaluate(index),
-                                   Constant(extent, index.lanes()));
+                                   IndexVector(*this, extent, index.lanes()));
     }
     const mlir::Value others = Hold({guards.begin(), guards.end() - 1});
     const mlir::Value last = Hold({guards.back()});
     return arith::AndIOp::create(*this, Splat(others, LanesOf(last)), Splat(last, LanesOf(others)));
+  });
+}
+
+mlir::Value KernelBuilder::MaskOf(const Index& index) {
+  const Term* lane = index.partial_lane();
+  if (lane == nullptr) return nullptr;
+  return Pure(lane, {}, [&] {
+    // In 32 bits it is a mask for floats as it stands.
+    const auto narrow = [&](const Index& each) {
+      return Splat(arith::TruncIOp::create(*this, TypeOf(kI32, each.lanes()), Evaluate(each)),
+                   lane->lanes);
+    };
+    return arith::CmpIOp::create(*this, arith::CmpIPredicate::sle, narrow(Index(lane)),
+                                 narrow(lane->high));
   });
 }
 
@@ -209,7 +239,7 @@ mlir::Value KernelBuilder::Address(mlir::Value buffer, DType dtype, const Index&
   return Pure(buffer.getAsOpaquePointer(), {offset, SizeOf(dtype)}, [&]() -> mlir::Value {
     // One step for each loop, and the constant last, where it fits in the instruction that loads.
     const Index step =
-        offset.constant() != 0 ? Index(offset.constant()) : SplitByDepth(offset).first;
+        !Same(offset.constant(), 0) ? Index(offset.constant()) : SplitByDepth(offset).first;
     const mlir::Type element = dtype == kBool ? getI8Type() : TypeOf(dtype);
     return llvm_ir::GEPOp::create(*this, buffer.getType(), element,
                                   Address(buffer, dtype, offset - step),

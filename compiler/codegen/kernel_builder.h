@@ -14,8 +14,9 @@ namespace sluice::codegen {
 // generator reads as the loop nest that it emits. Each device adds how its kernels are called.
 //
 // A value is a scalar, or a vector if its index has lanes; vectors have whatever width is needed,
-// so tails need no masks. Whatever depends only on indices is emitted once, outside the loops that
-// it does not depend on. That is safe because an index never leaves the range that it declares.
+// so a tail needs a mask only if its length is open. Whatever depends only on indices is emitted
+// once, outside the loops that it does not depend on. That is safe because an index never leaves
+// the range that it declares.
 class KernelBuilder : public mlir::ImplicitLocOpBuilder {
  public:
   using Values = llvm::SmallVector<mlir::Value>;
@@ -29,15 +30,15 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
   mlir::Value Buffer(unsigned position) const { return buffers_[position]; }
 
   // Loops over [first, last), a part of [0, extent).
-  void For(const Index& first, const Index& last, int64_t extent, Body body);
-  Values For(const Index& first, const Index& last, int64_t extent, const Values& initial,
+  void For(const Index& first, const Index& last, Size extent, Body body);
+  Values For(const Index& first, const Index& last, Size extent, const Values& initial,
              CarryingBody body);
-  void For(int64_t extent, Body body);
-  Values For(int64_t extent, const Values& initial, CarryingBody body);
+  void For(Size extent, Body body);
+  Values For(Size extent, const Values& initial, CarryingBody body);
   // A nest of loops, the last innermost.
-  Values ForEach(llvm::ArrayRef<int64_t> extents, const Values& initial,
+  Values ForEach(const Sizes& extents, const Values& initial,
                  llvm::function_ref<Values(const Position&, const Values&)> body);
-  void ForEach(llvm::ArrayRef<int64_t> extents, llvm::function_ref<void(const Position&)> body);
+  void ForEach(const Sizes& extents, llvm::function_ref<void(const Position&)> body);
   void If(mlir::Value condition, llvm::function_ref<void()> then,
           llvm::function_ref<void()> otherwise = nullptr);
   // What `then` gives if the condition holds, or else `otherwise`.
@@ -49,7 +50,7 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
 
   // An index for an i64 that is known to lie in [low, high] here, inside the current loop or
   // branch.
-  Index Bind(mlir::Value value, int64_t low, int64_t high);
+  Index Bind(mlir::Value value, Size low, Size high);
   mlir::Value Evaluate(const Index& index);
   Index Min(const Index& a, const Index& b);
   Index Max(const Index& a, const Index& b);
@@ -59,6 +60,9 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
   mlir::Value Less(const Index& a, const Index& b);
   // Whether all hold; there must be at least one.
   mlir::Value Hold(const Guards& guards);
+
+  // Which lanes of the index are in use, or null if all are.
+  mlir::Value MaskOf(const Index& index);
 
   // What `emit` gives, which must depend on nothing but `key`; hoisted, and shared by `tag` and
   // `key`.
@@ -88,8 +92,10 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
   void AddBuffer(mlir::Value address) { buffers_.push_back(address); }
   // Emits at the top of the function, wherever the builder is now.
   mlir::Value AtTop(llvm::function_ref<mlir::Value()> emit) { return AtDepth(0, emit); }
-  Index BindAtTop(llvm::function_ref<mlir::Value()> emit, int64_t low, int64_t high);
+  Index BindAtTop(llvm::function_ref<mlir::Value()> emit, Size low, Size high);
   mlir::Value Call(const std::string& name, mlir::Type result, mlir::ValueRange arguments);
+  // An open size, at the top of the function. By default it is pinned.
+  virtual mlir::Value EvaluateSize(Size size) { return Constant(int64_t{size}); }
   // Of a quotient or a remainder.
   virtual mlir::Value EvaluateDivision(const Term& term, mlir::Value dividend, mlir::Value divisor);
 

@@ -1,6 +1,5 @@
 #include "compiler/codegen/loop_plan.h"
 
-#include <numeric>
 #include <set>
 
 namespace sluice::codegen {
@@ -12,24 +11,25 @@ constexpr int64_t kLongReduction = 8;
 // A dry run of the code generator: every address and guard that one iteration evaluates.
 class Trial {
  public:
-  Trial(IndexContext& context, Dims extents, llvm::ArrayRef<int64_t> dims,
+  Trial(IndexContext& context, Sizes extents, const Sizes& dims,
         const std::function<std::vector<Read>(const Position&)>& reads)
       : context_(&context), extents_(std::move(extents)), loops_(Variables(extents_)) {
     for (const Read& read : reads(Delinearize(Linearize(loops_, extents_), dims)))
       Follow(read, nullptr);
   }
 
-  const Dims& extents() const { return extents_; }
+  const Sizes& extents() const { return extents_; }
   size_t divisions() const { return divisions_.size(); }
 
   // The extents with one loop split where that takes its index out of a division, if there is one.
-  std::optional<Dims> Split() const {
+  std::optional<Sizes> Split() const {
     for (const Term* division : divisions_) {
       for (size_t loop = 0; loop < loops_.size(); ++loop) {
-        const int64_t coefficient = division->dividend.CoefficientOf(loops_[loop].AsTerm());
-        const int64_t inner = division->divisor / std::gcd(coefficient, division->divisor);
-        if (inner == 1 || inner >= extents_[loop] || extents_[loop] % inner != 0) continue;
-        Dims split = extents_;
+        const Size coefficient = division->dividend.CoefficientOf(loops_[loop].AsTerm());
+        const Size inner = division->divisor / CommonFactor(coefficient, division->divisor);
+        if (Same(inner, 1) || Same(inner, extents_[loop]) || !ExactQuotient(extents_[loop], inner))
+          continue;
+        Sizes split = extents_;
         split[loop] /= inner;
         split.insert(split.begin() + static_cast<int64_t>(loop) + 1, inner);
         return split;
@@ -66,16 +66,17 @@ class Trial {
   static bool MovesInRuns(const Index& address, const Term* index) {
     return std::ranges::any_of(address.parts(), [&](const Index::Part& part) {
       const Term& term = *part.term;
-      return part.coefficient == 1 &&
-             (&term == index || (term.kind == Term::kRemainder && term.divisor >= kLongReduction &&
-                                 term.dividend.CoefficientOf(index) == 1));
+      return Same(part.coefficient, 1) &&
+             (&term == index ||
+              (term.kind == Term::kRemainder && Estimate(term.divisor) >= kLongReduction &&
+               Same(term.dividend.CoefficientOf(index), 1)));
     });
   }
 
-  Position Variables(const Dims& extents) const {
+  Position Variables(const Sizes& extents) const {
     Position variables;
-    for (const int64_t extent : extents)
-      variables.push_back(extent > 1 ? context_->Variable(0, extent - 1) : Index());
+    for (const Size extent : extents)
+      variables.push_back(!AlwaysLess(extent, 2) ? context_->Variable(0, extent - 1) : Index());
     return variables;
   }
 
@@ -84,16 +85,16 @@ class Trial {
     if (!seen_.emplace(read.tensor.getAsOpaquePointer(), read.position).second) return;
     for (const Guard& guard : read.guards) CollectDivisions(guard.index);
     mlir::Operation* op = read.tensor.getDefiningOp();
-    if (op == nullptr || mlir::isa<ir::IotaOp>(op)) {
+    if (op == nullptr || ir::IsPositional(op)) {
       addresses_.emplace_back(read.offset(), reduction_index);
       CollectDivisions(addresses_.back().first);
       return;
     }
-    const Dims extents = InnerExtents(op);
+    const Sizes extents = InnerExtents(op);
     const Position inner = Variables(extents);
     if (ir::IsReduction(op)) {
       const auto last = llvm::find_if(llvm::reverse(inner), std::not_fn(&Index::is_constant));
-      reduction_index = ir::Product(extents) >= kLongReduction ? last->AsTerm() : nullptr;
+      reduction_index = Estimate(Product(extents)) >= kLongReduction ? last->AsTerm() : nullptr;
     }
     for (const Read& operand : ReadsOf(op, read.position, inner)) Follow(operand, reduction_index);
   }
@@ -106,7 +107,7 @@ class Trial {
   }
 
   IndexContext* context_;
-  Dims extents_;
+  Sizes extents_;
   Position loops_;
   std::set<std::pair<const void*, Position>> seen_;
   std::vector<std::pair<Index, const Term*>> addresses_;
@@ -115,18 +116,18 @@ class Trial {
 
 }  // namespace
 
-LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
+LoopPlan PlanLoops(IndexContext& context, const Sizes& dims,
                    const std::function<std::vector<Read>(const Position&)>& reads,
-                   int64_t fixed_rows) {
-  Dims extents = dims;
-  std::erase(extents, 1);
+                   Size fixed_rows) {
+  Sizes extents = dims;
+  std::erase_if(extents, [](Size extent) { return Same(extent, 1); });
   if (extents.empty()) extents = {1};
   Trial best(context, extents, dims, reads);
-  while (std::optional<Dims> split = best.Split()) best = Trial(context, *split, dims, reads);
+  while (std::optional<Sizes> split = best.Split()) best = Trial(context, *split, dims, reads);
 
   for (size_t loop = best.extents().size() - 1; loop > 0; --loop) {
-    Dims joined = best.extents();
-    if (ir::Product(llvm::ArrayRef(joined).take_front(loop)) == fixed_rows) continue;
+    Sizes joined = best.extents();
+    if (Same(Product(std::span<const Size>(joined).first(loop)), fixed_rows)) continue;
     joined[loop - 1] *= joined[loop];
     joined.erase(joined.begin() + static_cast<int64_t>(loop));
     if (Trial trial(context, joined, dims, reads); trial.divisions() <= best.divisions())
@@ -135,13 +136,13 @@ LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
   return best.Plan();
 }
 
-LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, int64_t fixed_rows) {
+LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, Size fixed_rows) {
   const auto reads = [&](const Position& position) {
     std::vector<Read> all;
     for (const mlir::Value tensor : tensors) all.push_back({tensor, position});
     return all;
   };
-  return PlanLoops(context, ir::DimsOf(tensors[0]), reads, fixed_rows);
+  return PlanLoops(context, ir::SizesOf(tensors[0]), reads, fixed_rows);
 }
 
 }  // namespace sluice::codegen

@@ -10,7 +10,7 @@ namespace sluice::codegen {
 
 // Loops that visit a range of offsets in order: `Linearize` of their indices is the offset.
 struct LoopPlan {
-  Dims extents;  // There is at least one.
+  Sizes extents;  // There is at least one.
   // Whether running the last loop on vectors would take a better direction from a reduction inside,
   // whose elements are next to each other in memory.
   bool leave_lanes_to_reductions = false;
@@ -25,11 +25,11 @@ struct LoopPlan {
 // that `reads`, given a position in `dims`, lead to within their fusion. Of equally good plans it
 // takes the one with the fewest loops. The first `fixed_rows` rows, a product of leading sizes,
 // stay a product of leading extents.
-LoopPlan PlanLoops(IndexContext& context, llvm::ArrayRef<int64_t> dims,
+LoopPlan PlanLoops(IndexContext& context, const Sizes& dims,
                    const std::function<std::vector<Read>(const Position&)>& reads,
-                   int64_t fixed_rows = 1);
+                   Size fixed_rows = 1);
 
 // For computing tensors of one shape.
-LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, int64_t fixed_rows = 1);
+LoopPlan PlanLoops(IndexContext& context, mlir::ValueRange tensors, Size fixed_rows = 1);
 
 }  // namespace sluice::codegen

@@ -33,7 +33,7 @@ mlir::Value LaneAddresses(KernelBuilder& k, mlir::Value buffer, DType dtype,
                           const LaneSplit& offset, int lanes) {
   mlir::Value steps = k.Splat(k.Evaluate(offset.varying), lanes);
   // One gather instruction takes twice as many 32-bit offsets.
-  if (llvm::isInt<32>(offset.varying.low()) && llvm::isInt<32>(offset.varying.high())) {
+  if (offset.varying.low() >= INT32_MIN && offset.varying.high() <= INT32_MAX) {
     steps = arith::TruncIOp::create(k, k.TypeOf(kI32, lanes), steps);
   }
   return llvm_ir::GEPOp::create(k, mlir::VectorType::get({lanes}, buffer.getType()),
@@ -45,7 +45,9 @@ mlir::Value LoadStored(KernelBuilder& k, mlir::Value buffer, DType dtype, const 
                        const Guards& guards) {
   const LaneSplit split(offset);
   const unsigned alignment = SizeOf(dtype);
-  const mlir::Value valid = guards.empty() ? k.Constant(true) : k.Hold(guards);
+  mlir::Value valid = guards.empty() ? k.Constant(true) : k.Hold(guards);
+  if (const mlir::Value in_use = k.MaskOf(offset))
+    valid = arith::AndIOp::create(k, k.Splat(valid, offset.lanes()), in_use);
   const int lanes = std::max(offset.lanes(), KernelBuilder::LanesOf(valid));
   const mlir::Type type = k.TypeOf(dtype, lanes);
   const mlir::Value zeros = k.Constant(Tensor::Zeros(dtype, {}), lanes);
@@ -81,12 +83,16 @@ void Store(KernelBuilder& k, mlir::Value buffer, DType dtype, const Index& offse
   value = k.Splat(value, lanes);
   if (dtype == kBool) value = arith::ExtUIOp::create(k, k.TypeOf(kU8, lanes), value);
   dtype = InMemory(dtype);
-  if (lanes == 1 || split.is_contiguous()) {
+  const mlir::Value in_use = k.MaskOf(offset);
+  if (in_use && split.is_contiguous()) {
+    llvm_ir::MaskedStoreOp::create(k, value, k.Address(buffer, dtype, split.shared), in_use,
+                                   SizeOf(dtype));
+  } else if (lanes == 1 || split.is_contiguous()) {
     llvm_ir::StoreOp::create(k, value, k.Address(buffer, dtype, split.shared),
                              k.AlignmentOf(dtype, split.shared, lanes));
   } else {
     llvm_ir::masked_scatter::create(k, value, LaneAddresses(k, buffer, dtype, split, lanes),
-                                    k.Constant(true, lanes), SizeOf(dtype));
+                                    in_use ? in_use : k.Constant(true, lanes), SizeOf(dtype));
   }
 }
 

@@ -5,10 +5,10 @@
 namespace sluice::codegen {
 namespace {
 
-using ir::DimsOf;
+using ir::SizesOf;
 
 void Require(Read& read, size_t axis) {
-  const Guard guard = {read.position[axis], DimsOf(read.tensor)[axis]};
+  const Guard guard = {read.position[axis], SizesOf(read.tensor)[axis]};
   if (!guard.AlwaysHolds()) read.guards.push_back(guard);
 }
 
@@ -30,23 +30,24 @@ void MapOverlapAdd(ir::OverlapAddOp op, const Index& inner, Read& read) {
 
 }  // namespace
 
-Dims InnerExtents(mlir::Operation* op) {
-  return llvm::TypeSwitch<mlir::Operation*, Dims>(op)
+Sizes InnerExtents(mlir::Operation* op) {
+  return llvm::TypeSwitch<mlir::Operation*, Sizes>(op)
       .Case([](ir::ReduceOp reduce) {
-        Dims extents;
+        Sizes extents;
         for (const int64_t axis : reduce.getAxes())
-          extents.push_back(DimsOf(reduce.getInput())[axis]);
+          extents.push_back(SizesOf(reduce.getInput())[axis]);
         return extents;
       })
-      .Case(
-          [](ir::ArgReduceOp reduce) { return Dims{DimsOf(reduce.getInput())[reduce.getAxis()]}; })
-      .Case([](ir::OverlapAddOp sum) {
-        const int64_t taps = DimsOf(sum.getInput())[sum.getAxis() + 1];
-        return Dims{SkipsTaps(sum) ? llvm::divideCeilSigned(taps, sum.getStrideAttr().getInt())
-                                   : taps};
+      .Case([](ir::ArgReduceOp reduce) {
+        return Sizes{SizesOf(reduce.getInput())[reduce.getAxis()]};
       })
-      .Case([](ir::GatherOp gather) { return Dims{DimsOf(gather.getInput())[2]}; })
-      .Default(Dims());
+      .Case([](ir::OverlapAddOp sum) {
+        const int64_t taps = SizesOf(sum.getInput())[sum.getAxis() + 1];
+        return Sizes{SkipsTaps(sum) ? llvm::divideCeilSigned(taps, sum.getStrideAttr().getInt())
+                                    : taps};
+      })
+      .Case([](ir::GatherOp gather) { return Sizes{SizesOf(gather.getInput())[2]}; })
+      .Default(Sizes());
 }
 
 std::vector<Read> ReadsOf(mlir::Operation* op, const Position& position, const Position& inner) {
@@ -55,15 +56,15 @@ std::vector<Read> ReadsOf(mlir::Operation* op, const Position& position, const P
   if (reads.empty() || ir::IsElementwise(op)) return reads;
 
   Position& source = reads[0].position;
-  const llvm::ArrayRef<int64_t> dims = DimsOf(reads[0].tensor);
+  const Sizes dims = SizesOf(reads[0].tensor);
   llvm::TypeSwitch<mlir::Operation*>(op)
       .Case([&](ir::ReshapeOp reshape) {
-        source = Delinearize(Linearize(position, DimsOf(reshape)), dims);
+        source = Delinearize(Linearize(position, SizesOf(reshape)), dims);
       })
       .Case([&](ir::BroadcastOp) {
         source.erase(source.begin(), source.end() - std::ssize(dims));
         for (size_t axis = 0; axis < dims.size(); ++axis) {
-          if (dims[axis] == 1) source[axis] = 0;
+          if (Same(dims[axis], 1)) source[axis] = 0;
         }
       })
       .Case([&](ir::TransposeOp transpose) {
@@ -71,8 +72,9 @@ std::vector<Read> ReadsOf(mlir::Operation* op, const Position& position, const P
           source[transpose.getPermutation()[axis]] = position[axis];
       })
       .Case([&](ir::SliceOp slice) {
+        const Sizes starts = ir::StartsOf(slice);
         for (size_t axis = 0; axis < dims.size(); ++axis) {
-          source[axis] = (position[axis] * slice.getStrides()[axis]) + slice.getStarts()[axis];
+          source[axis] = (position[axis] * slice.getStrides()[axis]) + starts[axis];
         }
       })
       .Case([&](ir::WindowsOp windows) {
@@ -83,18 +85,18 @@ std::vector<Read> ReadsOf(mlir::Operation* op, const Position& position, const P
       })
       .Case([&](ir::PadOp pad) {
         for (size_t axis = 0; axis < dims.size(); ++axis) {
-          if (DimsOf(pad)[axis] == dims[axis]) continue;
+          if (Same(SizesOf(pad)[axis], dims[axis])) continue;
           source[axis] = position[axis] - pad.getLow()[axis];
           Require(reads[0], axis);
         }
         reads[1].position.clear();
       })
       .Case([&](ir::ConcatOp concat) {
-        int64_t start = 0;
+        Size start = 0;
         for (Read& read : reads) {
           read.position[concat.getAxis()] = position[concat.getAxis()] - start;
           Require(read, concat.getAxis());
-          start += DimsOf(read.tensor)[concat.getAxis()];
+          start += SizesOf(read.tensor)[concat.getAxis()];
         }
       })
       .Case([&](ir::GatherOp) {

@@ -12,10 +12,14 @@ namespace sluice::codegen {
 // The condition 0 <= index < extent.
 struct Guard {
   Index index;
-  int64_t extent;
+  Size extent;
 
-  bool AlwaysHolds() const { return index.low() >= 0 && index.high() < extent; }
-  bool NeverHolds() const { return index.high() < 0 || index.low() >= extent; }
+  bool AlwaysHolds() const {
+    return AlwaysLess(-1, index.low()) && AlwaysLess(index.high(), extent);
+  }
+  bool NeverHolds() const {
+    return AlwaysLess(index.high(), 0) || AlwaysLess(extent - 1, index.low());
+  }
 };
 using Guards = std::vector<Guard>;
 
@@ -26,12 +30,12 @@ struct Read {
   Position position;
   Guards guards;
 
-  Index offset() const { return Linearize(position, ir::DimsOf(tensor)); }
+  Index offset() const { return Linearize(position, ir::SizesOf(tensor)); }
 };
 
 // The extents of an op's own indices: those that a reduction loops over, or the row that a gather
 // picks. Other ops have none.
-Dims InnerExtents(mlir::Operation* op);
+Sizes InnerExtents(mlir::Operation* op);
 
 // One read for each operand, with only the guards that `op` adds and that may fail. For
 // element-wise ops, views, padding, concatenation, gathers and reductions.

@@ -38,7 +38,9 @@ mlir::Value Reduction::Term(const Index& offset) {
   Read guarded = term;
   guarded.guards.insert(guarded.guards.begin(), read_.guards.begin(), read_.guards.end());
   const mlir::Value element = Convert(k_, elements_.Emit(guarded), dtype_, wide_);
-  return term.guards.empty() ? element : Select(k_, k_.Hold(term.guards), element, Identity(1));
+  const mlir::Value in_use = k_.MaskOf(offset);
+  const mlir::Value used = in_use ? Select(k_, in_use, element, Identity(1)) : element;
+  return term.guards.empty() ? used : Select(k_, k_.Hold(term.guards), used, Identity(1));
 }
 
 mlir::Value Reduction::Add(mlir::Value a, mlir::Value b) {
@@ -76,7 +78,7 @@ mlir::Value Reduction::WrittenOut() {
   return total;
 }
 
-Values Reduction::Accumulate(llvm::ArrayRef<int64_t> extents, const Values& totals,
+Values Reduction::Accumulate(const Sizes& extents, const Values& totals,
                              llvm::function_ref<Values(const Position&, const Values&)> step,
                              int64_t terms_per_step) {
   if (combiner_ != "add") return k_.ForEach(extents, totals, step);
@@ -108,7 +110,7 @@ mlir::Value EmitArgReduce(ElementEmitter& elements, ir::ArgReduceOp op, const Re
     term.guards = read.guards;
     return k.Splat(elements.Emit(term), lanes);
   };
-  const int64_t extent = InnerExtents(op)[0];
+  const Size extent = InnerExtents(op)[0];
   const Values first = {element(0), k.Constant(int64_t{0}, lanes)};
   return k.For(1, extent, extent, first, [&](const Index& i, const Values& best) -> Values {
     const mlir::Value next = element(i);
@@ -122,7 +124,7 @@ void EmitRunningTotals(ElementEmitter& elements, ir::CumulativeOp op, const Inde
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
   const DType wide = RunningTotalType(op.getCombiner(), dtype);
-  const llvm::ArrayRef<int64_t> dims = ir::DimsOf(op);
+  const Sizes dims = ir::SizesOf(op);
   const auto element = [&](const Index& i) {
     return k.Splat(Convert(k, elements.Emit(op.getInput(), {outer, i, inner}), dtype, wide),
                    inner.lanes());

@@ -14,7 +14,7 @@ class Reduction {
  public:
   Reduction(ElementEmitter& elements, const Read& read);
 
-  int64_t terms() const { return ir::Product(extents_); }
+  Size terms() const { return Product(extents_); }
   DType accumulator() const { return wide_; }
   // The loops that suit the operand.
   LoopPlan PlanLoops() const;
@@ -29,7 +29,7 @@ class Reduction {
   // `totals` after `step` has run at each position of a nest of loops. Each step adds at most
   // `terms_per_step` terms to a total.
   KernelBuilder::Values Accumulate(
-      llvm::ArrayRef<int64_t> extents, const KernelBuilder::Values& totals,
+      const Sizes& extents, const KernelBuilder::Values& totals,
       llvm::function_ref<KernelBuilder::Values(const Position&, const KernelBuilder::Values&)> step,
       int64_t terms_per_step = 1);
 
@@ -46,7 +46,7 @@ class Reduction {
   mlir::Operation* op_;
   const Read& read_;
   llvm::StringRef combiner_ = "add";
-  Dims extents_ = InnerExtents(op_);
+  Sizes extents_ = InnerExtents(op_);
   DType dtype_ = ir::DTypeOf(op_->getResult(0));
   DType wide_;
 };

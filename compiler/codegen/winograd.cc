@@ -25,9 +25,9 @@ mlir::Value Dot(KernelBuilder& k, const std::vector<double>& row, const Values& 
 
 }  // namespace
 
-Corner CornerOf(const Index& number, int64_t tile, int64_t height, int64_t width) {
-  const int64_t down = llvm::divideCeilSigned(height, tile);
-  const int64_t across = llvm::divideCeilSigned(width, tile);
+Corner CornerOf(const Index& number, int64_t tile, Size height, Size width) {
+  const Size down = CeilDiv(height, tile);
+  const Size across = CeilDiv(width, tile);
   return {number / across / down, number / across % down * tile, number % across * tile};
 }
 

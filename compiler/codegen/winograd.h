@@ -13,7 +13,7 @@ struct Corner {
 };
 
 // Of the tile of that number, among those that cover images of this size.
-Corner CornerOf(const Index& number, int64_t tile, int64_t height, int64_t width);
+Corner CornerOf(const Index& number, int64_t tile, Size height, Size width);
 
 // A constant matrix times a vector of f32.
 KernelBuilder::Values Multiply(KernelBuilder& k, std::vector<std::vector<double>> matrix,

@@ -22,15 +22,25 @@ constexpr double kGainWorthAThread = 1.03;
 // Fewer launches in a row compile about as fast as the loop over their table.
 constexpr size_t kLaunchesWorthATable = 12;
 
-int64_t CyclesOf(const Launch& launch, const Target& target) {
-  return (launch.flops / (int64_t{2} * target.Lanes(kF32))) + (launch.bytes / kBytesPerCycle);
+Size CyclesOf(ir::FusionOp fusion, const KernelWork& work, const Target& target) {
+  return (work.flops / (2 * target.Lanes(kF32))) +
+         (ir::SegmentLayout::BytesTouched(fusion) / kBytesPerCycle);
 }
 
-// How many tasks a thread should take at once, if the launch is worth sharing at all.
-std::optional<int64_t> GrainOf(const Launch& launch, int64_t tasks, const Target& target) {
-  const int64_t cycles = CyclesOf(launch, target);
-  if (tasks == 1 || cycles < kCyclesWorthSharing) return std::nullopt;
-  return std::max<int64_t>(tasks / (cycles / kCyclesPerGrain), 1);
+// How many tasks a thread should take at once, if the launch is worth sharing at all. Where only a
+// run can tell that it is not, the grain is all its tasks.
+std::optional<Size> GrainOf(Size cycles, Size tasks) {
+  if (Same(tasks, 1) || AlwaysLess(cycles, kCyclesWorthSharing)) return std::nullopt;
+  const Size grains = Smaller(cycles / kCyclesWorthSharing, 1) * (cycles / kCyclesPerGrain);
+  return Larger(tasks / Larger(grains, 1), 1);
+}
+
+bool HasOpenSizes(ir::FusionOp fusion) {
+  return fusion
+      ->walk([](mlir::Operation* op) {
+        return ir::HasOpenSizes(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 // Puts the ops of a planned function into its step, and their descriptions into the segment.
@@ -40,10 +50,10 @@ class StepEmitter {
   using KernelOf = llvm::function_ref<std::pair<size_t, const KernelWork*>(ir::FusionOp)>;
 
   StepEmitter(mlir::func::FuncOp function, Segment& segment, KernelOf kernel_of,
-              const Target& target, int threads, bool profile)
+              const Target& target, int threads, bool profile, symbolic::SizeProgramBuilder* sizes)
       : segment_(segment),
-        layout_(function, segment),
-        step_(function.getContext()),
+        layout_(function, segment, sizes),
+        step_(function.getContext(), sizes),
         kernel_of_(kernel_of),
         target_(target),
         threads_(threads),
@@ -85,11 +95,11 @@ class StepEmitter {
           })
           .Case([&](ir::RecordOp record) {
             step_.Record(record.getTapeAttr().getInt(), at(record.getIteration()),
-                         at(record.getValue()), ir::NumBytes(record.getValue()));
+                         at(record.getValue()), ir::TotalBytes(record.getValue()));
           })
           .Case([&](ir::RecallOp recall) {
             step_.Recall(recall.getTapeAttr().getInt(), at(recall.getIteration()), at(recall),
-                         ir::NumBytes(recall));
+                         ir::TotalBytes(recall));
           })
           .Case([&](ir::BranchOp branch) {
             step_.Branch(at(branch.getSelector()), ir::DTypeOf(branch.getSelector()),
@@ -136,12 +146,11 @@ class StepEmitter {
       int64_t& thread = *std::ranges::min_element(busy);
       loop.walk([&](ir::FusionOp fusion) {
         const KernelWork& work = *kernel_of_(fusion).second;
-        Launch launch = ir::SegmentLayout::DescribeLaunch(fusion);
-        launch.flops = work.flops;
-        const int64_t cycles = CyclesOf(launch, target_);
+        const int64_t cycles = Estimate(CyclesOf(fusion, work, target_));
+        const int64_t tasks = Estimate(work.tasks);
         thread += cycles;
-        shared += GrainOf(launch, work.tasks, target_)
-                      ? (cycles / std::min<int64_t>(threads_, work.tasks)) + kCyclesWorthSharing
+        shared += GrainOf(cycles, tasks)
+                      ? (cycles / std::min<int64_t>(threads_, tasks)) + kCyclesWorthSharing
                       : cycles;
       });
     }
@@ -154,14 +163,14 @@ class StepEmitter {
     const auto [kernel, work] = kernel_of_(fusion);
     Launch& launch = segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(fusion));
     launch.kind = work->kind;
-    launch.flops = work->flops;
+    launch.flops = work->flops.example();
     std::vector<Placement> buffers;
     for (const mlir::Value input : fusion.getInputs())
       buffers.push_back(layout_.PlacementOf(input));
     for (const mlir::Value result : fusion.getResults())
       buffers.push_back(layout_.PlacementOf(result));
     return {static_cast<int64_t>(kernel), std::move(buffers), work,
-            threads_ > 1 ? GrainOf(launch, work->tasks, target_) : std::nullopt};
+            threads_ > 1 ? GrainOf(CyclesOf(fusion, *work, target_), work->tasks) : std::nullopt};
   }
 
   Segment& segment_;
@@ -185,11 +194,13 @@ std::string NameByContent(mlir::ModuleOp module, const std::string& kind) {
 
 }  // namespace
 
-Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile)
+Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile,
+                 symbolic::SizeProgramBuilder* sizes)
     : function_(function),
       target_(target),
       threads_(threads),
       profile_(profile),
+      sizes_(sizes),
       numbering_(function),
       kernels_(numbering_.distinct().size()) {
   codegen::LoadDialects(*function.getContext());
@@ -205,7 +216,7 @@ void Backend::Generate(llvm::function_ref<bool(size_t)> is_known) {
     const size_t number = numbering_.NumberOf(fusion);
     return std::pair<size_t, const KernelWork*>(number, &kernels_[number].work);
   };
-  step_ = StepEmitter(function_, segment_, kernel_of, target_, threads_, profile_).Finish();
+  step_ = StepEmitter(function_, segment_, kernel_of, target_, threads_, profile_, sizes_).Finish();
 }
 
 std::string Backend::Print(std::optional<CodeFormat> format) && {
@@ -234,6 +245,8 @@ Segment Backend::Load() && {
   code.resize(kernels_.size() + 1);
   const FusionIndex index(target_, threads_);
   Generate([&](size_t i) {
+    // The index has no room for the guards that a kernel with open sizes records.
+    if (HasOpenSizes(numbering_.distinct()[i])) return false;
     std::optional<LoadedKernel> known = index.Find(numbering_.distinct()[i]);
     if (!known) return false;
     kernels_[i].work = std::move(known->work);
@@ -246,7 +259,8 @@ Segment Backend::Load() && {
     } else if (code[i] == nullptr) {
       const LoadedCode loaded =
           CompileAndLoad(*kernels_[i].module, kKernelName, target_, /*optimize=*/true);
-      index.Add(numbering_.distinct()[i], kernels_[i].work, loaded.key);
+      if (!HasOpenSizes(numbering_.distinct()[i]))
+        index.Add(numbering_.distinct()[i], kernels_[i].work, loaded.key);
       code[i] = loaded.function;
       kernels_[i].module = nullptr;
     }

@@ -9,6 +9,7 @@
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/machine_code.h"
 #include "core/program.h"
+#include "core/sizes/size_program_builder.h"
 
 namespace sluice::cpu {
 
@@ -26,7 +27,8 @@ struct NamedSegment {
 // kernel, and one for the step that calls them. The function must outlive this.
 class Backend {
  public:
-  Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile);
+  Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile,
+          symbolic::SizeProgramBuilder* sizes);
 
   // The modules as they are, or with a format, translated.
   std::string Print(std::optional<CodeFormat> format) &&;
@@ -42,6 +44,7 @@ class Backend {
   const Target& target_;
   int threads_;
   bool profile_;
+  symbolic::SizeProgramBuilder* sizes_;  // Null unless some are open.
   codegen::FusionNumbering numbering_;
   Segment segment_;
   std::vector<Kernel> kernels_;

@@ -27,8 +27,12 @@ std::optional<LoadedKernel> FusionIndex::Find(ir::FusionOp fusion) const {
   std::istringstream fields(bytes->substr(code.size()));
   fields.imbue(std::locale::classic());
   LoadedKernel kernel;
-  fields >> kernel.work.kind >> kernel.work.tasks >> kernel.work.flops;
-  for (int64_t parameter = 0; fields >> parameter;) kernel.work.parameters.push_back(parameter);
+  int64_t tasks = 0;
+  int64_t flops = 0;
+  fields >> kernel.work.kind >> tasks >> flops;
+  kernel.work.tasks = tasks;
+  kernel.work.flops = flops;
+  for (int64_t parameter = 0; fields >> parameter;) kernel.work.parameters.emplace_back(parameter);
   kernel.function = FindCode(code, kKernelName);
   return kernel.function ? std::optional(std::move(kernel)) : std::nullopt;
 }
@@ -36,9 +40,10 @@ std::optional<LoadedKernel> FusionIndex::Find(ir::FusionOp fusion) const {
 void FusionIndex::Add(ir::FusionOp fusion, const KernelWork& work,
                       const codegen::CodeKey& code) const {
   if (disk_ == nullptr) return;
-  disk_->Add(codegen::KeyOf(fusion, settings_),
-             absl::StrCat(std::string(code.begin(), code.end()), work.kind, " ", work.tasks, " ",
-                          work.flops, " ", absl::StrJoin(work.parameters, " ")));
+  disk_->Add(
+      codegen::KeyOf(fusion, settings_),
+      absl::StrCat(std::string(code.begin(), code.end()), work.kind, " ", work.tasks.example(), " ",
+                   work.flops.example(), " ", absl::StrJoin(ExamplesOf(work.parameters), " ")));
 }
 
 }  // namespace sluice::cpu

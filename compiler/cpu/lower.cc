@@ -25,17 +25,19 @@ constexpr int64_t kManyRows = 16;
 
 // The depthwise kernel is for images, and a sequence is an image of one row.
 mlir::Value AddRowAxis(ir::ConvolutionOp op, TensorBuilder& build) {
-  const auto with = [](llvm::ArrayRef<int64_t> list, int64_t position, int64_t entry) {
+  const auto with = [](llvm::ArrayRef<int64_t> list, int64_t first) {
     Dims longer = list;
-    longer.insert(longer.begin() + position, entry);
+    longer.insert(longer.begin(), first);
     return longer;
   };
+  const auto with_row = [](mlir::Value images) {
+    return Sizes{ir::SizeAt(images, 0), 1, ir::SizeAt(images, 1), ir::SizeAt(images, 2)};
+  };
   const mlir::Value image = build.Make<ir::ConvolutionOp>(
-      with(DimsOf(op), 1, 1), build.Reshape(op.getInput(), with(DimsOf(op.getInput()), 1, 1)),
-      build.Reshape(op.getFilter(), with(DimsOf(op.getFilter()), 0, 1)),
-      with(op.getStrides(), 0, 1), with(op.getDilations(), 0, 1), with(op.getLow(), 0, 0),
-      with(op.getHigh(), 0, 0), op.getGroups());
-  return build.Reshape(image, DimsOf(op));
+      with_row(op), build.Reshape(op.getInput(), with_row(op.getInput())),
+      build.Reshape(op.getFilter(), with(DimsOf(op.getFilter()), 1)), with(op.getStrides(), 1),
+      with(op.getDilations(), 1), with(op.getLow(), 0), with(op.getHigh(), 0), op.getGroups());
+  return build.Reshape(image, ir::SizesOf(op));
 }
 
 mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {

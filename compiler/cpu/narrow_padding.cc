@@ -5,7 +5,7 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
+using ir::SizesOf;
 
 constexpr int64_t kEnoughChannels = 8;
 
@@ -15,31 +15,33 @@ mlir::Value PadBeforeTransposing(ir::PadOp op, ir::TransposeOp transpose,
   const llvm::SmallVector<int64_t> inverse =
       mlir::invertPermutationVector(transpose.getPermutation());
   const mlir::Value padded = build.Make<ir::PadOp>(
-      mlir::applyPermutation(DimsOf(op), inverse), transpose.getInput(), op.getFill(),
-      mlir::applyPermutation(op.getLow(), inverse), mlir::applyPermutation(op.getHigh(), inverse));
+      Sizes(mlir::applyPermutation(llvm::ArrayRef<Size>(SizesOf(op)), inverse)),
+      transpose.getInput(), op.getFill(), mlir::applyPermutation(op.getLow(), inverse),
+      mlir::applyPermutation(op.getHigh(), inverse));
   return build.Transpose(padded, transpose.getPermutation());
 }
 
 }  // namespace
 
 mlir::Value PadAlongRows(ir::PadOp op, ir::TensorBuilder& build) {
-  if (DimsOf(op).size() < 2 || op.getLow().back() != 0 || op.getHigh().back() != 0 ||
+  if (ir::RankOf(op) < 2 || !ir::SizeAt(op, -1).is_constant() ||
+      !Same(ir::SizeAt(op, -1), ir::SizeAt(op.getInput(), -1)) ||
       !llvm::all_of(op->getUsers(), llvm::IsaPred<ir::WindowsOp>)) {
     return nullptr;
   }
-  const int64_t channels = DimsOf(op).back();
+  const int64_t channels = ir::SizeAt(op, -1);
   if (channels <= 1 || channels >= kEnoughChannels) return nullptr;
   if (auto transpose = op.getInput().getDefiningOp<ir::TransposeOp>())
     return PadBeforeTransposing(op, transpose, build);
-  const auto joined = [&](llvm::ArrayRef<int64_t> sizes) {
-    Dims shorter = sizes.drop_back();
-    shorter.back() *= channels;
-    return shorter;
+  const auto joined = [&](auto sizes) {
+    sizes.pop_back();
+    sizes.back() *= channels;
+    return sizes;
   };
-  const mlir::Value rows = build.Reshape(op.getInput(), joined(DimsOf(op.getInput())));
-  return build.Reshape(build.Make<ir::PadOp>(joined(DimsOf(op)), rows, op.getFill(),
-                                             joined(op.getLow()), joined(op.getHigh())),
-                       DimsOf(op));
+  const mlir::Value rows = build.Reshape(op.getInput(), joined(SizesOf(op.getInput())));
+  return build.Reshape(build.Make<ir::PadOp>(joined(SizesOf(op)), rows, op.getFill(),
+                                             joined(op.getLow().vec()), joined(op.getHigh().vec())),
+                       SizesOf(op));
 }
 
 }  // namespace sluice::cpu

@@ -7,7 +7,8 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
+using ir::SizeAt;
+using ir::SizesOf;
 using ir::TensorBuilder;
 
 // Packing an element takes about as long as multiplying it by 30 rows, and makes that a tenth
@@ -23,12 +24,13 @@ constexpr int64_t kRequiredSaving = 4;
 // Whether each run of `length` elements along an axis of `view` lies together in memory.
 bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
   codegen::IndexContext indices;
-  Dims runs = DimsOf(view);
-  if (runs[axis] % length != 0) return false;
+  Sizes runs = SizesOf(view);
+  if (!ExactQuotient(runs[axis], length)) return false;
   runs[axis] /= length;
   codegen::Read read = {view};
-  for (const int64_t extent : runs)
-    read.position.push_back(extent > 1 ? indices.Variable(0, extent - 1) : codegen::Index());
+  for (const Size extent : runs)
+    read.position.push_back(!AlwaysLess(extent, 2) ? indices.Variable(0, extent - 1)
+                                                   : codegen::Index());
   const codegen::Index lane = indices.Lane(static_cast<int>(length));
   read.position[axis] = (read.position[axis] * length) + lane;
   while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
@@ -46,9 +48,9 @@ bool PacksEachTime(ir::MatMulOp op) {
 
 // A * transpose(B) is the transpose of B * transpose(A), in which B needs no copy.
 mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
-  const int64_t rows = DimsOf(op)[1];
-  const int64_t columns = DimsOf(op)[2];
-  const int64_t depth = DimsOf(op.getLhs())[2];
+  const int64_t rows = Estimate(SizeAt(op, 1));
+  const int64_t columns = Estimate(SizeAt(op, 2));
+  const int64_t depth = Estimate(SizeAt(op.getLhs(), 2));
   const int64_t lanes = target.Lanes(ir::DTypeOf(op));
   if (kRequiredSaving * rows * (depth + columns) > depth * columns ||
       !HasRuns(op.getRhs(), 1, lanes)) {
@@ -57,40 +59,46 @@ mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& ta
   const mlir::Value lhs = build.Transpose(op.getRhs(), {0, 2, 1});
   const mlir::Value panels = Panels(build.Transpose(op.getLhs(), {0, 2, 1}), build, target);
   return build.Transpose(
-      build.Make<ir::PackedMatMulOp>({DimsOf(op)[0], columns, rows}, lhs, panels), {0, 2, 1});
+      build.Make<ir::PackedMatMulOp>({SizeAt(op, 0), SizeAt(op, 2), SizeAt(op, 1)}, lhs, panels),
+      {0, 2, 1});
 }
 
 }  // namespace
 
 mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
-  const int64_t batch = DimsOf(matrices)[0];
-  const int64_t depth = DimsOf(matrices)[1];
-  const int64_t columns = DimsOf(matrices)[2];
-  const int64_t width = PanelWidth(target, ir::DTypeOf(matrices), depth, columns);
-  const int64_t panels = llvm::divideCeilSigned(columns, width);
+  const Size batch = SizeAt(matrices, 0);
+  const Size depth = SizeAt(matrices, 1);
+  const Size columns = SizeAt(matrices, 2);
+  const int64_t width =
+      PanelWidth(target, ir::DTypeOf(matrices), Estimate(depth), Estimate(columns));
+  const Size panels = CeilDiv(columns, width);
   const mlir::Value padded = build.Pad(matrices, {0, 0, 0}, {0, 0, (panels * width) - columns});
   return build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
 }
 
 mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
-  const int64_t batch = DimsOf(op.getRhs())[0];
-  const int64_t depth = DimsOf(op.getRhs())[1];
-  const int64_t columns = DimsOf(op.getRhs())[2];
-  if (columns == 1) {  // Its vectors had better run along the depth.
-    const mlir::Value column = build.Reshape(op.getRhs(), {batch, 1, depth});
+  // In a loop the rows are mostly a batch, and often few.
+  const int64_t rows = op->getParentOfType<ir::LoopOp>()
+                           ? symbolic::SizeSpace::Classify(SizeAt(op, 1))
+                           : Estimate(SizeAt(op, 1));
+  const int64_t depth = Estimate(SizeAt(op.getRhs(), 1));
+  const int64_t columns = Estimate(SizeAt(op, 2));
+  if (Same(SizeAt(op, 2), 1)) {  // Its vectors had better run along the depth.
+    const mlir::Value column =
+        build.Reshape(op.getRhs(), {SizeAt(op, 0), 1, SizeAt(op.getRhs(), 1)});
     return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), "add", {2});
   }
   bool is_unpacked = false;
-  if (DimsOf(op)[1] <= kRowsWorthPacking && PacksEachTime(op)) {
+  if (rows <= kRowsWorthPacking && PacksEachTime(op)) {
     const bool collides = columns * SizeOf(ir::DTypeOf(op)) % kCollidingStride == 0 &&
-                          DimsOf(op)[1] > kRowsWorthPackingIfColliding;
+                          rows > kRowsWorthPackingIfColliding;
     is_unpacked =
         !collides && HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
     if (const mlir::Value swapped = is_unpacked ? nullptr : SwapOperands(op, build, target))
       return swapped;
   }
-  return build.Make<ir::PackedMatMulOp>(DimsOf(op), op.getLhs(), Panels(op.getRhs(), build, target),
-                                        is_unpacked);
+  return build.Make<ir::PackedMatMulOp>(SizesOf(op), op.getLhs(),
+                                        Panels(op.getRhs(), build, target), is_unpacked);
 }
 
 }  // namespace sluice::cpu

@@ -13,14 +13,19 @@ constexpr int64_t kImagesWorthMoreWeights = 8;
 }  // namespace
 
 mlir::Value SmallImagesAsMatMul(ir::ConvolutionOp op, ir::TensorBuilder& build) {
-  const llvm::ArrayRef<int64_t> pixels = DimsOf(op.getInput()).drop_front().drop_back();
-  const llvm::ArrayRef<int64_t> positions = DimsOf(op).drop_front().drop_back();
+  const auto spatial_sizes = [](mlir::Value images) {
+    const Sizes sizes = ir::SizesOf(images);
+    return Sizes(sizes.begin() + 1, sizes.end() - 1);
+  };
+  if (!AreConstant(spatial_sizes(op.getInput()))) return nullptr;
+  const Dims pixels = spatial_sizes(op.getInput());
+  const Dims positions = spatial_sizes(op);
   const llvm::ArrayRef<int64_t> window = DimsOf(op.getFilter()).drop_back(2);
   const int64_t spatial = std::ssize(window);
-  const int64_t batch = DimsOf(op)[0];
+  const Size batch = ir::SizeAt(op, 0);
   if (op.getGroups() != 1 || ir::Product(pixels) >= ir::Product(window)) return nullptr;
   if (ir::Product(pixels) * ir::Product(positions) > ir::Product(window) &&
-      (batch < kImagesWorthMoreWeights || ir::IsSteady(op.getFilter()))) {
+      (ir::IsSteady(op.getFilter()) || batch < kImagesWorthMoreWeights)) {
     return nullptr;
   }
   // Position p sees pixel q through the tap low + q - p * stride.
@@ -49,12 +54,12 @@ mlir::Value SmallImagesAsMatMul(ir::ConvolutionOp op, ir::TensorBuilder& build) 
   order.back() = (2 * spatial) + 1;
   weights =
       build.Transpose(build.Make<ir::SliceOp>(DimsOf(weights), weights, starts, steps), order);
-  const int64_t depth = ir::NumElements(op.getInput()) / batch;
-  const int64_t columns = ir::NumElements(op) / batch;
+  const int64_t depth = ir::Product(pixels) * ir::SizeAt(op.getInput(), -1);
+  const int64_t columns = ir::Product(positions) * ir::SizeAt(op, -1);
   return build.Reshape(
       build.Make<ir::MatMulOp>({1, batch, columns}, build.Reshape(op.getInput(), {1, batch, depth}),
                                build.Reshape(weights, {1, depth, columns})),
-      DimsOf(op));
+      ir::SizesOf(op));
 }
 
 }  // namespace sluice::cpu

@@ -8,13 +8,16 @@ namespace llvm_ir = mlir::LLVM;
 constexpr int64_t kSlotBytes = 8;
 
 // The words that begin a row of a table of launches. A buffer and an offset follow for each of the
-// kernel's buffers, and then its parameters. A grain of zero stands for none.
+// kernel's buffers, and then its parameters. A grain of zero stands for none. In a segment with
+// open sizes, the tasks, the grain and the parameters are entries of the run's table of sizes.
 enum RowWord : uint8_t { kKernel, kTasks, kGrain, kBufferCount, kParameterCount, kRowHead };
 
 }  // namespace
 
-StepBuilder::StepBuilder(mlir::MLIRContext* context)
-    : builder_(mlir::UnknownLoc::get(context), context), module_(mlir::ModuleOp::create(builder_)) {
+StepBuilder::StepBuilder(mlir::MLIRContext* context, symbolic::SizeProgramBuilder* sizes)
+    : sizes_(sizes),
+      builder_(mlir::UnknownLoc::get(context), context),
+      module_(mlir::ModuleOp::create(builder_)) {
   StartFrame(kStepName, pointer_);
 }
 
@@ -48,7 +51,7 @@ void StepBuilder::Launch(const KernelCall& call) {
     llvm_ir::StoreOp::create(builder_, value, Offset(frame_.arguments, kSlotBytes * slot++));
   };
   for (const Placement& buffer : call.buffers) pass(AddressOf(buffer));
-  for (const int64_t parameter : call.work->parameters) pass(Number(parameter));
+  for (const Size parameter : call.work->parameters) pass(Number(parameter));
   frame_.most_arguments = std::max(frame_.most_arguments, slot);
 
   const mlir::Value function = LoadPointer(FromHost(HostSlot::kKernels), call.kernel);
@@ -61,15 +64,24 @@ void StepBuilder::Launch(const KernelCall& call) {
 }
 
 void StepBuilder::LaunchFromTable(std::span<const KernelCall> calls) {
+  const auto word_for = [&](Size size) {
+    return sizes_ != nullptr ? sizes_->EntryOf(size) : int64_t{size};
+  };
+  const auto load_size = [&](mlir::Value row, int64_t slot) {
+    const mlir::Value word = LoadWord(row, slot);
+    return sizes_ != nullptr
+               ? LoadWord(Advance(FromHost(HostSlot::kSizes), word.getType(), word), 0)
+               : word;
+  };
   std::vector<int64_t> words;
   for (const KernelCall& call : calls) {
     const int64_t buffers = std::ssize(call.buffers);
     const int64_t parameters = std::ssize(call.work->parameters);
-    llvm::append_values(words, call.kernel, call.work->tasks, call.grain.value_or(0), buffers,
-                        parameters);
+    llvm::append_values(words, call.kernel, word_for(call.work->tasks),
+                        word_for(call.grain.value_or(0)), buffers, parameters);
     for (const Placement& place : call.buffers)
       llvm::append_values(words, place.buffer, place.offset);
-    llvm::append_range(words, call.work->parameters);
+    for (const Size parameter : call.work->parameters) words.push_back(word_for(parameter));
     frame_.most_arguments = std::max(frame_.most_arguments, buffers + parameters);
   }
   const auto pointer_at = [&](HostSlot array, mlir::Value index) {
@@ -86,13 +98,13 @@ void StepBuilder::LaunchFromTable(std::span<const KernelCall> calls) {
     });
     const mlir::Value parameters = Advance(frame_.arguments, pointer_, buffers);
     rest = ReadOn(rest, LoadWord(row, kParameterCount), [&](mlir::Value word, mlir::Value i) {
-      llvm_ir::StoreOp::create(builder_, LoadWord(word, 0), Advance(parameters, pointer_, i));
+      llvm_ir::StoreOp::create(builder_, load_size(word, 0), Advance(parameters, pointer_, i));
       return Offset(word, kSlotBytes);
     });
 
     const mlir::Value function = pointer_at(HostSlot::kKernels, LoadWord(row, kKernel));
-    const mlir::Value tasks = LoadWord(row, kTasks);
-    const mlir::Value grain = LoadWord(row, kGrain);
+    const mlir::Value tasks = load_size(row, kTasks);
+    const mlir::Value grain = load_size(row, kGrain);
     mlir::Block* shared = frame_.function.addBlock();
     mlir::Block* alone = frame_.function.addBlock();
     mlir::Block* after = frame_.function.addBlock();
@@ -157,7 +169,7 @@ void StepBuilder::AllReduce(int64_t exchange) {
 }
 
 void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placement& value,
-                         int64_t bytes) {
+                         Size bytes) {
   const mlir::Value had_room = Call({FromHost(HostSlot::kRecord), HostPointer(), Number(tape),
                                      LoadInteger(iteration), AddressOf(value), Number(bytes)},
                                     builder_.getI8Type());
@@ -165,7 +177,7 @@ void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placeme
 }
 
 void StepBuilder::Recall(int64_t tape, const Placement& iteration, const Placement& result,
-                         int64_t bytes) {
+                         Size bytes) {
   Call({FromHost(HostSlot::kRecall), HostPointer(), Number(tape), LoadInteger(iteration),
         AddressOf(result), Number(bytes)});
 }
@@ -292,8 +304,9 @@ mlir::Value StepBuilder::HasSucceeded(mlir::Value status) {
 
 mlir::Value StepBuilder::HostPointer() { return frame_.function.getArgument(0); }
 
-mlir::Value StepBuilder::Number(int64_t value) {
-  return llvm_ir::ConstantOp::create(builder_, builder_.getI64Type(), value);
+mlir::Value StepBuilder::Number(Size value) {
+  if (!value.is_constant()) return LoadWord(FromHost(HostSlot::kSizes), sizes_->EntryOf(value));
+  return llvm_ir::ConstantOp::create(builder_, builder_.getI64Type(), value.example());
 }
 
 mlir::Value StepBuilder::Offset(mlir::Value address, int64_t bytes) {

@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/kernels/kernels.h"
 #include "core/program.h"
+#include "core/sizes/size_program_builder.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sluice::cpu {
@@ -15,13 +16,14 @@ struct KernelCall {
   int64_t kernel;
   std::vector<Placement> buffers;
   const KernelWork* work;
-  std::optional<int64_t> grain;
+  std::optional<Size> grain;
 };
 
 // Builds the native function of a segment (see `StepFunction`), one op after another.
 class StepBuilder {
  public:
-  explicit StepBuilder(mlir::MLIRContext* context);
+  // `sizes` is for a segment that has open ones.
+  StepBuilder(mlir::MLIRContext* context, symbolic::SizeProgramBuilder* sizes);
 
   void Launch(const KernelCall& call);
   // A loop over a table of them, which takes next to no time to compile, and a little more to run.
@@ -32,8 +34,8 @@ class StepBuilder {
 
   void Print(int64_t line);
   void AllReduce(int64_t exchange);
-  void Record(int64_t tape, const Placement& iteration, const Placement& value, int64_t bytes);
-  void Recall(int64_t tape, const Placement& iteration, const Placement& result, int64_t bytes);
+  void Record(int64_t tape, const Placement& iteration, const Placement& value, Size bytes);
+  void Recall(int64_t tape, const Placement& iteration, const Placement& result, Size bytes);
   // As `BranchOp` and `LoopOp`. The callbacks add what is inside.
   void Branch(const Placement& selector, DType dtype, int64_t count,
               llvm::function_ref<void(int64_t)> branch);
@@ -67,7 +69,7 @@ class StepBuilder {
                      llvm::function_ref<mlir::Value(mlir::Value address, mlir::Value turn)> body);
   mlir::Value HasSucceeded(mlir::Value status);
   mlir::Value HostPointer();
-  mlir::Value Number(int64_t value);
+  mlir::Value Number(Size value);
   mlir::Value Offset(mlir::Value address, int64_t bytes);
   mlir::Value Advance(mlir::Value address, mlir::Type element, mlir::Value count);
   mlir::Value LoadWord(mlir::Value array, int64_t slot);
@@ -82,6 +84,7 @@ class StepBuilder {
   // The result is null unless it is given a type.
   mlir::Value Call(mlir::ValueRange function_and_arguments, mlir::Type result = nullptr);
 
+  symbolic::SizeProgramBuilder* sizes_;
   mlir::ImplicitLocOpBuilder builder_;
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   mlir::Type pointer_ = mlir::LLVM::LLVMPointerType::get(builder_.getContext());

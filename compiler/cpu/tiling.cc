@@ -21,7 +21,23 @@ constexpr double kGoodBalance = 0.95;
 constexpr int64_t kMaxSumBytes = 96 << 10;
 constexpr int64_t kMaxPanelsPerTask = 8;
 
+// For an open depth that is great. It must not follow the example.
+constexpr int64_t kChunksPerOpenGroup = 128;
+
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+int64_t PanelBytes(const MatMulShape& shape) {
+  return shape.panels * shape.depth * shape.panel_width * SizeOf(shape.dtype);
+}
+
+// Panels that all stay in L2 can be swept for every few rows, which then stay in L1. Otherwise each
+// panel should be swept by as many rows as L2 holds.
+bool PanelsStay(const Target& target, const MatMulShape& shape) {
+  return PanelBytes(shape) <= target.l2_bytes / 4;
+}
+int64_t BlockBytes(const Target& target, const MatMulShape& shape) {
+  return PanelsStay(target, shape) ? target.l1_bytes / 2 : target.l2_bytes / 3;
+}
 
 // The sums, a row of the panel and one broadcast element must all stay in registers.
 int64_t MostRows(const Target& target, int64_t vectors) {
@@ -65,7 +81,10 @@ int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t col
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape) {
   const int64_t vectors = shape.panel_width / target.Lanes(shape.dtype);
-  MatMulTiling tiling = {.tile_rows = TileRows(shape.rows, MostRows(target, vectors))};
+  // Only in a loop has the estimate of open rows been narrowed to a range.
+  MatMulTiling tiling = {.tile_rows = shape.has_open_rows && !shape.is_in_loop
+                                          ? MostRows(target, vectors)
+                                          : TileRows(shape.rows, MostRows(target, vectors))};
   tiling.tiles = CeilDiv(shape.rows, tiling.tile_rows);
   const int64_t sums = tiling.tile_rows * vectors;
   tiling.chains = std::clamp<int64_t>(kSumsInFlight / sums, 1, 4);
@@ -73,11 +92,9 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   tiling.unroll =
       std::max(std::clamp<int64_t>(1536 / (sums * target.vector_bytes), 1, 4), tiling.chains);
 
-  // Panels that all stay in L2 can be swept for every few rows, which then stay in L1. Otherwise
-  // each panel should be swept by as many rows as L2 holds.
-  const int64_t panel_bytes = shape.panels * shape.depth * shape.panel_width * SizeOf(shape.dtype);
-  const bool panels_stay = panel_bytes <= target.l2_bytes / 4;
-  const int64_t block_bytes = panels_stay ? target.l1_bytes / 2 : target.l2_bytes / 3;
+  const int64_t panel_bytes = PanelBytes(shape);
+  const bool panels_stay = PanelsStay(target, shape);
+  const int64_t block_bytes = BlockBytes(target, shape);
   // A panel that streams from L2 loses a fifth of its speed if prefetches compete with it for L1.
   const bool has_room = target.CanPrefetchIntoL2() || panel_bytes / shape.panels <= target.l1_bytes;
   const bool streams = !shape.is_unpacked && panel_bytes * shape.batch > target.l2_bytes / 4;
@@ -101,8 +118,22 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   return tiling;
 }
 
+Size BlocksOfOpenRows(const Target& target, int threads, const MatMulShape& shape,
+                      const MatMulTiling& tiling, Size rows, Size depth) {
+  const Size tiles = symbolic::CeilDiv(rows, tiling.tile_rows);
+  const Size blocks =
+      Smaller(symbolic::CeilDiv(rows * depth * SizeOf(shape.dtype), BlockBytes(target, shape)),
+              Larger(tiles / kMinTilesPerBlock, 1));
+  if (shape.batch >= threads) return blocks;
+  const Size shared_evenly = Smaller(symbolic::CeilDiv(blocks, threads) * threads, tiles);
+  if (PanelsStay(target, shape) || Balance(shape.batch * shape.panels, threads) < kGoodBalance)
+    return shared_evenly;
+  // With few rows, the threads divide the panels.
+  return Larger(blocks, shared_evenly * Smaller(rows / (threads * kRowsToHideFetching), 1));
+}
+
 std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
-                                        const MatMulTiling& tiling) {
+                                        const MatMulTiling& tiling, Size depth) {
   const int64_t row_bytes = shape.panel_width * SizeOf(shape.dtype);
   const int64_t chunk =
       target.l1_bytes / 2 / std::max(row_bytes, int64_t{64}) / (shape.lhs_is_transposed ? 2 : 1);
@@ -120,8 +151,9 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
   const int64_t panels = CeilDiv(shape.panels, groups);
   groups = CeilDiv(shape.panels, panels);
   std::optional<int64_t> chunks_per_group;
-  if (const int64_t chunks = shape.depth / chunk; chunks > kProductsPerBlock)
-    chunks_per_group = std::lround(std::sqrt(chunks));
+  if (depth / chunk > kProductsPerBlock)
+    chunks_per_group =
+        depth.is_constant() ? std::lround(std::sqrt(shape.depth / chunk)) : kChunksPerOpenGroup;
   const int64_t tile_bytes = panels * tiling.tile_rows * row_bytes * (chunks_per_group ? 2 : 1);
   int64_t blocks = CeilDiv(tiling.tiles, std::max<int64_t>(kMaxSumBytes / tile_bytes, 1));
   // As in `TileMatMul`, the last two tiles stay together.

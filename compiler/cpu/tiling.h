@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "compiler/cpu/target.h"
+#include "core/sizes/names.h"
 
 namespace sluice::cpu {
 
@@ -17,6 +18,7 @@ inline constexpr int64_t kProductsPerBlock = 384;
 // sizes share their packed weights.
 int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t columns);
 
+// An open size is given by its estimate.
 struct MatMulShape {
   DType dtype;
   int64_t batch;
@@ -29,6 +31,8 @@ struct MatMulShape {
   int64_t lhs_bytes;         // In memory, where the overlapping rows of a convolution take less.
   bool is_unpacked = false;  // The rows of a panel lie as far apart as those of the whole matrix.
   bool by_rows = false;      // As on the op.
+  bool is_in_loop = false;
+  bool has_open_rows = false;
 };
 
 struct MatMulTiling {
@@ -57,8 +61,12 @@ struct DepthChunking {
 
 // Nothing if the whole depth is better taken at once.
 std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
-                                        const MatMulTiling& tiling);
+                                        const MatMulTiling& tiling, Size depth);
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape);
+
+// In place of `MatMulTiling::blocks`, for a number of rows that is open.
+Size BlocksOfOpenRows(const Target& target, int threads, const MatMulShape& shape,
+                      const MatMulTiling& tiling, Size rows, Size depth);
 
 }  // namespace sluice::cpu

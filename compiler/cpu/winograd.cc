@@ -12,6 +12,8 @@ namespace sluice::cpu {
 namespace {
 
 using ir::DimsOf;
+using ir::SizeAt;
+using ir::SizesOf;
 using ir::TensorBuilder;
 
 // With fewer, the products are too short to run at full speed.
@@ -29,7 +31,17 @@ constexpr double kRequiredGain = 1.1;
 constexpr int64_t kCacheWayBytes = 4096;
 constexpr int64_t kManyTiles = 32;
 
-int64_t RoundUp(int64_t count, int64_t unit) { return llvm::divideCeilSigned(count, unit) * unit; }
+// What the cost model takes an open height or width to be.
+constexpr int64_t kUsualExtent = 28;
+
+Size RoundUp(Size count, int64_t unit) { return CeilDiv(count, unit) * unit; }
+
+int64_t RoughTiles(mlir::Value images, int64_t tile) {
+  int64_t tiles = symbolic::SizeSpace::Classify(SizeAt(images, 0));
+  for (const Size extent : {SizeAt(images, 1), SizeAt(images, 2)})
+    tiles *= llvm::divideCeilSigned(extent.is_constant() ? extent.example() : kUsualExtent, tile);
+  return tiles;
+}
 
 bool IsConstantOfIntegers(mlir::Value filter) {
   while (filter.getDefiningOp() != nullptr && ir::IsView(filter.getDefiningOp()))
@@ -65,13 +77,11 @@ class Winograd {
   bool pays() const { return tile_ > 1; }
 
   // Whether a convolution back over the input would have half as many tiles again.
-  bool Shrinks() const {
-    return 2 * ir::WinogradTiles(input_, tile_) >= 3 * ir::WinogradTiles(result_, tile_);
-  }
+  bool Shrinks() const { return 2 * RoughTiles(input_, tile_) >= 3 * RoughTiles(result_, tile_); }
 
   mlir::Value Result() {
     return build_.Make<ir::WinogradOutputOp>(
-        DimsOf(result_), TimesFilter(TransformedInput(), filter_), PaddedInput(), filter_, tile_);
+        SizesOf(result_), TimesFilter(TransformedInput(), filter_), PaddedInput(), filter_, tile_);
   }
 
   // Each tile gives a share to all the pixels that it was made from.
@@ -81,30 +91,30 @@ class Winograd {
     const mlir::Value turned = build_.Transpose(filter_, {0, 1, 3, 2});
     const mlir::Value flipped = build_.Make<ir::SliceOp>(
         DimsOf(turned), turned, Dims{window_ - 1, window_ - 1, 0, 0}, Dims{-1, -1, 1, 1});
-    const int64_t batch = DimsOf(input_)[0];
-    const int64_t down = Covered(1) / tile_;
-    const int64_t across = Covered(2) / tile_;
+    const Size batch = SizesOf(input_)[0];
+    const Size down = Covered(1) / tile_;
+    const Size across = Covered(2) / tile_;
     // What lies beyond the result has only zeros to share.
-    const Dims beyond = {0, Covered(1) - DimsOf(result_)[1], Covered(2) - DimsOf(result_)[2], 0};
+    const Sizes beyond = {0, Covered(1) - SizesOf(result_)[1], Covered(2) - SizesOf(result_)[2], 0};
     mlir::Value sums = build_.Make<ir::WinogradOutputOp>(
         {batch, (down * side()) - beyond[1], (across * side()) - beyond[2], inputs_},
         TimesFilter(gradient, turned), TilesApart(), flipped, tile_, /*to_input=*/true);
     sums = build_.Pad(sums, Dims(4), beyond);
-    Dims dims = {batch, down, side(), across, side(), inputs_};
+    Sizes dims = {batch, down, side(), across, side(), inputs_};
     sums = build_.Reshape(sums, dims);
     for (const int64_t axis : {1, 2}) {
       dims.erase(dims.begin() + axis);
       dims[axis] = Covered(axis) + window_ - 1;
-      sums = build_.Make<ir::OverlapAddOp>(dims, sums, axis, dims[axis], tile_, 1);
+      sums = build_.Make<ir::OverlapAddOp>(dims, sums, axis, dims[axis].example(), tile_, 1);
     }
-    return build_.Slice(sums, {0, low_[0], low_[1], 0}, DimsOf(input_));
+    return build_.Slice(sums, {0, low_[0], low_[1], 0}, SizesOf(input_));
   }
 
   mlir::Value FilterGradient() {
     const mlir::Value gradient = TransformedResult();
     const int64_t width = ResultPanelWidth();
     const mlir::Value panels = build_.Transpose(
-        build_.Reshape(gradient, {points(), StoredTiles(), DimsOf(gradient)[2] / width, width}),
+        build_.Reshape(gradient, {points(), StoredTiles(), SizeAt(gradient, 2) / width, width}),
         {0, 2, 1, 3});
     const mlir::Value products = build_.Make<ir::PackedMatMulOp>(
         {points(), inputs_, outputs_}, build_.Transpose(TransformedInput(), {0, 2, 1}), panels,
@@ -121,7 +131,7 @@ class Winograd {
   int64_t side() const { return tile_ + window_ - 1; }
   int64_t points() const { return side() * side(); }
   // The result's extent, in whole tiles.
-  int64_t Covered(int64_t axis) const { return RoundUp(DimsOf(result_)[axis], tile_); }
+  Size Covered(int64_t axis) const { return RoundUp(SizeAt(result_, axis), tile_); }
 
   // A tile of one stands for the direct form.
   double Cycles(int64_t tile) const {
@@ -133,7 +143,7 @@ class Winograd {
         op_->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::IntegerAttr>(
             kBatchMultipleAttribute);
     const auto points = static_cast<double>(ir::WinogradPoints(tile, window_));
-    const double tiles = static_cast<double>(ir::WinogradTiles(result_, tile)) /
+    const double tiles = static_cast<double>(RoughTiles(result_, tile)) /
                          static_cast<double>(multiple ? multiple.getInt() : 1);
     const double each_point = static_cast<double>(inputs_) * vectors(outputs_);
     const double weights = points * each_point;
@@ -152,12 +162,12 @@ class Winograd {
   }
 
   // With a spare one, the points of a tile do not all fall into one set of the cache.
-  int64_t SpareTiles() const {
-    const int64_t tiles = ir::WinogradTiles(result_, tile_);
-    const bool collide = tiles * std::gcd(inputs_, outputs_) * SizeOf(kF32) % kCacheWayBytes == 0;
-    return collide && tiles >= kManyTiles ? 1 : 0;
+  Size SpareTiles() const {
+    const Size tiles = ir::WinogradTiles(result_, tile_);
+    const Size offset = tiles * (std::gcd(inputs_, outputs_) * SizeOf(kF32)) % kCacheWayBytes;
+    return Smaller(tiles / kManyTiles, 1) * (1 - Smaller(offset, 1));
   }
-  int64_t StoredTiles() const { return ir::WinogradTiles(result_, tile_) + SpareTiles(); }
+  Size StoredTiles() const { return ir::WinogradTiles(result_, tile_) + SpareTiles(); }
 
   mlir::Value PaddedInput() {
     return ir::PadToTiles(input_, low_, result_, tile_, window_, build_);
@@ -173,9 +183,9 @@ class Winograd {
 
   // The result's tiles, with so many zeros around each that no window reaches two.
   mlir::Value TilesApart() {
-    const int64_t batch = DimsOf(result_)[0];
-    const int64_t down = Covered(1) / tile_;
-    const int64_t across = Covered(2) / tile_;
+    const Size batch = SizesOf(result_)[0];
+    const Size down = Covered(1) / tile_;
+    const Size across = Covered(2) / tile_;
     const int64_t gap = window_ - 1;
     mlir::Value tiles =
         build_.Reshape(InWholeTiles(result_), {batch, down, tile_, across, tile_, outputs_});
@@ -183,7 +193,9 @@ class Winograd {
     return build_.Reshape(tiles, {batch, (down + 1) * side(), (across + 1) * side(), outputs_});
   }
 
-  int64_t ResultPanelWidth() const { return PanelWidth(target_, kF32, StoredTiles(), outputs_); }
+  int64_t ResultPanelWidth() const {
+    return PanelWidth(target_, kF32, RoughTiles(result_, tile_), outputs_);
+  }
 
   // Its channels make whole panels.
   mlir::Value TransformedResult() {

@@ -69,7 +69,7 @@ std::optional<Dims> LayoutOf(const codegen::Index& offset, const codegen::Positi
   Dims layout = {offset.constant()};
   codegen::Index rest = offset - offset.constant();
   for (const codegen::Index& index : position) {
-    layout.push_back(index.is_constant() ? 0 : offset.CoefficientOf(index.AsTerm()));
+    layout.push_back(index.is_constant() ? Size() : offset.CoefficientOf(index.AsTerm()));
     rest = rest - (index * layout.back());
   }
   const bool is_dense =

@@ -42,10 +42,12 @@ mlir::DenseElementsAttr ElementsOf(mlir::Value value) {
 
 }  // namespace
 
-TensorType TensorTypeOf(mlir::Value tensor) { return {DTypeOf(tensor), DimsOf(tensor).vec()}; }
+TensorType TensorTypeOf(mlir::Value tensor) {
+  return {DTypeOf(tensor), TypeOf(tensor).getShape().vec()};
+}
 
 mlir::RankedTensorType ToMlir(mlir::MLIRContext* context, const TensorType& type) {
-  return mlir::RankedTensorType::get(type.shape.sizes(), ElementType(context, type.dtype));
+  return TensorOf(ElementType(context, type.dtype), type.shape.symbolic_sizes());
 }
 
 mlir::Attribute ToMlir(mlir::Builder& builder, const Attribute& attribute) {
@@ -54,6 +56,8 @@ mlir::Attribute ToMlir(mlir::Builder& builder, const Attribute& attribute) {
     return builder.getI64IntegerAttr(*number);
   if (const auto* text = std::get_if<std::string>(&attribute)) return builder.getStringAttr(*text);
   if (const auto* list = std::get_if<Dims>(&attribute)) return builder.getDenseI64ArrayAttr(*list);
+  if (const auto* sizes = std::get_if<Sizes>(&attribute))
+    return builder.getDenseI64ArrayAttr(ExamplesOf(*sizes));
   return nullptr;
 }
 
@@ -111,10 +115,12 @@ mlir::Value MakeConstant(mlir::OpBuilder& builder, mlir::Location location, cons
 }
 
 mlir::Value MakeSplat(mlir::OpBuilder& builder, mlir::Location location, const Tensor& scalar,
-                      llvm::ArrayRef<int64_t> dims) {
-  if (Product(dims) == 0)
-    return MakeConstant(builder, location, Tensor::Zeros(scalar.dtype(), dims.vec()));
-  const mlir::RankedTensorType type = ToMlir(builder.getContext(), {scalar.dtype(), dims.vec()});
+                      const Sizes& sizes) {
+  const mlir::RankedTensorType type =
+      TensorOf(ElementType(builder.getContext(), scalar.dtype()), sizes);
+  if (type.getNumElements() == 0)
+    return ConstantOp::create(builder, location, type,
+                              ToElements(type, Tensor::Zeros(scalar.dtype(), {0})));
   return ConstantOp::create(builder, location, type, ToElements(type, scalar));
 }
 

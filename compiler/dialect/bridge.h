@@ -15,6 +15,7 @@ namespace sluice::ir {
 // Constants up to this many elements are held in the IR, and are folded as soon as they can be.
 inline constexpr int64_t kMaxInlineElements = 4096;
 
+// With the examples of any open sizes.
 TensorType TensorTypeOf(mlir::Value tensor);
 mlir::RankedTensorType ToMlir(mlir::MLIRContext* context, const TensorType& type);
 // Null for an attribute that no primitive has.
@@ -24,7 +25,7 @@ mlir::Attribute ToMlir(mlir::Builder& builder, const Attribute& attribute);
 struct PrimitiveCall {
   explicit PrimitiveCall(mlir::Operation* op);
 
-  // On the reference evaluator. Throws only for `assert`.
+  // On the reference evaluator, for an op with no open size. Throws only for `assert`.
   Tensor Evaluate(std::span<const Tensor> inputs) const;
 
   const OpDef* op;
@@ -35,7 +36,7 @@ struct PrimitiveCall {
 mlir::Value MakeConstant(mlir::OpBuilder& builder, mlir::Location location, const Tensor& tensor);
 // A tensor of shape `dims` whose every element is `scalar`.
 mlir::Value MakeSplat(mlir::OpBuilder& builder, mlir::Location location, const Tensor& scalar,
-                      llvm::ArrayRef<int64_t> dims);
+                      const Sizes& sizes);
 
 // The result of a `constant` or a `weight`.
 std::optional<Tensor> ConstantValue(mlir::Value value);

@@ -21,9 +21,9 @@ mlir::Operation* SluiceDialect::materializeConstant(mlir::OpBuilder& builder, ml
 mlir::OpFoldResult ConstantOp::fold(FoldAdaptor adaptor) { return getValue(); }
 
 mlir::LogicalResult PackedMatMulOp::verify() {
-  const llvm::ArrayRef<int64_t> lhs = DimsOf(getLhs());
-  const llvm::ArrayRef<int64_t> panels = DimsOf(getPanels());
-  const llvm::ArrayRef<int64_t> result = DimsOf(getResult());
+  const llvm::ArrayRef<int64_t> lhs = TypeOf(getLhs()).getShape();
+  const llvm::ArrayRef<int64_t> panels = TypeOf(getPanels()).getShape();
+  const llvm::ArrayRef<int64_t> result = TypeOf(getResult()).getShape();
   if (lhs.size() != 3 || panels.size() != 4 || result.size() != 3 || panels[3] < 1 ||
       lhs.take_front(2) != result.take_front(2) || lhs[0] != panels[0] || lhs[2] != panels[2] ||
       panels[1] != llvm::divideCeilSigned(result[2], panels[3])) {
@@ -102,10 +102,10 @@ void EraseDeadOps(mlir::func::FuncOp function) {
   }
 }
 
-int64_t CountOperations(FusionOp fusion) {
-  int64_t operations = NumElements(ResultOf(fusion));
+Size CountOperations(FusionOp fusion) {
+  Size operations = TotalSize(ResultOf(fusion));
   for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
-    if (IsElementwise(&op) || IsReduction(&op)) operations += NumElements(op.getOperand(0));
+    if (IsElementwise(&op) || IsReduction(&op)) operations += TotalSize(op.getOperand(0));
   }
   return operations;
 }

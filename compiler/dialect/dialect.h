@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "core/sizes/names.h"
+#include "core/sizes/size_space.h"
 #include "core/tensor.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -35,8 +37,33 @@ namespace sluice::ir {
 inline mlir::RankedTensorType TypeOf(mlir::Value tensor) {
   return mlir::cast<mlir::RankedTensorType>(tensor.getType());
 }
-inline llvm::ArrayRef<int64_t> DimsOf(mlir::Value tensor) { return TypeOf(tensor).getShape(); }
-inline int64_t NumElements(mlir::Value tensor) { return TypeOf(tensor).getNumElements(); }
+
+// Whether a size of the tensor, or of the op's operands, results or attributes, is open.
+inline bool IsOpen(mlir::Value tensor) { return TypeOf(tensor).getEncoding() != nullptr; }
+bool HasOpenSizes(mlir::Operation* op);
+
+Sizes SizesOf(mlir::RankedTensorType type);
+inline Sizes SizesOf(mlir::Value tensor) { return SizesOf(TypeOf(tensor)); }
+Size SizeAt(mlir::Value tensor, int64_t axis);
+Size TotalSize(mlir::Value tensor);
+inline int64_t RankOf(mlir::Value tensor) { return TypeOf(tensor).getRank(); }
+mlir::RankedTensorType TensorOf(mlir::Type element, const Sizes& sizes);
+inline mlir::RankedTensorType Resized(mlir::Value model, const Sizes& sizes) {
+  return TensorOf(TypeOf(model).getElementType(), sizes);
+}
+
+// The attribute of an op that may be open, given its examples.
+inline constexpr const char* kOpenAttribute = "open";
+Sizes OpenAttribute(mlir::Operation* op, llvm::ArrayRef<int64_t> examples);
+void SetOpenAttribute(mlir::Operation* op, const Sizes& sizes);
+inline Sizes StartsOf(SliceOp op) { return OpenAttribute(op, op.getStarts()); }
+std::optional<Size> RowsOf(FusionOp fusion);
+
+// These pin any open size, so code that uses them is compiled for each value of it.
+llvm::ArrayRef<int64_t> DimsOf(mlir::Value tensor);
+inline int64_t NumElements(mlir::Value tensor) { return TotalSize(tensor); }
+
+using symbolic::Product;
 inline int64_t Product(llvm::ArrayRef<int64_t> dims) {
   return mlir::ShapedType::getNumElements(dims);
 }
@@ -46,6 +73,7 @@ mlir::Type ElementType(mlir::MLIRContext* context, DType dtype);
 inline int64_t NumBytes(mlir::Value tensor) {
   return NumElements(tensor) * SizeOf(DTypeOf(tensor));
 }
+inline Size TotalBytes(mlir::Value tensor) { return TotalSize(tensor) * SizeOf(DTypeOf(tensor)); }
 
 inline bool IsElementwise(mlir::Operation* op) {
   return op->hasTrait<mlir::OpTrait::Elementwise>();
@@ -55,6 +83,9 @@ inline bool IsElementwise(mlir::Operation* op) {
 inline bool IsView(mlir::Operation* op) {
   return mlir::isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, WindowsOp>(op);
 }
+
+// Whether each element of the result is worked out from its position, with no operand.
+inline bool IsPositional(mlir::Operation* op) { return mlir::isa<IotaOp, SizeOp>(op); }
 
 // Whether each element of the result comes from a loop of its own over the operand.
 inline bool IsReduction(mlir::Operation* op) {
@@ -107,6 +138,6 @@ inline mlir::Value ResultOf(FusionOp fusion) {
 mlir::Operation* HeroOf(FusionOp fusion);
 
 // For a fusion with no contraction. One op on one element counts as one.
-int64_t CountOperations(FusionOp fusion);
+Size CountOperations(FusionOp fusion);
 
 }  // namespace sluice::ir

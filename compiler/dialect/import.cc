@@ -6,6 +6,7 @@
 #include "frontend/hash_tables.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/primitives.h"
 
 namespace sluice::ir {
 namespace {
@@ -93,6 +94,8 @@ class Importer {
     const mlir::Location location = LocationOf(node);
     if (node.op == &sluice::ConstantOp())
       return MakeConstant(builder_, location, node.attributes.Get<Tensor>("value"));
+    if (node.op == &primitive::SizeOp() && AreConstant(node.attributes.GetSizes("value")))
+      return MakeConstant(builder_, location, node.attributes.GetSizes("value")[0].example());
     if (node.op->role == Role::kReroute) return Lookup(node.inputs[0]);
     if (node.op == &primitive::RecallOp()) {
       return RecallOp::create(builder_, location, TypeOf({&node, 0}), Lookup(node.inputs[2]),
@@ -101,15 +104,20 @@ class Importer {
     mlir::OperationState state(location, "sluice." + node.op->name);
     for (mlir::Value operand : Lookup(node.inputs)) {
       if (state.name.hasTrait<mlir::OpTrait::Elementwise>()) {
-        operand = TensorBuilder(builder_, location).Broadcast(operand, node.types[0].shape.sizes());
+        operand = TensorBuilder(builder_, location)
+                      .Broadcast(operand, node.types[0].shape.symbolic_sizes());
       }
       state.addOperands(operand);
     }
     for (const auto& [name, attribute] : node.attributes.entries()) {
-      if (name != "shape" && name != "dtype") state.addAttribute(name, ToMlir(builder_, attribute));
+      // The type of the result says these.
+      if (name != "shape" && name != "dtype" && name != "open_extent")
+        state.addAttribute(name, ToMlir(builder_, attribute));
     }
     if (!node.types.empty()) state.addTypes(TypeOf({&node, 0}));
     mlir::Operation* op = builder_.create(state);
+    if (mlir::isa<SliceOp, SizeOp>(op))
+      SetOpenAttribute(op, node.attributes.GetSizes(mlir::isa<SliceOp>(op) ? "starts" : "value"));
     return node.types.empty() ? mlir::Value() : op->getResult(0);
   }
 
@@ -151,6 +159,7 @@ class Importer {
 
 mlir::OwningOpRef<mlir::ModuleOp> Import(mlir::MLIRContext& context, const Specialization& graph) {
   context.loadDialect<SluiceDialect, mlir::func::FuncDialect>();
+  context.getLoadedDialect<SluiceDialect>()->sizes = graph.sizes.get();
   mlir::OwningOpRef<mlir::ModuleOp> module =
       mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   mlir::OpBuilder builder = mlir::OpBuilder::atBlockEnd(module->getBody());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 

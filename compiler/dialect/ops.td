@@ -4,16 +4,22 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Sluice_Dialect : Dialect {
   let name = "sluice";
   let cppNamespace = "::sluice::ir";
-  let summary = "Sluice's primitives on tensors of static shape";
+  let summary = "Sluice's primitives on tensors of known shape";
   let description = [{
     A primitive has the name, operands and attributes that it has in ops/primitives, less `shape`
     and `dtype`, which its result type gives. Its meaning is documented there, and its type rule
     there is its verifier here. Signless integers are signed, and i1 is bool.
+
+    A tensor's shape has the sizes of the run that is being compiled. If some are open, its encoding
+    lists the number of each one's expression, with 0 for a constant. An op's attribute `open` does
+    the same for the one of its own attributes that may be open.
   }];
   let hasConstantMaterializer = 1;
   let extraClassDeclaration = [{
     // The tensors that `sluice.weight` ops refer to, which are too large to copy into attributes.
     std::vector<::sluice::Tensor> weights;
+    // Where the expressions of open sizes are, if there are any.
+    ::sluice::symbolic::SizeSpace* sizes = nullptr;
   }];
 }
 
@@ -51,6 +57,10 @@ def Sluice_WeightOp : Sluice_Op<"weight", [Pure]> {
 }
 
 def Sluice_IotaOp : Sluice_Primitive<"iota", (ins)> {
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Sluice_SizeOp : Sluice_Primitive<"size", (ins DenseI64ArrayAttr:$value)> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 

@@ -7,34 +7,41 @@ namespace sluice::ir {
 namespace {
 
 // Of a table, a kernel touches only the rows that it gathers, or updates in place.
-int64_t BytesRead(mlir::Value input, FusionOp fusion) {
+Size BytesRead(mlir::Value input, FusionOp fusion) {
   mlir::Value view = input;
   while (view.hasOneUse() && IsView(*view.user_begin())) view = view.user_begin()->getResult(0);
-  int64_t bytes = NumBytes(input);
+  Size bytes = TotalBytes(input);
   if (!view.hasOneUse() || view.use_begin()->getOperandNumber() != 0) return bytes;
   if (auto gather = mlir::dyn_cast<GatherOp>(*view.user_begin()))
-    return std::min(bytes, NumBytes(gather));
+    return Smaller(bytes, TotalBytes(gather));
   mlir::Operation* user = *view.user_begin();
-  return IsScatter(user) && fusion.getInPlace() ? std::min(bytes, NumBytes(user->getOperand(2)))
+  return IsScatter(user) && fusion.getInPlace() ? Smaller(bytes, TotalBytes(user->getOperand(2)))
                                                 : bytes;
 }
 
-int64_t BytesTouched(mlir::Operation* op) {
+}  // namespace
+
+Size SegmentLayout::BytesTouched(mlir::Operation* op) {
   auto fusion = mlir::dyn_cast<FusionOp>(op);
-  int64_t bytes = 0;
+  Size bytes = 0;
   for (mlir::OpOperand& input : op->getOpOperands()) {
     bytes += fusion ? BytesRead(fusion.getBody()->getArgument(input.getOperandNumber()), fusion)
-                    : NumBytes(input.get());
+                    : TotalBytes(input.get());
   }
   if (fusion && fusion.getInPlace()) {
     if (mlir::Operation* hero = HeroOf(fusion); hero != nullptr && IsScatter(hero))
-      return bytes + NumBytes(hero->getOperand(2));
+      return bytes + TotalBytes(hero->getOperand(2));
   }
-  for (const mlir::Value result : op->getResults()) bytes += NumBytes(result);
+  for (const mlir::Value result : op->getResults()) bytes += TotalBytes(result);
   return bytes;
 }
 
-}  // namespace
+int64_t LastPortOf(mlir::func::FuncOp function) {
+  int64_t last = function.getNumArguments();
+  for (unsigned i = 0; i < function.getNumResults(); ++i)
+    last += OverwrittenBy(function, i) ? 0 : 1;
+  return last;
+}
 
 void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements) {
   mlir::Builder builder(op);
@@ -44,13 +51,17 @@ void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements) {
                              llvm::map_to_vector(placements, std::mem_fn(&Placement::offset))));
 }
 
-SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment) {
+SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment,
+                             symbolic::SizeProgramBuilder* sizes)
+    : sizes_(sizes) {
   segment.arena_bytes = function->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttribute).getInt();
-  int64_t last_buffer = 0;
-  for (const mlir::Value input : function.getArguments())
-    placements_[input] = {.buffer = ++last_buffer};
-  for (unsigned i = 0; i < function.getNumResults(); ++i)
-    last_buffer += OverwrittenBy(function, i) ? 0 : 1;
+  for (const mlir::BlockArgument input : function.getArguments())
+    placements_[input] = {.buffer = input.getArgNumber() + 1};
+  if (const auto open = function->getAttrOfType<mlir::TypeAttr>(kOpenBuffersAttribute)) {
+    for (const Size bytes : SizesOf(mlir::cast<mlir::RankedTensorType>(open.getValue())))
+      segment.open_buffers.push_back(sizes->EntryOf(bytes));
+  }
+  int64_t last_buffer = LastPortOf(function) + std::ssize(segment.open_buffers);
 
   function.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
     if (mlir::isa<ConstantOp, WeightOp>(op)) {
@@ -73,8 +84,11 @@ SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment) {
 template <typename Words>
 Report<Words> SegmentLayout::ReportOn(mlir::Operation* op) const {
   Report<Words> report;
-  for (const mlir::Value operand : op->getOperands())
-    report.operands.push_back({{DTypeOf(operand), DimsOf(operand)}, PlacementOf(operand)});
+  for (const mlir::Value operand : op->getOperands()) {
+    report.operands.push_back(
+        {{DTypeOf(operand), TypeOf(operand).getShape()}, PlacementOf(operand)});
+    if (IsOpen(operand)) report.operands.back().open_dims = sizes_->EntriesOf(SizesOf(operand));
+  }
   return report;
 }
 
@@ -126,7 +140,7 @@ Launch SegmentLayout::DescribeLaunch(mlir::Operation* op) {
   nodes.remove(nullptr);
 
   Launch launch;
-  launch.bytes = BytesTouched(op);
+  launch.bytes = BytesTouched(op).example();
   for (const Node* node : nodes) launch.nodes.push_back(node->name);
   launch.locate = [node = nodes.empty() ? nullptr : nodes[0]] {
     return node != nullptr ? SubjectOf(*node, "").location : SourceFrame();

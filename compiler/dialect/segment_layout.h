@@ -2,11 +2,18 @@
 
 #include "compiler/dialect/dialect.h"
 #include "core/program.h"
+#include "core/sizes/size_program_builder.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace sluice::ir {
 
 inline constexpr const char* kArenaBytesAttribute = "sluice.arena_bytes";
+
+// A tensor type whose sizes are the bytes of each open buffer.
+inline constexpr const char* kOpenBuffersAttribute = "sluice.open_buffers";
+
+// The number of the function's last output, among `Host::buffers`.
+int64_t LastPortOf(mlir::func::FuncOp function);
 
 // Notes where an op's results lie. Buffers are numbered as in `Host::buffers`.
 void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements);
@@ -15,8 +22,10 @@ void SetPlacements(mlir::Operation* op, llvm::ArrayRef<Placement> placements);
 // been planned: its buffers, and the descriptions of its checks and launches.
 class SegmentLayout {
  public:
-  // Fills in the segment's constants, and what it needs of arena and tapes.
-  SegmentLayout(mlir::func::FuncOp function, Segment& segment);
+  // Fills in the segment's constants, and what it needs of arena and tapes. `sizes` is for a
+  // function that has open ones.
+  SegmentLayout(mlir::func::FuncOp function, Segment& segment,
+                symbolic::SizeProgramBuilder* sizes = nullptr);
 
   Placement PlacementOf(mlir::Value tensor) const { return placements_.at(tensor); }
 
@@ -25,11 +34,13 @@ class SegmentLayout {
   Exchange Describe(AllReduceOp op) const;
   // Of a fusion or a call of a library.
   static Launch DescribeLaunch(mlir::Operation* op);
+  static Size BytesTouched(mlir::Operation* op);
 
  private:
   template <typename Words>
   Report<Words> ReportOn(mlir::Operation* op) const;
 
+  symbolic::SizeProgramBuilder* sizes_;
   llvm::DenseMap<mlir::Value, Placement> placements_;
 };
 

@@ -21,8 +21,8 @@ mlir::Value TensorBuilder::Constant(const Tensor& tensor) {
   return MakeConstant(builder_, location_, tensor);
 }
 
-mlir::Value TensorBuilder::Splat(const Tensor& number, DType dtype, Sizes dims) {
-  return MakeSplat(builder_, location_, number.Cast(dtype), dims);
+mlir::Value TensorBuilder::Splat(const Tensor& number, DType dtype, const Sizes& sizes) {
+  return MakeSplat(builder_, location_, number.Cast(dtype), sizes);
 }
 
 mlir::Value TensorBuilder::Cast(mlir::Value x, DType dtype) {
@@ -31,55 +31,62 @@ mlir::Value TensorBuilder::Cast(mlir::Value x, DType dtype) {
                         x);
 }
 
-mlir::Value TensorBuilder::Reshape(mlir::Value x, Sizes dims) {
-  return DimsOf(x) == dims ? x : Make<ReshapeOp>(dims, x);
+mlir::Value TensorBuilder::Reshape(mlir::Value x, const Sizes& sizes) {
+  return Same(SizesOf(x), sizes) ? x : Make<ReshapeOp>(sizes, x);
 }
 
-mlir::Value TensorBuilder::Broadcast(mlir::Value x, Sizes dims) {
-  return DimsOf(x) == dims ? x : Make<BroadcastOp>(dims, x);
+mlir::Value TensorBuilder::Broadcast(mlir::Value x, const Sizes& sizes) {
+  return Same(SizesOf(x), sizes) ? x : Make<BroadcastOp>(sizes, x);
 }
 
-mlir::Value TensorBuilder::Transpose(mlir::Value x, Sizes permutation) {
+mlir::Value TensorBuilder::Transpose(mlir::Value x, Axes permutation) {
   if (llvm::is_sorted(permutation)) return x;
-  Dims dims;
-  for (const int64_t axis : permutation) dims.push_back(DimsOf(x)[axis]);
-  return Make<TransposeOp>(dims, x, permutation);
+  Sizes sizes;
+  for (const int64_t axis : permutation) sizes.push_back(SizeAt(x, axis));
+  return Make<TransposeOp>(sizes, x, permutation);
 }
 
-mlir::Value TensorBuilder::Iota(int64_t count) {
-  return IotaOp::create(builder_, location_,
-                        mlir::RankedTensorType::get({count}, builder_.getI64Type()));
+mlir::Value TensorBuilder::Iota(Size count) {
+  return IotaOp::create(builder_, location_, TensorOf(builder_.getI64Type(), {count}));
 }
 
-mlir::Value TensorBuilder::Slice(mlir::Value x, Sizes starts, Sizes dims) {
-  return DimsOf(x) == dims ? x : Make<SliceOp>(dims, x, starts, Dims(dims.size(), 1));
+mlir::Value TensorBuilder::Slice(mlir::Value x, const Sizes& starts, const Sizes& sizes) {
+  return Same(SizesOf(x), sizes) ? x : Slice(x, starts, Dims(sizes.size(), 1), sizes);
 }
 
-mlir::Value TensorBuilder::Pad(mlir::Value x, Sizes low, Sizes high, const Tensor& fill) {
-  Dims dims = DimsOf(x);
-  for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] += low[axis] + high[axis];
-  return DimsOf(x).equals(dims) ? x : Make<PadOp>(dims, x, Splat(fill, DTypeOf(x), {}), low, high);
+mlir::Value TensorBuilder::Slice(mlir::Value x, const Sizes& starts, Axes strides,
+                                 const Sizes& sizes) {
+  const mlir::Value slice = Make<SliceOp>(sizes, x, ExamplesOf(starts), strides);
+  SetOpenAttribute(slice.getDefiningOp(), starts);
+  return slice;
+}
+
+mlir::Value TensorBuilder::Pad(mlir::Value x, Axes low, const Sizes& high, const Tensor& fill) {
+  Sizes sizes = SizesOf(x);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] += low[axis] + high[axis];
+  if (Same(SizesOf(x), sizes)) return x;
+  return Make<PadOp>(sizes, x, Splat(fill, DTypeOf(x), {}), low, ExamplesOf(high));
 }
 
 mlir::Value TensorBuilder::Concat(mlir::ValueRange parts, size_t axis) {
   if (parts.size() == 1) return parts[0];
-  Dims dims = DimsOf(parts[0]);
-  for (const mlir::Value part : parts.drop_front()) dims[axis] += DimsOf(part)[axis];
-  return ConcatOp::create(builder_, location_, TypeOf(parts[0]).clone(dims), parts, axis);
+  Sizes sizes = SizesOf(parts[0]);
+  for (const mlir::Value part : parts.drop_front()) sizes[axis] += SizesOf(part)[axis];
+  return ConcatOp::create(builder_, location_, Resized(parts[0], sizes), parts, axis);
 }
 
 mlir::Value TensorBuilder::Windows(mlir::Value x, int64_t axis, int64_t size, int64_t stride,
                                    int64_t dilation) {
-  Dims dims = DimsOf(x);
-  dims[axis] = primitive::WindowPositions(dims[axis], size, stride, dilation);
-  dims.insert(dims.begin() + axis + 1, size);
-  return Make<WindowsOp>(dims, x, axis, size, stride, dilation);
+  Sizes sizes = SizesOf(x);
+  sizes[axis] = primitive::WindowPositions(sizes[axis], size, stride, dilation);
+  sizes.insert(sizes.begin() + axis + 1, size);
+  return Make<WindowsOp>(sizes, x, axis, size, stride, dilation);
 }
 
-mlir::Value TensorBuilder::Reduce(mlir::Value x, llvm::StringRef combiner, Sizes axes) {
-  Dims dims = DimsOf(x);
-  for (const int64_t axis : axes) dims[axis] = 1;
-  return Make<ReduceOp>(dims, x, combiner, axes);
+mlir::Value TensorBuilder::Reduce(mlir::Value x, llvm::StringRef combiner, Axes axes) {
+  Sizes sizes = SizesOf(x);
+  for (const int64_t axis : axes) sizes[axis] = 1;
+  return Make<ReduceOp>(sizes, x, combiner, axes);
 }
 
 }  // namespace sluice::ir

@@ -7,20 +7,20 @@ namespace sluice::ir {
 // Makes ops at one location, working out their result types. For passes that rewrite.
 class TensorBuilder {
  public:
-  using Sizes = llvm::ArrayRef<int64_t>;
+  using Axes = llvm::ArrayRef<int64_t>;
 
   TensorBuilder(mlir::OpBuilder& builder, mlir::Location location)
       : builder_(builder), location_(location) {}
 
   // An op whose result has the element type of its first operand.
   template <typename Op, typename... Rest>
-  mlir::Value Make(Sizes dims, mlir::Value first, const Rest&... rest) {
-    return Op::create(builder_, location_, TypeOf(first).clone(dims), first, rest...);
+  mlir::Value Make(const Sizes& sizes, mlir::Value first, const Rest&... rest) {
+    return Op::create(builder_, location_, Resized(first, sizes), first, rest...);
   }
   // `b` is broadcast to the shape of `a`.
   template <typename Op>
   mlir::Value Binary(mlir::Value a, mlir::Value b) {
-    return Make<Op>(DimsOf(a), a, Broadcast(b, DimsOf(a)));
+    return Make<Op>(SizesOf(a), a, Broadcast(b, SizesOf(a)));
   }
 
   template <typename Op>
@@ -32,21 +32,22 @@ class TensorBuilder {
   mlir::Value Like(mlir::Operation* model, mlir::ValueRange operands, mlir::Type type);
 
   mlir::Value Constant(const Tensor& tensor);
-  mlir::Value Iota(int64_t count);
+  mlir::Value Iota(Size count);
   // `number`, converted to `dtype`, in every element.
-  mlir::Value Splat(const Tensor& number, DType dtype, Sizes dims);
+  mlir::Value Splat(const Tensor& number, DType dtype, const Sizes& sizes);
 
   // These return their operand when they would change nothing.
   mlir::Value Cast(mlir::Value x, DType dtype);
-  mlir::Value Reshape(mlir::Value x, Sizes dims);
-  mlir::Value Broadcast(mlir::Value x, Sizes dims);
-  mlir::Value Transpose(mlir::Value x, Sizes permutation);
-  mlir::Value Slice(mlir::Value x, Sizes starts, Sizes dims);
-  mlir::Value Pad(mlir::Value x, Sizes low, Sizes high, const Tensor& fill = 0);
+  mlir::Value Reshape(mlir::Value x, const Sizes& sizes);
+  mlir::Value Broadcast(mlir::Value x, const Sizes& sizes);
+  mlir::Value Transpose(mlir::Value x, Axes permutation);
+  mlir::Value Slice(mlir::Value x, const Sizes& starts, const Sizes& sizes);
+  mlir::Value Slice(mlir::Value x, const Sizes& starts, Axes strides, const Sizes& sizes);
+  mlir::Value Pad(mlir::Value x, Axes low, const Sizes& high, const Tensor& fill = 0);
   mlir::Value Concat(mlir::ValueRange parts, size_t axis);
 
   mlir::Value Windows(mlir::Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
-  mlir::Value Reduce(mlir::Value x, llvm::StringRef combiner, Sizes axes);
+  mlir::Value Reduce(mlir::Value x, llvm::StringRef combiner, Axes axes);
 
  private:
   mlir::OpBuilder& builder_;

@@ -7,7 +7,7 @@
 #include <tuple>
 #include "compiler/numerics/events.h"
 #include "compiler/numerics/taint.h"
-#include "compiler/piece_runner.h"
+#include "compiler/specialize/piece_runner.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/specialization.h"
+#include "compiler/specialize/specialization.h"
 
 namespace sluice::numerics {
 

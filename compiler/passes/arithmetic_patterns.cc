@@ -28,13 +28,13 @@ mlir::Value ExpandSmallPowers(PowOp op, TensorBuilder& build) {
   if (dtype != kF16 && IsAll(op.getRhs(), 3))
     return build.Binary<MulOp>(build.Binary<MulOp>(x, x), x);
   if (!IsFloat(dtype)) return nullptr;
-  if (IsAll(op.getRhs(), -1)) return build.Binary<DivOp>(build.Splat(1, dtype, DimsOf(x)), x);
+  if (IsAll(op.getRhs(), -1)) return build.Binary<DivOp>(build.Splat(1, dtype, SizesOf(x)), x);
   if (!IsAll(op.getRhs(), 0.5)) return nullptr;
   // Unlike the square root, the power is positive for -0.0 and for minus infinity.
-  const mlir::Value magnitude = build.Make<AbsOp>(DimsOf(x), x);
-  const mlir::Value lowest = build.Splat(-INFINITY, dtype, DimsOf(x));
+  const mlir::Value magnitude = build.Make<AbsOp>(SizesOf(x), x);
+  const mlir::Value lowest = build.Splat(-INFINITY, dtype, SizesOf(x));
   const mlir::Value radicand = build.Select(build.Compare<EqualOp>(x, lowest), magnitude, x);
-  return build.Make<AbsOp>(DimsOf(x), build.Make<SqrtOp>(DimsOf(x), radicand));
+  return build.Make<AbsOp>(SizesOf(x), build.Make<SqrtOp>(SizesOf(x), radicand));
 }
 
 mlir::Value SelectByConstant(SelectOp op, TensorBuilder&) {
@@ -55,10 +55,10 @@ mlir::Value ScatterIntoSum(AddOp op, TensorBuilder& build) {
         scatter.getCombiner() != "add" || !IsAll(scatter.getInput(), 0) || DTypeOf(op) == kF16) {
       continue;
     }
-    const mlir::Value table = build.Reshape(other, DimsOf(scatter));
+    const mlir::Value table = build.Reshape(other, SizesOf(scatter));
     return build.Reshape(
         build.Like(scatter, {table, scatter.getIndices(), scatter.getUpdates()}, scatter.getType()),
-        DimsOf(op));
+        SizesOf(op));
   }
   return nullptr;
 }
@@ -66,18 +66,19 @@ mlir::Value ScatterIntoSum(AddOp op, TensorBuilder& build) {
 // f(broadcast(a), broadcast(b)) becomes broadcast(f(a, b)): less work, and constants meet.
 mlir::Value ComputeBeforeBroadcasting(mlir::Operation* op, TensorBuilder& build) {
   if (!IsElementwise(op)) return nullptr;
-  const llvm::ArrayRef<int64_t> full = DimsOf(op->getResult(0));
-  Dims needed;
+  const Sizes full = SizesOf(op->getResult(0));
+  Sizes needed;
   for (const mlir::Value operand : op->getOperands()) {
     if (SplatValue(operand)) continue;
     auto broadcast = operand.getDefiningOp<BroadcastOp>();
     if (!broadcast) return nullptr;
-    const llvm::ArrayRef<int64_t> dims = DimsOf(broadcast.getInput());
+    const Sizes dims = SizesOf(broadcast.getInput());
     if (dims.size() > needed.size()) needed.insert(needed.begin(), dims.size() - needed.size(), 1);
-    for (auto [size, given] : llvm::zip(llvm::reverse(needed), llvm::reverse(dims)))
-      size = std::max(size, given);
+    for (auto [size, given] : llvm::zip(llvm::reverse(needed), llvm::reverse(dims))) {
+      if (!Same(given, 1)) size = given;
+    }
   }
-  if (Product(needed) >= Product(full)) return nullptr;
+  if (Same(Product(needed), Product(full)) || Same(Product(full), 0)) return nullptr;
 
   llvm::SmallVector<mlir::Value> operands;
   for (const mlir::Value operand : op->getOperands()) {
@@ -85,7 +86,7 @@ mlir::Value ComputeBeforeBroadcasting(mlir::Operation* op, TensorBuilder& build)
     operands.push_back(splat ? build.Splat(*splat, splat->dtype(), needed)
                              : build.Broadcast(operand.getDefiningOp()->getOperand(0), needed));
   }
-  return build.Broadcast(build.Like(op, operands, TypeOf(op->getResult(0)).clone(needed)), full);
+  return build.Broadcast(build.Like(op, operands, Resized(op->getResult(0), needed)), full);
 }
 
 }  // namespace

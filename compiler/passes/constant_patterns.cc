@@ -5,14 +5,14 @@
 namespace sluice::ir {
 namespace {
 
-bool IsEmpty(mlir::Value tensor) { return NumElements(tensor) == 0; }
+bool IsEmpty(mlir::Value tensor) { return TypeOf(tensor).getNumElements() == 0; }
 
 // After this, no op has an empty operand or result, so no kernel has to think of them.
 mlir::Value RemoveEmptyTensors(mlir::Operation* op, TensorBuilder& build) {
   if (!op->hasTrait<Primitive>()) return nullptr;
   const mlir::Value result = op->getResult(0);
   const auto filled = [&](const Tensor& number) {
-    return build.Splat(number, DTypeOf(result), DimsOf(result));
+    return build.Splat(number, DTypeOf(result), SizesOf(result));
   };
   if (IsEmpty(result)) return filled(0);
   if (llvm::none_of(op->getOperands(), IsEmpty)) return nullptr;
@@ -20,7 +20,7 @@ mlir::Value RemoveEmptyTensors(mlir::Operation* op, TensorBuilder& build) {
   if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
     return filled(scalar::IdentityOf(reduce.getCombiner().str(), DTypeOf(result)));
   }
-  if (auto pad = mlir::dyn_cast<PadOp>(op)) return build.Broadcast(pad.getFill(), DimsOf(result));
+  if (auto pad = mlir::dyn_cast<PadOp>(op)) return build.Broadcast(pad.getFill(), SizesOf(result));
   if (auto scatter = mlir::dyn_cast<ScatterOp>(op)) return scatter.getInput();
   if (auto concat = mlir::dyn_cast<ConcatOp>(op)) {
     return build.Concat(llvm::filter_to_vector(concat.getParts(), std::not_fn(IsEmpty)),
@@ -40,12 +40,13 @@ mlir::Value FoldSplats(mlir::Operation* op, TensorBuilder& build) {
   PrimitiveCall call(op);
   call.result.shape = {};
   const Tensor scalar = IsView(op) ? scalars[0] : call.Evaluate(scalars);
-  return build.Splat(scalar, scalar.dtype(), DimsOf(op->getResult(0)));
+  return build.Splat(scalar, scalar.dtype(), SizesOf(op->getResult(0)));
 }
 
 mlir::Value FoldSmallConstants(mlir::Operation* op, TensorBuilder& build) {
   // These are cheaper as index arithmetic than as data.
-  if (!op->hasTrait<Primitive>() || mlir::isa<BroadcastOp, IotaOp>(op)) return nullptr;
+  if (!op->hasTrait<Primitive>() || mlir::isa<BroadcastOp, IotaOp>(op) || HasOpenSizes(op))
+    return nullptr;
   const auto is_small = [](mlir::Value tensor) {
     return NumElements(tensor) <= kMaxInlineElements;
   };

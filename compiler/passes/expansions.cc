@@ -8,19 +8,20 @@ namespace {
 constexpr int64_t kNarrowInput = 8;
 
 // The sizes of one convolution. `inputs` and `outputs` are the channels of one group.
-struct Sizes {
-  Sizes(mlir::Value filter, mlir::Value result, uint64_t groups)
-      : positions(DimsOf(result).drop_back()),
+struct Geometry {
+  Geometry(mlir::Value filter, mlir::Value result, uint64_t groups)
+      : positions(llvm::ArrayRef<Size>(SizesOf(result)).drop_back()),
         window(DimsOf(filter).drop_back(2)),
         groups(static_cast<int64_t>(groups)),
         inputs(DimsOf(filter)[window.size()]),
         outputs(DimsOf(filter).back() / this->groups) {}
 
   // [n, position, tap, position, tap, ..., channels...], with ones for what is left out.
-  Dims Interleaved(bool with_pixels, bool with_taps, const Dims& channels) const {
-    Dims dims = {with_pixels ? positions[0] : 1};
+  Sizes Interleaved(bool with_pixels, bool with_taps, const Dims& channels) const {
+    Sizes dims = {with_pixels ? positions[0] : Size(1)};
     for (size_t i = 0; i < window.size(); ++i)
-      dims.insert(dims.end(), {with_pixels ? positions[i + 1] : 1, with_taps ? window[i] : 1});
+      dims.insert(dims.end(),
+                  {with_pixels ? positions[i + 1] : Size(1), with_taps ? window[i] : 1});
     llvm::append_range(dims, channels);
     return dims;
   }
@@ -38,13 +39,13 @@ struct Sizes {
   }
   int64_t ChannelAxis() const { return (2 * spatial) + 1; }
 
-  llvm::ArrayRef<int64_t> positions;
+  Sizes positions;
   llvm::ArrayRef<int64_t> window;
   int64_t groups;
   int64_t inputs;
   int64_t outputs;
   int64_t spatial = std::ssize(window);
-  int64_t pixels = Product(positions);
+  Size pixels = Product(positions);
   int64_t taps = Product(window);
 };
 
@@ -56,7 +57,7 @@ Dims Joined(std::initializer_list<llvm::ArrayRef<int64_t>> lists) {
 
 // [n, position, tap, position, tap, ..., channels]
 template <typename Op>
-mlir::Value Patches(Op op, const Sizes& sizes, TensorBuilder& build) {
+mlir::Value Patches(Op op, const Geometry& sizes, TensorBuilder& build) {
   mlir::Value patches =
       build.Pad(op.getInput(), Joined({{0}, op.getLow(), {0}}), Joined({{0}, op.getHigh(), {0}}));
   for (int64_t i = 0; i < sizes.spatial; ++i) {
@@ -67,25 +68,26 @@ mlir::Value Patches(Op op, const Sizes& sizes, TensorBuilder& build) {
 }
 
 // Every product of a depthwise convolution, interleaved, from two operands of the given shapes.
-mlir::Value DepthwiseProducts(mlir::Value a, const Dims& a_dims, mlir::Value b, const Dims& b_dims,
-                              const Sizes& sizes, TensorBuilder& build) {
-  const Dims all = sizes.Interleaved(true, true, {sizes.groups, sizes.outputs});
+mlir::Value DepthwiseProducts(mlir::Value a, const Sizes& a_dims, mlir::Value b,
+                              const Sizes& b_dims, const Geometry& sizes, TensorBuilder& build) {
+  const Sizes all = sizes.Interleaved(true, true, {sizes.groups, sizes.outputs});
   return build.Binary<MulOp>(build.Broadcast(build.Reshape(a, a_dims), all),
                              build.Reshape(b, b_dims));
 }
 
 mlir::Value MatMul(mlir::Value a, mlir::Value b, TensorBuilder& build) {
-  return build.Make<MatMulOp>({DimsOf(a)[0], DimsOf(a)[1], DimsOf(b)[2]}, a, b);
+  return build.Make<MatMulOp>({SizeAt(a, 0), SizeAt(a, 1), SizeAt(b, 2)}, a, b);
 }
 
-mlir::Value ByGroup(mlir::Value gradient, const Sizes& sizes, TensorBuilder& build) {
+mlir::Value ByGroup(mlir::Value gradient, const Geometry& sizes, TensorBuilder& build) {
   return build.Transpose(build.Reshape(gradient, {sizes.pixels, sizes.groups, sizes.outputs}),
                          {1, 0, 2});
 }
 
 // For strides of one.
-mlir::Value ConvolveBack(ConvolutionInputGradientOp op, const Sizes& sizes, TensorBuilder& build) {
-  Dims whole = DimsOf(op);
+mlir::Value ConvolveBack(ConvolutionInputGradientOp op, const Geometry& sizes,
+                         TensorBuilder& build) {
+  Sizes whole = SizesOf(op);
   Dims skipped(whole.size());
   Dims low;
   Dims high;
@@ -99,16 +101,18 @@ mlir::Value ConvolveBack(ConvolutionInputGradientOp op, const Sizes& sizes, Tens
   const Dims grouped = {sizes.taps, sizes.inputs, sizes.groups, sizes.outputs};
   const mlir::Value flipped = build.Make<SliceOp>(grouped, build.Reshape(op.getFilter(), grouped),
                                                   Dims{sizes.taps - 1, 0, 0, 0}, Dims{-1, 1, 1, 1});
-  const mlir::Value turned = build.Reshape(build.Transpose(flipped, {0, 3, 2, 1}),
-                                           Joined({sizes.window, {sizes.outputs, whole.back()}}));
+  const mlir::Value turned =
+      build.Reshape(build.Transpose(flipped, {0, 3, 2, 1}),
+                    Joined({sizes.window, {sizes.outputs, int64_t{whole.back()}}}));
   return build.Slice(build.Make<ConvolutionOp>(whole, op.getGradient(), turned, op.getStrides(),
                                                op.getDilations(), low, high, op.getGroups()),
-                     skipped, DimsOf(op));
+                     skipped, SizesOf(op));
 }
 
 // What each pixel of the result gives to each element of its window, interleaved.
-mlir::Value WindowShares(ConvolutionInputGradientOp op, const Sizes& sizes, TensorBuilder& build) {
-  const int64_t channels = DimsOf(op).back();
+mlir::Value WindowShares(ConvolutionInputGradientOp op, const Geometry& sizes,
+                         TensorBuilder& build) {
+  const int64_t channels = SizesOf(op).back();
   if (IsDepthwise(op)) {
     const Dims each = {sizes.groups, sizes.outputs};
     const mlir::Value products =
@@ -123,12 +127,12 @@ mlir::Value WindowShares(ConvolutionInputGradientOp op, const Sizes& sizes, Tens
   const mlir::Value product =
       build.Reshape(MatMul(ByGroup(op.getGradient(), sizes, build), matrices, build),
                     {sizes.groups, sizes.pixels, sizes.taps, sizes.inputs});
+  Sizes apart = sizes.positions;
+  llvm::append_range(apart, Joined({sizes.window, {channels}}));
   Dims order = {0};
   for (int64_t i = 1; i <= sizes.spatial; ++i) order.insert(order.end(), {i, i + sizes.spatial});
   order.push_back(sizes.ChannelAxis());
-  return build.Transpose(build.Reshape(build.Transpose(product, {1, 2, 0, 3}),
-                                       Joined({sizes.positions, sizes.window, {channels}})),
-                         order);
+  return build.Transpose(build.Reshape(build.Transpose(product, {1, 2, 0, 3}), apart), order);
 }
 
 }  // namespace
@@ -146,11 +150,11 @@ mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build) {
   if (!IsContraction(op) || DTypeOf(result) != kF16) return nullptr;
   const mlir::Value lhs = build.Cast(op->getOperand(0), kF32);
   const mlir::Value rhs = build.Cast(op->getOperand(1), kF32);
-  return build.Cast(build.Like(op, {lhs, rhs}, TypeOf(lhs).clone(DimsOf(result))), kF16);
+  return build.Cast(build.Like(op, {lhs, rhs}, Resized(lhs, SizesOf(result))), kF16);
 }
 
 mlir::Value ConvolutionAsMatMul(ConvolutionOp op, TensorBuilder& build) {
-  const Sizes sizes(op.getFilter(), op, op.getGroups());
+  const Geometry sizes(op.getFilter(), op, op.getGroups());
   const int64_t depth = sizes.taps * sizes.inputs;
   mlir::Value lhs =
       build.Transpose(Patches(op, sizes, build),
@@ -159,33 +163,34 @@ mlir::Value ConvolutionAsMatMul(ConvolutionOp op, TensorBuilder& build) {
   lhs = build.Reshape(build.Transpose(lhs, {2, 0, 1, 3}), {sizes.groups, sizes.pixels, depth});
   const mlir::Value rhs = build.Transpose(
       build.Reshape(op.getFilter(), {depth, sizes.groups, sizes.outputs}), {1, 0, 2});
-  return build.Reshape(build.Transpose(MatMul(lhs, rhs, build), {1, 0, 2}), DimsOf(op));
+  return build.Reshape(build.Transpose(MatMul(lhs, rhs, build), {1, 0, 2}), SizesOf(op));
 }
 
 mlir::Value DepthwiseAsReduction(ConvolutionOp op, TensorBuilder& build) {
-  const Sizes sizes(op.getFilter(), op, op.getGroups());
+  const Geometry sizes(op.getFilter(), op, op.getGroups());
   const mlir::Value products = DepthwiseProducts(
       Patches(op, sizes, build), sizes.Interleaved(true, true, {sizes.groups, 1}), op.getFilter(),
       sizes.Interleaved(false, true, {sizes.groups, sizes.outputs}), sizes, build);
-  return build.Reshape(build.Reduce(products, "add", sizes.TapAxes()), DimsOf(op));
+  return build.Reshape(build.Reduce(products, "add", sizes.TapAxes()), SizesOf(op));
 }
 
 mlir::Value ExpandInputGradient(ConvolutionInputGradientOp op, TensorBuilder& build) {
-  const Sizes sizes(op.getFilter(), op.getGradient(), op.getGroups());
-  const llvm::ArrayRef<int64_t> input = DimsOf(op);
+  const Geometry sizes(op.getFilter(), op.getGradient(), op.getGroups());
+  const Sizes input = SizesOf(op);
   const bool is_dense = llvm::count(op.getStrides(), 1) == sizes.spatial;
   // Much padding would be multiplied for nothing when the result is far smaller than the input.
-  const bool keeps_size = 2 * sizes.pixels > Product(input.drop_back());
+  const bool keeps_size =
+      2 * Estimate(sizes.pixels) > Estimate(Product(llvm::ArrayRef<Size>(input).drop_back()));
   if (is_dense && keeps_size && input.back() >= kNarrowInput) return ConvolveBack(op, sizes, build);
 
   // Unlike convolving a dilated gradient, adding the windows where they overlap multiplies no
   // zeros.
   mlir::Value sums = WindowShares(op, sizes, build);
   for (int64_t i = 0; i < sizes.spatial; ++i) {
-    Dims dims = DimsOf(sums);
+    Sizes dims = SizesOf(sums);
     dims.erase(dims.begin() + i + 2);
     dims[i + 1] = op.getLow()[i] + input[i + 1] + op.getHigh()[i];
-    sums = build.Make<OverlapAddOp>(dims, sums, i + 1, dims[i + 1], op.getStrides()[i],
+    sums = build.Make<OverlapAddOp>(dims, sums, i + 1, dims[i + 1].example(), op.getStrides()[i],
                                     op.getDilations()[i]);
     Dims starts(dims.size());
     starts[i + 1] = op.getLow()[i];
@@ -196,13 +201,13 @@ mlir::Value ExpandInputGradient(ConvolutionInputGradientOp op, TensorBuilder& bu
 }
 
 mlir::Value ExpandFilterGradient(ConvolutionFilterGradientOp op, TensorBuilder& build) {
-  const Sizes sizes(op, op.getGradient(), op.getGroups());
+  const Geometry sizes(op, op.getGradient(), op.getGroups());
   const mlir::Value patches = Patches(op, sizes, build);
   if (IsDepthwise(op)) {
     const mlir::Value products = DepthwiseProducts(
         patches, sizes.Interleaved(true, true, {sizes.groups, 1}), op.getGradient(),
         sizes.Interleaved(true, false, {sizes.groups, sizes.outputs}), sizes, build);
-    return build.Reshape(build.Reduce(products, "add", sizes.PixelAxes()), DimsOf(op));
+    return build.Reshape(build.Reduce(products, "add", sizes.PixelAxes()), SizesOf(op));
   }
   mlir::Value rows =
       build.Transpose(patches, Joined({sizes.TapAxes(), {sizes.ChannelAxis()}, sizes.PixelAxes()}));
@@ -210,7 +215,7 @@ mlir::Value ExpandFilterGradient(ConvolutionFilterGradientOp op, TensorBuilder& 
   rows = build.Reshape(build.Transpose(rows, {1, 0, 2, 3}),
                        {sizes.groups, sizes.taps * sizes.inputs, sizes.pixels});
   const mlir::Value product = MatMul(rows, ByGroup(op.getGradient(), sizes, build), build);
-  return build.Reshape(build.Transpose(product, {1, 0, 2}), DimsOf(op));
+  return build.Reshape(build.Transpose(product, {1, 0, 2}), SizesOf(op));
 }
 
 }  // namespace sluice::ir

@@ -2,7 +2,7 @@
 #include "compiler/passes/packed_product.h"
 #include "compiler/passes/parallel.h"
 #include "compiler/passes/passes.h"
-#include "llvm/Support/BLAKE3.h"
+#include "compiler/passes/recipe.h"
 
 namespace sluice::ir {
 namespace {
@@ -27,28 +27,11 @@ using Recipes = llvm::DenseMap<mlir::Value, Recipe>;
 bool IsLeaf(mlir::Operation* op) { return mlir::isa<ConstantOp, WeightOp>(op); }
 
 bool IsFoldable(mlir::Operation* op) {
+  if (HasOpenSizes(op)) return false;
   if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op))
     return DTypeOf(matmul) == kF32 && DimsOf(matmul.getLhs()).back() <= kMaxTerms;
   return op->getNumResults() == 1 && !IsContraction(op) &&
          (IsLeaf(op) || op->hasTrait<Primitive>());
-}
-
-WeightCache::Key KeyOf(mlir::Operation* op, const Recipes& recipes) {
-  const mlir::Value result = op->getResult(0);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  stream << op->getName() << result.getType();
-  if (auto constant = mlir::dyn_cast<ConstantOp>(op)) {
-    stream << llvm::toStringRef(
-        mlir::cast<mlir::DenseElementsAttr>(constant.getValue()).getRawData());
-  } else if (mlir::isa<WeightOp>(op)) {
-    stream << ConstantValue(result).value().bytes().data();
-  } else {
-    stream << op->getAttrDictionary();
-    for (const mlir::Value operand : op->getOperands())
-      stream << llvm::toStringRef(recipes.at(operand).key);
-  }
-  return llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
 }
 
 // In order, through branches and loops.
@@ -82,7 +65,7 @@ Recipes FindRecipes(const std::vector<mlir::Operation*>& ops) {
     const auto fits = [&](mlir::Value tensor) { return NumElements(tensor) <= limit; };
     if (!is_free && (!fits(result) || !llvm::all_of(op.getOperands(), fits))) continue;
     if (recipe.depth > kMaxDepth) continue;
-    recipe.key = KeyOf(&op, recipes);
+    recipe.key = RecipeKeyOf(result, [&](mlir::Value operand) { return recipes.at(operand).key; });
     recipes[result] = recipe;
   }
   return recipes;

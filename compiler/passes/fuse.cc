@@ -13,7 +13,10 @@ void Fuse(mlir::func::FuncOp function) {
       builder.setInsertionPoint(root);
       FusionOp fusion =
           MakeFusion(builder, root->getResults(), llvm::to_vector(llvm::reverse(group.ops)));
-      fusion.setRows(group.rows);
+      if (group.rows) {
+        fusion.setRows(group.rows->example());
+        SetOpenAttribute(fusion, {*group.rows});
+      }
       root->replaceAllUsesWith(fusion);
     }
   }

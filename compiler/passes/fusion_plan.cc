@@ -3,8 +3,6 @@
 
 #include "compiler/passes/fusion_plan.h"
 
-#include <numeric>
-
 namespace sluice::ir {
 namespace {
 
@@ -36,7 +34,7 @@ struct Access {
   int path;  // Accesses with the same path are at the same position, and share their code.
   // Cut the value and the kernel's result into this many equal runs, and run i of the result reads
   // only run i of the value. Zero below ops that keep no such order.
-  int64_t rows;
+  Size rows;
   Budget budget = Budget::kAnything;
   bool is_result = false;  // Only reshapes lie between the value and the kernel's result.
   int depth = 0;
@@ -44,13 +42,16 @@ struct Access {
 
 // The product of the leading dimensions that `op` passes through untouched from an operand, or zero
 // for an op whose rows are not followed.
-int64_t RowsKept(mlir::Operation* op, unsigned operand) {
-  const llvm::ArrayRef<int64_t> result = DimsOf(op->getResult(0));
-  if (mlir::isa<GatherOp>(op)) return operand == 1 && result[1] == 1 ? result[0] * result[2] : 0;
-  if (!mlir::isa<BroadcastOp, ReduceOp, ArgReduceOp>(op)) return 0;
-  Dims input = DimsOf(op->getOperand(0));
+Size RowsKept(mlir::Operation* op, unsigned operand) {
+  if (!mlir::isa<GatherOp, BroadcastOp, ReduceOp, ArgReduceOp>(op)) return 0;
+  Sizes result = SizesOf(op->getResult(0));
+  if (mlir::isa<GatherOp>(op))
+    return operand == 1 && Same(result[1], 1) ? result[0] * result[2] : Size();
+  Sizes input = SizesOf(op->getOperand(0));
   input.insert(input.begin(), result.size() - input.size(), 1);
-  return Product(result.take_front(std::ranges::mismatch(input, result).in1 - input.begin()));
+  result.erase(std::ranges::mismatch(input, result, [](Size a, Size b) { return Same(a, b); }).in2,
+               result.end());
+  return Product(result);
 }
 
 // A matmul reads a transposed left operand a cache line for each step, a fifth slower. With enough
@@ -61,8 +62,9 @@ bool IsWorthTurning(PackedMatMulOp op) {
   auto transpose = lhs.getDefiningOp<TransposeOp>();
   return transpose &&
          transpose.getPermutation().back() + 1 != std::ssize(transpose.getPermutation()) &&
-         !transpose.getInput().getDefiningOp<WindowsOp>() && DimsOf(op).back() >= kManyColumns &&
-         DimsOf(op.getLhs()).back() >= kGreatDepth;
+         !transpose.getInput().getDefiningOp<WindowsOp>() &&
+         Estimate(SizeAt(op, -1)) >= kManyColumns &&
+         Estimate(SizeAt(op.getLhs(), -1)) >= kGreatDepth;
 }
 
 Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
@@ -85,7 +87,7 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
 bool SumsFewTerms(mlir::Operation* op) {
   auto sum = mlir::dyn_cast<OverlapAddOp>(op);
   return sum && sum.getDilation() == 1 &&
-         DimsOf(sum.getInput())[sum.getAxis() + 1] <= kFewTerms * sum.getStrideAttr().getInt();
+         SizesOf(sum.getInput())[sum.getAxis() + 1] <= kFewTerms * sum.getStrideAttr().getInt();
 }
 
 // Comparing views again is cheaper than writing the answers and reading them back.
@@ -96,13 +98,11 @@ bool IsWorthRepeating(mlir::Operation* op) {
          });
 }
 
-bool IsPrefixProduct(int64_t count, llvm::ArrayRef<int64_t> dims) {
-  int64_t product = 1;
-  for (const int64_t size : dims) {
-    if (product >= count) break;
-    product *= size;
-  }
-  return product == count;
+bool IsPrefixProduct(Size count, const Sizes& sizes) {
+  Size product = 1;
+  for (size_t axis = 0; axis < sizes.size() && !Same(product, count); ++axis)
+    product *= sizes[axis];
+  return Same(product, count);
 }
 
 class Planner {
@@ -155,7 +155,7 @@ class Planner {
     std::vector<Access> accesses = std::move(accesses_[value]);
     if (in_memory_.contains(value) || !CanInline(op, accesses)) {
       accesses = {
-          {.group = groups_.size(), .path = 0, .rows = NumElements(value), .is_result = true}};
+          {.group = groups_.size(), .path = 0, .rows = TotalSize(value), .is_result = true}};
       groups_.emplace_back();
     }
     for (const Access& access : accesses) {
@@ -165,8 +165,8 @@ class Planner {
       group.has_hero |= IsContraction(op) || IsSequential(op);
       group.has_reduction |= IsReduction(op);
       group.short_sums += SumsFewTerms(op) ? 1 : 0;
-      if (IsReduction(op) && !SumsFewTerms(op) && access.rows < NumElements(group.result())) {
-        group.rows = std::min(access.rows, group.rows.value_or(access.rows));
+      if (IsReduction(op) && !SumsFewTerms(op) && !Same(access.rows, TotalSize(group.result()))) {
+        group.rows = CommonFactor(access.rows, group.rows.value_or(access.rows));
       }
       for (mlir::OpOperand& operand : op->getOpOperands()) Read(operand, access);
     }
@@ -178,15 +178,16 @@ class Planner {
     ++access.depth;
     if (!IsElementwise(op) && !mlir::isa<ReshapeOp>(op)) {
       access.path = ++last_path_;
-      const int64_t kept = RowsKept(op, operand.getOperandNumber());
-      access.rows = access.rows > 0 && kept > 0 ? std::gcd(access.rows, kept) : 0;
+      const Size kept = RowsKept(op, operand.getOperandNumber());
+      access.rows =
+          Same(access.rows, 0) || Same(kept, 0) ? Size() : CommonFactor(access.rows, kept);
       access.budget =
           std::max(access.budget, BudgetFor(op, operand.getOperandNumber(), access.is_result));
     }
     access.is_result &= mlir::isa<ReshapeOp>(op);
     // One element for each row: however it is reached, it is computed once, outside the row's
     // loops.
-    if (access.rows == NumElements(operand.get()) && access.budget <= Budget::kGuards) {
+    if (Same(access.rows, TotalSize(operand.get())) && access.budget <= Budget::kGuards) {
       access.path = 0;
       access.budget = Budget::kAnything;
     }
@@ -212,7 +213,7 @@ class Planner {
       return false;
     }
     if (accesses.empty() || mlir::isa<ReshapeOp>(op)) return true;
-    if (IsView(op) || mlir::isa<IotaOp>(op)) return affords(Budget::kViews);
+    if (IsView(op) || IsPositional(op)) return affords(Budget::kViews);
     if (mlir::isa<PadOp>(op)) return affords(Budget::kGuards);
     if (IsWorthRepeating(op) && affords(Budget::kAnything)) return true;
 
@@ -223,10 +224,10 @@ class Planner {
         group.size >= kMaxOpsPerKernel) {
       return false;
     }
-    const int64_t elements = NumElements(op->getResult(0));
-    const int64_t result_elements = NumElements(group.result());
+    const Size elements = TotalSize(op->getResult(0));
+    const Size result_elements = TotalSize(group.result());
     const bool once_per_row = accesses.size() == 1 && first.path == 0;
-    const bool in_step = once_per_row && elements == result_elements;
+    const bool in_step = once_per_row && Same(elements, result_elements);
 
     if (IsContraction(op)) return in_step && !group.has_hero && !group.has_reduction;
     if (IsSequential(op)) return first.is_result;
@@ -235,10 +236,11 @@ class Planner {
     if (SumsFewTerms(op))
       return accesses.size() == 1 && !group.has_hero && group.short_sums < kMaxShortSums;
     if (IsReduction(op)) {
-      const bool enough_rows = elements >= kEnoughRows || result_elements / elements <= kShortRow;
+      const bool enough_rows = Estimate(elements) >= kEnoughRows ||
+                               Estimate(result_elements) / Estimate(elements) <= kShortRow;
       return once_per_row && !group.has_hero &&
-             (in_step || (RowsKept(op, 0) == elements && enough_rows &&
-                          IsPrefixProduct(elements, DimsOf(group.result()))));
+             (in_step || (Same(RowsKept(op, 0), elements) && enough_rows &&
+                          IsPrefixProduct(elements, SizesOf(group.result()))));
     }
     return in_step || !epilogue_ops_.contains(op);
   }

@@ -10,7 +10,7 @@ namespace sluice::ir {
 // The ops of one kernel.
 struct FusionGroup {
   std::vector<mlir::Operation*> ops;  // From the root, whose result is in memory, backwards.
-  std::optional<int64_t> rows;        // See `FusionOp`.
+  std::optional<Size> rows;           // See `FusionOp`.
 };
 
 // Decides which values go to memory, and which are computed where they are used. A view, or a

@@ -104,7 +104,7 @@ std::vector<Handover> HandoversOf(mlir::Operation* op) {
     if (ends_iteration) overwritten = op->getBlock()->getArgument(use.getOperandNumber() - 1);
     if (auto exit = mlir::dyn_cast<mlir::func::ReturnOp>(op))
       overwritten = OverwrittenBy(exit.getParentOp(), use.getOperandNumber());
-    if (NumElements(use.get()) > 0 && use.get() != overwritten)
+    if (!Same(TotalSize(use.get()), 0) && use.get() != overwritten)
       handovers.push_back({&use, overwritten});
   }
   return handovers;

@@ -13,7 +13,7 @@ constexpr size_t kMaxCandidates = 16;
 
 // Such a map is best read in tiles, which would not suit another beside it.
 bool TurnsRowsIntoColumns(FusionOp fusion) {
-  return NumElements(fusion.getResult(0)) > kTinyMap &&
+  return Estimate(TotalSize(fusion.getResult(0))) > kTinyMap &&
          llvm::any_of(fusion.getBody()->getOps<TransposeOp>(), [](TransposeOp op) {
            return op.getPermutation().back() + 1 != std::ssize(op.getPermutation());
          });
@@ -41,7 +41,7 @@ llvm::SmallVector<mlir::Value> Dissolve(FusionOp fusion, mlir::Operation* point,
 
 // The merged fusion, if the two can be one.
 FusionOp Merge(FusionOp first, FusionOp second) {
-  if (!IsMap(first) || DimsOf(first.getResult(0)) != DimsOf(second.getResult(0)) ||
+  if (!IsMap(first) || !Same(SizesOf(first.getResult(0)), SizesOf(second.getResult(0))) ||
       first.getNumResults() + second.getNumResults() > kMaxResults ||
       SizeOf(first) + SizeOf(second) > kMaxOps ||
       !llvm::all_of(first.getResults(),
@@ -82,14 +82,14 @@ llvm::SetVector<mlir::Operation*> Candidates(FusionOp fusion) {
       candidates.insert(op);
     }
   };
-  const int64_t elements = NumElements(fusion.getResult(0));
+  const Size elements = TotalSize(fusion.getResult(0));
   for (const mlir::Value input : fusion.getInputs()) {
-    if (NumElements(input) != elements) continue;
+    if (!Same(TotalSize(input), elements)) continue;
     consider(input.getDefiningOp());
     llvm::for_each(input.getUsers(), consider);
   }
   mlir::Operation* before = fusion->getPrevNode();
-  for (size_t i = 0; elements <= kTinyMap && i < kMaxCandidates && before != nullptr;
+  for (size_t i = 0; Estimate(elements) <= kTinyMap && i < kMaxCandidates && before != nullptr;
        ++i, before = before->getPrevNode())
     consider(before);
   return candidates;

@@ -18,7 +18,10 @@ void HoistInvariants(mlir::func::FuncOp function);
 
 // Moves what is computed from unwritten variables alone to a function of this name beside it, which
 // has the same arguments. Its results become further arguments of the first.
+// Each result says how it is computed, as a hash, and from which arguments.
 inline constexpr const char* kDerivationName = "derive";
+inline constexpr const char* kRecipeAttribute = "sluice.recipe";
+inline constexpr const char* kSourcesAttribute = "sluice.sources";
 void SeparateDerived(mlir::func::FuncOp function);
 
 // Moves every computation into a `sluice.fusion`. Matmuls must have been packed.

@@ -1,75 +1,19 @@
-#include <map>
-#include <set>
-
 #include "compiler/dialect/segment_layout.h"
+#include "compiler/passes/arena.h"
 #include "compiler/passes/concurrent_loops.h"
 #include "compiler/passes/handover.h"
 #include "compiler/passes/passes.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace sluice::ir {
 namespace {
-
-// Best fit, with neighbouring holes merged. A hole was in use a moment ago, so it is likely cached.
-class Arena {
- public:
-  explicit Arena(int64_t unshared_bytes = 0, int64_t start = 0)
-      : unshared_bytes_(unshared_bytes), size_(start) {}
-
-  int64_t Allocate(int64_t bytes) {
-    if (size_ + bytes <= unshared_bytes_) return std::exchange(size_, size_ + bytes);
-    const auto fit = by_size_.lower_bound({bytes, 0});
-    if (fit != by_size_.end()) {
-      const auto [size, offset] = *fit;
-      RemoveHole(offset);
-      if (size > bytes) AddHole(offset + bytes, size - bytes);
-      return offset;
-    }
-    int64_t offset = size_;
-    if (!by_offset_.empty() && by_offset_.rbegin()->first + by_offset_.rbegin()->second == size_) {
-      offset = by_offset_.rbegin()->first;
-      RemoveHole(offset);
-    }
-    size_ = offset + bytes;
-    return offset;
-  }
-
-  void Free(int64_t offset, int64_t bytes) {
-    if (by_offset_.contains(offset + bytes)) bytes += RemoveHole(offset + bytes);
-    if (const auto after = by_offset_.lower_bound(offset); after != by_offset_.begin()) {
-      if (const auto [start, size] = *std::prev(after); start + size == offset) {
-        offset = start;
-        bytes += RemoveHole(start);
-      }
-    }
-    AddHole(offset, bytes);
-  }
-
-  int64_t size() const { return size_; }
-
- private:
-  void AddHole(int64_t offset, int64_t bytes) {
-    by_offset_.emplace(offset, bytes);
-    by_size_.emplace(bytes, offset);
-  }
-
-  int64_t RemoveHole(int64_t offset) {
-    const int64_t bytes = by_offset_.extract(offset).mapped();
-    by_size_.erase({bytes, offset});
-    return bytes;
-  }
-
-  int64_t unshared_bytes_;
-  std::map<int64_t, int64_t> by_offset_;
-  std::set<std::pair<int64_t, int64_t>> by_size_;
-  int64_t size_;
-};
 
 class Planner {
  public:
   explicit Planner(const MemoryPolicy& policy)
       : alignment_(policy.alignment), arena_(policy.unshared_bytes) {}
 
-  int64_t Run(mlir::func::FuncOp function) {
+  void Run(mlir::func::FuncOp function) {
     for (const mlir::BlockArgument input : function.getArguments())
       placements_[input] = {.buffer = input.getArgNumber() + 1};
     for (const auto& [use, overwritten] : HandoversOf(function.front().getTerminator())) {
@@ -78,14 +22,19 @@ class Planner {
               ? placements_.at(overwritten)
               : Placement{.buffer = function.getNumArguments() + use->getOperandNumber() + 1};
     }
+    first_open_buffer_ = LastPortOf(function) + 1;
     Plan(function.front());
-    return arena_.size();
+    mlir::Builder builder(function);
+    function->setAttr(kArenaBytesAttribute, builder.getI64IntegerAttr(arena_.size()));
+    if (!open_.sizes().empty())
+      function->setAttr(kOpenBuffersAttribute,
+                        mlir::TypeAttr::get(TensorOf(builder.getI8Type(), open_.sizes())));
   }
 
  private:
   struct Span {
-    int64_t offset;
-    int64_t bytes;
+    Placement placement;
+    int64_t bytes;  // In the arena.
   };
 
   void Plan(mlir::Block& block) {
@@ -99,8 +48,7 @@ class Planner {
         llvm::SmallVector<Placement> placements;
         for (mlir::Value result : op.getResults()) {
           if (!placements_.contains(result)) {
-            const Placement placement =
-                placements_[result] = {.offset = arena_.Allocate(AlignedBytes(result))};
+            const Placement placement = placements_[result] = Allocate(result);
             if (const mlir::Value heir = HeirOf(result)) placements_[result = heir] = placement;
             expiring[LastUserOf(result)].push_back(result);
           }
@@ -113,12 +61,11 @@ class Planner {
       } else if (!mlir::isa<FusionOp>(op)) {
         PlanRegions(op);
       }
-      for (const mlir::Value value : expiring[&op])
-        held.push_back({placements_.at(value).offset, AlignedBytes(value)});
+      for (const mlir::Value value : expiring[&op]) held.push_back(SpanOf(value));
       if (JoinsPreviousLoop(op.getNextNode())) continue;
-      for (const auto [offset, bytes] : std::exchange(held, {})) arena_.Free(offset, bytes);
+      for (const Span& span : std::exchange(held, {})) Free(span);
     }
-    for (const mlir::Value value : expiring[block.getTerminator()]) Free(value);
+    for (const mlir::Value value : expiring[block.getTerminator()]) Free(SpanOf(value));
   }
 
   void PlanRegions(mlir::Operation& op) {
@@ -134,22 +81,25 @@ class Planner {
 
   // Plans a loop's temporaries in an arena of their own, and gives that a place in this one.
   Span PlanApart(mlir::Operation& loop) {
+    const llvm::SaveAndRestore apart(is_apart_, true);
+    const OpenBuffers before = open_;
     Arena outer = std::exchange(arena_, Arena());
     PlanRegions(loop);
     const int64_t bytes = std::max(arena_.size(), alignment_);
-    const Span span = {outer.Allocate(bytes), bytes};
+    const Span span = {{.offset = outer.Allocate(bytes)}, bytes};
     // Now that its size is known, again within that place.
     loop.getRegion(0).walk([&](mlir::Operation* op) {
       for (const mlir::Value result : op->getResults()) placements_.erase(result);
     });
-    arena_ = Arena(/*unshared_bytes=*/0, span.offset);
+    open_ = before;
+    arena_ = Arena(/*unshared_bytes=*/0, span.placement.offset);
     PlanRegions(loop);
     arena_ = std::move(outer);
     return span;
   }
 
   static mlir::Value HeirOf(mlir::Value value) {
-    if (!value.hasOneUse() || NumElements(value) == 0) return nullptr;
+    if (!value.hasOneUse() || Same(TotalSize(value), 0)) return nullptr;
     mlir::OpOperand& use = *value.use_begin();
     auto loop = mlir::dyn_cast<LoopOp>(use.getOwner());
     return loop && use.getOperandNumber() > 0 ? loop.getResult(use.getOperandNumber() - 1)
@@ -166,7 +116,20 @@ class Planner {
     return last;
   }
 
-  void Free(mlir::Value value) { arena_.Free(placements_.at(value).offset, AlignedBytes(value)); }
+  Placement Allocate(mlir::Value value) {
+    if (IsOpen(value)) return {.buffer = first_open_buffer_ + open_.Allocate(TotalBytes(value))};
+    return {.offset = arena_.Allocate(AlignedBytes(value))};
+  }
+
+  Span SpanOf(mlir::Value value) const {
+    return {placements_.at(value), IsOpen(value) ? 0 : AlignedBytes(value)};
+  }
+
+  void Free(const Span& span) {
+    if (span.placement.buffer == 0) return arena_.Free(span.placement.offset, span.bytes);
+    // A loop beside this one must not be given it.
+    if (!is_apart_) open_.Free(span.placement.buffer - first_open_buffer_);
+  }
 
   int64_t AlignedBytes(mlir::Value tensor) const {
     return std::max<int64_t>(llvm::divideCeilSigned(NumBytes(tensor), alignment_), 1) * alignment_;
@@ -174,14 +137,16 @@ class Planner {
 
   int64_t alignment_;
   Arena arena_;
+  OpenBuffers open_;
+  int64_t first_open_buffer_ = 0;
+  bool is_apart_ = false;
   llvm::DenseMap<mlir::Value, Placement> placements_;
 };
 
 }  // namespace
 
 void PlanMemory(mlir::func::FuncOp function, const MemoryPolicy& policy) {
-  function->setAttr(kArenaBytesAttribute,
-                    mlir::Builder(function).getI64IntegerAttr(Planner(policy).Run(function)));
+  Planner(policy).Run(function);
 }
 
 }  // namespace sluice::ir

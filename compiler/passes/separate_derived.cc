@@ -1,5 +1,9 @@
+#include <set>
+
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/recipe.h"
+#include "llvm/ADT/StringExtras.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace sluice::ir {
@@ -14,12 +18,14 @@ llvm::DenseSet<mlir::Value> FindSteady(mlir::func::FuncOp function) {
   }
   const auto is_steady = [&](mlir::Value value) { return steady.contains(value); };
   const auto is_fixed = [&](mlir::Value value) {
-    while (value.getDefiningOp() != nullptr && IsView(value.getDefiningOp()))
+    while (value.getDefiningOp() != nullptr && IsView(value.getDefiningOp()) &&
+           !HasOpenSizes(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
     return is_steady(value) || mlir::isa_and_present<ConstantOp, WeightOp>(value.getDefiningOp());
   };
   for (mlir::Operation& op : function.front()) {
-    if (op.getNumRegions() == 0 && mlir::isPure(&op) && llvm::all_of(op.getOperands(), is_fixed) &&
+    if (op.getNumRegions() == 0 && mlir::isPure(&op) && !HasOpenSizes(&op) &&
+        llvm::all_of(op.getOperands(), is_fixed) &&
         (IsContraction(&op) || llvm::any_of(op.getOperands(), is_steady))) {
       steady.insert(op.result_begin(), op.result_end());
     }
@@ -44,6 +50,36 @@ llvm::SetVector<mlir::Value> FindDerived(mlir::func::FuncOp function,
     }
   });
   return derived;
+}
+
+void DescribeResults(mlir::func::FuncOp derivation) {
+  struct Recipe {
+    WeightCache::Key key;
+    std::set<int32_t> sources;
+  };
+  llvm::DenseMap<mlir::Value, Recipe> recipes;
+  const auto key_of = [&](mlir::Value operand) { return recipes.at(operand).key; };
+  for (const mlir::BlockArgument argument : derivation.getArguments())
+    recipes[argument] = {RecipeKeyOf(argument, key_of),
+                         {static_cast<int32_t>(argument.getArgNumber())}};
+  for (mlir::Operation& op : derivation.front().without_terminator()) {
+    Recipe recipe = {RecipeKeyOf(op.getResult(0), key_of)};
+    for (const mlir::Value operand : op.getOperands())
+      recipe.sources.insert(recipes.at(operand).sources.begin(), recipes.at(operand).sources.end());
+    recipes[op.getResult(0)] = std::move(recipe);
+  }
+  mlir::Builder builder(derivation);
+  std::set<WeightCache::Key> seen;
+  for (mlir::OpOperand& result : derivation.front().getTerminator()->getOpOperands()) {
+    const auto& [key, sources] = recipes.at(result.get());
+    const unsigned number = result.getOperandNumber();
+    // Two results of one function must not be in one place.
+    const std::string recipe =
+        llvm::toHex(key) + (seen.insert(key).second ? "" : "." + std::to_string(number));
+    derivation.setResultAttr(number, kRecipeAttribute, builder.getStringAttr(recipe));
+    derivation.setResultAttr(number, kSourcesAttribute,
+                             builder.getDenseI32ArrayAttr(llvm::to_vector(sources)));
+  }
 }
 
 }  // namespace
@@ -76,6 +112,7 @@ void SeparateDerived(mlir::func::FuncOp function) {
   }
   EraseDeadOps(function);
   EraseDeadOps(derivation);
+  DescribeResults(derivation);
 }
 
 }  // namespace sluice::ir

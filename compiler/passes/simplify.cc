@@ -1,3 +1,4 @@
+#include "compiler/dialect/bridge.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
 #include "mlir/IR/Dominance.h"
@@ -18,14 +19,17 @@ class RewritePattern : public mlir::RewritePattern {
   mlir::LogicalResult matchAndRewrite(mlir::Operation* op,
                                       mlir::PatternRewriter& rewriter) const override {
     if (op->getNumResults() != 1) return mlir::failure();
+    if (sizes_ != nullptr) sizes_->set_reader(NodeAt(op->getLoc()));
     TensorBuilder builder(rewriter, op->getLoc());
     const mlir::Value replacement = rewrite_(op, builder);
+    if (sizes_ != nullptr) sizes_->set_reader(nullptr);
     if (replacement) rewriter.replaceOp(op, replacement);
     return mlir::success(replacement != nullptr);
   }
 
  private:
   Rewrite rewrite_;
+  symbolic::SizeSpace* sizes_ = getContext()->getLoadedDialect<SluiceDialect>()->sizes;
 };
 
 }  // namespace

@@ -11,22 +11,24 @@ constexpr int64_t kMinPieces = 8;
 }  // namespace
 
 mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_for) {
-  const llvm::ArrayRef<int64_t> dims = DimsOf(op.getInput());
+  const Sizes sizes = SizesOf(op.getInput());
+  const llvm::ArrayRef<Size> dims = sizes;
   const llvm::ArrayRef<int64_t> axes = op.getAxes();
   if (axes.empty()) return nullptr;
   size_t adjacent = 1;
   while (adjacent < axes.size() && axes[adjacent] == axes[adjacent - 1] + 1) ++adjacent;
-  const int64_t outer = Product(dims.take_front(axes[0]));
+  const Size outer = Product(dims.take_front(axes[0]));
+  if (!AreConstant(dims.slice(axes[0], adjacent))) return nullptr;
   const int64_t extent = Product(dims.slice(axes[0], adjacent));
-  const llvm::ArrayRef<int64_t> inner = dims.drop_front(axes[0] + adjacent);
-  const int64_t ideal = pieces_for(outer, extent, Product(inner));
+  const llvm::ArrayRef<Size> inner = dims.drop_front(axes[0] + adjacent);
+  const int64_t ideal = pieces_for(Estimate(outer), extent, Estimate(Product(inner)));
   if (ideal <= 1) return nullptr;
 
   int64_t pieces = ideal;
   while (extent % pieces != 0) --pieces;
   if (pieces < std::min(ideal, std::max(kMinPieces, ideal / 4))) pieces = ideal;
   const int64_t length = llvm::divideCeilSigned(extent, pieces);
-  Dims split = {outer, pieces, length};
+  Sizes split = {outer, pieces, length};
   llvm::append_range(split, inner);
   Dims first_axes = {2};
   for (const int64_t axis : axes.drop_front(adjacent))
@@ -39,7 +41,7 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
                 scalar::IdentityOf(op.getCombiner().str(), dtype));
   x = build.Reduce(build.Reduce(build.Reshape(x, split), op.getCombiner(), first_axes),
                    op.getCombiner(), {1});
-  return build.Reshape(build.Cast(x, dtype), DimsOf(op));
+  return build.Reshape(build.Cast(x, dtype), SizesOf(op));
 }
 
 }  // namespace sluice::ir

@@ -18,10 +18,10 @@ bool TransposesFreely(mlir::Value tensor, llvm::ArrayRef<int64_t> permutation) {
 mlir::Value Untransposed(mlir::Value tensor, llvm::ArrayRef<int64_t> inverse,
                          TensorBuilder& build) {
   if (auto transpose = tensor.getDefiningOp<TransposeOp>()) return transpose.getInput();
-  const llvm::SmallVector<int64_t> dims = mlir::applyPermutation(DimsOf(tensor), inverse);
+  const Sizes dims = mlir::applyPermutation(llvm::ArrayRef<Size>(SizesOf(tensor)), inverse);
   auto broadcast = tensor.getDefiningOp<BroadcastOp>();
   if (!broadcast) return build.Splat(SplatValue(tensor).value(), DTypeOf(tensor), dims);
-  Dims source = DimsOf(broadcast.getInput());
+  Sizes source = SizesOf(broadcast.getInput());
   source.insert(source.begin(), inverse.size() - source.size(), 1);
   return build.Broadcast(build.Transpose(build.Reshape(broadcast.getInput(), source), inverse),
                          dims);
@@ -44,8 +44,8 @@ mlir::Value SinkTransposes(mlir::Operation* op, TensorBuilder& build) {
       op->getOperands(), [&](mlir::Value x) { return Untransposed(x, inverse, build); });
   if (auto concat = mlir::dyn_cast<ConcatOp>(op))
     return build.Transpose(build.Concat(operands, permutation[concat.getAxis()]), permutation);
-  return build.Transpose(
-      build.Like(op, operands, TypeOf(op->getResult(0)).clone(DimsOf(operands[0]))), permutation);
+  return build.Transpose(build.Like(op, operands, Resized(op->getResult(0), SizesOf(operands[0]))),
+                         permutation);
 }
 
 // Padding that only its convolution, or pooling, uses goes between that and the transposes.
@@ -53,7 +53,7 @@ mlir::Value CancelAroundPadding(TransposeOp op, TensorBuilder& build) {
   auto pad = op.getInput().getDefiningOp<PadOp>();
   if (!pad || !pad->hasOneUse() || !pad.getInput().getDefiningOp<TransposeOp>()) return nullptr;
   const llvm::ArrayRef<int64_t> permutation = op.getPermutation();
-  return build.Make<PadOp>(DimsOf(op), build.Transpose(pad.getInput(), permutation), pad.getFill(),
+  return build.Make<PadOp>(SizesOf(op), build.Transpose(pad.getInput(), permutation), pad.getFill(),
                            mlir::applyPermutation(pad.getLow(), permutation),
                            mlir::applyPermutation(pad.getHigh(), permutation));
 }

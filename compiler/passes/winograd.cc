@@ -88,16 +88,15 @@ bool IsSteady(mlir::Value weights) {
   return true;
 }
 
-int64_t WinogradTiles(mlir::Value result, int64_t tile) {
-  const llvm::ArrayRef<int64_t> dims = DimsOf(result);
-  return dims[0] * llvm::divideCeilSigned(dims[1], tile) * llvm::divideCeilSigned(dims[2], tile);
+Size WinogradTiles(mlir::Value result, int64_t tile) {
+  return SizeAt(result, 0) * CeilDiv(SizeAt(result, 1), tile) * CeilDiv(SizeAt(result, 2), tile);
 }
 
 mlir::Value PadToTiles(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Value result,
                        int64_t tile, int64_t window, TensorBuilder& build) {
   const auto high = [&](int axis) {
-    return (llvm::divideCeilSigned(DimsOf(result)[axis + 1], tile) * tile) + window - 1 -
-           low[axis] - DimsOf(images)[axis + 1];
+    return (CeilDiv(SizeAt(result, axis + 1), tile) * tile) + window - 1 - low[axis] -
+           SizeAt(images, axis + 1);
   };
   return build.Pad(images, {0, low[0], low[1], 0}, {0, high(0), high(1), 0});
 }

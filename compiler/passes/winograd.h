@@ -43,7 +43,7 @@ inline int64_t WinogradPoints(int64_t tile, int64_t window = 3) {
   return (tile + window - 1) * (tile + window - 1);
 }
 // How many tiles cover a convolution's result.
-int64_t WinogradTiles(mlir::Value result, int64_t tile);
+Size WinogradTiles(mlir::Value result, int64_t tile);
 
 // `images` with `low` zeros before them, and after them enough for whole tiles of `result` to be
 // made with windows of this size.

@@ -67,7 +67,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::ParallelFor(KernelFunction kernel, const void* arguments, int64_t tasks,
                              int64_t grain) {
-  if (threads_ == 1 || in_use_.Exchange<kAcquire>(true)) {
+  if (threads_ == 1 || tasks <= grain || in_use_.Exchange<kAcquire>(true)) {
     kernel(arguments, 0, tasks);
     return;
   }

@@ -24,6 +24,7 @@ struct AttributeEncoder {
   void operator()(const std::vector<std::string>& items) const {
     Fill(*saved.mutable_texts(), items);
   }
+  void operator()(const symbolic::Sizes& items) const { (*this)(Dims(items.begin(), items.end())); }
   void operator()(const Shape& value) const { Encode({.shape = value}, *saved.mutable_shape()); }
   void operator()(const Tensor& value) const {
     schema::Tensor& tensor = *saved.mutable_tensor();

@@ -4,6 +4,7 @@
 
 #include "core/elements.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -24,7 +25,7 @@ Value OfRank(Value value, int rank, std::string_view role) {
   return value;
 }
 
-Value OfSizes(Value value, const Dims& sizes, std::string_view role) {
+Value OfSizes(Value value, const Sizes& sizes, std::string_view role) {
   if (SizesOf(value) != sizes) {
     Fail("shape-mismatch", "%s must have the shape %s, but is %s", role, ToString(sizes),
          ToString(value.type()));
@@ -47,22 +48,28 @@ Dims KnownIntegers(const Expansion& op, size_t input, int64_t count, std::string
   return Integers(op, OfSizes(op[input], {count}, role), role);
 }
 
-Dims KnownSizes(const Expansion& op, size_t input) {
-  Dims sizes = KnownIntegers(op, input, "the shape");
+Sizes SymbolicIntegers(const Expansion& op, size_t input, std::string_view role) {
+  if (op[input].rank() != 0) OfRank(op[input], 1, role);
+  RequireDType(op[input].type(), Accepts::kIntegers, role);
+  return op.KnownSymbolically(op[input]);
+}
+
+Sizes KnownSizes(const Expansion& op, size_t input) {
+  Sizes sizes = SymbolicIntegers(op, input, "the shape");
   ElementCount(sizes);
   return sizes;
 }
 
-Value Filled(const Expansion& op, const Tensor& scalar, const Dims& sizes) {
-  return BroadcastTo(op.Constant(scalar), sizes);
+Value Filled(const Expansion& op, const Tensor& scalar, const Sizes& sizes) {
+  return BroadcastToSizes(op.Constant(scalar), sizes);
 }
 
-Value Zeros(const Expansion& op, DType dtype, const Dims& sizes) {
+Value Zeros(const Expansion& op, DType dtype, const Sizes& sizes) {
   return Filled(op, Tensor::Zeros(dtype, {}), sizes);
 }
 
 Value AlongAxis(Value vector, int axis, int rank) {
-  Dims sizes(rank, 1);
+  Sizes sizes(rank, 1);
   sizes[NormalizeAxis(axis, rank)] = ElementCount(SizesOf(vector));
   return Reshape(vector, sizes);
 }

@@ -24,12 +24,4 @@ Value Progression(Value start, Value step, int64_t count) {
   return Cast(first + (steps * AtLeastF32(step)), start.dtype());
 }
 
-int64_t IntegerStepCount(const Tensor& start, const Tensor& limit, const Tensor& step) {
-  const __int128 distance = __int128{Elements<int64_t>(limit)[0]} - Elements<int64_t>(start)[0];
-  const __int128 stride = Elements<int64_t>(step)[0];
-  if ((distance < 0) != (stride < 0)) return 0;
-  const __int128 count = (distance / stride) + (distance % stride != 0 ? 1 : 0);
-  return static_cast<int64_t>(std::min<__int128>(count, kMaxElements + 1));
-}
-
 }  // namespace sluice

@@ -15,8 +15,4 @@ double LargestFinite(DType dtype);
 // start + i * step, for each i below `count`. Both are scalars of one type.
 Value Progression(Value start, Value step, int64_t count);
 
-// How many steps lead from one integer scalar up to, or down to, another: exactly, and none if they
-// lead away. It is at most one more than a tensor can have elements. The step must not be zero.
-int64_t IntegerStepCount(const Tensor& start, const Tensor& limit, const Tensor& step);
-
 }  // namespace sluice

@@ -12,8 +12,8 @@ namespace sluice {
 Rows AsRows(const Expansion& op, Value x, Value coordinates, int64_t first_axis) {
   RequireDType(coordinates.type(), Accepts::kIntegers, "the indices");
   RequireMinimumRank(coordinates.type(), 1, "the indices");
-  Dims sizes = SizesOf(x);
-  Dims places = SizesOf(coordinates);
+  Sizes sizes = SizesOf(x);
+  Sizes places = SizesOf(coordinates);
   const int64_t depth = places.back();
   const int64_t end = first_axis + depth;
   places.pop_back();
@@ -25,7 +25,8 @@ Rows AsRows(const Expansion& op, Value x, Value coordinates, int64_t first_axis)
   for (int64_t i = 0; i < depth; ++i) {
     const Value coordinate = Reshape(Slice(coordinates, -1, {i, i + 1}), places);
     primitive::AssertInRange(coordinate, sizes[first_axis + i]);
-    numbers = (numbers * sizes[first_axis + i]) + Cast(coordinate, kI64);
+    numbers =
+        (numbers * primitive::SizeLike(numbers, sizes[first_axis + i])) + Cast(coordinate, kI64);
   }
   sizes.insert(sizes.begin() + end, Product(sizes, first_axis, end));
   sizes.erase(sizes.begin() + first_axis, sizes.begin() + end);

@@ -6,12 +6,6 @@
 #include <map>
 
 #include "core/elements.h"
-#include "importers/common/arguments.h"
-#include "ops/array.h"
-#include "ops/indexing.h"
-#include "ops/math.h"
-#include "ops/primitives/primitives.h"
-#include "ops/reduction.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -34,6 +28,15 @@ std::vector<Dims> EqualRows(const Tensor& matrix) {
     for (auto& [key, members] : groups) ordered.push_back(std::move(members));
     return ordered;
   });
+}
+
+Dims PositionsIn(const Tensor& mask) {
+  const std::span<const bool> elements = mask.data<bool>();
+  Dims positions;
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    if (elements[i]) positions.push_back(i);
+  }
+  return positions;
 }
 
 struct Box {
@@ -63,21 +66,20 @@ float IntersectionOverUnion(const Box& a, const Box& b) {
 }  // namespace
 
 Value TruePositions(const Expansion& op, Value mask) {
-  const Value ones = Cast(mask, kI64);
-  const auto count = op.Known(Sum(ones)).item<int64_t>();
-  const Value slots = Where(mask, CumSum(ones, 0) - 1, -1);
-  return Squeeze(primitive::Scatter(Zeros(op, kI64, {count, 1}), slots,
-                                    ExpandDims(Positions(mask, 0), 1), "replace"),
-                 {1});
+  return op.Constant(Tensor::Vector(PositionsIn(op.Known(mask))));
 }
 
 Value TrueCoordinates(const Expansion& op, Value mask) {
-  const Dims sizes = SizesOf(mask);
-  const auto column = [&](const Dims& numbers) {
-    return op.Constant(Tensor::Of({std::ssize(numbers), 1}, numbers));
-  };
-  const Value positions = TruePositions(op, primitive::Reshape(mask, {ElementCount(sizes)}));
-  return primitive::Rem(primitive::Div(positions, column(RowMajorStrides(sizes))), column(sizes));
+  const Tensor known = op.Known(mask);
+  const Dims positions = PositionsIn(known);
+  const Dims strides = RowMajorStrides(known.dims());
+  Tensor coordinates = Tensor::Uninitialized(kI64, {known.rank(), std::ssize(positions)});
+  auto next = coordinates.mutable_data<int64_t>().begin();
+  for (int axis = 0; axis < known.rank(); ++axis) {
+    for (const int64_t position : positions)
+      *next++ = position / strides[axis] % known.dims()[axis];
+  }
+  return op.Constant(coordinates);
 }
 
 DistinctRows FindDistinctRows(const Tensor& matrix, bool sorted) {

@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-// Where a vector of bools is true, as i64. Only their count has to be known to plan for them.
+// Where a vector of bools is true, as i64.
 Value TruePositions(const Expansion& op, Value mask);
 // The same for any rank: [rank, count].
 Value TrueCoordinates(const Expansion& op, Value mask);

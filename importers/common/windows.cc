@@ -1,20 +1,21 @@
 #include "importers/common/windows.h"
 
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
 
-Windows::Windows(Dims image, const Dims& window, const WindowOptions& options)
+Windows::Windows(Sizes image, const Dims& window, const WindowOptions& options)
     : image_(std::move(image)), axes_(WindowAxes(WindowAttributes(options), window)) {
   ElementCount(image_);
   for (size_t i = 0; i < axes_.size(); ++i) axes_[i] = axes_[i].Over(image_[i + 1]);
 }
 
-Dims Windows::ResultSizes(int64_t channels) const {
-  Dims sizes = image_;
+Sizes Windows::ResultSizes(int64_t channels) const {
+  Sizes sizes = image_;
   for (size_t i = 0; i < axes_.size(); ++i) sizes[i + 1] = axes_[i].Positions(image_[i + 1]);
   sizes.back() = channels;
   return sizes;
@@ -41,13 +42,13 @@ Value Windows::Patches(Value x, const Tensor& padding) const {
 }
 
 Value Windows::AddUp(Value patches) const {
-  Dims sizes = SizesOf(patches);
+  Sizes sizes = SizesOf(patches);
   for (size_t i = 0; i < axes_.size(); ++i) sizes[(2 * i) + 2] = axes_[i].size;
-  Value x = BroadcastTo(patches, sizes);
+  Value x = BroadcastToSizes(patches, sizes);
   for (int64_t axis = 1; const WindowAxis& window : axes_) {
-    const int64_t end = window.low + image_[axis];
+    const Size end = window.low + image_[axis];
     x = primitive::OverlapAdd(x, axis, end + window.high, window.stride, window.dilation);
-    x = Slice(x, axis++, {window.low, end});
+    x = SliceBySizes(x, axis++, window.low, end);
   }
   return x;
 }

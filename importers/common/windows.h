@@ -10,12 +10,12 @@ namespace sluice {
 // position, tap, position, tap, ..., channels].
 class Windows {
  public:
-  Windows(Dims image, const Dims& window, const WindowOptions& options);
+  Windows(Sizes image, const Dims& window, const WindowOptions& options);
 
-  const Dims& image() const { return image_; }
+  const Sizes& image() const { return image_; }
   const std::vector<WindowAxis>& axes() const { return axes_; }
   // The sizes of a result with one pixel for each window.
-  Dims ResultSizes(int64_t channels) const;
+  Sizes ResultSizes(int64_t channels) const;
   // Where the taps are among the axes of patches.
   Dims TapAxes() const;
 
@@ -27,7 +27,7 @@ class Windows {
   Value WindowAsPatches(Value window) const;
 
  private:
-  Dims image_;
+  Sizes image_;
   std::vector<WindowAxis> axes_;
 };
 

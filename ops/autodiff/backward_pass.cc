@@ -65,17 +65,19 @@ std::optional<Value> AsConcatenation(std::vector<Value> terms) {
   if (!std::ranges::all_of(terms, is_padding)) return std::nullopt;
   const auto low = [](Value term) { return term.node()->attributes.Get<Dims>("low"); };
   std::ranges::sort(terms, {}, low);
-  const Dims whole = SizesOf(terms[0]);
-  const Dims first = SizesOf(terms[0].node()->inputs[0]);
-  const int64_t axis = std::ranges::mismatch(whole, first).in1 - whole.begin();
+  const Sizes whole = SizesOf(terms[0]);
+  const Sizes first = SizesOf(terms[0].node()->inputs[0]);
+  const int64_t axis =
+      std::ranges::mismatch(whole, first, [](Size a, Size b) { return Same(a, b); }).in1 -
+      whole.begin();
   if (axis == std::ssize(whole)) return std::nullopt;
   std::vector<Value> parts;
-  int64_t covered = 0;
+  Size covered = 0;
   for (const Value term : terms) {
     const Value part = parts.emplace_back(term.node()->inputs[0]);
     if (low(term)[axis] != covered || WithDim(part.shape(), axis, whole[axis]) != term.shape())
       return std::nullopt;
-    covered += part.shape()[axis].size();
+    covered += SizeAt(part, axis);
   }
   return covered == whole[axis] ? std::optional(primitive::Concat(parts, axis)) : std::nullopt;
 }

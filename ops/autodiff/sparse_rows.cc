@@ -33,7 +33,7 @@ struct Scatters {
     if (node.op->name == "scatter") {
       indices.push_back(inputs[1]);
       values.push_back(inputs[2]);
-      return node.attributes.Get<std::string>("combiner") == "add" && x.shape()[0].size() == rows &&
+      return node.attributes.Get<std::string>("combiner") == "add" && SizeAt(x, 0) == rows &&
              collect(inputs[0]);
     }
     if (node.op->name != "mul" || ElementCount(SizesOf(inputs[1])) != 1) return false;
@@ -45,9 +45,9 @@ struct Scatters {
 };
 
 Value Rows(Value table, Value indices) {
-  const int64_t count = indices.shape()[0].size();
-  const int64_t rows = table.shape()[0].size();
-  const int64_t width = ElementCount(SizesOf(table)) / rows;
+  const Size count = SizeAt(indices, 0);
+  const Size rows = SizeAt(table, 0);
+  const Size width = ElementCount(SizesOf(table)) / rows;
   return Reshape(
       primitive::Gather(Reshape(table, {1, 1, rows, width}), Reshape(indices, {1, count})),
       {count, width});
@@ -55,7 +55,7 @@ Value Rows(Value table, Value indices) {
 
 // Sorting brings repeats together, and each run is summed into one entry.
 SparseRows WithoutRepeats(Value indices, Value values, int64_t rows) {
-  const int64_t count = indices.shape()[0].size();
+  const Size count = SizeAt(indices, 0);
   indices = Where(Cast(indices, kU64) < rows, indices, -1);
   const Value order =
       Reshape(primitive::ArgSort(Reshape(indices, {1, count}), /*descending=*/false), {count});
@@ -86,7 +86,7 @@ std::optional<SparseRows> AsRows(Value gradient) {
   Scatters scatters = {.rows = gradient.shape()[0].size()};
   if (!scatters.Collect(gradient, 0) || scatters.indices.empty()) return std::nullopt;
   const Value indices = primitive::Concat(scatters.indices, 0);
-  const int64_t count = indices.shape()[0].size();
+  const Size count = SizeAt(indices, 0);
   if (count == 0 || 2 * count > scatters.rows) return std::nullopt;
   return WithoutRepeats(indices, primitive::Concat(scatters.values, 0), scatters.rows);
 }

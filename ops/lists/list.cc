@@ -4,6 +4,7 @@
 
 #include "frontend/dependencies.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 
@@ -20,14 +21,14 @@ Value Bundle(NodeStore& store, Call call) {
 }
 
 // A tensor of `sizes`, with `filler` in the rows that are not given.
-Value Rows(const std::map<int64_t, Value>& given, Value filler, Dims sizes) {
+Value Rows(const std::map<int64_t, Value>& given, Value filler, Sizes sizes) {
   const int64_t count = sizes[0];
-  if (given.empty()) return BroadcastTo(filler, sizes);
+  if (given.empty()) return BroadcastToSizes(filler, sizes);
   std::vector<Operand> parts;
   int64_t done = 0;
   const auto fill_up_to = [&](int64_t row) {
     sizes[0] = row - done;
-    if (row > done) parts.emplace_back(BroadcastTo(filler, sizes));
+    if (row > done) parts.emplace_back(BroadcastToSizes(filler, sizes));
   };
   for (const auto& [row, element] : given) {
     fill_up_to(row);
@@ -36,6 +37,12 @@ Value Rows(const std::map<int64_t, Value>& given, Value filler, Dims sizes) {
   }
   fill_up_to(count);
   return Concat(parts, 0);
+}
+
+bool IsStatic(Value value) {
+  const Dependencies sources({value}, {});
+  return std::ranges::all_of(sources.nodes(),
+                             [](const Node* node) { return node->op->evaluate != nullptr; });
 }
 
 }  // namespace
@@ -98,7 +105,7 @@ List List::Stored(const Shape& shape, int64_t room) const {
     Fail("unsupported-dynamic-shape", "a list is read while its elements are only known to be %s",
          ToString(TensorType{dtype, stored.element_shape}));
   }
-  Dims sizes = stored.element_shape.sizes();
+  Sizes sizes = stored.element_shape.symbolic_sizes();
   if (!has_items()) {
     const auto rows = std::max<int64_t>({room, store.Known(length).item<int32_t>(), 1});
     const Value filler = repeated ? *repeated : store.Constant(Tensor::Zeros(dtype, {}));
@@ -149,14 +156,18 @@ Shape MergeElementShapes(const Shape& a, const Shape& b) {
 }
 
 std::optional<Tensor> ConstantOf(Value value) {
-  const Dependencies sources({value}, {});
-  const auto is_computed = [](const Node* node) { return node->op->evaluate != nullptr; };
-  if (!std::ranges::all_of(sources.nodes(), is_computed)) return std::nullopt;
-  return value.node()->store->Known(value);
+  return IsStatic(value) ? std::optional(value.node()->store->Known(value)) : std::nullopt;
+}
+
+std::optional<Sizes> SizesIn(Value value) {
+  if (!IsSignedInteger(value.dtype()) || value.rank() > 1 || !IsStatic(value)) return std::nullopt;
+  return value.node()->store->KnownSymbolically(value);
 }
 
 bool AreSame(Value a, Value b) {
   if (KeyOf(a) == KeyOf(b)) return true;
+  if (const std::optional<Sizes> sizes = SizesIn(a))
+    return a.type() == b.type() && sizes == SizesIn(b);
   const std::optional<Tensor> first = IsInteger(a.dtype()) ? ConstantOf(a) : std::nullopt;
   const std::optional<Tensor> second = first ? ConstantOf(b) : std::nullopt;
   return first && second && first->IdenticalTo(*second);

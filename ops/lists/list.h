@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "core/sizes/names.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
@@ -48,6 +49,8 @@ Shape MergeElementShapes(const Shape& a, const Shape& b);
 
 // The elements of a value that is computed from constants alone.
 std::optional<Tensor> ConstantOf(Value value);
+// The same for a scalar or a vector of signed integers, without pinning open sizes.
+std::optional<Sizes> SizesIn(Value value);
 // Whether they are one value, or equal integer constants.
 bool AreSame(Value a, Value b);
 // Whether it may differ from one iteration of a loop that is being built to the next.

@@ -92,7 +92,7 @@ const OpDef& kReshapeSteps = RegisterOp({
         [](const Expansion& op) {
           const TensorType input = op[0].type();
           const TensorType result = InferReshapeSteps({{&input, 1}, op.attributes});
-          return primitive::Reshape(op[0], result.shape.sizes());
+          return primitive::Reshape(op[0], result.shape.symbolic_sizes());
         },
 });
 

@@ -38,7 +38,8 @@ const OpDef& kInitialState = RegisterOp({
     .expand =
         [](const Expansion& op) {
           const TensorType type = StateType(op[0].type(), op.Get<int64_t>("units"));
-          return op.inputs.size() > 1 ? op[1] : primitive::Filled(op[0], 0, type.shape.sizes());
+          return op.inputs.size() > 1 ? op[1]
+                                      : primitive::Filled(op[0], 0, type.shape.symbolic_sizes());
         },
 });
 

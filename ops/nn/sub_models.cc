@@ -10,7 +10,8 @@ namespace sluice {
 namespace {
 
 Dim StepCount(const Shape& x) {
-  return x[0].is_known() && x[1].is_known() ? Dim(x[0].size() * x[1].size()) : Dim();
+  return x[0].is_known() && x[1].is_known() ? Dim(x[0].symbolic_size() * x[1].symbolic_size())
+                                            : Dim();
 }
 
 TensorType InferStepsAsBatch(const Inference& op) {
@@ -36,8 +37,8 @@ const OpDef& RegisterReshaping(const char* name, TensorType (*infer)(const Infer
   return RegisterOp({.name = name, .infer = infer, .expand = [=](const Expansion& op) {
                        std::vector<TensorType> types;
                        for (const Value input : op.inputs) types.push_back(input.type());
-                       return primitive::Reshape(op[0],
-                                                 infer({types, op.attributes}).shape.sizes());
+                       return primitive::Reshape(
+                           op[0], infer({types, op.attributes}).shape.symbolic_sizes());
                      }});
 }
 

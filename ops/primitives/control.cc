@@ -54,7 +54,7 @@ Value LoopBuilder::Carry(Value initial) {
   return body_.results.emplace_back(store_.AddArgument(initial.type()));
 }
 
-Value LoopBuilder::CarryZeros(DType dtype, const Dims& dims) {
+Value LoopBuilder::CarryZeros(DType dtype, const Sizes& dims) {
   const auto zeros = [&] {
     const ContextChange outside = InRegion(store_, body_.parent);
     return Broadcast(store_.Constant(Tensor::Zeros(dtype, {})), dims);

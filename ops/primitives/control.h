@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/sizes/names.h"
 #include "frontend/node_store.h"
 
 namespace sluice::primitive {
@@ -26,7 +27,7 @@ class LoopBuilder {
   Value iteration() const { return body_.arguments[0]; }
   // Adds a carried value, which stays as it is unless it is given a successor.
   Value Carry(Value initial);
-  Value CarryZeros(DType dtype, const Dims& dims);
+  Value CarryZeros(DType dtype, const Sizes& dims);
   void SetSuccessor(Value carried, Value next);
 
   void Finish(Value again);

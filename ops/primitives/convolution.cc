@@ -27,7 +27,7 @@ Attributes AttributesOf(const ConvolutionGeometry& geometry) {
           {"groups", geometry.groups}};
 }
 
-Dims ResultSizes(const Inference& op, Dims input, const Dims& filter) {
+Sizes ResultSizes(const Inference& op, Sizes input, const Dims& filter) {
   RequireSameDType(op.inputs);
   RequireDType(op[0], Accepts::kNumbers);
   const auto [strides, dilations, low, high, groups] = GeometryOf(op.attributes);
@@ -48,10 +48,11 @@ Dims ResultSizes(const Inference& op, Dims input, const Dims& filter) {
 }
 
 // The type of the operand that an adjoint is not given.
-TensorType AdjointType(const Inference& op, const Dims& input, const Dims& filter,
+TensorType AdjointType(const Inference& op, const Sizes& input, const Dims& filter,
                        const TensorType& gradient) {
-  Expect(ResultSizes(op, input, filter) == gradient.shape.sizes(), "the gradient of its result");
-  return {op[0].dtype, op.Get<Dims>("shape")};
+  Expect(ResultSizes(op, input, filter) == gradient.shape.symbolic_sizes(),
+         "the gradient of its result");
+  return {op[0].dtype, op.attributes.GetSizes("shape")};
 }
 
 class Triples {
@@ -137,7 +138,7 @@ Tensor SumProducts(const Triples& triples, const Tensor& a, const Tensor& b, con
 const OpDef& kConvolution = RegisterOp({
     .name = "convolution",
     .infer = [](const Inference& op) -> TensorType {
-      return {op[0].dtype, ResultSizes(op, op[0].shape.sizes(), op[1].shape.sizes())};
+      return {op[0].dtype, ResultSizes(op, op[0].shape.symbolic_sizes(), op[1].shape.sizes())};
     },
     .evaluate =
         [](const Evaluation& op) {
@@ -159,7 +160,7 @@ const OpDef& kInputGradient = RegisterOp({
     .name = "convolution_input_gradient",
     .infer =
         [](const Inference& op) {
-          return AdjointType(op, op.Get<Dims>("shape"), op[1].shape.sizes(), op[0]);
+          return AdjointType(op, op.attributes.GetSizes("shape"), op[1].shape.sizes(), op[0]);
         },
     .evaluate =
         [](const Evaluation& op) {
@@ -182,7 +183,8 @@ const OpDef& kFilterGradient = RegisterOp({
     .name = "convolution_filter_gradient",
     .infer =
         [](const Inference& op) {
-          return AdjointType(op, op[0].shape.sizes(), op.Get<Dims>("shape"), op[1]);
+          return AdjointType(op, op[0].shape.symbolic_sizes(), op.attributes.GetSizes("shape"),
+                             op[1]);
         },
     .evaluate =
         [](const Evaluation& op) {
@@ -200,7 +202,7 @@ const OpDef& kFilterGradient = RegisterOp({
         },
 });
 
-Value ApplyAdjoint(const OpDef& op, Value a, Value b, const Dims& sizes,
+Value ApplyAdjoint(const OpDef& op, Value a, Value b, const Sizes& sizes,
                    const ConvolutionGeometry& geometry) {
   Attributes attributes = AttributesOf(geometry);
   attributes.Set("shape", sizes);
@@ -213,7 +215,7 @@ Value Convolution(Value x, Value filter, const ConvolutionGeometry& geometry) {
   return Apply(kConvolution, {x, filter}, AttributesOf(geometry));
 }
 
-Value ConvolutionInputGradient(Value gradient, Value filter, const Dims& input_sizes,
+Value ConvolutionInputGradient(Value gradient, Value filter, const Sizes& input_sizes,
                                const ConvolutionGeometry& geometry) {
   return ApplyAdjoint(kInputGradient, gradient, filter, input_sizes, geometry);
 }

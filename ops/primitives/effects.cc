@@ -40,7 +40,8 @@ std::string FirstZero(const Tensor& divisor) {
   return Whereabouts(std::ranges::find(values, 0) - values.begin(), divisor.dims(), "divisor");
 }
 
-// The inputs are the condition, the data, then the iteration of each of the `loops`.
+// The inputs are the condition, the data, then the iteration of each of the `loops`. With
+// `open_limit`, the data are indices and then their limit.
 Tensor EvaluateAssert(const Evaluation& op) {
   if (op[0].item<bool>()) return {};
   Diagnostic diagnostic = {op.Get<std::string>("code"), op.Get<std::string>("message")};
@@ -49,6 +50,10 @@ Tensor EvaluateAssert(const Evaluation& op) {
   const size_t first_iteration = op.inputs.size() - loops.size();
   for (size_t i = 0; i < loops.size(); ++i)
     diagnostic.iterations.push_back({loops[i], op[first_iteration + i].item<int64_t>()});
+  if (op.attributes.Has("open_limit")) {
+    diagnostic.message += FirstOutOfRange(op[1], op[2].item<int64_t>());
+    throw Error(diagnostic);
+  }
   for (size_t i = 1; i < first_iteration; ++i) {
     if (op.attributes.Has("limit")) {
       diagnostic.message += FirstOutOfRange(op[i], op.Get<int64_t>("limit"));
@@ -109,12 +114,19 @@ void Print(NodeStore& store, const std::string& message, const std::vector<Value
   store.Apply({.op = &kPrint, .inputs = data, .attributes = {{"message", message}}, .outputs = 0});
 }
 
-void AssertInRange(Value indices, int64_t limit) {
+void AssertInRange(Value indices, Size limit) {
+  NodeStore& store = *indices.node()->store;
   // As unsigned numbers, negative indices are the largest.
-  const Value all_in_range = All(Cast(indices, kU64) < limit);
-  AddAssert(
-      all_in_range, {indices},
-      {{"code", "index-out-of-range"}, {"message", "an index is out of range"}, {"limit", limit}});
+  const Value all_in_range = All(Cast(indices, kU64) < SizeValue(store, limit, kU64));
+  Attributes attributes = {{"code", "index-out-of-range"}, {"message", "an index is out of range"}};
+  std::vector<Value> data = {indices};
+  if (limit.is_constant()) {
+    attributes.Set("limit", limit.example());
+  } else {
+    attributes.Set("open_limit", true);
+    data.push_back(SizeValue(store, limit));
+  }
+  AddAssert(all_in_range, data, std::move(attributes));
 }
 
 }  // namespace sluice::primitive

@@ -13,8 +13,8 @@ namespace sluice::primitive {
 namespace {
 
 TensorType InferGather(const Inference& op) {
-  const Dims x = SizesOfRank(op[0], 4);
-  const Dims indices = SizesOfRank(op[1], 2);
+  const Sizes x = SizesOfRank(op[0], 4);
+  const Sizes indices = SizesOfRank(op[1], 2);
   Expect(op[1].dtype == kI64 && indices[0] == x[0], "i64 indices for each batch");
   Expect(x[2] > 0, "something to gather from");
   return {op[0].dtype, {x[0], x[1], indices[1], x[3]}};
@@ -37,11 +37,13 @@ Tensor EvaluateGather(const Evaluation& op) {
 
 // A scatter into zeros, which is the form that `AsRows` and the simplifier keep sparse.
 Value GatherGradient(const Backward& op) {
-  const Dims x = SizesOf(op[0]);
-  const int64_t tables = x[0] * x[1];
-  const int64_t count = op[1].shape()[1].size();
-  Value rows = Reshape(Clip(op[1], 0, x[2] - 1), {x[0], 1, count});
-  if (tables > 1) rows = rows + Reshape(Iota(*op[0].node()->store, tables) * x[2], {x[0], x[1], 1});
+  const Sizes x = SizesOf(op[0]);
+  const Size tables = x[0] * x[1];
+  const Size count = SizeAt(op[1], 1);
+  Value rows = Reshape(Clip(op[1], 0, SizeLike(op[1], x[2] - 1)), {x[0], 1, count});
+  if (tables > 1)
+    rows =
+        rows + Reshape(Iota(*op[0].node()->store, tables) * SizeLike(rows, x[2]), {x[0], x[1], 1});
   return Reshape(Scatter(Filled(op[0], 0, {tables * x[2], x[3]}), Reshape(rows, {tables * count}),
                          Reshape(op.gradient, {tables * count, x[3]}), "add"),
                  x);
@@ -57,7 +59,7 @@ TensorType InferScatter(const Inference& op) {
   const auto& combiner = op.Get<std::string>("combiner");
   if (std::ranges::count(kCombiners, combiner) == 0)
     Fail("invalid-node", "there is no combiner `%s`", combiner);
-  const Dims x = SizesOfRank(op[0], 2);
+  const Sizes x = SizesOfRank(op[0], 2);
   Expect(op[1].dtype == kI64, "i64 indices");
   Expect(op[2] == TensorType{op[0].dtype, {SizesOfRank(op[1], 1)[0], x[1]}},
          "a row for each index");
@@ -93,15 +95,17 @@ Tensor EvaluateScatter(const Evaluation& op) {
 
 Value ScatterGradient(const Backward& op) {
   const auto& combiner = op.Get<std::string>("combiner");
-  const int64_t rows = op[0].shape()[0].size();
-  const int64_t count = op[1].shape()[0].size();
+  const Size rows = SizeAt(op[0], 0);
+  const Size count = SizeAt(op[1], 0);
   const bool of_updates = op.input == 2;
   // The rows of `table` beside the operand in question.
   const auto beside = [&](Value table) {
     if (!of_updates) return table;
-    const int64_t width = table.shape()[1].size();
+    const Size width = SizeAt(table, 1);
     const Value picked = Gather(Reshape(table, {1, 1, rows, width}), Reshape(op[1], {1, count}));
-    return Where(Reshape(Cast(op[1], kU64) < rows, {count, 1}), Reshape(picked, {count, width}), 0);
+    return Where(
+        Reshape(Cast(op[1], kU64) < SizeValue(*op[1].node()->store, rows, kU64), {count, 1}),
+        Reshape(picked, {count, width}), 0);
   };
   if (combiner == "add") return beside(op.gradient);
   if (combiner == "replace") {
@@ -126,7 +130,7 @@ Value ScatterGradient(const Backward& op) {
   }
   // Equal largest, or smallest, share.
   const Value totals =
-      Gather(Reshape(op.result, {1, 1, rows, op[0].shape()[1].size()}), Reshape(op[1], {1, count}));
+      Gather(Reshape(op.result, {1, 1, rows, SizeAt(op[0], 1)}), Reshape(op[1], {1, count}));
   const Value ties = tally(Equal(op[0], op.result), Equal(op[2], Reshape(totals, SizesOf(op[2]))));
   return Where(Equal(own, beside(op.result)), beside(op.gradient) / Maximum(ties, 1), 0);
 }

@@ -18,9 +18,10 @@ const OpDef& kIota = RegisterOp({
     .name = "iota",
     .infer =
         [](const Inference& op) {
-          Expect(op.Get<Dims>("shape").size() == 1, "a vector");
-          ElementCount(op.Get<Dims>("shape"));
-          return TensorType{kI64, op.Get<Dims>("shape")};
+          const Sizes shape = op.attributes.GetSizes("shape");
+          Expect(shape.size() == 1, "a vector");
+          ElementCount(shape);
+          return TensorType{kI64, shape};
         },
     .evaluate =
         [](const Evaluation& op) {
@@ -31,12 +32,24 @@ const OpDef& kIota = RegisterOp({
         },
 });
 
+const OpDef& kSize = RegisterOp({
+    .name = "size",
+    .infer =
+        [](const Inference& op) {
+          Expect(op.attributes.GetSizes("value").size() == 1, "one size");
+          return TensorType{kI64, {}};
+        },
+    .evaluate =
+        [](const Evaluation& op) { return Tensor(int64_t{op.attributes.GetSizes("value")[0]}); },
+});
+
 const OpDef& kReshape = RegisterOp({
     .name = "reshape",
     .infer =
         [](const Inference& op) {
-          const auto& shape = op.Get<Dims>("shape");
-          Expect(ElementCount(shape) == ElementCount(op[0].shape.sizes()), "as many elements");
+          const Sizes shape = op.attributes.GetSizes("shape");
+          Expect(ElementCount(shape) == ElementCount(op[0].shape.symbolic_sizes()),
+                 "as many elements");
           return TensorType{op[0].dtype, shape};
         },
     .evaluate = [](const Evaluation& op) { return op[0].Reshaped(op.result.shape.sizes()); },
@@ -47,8 +60,8 @@ const OpDef& kBroadcast = RegisterOp({
     .name = "broadcast",
     .infer =
         [](const Inference& op) {
-          ElementCount(op.Get<Dims>("shape"));
-          const Shape shape = op.Get<Dims>("shape");
+          ElementCount(op.attributes.GetSizes("shape"));
+          const Shape shape = op.attributes.GetSizes("shape");
           Expect(BroadcastShapes(op[0].shape, shape) == shape,
                  "a shape that contains its operand's");
           return TensorType{op[0].dtype, shape};
@@ -61,8 +74,9 @@ const OpDef& kBroadcast = RegisterOp({
     .gradient = [](const Backward& op) { return op.gradient; },
 });
 
-Dims Permuted(const Dims& values, const Dims& permutation) {
-  Dims result;
+template <typename List>
+List Permuted(const List& values, const Dims& permutation) {
+  List result;
   for (const int64_t axis : permutation) result.push_back(values[axis]);
   return result;
 }
@@ -72,7 +86,7 @@ const OpDef& kTranspose = RegisterOp({
     .infer =
         [](const Inference& op) {
           const auto& permutation = op.Get<Dims>("permutation");
-          const Dims sizes = SizesOfRank(op[0], permutation.size());
+          const Sizes sizes = SizesOfRank(op[0], permutation.size());
           Expect(NormalizeAxes(permutation, op[0].shape.rank()) == permutation, "a permutation");
           return TensorType{op[0].dtype, Permuted(sizes, permutation)};
         },
@@ -92,17 +106,19 @@ const OpDef& kTranspose = RegisterOp({
 });
 
 TensorType InferSlice(const Inference& op) {
-  const auto& starts = op.Get<Dims>("starts");
+  const Sizes starts = op.attributes.GetSizes("starts");
   const auto& strides = op.Get<Dims>("strides");
-  const auto& shape = op.Get<Dims>("shape");
-  const Dims sizes = SizesOfRank(op[0], shape.size());
+  const Sizes shape = op.attributes.GetSizes("shape");
+  const Sizes sizes = SizesOfRank(op[0], shape.size());
   Expect(starts.size() == shape.size() && strides.size() == shape.size(), "a range for each axis");
   ElementCount(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t first = starts[axis];
-    const absl::int128 last = first + (absl::int128(shape[axis] - 1) * strides[axis]);
+    const auto is_inside = [&](Size position) { return position >= 0 && position < sizes[axis]; };
+    const Size first = starts[axis];
+    const absl::int128 reach = absl::int128(shape[axis].example() - 1) * strides[axis];
     Expect(shape[axis] == 0 ? first >= -kMaxElements && first <= kMaxElements
-                            : first >= 0 && last >= 0 && first < sizes[axis] && last < sizes[axis],
+                            : is_inside(first) && reach <= kMaxElements && reach >= -kMaxElements &&
+                                  is_inside(first + ((shape[axis] - 1) * strides[axis])),
            "ranges inside its operand");
   }
   return {op[0].dtype, shape};
@@ -119,17 +135,17 @@ StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
 }
 
 Value SliceGradient(const Backward& op) {
-  const Dims sizes = SizesOf(op[0]);
+  const Sizes sizes = SizesOf(op[0]);
   const Dims ones(sizes.size(), 1);
-  Dims low = op.Get<Dims>("starts");
-  Dims high(sizes.size());
+  Sizes low = op.attributes.GetSizes("starts");
+  Sizes high(sizes.size());
   Value spread = op.gradient;
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
-    Dims shape = SizesOf(spread);
+    Sizes shape = SizesOf(spread);
     const int64_t stride = shape[axis] > 1 ? op.Get<Dims>("strides")[axis] : 1;
-    const int64_t extent = ((shape[axis] - 1) * std::abs(stride)) + 1;
+    const Size extent = ((shape[axis] - 1) * std::abs(stride)) + 1;
     if (stride < 0) {
-      Dims starts(sizes.size());
+      Sizes starts(sizes.size());
       Dims strides = ones;
       starts[axis] = shape[axis] - 1;
       strides[axis] = -1;
@@ -142,6 +158,13 @@ Value SliceGradient(const Backward& op) {
     }
     high[axis] = sizes[axis] - low[axis] - extent;
   }
+  // A pad's low amounts are constants, so open ones become parts of their own.
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (low[axis].is_constant()) continue;
+    Sizes before = SizesOf(spread);
+    before[axis] = std::exchange(low[axis], 0);
+    spread = Concat({Filled(spread, 0, before), spread}, axis);
+  }
   return Pad(spread, Filled(spread, 0, {}), low, high);
 }
 
@@ -151,7 +174,7 @@ const OpDef& kSlice = RegisterOp({
     .evaluate =
         [](const Evaluation& op) {
           const StridedView view =
-              Box(op[0].dims(), op.Get<Dims>("starts"), op.Get<Dims>("strides"));
+              Box(op[0].dims(), op.attributes.GetSizes("starts"), op.Get<Dims>("strides"));
           return ReadView(op[0], view, op.result.shape.sizes());
         },
     .gradient = SliceGradient,
@@ -159,8 +182,8 @@ const OpDef& kSlice = RegisterOp({
 
 TensorType InferPad(const Inference& op) {
   const auto& low = op.Get<Dims>("low");
-  const auto& high = op.Get<Dims>("high");
-  Dims sizes = SizesOfRank(op[0], low.size());
+  const Sizes high = op.attributes.GetSizes("high");
+  Sizes sizes = SizesOfRank(op[0], low.size());
   Expect(high.size() == low.size(), "padding for each axis");
   Expect(op[1] == TensorType{op[0].dtype, {}}, "a scalar to pad with");
   for (size_t axis = 0; axis < sizes.size(); ++axis)
@@ -178,7 +201,8 @@ Tensor EvaluatePad(const Evaluation& op) {
 Value PadGradient(const Backward& op) {
   const auto& low = op.Get<Dims>("low");
   if (op.input == 0) return Slice(op.gradient, low, Dims(low.size(), 1), SizesOf(op[0]));
-  const Value is_fill = Pad(Filled(op[0], 0), Filled(op[0], 1, {}), low, op.Get<Dims>("high"));
+  const Value is_fill =
+      Pad(Filled(op[0], 0), Filled(op[0], 1, {}), low, op.attributes.GetSizes("high"));
   return Where(is_fill > 0, op.gradient, 0);
 }
 
@@ -188,10 +212,10 @@ const OpDef& kPad = RegisterOp(
 TensorType InferConcat(const Inference& op) {
   const auto axis = static_cast<int64_t>(AxisOf(op));
   RequireSameDType(op.inputs);
-  int64_t total = 0;
+  Size total = 0;
   for (const TensorType& part : op.inputs) {
     Expect(WithDim(part.shape, axis, 0) == WithDim(op[0].shape, axis, 0), "parts that line up");
-    total += part.shape[axis].size();
+    total += part.shape[axis].symbolic_size();
   }
   return {op[0].dtype, WithDim(op[0].shape, axis, total)};
 }
@@ -209,9 +233,8 @@ Tensor EvaluateConcat(const Evaluation& op) {
 
 Value ConcatGradient(const Backward& op) {
   const int64_t axis = op.Get<int64_t>("axis");
-  Dims starts(op[0].rank());
-  for (const Value earlier : op.inputs.first(op.input))
-    starts[axis] += earlier.shape()[axis].size();
+  Sizes starts(op[0].rank());
+  for (const Value earlier : op.inputs.first(op.input)) starts[axis] += SizeAt(earlier, axis);
   return Slice(op.gradient, starts, Dims(starts.size(), 1), SizesOf(op[op.input]));
 }
 
@@ -224,8 +247,8 @@ const OpDef& kConcat = RegisterOp({.name = "concat",
 
 Value Filled(Value model, const Tensor& number) { return Filled(model, number, SizesOf(model)); }
 
-Value Filled(Value model, const Tensor& number, Dims shape) {
-  return Broadcast(model.node()->store->Constant(number.Cast(model.dtype())), std::move(shape));
+Value Filled(Value model, const Tensor& number, const Sizes& shape) {
+  return Broadcast(model.node()->store->Constant(number.Cast(model.dtype())), shape);
 }
 
 bool IsZeros(Value x) {
@@ -235,40 +258,60 @@ bool IsZeros(Value x) {
   return value.size() == 1 && value.Cast(kF64).item<double>() == 0;
 }
 
-Value SumTo(Value x, const Dims& shape) {
+Value SumTo(Value x, const Sizes& shape) {
   const int64_t added = x.rank() - std::ssize(shape);
   Dims axes;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape()[axis].size() != (axis < added ? 1 : shape[axis - added])) axes.push_back(axis);
+    if (SizeAt(x, axis) != (axis < added ? Size(1) : shape[axis - added])) axes.push_back(axis);
   }
   return Reshape(axes.empty() ? x : Reduce(x, "add", axes), shape);
 }
 
-Value Iota(NodeStore& store, int64_t count) {
-  return store.Apply({.op = &kIota, .attributes = {{"shape", Dims{count}}}}).front();
+Value Iota(NodeStore& store, Size count) {
+  return store.Apply({.op = &kIota, .attributes = {{"shape", SizesAttribute({count})}}}).front();
 }
 
-Value Reshape(Value x, Dims shape) {
-  return SizesOf(x) == shape ? x : Apply(kReshape, {x}, {{"shape", std::move(shape)}});
+Value SizeValue(NodeStore& store, Size size, DType dtype) {
+  if (size.is_constant()) return store.Constant(Tensor(size.example()).Cast(dtype));
+  const Value value =
+      store.Apply({.op = &kSize, .attributes = {{"value", SizesAttribute({size})}}}).front();
+  return dtype == kI64 ? value : Cast(value, dtype);
 }
 
-Value Broadcast(Value x, Dims shape) {
-  return SizesOf(x) == shape ? x : Apply(kBroadcast, {x}, {{"shape", std::move(shape)}});
+Value SizesValue(NodeStore& store, const Sizes& sizes, DType dtype) {
+  if (AreConstant(sizes)) return store.Constant(Tensor::Vector(ExamplesOf(sizes)).Cast(dtype));
+  std::vector<Value> parts;
+  for (const Size size : sizes) parts.push_back(Reshape(SizeValue(store, size, dtype), {1}));
+  return Concat(parts, 0);
+}
+
+Value SizeLike(Value model, Size size) {
+  return SizeValue(*model.node()->store, size, model.dtype());
+}
+
+const OpDef& SizeOp() { return kSize; }
+
+Value Reshape(Value x, const Sizes& shape) {
+  return Same(SizesOf(x), shape) ? x : Apply(kReshape, {x}, {{"shape", SizesAttribute(shape)}});
+}
+
+Value Broadcast(Value x, const Sizes& shape) {
+  return Same(SizesOf(x), shape) ? x : Apply(kBroadcast, {x}, {{"shape", SizesAttribute(shape)}});
 }
 
 Value Transpose(Value x, Dims permutation) {
   return Apply(kTranspose, {x}, {{"permutation", std::move(permutation)}});
 }
 
-Value Slice(Value x, Dims starts, Dims strides, Dims shape) {
+Value Slice(Value x, const Sizes& starts, Dims strides, const Sizes& shape) {
   return Apply(kSlice, {x},
-               {{"starts", std::move(starts)},
+               {{"starts", SizesAttribute(starts)},
                 {"strides", std::move(strides)},
-                {"shape", std::move(shape)}});
+                {"shape", SizesAttribute(shape)}});
 }
 
-Value Pad(Value x, Value scalar, Dims low, Dims high) {
-  return Apply(kPad, {x, scalar}, {{"low", std::move(low)}, {"high", std::move(high)}});
+Value Pad(Value x, Value scalar, Dims low, const Sizes& high) {
+  return Apply(kPad, {x, scalar}, {{"low", std::move(low)}, {"high", SizesAttribute(high)}});
 }
 
 Value Concat(const std::vector<Value>& parts, int64_t axis) {

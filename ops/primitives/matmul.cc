@@ -14,8 +14,8 @@ void AddScaledRow(Wide* sums, Wide factor, const Wide* row, int64_t count) {
 TensorType InferMatMul(const Inference& op) {
   RequireSameDType(op.inputs);
   RequireDType(op[0], Accepts::kNumbers);
-  const Dims a = SizesOfRank(op[0], 3);
-  const Dims b = SizesOfRank(op[1], 3);
+  const Sizes a = SizesOfRank(op[0], 3);
+  const Sizes b = SizesOfRank(op[1], 3);
   Expect(a[0] == b[0] && a[2] == b[1], "[b, m, k] and [b, k, n]");
   return {op[0].dtype, {a[0], a[1], b[2]}};
 }

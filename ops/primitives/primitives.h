@@ -1,4 +1,4 @@
-// The primitives that are not element-wise. Only expansions use them: they take static shapes and
+// The primitives that are not element-wise. Only expansions use them: they take known shapes and
 // axes in [0, rank), in the one form that is simplest for a back end. The element-wise ones are
 // public, in ops/math.h.
 
@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/sizes/names.h"
 #include "frontend/op_def.h"
 
 namespace sluice::primitive {
@@ -22,28 +23,35 @@ Value RandomBits(Value key, Value counter);
 
 // `number` in every element of a value like `model`, or of another shape.
 Value Filled(Value model, const Tensor& number);
-Value Filled(Value model, const Tensor& number, Dims shape);
+Value Filled(Value model, const Tensor& number, const Sizes& shape);
 // Whether `x` was made as all zeros.
 bool IsZeros(Value x);
 // Undoes a broadcast from `shape` by summing.
-Value SumTo(Value x, const Dims& shape);
+Value SumTo(Value x, const Sizes& shape);
 
 // i64[count]: 0, 1, 2, ...
-Value Iota(NodeStore& store, int64_t count);
+Value Iota(NodeStore& store, Size count);
+// A size as a scalar, and several as a vector. An open one is read when the program runs.
+Value SizeValue(NodeStore& store, Size size, DType dtype = kI64);
+Value SizesValue(NodeStore& store, const Sizes& sizes, DType dtype = kI64);
+// Of the graph and the element type of `model`.
+Value SizeLike(Value model, Size size);
+// Its attribute `value` is a list of the one size.
+const OpDef& SizeOp();
 
-Value Reshape(Value x, Dims shape);
-Value Broadcast(Value x, Dims shape);
+Value Reshape(Value x, const Sizes& shape);
+Value Broadcast(Value x, const Sizes& shape);
 // Axis i of the result is axis permutation[i] of `x`.
 Value Transpose(Value x, Dims permutation);
 // result[i] = x[starts + i * strides]. Strides may be negative.
-Value Slice(Value x, Dims starts, Dims strides, Dims shape);
-Value Pad(Value x, Value scalar, Dims low, Dims high);
+Value Slice(Value x, const Sizes& starts, Dims strides, const Sizes& shape);
+Value Pad(Value x, Value scalar, Dims low, const Sizes& high);
 Value Concat(const std::vector<Value>& parts, int64_t axis);
 
 // Replaces `axis` by two: result[.., p, k, ..] = x[.., p * stride + k * dilation, ..].
 Value Windows(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
 // Its adjoint: sums axes `axis` and `axis + 1` back into one of `extent` elements.
-Value OverlapAdd(Value x, int64_t axis, int64_t extent, int64_t stride, int64_t dilation);
+Value OverlapAdd(Value x, int64_t axis, Size extent, int64_t stride, int64_t dilation);
 
 // result[b, o, j, i] = x[b, o, indices[b, j], i]. The i64 indices are clamped into range.
 Value Gather(Value x, Value indices);
@@ -83,12 +91,12 @@ Value Convolution(Value x, Value filter, const ConvolutionGeometry& geometry);
 void Assert(Value condition, const std::string& code, const std::string& message,
             const std::vector<Value>& data = {});
 // Fails the run, naming the first offender, unless all indices are in [0, limit).
-void AssertInRange(Value indices, int64_t limit);
+void AssertInRange(Value indices, Size limit);
 
 // Hands the session a line of `message` and the values of `data`. Its evaluation gives the line.
 void Print(NodeStore& store, const std::string& message, const std::vector<Value>& data);
 
 // How many times a dilated window fits in `extent`.
-int64_t WindowPositions(int64_t extent, int64_t size, int64_t stride, int64_t dilation);
+Size WindowPositions(Size extent, int64_t size, int64_t stride, int64_t dilation);
 
 }  // namespace sluice::primitive

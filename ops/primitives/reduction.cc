@@ -29,7 +29,7 @@ TensorType InferReduce(const Inference& op) {
   const auto& axes = op.Get<Dims>("axes");
   Expect(std::ranges::is_sorted(axes) && NormalizeAxes(axes, op[0].shape.rank()) == axes,
          "rising axes");
-  Dims sizes = op[0].shape.sizes();
+  Sizes sizes = op[0].shape.symbolic_sizes();
   for (const int64_t axis : axes) sizes[axis] = 1;
   return {op[0].dtype, sizes};
 }
@@ -50,9 +50,7 @@ Tensor EvaluateReduce(const Evaluation& op) {
 }
 
 // These two work along the middle axis of three.
-Value Reversed(Value x) {
-  return Slice(x, {0, x.shape()[1].size() - 1, 0}, {1, -1, 1}, SizesOf(x));
-}
+Value Reversed(Value x) { return Slice(x, {0, SizeAt(x, 1) - 1, 0}, {1, -1, 1}, SizesOf(x)); }
 
 Value Delayed(Value x, int64_t steps, int fill) {
   const Value padded = Pad(x, Filled(x, fill, {}), {0, steps, 0}, {0, 0, 0});
@@ -61,7 +59,7 @@ Value Delayed(Value x, int64_t steps, int fill) {
 
 // For each element, the product of the others along `axis`. Dividing would not do for zeros.
 Value ProductOfOthers(Value x, int64_t axis) {
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   x = Reshape(x, {Product(sizes, 0, axis), sizes[axis], Product(sizes, axis + 1, sizes.size())});
   const auto of_earlier = [](Value factors) { return Delayed(Cumulative(factors, "mul"), 1, 1); };
   return Reshape(of_earlier(x) * Reversed(of_earlier(Reversed(x))), sizes);
@@ -95,7 +93,7 @@ const OpDef& kReduce = RegisterOp({.name = "reduce",
 
 TensorType InferArgReduce(const Inference& op) {
   Expect(Selects(op), "a combiner that selects");
-  Dims sizes = op[0].shape.sizes();
+  Sizes sizes = op[0].shape.symbolic_sizes();
   Expect(std::exchange(sizes[AxisOf(op)], 1) > 0, "an axis that is not empty");
   return {kI64, sizes};
 }

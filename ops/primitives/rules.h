@@ -12,15 +12,15 @@ inline void Expect(bool condition, const char* what) {
   if (!condition) Fail("internal", "a primitive expects %s", what);
 }
 
-inline Dims SizesOfRank(const TensorType& type, size_t rank) {
-  Dims sizes = type.shape.sizes();
+inline Sizes SizesOfRank(const TensorType& type, size_t rank) {
+  Sizes sizes = type.shape.symbolic_sizes();
   Expect(sizes.size() == rank, "an operand of another rank");
   return sizes;
 }
 
 // Each of the three must be a possible size, so that their sum cannot overflow.
-inline int64_t PaddedSize(int64_t size, int64_t low, int64_t high) {
-  return ElementCount(Dims{low}) + ElementCount(Dims{size}) + ElementCount(Dims{high});
+inline Size PaddedSize(Size size, Size low, Size high) {
+  return ElementCount(Sizes{low}) + ElementCount(Sizes{size}) + ElementCount(Sizes{high});
 }
 
 // A step that is longer than its axis is never taken, but could overflow a stride.

@@ -22,7 +22,7 @@ StridedView WindowView(const Dims& dims, const Attributes& attributes) {
 TensorType InferWindows(const Inference& op) {
   const size_t axis = AxisOf(op);
   const int64_t size = op.Get<int64_t>("size");
-  Dims sizes = op[0].shape.sizes();
+  Sizes sizes = op[0].shape.symbolic_sizes();
   sizes[axis] =
       WindowPositions(sizes[axis], size, op.Get<int64_t>("stride"), op.Get<int64_t>("dilation"));
   sizes.insert(sizes.begin() + static_cast<int64_t>(axis) + 1, size);
@@ -39,15 +39,17 @@ const OpDef& kWindows = RegisterOp({
     .gradient =
         [](const Backward& op) {
           const int64_t axis = op.Get<int64_t>("axis");
-          return OverlapAdd(op.gradient, axis, op[0].shape()[axis].size(),
-                            op.Get<int64_t>("stride"), op.Get<int64_t>("dilation"));
+          return OverlapAdd(op.gradient, axis, SizeAt(op[0], axis), op.Get<int64_t>("stride"),
+                            op.Get<int64_t>("dilation"));
         },
 });
 
 TensorType InferOverlapAdd(const Inference& op) {
   const size_t axis = AxisOf(op);
-  const int64_t extent = ElementCount(Dims{op.Get<int64_t>("extent")});
-  Dims sizes = op[0].shape.sizes();
+  const Size extent =
+      ElementCount(op.attributes.Has("open_extent") ? op.attributes.GetSizes("open_extent")
+                                                    : Sizes{op.Get<int64_t>("extent")});
+  Sizes sizes = op[0].shape.symbolic_sizes();
   RequireDType(op[0], Accepts::kNumbers);
   Expect(axis + 1 < sizes.size() &&
              sizes[axis] == WindowPositions(extent, sizes[axis + 1], op.Get<int64_t>("stride"),
@@ -83,7 +85,7 @@ const OpDef& kOverlapAdd = RegisterOp({.name = "overlap_add",
 
 }  // namespace
 
-int64_t WindowPositions(int64_t extent, int64_t size, int64_t stride, int64_t dilation) {
+Size WindowPositions(Size extent, int64_t size, int64_t stride, int64_t dilation) {
   if (size < 1 || stride < 1 || dilation < 1) {
     Fail("invalid-argument",
          "a window's size, stride and dilation must be positive, not %d, %d and %d", size, stride,
@@ -103,9 +105,11 @@ Value Windows(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilat
                {{"axis", axis}, {"size", size}, {"stride", stride}, {"dilation", dilation}});
 }
 
-Value OverlapAdd(Value x, int64_t axis, int64_t extent, int64_t stride, int64_t dilation) {
-  return Apply(kOverlapAdd, {x},
-               {{"axis", axis}, {"extent", extent}, {"stride", stride}, {"dilation", dilation}});
+Value OverlapAdd(Value x, int64_t axis, Size extent, int64_t stride, int64_t dilation) {
+  Attributes attributes = {
+      {"axis", axis}, {"extent", extent.example()}, {"stride", stride}, {"dilation", dilation}};
+  if (!extent.is_constant()) attributes.Set("open_extent", Sizes{extent});
+  return Apply(kOverlapAdd, {x}, std::move(attributes));
 }
 
 }  // namespace sluice::primitive

@@ -2,7 +2,7 @@
 
 #include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
 
 namespace sluice::data {
 

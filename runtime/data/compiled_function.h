@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "compiler/request.h"
+#include "compiler/check/request.h"
 #include "runtime/data/function_graph.h"
 #include "runtime/data/parts.h"
 

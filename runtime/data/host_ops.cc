@@ -3,8 +3,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "ops/data/recording.h"
 #include "runtime/data/input_check.h"
-#include "runtime/session_state.h"
-#include "runtime/tracing.h"
+#include "runtime/profiling/tracing.h"
+#include "runtime/session/session_state.h"
 
 namespace sluice::data {
 namespace {

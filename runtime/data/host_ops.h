@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "compiler/request.h"
+#include "compiler/check/request.h"
 #include "runtime/data/iterator_state.h"
 #include "runtime/data/pipeline_builder.h"
 #include "runtime/data/queue_state.h"

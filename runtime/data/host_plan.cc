@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/specializer.h"
+#include "compiler/specialize/specializer.h"
 #include "ops/data/data_ops.h"
 
 namespace sluice::data {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/pruning.h"
-#include "compiler/request.h"
+#include "compiler/check/pruning.h"
+#include "compiler/check/request.h"
 
 namespace sluice::data {
 

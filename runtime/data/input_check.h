@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "compiler/pruning.h"
-#include "compiler/request.h"
+#include "compiler/check/pruning.h"
+#include "compiler/check/request.h"
 
 namespace sluice::data {
 

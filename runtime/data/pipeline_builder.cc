@@ -8,7 +8,7 @@
 #include "ops/primitives/threefry.h"
 #include "runtime/data/input_check.h"
 #include "runtime/data/stages.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
 
 namespace sluice::data {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "compiler/request.h"
+#include "compiler/check/request.h"
 #include "runtime/data/compiled_function.h"
 #include "runtime/data/cursor.h"
 #include "runtime/data/fingerprint.h"

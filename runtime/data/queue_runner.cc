@@ -5,7 +5,7 @@
 
 #include "frontend/node_store.h"
 #include "runtime/data/host_ops.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "ops/data/queue.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

@@ -9,7 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "frontend/node.h"
-#include "runtime/step_gate.h"
+#include "runtime/session/step_gate.h"
 
 namespace sluice::data {
 

@@ -6,7 +6,7 @@
 
 #include "core/io/output_file.h"
 #include "runtime/data/host_ops.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
 #include "runtime/train/folder_lock.h"
 #include "runtime/train/lost_weights.h"
 #include "runtime/train/variable_matching.h"

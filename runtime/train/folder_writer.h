@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/io/checkpoint_file.h"
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice::train {
 

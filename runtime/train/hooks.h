@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 #include "runtime/train/model_spec.h"
 
 namespace sluice {

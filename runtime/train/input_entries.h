@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/io/checkpoint_file.h"
-#include "runtime/snapshot.h"
+#include "runtime/session/snapshot.h"
 
 namespace sluice::train {
 

@@ -8,7 +8,7 @@
 
 #include "core/io/checkpoint_file.h"
 #include "frontend/variable.h"
-#include "runtime/snapshot.h"
+#include "runtime/session/snapshot.h"
 #include "runtime/train/layer_flow.h"
 
 namespace sluice::train {

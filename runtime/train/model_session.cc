@@ -2,7 +2,7 @@
 
 #include "frontend/node_store.h"
 #include "ops/mirroring.h"
-#include "runtime/warning_log.h"
+#include "runtime/session/warning_log.h"
 
 namespace sluice::train {
 namespace {

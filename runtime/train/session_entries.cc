@@ -1,9 +1,9 @@
 #include "runtime/train/session_entries.h"
 
 #include "core/io/checksum.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
+#include "runtime/session/warning_log.h"
 #include "runtime/train/layer_records.h"
-#include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {

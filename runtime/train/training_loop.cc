@@ -13,7 +13,7 @@
 #include "ops/mirroring.h"
 #include "ops/nn/schedules.h"
 #include "runtime/data/host_ops.h"
-#include "runtime/session_state.h"
+#include "runtime/session/session_state.h"
 #include "runtime/train/evaluator.h"
 #include "runtime/train/folder_writer.h"
 #include "runtime/train/lost_weights.h"

@@ -11,8 +11,8 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
+#include "runtime/session/warning_log.h"
 #include "runtime/train/layer_check.h"
-#include "runtime/warning_log.h"
 
 namespace sluice::train {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/io/checkpoint_file.h"
-#include "runtime/snapshot.h"
+#include "runtime/session/snapshot.h"
 #include "runtime/train/checkpoint.h"
 
 namespace sluice::train {

@@ -14,8 +14,8 @@ int64_t ValueOf(const Index& index, const Assignment& variables) {
   int64_t sum = index.constant();
   for (const auto& [term, coefficient] : index.parts()) {
     const int64_t x = term->is_division() ? ValueOf(term->dividend, variables) : variables.at(term);
-    const int64_t quotient = term->is_division() ? x / term->divisor : x;
-    sum += coefficient * (term->kind == Term::kRemainder ? x % term->divisor : quotient);
+    const int64_t quotient = term->is_division() ? x / term->divisor.example() : x;
+    sum += coefficient * (term->kind == Term::kRemainder ? x % term->divisor.example() : quotient);
   }
   return sum;
 }

@@ -32,11 +32,11 @@ absl::Status GrowingGraph() {
 
 absl::Status Recompiling() {
   Graph graph;
-  const Value words = graph.Placeholder("words", kF32, {"length"});
-  const Value total = Sum(words);
+  const Value sound = graph.Placeholder("sound", kF32, {1, "time", 1});
+  const Value stretched = Resize(sound, {100});
   const Session session(graph);
   for (int length = 1; length <= 20; ++length)
-    session.Run({{words, Tensor::Zeros(kF32, {length})}}, {total}).IgnoreError();
+    session.Run({{sound, Tensor::Zeros(kF32, {1, length, 1})}}, {stretched}).IgnoreError();
   return absl::OkStatus();
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "compiler/feed_check.h"
-#include "compiler/specialization.h"
+#include "compiler/check/feed_check.h"
+#include "compiler/specialize/specialization.h"
 #include "core/elements.h"
 #include "core/interruption.h"
 #include "frontend/basic_ops.h"

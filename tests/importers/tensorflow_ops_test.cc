@@ -7,6 +7,7 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/complex/complex.h"
 #include "tests/importers/op_case.h"
+#include "tests/importers/other_sizes.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
 
@@ -43,6 +44,7 @@ void Check(const OpCase& test, Engine engine) {
     EXPECT_EQ((*results)[i].type(), test.outputs[i].type());
     EXPECT_EQ(Unwrap(graph.Find("op:" + std::to_string(i))).dtype(), test.outputs[i].dtype());
   }
+  if (engine == Engine::kCompiled) ExpectRightAtOtherSizes(graph, feeds, fetches);
 }
 
 void CheckAll(const std::string& topic, Engine engine) {

@@ -35,6 +35,26 @@ TEST_P(EagerRunTest, ALoopGrowsAndHasAGradient) {
                     Floats({3, 3, 27})));
 }
 
+TEST_P(EagerRunTest, ALoopThatGrowsForLongIsNotCompiledForEachSize) {
+  const Value start = graph.Placeholder("start", kF32, {Dim(), 2});
+  const Value turns = graph.Placeholder("turns", kI32, {});
+  const Value step = graph.Variable("step", Floats({1, 2})) * 2;
+  const auto [count, rows, unchanged] = While(
+      {0, start, turns}, [](Value i, Value, Value limit) { return i < limit; },
+      [&](Value i, Value x, Value limit) {
+        return std::tuple{i + 1, Concat({x, Max(x, 0, kKeepDims) + step}, 0), limit};
+      });
+  const Session session(graph, {.engine = GetParam(), .warnings = {.others = WarningLevel::kDeny}});
+  for (const int n : {0, 1, 200}) {
+    const Fetched results = Unwrap(session.Run({{start, Floats({1, 2}, {0, 0})}, {turns, n}},
+                                               {count, Sum(rows, 0), unchanged}));
+    const auto total = static_cast<float>(n * (n + 1));
+    EXPECT_TRUE(Matches(results[0], n));
+    EXPECT_TRUE(Matches(results[1], Floats({total, 2 * total})));
+    EXPECT_TRUE(Matches(results[2], n));
+  }
+}
+
 TEST_P(EagerRunTest, EffectsRunOnceAndAFailureChangesNothing) {
   const Value limit = graph.Placeholder("limit", kF32, {});
   const Variable rounds = graph.Variable("rounds", 0);

@@ -33,14 +33,14 @@ Tensor Counting(const Dims& dims, DType dtype = kF32);
 
 // The same type and sizes. Floats may differ by a few roundings of their type; all else, NaN and
 // infinity included, must be equal.
-testing::AssertionResult Matches(const Tensor& actual, const Tensor& expected);
+::testing::AssertionResult Matches(const Tensor& actual, const Tensor& expected);
 
 // There is just one diagnostic; it has this code, and its text has this in it.
-testing::AssertionResult FailsWith(const absl::Status& status, std::string_view code,
-                                   std::string_view text = "");
+::testing::AssertionResult FailsWith(const absl::Status& status, std::string_view code,
+                                     std::string_view text = "");
 template <typename T>
-testing::AssertionResult FailsWith(const absl::StatusOr<T>& result, std::string_view code,
-                                   std::string_view text = "") {
+::testing::AssertionResult FailsWith(const absl::StatusOr<T>& result, std::string_view code,
+                                     std::string_view text = "") {
   return FailsWith(result.status(), code, text);
 }
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "runtime/session.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

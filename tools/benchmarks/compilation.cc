@@ -1,4 +1,4 @@
-// What compiling costs: a third batch size after two others, and a model of ten times the layers.
+// What compiling costs: sizes that are new to a session, and a model of ten times the layers.
 //
 //   ./dev build //tools/benchmarks:compilation && bazel-bin/tools/benchmarks/compilation
 //
@@ -25,21 +25,6 @@ Tensor Ramp(const Dims& dims, float scale) {
 
 Value Affine(Value x, int64_t outputs) {
   return MatMul(x, Ramp({x.shape()[-1].size(), outputs}, 0.05F)) + Ramp({outputs}, 0.1F);
-}
-
-Value ResNet18(Value x) {
-  const auto unit = [](Value input, int64_t outputs, int64_t window, int64_t stride) {
-    const Tensor filter = Ramp({window, window, input.shape()[-1].size(), outputs}, 0.03F);
-    return Convolution(input, filter, {.strides = {stride}, .padding = Padding::kSame}) +
-           Ramp({outputs}, 0.1F);
-  };
-  x = MaxPool(Relu(unit(x, 64, 7, 2)), {3, 3}, {.strides = {2}, .padding = Padding::kSame});
-  for (const int64_t outputs : {64, 64, 128, 128, 256, 256, 512, 512}) {
-    const int64_t stride = outputs / x.shape()[-1].size();
-    x = Relu(unit(Relu(unit(x, outputs, 3, stride)), outputs, 3, 1) +
-             (stride == 1 ? x : unit(x, outputs, 1, stride)));
-  }
-  return Affine(Mean(x, {1, 2}), 1000);
 }
 
 Value Encoder(Value x, int64_t layers) {
@@ -85,16 +70,31 @@ class Model {
   Value y_;
 };
 
-// Its time is what the first step takes more than the second.
-void ThirdBatchSize(benchmark::State& state, const Dims& row, Value (*layers)(Value)) {
-  Model model(row, layers);
-  model.SecondsFor(1);
-  model.SecondsFor(2);
+// Its time is that of twenty new lengths. `against_seen` divides that by their time when seen
+// again.
+void NewLengths(benchmark::State& state, bool trains) {
+  Graph graph;
+  const Value words = graph.Placeholder("words", kI32, {"batch", "time"});
+  Value h = Embedding(words, 1000, 128);
+  for (int layer = 0; layer < 2; ++layer) {
+    h = LayerNorm(h + MultiHeadAttention(h, h, 4, 32, {.causal = true}));
+    h = LayerNorm(h + Dense(Gelu(Dense(h, 512)), 128));
+  }
+  const Value loss = Mean(SoftmaxCrossEntropy(Dense(h, 1000), words));
+  std::vector<Endpoint> targets;
+  if (trains) targets.emplace_back(Adam(1e-3).Minimize(loss));
+  const Session session(graph);
+  const auto seconds_for = [&](int64_t first, int64_t count) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int64_t length = first; length < first + (3 * count); length += 3)
+      Require(session.Run({{words, Tensor::Zeros(kI32, {4, length})}}, {loss}, targets));
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  seconds_for(30, 3);
   while (state.KeepRunning()) {
-    const double first = model.SecondsFor(3);
-    const double plain = model.SecondsFor(3);
-    state.SetIterationTime(first - plain);
-    state.counters["step_ms"] = plain * 1e3;
+    const double fresh = seconds_for(20, 20);
+    state.SetIterationTime(fresh);
+    state.counters["against_seen"] = fresh / seconds_for(20, 20);
   }
 }
 
@@ -110,10 +110,8 @@ void Once(benchmark::internal::Benchmark* benchmark) {
   benchmark->Iterations(1)->UseManualTime()->Unit(benchmark::kMillisecond);
 }
 
-BENCHMARK_CAPTURE(ThirdBatchSize, resnet18, {224, 224, 3}, ResNet18)->Apply(Once);
-BENCHMARK_CAPTURE(ThirdBatchSize, encoder, {128, 384}, [](Value x) {
-  return Encoder(x, 6);
-})->Apply(Once);
+BENCHMARK_CAPTURE(NewLengths, inference, false)->Apply(Once);
+BENCHMARK_CAPTURE(NewLengths, training, true)->Apply(Once);
 BENCHMARK(Layers)->Arg(10)->Arg(100)->Arg(1000)->Apply(Once);
 
 }  // namespace

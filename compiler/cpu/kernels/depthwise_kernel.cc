@@ -13,6 +13,7 @@ using ir::DimsOf;
 using Values = KernelBuilder::Values;
 
 constexpr int64_t kMaxTilePixels = 8;
+constexpr int64_t kOpenTilePixels = 4;
 // Both bound the code: the width is unrolled, and each tile that touches the padding is written
 // out.
 constexpr int64_t kMaxWindowWidth = 9;
@@ -26,11 +27,11 @@ class DepthwiseKernel {
       : elements_(elements), k_(elements.builder()), op_(op) {}
 
   KernelWork Emit() {
-    const int64_t rows = result_[0] * result_[1];
+    const Size rows = result_[0] * result_[1];
     k_.ForTasks(rows, [&](const Index& row) { EmitRow(row); });
     return {.kind = "depthwise",
             .tasks = rows,
-            .flops = 2 * ir::NumElements(op_) * filter_[0] * filter_[1]};
+            .flops = 2 * ir::TotalSize(op_) * filter_[0] * filter_[1]};
   }
 
  private:
@@ -47,6 +48,7 @@ class DepthwiseKernel {
                .top = (number % result_[1] * op_.getStrides()[0]) - op_.getLow()[0]};
     row.first_tap = k_.Max((dilation - 1 - row.top) / dilation, 0);
     row.last_tap = k_.Min((input_[1] + dilation - 1 - row.top) / dilation, filter_[0]);
+    if (!input_[2].is_constant()) return EmitOpenRow(row);
 
     const int64_t width = result_[2];
     const int64_t pixels =
@@ -63,6 +65,24 @@ class DepthwiseKernel {
     }
   }
 
+  // Whole tiles where no window meets the padding, and single pixels on either side.
+  void EmitOpenRow(const Row& row) {
+    const int64_t stride = op_.getStrides()[1];
+    const int64_t span = ((filter_[1] - 1) * op_.getDilations()[1]) + 1;
+    const Size width = result_[2];
+    const Size first = Smaller(llvm::divideCeilSigned(op_.getLow()[1], stride), width);
+    const Size end = (Larger(input_[2] + op_.getLow()[1] + stride, span) - span) / stride;
+    const Size tiles = (Larger(end, first) - first) / kOpenTilePixels;
+    const Size inside = tiles * kOpenTilePixels;
+    k_.For(tiles, [&](const Index& tile) {
+      EmitTiles(row, (tile * kOpenTilePixels) + first, kOpenTilePixels);
+    });
+    k_.For(width - inside, [&](const Index& i) {
+      const mlir::Value x = Select(k_, k_.Less(i, first), k_.Evaluate(i), k_.Evaluate(i + inside));
+      EmitTiles(row, k_.Bind(x, 0, width - 1), 1, /*checks_taps=*/true);
+    });
+  }
+
   Index InputColumn(const Index& x, int64_t tap) {
     return (x * op_.getStrides()[1]) + (tap * op_.getDilations()[1]) - op_.getLow()[1];
   }
@@ -73,7 +93,7 @@ class DepthwiseKernel {
   }
 
   // The pixels from `x` on, for all channels.
-  void EmitTiles(const Row& row, const Index& x, int64_t pixels) {
+  void EmitTiles(const Row& row, const Index& x, int64_t pixels, bool checks_taps = false) {
     const int64_t channels = result_[3];
     ForVectors(k_, channels, k_.target().Lanes(dtype_), [&](const Index& channel) {
       const int lanes = channel.lanes();
@@ -85,19 +105,24 @@ class DepthwiseKernel {
             for (int64_t pixel = 0; pixel < pixels; ++pixel) {
               for (int64_t tap_x = 0; tap_x < filter_[1]; ++tap_x) {
                 const Index column = InputColumn(x + pixel, tap_x);
-                if (codegen::Guard{column, input_[2]}.NeverHolds()) continue;
+                const codegen::Guard inside = {column, input_[2]};
+                if (inside.NeverHolds()) continue;
+                const Guards guards = checks_taps ? Guards{inside} : Guards();
                 const mlir::Value weight =
                     elements_.Emit(op_.getFilter(), {tap_y, tap_x, 0, channel});
-                const mlir::Value input =
-                    elements_.Emit(op_.getInput(), {row.number / result_[1], y, column, channel});
-                partial[pixel] = MultiplyAdd(k_, dtype_, input, weight, partial[pixel]);
+                const mlir::Value input = elements_.Emit(codegen::Read{
+                    op_.getInput(), {row.number / result_[1], y, column, channel}, guards});
+                const mlir::Value sum = MultiplyAdd(k_, dtype_, input, weight, partial[pixel]);
+                partial[pixel] =
+                    checks_taps ? Select(k_, k_.Hold(guards), sum, partial[pixel]) : sum;
               }
             }
             return partial;
           });
       const Index first =
           (((row.number * result_[2]) + x) * channels) + channel - k_.indices().Lane(lanes);
-      FinishTile(elements_, sums, pixels, lanes, first, channels);
+      FinishTile(elements_, {sums, pixels, lanes,
+                             [&](const Index& pixel) { return first + (pixel * channels); }});
     });
   }
 
@@ -105,15 +130,15 @@ class DepthwiseKernel {
   KernelBuilder& k_;
   ir::ConvolutionOp op_;
   DType dtype_ = ir::DTypeOf(op_);
-  llvm::ArrayRef<int64_t> input_ = DimsOf(op_.getInput());
+  Sizes input_ = ir::SizesOf(op_.getInput());
   llvm::ArrayRef<int64_t> filter_ = DimsOf(op_.getFilter());
-  llvm::ArrayRef<int64_t> result_ = DimsOf(op_);
+  Sizes result_ = ir::SizesOf(op_);
 };
 
 }  // namespace
 
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op) {
-  return op.getStrides().size() == 2 && DimsOf(op).back() == DimsOf(op.getInput()).back() &&
+  return op.getStrides().size() == 2 && ir::SizeAt(op, -1) == ir::SizeAt(op.getInput(), -1) &&
          DimsOf(op.getFilter())[0] <= kMaxWindowHeight &&
          DimsOf(op.getFilter())[1] <= kMaxWindowWidth &&
          std::max(op.getLow()[1], op.getHigh()[1]) <= kMaxSidePadding;

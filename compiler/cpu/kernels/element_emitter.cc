@@ -1,6 +1,7 @@
 #include "compiler/cpu/kernels/element_emitter.h"
 
 #include "compiler/codegen/reductions.h"
+#include "compiler/cpu/kernels/kernels.h"
 
 namespace sluice::cpu {
 namespace {
@@ -13,11 +14,36 @@ constexpr int kMaxUnrolledEpilogueOps = 5;
 constexpr int64_t kMaxUnrolledTerms = 9;
 // Vectors of totals that are kept, to hide the latency of combining.
 constexpr int kTotalsInFlight = 4;
+// An open row may well be short.
+constexpr int kTotalsInFlightIfOpen = 2;
 constexpr int64_t kMinVectorExtent = 4;
+
+// Vectors of one width, and then a masked one.
+mlir::Value TotalOfOpenRows(KernelBuilder& k, Reduction& reduction, const Sizes& extents) {
+  const int width = k.target().Lanes(reduction.accumulator()) * kTotalsInFlightIfOpen;
+  const Size length = extents.back();
+  const Sizes outer(extents.begin(), extents.end() - 1);
+  const auto add_row = [&](const Position& loops, const Values& before) {
+    const Index row = codegen::Linearize(loops, outer) * length;
+    const auto with = [&](const Values& sum, const Index& column) {
+      return Values{reduction.Add(sum[0], reduction.Term(row + column))};
+    };
+    const Values sum = reduction.Accumulate(
+        {length / width}, before, [&](const Position& step, const Values& partial) {
+          return with(partial, (step[0] * width) + k.indices().Lane(width));
+        });
+    if (Same(length % width, 0)) return sum;
+    return k.ReplaceIf(k.Less(0, length % width), sum,
+                       [&] { return with(sum, OpenTail(k, length, width)); });
+  };
+  return reduction.AcrossLanes(
+      reduction.Accumulate(outer, {reduction.Identity(width)}, add_row)[0]);
+}
 
 // Wide vectors while they fit, then one register's worth at a time, then what is left. Each width
 // has its own totals, which only meet at the end.
-mlir::Value TotalByVectors(KernelBuilder& k, Reduction& reduction, const Dims& extents) {
+mlir::Value TotalByVectors(KernelBuilder& k, Reduction& reduction, const Sizes& extents) {
+  if (!extents.back().is_constant()) return TotalOfOpenRows(k, reduction, extents);
   struct Stage {
     int width;
     int64_t start;
@@ -34,7 +60,7 @@ mlir::Value TotalByVectors(KernelBuilder& k, Reduction& reduction, const Dims& e
     initial.push_back(reduction.Identity(width));
     done += stages.back().steps * width;
   }
-  const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(extents).drop_back();
+  const Sizes outer(extents.begin(), extents.end() - 1);
   const auto add_row = [&](const Position& loops, Values sums) {
     const Index row = codegen::Linearize(loops, outer) * length;
     for (size_t i = 0; i < stages.size(); ++i) {
@@ -74,11 +100,12 @@ mlir::Value ElementEmitter::EmitReduction(const codegen::Read& read) {
     return codegen::EmitArgReduce(*this, op, read);
   Reduction reduction(*this, read);
   const bool has_lanes = codegen::LanesOf(read.position) > 1;
-  if (reduction.terms() <= (has_lanes ? kMaxUnrolledTerms : kMinVectorExtent))
+  if (reduction.terms().is_constant() &&
+      reduction.terms() <= (has_lanes ? kMaxUnrolledTerms : kMinVectorExtent))
     return reduction.Finish(reduction.WrittenOut());
   const codegen::LoopPlan plan = reduction.PlanLoops();
   const bool by_vectors =
-      !has_lanes && plan.is_contiguous && plan.extents.back() >= kMinVectorExtent;
+      !has_lanes && plan.is_contiguous && Estimate(plan.extents.back()) >= kMinVectorExtent;
   return reduction.Finish(by_vectors ? TotalByVectors(k_, reduction, plan.extents)
                                      : reduction.InLoops(plan));
 }

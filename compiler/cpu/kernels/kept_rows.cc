@@ -1,6 +1,5 @@
 #include "compiler/cpu/kernels/kept_rows.h"
 
-#include <numeric>
 #include <set>
 
 #include "compiler/codegen/loop_plan.h"
@@ -14,6 +13,11 @@ namespace {
 constexpr int64_t kMinLength = 16;
 constexpr int64_t kMaxStackBytes = 128 << 10;
 constexpr int kRegistersPerValue = 4;
+// A row of open length has this much room, and may well be short.
+constexpr int64_t kOpenRoom = 4096;
+constexpr int kRegistersPerValueIfOpen = 2;
+
+int64_t RoomFor(Size length) { return length.is_constant() ? length.example() : kOpenRoom; }
 
 // The ops whose loops compute a tensor: reductions, and the fusion's terminator.
 using Passes = std::set<mlir::Operation*>;
@@ -28,14 +32,16 @@ bool IsCostly(mlir::Operation* op) {
                    ir::ErfOp, ir::ErfcOp, ir::SinOp, ir::CosOp, ir::PowOp>(op);
 }
 
-bool PassesOverRows(mlir::Operation* op, int64_t rows) {
+bool PassesOverRows(mlir::Operation* op, Size rows) {
   if (mlir::isa<ir::YieldOp>(op)) return true;
   auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
-  return reduce && ir::NumElements(reduce) == rows && !reduce.getAxes().empty() &&
-         ir::Product(ir::DimsOf(reduce).drop_front(reduce.getAxes().front())) == 1;
+  return reduce && Same(ir::TotalSize(reduce), rows) && !reduce.getAxes().empty() &&
+         Same(Product(
+                  llvm::ArrayRef<Size>(ir::SizesOf(reduce)).drop_front(reduce.getAxes().front())),
+              1);
 }
 
-llvm::DenseMap<mlir::Operation*, Passes> PassesOf(mlir::Block& body, int64_t rows) {
+llvm::DenseMap<mlir::Operation*, Passes> PassesOf(mlir::Block& body, Size rows) {
   llvm::DenseMap<mlir::Operation*, Passes> passes;
   for (mlir::Operation& op : llvm::reverse(body)) {
     Passes own;
@@ -50,7 +56,7 @@ llvm::DenseMap<mlir::Operation*, Passes> PassesOf(mlir::Block& body, int64_t row
 
 }  // namespace
 
-KeptRows::KeptRows(ElementEmitter& elements, int64_t rows) : elements_(elements), rows_(rows) {
+KeptRows::KeptRows(ElementEmitter& elements, Size rows) : elements_(elements), rows_(rows) {
   mlir::Block& body = *elements.fusion().getBody();
   const llvm::DenseMap<mlir::Operation*, Passes> passes = PassesOf(body, rows);
   llvm::DenseSet<mlir::Value> costly;
@@ -65,10 +71,12 @@ KeptRows::KeptRows(ElementEmitter& elements, int64_t rows) : elements_(elements)
     const bool is_last_shared = own.size() > 1 && llvm::any_of(op.getUsers(), [&](auto* user) {
                                   return !passes.at(user).empty() && passes.at(user) != own;
                                 });
-    if (is_last_shared && ir::NumElements(tensor) >= rows * kMinLength &&
-        bytes + (ir::NumBytes(tensor) / rows) <= kMaxStackBytes) {
+    const Size length = ExactQuotient(ir::TotalSize(tensor), rows).value_or(0);
+    const int64_t row_bytes = RoomFor(length) * SizeOf(ir::DTypeOf(tensor));
+    if (is_last_shared && Estimate(length) >= kMinLength && bytes + row_bytes <= kMaxStackBytes &&
+        length <= RoomFor(length)) {
       tensors_.push_back(tensor);
-      bytes += ir::NumBytes(tensor) / rows;
+      bytes += row_bytes;
     } else {
       costly.insert(tensor);
     }
@@ -79,16 +87,17 @@ void KeptRows::Fill(const Index& row) {
   KernelBuilder& k = elements_.builder();
   for (const mlir::Value tensor : tensors_) {
     const DType dtype = ir::DTypeOf(tensor);
-    const int64_t length = ir::NumElements(tensor) / rows_;
-    const int64_t run =
-        std::gcd(codegen::PlanLoops(k.indices(), tensor, rows_).extents.back(), length);
-    const mlir::Value memory = k.Scratch(dtype, length);
+    const Size length = ir::TotalSize(tensor) / rows_;
+    const Size run =
+        CommonFactor(codegen::PlanLoops(k.indices(), tensor, rows_).extents.back(), length);
+    const mlir::Value memory = k.Scratch(dtype, RoomFor(length));
+    const int registers = run.is_constant() ? kRegistersPerValue : kRegistersPerValueIfOpen;
     k.For(length / run, [&](const Index& number) {
-      ForVectors(k, run, kRegistersPerValue * k.target().Lanes(kF32), [&](const Index& column) {
+      ForVectors(k, run, registers * k.target().Lanes(kF32), [&](const Index& column) {
         const Index within = (number * run) + column;
         Store(k, memory, dtype, within,
               elements_.Emit(tensor,
-                             codegen::Delinearize((row * length) + within, ir::DimsOf(tensor))));
+                             codegen::Delinearize((row * length) + within, ir::SizesOf(tensor))));
       });
     });
     elements_.ReadFrom(tensor, {memory, row * length, length});

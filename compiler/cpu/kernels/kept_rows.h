@@ -9,14 +9,14 @@ namespace sluice::cpu {
 class KeptRows {
  public:
   // The fusion's tensors are taken as so many equal runs of elements.
-  KeptRows(ElementEmitter& elements, int64_t rows);
+  KeptRows(ElementEmitter& elements, Size rows);
 
   // Emits the loops that fill the stack for a row. They must come before all else for that row.
   void Fill(const Index& row);
 
  private:
   ElementEmitter& elements_;
-  int64_t rows_;
+  Size rows_;
   std::vector<mlir::Value> tensors_;  // Each comes after those that it is made from.
 };
 

@@ -24,7 +24,13 @@ KernelBuilder::KernelBuilder(mlir::ModuleOp module, const Target& target, unsign
     AddBuffer(NextArgument(llvm_ir::LLVMPointerType::get(getContext())));
 }
 
-Index KernelBuilder::Parameter(int64_t value) {
+mlir::Value KernelBuilder::EvaluateSize(Size size) {
+  parameters_.push_back(size);
+  return NextArgument(getI64Type());
+}
+
+Index KernelBuilder::Parameter(Size value) {
+  if (!value.is_constant()) return value;
   parameters_.push_back(value);
   return BindAtTop([&] { return NextArgument(getI64Type()); }, 0, std::max<int64_t>(value, 1));
 }
@@ -38,13 +44,13 @@ mlir::Value KernelBuilder::Scratch(DType dtype, int64_t count) {
                                    kScratchAlignment);
 }
 
-void KernelBuilder::ForTasks(int64_t tasks, Body body) {
-  if (tasks == 1) return body(0);
+void KernelBuilder::ForTasks(Size tasks, Body body) {
+  if (Same(tasks, 1)) return body(0);
   For(Bind(function().getArgument(1), 0, tasks), Bind(function().getArgument(2), 0, tasks), tasks,
       body);
 }
 
-void KernelBuilder::ForTasks(int64_t first, int64_t count, Body body) {
+void KernelBuilder::ForTasks(Size first, Size count, Body body) {
   const Index begin = Bind(function().getArgument(1), 0, kMaxElements);
   const Index end = Bind(function().getArgument(2), 0, kMaxElements);
   For(Max(begin - first, 0), Min(end - first, count), count, body);

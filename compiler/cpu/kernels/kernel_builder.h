@@ -22,19 +22,22 @@ class KernelBuilder final : public codegen::KernelBuilder {
   const Target& target() const { return target_; }
 
   // A number that is passed at run time, so that kernels which differ only in it share their code.
-  Index Parameter(int64_t value);
-  const std::vector<int64_t>& parameters() const { return parameters_; }
+  Index Parameter(Size value);
+  const Sizes& parameters() const { return parameters_; }
   // Stack space, aligned for vectors.
   mlir::Value Scratch(DType dtype, int64_t count);
 
   // Loops over the tasks of this call, which are some of [0, tasks).
-  void ForTasks(int64_t tasks, Body body);
+  void ForTasks(Size tasks, Body body);
   // Loops over those of them that are in [first, first + count), numbering these from zero.
-  void ForTasks(int64_t first, int64_t count, Body body);
+  void ForTasks(Size first, Size count, Body body);
 
   // A caller's buffer may start at any element.
   unsigned AlignmentOf(DType dtype, const Index&, int) const override { return SizeOf(dtype); }
   mlir::Value CallMath(llvm::StringRef name, DType dtype, const Values& operands) override;
+
+ protected:
+  mlir::Value EvaluateSize(Size size) override;
 
  private:
   mlir::Value CallLibm(llvm::StringRef name, DType dtype, const Values& operands);
@@ -42,7 +45,7 @@ class KernelBuilder final : public codegen::KernelBuilder {
 
   const Target& target_;
   int64_t arguments_ = 0;
-  std::vector<int64_t> parameters_;
+  Sizes parameters_;
 };
 
 inline constexpr int64_t kCacheLine = 64;

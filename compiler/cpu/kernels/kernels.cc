@@ -32,11 +32,21 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
   return kernel;
 }
 
-void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body body) {
-  const int64_t whole = extent / width;
+void ForVectors(KernelBuilder& k, Size extent, int width, KernelBuilder::Body body) {
+  const Size whole = extent / width;
   k.For(whole, [&](const Index& vector) { body((vector * width) + k.indices().Lane(width)); });
-  if (const auto rest = static_cast<int>(extent % width); rest > 0)
-    body((whole * width) + k.indices().Lane(rest));
+  const Size rest = extent % width;
+  if (!rest.is_constant()) {
+    k.If(k.Less(0, rest), [&] { body(OpenTail(k, extent, width)); });
+  } else if (rest > 0) {
+    body((whole * width) + k.indices().Lane(static_cast<int>(rest)));
+  }
+}
+
+Index OpenTail(KernelBuilder& k, Size extent, int width) {
+  // Bound here, so that no load for it is hoisted out of the branch.
+  const Index whole = k.Bind(k.Evaluate(extent / width), 0, extent / width);
+  return (whole * width) + k.indices().PartialLane(width, extent % width);
 }
 
 mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count) {
@@ -46,37 +56,45 @@ mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count
                                          llvm::to_vector(llvm::seq<int64_t>(first, first + count)));
 }
 
-void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
-                int64_t columns, const Index& offset, int64_t row_stride, const Index& first_row) {
+void FinishTile(ElementEmitter& elements, const SumTile& tile) {
   KernelBuilder& k = elements.builder();
-  const int64_t vectors = std::ssize(sums) / rows;
-  const int width = KernelBuilder::LanesOf(sums[0]);
+  const int64_t vectors = std::ssize(tile.sums) / tile.rows;
+  const int width = KernelBuilder::LanesOf(tile.sums[0]);
   const auto finish_row = [&](const Index& row, llvm::function_ref<mlir::Value(int64_t)> sum) {
+    const Index offset = tile.offset_of(row);
     for (int64_t v = 0; v < vectors; ++v) {
-      const int lanes = static_cast<int>(std::min<int64_t>(width, columns - (v * width)));
-      elements.EmitEpilogue(offset + (row * row_stride) + (v * width) + k.indices().Lane(lanes),
+      const int lanes = static_cast<int>(std::min<int64_t>(width, tile.columns - (v * width)));
+      elements.EmitEpilogue(offset + (v * width) + k.indices().Lane(lanes),
                             SomeLanes(k, sum(v), 0, lanes));
     }
   };
   const auto from_registers = [&] {
-    for (int64_t row = 0; row < rows; ++row)
-      finish_row(row, [&](int64_t v) { return sums[(row * vectors) + v]; });
+    for (int64_t row = 0; row < tile.rows; ++row)
+      finish_row(row, [&](int64_t v) { return tile.sums[(row * vectors) + v]; });
   };
   // So that there is one row's worth of code, and registers for it.
   const auto through_stack = [&] {
     const DType dtype = ir::DTypeOf(ir::HeroOf(elements.fusion())->getResult(0));
-    const mlir::Value tile = k.Scratch(dtype, std::ssize(sums) * width);
+    const mlir::Value memory = k.Scratch(dtype, std::ssize(tile.sums) * width);
     const Index lane = k.indices().Lane(width);
-    for (int64_t i = 0; i < std::ssize(sums); ++i)
-      Store(k, tile, dtype, (i * width) + lane, sums[i]);
-    k.For(first_row, rows, rows, [&](const Index& row) {
-      finish_row(row, [&](int64_t v) {
-        return Load(k, tile, dtype, (((row * vectors) + v) * width) + lane);
+    for (int64_t i = 0; i < std::ssize(tile.sums); ++i)
+      Store(k, memory, dtype, (i * width) + lane, tile.sums[i]);
+    k.For(tile.first_row, tile.last_row, tile.rows, [&](const Index& row) {
+      const auto sum_at = [&](const Index& column) {
+        return Load(k, memory, dtype, (row * vectors * width) + column);
+      };
+      if (tile.columns.is_constant())
+        return finish_row(row, [&](int64_t v) { return sum_at((v * width) + lane); });
+      const Index offset = tile.offset_of(row);
+      ForVectors(k, tile.columns, width, [&](const Index& column) {
+        elements.EmitEpilogue(offset + column, sum_at(column));
       });
     });
   };
-  if (rows > 1 && elements.HasLongEpilogue()) return through_stack();
-  first_row == 0 ? from_registers() : k.If(k.Less(first_row, 1), from_registers, through_stack);
+  if (!tile.columns.is_constant() || (tile.rows > 1 && elements.HasLongEpilogue()))
+    return through_stack();
+  const Index left_out = tile.first_row + tile.rows - tile.last_row;
+  left_out == 0 ? from_registers() : k.If(k.Less(left_out, 1), from_registers, through_stack);
 }
 
 }  // namespace sluice::cpu

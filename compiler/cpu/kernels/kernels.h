@@ -16,9 +16,9 @@ namespace sluice::cpu {
 // How a kernel is called.
 struct KernelWork {
   std::string kind;
-  int64_t tasks = 1;
-  int64_t flops = 0;
-  std::vector<int64_t> parameters;  // They follow the addresses of the operands and the result.
+  Size tasks = 1;
+  Size flops;
+  Sizes parameters;  // They follow the addresses of the operands and the result.
 };
 
 struct Kernel {
@@ -46,15 +46,25 @@ KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op);
 
 // Runs `body` on the offsets of [0, extent), in vectors of `width` and then one of what is left.
-void ForVectors(KernelBuilder& k, int64_t extent, int width, KernelBuilder::Body body);
+void ForVectors(KernelBuilder& k, Size extent, int width, KernelBuilder::Body body);
+// The offsets of that last vector, for an open extent. Only a branch that is taken if there is one
+// may ask for them.
+Index OpenTail(KernelBuilder& k, Size extent, int width);
 
 mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count);
 
-// Runs the epilogue on a tile of a contraction's sums: `rows` runs of `columns` elements, which
-// start `row_stride` apart from `offset` on. `sums` has the vectors of one row after another. The
-// rows before `first_row` are left out.
-void FinishTile(ElementEmitter& elements, const KernelBuilder::Values& sums, int64_t rows,
-                int64_t columns, const Index& offset, int64_t row_stride,
-                const Index& first_row = 0);
+// A tile of a contraction's sums: `rows` runs of `columns` elements.
+struct SumTile {
+  const KernelBuilder::Values& sums;  // The vectors of one row after another.
+  int64_t rows;
+  Size columns;
+  llvm::function_ref<Index(const Index& row)> offset_of;
+  // The rows outside this range are left out.
+  Index first_row = 0;
+  Index last_row = rows;
+};
+
+// Runs the epilogue on them.
+void FinishTile(ElementEmitter& elements, const SumTile& tile);
 
 }  // namespace sluice::cpu

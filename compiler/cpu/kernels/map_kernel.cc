@@ -40,48 +40,52 @@ class LoopNest {
 
   // The result is so many rows, which no loop may run across. Unless `split_rows`, each is one
   // task.
-  void Plan(int64_t fixed_rows, bool split_rows) {
+  void Plan(Size fixed_rows, bool split_rows) {
     const codegen::LoopPlan plan = codegen::PlanLoops(k_.indices(), tensors_, fixed_rows);
     extents_ = plan.extents;
     width_ = plan.leave_lanes_to_reductions ? 1 : VectorWidth(elements_);
 
-    const int64_t cost = std::max<int64_t>(LargestReduction() / ir::NumElements(tensors_[0]), 1);
+    const int64_t cost =
+        std::max<int64_t>(LargestReduction() / Estimate(ir::TotalSize(tensors_[0])), 1);
     const int64_t per_task = std::max<int64_t>(kTaskElements / cost, 1);
-    const llvm::ArrayRef<int64_t> extents = extents_;
+    const llvm::ArrayRef<Size> extents = extents_;
     task_loops_ = std::min<size_t>(extents.size() - 1, 1);
     if (!split_rows) {
       task_loops_ = 0;
-      while (ir::Product(extents.take_front(task_loops_)) < fixed_rows) ++task_loops_;
+      while (!Same(Product(extents.take_front(task_loops_)), fixed_rows)) ++task_loops_;
       if (task_loops_ < extents.size()) return;
       --task_loops_;  // Each row is one element.
     }
     while (task_loops_ + 1 < extents.size() &&
-           ir::Product(extents.drop_front(task_loops_)) > per_task)
+           Estimate(Product(extents.drop_front(task_loops_))) > per_task)
       ++task_loops_;
-    if (task_loops_ + 1 == extents.size() && extents.back() > per_task) {
+    // The only row may be of any length, if that is open.
+    const bool is_long =
+        Estimate(extents.back()) > per_task || (task_loops_ == 0 && !extents.back().is_constant());
+    if (task_loops_ + 1 == extents.size() && is_long) {
       vectors_per_chunk_ = std::max<int64_t>(per_task / width_, 1);
-      chunks_ = llvm::divideCeilSigned(extents.back(), vectors_per_chunk_ * width_);
+      chunks_ = CeilDiv(extents.back(), vectors_per_chunk_ * width_);
     }
   }
 
-  int64_t tasks() const {
-    return ir::Product(llvm::ArrayRef(extents_).take_front(task_loops_)) * chunks_;
+  Size tasks() const {
+    return Product(llvm::ArrayRef<Size>(extents_).take_front(task_loops_)) * chunks_;
   }
 
   // For a nest that is the whole kernel. Where a task is a row, or each element has loops of its
   // own, the passes over that row can share their work.
-  void KeepRows(std::optional<uint64_t> rows) {
-    if (rows && tasks() == static_cast<int64_t>(*rows) && chunks_ == 1) {
+  void KeepRows(std::optional<Size> rows) {
+    if (rows && Same(tasks(), *rows) && Same(chunks_, 1)) {
       kept_by_task_.emplace(elements_, tasks());
     } else if (!rows && width_ == 1) {
-      kept_by_element_.emplace(elements_, ir::NumElements(tensors_[0]));
+      kept_by_element_.emplace(elements_, ir::TotalSize(tensors_[0]));
     }
   }
 
   void EmitTask(const Index& task) {
     if (kept_by_task_) kept_by_task_->Fill(task);
-    const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(extents_).drop_front(task_loops_);
-    if (chunks_ > 1) return EmitChunk(task);
+    const llvm::ArrayRef<Size> inner = llvm::ArrayRef<Size>(extents_).drop_front(task_loops_);
+    if (!Same(chunks_, 1)) return EmitChunk(task);
     k_.ForEach(inner.drop_back(), [&](const Position& loops) {
       const Index row =
           (task * ir::Product(inner)) + (Linearize(loops, inner.drop_back()) * inner.back());
@@ -94,7 +98,8 @@ class LoopNest {
   int64_t LargestReduction() const {
     int64_t largest = 0;
     for (mlir::Operation& op : *elements_.fusion().getBody()) {
-      if (ir::IsReduction(&op)) largest = std::max(largest, ir::NumElements(op.getOperand(0)));
+      if (ir::IsReduction(&op))
+        largest = std::max(largest, Estimate(ir::TotalSize(op.getOperand(0))));
     }
     return largest;
   }
@@ -102,8 +107,8 @@ class LoopNest {
   // A piece of a long row. The length of the only row is the batch size's doing, so it is a
   // parameter.
   void EmitChunk(const Index& task) {
-    const int64_t length = extents_.back();
-    const int64_t whole = length / width_;
+    const Size length = extents_.back();
+    const Size whole = length / width_;
     const Index row = task_loops_ == 0 ? Index() : task / chunks_ * length;
     const Index first = (task_loops_ == 0 ? task : task % chunks_) * vectors_per_chunk_;
     const Index end = task_loops_ == 0 ? k_.Parameter(whole) : Index(whole);
@@ -111,17 +116,21 @@ class LoopNest {
     k_.For(first, k_.Min(last, end), whole, [&](const Index& vector) {
       EmitElements(row + (vector * width_) + k_.indices().Lane(width_));
     });
-    if (const auto rest = static_cast<int>(length % width_); rest > 0) {
+    const Size rest = length % width_;
+    if (!rest.is_constant()) {
+      const mlir::Value has_tail = Combine(k_, "min", kBool, k_.Less(end, last), k_.Less(0, rest));
+      k_.If(has_tail, [&] { EmitElements(row + OpenTail(k_, length, width_)); });
+    } else if (rest > 0) {
       k_.If(k_.Less(end, last), [&] {
         EmitElements(row + (k_.Bind(k_.Evaluate(end), 0, whole) * width_) +
-                     k_.indices().Lane(rest));
+                     k_.indices().Lane(static_cast<int>(rest)));
       });
     }
   }
 
   void EmitElements(const Index& offset) {
     if (kept_by_element_) kept_by_element_->Fill(offset);
-    const Position position = codegen::Delinearize(offset, ir::DimsOf(tensors_[0]));
+    const Position position = codegen::Delinearize(offset, ir::SizesOf(tensors_[0]));
     elements_.EmitResults(tensors_, position, destination_(position));
   }
 
@@ -130,10 +139,10 @@ class LoopNest {
   llvm::SmallVector<mlir::Value> tensors_;
   std::function<Index(const Position&)> destination_;
 
-  Dims extents_;
+  Sizes extents_;
   int width_ = 1;
   size_t task_loops_ = 0;  // The leading loops, whose iterations are tasks.
-  int64_t chunks_ = 1;     // The tasks that the last loop is cut into.
+  Size chunks_ = 1;        // The tasks that the last loop is cut into.
   int64_t vectors_per_chunk_ = 0;
   std::optional<KeptRows> kept_by_task_;
   std::optional<KeptRows> kept_by_element_;
@@ -143,10 +152,11 @@ class LoopNest {
 
 KernelWork EmitMapKernel(ElementEmitter& elements) {
   ir::FusionOp fusion = elements.fusion();
-  LoopNest nest(elements, fusion.getBody()->getTerminator()->getOperands(),
-                [&](const Position& at) { return Linearize(at, ir::DimsOf(fusion.getResult(0))); });
-  const auto rows = fusion.getRows();
-  nest.Plan(static_cast<int64_t>(rows.value_or(1)), /*split_rows=*/!rows);
+  LoopNest nest(
+      elements, fusion.getBody()->getTerminator()->getOperands(),
+      [&](const Position& at) { return Linearize(at, ir::SizesOf(fusion.getResult(0))); });
+  const std::optional<Size> rows = ir::RowsOf(fusion);
+  nest.Plan(rows.value_or(1), /*split_rows=*/!rows);
   nest.KeepRows(rows);
   elements.builder().ForTasks(nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
   const bool reduces =
@@ -160,17 +170,18 @@ KernelWork EmitMapKernel(ElementEmitter& elements) {
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
   KernelBuilder& k = elements.builder();
   const size_t axis = op.getAxis();
-  int64_t start = 0;
-  int64_t tasks = 0;
+  const Sizes sizes = ir::SizesOf(op);
+  Size start = 0;
+  Size tasks = 0;
   for (const mlir::Value part : op.getParts()) {
     LoopNest nest(elements, part, [&](Position position) {
       position[axis] = position[axis] + start;
-      return Linearize(position, ir::DimsOf(op));
+      return Linearize(position, sizes);
     });
-    nest.Plan(ir::Product(ir::DimsOf(op).take_front(axis)), /*split_rows=*/true);
+    nest.Plan(Product(std::span(sizes).first(axis)), /*split_rows=*/true);
     k.ForTasks(tasks, nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
     tasks += nest.tasks();
-    start += ir::DimsOf(part)[axis];
+    start += ir::SizesOf(part)[axis];
   }
   return {.kind = "concat", .tasks = tasks, .flops = ir::CountOperations(elements.fusion())};
 }

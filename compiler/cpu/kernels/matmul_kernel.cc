@@ -13,7 +13,7 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
+using ir::SizeAt;
 using Values = KernelBuilder::Values;
 
 // The tensor in memory, or the constant, that `view` shows.
@@ -34,31 +34,40 @@ class MatMulKernel {
  public:
   MatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads)
       : elements_(elements), k_(elements.builder()), op_(op) {
-    const Index any_batch = k_.indices().Variable(0, DimsOf(op)[0] - 1);
-    const Index any_row = k_.indices().Variable(0, DimsOf(op)[1] - 1);
-    const codegen::LoopPlan plan = codegen::PlanLoops(
-        k_.indices(), DimsOf(op.getLhs()).take_back(), [&](const Position& depth) {
+    const Index any_batch = k_.indices().Variable(0, batch_ - 1);
+    const Index any_row = k_.indices().Variable(0, rows_ - 1);
+    const codegen::LoopPlan plan =
+        codegen::PlanLoops(k_.indices(), {depth_}, [&](const Position& depth) {
           return std::vector<codegen::Read>{{op_.getLhs(), {any_batch, any_row, depth[0]}}};
         });
     depth_loops_ = plan.extents;
     shape_ = {.dtype = ir::DTypeOf(op),
-              .batch = DimsOf(op)[0],
-              .rows = DimsOf(op)[1],
-              .depth = DimsOf(op.getLhs())[2],
-              .panels = DimsOf(op.getPanels())[1],
-              .panel_width = DimsOf(op.getPanels())[3],
+              .batch = Estimate(batch_),
+              .rows = Estimate(rows_),
+              .depth = Estimate(depth_),
+              .panels = Estimate(panels_),
+              .panel_width = SizeAt(op.getPanels(), 3),
               .lhs_is_transposed = !plan.is_contiguous && !plan.contiguous_loop,
-              .lhs_bytes = std::min(ir::NumBytes(op.getLhs()), ir::NumBytes(SourceOf(op.getLhs()))),
-              .is_unpacked = op.getUnpacked() && DimsOf(op.getPanels())[1] > 1,
-              .by_rows = op.getByRows()};
+              .lhs_bytes = std::min(Estimate(ir::TotalBytes(op.getLhs())),
+                                    Estimate(ir::TotalBytes(SourceOf(op.getLhs())))),
+              .is_unpacked = op.getUnpacked() && !Same(panels_, 1),
+              .by_rows = op.getByRows(),
+              .is_in_loop = op->getParentOfType<ir::LoopOp>() != nullptr,
+              .has_open_rows = !rows_.is_constant()};
     lanes_ = k_.target().Lanes(shape_.dtype);
     tiling_ = TileMatMul(k_.target(), threads, shape_);
-    chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_);
+    tiles_ = CeilDiv(rows_, tiling_.tile_rows);
+    blocks_ = shape_.has_open_rows
+                  ? BlocksOfOpenRows(k_.target(), threads, shape_, tiling_, rows_, depth_)
+                  : Size(tiling_.blocks);
+    // A task's sums need room on the stack.
+    if (rows_.is_constant() && panels_.is_constant())
+      chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_, depth_);
   }
 
   KernelWork Emit() {
-    const int64_t tasks = chunking_ ? EmitChunkedTasks(*chunking_) : EmitTasks();
-    return {.kind = "matmul", .tasks = tasks, .flops = 2 * ir::NumElements(op_) * shape_.depth};
+    const Size tasks = chunking_ ? EmitChunkedTasks(*chunking_) : EmitTasks();
+    return {.kind = "matmul", .tasks = tasks, .flops = 2 * ir::TotalSize(op_) * depth_};
   }
 
  private:
@@ -71,16 +80,28 @@ class MatMulKernel {
     Index batch;
     Index panel;
     Index number;
-    Index row;
+    Index start;
+    std::vector<Index> rows;
   };
 
-  int64_t EmitTasks() {
-    const int64_t tasks = shape_.batch * tiling_.blocks * shape_.panels;
+  Size EmitTasks() {
+    const Size tasks = batch_ * blocks_ * panels_;
     k_.ForTasks(tasks, [&](const Index& task) {
-      const Block block = BlockAt(task / shape_.panels, tiling_.blocks);
-      ByWidth(task % shape_.panels, [&](const Index& panel, int64_t columns) {
+      const Block block = BlockAt(task / panels_, blocks_);
+      if (!columns_.is_constant()) {
+        // Any panel may be the last, so they all share the loop over the depth.
+        return ForTiles(block, task % panels_, [&](Tile tile) {
+          const Values sums = WholeSums(block, tile, VectorsFor(shape_.panel_width));
+          ByWidth(task % panels_, [&](const Index& panel, Size columns) {
+            tile.panel = panel;
+            Finish(tile, columns, Leading(sums, columns));
+          });
+        });
+      }
+      ByWidth(task % panels_, [&](const Index& panel, int64_t columns) {
         ForTiles(block, panel, [&](const Tile& tile) {
-          if (ir::NumBytes(op_) > k_.target().l2_bytes / 4) PrefetchForEpilogue(tile, columns);
+          if (Estimate(ir::TotalBytes(op_)) > k_.target().l2_bytes / 4)
+            PrefetchForEpilogue(tile, columns);
           Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
         });
       });
@@ -88,11 +109,22 @@ class MatMulKernel {
     return tasks;
   }
 
+  // Of a whole panel's sums, those that these columns may need.
+  Values Leading(const Values& sums, Size columns) const {
+    const int64_t vectors = VectorsFor(shape_.panel_width);
+    const int64_t used = columns.is_constant() ? VectorsFor(columns) : vectors;
+    Values leading;
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      if (i % vectors < used) leading.push_back(sums[i]);
+    }
+    return leading;
+  }
+
   Values WholeSums(const Block& block, const Tile& tile, int64_t vectors) {
     const int64_t count = tiling_.tile_rows * vectors;
-    const int64_t strip = depth_loops_.back();
+    const Size strip = depth_loops_.back();
     const int64_t unroll = tiling_.unroll;
-    const llvm::ArrayRef<int64_t> outer = llvm::ArrayRef(depth_loops_).drop_back();
+    const Sizes outer(depth_loops_.begin(), depth_loops_.end() - 1);
     const auto start_of = [&](const Position& loops) {
       return codegen::Linearize(std::span(loops).first(outer.size()), outer) * strip;
     };
@@ -105,16 +137,23 @@ class MatMulKernel {
       return partial;
     };
     const auto take_rest = [&](const Position& loops, Values partial) {
-      for (int64_t depth = strip - (strip % unroll); depth < strip; ++depth)
-        Accumulate(llvm::MutableArrayRef(partial).take_front(count), tile, start_of(loops) + depth);
+      const auto take = [&](const Index& depth, Values sums) {
+        Accumulate(llvm::MutableArrayRef(sums).take_front(count), tile, start_of(loops) + depth);
+        return sums;
+      };
+      const Size first = strip - (strip % unroll);
+      if (!strip.is_constant()) return k_.For(first, strip, strip, partial, take);
+      for (int64_t depth = first; depth < strip; ++depth) partial = take(depth, partial);
       return partial;
     };
-    Dims loops = depth_loops_;
+    Sizes loops = depth_loops_;
     loops.back() /= unroll;
     const int64_t steps = kProductsPerBlock / unroll;
-    Values sums = codegen::BlockedSum{shape_.dtype, steps, take_unrolled}.Emit(
+    const mlir::Value spill =
+        depth_.is_constant() ? nullptr : k_.Scratch(shape_.dtype, count * tiling_.chains * lanes_);
+    Values sums = codegen::BlockedSum{shape_.dtype, steps, take_unrolled, spill}.Emit(
         k_, loops, Values(count * tiling_.chains, Zeros()));
-    if (strip % unroll != 0)
+    if (!Same(strip % unroll, 0))
       sums = codegen::BlockedSum{shape_.dtype, steps, take_rest}.Emit(k_, outer, sums);
     for (int64_t i = count; i < std::ssize(sums); ++i)
       sums[i % count] = Combine(k_, "add", shape_.dtype, sums[i % count], sums[i]);
@@ -122,9 +161,9 @@ class MatMulKernel {
     return sums;
   }
 
-  int64_t EmitChunkedTasks(const DepthChunking& chunking) {
+  Size EmitChunkedTasks(const DepthChunking& chunking) {
     const int64_t groups = llvm::divideCeilSigned(shape_.panels, chunking.panels_per_task);
-    const int64_t tasks = shape_.batch * chunking.blocks * groups;
+    const Size tasks = batch_ * chunking.blocks * groups;
     const int64_t most_tiles = llvm::divideCeilSigned(tiling_.tiles, chunking.blocks);
     const int64_t vectors = VectorsFor(shape_.panel_width);
     const int64_t count = tiling_.tile_rows * vectors;
@@ -163,12 +202,9 @@ class MatMulKernel {
                 lanes_) +
                lane;
       };
-      const auto load = [&](const Tile& tile, int64_t used) {
-        Values sums;
-        for (int64_t i = 0; i < count; ++i) {
-          if (i % vectors < used) sums.push_back(Load(k_, totals, dtype, place(tile, i)));
-        }
-        return sums;
+      const auto load = [&](const Tile& tile) {
+        return llvm::map_to_vector(
+            llvm::seq(count), [&](int64_t i) { return Load(k_, totals, dtype, place(tile, i)); });
       };
 
       for_vectors([&](const Index& at) {
@@ -187,10 +223,9 @@ class MatMulKernel {
       });
       if (recent != totals) empty_recent();
       for_panels([&](const Index& any_panel) {
-        ByWidth(any_panel, [&](const Index& panel, int64_t columns) {
-          ForTiles(block, panel, [&](const Tile& tile) {
-            Finish(tile, columns, load(tile, VectorsFor(columns)));
-          });
+        ByWidth(any_panel, [&](const Index& panel, Size columns) {
+          ForTiles(block, panel,
+                   [&](const Tile& tile) { Finish(tile, columns, Leading(load(tile), columns)); });
         });
       });
     });
@@ -201,19 +236,20 @@ class MatMulKernel {
   using ChunkSums = llvm::function_ref<Values(const Tile&, const Values&)>;
   void ForChunks(int64_t chunk,
                  llvm::function_ref<void(const Index& number, const ChunkSums&)> body) {
-    Dims loops = depth_loops_;
+    Sizes loops = depth_loops_;
     int64_t unroll = tiling_.unroll;
-    while (loops.back() % unroll != 0) --unroll;
+    while (!ExactQuotient(loops.back(), unroll)) --unroll;
     loops.back() /= unroll;
+    const auto steps_within = [&](size_t loop) {
+      return Product(llvm::ArrayRef<Size>(loops).drop_front(loop + 1)) * unroll;
+    };
     size_t cut = 0;
-    while (cut + 1 < loops.size() &&
-           ir::Product(llvm::ArrayRef(loops).drop_front(cut + 1)) * unroll > chunk)
-      ++cut;
-    const llvm::ArrayRef<int64_t> inner = llvm::ArrayRef(loops).drop_front(cut + 1);
-    const int64_t length = std::max<int64_t>(chunk / (ir::Product(inner) * unroll), 1);
+    while (cut + 1 < loops.size() && !AlwaysLess(steps_within(cut), chunk + 1)) ++cut;
+    const llvm::ArrayRef<Size> inner = llvm::ArrayRef<Size>(loops).drop_front(cut + 1);
+    const int64_t length = std::max<int64_t>(chunk / steps_within(cut), 1);
 
-    const llvm::ArrayRef<int64_t> enclosing = llvm::ArrayRef(loops).take_front(cut);
-    const int64_t chunks = llvm::divideCeilSigned(loops[cut], length);
+    const llvm::ArrayRef<Size> enclosing = llvm::ArrayRef<Size>(loops).take_front(cut);
+    const Size chunks = CeilDiv(loops[cut], length);
     k_.ForEach(enclosing, [&](const Position& outer) {
       k_.For(chunks, [&](const Index& number) {
         const Index last = k_.Min((number + 1) * length, loops[cut]);
@@ -237,16 +273,16 @@ class MatMulKernel {
   }
 
   // Blocks are numbered through all batches.
-  Block BlockAt(Index number, int64_t count) {
-    if (tiling_.tiles == 1) return {.batch = number, .last_tile = 1};
+  Block BlockAt(Index number, Size count) {
+    if (Same(tiles_, 1)) return {.batch = number, .last_tile = 1};
     const Index blocks = k_.Parameter(count);
-    const Index tiles = k_.Parameter(tiling_.tiles);
+    const Index tiles = k_.Parameter(tiles_);
     Index batch = 0;
     if (tiling_.batches_are_inner) {
-      batch = number % shape_.batch;
-      number = number / shape_.batch;
-    } else if (shape_.batch > 1) {
-      batch = Within(k_.Divide(number, blocks), shape_.batch);
+      batch = number % batch_;
+      number = number / batch_;
+    } else if (!Same(batch_, 1)) {
+      batch = Within(k_.Divide(number, blocks), batch_);
       number = Within(number - k_.Multiply(batch, blocks), count);
     }
     return {batch, k_.Divide(k_.Multiply(number, tiles), blocks),
@@ -255,24 +291,38 @@ class MatMulKernel {
 
   // The last panel may be narrower, and then has code of its own.
   void ByWidth(const Index& panel,
-               llvm::function_ref<void(const Index& panel, int64_t columns)> body) {
-    const int64_t whole_panels = DimsOf(op_)[2] / shape_.panel_width;
-    const int64_t rest = DimsOf(op_)[2] % shape_.panel_width;
-    if (rest == 0 || whole_panels == 0) return body(panel, rest == 0 ? shape_.panel_width : rest);
+               llvm::function_ref<void(const Index& panel, Size columns)> body) {
+    const Size whole_panels = columns_ / shape_.panel_width;
+    const Size rest = columns_ % shape_.panel_width;
+    if (Same(rest, 0)) return body(panel, shape_.panel_width);
+    if (Same(whole_panels, 0)) return body(panel, rest);
     k_.If(
         k_.Less(panel, whole_panels),
         [&] { body(Within(panel, whole_panels), shape_.panel_width); },
-        [&] { body(whole_panels, rest); });
+        // An open number is bound here, so that no load for that panel is hoisted.
+        [&] {
+          body(rest.is_constant() ? Index(whole_panels) : Within(panel, whole_panels + 1), rest);
+        });
   }
 
-  // The last tile starts early rather than end short, and computes a few rows again.
+  // The last tile starts early rather than end short, and computes a few rows again. If the rows
+  // are open, and so may be fewer than a tile's, it repeats the last.
   void ForTiles(const Block& block, const Index& panel,
                 llvm::function_ref<void(const Tile&)> body) {
-    const Index last_start =
-        tiling_.tiles > 1 ? k_.Parameter(shape_.rows - tiling_.tile_rows) : Index();
-    k_.For(block.first_tile, block.last_tile, tiling_.tiles, [&](const Index& number) {
-      body({block.batch, panel, number, k_.Min(number * tiling_.tile_rows, last_start)});
+    const int64_t height = tiling_.tile_rows;
+    const bool overlaps = !shape_.has_open_rows && tiling_.tiles > 1;
+    const Index last_start = overlaps ? k_.Parameter(rows_ - height) : Index();
+    k_.For(block.first_tile, block.last_tile, tiles_, [&](const Index& number) {
+      Tile tile = {block.batch, panel, number,
+                   shape_.has_open_rows ? number * height : k_.Min(number * height, last_start)};
+      for (int64_t r = 0; r < height; ++r) tile.rows.push_back(RowOf(tile, r));
+      body(tile);
     });
+  }
+
+  Index RowOf(const Tile& tile, const Index& r) {
+    if (r.is_constant() && r.constant() < std::ssize(tile.rows)) return tile.rows[r.constant()];
+    return shape_.has_open_rows ? k_.Min(tile.start + r, rows_ - 1) : tile.start + r;
   }
 
   // One step of the depth.
@@ -286,7 +336,7 @@ class MatMulKernel {
     }
     for (int64_t r = 0; r < tiling_.tile_rows; ++r) {
       const mlir::Value factor =
-          k_.Splat(elements_.Emit(op_.getLhs(), {tile.batch, tile.row + r, depth}), lanes_);
+          k_.Splat(elements_.Emit(op_.getLhs(), {tile.batch, tile.rows[r], depth}), lanes_);
       for (int64_t v = 0; v < vectors; ++v) {
         sums[(r * vectors) + v] =
             MultiplyAdd(k_, shape_.dtype, factor, columns[v], sums[(r * vectors) + v]);
@@ -294,17 +344,21 @@ class MatMulKernel {
     }
   }
 
-  void Finish(const Tile& tile, int64_t columns, const Values& sums) {
+  void Finish(const Tile& tile, Size columns, const Values& sums) {
     const int64_t height = tiling_.tile_rows;
-    // In place, the epilogue must not be applied twice to the rows where tiles overlap.
-    const bool skips = elements_.fusion().getInPlace() && shape_.rows % height != 0;
-    FinishTile(elements_, sums, height, columns, OffsetOf(tile), DimsOf(op_)[2],
-               skips ? Within((tile.number * height) - tile.row, height) : Index());
+    const auto offset_of = [&](const Index& r) { return OffsetOf(tile, r); };
+    SumTile whole = {sums, height, columns, offset_of};
+    // In place, the epilogue must not be applied twice to one row.
+    if (elements_.fusion().getInPlace() && shape_.has_open_rows) {
+      whole.last_row = k_.Min(rows_ - tile.start, height);
+    } else if (elements_.fusion().getInPlace() && rows_ % height != 0) {
+      whole.first_row = Within((tile.number * height) - tile.start, height);
+    }
+    FinishTile(elements_, whole);
   }
 
-  Index OffsetOf(const Tile& tile) {
-    return (((tile.batch * shape_.rows) + tile.row) * DimsOf(op_)[2]) +
-           (tile.panel * shape_.panel_width);
+  Index OffsetOf(const Tile& tile, const Index& r) {
+    return (((tile.batch * rows_) + RowOf(tile, r)) * columns_) + (tile.panel * shape_.panel_width);
   }
 
   // A tile's rows are too short and too far apart for the processor to foresee.
@@ -312,13 +366,12 @@ class MatMulKernel {
     const auto fetch = [&](unsigned buffer, DType dtype) {
       for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
         for (int64_t byte = 0; byte < columns * SizeOf(dtype); byte += kCacheLine)
-          Prefetch(k_, buffer, dtype, OffsetOf(tile),
-                   (row * DimsOf(op_)[2] * SizeOf(dtype)) + byte);
+          Prefetch(k_, buffer, dtype, OffsetOf(tile, 0), (row * columns_ * SizeOf(dtype)) + byte);
       }
     };
     ir::FusionOp fusion = elements_.fusion();
     for (const mlir::BlockArgument input : fusion.getBody()->getArguments()) {
-      if (ir::NumElements(input) == ir::NumElements(op_) && IsReadElementwise(input))
+      if (Same(ir::TotalSize(input), ir::TotalSize(op_)) && IsReadElementwise(input))
         fetch(input.getArgNumber(), ir::DTypeOf(input));
     }
     if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(fusion.getResult(0)));
@@ -330,18 +383,16 @@ class MatMulKernel {
     if (!panels) return;
     const int64_t row_bytes = shape_.panel_width * SizeOf(shape_.dtype);
     const Index pace =
-        k_.Parameter(std::min(llvm::divideCeilSigned(row_bytes, tiling_.tiles / tiling_.blocks),
-                              kCacheLine / tiling_.unroll));
-    const Index next =
-        ((tile.batch * shape_.panels) + tile.panel + 1) * shape_.depth * shape_.panel_width;
-    const Index steps = ((tile.number - block.first_tile) * shape_.depth) + depth;
+        k_.Parameter(Smaller(CeilDiv(row_bytes, tiles_ / blocks_), kCacheLine / tiling_.unroll));
+    const Index next = ((tile.batch * panels_) + tile.panel + 1) * depth_ * shape_.panel_width;
+    const Index steps = ((tile.number - block.first_tile) * depth_) + depth;
     Prefetch(k_, panels.getArgNumber(), shape_.dtype, next, k_.Multiply(steps, pace));
   }
 
   void PrefetchAhead(const Tile& tile, const Index& depth) {
     const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(op_.getPanels()));
     if (!panels) return;
-    const Index row = (((tile.batch * shape_.panels) + tile.panel) * shape_.depth) + depth;
+    const Index row = (((tile.batch * panels_) + tile.panel) * depth_) + depth;
     for (int64_t byte = 0; byte < shape_.panel_width * SizeOf(shape_.dtype); byte += kCacheLine) {
       Prefetch(k_, panels.getArgNumber(), shape_.dtype, row * shape_.panel_width,
                tiling_.bytes_ahead + byte);
@@ -349,8 +400,8 @@ class MatMulKernel {
   }
 
   // `index`, where it is known to be in [0, extent).
-  Index Within(const Index& index, int64_t extent) {
-    return extent == 1 ? 0 : k_.Bind(k_.Evaluate(index), 0, extent - 1);
+  Index Within(const Index& index, Size extent) {
+    return Same(extent, 1) ? 0 : k_.Bind(k_.Evaluate(index), 0, extent - 1);
   }
   int64_t VectorsFor(int64_t columns) const { return llvm::divideCeilSigned(columns, lanes_); }
   mlir::Value Zeros() { return k_.Constant(Tensor::Zeros(shape_.dtype, {}), lanes_); }
@@ -358,10 +409,17 @@ class MatMulKernel {
   ElementEmitter& elements_;
   KernelBuilder& k_;
   ir::PackedMatMulOp op_;
-  Dims depth_loops_;
+  Size batch_ = SizeAt(op_, 0);
+  Size rows_ = SizeAt(op_, 1);
+  Size columns_ = SizeAt(op_, 2);
+  Size depth_ = SizeAt(op_.getLhs(), 2);
+  Size panels_ = SizeAt(op_.getPanels(), 1);
+  Sizes depth_loops_;
   MatMulShape shape_;
   int lanes_;
   MatMulTiling tiling_;
+  Size tiles_;
+  Size blocks_;
   std::optional<DepthChunking> chunking_;
 };
 

@@ -7,7 +7,7 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
+using ir::SizesOf;
 using Values = KernelBuilder::Values;
 
 // Registers of totals that one walk along a chain of updates fills.
@@ -17,8 +17,8 @@ constexpr uint64_t kHashFactor = 0x9E3779B97F4A7C15;
 
 void CopyTable(ElementEmitter& elements, mlir::Value table) {
   KernelBuilder& k = elements.builder();
-  const int64_t width = DimsOf(table)[1];
-  k.For(elements.IsInResult(table) ? 0 : DimsOf(table)[0], [&](const Index& row) {
+  const Size width = SizesOf(table)[1];
+  k.For(elements.IsInResult(table) ? Size() : SizesOf(table)[0], [&](const Index& row) {
     ForVectors(k, width, k.target().Lanes(ir::DTypeOf(table)), [&](const Index& i) {
       elements.StoreResult((row * width) + i, elements.Emit(table, {row, i}));
     });
@@ -30,10 +30,10 @@ void CopyTable(ElementEmitter& elements, mlir::Value table) {
 KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
-  const int64_t rows = DimsOf(op)[0];
-  const int64_t width = DimsOf(op)[1];
+  const Size rows = SizesOf(op)[0];
+  const Size width = SizesOf(op)[1];
   CopyTable(elements, op.getInput());
-  k.For(DimsOf(op.getIndices())[0], [&](const Index& j) {
+  k.For(SizesOf(op.getIndices())[0], [&](const Index& j) {
     const mlir::Value index = elements.Emit(op.getIndices(), {j});
     k.If(IsLess(k, kU64, index, k.Evaluate(rows)), [&] {
       const Index start = k.Bind(index, 0, rows - 1) * width;
@@ -44,15 +44,15 @@ KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
       });
     });
   });
-  return {.kind = "scatter", .flops = ir::NumElements(op.getUpdates())};
+  return {.kind = "scatter", .flops = ir::TotalSize(op.getUpdates())};
 }
 
 // Each slot of the hash table has the latest position of some index, or `count` if it is free.
 KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op) {
   KernelBuilder& k = elements.builder();
-  const int64_t count = ir::NumElements(op.getIndices());
-  const int64_t table = 2 * count;
-  const int64_t slots = ir::NumElements(op) - table;
+  const Size count = ir::TotalSize(op.getIndices());
+  const Size table = 2 * count;
+  const int64_t slots = ir::TotalSize(op) - table;
   const mlir::Value none = k.Evaluate(count);
   const auto index_at = [&](const Index& j) { return elements.Emit(op.getIndices(), {j}); };
   const auto slot_of = [&](mlir::Value index) {
@@ -76,14 +76,17 @@ KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op)
   k.For(count, [&](const Index& j) {
     elements.StoreResult(j, none);
     elements.StoreResult(count + j, k.Evaluate(0));
-    k.If(IsLess(k, kU64, index_at(j), k.Evaluate(op.getRowsAttr().getInt())), [&] {
-      const Index slot = slot_of(index_at(j));
-      const mlir::Value previous = elements.LoadResult(slot);
-      elements.StoreResult(slot, k.Evaluate(j));
-      k.If(
-          IsEqual(k, kI64, previous, none), [&] { elements.StoreResult(count + j, k.Evaluate(1)); },
-          [&] { elements.StoreResult(k.Bind(previous, 0, count - 1), k.Evaluate(j)); });
-    });
+    k.If(IsLess(k, kU64, index_at(j),
+                k.Evaluate(ir::OpenAttribute(op, op.getRowsAttr().getInt())[0])),
+         [&] {
+           const Index slot = slot_of(index_at(j));
+           const mlir::Value previous = elements.LoadResult(slot);
+           elements.StoreResult(slot, k.Evaluate(j));
+           k.If(
+               IsEqual(k, kI64, previous, none),
+               [&] { elements.StoreResult(count + j, k.Evaluate(1)); },
+               [&] { elements.StoreResult(k.Bind(previous, 0, count - 1), k.Evaluate(j)); });
+         });
   });
   return {.kind = "link", .flops = count};
 }
@@ -92,13 +95,13 @@ KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
   const DType wide = codegen::RunningTotalType("add", dtype);
-  const int64_t count = ir::NumElements(op.getIndices());
-  const int64_t width = DimsOf(op)[1];
+  const Size count = ir::TotalSize(op.getIndices());
+  const Size width = SizesOf(op)[1];
   CopyTable(elements, op.getInput());
   k.For(count, [&](const Index& first) {
     k.If(IsLess(k, kI64, k.Evaluate(0), elements.Emit(op.getLinks(), {count + first})), [&] {
       const Index start =
-          k.Bind(elements.Emit(op.getIndices(), {first}), 0, DimsOf(op)[0] - 1) * width;
+          k.Bind(elements.Emit(op.getIndices(), {first}), 0, SizesOf(op)[0] - 1) * width;
       ForVectors(k, width, kRegistersPerWalk * k.target().Lanes(wide), [&](const Index& i) {
         const Values initial = {Convert(k, elements.LoadResult(start + i), dtype, wide),
                                 k.Evaluate(first)};
@@ -114,7 +117,7 @@ KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp
       });
     });
   });
-  return {.kind = "scatter", .flops = ir::NumElements(op.getUpdates())};
+  return {.kind = "scatter", .flops = ir::TotalSize(op.getUpdates())};
 }
 
 }  // namespace sluice::cpu

@@ -8,7 +8,7 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
+using ir::SizesOf;
 using Values = KernelBuilder::Values;
 
 // Heap sort, which needs no second buffer. Comparing positions last makes it stable.
@@ -19,7 +19,7 @@ class RowSorter {
 
   void Emit() {
     k_.For(width_, [&](const Index& i) { Put(i, k_.Evaluate(i)); });
-    const int64_t parents = width_ / 2;
+    const Size parents = width_ / 2;
     k_.For(parents,
            [&](const Index& i) { SiftDown(parents - 1 - i, Get(parents - 1 - i), width_); });
     k_.For(width_ - 1, [&](const Index& i) {
@@ -63,27 +63,27 @@ class RowSorter {
   KernelBuilder& k_;
   ir::ArgSortOp op_;
   const Index& row_;
-  int64_t width_ = DimsOf(op_)[1];
+  Size width_ = SizesOf(op_)[1];
 };
 
 }  // namespace
 
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
   KernelBuilder& k = elements.builder();
-  const llvm::ArrayRef<int64_t> dims = DimsOf(op);
+  const Sizes dims = SizesOf(op);
   k.ForTasks(dims[0], [&](const Index& outer) {
     ForVectors(k, dims[2], k.target().Lanes(AccumulatorType(ir::DTypeOf(op))),
                [&](const Index& inner) { codegen::EmitRunningTotals(elements, op, outer, inner); });
   });
-  return {.kind = "cumulative", .tasks = dims[0], .flops = ir::NumElements(op)};
+  return {.kind = "cumulative", .tasks = dims[0], .flops = ir::TotalSize(op)};
 }
 
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op) {
-  const int64_t rows = DimsOf(op)[0];
+  const Size rows = SizesOf(op)[0];
   elements.builder().ForTasks(rows, [&](const Index& row) { RowSorter(elements, op, row).Emit(); });
   return {.kind = "sort",
           .tasks = rows,
-          .flops = 2 * ir::NumElements(op) * llvm::Log2_64_Ceil(DimsOf(op)[1])};
+          .flops = 2 * ir::TotalSize(op) * llvm::Log2_64_Ceil(Estimate(SizesOf(op)[1]))};
 }
 
 }  // namespace sluice::cpu

@@ -57,19 +57,33 @@ class TransposingKernel {
 
   // A task is a strip of tiles along the result's rows. Strips that overlap stay in one task.
   KernelWork Emit() {
-    const int64_t height = extents_[loop_];
-    const int64_t strips = llvm::divideCeilSigned(height, side_);
-    Dims tasks(extents_.begin(), extents_.end() - 1);
-    tasks[loop_] = height % side_ == 0 ? strips : 1;
+    const Size height = extents_[loop_];
+    const Size width = extents_.back();
+    const bool has_whole_strips = ExactQuotient(height, side_).has_value();
+    Sizes tasks(extents_.begin(), extents_.end() - 1);
+    tasks[loop_] = has_whole_strips ? height / side_ : Size(1);
+    const Size rows = has_whole_strips ? Size(side_) : height;
     k_.ForTasks(ir::Product(tasks), [&](const Index& task) {
       Position corner = codegen::Delinearize(task, tasks);
       const Index first_strip = corner[loop_];
       corner.emplace_back();
-      k_.For(strips / tasks[loop_], [&](const Index& strip) {
-        corner[loop_] = StartOf(first_strip + strip, height);
-        k_.For(llvm::divideCeilSigned(extents_.back(), side_), [&](const Index& tile) {
-          corner.back() = StartOf(tile, extents_.back());
-          EmitTile(corner);
+      const auto by_tiles = [&] {
+        k_.For(CeilDiv(rows, side_), [&](const Index& strip) {
+          corner[loop_] = StartOf(first_strip + strip, height);
+          k_.For(CeilDiv(width, side_), [&](const Index& tile) {
+            corner.back() = StartOf(tile, width);
+            EmitTile(corner);
+          });
+        });
+      };
+      if (AlwaysLess(side_ - 1, rows) && AlwaysLess(side_ - 1, width)) return by_tiles();
+      // An open side may be too short for a tile.
+      k_.If(k_.Less(side_ - 1, Smaller(rows, width)), by_tiles, [&] {
+        k_.ForEach({rows, width}, [&](const Position& at) {
+          corner[loop_] = (first_strip * side_) + at[0];
+          corner.back() = at[1];
+          const Index offset = codegen::Linearize(corner, extents_);
+          elements_.StoreResult(offset, ResultAt(offset));
         });
       });
     });
@@ -78,8 +92,14 @@ class TransposingKernel {
 
  private:
   // The last tile starts early rather than end short.
-  Index StartOf(const Index& tile, int64_t extent) {
-    return extent % side_ == 0 ? tile * side_ : k_.Min(tile * side_, extent - side_);
+  Index StartOf(const Index& tile, Size extent) {
+    if (ExactQuotient(extent, side_)) return tile * side_;
+    return k_.Min(tile * side_, Larger(extent, side_) - side_);
+  }
+
+  mlir::Value ResultAt(const Index& offset) {
+    const mlir::Value result = ir::ResultOf(elements_.fusion());
+    return elements_.Emit(result, codegen::Delinearize(offset, ir::SizesOf(result)));
   }
 
   void EmitTile(const Position& corner) {
@@ -89,20 +109,17 @@ class TransposingKernel {
       position.back() = position.back() + column;
       return codegen::Linearize(position, extents_);
     };
-    const mlir::Value result = ir::ResultOf(elements_.fusion());
     const Index lane = k_.indices().Lane(side_);
     Values columns;
-    for (int column = 0; column < side_; ++column) {
-      const Position position = codegen::Delinearize(offset(lane, column), ir::DimsOf(result));
-      columns.push_back(k_.Splat(elements_.Emit(result, position), side_));
-    }
+    for (int column = 0; column < side_; ++column)
+      columns.push_back(k_.Splat(ResultAt(offset(lane, column)), side_));
     const Values rows = Transposed(k_, columns);
     for (int row = 0; row < side_; ++row) elements_.StoreResult(offset(row, lane), rows[row]);
   }
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
-  const Dims& extents_;
+  const Sizes& extents_;
   size_t loop_;  // The one along which the operands are contiguous.
   int side_;
 };
@@ -115,8 +132,8 @@ std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements) {
   const codegen::LoopPlan plan = codegen::PlanLoops(elements.builder().indices(), result);
   if (!plan.contiguous_loop) return std::nullopt;
   const int64_t lanes = elements.builder().target().Lanes(ir::DTypeOf(result));
-  const uint64_t most =
-      std::min({lanes, kMaxSide, plan.extents[*plan.contiguous_loop], plan.extents.back()});
+  const uint64_t most = std::min({lanes, kMaxSide, Estimate(plan.extents[*plan.contiguous_loop]),
+                                  Estimate(plan.extents.back())});
   if (most < kMinSide) return std::nullopt;
   return TransposingKernel(elements, plan, *plan.contiguous_loop,
                            static_cast<int>(std::bit_floor(most)))

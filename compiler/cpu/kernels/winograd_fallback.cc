@@ -10,8 +10,6 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::DimsOf;
-
 mlir::Value And(KernelBuilder& k, mlir::Value a, mlir::Value b) {
   return Combine(k, "min", kBool, a, b);
 }
@@ -32,7 +30,8 @@ WinogradFallback::WinogradFallback(ElementEmitter& elements, ir::WinogradOutputO
       k_(elements.builder()),
       op_(op),
       lanes_(lanes),
-      depth_(DimsOf(op.getFilter()).drop_back()) {
+      depth_(ir::SizesOf(op.getFilter())) {
+  depth_.pop_back();
   // In the gradient of a filter, the part of the input channels is played by the batch.
   if (op.getToFilter()) std::rotate(depth_.begin(), depth_.end() - 1, depth_.end());
   filter_counts_ = EmitFilterCounts();
@@ -45,9 +44,9 @@ Position WinogradFallback::TapAt(const Position& loops, const Index& channel) co
 
 // Whether it has only integers, and not only zeros. As a rule the first vector settles that.
 mlir::Value WinogradFallback::EmitFilterCounts() {
-  const int64_t channels = DimsOf(op_).back();
+  const int64_t channels = ir::SizeAt(op_, -1);
   const int64_t vectors = llvm::divideCeilSigned(channels, lanes_);
-  const int64_t count = ir::Product(depth_) * vectors;
+  const Size count = ir::Product(depth_) * vectors;
   const Values start = {k_.Evaluate(0), k_.Constant(true), k_.Constant(false)};
   const Values found = k_.DoWhile(start, [&](const Values& state) {
     const Index i = k_.Bind(state[0], 0, count - 1);
@@ -68,10 +67,10 @@ mlir::Value WinogradFallback::EmitFilterCounts() {
 
 KernelBuilder::Values WinogradFallback::Checked(const Values& row, const Position& first,
                                                 mlir::Value floor) {
-  const int64_t width = DimsOf(op_)[2];
+  const Size width = ir::SizeAt(op_, 2);
   const auto magnitude = [&](int64_t x) -> mlir::Value {
     const mlir::Value own = mlir::math::AbsFOp::create(k_, row[x]);
-    if ((first[2] + x).high() < width) return own;
+    if (AlwaysLess((first[2] + x).high(), width)) return own;
     return Select(k_, k_.Less(first[2] + x, width), own, k_.Constant(INFINITY));
   };
   const auto stands_out = [&](mlir::Value size) {

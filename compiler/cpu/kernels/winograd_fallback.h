@@ -34,7 +34,7 @@ class WinogradFallback {
   KernelBuilder& k_;
   ir::WinogradOutputOp op_;
   int lanes_;
-  Dims depth_;  // The filter's rows, columns and input channels, in the order of their memory.
+  Sizes depth_;  // The filter's rows, columns and input channels, in the order of their memory.
   mlir::Value filter_counts_;
 };
 

@@ -15,7 +15,7 @@ namespace sluice::cpu {
 namespace {
 
 using codegen::Corner;
-using ir::DimsOf;
+using ir::SizeAt;
 using ir::WinogradTransforms;
 using Matrix = WinogradTransforms::Matrix;
 using Values = KernelBuilder::Values;
@@ -29,7 +29,7 @@ constexpr int64_t kBytesAhead = 2 * kCacheLine;
 // to it, to judge by the tile's products. In an even image the largest is ten or more times larger.
 constexpr double kFloor = 0.4;
 
-int64_t SideOf(mlir::Value points) { return std::lround(std::sqrt(DimsOf(points)[0])); }
+int64_t SideOf(mlir::Value points) { return std::lround(std::sqrt(int64_t{SizeAt(points, 0)})); }
 
 WinogradTransforms TransformsOf(mlir::Value points, int64_t tile) {
   return WinogradTransforms(tile, SideOf(points) - tile + 1);
@@ -72,8 +72,8 @@ class PointOffsets {
   PointOffsets(KernelBuilder& k, mlir::Value points)
       : k_(k),
         side_(SideOf(points)),
-        channels_(DimsOf(points)[2]),
-        stride_(k.Parameter(DimsOf(points)[1] * channels_)) {}
+        channels_(SizeAt(points, 2)),
+        stride_(k.Parameter(SizeAt(points, 1) * channels_)) {}
 
   Index At(const Index& y, const Index& x, const Index& tile, const Index& channel) const {
     return k_.Multiply((y * side_) + x, stride_) + (tile * channels_) + channel;
@@ -86,16 +86,16 @@ class PointOffsets {
   Index stride_;
 };
 
-int64_t FlopsFor(mlir::Value transformed) { return 12 * ir::NumElements(transformed); }
+Size FlopsFor(mlir::Value transformed) { return 12 * ir::TotalSize(transformed); }
 
 KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value points,
                         int64_t stride, const Matrix& matrix) {
   KernelBuilder& k = elements.builder();
   const int64_t side = SideOf(points);
-  const llvm::ArrayRef<int64_t> images = DimsOf(input);
-  const int64_t height = images[1] - std::ssize(matrix[0]) + stride;
-  const int64_t width = images[2] - std::ssize(matrix[0]) + stride;
-  const int64_t tiles = images[0] * (height / stride) * (width / stride);
+  const Sizes images = ir::SizesOf(input);
+  const Size height = images[1] - std::ssize(matrix[0]) + stride;
+  const Size width = images[2] - std::ssize(matrix[0]) + stride;
+  const Size tiles = images[0] * (height / stride) * (width / stride);
   const PointOffsets offsets(k, points);
   const auto store = [&](const Index& offset, mlir::Value value) {
     Prefetch(k, elements.fusion().getNumOperands(), kF32, offset, kBytesAhead);
@@ -116,7 +116,7 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
       });
     });
   };
-  if (const int64_t spare = DimsOf(points)[1] - tiles; spare == 0) {
+  if (const Size spare = SizeAt(points, 1) - tiles; Same(spare, 0)) {
     k.ForTasks(tiles, transform);
   } else {
     k.ForTasks(0, tiles, transform);
@@ -128,7 +128,7 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
       });
     });
   }
-  return {.kind = "winograd-in", .tasks = DimsOf(points)[1], .flops = FlopsFor(points)};
+  return {.kind = "winograd-in", .tasks = SizeAt(points, 1), .flops = FlopsFor(points)};
 }
 
 class OutputKernel {
@@ -156,11 +156,10 @@ class OutputKernel {
 
   KernelWork Emit() {
     const int64_t tile = std::ssize(matrix_);
-    const int64_t tiles =
-        dims_[0] * llvm::divideCeilSigned(dims_[1], tile) * llvm::divideCeilSigned(dims_[2], tile);
+    const Size tiles = ir::WinogradTiles(op_, tile);
     k_.ForTasks(tiles, [&](const Index& number) {
       const Corner corner = CornerOf(number, tile, dims_[1], dims_[2]);
-      const Index rows = dims_[1] % tile == 0 ? tile : k_.Min(dims_[1] - corner.y, tile);
+      const Index rows = ExactQuotient(dims_[1], tile) ? tile : k_.Min(dims_[1] - corner.y, tile);
       ForVectors(k_, dims_[3], kChannelsAtOnce, [&](const Index& wanted) {
         // A short last vector starts early, as a few channels could all be small by chance.
         const int early = kChannelsAtOnce - wanted.lanes();
@@ -230,13 +229,14 @@ class OutputKernel {
       const Position bound = {position[0], inside(1), inside(2), position[3]};
       elements_.EmitEpilogue(codegen::Linearize(bound, dims_), sums);
     };
-    position[2].high() < dims_[2] ? finish() : k_.If(k_.Less(position[2], dims_[2]), finish);
+    AlwaysLess(position[2].high(), dims_[2]) ? finish()
+                                             : k_.If(k_.Less(position[2], dims_[2]), finish);
   }
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
   ir::WinogradOutputOp op_;
-  llvm::ArrayRef<int64_t> dims_ = DimsOf(op_);
+  Sizes dims_ = ir::SizesOf(op_);
   int64_t side_ = SideOf(op_.getInput());
   PointOffsets offsets_;
   WinogradFallback fallback_;

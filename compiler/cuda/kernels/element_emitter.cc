@@ -1,7 +1,5 @@
 #include "compiler/cuda/kernels/element_emitter.h"
 
-#include <numeric>
-
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/memory.h"
 
@@ -59,7 +57,7 @@ bool ElementEmitter::IsSameForTeam(const Read& read) const {
 mlir::Value ElementEmitter::SumAsTeam(codegen::Reduction& reduction) {
   const codegen::LoopPlan plan = reduction.PlanLoops();
   int width = plan.is_contiguous
-                  ? static_cast<int>(std::gcd(VectorWidth(fusion()), plan.extents.back()))
+                  ? static_cast<int>(CommonFactor(VectorWidth(fusion()), plan.extents.back()))
                   : 1;
   while (width > 1 && reduction.terms() / width < team_.value().size) width /= 2;
   const auto add = [&](const Values& a, const Values& b) {

@@ -112,8 +112,9 @@ mlir::Value KernelBuilder::Exchange(mlir::Value value, int64_t mask) {
 
 unsigned KernelBuilder::AlignmentOf(DType dtype, const Index& offset, int lanes) const {
   int64_t elements = std::gcd(lanes, kMaxAccessBytes / SizeOf(dtype));
-  elements = std::gcd(elements, offset.constant());
-  for (const Index::Part& part : offset.parts()) elements = std::gcd(elements, part.coefficient);
+  elements = CommonFactor(elements, offset.constant());
+  for (const Index::Part& part : offset.parts())
+    elements = CommonFactor(elements, part.coefficient);
   return elements * SizeOf(dtype);
 }
 

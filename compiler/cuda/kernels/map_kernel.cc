@@ -1,8 +1,6 @@
 // Kernels whose threads each compute one element, or one vector, of the result. Neighbouring
 // threads take neighbouring elements, so that a warp's accesses coalesce.
 
-#include <numeric>
-
 #include "compiler/cuda/kernels/kernels.h"
 
 namespace sluice::cuda {
@@ -13,7 +11,8 @@ class Map {
  public:
   Map(ElementEmitter& elements, mlir::ValueRange tensors) : elements_(elements), tensors_(tensors) {
     const codegen::LoopPlan plan = codegen::PlanLoops(elements.builder().indices(), tensors);
-    if (plan.is_contiguous) width_ = std::gcd(VectorWidth(elements.fusion()), plan.extents.back());
+    if (plan.is_contiguous)
+      width_ = CommonFactor(VectorWidth(elements.fusion()), plan.extents.back());
     // A small kernel waits on latency, which more threads hide better than wider accesses.
     while (width_ > 1 && threads() < kThreadsToFillDevice / 2) width_ /= 2;
   }

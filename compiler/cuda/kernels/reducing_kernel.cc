@@ -2,7 +2,6 @@
 // softmax and layer norm.
 
 #include <bit>
-#include <numeric>
 
 #include "compiler/cuda/kernels/kernels.h"
 
@@ -54,7 +53,7 @@ int64_t MostTerms(ir::FusionOp fusion, int64_t rows) {
   int64_t terms = 0;
   for (mlir::Operation& op : *fusion.getBody()) {
     if (ir::IsReduction(&op) && ir::NumElements(op.getResult(0)) == rows)
-      terms = std::max(terms, ir::Product(codegen::InnerExtents(&op)));
+      terms = std::max<int64_t>(terms, ir::Product(codegen::InnerExtents(&op)));
   }
   return terms;
 }
@@ -87,7 +86,7 @@ bool EmitReducingKernel(ElementEmitter& elements) {
   elements.Share({rows, members, are_adjacent ? 1 : teams, row, member});
 
   int width = length > 1 && plan.is_contiguous
-                  ? static_cast<int>(std::gcd(VectorWidth(fusion), plan.extents.back()))
+                  ? static_cast<int>(CommonFactor(VectorWidth(fusion), plan.extents.back()))
                   : 1;
   while (width > 1 && length / width < members) width /= 2;
   const int64_t vectors = length / width;

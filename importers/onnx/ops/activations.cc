@@ -80,7 +80,7 @@ Value ExpandShrink(const Invocation& op) {
 }
 
 Value Hardmax(Value x, int64_t axis, Location) {
-  if (x.shape()[axis].size() == 0) return x;
+  if (SizeAt(x, axis) == 0) return x;
   const Value positions = AlongAxis(Positions(x, axis), axis, x.rank());
   return Cast(Equal(positions, ExpandDims(ArgMax(x, axis), axis)), x.dtype());
 }

@@ -11,6 +11,7 @@
 #include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
 
@@ -23,7 +24,7 @@ constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 Value SplitHeads(const Invocation& op, Value x, const char* head_count) {
   if (x.rank() != 3) return OfRank(x, 4, "an input that has its heads apart");
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   const int64_t heads = op.Get<int64_t>(head_count);
   if (heads < 1 || sizes[2] % heads != 0) {
     Fail("shape-mismatch", "%s does not divide into %d heads", ToString(x.type()), heads);
@@ -34,16 +35,16 @@ Value SplitHeads(const Invocation& op, Value x, const char* head_count) {
 // In the layout of the op's first input.
 Value JoinHeads(const Invocation& op, Value x) {
   if (op[0].rank() == 4) return x;
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   return Reshape(SwapAxes(x, 1, 2), {sizes[0], sizes[2], sizes[1] * sizes[3]});
 }
 
 // The query heads that share a head of `b` become more rows, so that `b` is not repeated.
 Value GroupedProduct(Value a, Value b) {
-  const Dims sizes = SizesOf(a);
+  const Sizes sizes = SizesOf(a);
   const int64_t groups = b.shape()[1].size();
-  if (groups == 0 || sizes[1] % groups != 0 || b.shape()[0].size() != sizes[0]) {
-    Fail("shape-mismatch", "%d samples with %s cannot attend to %d with %d", sizes[0],
+  if (groups == 0 || sizes[1] % groups != 0 || SizeAt(b, 0) != sizes[0]) {
+    Fail("shape-mismatch", "%d samples with %s cannot attend to %d with %d", sizes[0].example(),
          CountOf(sizes[1], "head"), b.shape()[0].size(), groups);
   }
   const Value rows = Reshape(a, {sizes[0], groups, sizes[1] / groups * sizes[2], sizes[3]});
@@ -55,20 +56,22 @@ Value Masked(const Invocation& op, Value scores) {
   if (op.HasInput(kMask)) {
     RequireMinimumRank(op[kMask].type(), 1, "the mask");
     Value bias = op[kMask].dtype() == kBool ? Where(op[kMask], 0.0, kMasked) : op[kMask];
-    Dims missing(bias.rank(), 0);
-    missing.back() = std::max<int64_t>(scores.shape()[3].size() - bias.shape()[-1].size(), 0);
+    Sizes missing(bias.rank());
+    if (SizeAt(bias, -1) != SizeAt(scores, 3))
+      missing.back() = std::max<Size>(SizeAt(scores, 3) - SizeAt(bias, -1), 0);
     bias = PadOrCrop(As(bias, scores.dtype()), Dims(bias.rank(), 0), missing, kMasked);
     scores = Where(Equal(Within(bias, scores, "the mask"), kMasked), kMasked, scores + bias);
   }
   const Value keys = Positions(scores, 3);
   // Each query's position among the keys. The queries follow the past, or end the keys in use.
   Value queries = ExpandDims(Positions(scores, 2), 1);
-  if (op.HasInput(kPastKey)) queries += op[kPastKey].shape()[2].size();
+  if (op.HasInput(kPastKey)) queries += primitive::SizeLike(queries, SizeAt(op[kPastKey], 2));
   if (op.HasInput(kKeyLengths)) {
     const Value lengths =
-        AlignedAt(OfSizes(op[kKeyLengths], {scores.shape()[0].size()}, "the key lengths"), 0, 4);
+        AlignedAt(OfSizes(op[kKeyLengths], {SizeAt(scores, 0)}, "the key lengths"), 0, 4);
     scores = Where(keys < lengths, scores, kMasked);
-    if (!op.HasInput(kPastKey)) queries += lengths - scores.shape()[2].size();
+    if (!op.HasInput(kPastKey))
+      queries += lengths - primitive::SizeLike(lengths, SizeAt(scores, 2));
   }
   return op.Flag("is_causal") ? Where(keys <= queries, scores, kMasked) : scores;
 }

@@ -7,6 +7,7 @@
 
 #include "importers/common/arguments.h"
 #include "importers/common/arithmetic.h"
+#include "importers/common/ranges.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -38,12 +39,10 @@ Value ExpandRange(const Invocation& op) {
   const Value start = op.Scalar(0, "the start");
   const Value limit = op.Scalar(1, "the limit");
   const Value delta = op.Scalar(2, "the delta");
+  if (IsInteger(start.dtype())) return IntegerRange(op, start, limit, delta);
+  if (const std::optional<Value> range = OpenRangeOfFloats(op, start, limit, delta)) return *range;
   // Floats round their difference, as in ONNX Runtime.
-  double steps = op.Known(Cast(limit - start, kF64) / Cast(delta, kF64)).item<double>();
-  if (IsInteger(start.dtype()) && std::isfinite(steps)) {
-    steps =
-        static_cast<double>(IntegerStepCount(op.Known(start), op.Known(limit), op.Known(delta)));
-  }
+  const auto steps = op.Known(Cast(limit - start, kF64) / Cast(delta, kF64)).item<double>();
   if (!std::isfinite(steps) || steps > kMaxElements) {
     Fail("invalid-argument", "a range cannot have %g steps", steps);
   }

@@ -23,7 +23,7 @@ inline Value AlignedAt(Value x, int axis, int rank) {
     Fail("shape-mismatch", "%s does not fit from axis %d on, in %s", ToString(x.type()), axis,
          CountOf(rank, "dimension"));
   }
-  Dims sizes = SizesOf(x);
+  Sizes sizes = SizesOf(x);
   sizes.resize(rank - axis, 1);
   return Reshape(x, sizes);
 }
@@ -39,7 +39,7 @@ inline Value Within(Value x, Value target, std::string_view role) {
 
 // The axes before `axis` joined into one, and the rest into another.
 inline Value AsMatrix(Value x, int64_t axis) {
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   return Reshape(x, {Product(sizes, 0, axis), Product(sizes, axis, sizes.size())});
 }
 

@@ -17,7 +17,7 @@ Value WithBias(const Invocation& op, Value y) {
 }
 
 Value ExpandConvTranspose(const Invocation& op) {
-  const Dims extents = SpatialSizes(op[0], "the input");
+  const Sizes extents = SpatialSizes(op[0], "the input");
   const size_t count = extents.size();
   const auto window = DeclaredWindow(op, KernelOf(op, OfRank(op[1], op[0].rank(), "the filter")));
   const Dims extra = PerSpatialAxis(op.Ints("output_padding"), count, 0, "output paddings");
@@ -29,14 +29,14 @@ Value ExpandConvTranspose(const Invocation& op) {
   const Value whole = TransposedConvolution(
       MoveChannelsLast(op[0]), WindowFirst(op[1]),
       {.strides = options.strides, .dilations = options.dilations}, {}, op.Int("group", 1));
-  Dims low(count + 2, 0);
-  Dims high(count + 2, 0);
+  Sizes low(count + 2);
+  Sizes high(count + 2);
   for (size_t i = 0; i < count; ++i) {
-    const int64_t full = whole.shape()[i + 1].size();
+    const Size full = SizeAt(whole, static_cast<int64_t>(i) + 1);
     int64_t start = window[i].low;
-    int64_t size = full + extra[i] - start - window[i].high;
+    Size size = full + extra[i] - start - window[i].high;
     if (!wanted.empty() || AutoPad(op).starts_with("SAME")) {
-      size = wanted.empty() ? extents[i] * window[i].stride : wanted[i];
+      size = wanted.empty() ? extents[i] * window[i].stride : Size(wanted[i]);
       const int64_t excess = std::max<int64_t>(full + extra[i] - size, 0);
       start = AutoPad(op) == "SAME_UPPER" ? excess / 2 : excess - (excess / 2);
     }

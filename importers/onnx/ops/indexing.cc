@@ -6,6 +6,7 @@
 #include "importers/common/coordinates.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 
@@ -21,19 +22,20 @@ Value FromTheStart(Value indices, const Operand& size) {
 
 Value ExpandGather(const Invocation& op) {
   const int axis = op.Axis(0, op[0].rank());
-  return Gather(op[0], FromTheStart(op[1], op[0].shape()[axis].size()), {.axis = axis});
+  return Gather(op[0], FromTheStart(op[1], primitive::SizeValue(op.store, SizeAt(op[0], axis))),
+                {.axis = axis});
 }
 
 // The indices of `GatherElements` and `ScatterElements` along `axis`.
 Value ElementIndices(const Invocation& op, int axis) {
-  const Dims sizes = SizesOf(op[0]);
-  const Dims places = SizesOf(OfRank(op[1], op[0].rank(), "the indices"));
+  const Sizes sizes = SizesOf(op[0]);
+  const Sizes places = SizesOf(OfRank(op[1], op[0].rank(), "the indices"));
   for (int other = 0; other < op[0].rank(); ++other) {
     if (other == axis || places[other] <= sizes[other]) continue;
     Fail("shape-mismatch", "the indices %s are longer than %s along axis %d",
          ToString(op[1].type()), ToString(op[0].type()), other);
   }
-  return FromTheStart(op[1], sizes[axis]);
+  return FromTheStart(op[1], primitive::SizeValue(op.store, sizes[axis]));
 }
 
 Value ExpandGatherElements(const Invocation& op) {
@@ -42,7 +44,7 @@ Value ExpandGatherElements(const Invocation& op) {
   const Value indices = ElementIndices(op, axis);
   Value x = op[0];
   for (int other = 0; other < rank; ++other) {
-    if (other != axis) x = Slice(x, other, {0, indices.shape()[other].size()});
+    if (other != axis) x = SliceBySizes(x, other, 0, SizeAt(indices, other));
   }
   const Value picked = Gather(SwapAxes(x, axis, -1), SwapAxes(indices, axis, -1),
                               {.axis = -1, .batch_axes = rank - 1});
@@ -75,11 +77,12 @@ Value ExpandScatterElements(const Invocation& op) {
 
 Rows RowsAt(const Invocation& op, int64_t first_axis) {
   RequireMinimumRank(op[1].type(), 1, "the indices");
-  Dims extents;
+  Sizes extents;
   for (int64_t i = 0; i < std::min<int64_t>(op[1].shape()[-1].size(), kMaxRank); ++i) {
-    extents.push_back(op[0].shape()[first_axis + i].size());
+    extents.push_back(SizeAt(op[0], first_axis + i));
   }
-  return AsRows(op, op[0], FromTheStart(op[1], Tensor::Vector(extents)), first_axis);
+  return AsRows(op, op[0], FromTheStart(op[1], primitive::SizesValue(op.store, extents)),
+                first_axis);
 }
 
 Value ExpandGatherND(const Invocation& op) {

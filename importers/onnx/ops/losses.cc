@@ -13,7 +13,7 @@ Value NegativeLogLikelihood(const Invocation& op, Value log_probabilities) {
   RequireMinimumRank(log_probabilities.type(), 2, "the scores");
   RequireDType(op[1].type(), Accepts::kIntegers, "the labels");
   const Value rows = Widened(MoveChannelsLast(log_probabilities));
-  Dims sizes = SizesOf(rows);
+  Sizes sizes = SizesOf(rows);
   const int64_t classes = sizes.back();
   sizes.pop_back();
   const Value given = As(OfSizes(op[1], sizes, "the labels"), kI64);

@@ -67,13 +67,13 @@ Value ExpandInstanceNormalization(const Invocation& op) {
 
 Value ExpandGroupNormalization(const Invocation& op) {
   RequireMinimumRank(op[0].type(), 2);
-  const Dims sizes = SizesOf(op[0]);
+  const Sizes sizes = SizesOf(op[0]);
   const int64_t groups = op.Get<int64_t>("num_groups");
   if (groups < 1 || sizes[1] % groups != 0) {
     Fail("shape-mismatch", "the channels of %s do not divide into %d groups",
          ToString(op[0].type()), groups);
   }
-  const Dims grouped = {sizes[0], groups, Product(sizes, 1, sizes.size()) / groups};
+  const Sizes grouped = {sizes[0], groups, Product(sizes, 1, sizes.size()) / groups};
   Value y = Standardized(Reshape(Widened(op[0]), grouped), {2}, Epsilon(op));
   // The scale and the bias went by group until opset 21, and by channel since.
   if (op.opset() >= 21) y = Reshape(y, sizes);

@@ -22,18 +22,20 @@ struct Pooling {
 };
 
 Pooling PoolingOf(const Invocation& op) {
-  const Dims extents = SpatialSizes(op[0], "the input");
+  const Sizes extents = SpatialSizes(op[0], "the input");
   const auto& kernel = op.Get<Dims>("kernel_shape");
-  std::vector<WindowAxis> window = WindowOver(op, extents, kernel);
   Dims overhang(kernel.size(), 0);
+  if (!op.Flag("ceil_mode") && !op.Flag("count_include_pad"))
+    return {kernel, OptionsOver(op, extents, kernel), overhang};
+  std::vector<WindowAxis> window = WindowOver(op, extents, kernel);
   for (size_t i = 0; op.Flag("ceil_mode") && i < window.size(); ++i) {
     WindowAxis& axis = window[i];
-    const int64_t room = axis.low + extents[i] + axis.high - axis.span();
-    int64_t last_start = (room + axis.stride - 1) / axis.stride * axis.stride;
+    const Size room = axis.low + extents[i] + axis.high - axis.span();
+    int64_t added = Settle(((room + axis.stride - 1) / axis.stride * axis.stride) - room);
     // A window that would start beyond the image is dropped.
-    if (last_start >= axis.low + extents[i]) last_start -= axis.stride;
-    overhang[i] = std::max<int64_t>(last_start - room, 0);
-    axis.high = std::max<int64_t>(axis.high + last_start - room, 0);
+    if (axis.high + added >= axis.span()) added -= axis.stride;
+    overhang[i] = std::max<int64_t>(added, 0);
+    axis.high = std::max<int64_t>(axis.high + added, 0);
   }
   return {kernel, OptionsOf(window), overhang};
 }

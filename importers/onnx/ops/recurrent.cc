@@ -102,19 +102,20 @@ using Step = std::function<State(const State&, const std::vector<Value>& element
 // after each step. This is `Scan`, which can be recorded but cannot be part of an expansion.
 Value Iterate(const Invocation& op, State& state, const std::vector<Value>& sequences, bool reverse,
               const Step& step) {
-  const int64_t length = sequences[0].shape()[0].size();
-  const int64_t width = ElementCount(SizesOf(state[0]));
-  const Dims stacked = {length, state[0].shape()[0].size(), state[0].shape()[1].size()};
+  const Size length = SizeAt(sequences[0], 0);
+  const Size width = ElementCount(SizesOf(state[0]));
+  const Sizes stacked = {length, SizeAt(state[0], 0), SizeAt(state[0], 1)};
   if (length == 0) return Zeros(op, state[0].dtype(), stacked);
 
+  const Value steps = primitive::SizeValue(op.store, length);
   primitive::LoopBuilder loop(op.Constant(true));
-  const Value time = reverse ? length - 1 - loop.iteration() : loop.iteration();
+  const Value time = reverse ? steps - 1 - loop.iteration() : loop.iteration();
   State carried;
   for (const Value part : state) carried.push_back(loop.Carry(part));
   const Value outputs = loop.CarryZeros(state[0].dtype(), {length, width});
   std::vector<Value> elements;
   for (const Value sequence : sequences) {
-    const Dims sizes = SizesOf(sequence);
+    const Sizes sizes = SizesOf(sequence);
     const Value rows = Reshape(sequence, {1, 1, length, sizes[1] * sizes[2]});
     elements.push_back(
         Reshape(primitive::Gather(rows, Reshape(time, {1, 1})), {sizes[1], sizes[2]}));
@@ -123,7 +124,7 @@ Value Iterate(const Invocation& op, State& state, const std::vector<Value>& sequ
   for (size_t i = 0; i < next.size(); ++i) loop.SetSuccessor(carried[i], next[i]);
   loop.SetSuccessor(outputs, primitive::Scatter(outputs, Reshape(time, {1}),
                                                 Reshape(next[0], {1, width}), "replace"));
-  loop.Finish(loop.iteration() + 1 < length);
+  loop.Finish(loop.iteration() + 1 < steps);
   for (size_t i = 0; i < state.size(); ++i) state[i] = loop.ResultOf(carried[i]);
   return Reshape(loop.ResultOf(outputs), stacked);
 }
@@ -136,7 +137,7 @@ class Layer {
         direction_(op.Choice("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == "bidirectional" ? 2 : 1),
         x_(SwappedForLayout(OfRank(op[kX], 3, "`X`"))),
-        batch_(x_.shape()[1].size()),
+        batch_(SizeAt(x_, 1)),
         hidden_(ElementCount(Dims{op.Int("hidden_size", op[kR].shape()[-1].size())})) {}
 
   // The outputs of all steps, then each part of the last state.
@@ -157,7 +158,7 @@ class Layer {
   Value SwappedForLayout(Value x) const { return op_.Flag("layout") ? SwapAxes(x, 0, 1) : x; }
 
   // One direction's part of an input; zeros if that is left out.
-  Value Part(size_t input, int64_t direction, Dims sizes, const char* role) const {
+  Value Part(size_t input, int64_t direction, Sizes sizes, const char* role) const {
     if (!op_.HasInput(input)) return Zeros(op_, x_.dtype(), sizes);
     const bool is_state = input == kInitialState || input == kInitialMemory;
     const int axis = is_state && op_.Flag("layout") ? 1 : 0;
@@ -203,7 +204,7 @@ class Layer {
   // [time, batch, 1]: whether a step is within its sample's length. Others leave the state alone.
   Value LiveSteps() const {
     const Value lengths = Cast(OfSizes(op_[kLengths], {batch_}, "`sequence_lens`"), kI64);
-    primitive::AssertInRange(lengths, x_.shape()[0].size() + 1);
+    primitive::AssertInRange(lengths, SizeAt(x_, 0) + 1);
     return ExpandDims(ExpandDims(Positions(x_, 0), 1) < lengths, 2);
   }
 
@@ -212,7 +213,7 @@ class Layer {
   std::string_view direction_;
   int64_t directions_;
   Value x_;  // [time, batch, features].
-  int64_t batch_;
+  Size batch_;
   int64_t hidden_;
 };
 

@@ -49,7 +49,7 @@ Value ExpandCumSum(const Invocation& op) {
 Values ExpandTopK(const Invocation& op) {
   const int axis = op.Axis(-1, op[0].rank());
   const int64_t k = op.HasInput(1) ? KnownInteger(op, 1, "`k`") : op.Get<int64_t>("k");
-  if (k < 0 || k > op[0].shape()[axis].size()) {
+  if (k < 0 || k > SizeAt(op[0], axis)) {
     Fail("shape-mismatch", "cannot take the top %d along axis %d of %s", k, axis,
          ToString(op[0].type()));
   }

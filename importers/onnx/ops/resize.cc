@@ -190,7 +190,38 @@ bool Changes(const AxisChange& axis) {
   return axis.to != axis.from || axis.scale != 1 || axis.crop_start != 0 || axis.crop_end != 1;
 }
 
+// How often each element of each axis is repeated, if that is all that the op does. It does not
+// depend on the sizes, which may then stay open.
+std::optional<Dims> RepeatsOf(const Invocation& op) {
+  const std::string_view transformation = Transformation(op);
+  if (Mode(op) != "nearest" || op.Has("axes") || op.Has("scales") || !KnownNumbers(op, 3).empty() ||
+      (transformation != "asymmetric" && !transformation.ends_with("half_pixel")))
+    return std::nullopt;
+  Dims repeats;
+  for (const double scale : KnownNumbers(op, op.opset() < 11 ? 1 : 2)) {
+    if (!(scale >= 1 && scale <= kMaxReach) || scale != std::floor(scale)) return std::nullopt;
+    const auto count = static_cast<int64_t>(scale);
+    const AxisChange first = {.from = 2, .to = 2 * count, .scale = scale};
+    const Dims picks = NearestPicks(op, first, SourcePositions(op, first));
+    if (picks[0] != 0 || picks[count - 1] != 0) return std::nullopt;
+    repeats.push_back(count);
+  }
+  return std::ssize(repeats) == op[0].rank() ? std::optional(repeats) : std::nullopt;
+}
+
+Value Repeated(Value x, Dims repeats) {
+  if (x.rank() > 2) std::rotate(repeats.begin() + 1, repeats.begin() + 2, repeats.end());
+  x = MoveChannelsLast(x);
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    if (repeats[axis] > 1) x = RepeatAlong(x, axis, repeats[axis]);
+  }
+  return MoveChannelsFirst(x);
+}
+
 Value ExpandResize(const Invocation& op) {
+  if (!AreConstant(SizesOf(op[0]))) {
+    if (const std::optional<Dims> repeats = RepeatsOf(op)) return Repeated(op[0], *repeats);
+  }
   std::vector<AxisChange> changes = ChangesOf(op);
   const bool nearest = Mode(op) == "nearest";
   Value x = nearest ? op[0] : Widened(op[0]);

@@ -5,31 +5,34 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/by_sizes.h"
 #include "ops/image.h"
+#include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 
 namespace sluice::onnx {
 namespace {
 
 Value ExpandShape(const Invocation& op) {
-  const Dims sizes = SizesOf(op[0]);
+  const Sizes sizes = SizesOf(op[0]);
   const int64_t rank = op[0].rank();
   const auto position = [&](int64_t given) {
     return sizes.begin() + std::clamp<int64_t>(given < 0 ? given + rank : given, 0, rank);
   };
   const auto start = position(op.Int("start", 0));
-  return op.Constant(Tensor::Vector(Dims(start, std::max(start, position(op.Int("end", rank))))));
+  return primitive::SizesValue(op.store,
+                               Sizes(start, std::max(start, position(op.Int("end", rank)))));
 }
 
 Value ExpandReshape(const Invocation& op) {
-  Dims sizes = KnownIntegers(op, 1, "the shape");
+  Sizes sizes = SymbolicIntegers(op, 1, "the shape");
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (sizes[axis] != 0 || op.Flag("allowzero")) continue;
     if (axis >= op[0].rank()) {
       Fail("shape-mismatch", "the shape %s copies axis %d, which %s lacks", ToString(sizes), axis,
            ToString(op[0].type()));
     }
-    sizes[axis] = op[0].shape()[axis].size();
+    sizes[axis] = SizeAt(op[0], axis);
   }
   return Reshape(op[0], sizes);
 }
@@ -43,7 +46,7 @@ Value ExpandSqueeze(const Invocation& op) {
   if (const Dims axes = op.IntsOrInput("axes", 1).value_or(Dims()); !axes.empty()) {
     return Squeeze(op[0], axes);
   }
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   std::erase(sizes, 1);
   return Reshape(op[0], sizes);
 }
@@ -52,7 +55,7 @@ Value ExpandUnsqueeze(const Invocation& op) {
   Dims axes = op.HasInput(1) ? KnownIntegers(op, 1, "`axes`") : op.Get<Dims>("axes");
   axes = NormalizeAxes(axes, op[0].rank() + static_cast<int>(axes.size()));
   std::ranges::sort(axes);
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   for (const int64_t axis : axes) sizes.insert(sizes.begin() + axis, 1);
   return Reshape(op[0], sizes);
 }
@@ -64,16 +67,17 @@ Value ExpandTranspose(const Invocation& op) {
 }
 
 Value ExpandExpand(const Invocation& op) {
-  return BroadcastTo(op[0], BroadcastShapes(op[0].shape(), KnownSizes(op, 1)).sizes());
+  return BroadcastToSizes(op[0],
+                          BroadcastShapes(op[0].shape(), KnownSizes(op, 1)).symbolic_sizes());
 }
 
 Value ExpandDepthToSpace(const Invocation& op) {
   const int64_t block = op.Get<int64_t>("blocksize");
   Value x = MoveChannelsLast(OfRank(op[0], 4, "the input"));
   if (op.Choice("mode", {"DCR", "CRD"}) == "CRD") {
-    const Dims sizes = SizesOf(x);
+    const Sizes sizes = SizesOf(x);
     const Value split =
-        Reshape(x, {sizes[0], sizes[1], sizes[2], -1, ElementCount(Dims{block, block})});
+        Reshape(x, Sizes{sizes[0], sizes[1], sizes[2], -1, ElementCount(Dims{block, block})});
     x = Reshape(SwapAxes(split), sizes);
   }
   return MoveChannelsFirst(DepthToSpace(x, block));
@@ -99,7 +103,9 @@ Value FirstInput(const Invocation& op) { return op[0]; }
 const bool kRegistered = RegisterOnnxOps({
     {"Shape", 1, "T -> i64", "end start", ExpandShape},
     {"Size", 1, "T -> i64", "",
-     [](const Invocation& op) { return op.Constant(ElementCount(SizesOf(op[0]))); }},
+     [](const Invocation& op) {
+       return primitive::SizeValue(op.store, ElementCount(SizesOf(op[0])));
+     }},
     {"Reshape", 5, "T, i64 -> T", "allowzero", ExpandReshape},
     {"Flatten", 1, "T -> T", "axis", ExpandFlatten},
     {"Squeeze", 1, "T, i64? -> T", "axes", ExpandSqueeze},
@@ -107,7 +113,9 @@ const bool kRegistered = RegisterOnnxOps({
     {"Transpose", 1, "T -> T", "perm", ExpandTranspose},
     {"Expand", 8, "T, i64 -> T", "", ExpandExpand},
     {"Tile", 6, "T, i64 -> T", "",
-     [](const Invocation& op) { return Tile(op[0], KnownIntegers(op, 1, "the repeats")); }},
+     [](const Invocation& op) {
+       return TileBySizes(op[0], SymbolicIntegers(op, 1, "the repeats"));
+     }},
     {"DepthToSpace", 1, "T -> T", "blocksize mode", ExpandDepthToSpace},
     {"SpaceToDepth", 1, "T -> T", "blocksize", ExpandSpaceToDepth},
 

@@ -6,6 +6,7 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/picking.h"
 #include "ops/primitives/primitives.h"
@@ -17,8 +18,10 @@ namespace {
 constexpr int64_t kMaxParts = int64_t{1} << 20;
 
 Value ExpandSlice(const Invocation& op) {
-  const Dims starts = op.HasInput(1) ? KnownIntegers(op, 1, "`starts`") : op.Get<Dims>("starts");
-  const Dims ends = op.HasInput(2) ? KnownIntegers(op, 2, "`ends`") : op.Get<Dims>("ends");
+  const Sizes starts =
+      op.HasInput(1) ? SymbolicIntegers(op, 1, "`starts`") : op.attributes.GetSizes("starts");
+  const Sizes ends =
+      op.HasInput(2) ? SymbolicIntegers(op, 2, "`ends`") : op.attributes.GetSizes("ends");
   const Dims steps = op.IntsOrInput("steps", 4).value_or(Dims(starts.size(), 1));
   const Dims axes = NormalizeAxes(
       op.IntsOrInput("axes", 3).value_or(AxisRange(0, std::ssize(starts))), op[0].rank());
@@ -29,8 +32,7 @@ Value ExpandSlice(const Invocation& op) {
   Value x = op[0];
   for (size_t i = 0; i < axes.size(); ++i) {
     // Unlike Python's, a backward slice that starts before the first element still takes that one.
-    const int64_t start = std::max(starts[i], -x.shape()[axes[i]].size());
-    x = Slice(x, axes[i], {start, ends[i], steps[i]});
+    x = SliceBySizes(x, axes[i], std::max(starts[i], -SizeAt(x, axes[i])), ends[i], steps[i]);
   }
   return x;
 }
@@ -67,22 +69,23 @@ Value ExpandConcat(const Invocation& op) {
   return Concat(parts, op.Get<int64_t>("axis"));
 }
 
-Dims AtLeastZero(Dims amounts) {
-  for (int64_t& amount : amounts) amount = std::max<int64_t>(amount, 0);
+Sizes AtLeastZero(Sizes amounts) {
+  for (Size& amount : amounts) amount = std::max<Size>(amount, 0);
   return amounts;
 }
 
 // Applies only the negative amounts.
-Value Cropped(Value x, const Dims& low, const Dims& high) {
+Value Cropped(Value x, const Sizes& low, const Sizes& high) {
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t size = x.shape()[axis].size();
-    const int64_t start = -std::clamp<int64_t>(low[axis], -size - 1, 0);
-    const int64_t stop = size + std::clamp<int64_t>(high[axis], -size - 1, 0);
+    if (low[axis] >= 0 && high[axis] >= 0) continue;
+    const Size size = SizeAt(x, axis);
+    const Size start = -std::clamp<Size>(low[axis], -size - 1, 0);
+    const Size stop = size + std::clamp<Size>(high[axis], -size - 1, 0);
     if (start > stop) {
       Fail("shape-mismatch", "the pads remove more than all of axis %d of %s", axis,
            ToString(x.type()));
     }
-    if (stop - start < size) x = Slice(x, axis, {start, stop});
+    if (stop - start < size) x = SliceBySizes(x, axis, start, stop);
   }
   return x;
 }
@@ -98,7 +101,15 @@ int64_t Source(std::string_view mode, int64_t i, int64_t size) {
 Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (low[axis] == 0 && high[axis] == 0) continue;
-    const int64_t size = x.shape()[axis].size();
+    const Size size = SizeAt(x, axis);
+    if (mode == "reflect" && !size.is_constant() && std::max(low[axis], high[axis]) < size) {
+      Dims before(x.rank());
+      Dims after(x.rank());
+      before[axis] = low[axis];
+      after[axis] = high[axis];
+      x = MirrorPad(x, before, after, Mirror::kReflect);
+      continue;
+    }
     const auto margin = [&](int64_t first, int64_t count) {
       Dims picks(ElementCount(Dims{count}));
       for (int64_t i = 0; i < count; ++i) picks[i] = Source(mode, first + i, size);
@@ -111,14 +122,15 @@ Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high
 
 Value ExpandPad(const Invocation& op) {
   const int rank = op[0].rank();
-  const Dims pads = op.HasInput(1) ? KnownIntegers(op, 1, "`pads`") : op.Get<Dims>("pads");
+  const Sizes pads =
+      op.HasInput(1) ? SymbolicIntegers(op, 1, "`pads`") : op.attributes.GetSizes("pads");
   const Dims axes = NormalizeAxes(op.IntsOrInput("axes", 3).value_or(AxisRange(0, rank)), rank);
   if (pads.size() != 2 * axes.size()) {
     Fail("invalid-argument", "the pads %s must have two entries for each of %d axes",
          ToString(pads), axes.size());
   }
-  Dims low(rank, 0);
-  Dims high(rank, 0);
+  Sizes low(rank);
+  Sizes high(rank);
   for (size_t i = 0; i < axes.size(); ++i) {
     low[axes[i]] = pads[i];
     high[axes[i]] = pads[axes.size() + i];
@@ -172,10 +184,10 @@ const bool kRegistered = RegisterOnnxOps({
 
 }  // namespace
 
-Value PadOrCrop(Value x, const Dims& low, const Dims& high, const Operand& value) {
-  const auto is_positive = [](int64_t amount) { return amount > 0; };
+Value PadOrCrop(Value x, const Sizes& low, const Sizes& high, const Operand& value) {
+  const auto is_positive = [](Size amount) { return !AlwaysLess(amount, 1); };
   if (std::ranges::any_of(low, is_positive) || std::ranges::any_of(high, is_positive)) {
-    x = Pad(x, AtLeastZero(low), AtLeastZero(high), value);
+    x = PadBySizes(x, AtLeastZero(low), AtLeastZero(high), value);
   }
   return Cropped(x, low, high);
 }

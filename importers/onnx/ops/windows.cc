@@ -6,9 +6,9 @@
 
 namespace sluice::onnx {
 
-Dims SpatialSizes(Value x, std::string_view role) {
+Sizes SpatialSizes(Value x, std::string_view role) {
   RequireMinimumRank(x.type(), 3, role);
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   return {sizes.begin() + 2, sizes.end()};
 }
 
@@ -40,7 +40,7 @@ std::vector<WindowAxis> DeclaredWindow(const Invocation& op, const Dims& kernel)
   return WindowAxes(WindowAttributes(options), kernel);
 }
 
-std::vector<WindowAxis> WindowOver(const Invocation& op, const Dims& extents, const Dims& kernel) {
+std::vector<WindowAxis> WindowOver(const Invocation& op, const Sizes& extents, const Dims& kernel) {
   if (extents.size() != kernel.size()) {
     Fail("shape-mismatch", "a window of %s does not fit the spatial sizes %s", ToString(kernel),
          ToString(extents));
@@ -65,8 +65,16 @@ WindowOptions OptionsOf(const std::vector<WindowAxis>& window) {
   return options;
 }
 
+WindowOptions OptionsOver(const Invocation& op, const Sizes& extents, const Dims& kernel) {
+  if (AutoPad(op) != "SAME_UPPER" || AreConstant(extents) || extents.size() != kernel.size())
+    return OptionsOf(WindowOver(op, extents, kernel));
+  WindowOptions options = OptionsOf(DeclaredWindow(op, kernel));
+  options.padding = Padding::kSame;
+  return options;
+}
+
 Value Convolve(const Invocation& op, Value x, Value filter) {
-  const auto window = WindowOver(op, SpatialSizes(x, "the input"), KernelOf(op, filter));
+  const WindowOptions options = OptionsOver(op, SpatialSizes(x, "the input"), KernelOf(op, filter));
   const int64_t groups = op.Int("group", 1);
   // Checked here too, so that the message has the shapes of the file.
   if (ElementCount(Dims{filter.shape()[1].size(), groups}) != x.shape()[1].size()) {
@@ -74,7 +82,7 @@ Value Convolve(const Invocation& op, Value x, Value filter) {
          ToString(x.type()), CountOf(x.shape()[1].size(), "channel"), ToString(filter.type()),
          filter.shape()[1].size() * groups, CountOf(groups, "group"));
   }
-  return Convolution(MoveChannelsLast(x), WindowFirst(filter), OptionsOf(window), groups);
+  return Convolution(MoveChannelsLast(x), WindowFirst(filter), options, groups);
 }
 
 Value WindowFirst(Value filter) {

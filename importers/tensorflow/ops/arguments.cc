@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/elements.h"
+#include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
@@ -26,12 +27,14 @@ DType IndexType(const Expansion& op, std::string_view attribute) {
   return dtype;
 }
 
-Value IndexVector(const Expansion& op, const Dims& numbers, std::string_view attribute) {
-  const Tensor vector = Tensor::Vector(numbers).Cast(IndexType(op, attribute));
-  if (Elements<int64_t>(vector) != numbers) {
-    Fail("invalid-argument", "%s cannot hold %s", ToString(vector.dtype()), ToString(numbers));
-  }
-  return op.Constant(vector);
+Value IndexVector(const Expansion& op, const Sizes& numbers, std::string_view attribute) {
+  const DType dtype = IndexType(op, attribute);
+  const int64_t lowest = Elements<int64_t>(LowestValue(dtype))[0];
+  const int64_t highest = dtype == kU64 ? INT64_MAX : Elements<int64_t>(HighestValue(dtype))[0];
+  if (std::ranges::any_of(numbers,
+                          [&](Size number) { return number < lowest || number > highest; }))
+    Fail("invalid-argument", "%s cannot hold %s", ToString(dtype), ToString(numbers));
+  return primitive::SizesValue(op.store, numbers, dtype);
 }
 
 bool IsChannelsFirst(const Expansion& op) {

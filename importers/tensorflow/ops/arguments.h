@@ -18,7 +18,7 @@ Margins KnownMargins(const Expansion& op, size_t input, int64_t count, std::stri
 // The type in an attribute, which must be an integer one.
 DType IndexType(const Expansion& op, std::string_view attribute);
 // A vector of that type, which must be able to hold the numbers.
-Value IndexVector(const Expansion& op, const Dims& numbers, std::string_view attribute);
+Value IndexVector(const Expansion& op, const Sizes& numbers, std::string_view attribute);
 
 // Sluice's image ops take channels last. These go by the attribute `data_format`.
 bool IsChannelsFirst(const Expansion& op);

@@ -19,7 +19,7 @@ WindowOptions OptionsOf(const Expansion& op, int rank) {
 Dims WindowOf(const Dims& filter) { return {filter.begin(), filter.end() - 2}; }
 
 // A filter that takes a fraction of the channels makes a grouped convolution.
-int64_t GroupCount(const Dims& image, const Dims& filter) {
+int64_t GroupCount(const Sizes& image, const Dims& filter) {
   const int64_t taken = filter[filter.size() - 2];
   if (taken == 0 || image.back() == 0 || image.back() % taken != 0) {
     Fail("shape-mismatch", "the input has %s, but the filter %s takes %d",
@@ -41,12 +41,10 @@ Value ExpandDepthwise(const Expansion& op) {
 }
 
 // The sizes of the image that a gradient is asked for. They may be given as the spatial ones alone.
-Dims ImageSizes(const Expansion& op, int rank) {
-  Dims sizes = KnownSizes(op, 0);
-  if (std::ssize(sizes) != rank - 2) {
-    return ToChannelsLast(op, KnownIntegers(op, 0, rank, "the input sizes"));
-  }
-  sizes.insert(sizes.begin(), op[2].shape()[0].size());
+Sizes WantedSizes(const Expansion& op, int rank) {
+  Sizes sizes = KnownSizes(op, 0);
+  if (std::ssize(sizes) != rank - 2) return ImageSizes(op, 0, rank);
+  sizes.insert(sizes.begin(), SizeAt(op[2], 0));
   sizes.push_back(op[1].shape()[-2].size());
   return sizes;
 }
@@ -64,7 +62,7 @@ struct Adjoint {
   primitive::ConvolutionGeometry geometry;
 };
 
-Adjoint AdjointOf(const Expansion& op, const Dims& image, Dims filter, bool is_depthwise) {
+Adjoint AdjointOf(const Expansion& op, const Sizes& image, Dims filter, bool is_depthwise) {
   const int rank = static_cast<int>(image.size());
   if (is_depthwise && image.back() != filter[2]) {
     Fail("shape-mismatch", "the input has %s, but the filter %s takes %d",
@@ -91,7 +89,7 @@ template <int kRank, bool kIsDepthwise = false>
 Value ExpandInputGradient(const Expansion& op) {
   const Dims filter = SizesOf(OfRank(op[1], kRank, "the filter"));
   OfRank(op[2], kRank, "the gradient");
-  const Dims image = ImageSizes(op, kRank);
+  const Sizes image = WantedSizes(op, kRank);
   const Adjoint adjoint = AdjointOf(op, image, filter, kIsDepthwise);
   return FromChannelsLast(
       op, primitive::ConvolutionInputGradient(adjoint.gradient, Reshape(op[1], adjoint.filter),

@@ -111,7 +111,7 @@ Value Compare(const Expansion& op, bool equal) {
 
 // The older op does not broadcast, except that a vector of conditions picks whole rows.
 Value ExpandSelect(const Expansion& op) {
-  const Dims sizes = SizesOf(op[1]);
+  const Sizes sizes = SizesOf(op[1]);
   Value condition = op[0];
   if (condition.rank() == 1 && sizes.size() > 1) {
     condition = AlongAxis(OfSizes(condition, {sizes[0]}, "the condition"), 0, op[1].rank());

@@ -3,6 +3,7 @@
 #include "core/elements.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
@@ -31,7 +32,7 @@ bool AreFirstPositions(Value indices) {
 }
 
 Value AsRows(Value x, int64_t rows, const List& list) {
-  return primitive::Reshape(x, {rows, ElementCount(list.element_shape.sizes())});
+  return primitive::Reshape(x, {rows, ElementCount(list.element_shape.symbolic_sizes())});
 }
 
 Value AsPositions(Value indices) {
@@ -54,7 +55,8 @@ Value ElementAt(const List& list, int64_t position, const Shape& shape) {
          position);
   }
   if (!known.is_static()) known = list.Stored(shape).element_shape;
-  return BroadcastTo(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})), known.sizes());
+  return BroadcastToSizes(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})),
+                          known.symbolic_sizes());
 }
 
 Value FetchSeparate(const List& list, Value indices, const Shape& shape) {
@@ -75,16 +77,16 @@ Value Fetch(List list, Value indices, const Shape& shape) {
   List model = list;
   model.length = GraphOf(list).Constant(0);
   model = model.Stored(shape);
-  Dims sizes = model.element_shape.sizes();
+  Sizes sizes = model.element_shape.symbolic_sizes();
   if (indices.rank() == 1) sizes.insert(sizes.begin(), indices.shape()[0].size());
   if (list.repeated)
-    return indices.rank() == 0 ? *list.repeated : BroadcastTo(*list.repeated, sizes);
+    return indices.rank() == 0 ? *list.repeated : BroadcastToSizes(*list.repeated, sizes);
   if (!list.has_items())
-    return BroadcastTo(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})), sizes);
+    return BroadcastToSizes(GraphOf(list).Constant(Tensor::Zeros(list.dtype, {})), sizes);
   if (AreFirstPositions(indices) && sizes[0] <= list.capacity())
-    return Slice(list.items, 0, {0, sizes[0]});
+    return SliceBySizes(list.items, 0, 0, sizes[0]);
   const Value table = primitive::Reshape(
-      list.items, {1, 1, list.capacity(), ElementCount(model.element_shape.sizes())});
+      list.items, {1, 1, list.capacity(), ElementCount(model.element_shape.symbolic_sizes())});
   return primitive::Reshape(primitive::Gather(table, ExpandDims(AsPositions(indices), 0)), sizes);
 }
 
@@ -106,6 +108,11 @@ void RequireItemType(const List& list, Value item) {
 // The same value at the top level, if it is there already or is an integer constant.
 std::optional<Value> OutsideRegions(Value value) {
   if (value.node()->region == nullptr) return value;
+  if (const std::optional<Sizes> sizes = SizesIn(value)) {
+    NodeStore& store = *value.node()->store;
+    const ContextChange top = AtTopLevel(store);
+    return primitive::Reshape(primitive::SizesValue(store, *sizes, value.dtype()), SizesOf(value));
+  }
   const std::optional<Tensor> known = IsInteger(value.dtype()) ? ConstantOf(value) : std::nullopt;
   if (!known) return std::nullopt;
   const ContextChange top = AtTopLevel(*value.node()->store);
@@ -142,7 +149,11 @@ bool Differs(const List& list, const Shape& shape) {
 bool GrowsSeparately(const List& list) { return IsOutsideRegions(list) && !list.has_items(); }
 
 void RequireDeclaredShape(const List& list, const Shape& shape) {
-  if (list.dtype == DType::kUnknown || list.declared_shape.Admits(shape.sizes())) return;
+  const Shape& declared = list.declared_shape;
+  const auto agree = [](const Dim& a, const Dim& b) { return Unify(a, b).has_value(); };
+  if (list.dtype == DType::kUnknown || !declared.has_rank() ||
+      std::ranges::equal(declared.dims(), shape.dims(), agree))
+    return;
   Fail("shape-mismatch", "a list of %s cannot hold %s",
        ToString(TensorType{list.dtype, list.declared_shape}),
        ToString(TensorType{list.dtype, shape}));
@@ -195,9 +206,9 @@ List NewList(DType dtype, const Shape& element_shape, Value length) {
 
 List ListOfRows(Value rows) {
   RequireMinimumRank(rows.type(), 1, "the tensor");
-  const Dims sizes = SizesOf(rows);
-  if (!std::in_range<int32_t>(sizes[0])) Fail("invalid-shape", "a list would be too long");
-  List list = NewList(rows.dtype(), Dims(sizes.begin() + 1, sizes.end()),
+  const Sizes sizes = SizesOf(rows);
+  if (!std::in_range<int32_t>(int64_t{sizes[0]})) Fail("invalid-shape", "a list would be too long");
+  List list = NewList(rows.dtype(), Sizes(sizes.begin() + 1, sizes.end()),
                       rows.node()->store->Constant(static_cast<int32_t>(sizes[0])));
   if (sizes[0] > 0) list.items = rows;
   return list;
@@ -218,9 +229,9 @@ Value ReadItemsOrZeros(const List& list, Value indices, const Shape& shape) {
 List WriteItems(List list, Value indices, Value items, Combine combine) {
   RequireItemType(list, items);
   RequireMinimumRank(items.type(), indices.rank(), "the elements");
-  const Dims sizes = SizesOf(items);
-  OfSizes(indices, Dims(sizes.begin(), sizes.begin() + indices.rank()), "the indices");
-  const Shape shape = Dims(sizes.begin() + indices.rank(), sizes.end());
+  const Sizes sizes = SizesOf(items);
+  OfSizes(indices, Sizes(sizes.begin(), sizes.begin() + indices.rank()), "the indices");
+  const Shape shape = Sizes(sizes.begin() + indices.rank(), sizes.end());
   RequireDeclaredShape(list, shape);
   // Until the list is needed whole, it is not known whether its elements will agree in shape.
   const bool may_differ = !list.element_shape.is_static();

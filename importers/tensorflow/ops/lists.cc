@@ -14,8 +14,8 @@ namespace {
 // Sizes of -1 are unknown, and so is the rank if it is a scalar.
 Shape ElementShape(const Expansion& op, size_t input) {
   if (op[input].rank() == 0) return Shape::UnknownRank();
-  const Dims sizes = KnownIntegers(op, input, "the element shape");
-  for (const int64_t size : sizes) {
+  const Sizes sizes = SymbolicIntegers(op, input, "the element shape");
+  for (const Size size : sizes) {
     if (size < -1) Fail("invalid-shape", "%s is not a shape", ToString(sizes));
   }
   return sizes;
@@ -85,8 +85,8 @@ Values ExpandPopBack(const Expansion& op) {
 
 Value ExpandElementShape(const Expansion& op) {
   const Shape shape = Operand(op).element_shape;
-  Dims sizes;
-  for (const Dim& dim : shape.dims()) sizes.push_back(dim.size());
+  Sizes sizes;
+  for (const Dim& dim : shape.dims()) sizes.push_back(dim.symbolic_size());
   return shape.has_rank() ? IndexVector(op, sizes, "shape_type")
                           : Reshape(IndexVector(op, {-1}, "shape_type"), {});
 }

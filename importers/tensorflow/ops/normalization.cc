@@ -7,8 +7,10 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
 
@@ -60,8 +62,8 @@ Values ExpandFusedBatchNorm(const Expansion& op) {
                          Zeros(op, x.dtype(), {})};
   if (!training) return outputs;
 
-  const auto count = static_cast<double>(Product(SizesOf(x), 0, x.rank() - 1));
-  outputs[2] = variance * (count / std::max(count - 1, 1.0));
+  const Value count = primitive::SizeValue(op.store, Product(SizesOf(x), 0, x.rank() - 1), kF64);
+  outputs[2] = variance * Cast(count / Maximum(count - 1, 1), variance.dtype());
   if (const double rate = op.attributes.GetOr("exponential_avg_factor", 1.0); rate != 1) {
     outputs[1] = ((1 - rate) * PerChannel(op[3], x, "the mean")) + (rate * outputs[1]);
     outputs[2] = ((1 - rate) * PerChannel(op[4], x, "the variance")) + (rate * outputs[2]);
@@ -78,7 +80,7 @@ Values ExpandFusedBatchNormGrad(const Expansion& op) {
   const Value normalized = (x - PerChannel(op[3], x, "the mean")) * factor;
   const Value dscale = Sum(dy * normalized, AllButChannels(x));
   const Value doffset = Sum(dy, AllButChannels(x));
-  const int64_t count = Product(SizesOf(x), 0, x.rank() - 1);
+  const Value count = primitive::SizeLike(dy, Product(SizesOf(x), 0, x.rank() - 1));
   const Value centred =
       IsTraining(op) ? dy - (doffset / count) - (normalized * (dscale / count)) : dy;
   const Value dx = centred * (PerChannel(op[2], x, "the scale") * factor);
@@ -97,9 +99,9 @@ Value ExpandGlobalNormalization(const Expansion& op) {
 
 // Both give the loss and its gradient.
 Values ExpandCrossEntropy(const Expansion& op) {
-  const Dims sizes = BroadcastShapes(op[0].shape(), op[1].shape()).sizes();
-  const Value logits = OfRank(BroadcastTo(op[0], sizes), 2, "the logits");
-  const Value labels = BroadcastTo(op[1], sizes);
+  const Sizes sizes = BroadcastShapes(op[0].shape(), op[1].shape()).symbolic_sizes();
+  const Value logits = OfRank(BroadcastToSizes(op[0], sizes), 2, "the logits");
+  const Value labels = BroadcastToSizes(op[1], sizes);
   return std::vector{SoftmaxCrossEntropy(logits, labels), Softmax(logits) - labels};
 }
 

@@ -21,7 +21,8 @@ std::array<Value, kCount> Operands(const Expansion& op, size_t first_scalar, siz
   std::array<Value, kCount> operands;
   for (size_t i = 0; i < kCount; ++i) {
     const bool is_scalar = (i >= first_scalar && i <= last_scalar) || i == stray;
-    operands[i] = OfSizes(op[i], is_scalar ? Dims() : SizesOf(op[0]), "input " + std::to_string(i));
+    operands[i] =
+        OfSizes(op[i], is_scalar ? Sizes() : SizesOf(op[0]), "input " + std::to_string(i));
   }
   return operands;
 }

@@ -27,7 +27,10 @@ Value ExpandConst(const Expansion& op) {
 }
 
 Value ExpandEnsureShape(const Expansion& op) {
-  if (!op.Get<Shape>("shape").Admits(SizesOf(op[0]))) {
+  if (const auto &wanted = op.Get<Shape>("shape");
+      wanted.has_rank() &&
+      !std::ranges::equal(wanted.dims(), op[0].shape().dims(),
+                          [](const Dim& a, const Dim& b) { return Unify(a, b).has_value(); })) {
     Fail("shape-mismatch", "the graph requires the shape %s here, but the value is %s",
          ToString(op.Get<Shape>("shape")), ToString(op[0].type()));
   }

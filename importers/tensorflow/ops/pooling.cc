@@ -41,7 +41,7 @@ Value ExpandMaxPool(const Expansion& op) {
   const Value x = Image(op, 0, 4, "the input");
   const Dims window = ToChannelsLast(op, Setting(op, "ksize", 1));
   const int64_t group = window.size() == 4 ? window[3] : 1;
-  Dims sizes = SizesOf(x);
+  Sizes sizes = SizesOf(x);
   if (group <= 1 || window != Dims{1, 1, 1, group} || sizes[3] % group != 0 ||
       ToChannelsLast(op, Setting(op, "strides", 2)) != window)
     return ExpandPool<4, MaxPool>(op);
@@ -51,14 +51,14 @@ Value ExpandMaxPool(const Expansion& op) {
 }
 
 Value GradientAsPatches(const Expansion& op, size_t input, const Windows& windows) {
-  const Dims sizes = windows.ResultSizes(windows.image().back());
+  const Sizes sizes = windows.ResultSizes(windows.image().back());
   const Value dy = Image(op, input, static_cast<int>(sizes.size()), "the gradient");
   return windows.ResultAsPatches(OfSizes(dy, sizes, "the gradient"));
 }
 
 // Which taps lie in the image, as the patches of one image with one channel.
 Value TapsInside(const Expansion& op, const Windows& windows) {
-  Dims sizes = windows.image();
+  Sizes sizes = windows.image();
   sizes.front() = sizes.back() = 1;
   return windows.Patches(Filled(op, true, sizes), false);
 }
@@ -85,8 +85,7 @@ Value ExpandMaxPoolGrad(const Expansion& op) {
 template <int kRank>
 Value ExpandAvgPoolGrad(const Expansion& op) {
   const auto [window, options] = PoolingOf(op, kRank, 2);
-  const Windows windows(ToChannelsLast(op, KnownIntegers(op, 0, kRank, "the input sizes")), window,
-                        options);
+  const Windows windows(ImageSizes(op, 0, kRank), window, options);
   const Value dy = AtLeastF32(GradientAsPatches(op, 1, windows));
   const Value counts = Sum(Cast(TapsInside(op, windows), dy.dtype()), windows.TapAxes(), kKeepDims);
   return FromChannelsLast(op, Cast(windows.AddUp(dy / counts), op[1].dtype()));

@@ -1,6 +1,5 @@
 #include "importers/tensorflow/ops/positions.h"
 
-#include "core/elements.h"
 #include "ops/array.h"
 #include "ops/lists/list.h"
 #include "ops/slicing.h"
@@ -17,10 +16,10 @@ Value ElementOf(Value vector, int64_t index) {
   return vector.rank() == 0 ? vector : Reshape(Slice(vector, 0, {index, index + 1}), {});
 }
 
-std::optional<int64_t> IntegerIfKnown(const Expansion& op, Value scalar) {
+std::optional<Size> IntegerIfKnown(const Expansion& op, Value scalar) {
   if (VariesWithIteration(scalar)) return std::nullopt;
   try {
-    return Elements<int64_t>(op.Known(scalar)).front();
+    return op.KnownSymbolically(scalar).front();
   } catch (const Error& error) {
     if (error.diagnostics().front().code != "unsupported-dynamic-shape") throw;
     return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "core/sizes/names.h"
 #include "frontend/op_def.h"
 
 namespace sluice::tensorflow {
@@ -13,6 +14,6 @@ namespace sluice::tensorflow {
 Value ElementOf(Value vector, int64_t index);
 
 // Nothing if it depends on an iteration, a variable or a large feed.
-std::optional<int64_t> IntegerIfKnown(const Expansion& op, Value scalar);
+std::optional<Size> IntegerIfKnown(const Expansion& op, Value scalar);
 
 }  // namespace sluice::tensorflow

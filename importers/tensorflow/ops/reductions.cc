@@ -69,7 +69,7 @@ Values ExpandTopK(const Expansion& op) {
 // Ties count in the target's favour. A target out of range, or a row that is not finite, is false.
 Value ExpandInTopK(const Expansion& op) {
   const Value scores = OfRank(op[0], 2, "the predictions");
-  const Value targets = OfSizes(op[1], {scores.shape()[0].size()}, "the targets");
+  const Value targets = OfSizes(op[1], {SizeAt(scores, 0)}, "the targets");
   const Value is_target = OneHot(targets, scores.shape()[1].size(), kBool);
   const Value own = Sum(Where(is_target, scores, 0), 1, kKeepDims);
   return (Sum(Cast(scores > own, kI64), 1) < CountAsked(op)) & Any(is_target, 1) &

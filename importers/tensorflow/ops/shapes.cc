@@ -5,9 +5,11 @@
 
 #include "core/elements.h"
 #include "importers/common/arithmetic.h"
+#include "importers/common/ranges.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
@@ -26,14 +28,14 @@ Value ExpandSize(const Expansion& op) {
 }
 
 Value ExpandReshape(const Expansion& op) {
-  Dims sizes = KnownIntegers(op, 1, "the shape");
+  Sizes sizes = SymbolicIntegers(op, 1, "the shape");
   // Beside a zero, TensorFlow settles the open dimension by leaving out the zeros on both sides.
-  if (std::ranges::count(sizes, 0) > 0 && std::ranges::count(sizes, -1) == 1) {
+  if (std::ranges::count(sizes, Size(0)) > 0 && std::ranges::count(sizes, Size(-1)) == 1) {
     const auto volume = [](Dims dims) {
       std::erase_if(dims, [](int64_t size) { return size == 0 || size == -1; });
       return ElementCount(dims);
     };
-    std::ranges::replace(sizes, -1, volume(SizesOf(op[0])) / volume(sizes));
+    std::ranges::replace(sizes, Size(-1), volume(SizesOf(op[0])) / volume(sizes));
   }
   return Reshape(op[0], sizes);
 }
@@ -42,7 +44,7 @@ Value ExpandSqueeze(const Expansion& op) {
   Dims axes = op.attributes.GetOr("squeeze_dims", Dims());
   if (axes.empty()) {
     axes = AxisRange(0, op[0].rank());
-    std::erase_if(axes, [&](int64_t axis) { return op[0].shape()[axis].size() != 1; });
+    std::erase_if(axes, [&](int64_t axis) { return SizeAt(op[0], axis) != 1; });
   }
   return Squeeze(op[0], axes);
 }
@@ -62,7 +64,7 @@ Value ExpandInvertPermutation(const Expansion& op) {
 
 Value ExpandFill(const Expansion& op) {
   if (SizesOf(op[1]) != Dims{1}) OfRank(op[1], 0, "the value");
-  return BroadcastTo(Reshape(op[1], {}), KnownSizes(op, 0));
+  return BroadcastToSizes(Reshape(op[1], {}), KnownSizes(op, 0));
 }
 
 // How many steps lie between the ends, or -1 if they lead away.
@@ -77,11 +79,21 @@ int64_t StepCount(const Tensor& start, const Tensor& limit, const Tensor& step) 
     return count >= 0 && count <= kMaxElements ? std::llround(std::ceil(count)) : -1;
   }
   if (Elements<int64_t>(step)[0] == 0) return -1;
-  const int64_t count = IntegerStepCount(start, limit, step);
+  const int64_t count = IntegerStepCount(Elements<int64_t>(start)[0], Elements<int64_t>(limit)[0],
+                                         Elements<int64_t>(step)[0]);
   return count <= kMaxElements && (count > 0 || start.IdenticalTo(limit)) ? count : -1;
 }
 
 Value ExpandRange(const Expansion& op) {
+  const auto is_open = [&](Value x) {
+    return IsSignedInteger(x.dtype()) && x.rank() == 0 && !AreConstant(op.KnownSymbolically(x));
+  };
+  if (std::ranges::any_of(op.inputs, is_open)) {
+    const Value range = IntegerRange(op, OfRank(op[0], 0, "the start"),
+                                     OfRank(op[1], 0, "the limit"), OfRank(op[2], 0, "the step"));
+    // An empty one may be an error here.
+    if (SizeAt(range, 0) > 0) return range;
+  }
   const Tensor start = op.Known(OfRank(op[0], 0, "the start"));
   const Tensor limit = op.Known(OfRank(op[1], 0, "the limit"));
   const Tensor step = op.Known(OfRank(op[2], 0, "the step"));
@@ -106,7 +118,8 @@ Value ExpandLinSpace(const Expansion& op) {
 }
 
 Value ExpandBroadcastArgs(const Expansion& op) {
-  return IndexVector(op, BroadcastShapes(KnownSizes(op, 0), KnownSizes(op, 1)).sizes(), "T");
+  return IndexVector(op, BroadcastShapes(KnownSizes(op, 0), KnownSizes(op, 1)).symbolic_sizes(),
+                     "T");
 }
 
 // For each of two shapes, the axes over which a broadcast result's gradient is summed.
@@ -117,7 +130,7 @@ Values ExpandBroadcastGradientArgs(const Expansion& op) {
   for (const Shape& shape : shapes) {
     Dims axes = shapes[0] == shapes[1] ? Dims() : AxisRange(0, rank);
     std::erase_if(axes, [&](int64_t axis) {
-      return rank - axis <= shape.rank() && shape[axis - rank].size() != 1;
+      return rank - axis <= shape.rank() && shape[axis - rank].symbolic_size() != 1;
     });
     results.push_back(IndexVector(op, axes, "T"));
   }
@@ -126,12 +139,12 @@ Values ExpandBroadcastGradientArgs(const Expansion& op) {
 
 // Where each part of a concatenation starts.
 Values ExpandConcatOffset(const Expansion& op) {
-  const Dims first = KnownSizes(op, 1);
+  const Sizes first = KnownSizes(op, 1);
   const int axis = NormalizeAxis(KnownInteger(op, 0, "the axis"), static_cast<int>(first.size()));
-  Dims offset(first.size(), 0);
+  Sizes offset(first.size(), 0);
   Values offsets;
   for (size_t i = 1; i < op.inputs.size(); ++i) {
-    const Dims sizes = KnownSizes(op, i);
+    const Sizes sizes = KnownSizes(op, i);
     if (WithDim(sizes, axis, 0) != WithDim(first, axis, 0)) {
       Fail("shape-mismatch", "the parts do not line up: %s and %s", ToString(first),
            ToString(sizes));
@@ -155,9 +168,11 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"Transpose", "T, Tperm -> T",
      [](const Expansion& op) { return Transpose(op[0], KnownIntegers(op, 1, "the permutation")); }},
     {"BroadcastTo", "T, Tidx -> T",
-     [](const Expansion& op) { return BroadcastTo(op[0], KnownSizes(op, 1)); }},
+     [](const Expansion& op) { return BroadcastToSizes(op[0], KnownSizes(op, 1)); }},
     {"Tile", "T, Tmultiples -> T",
-     [](const Expansion& op) { return Tile(op[0], KnownIntegers(op, 1, "the multiples")); }},
+     [](const Expansion& op) {
+       return TileBySizes(op[0], SymbolicIntegers(op, 1, "the multiples"));
+     }},
 
     {"Fill", "index_type, T -> T", ExpandFill},
     {"ZerosLike", "T -> T", [](const Expansion& op) { return ZerosLike(op[0]); }},

@@ -23,24 +23,25 @@ std::vector<Operand> AsOperands(std::span<const Value> values) {
 int64_t PartCount(const Expansion& op) { return op.Get<int64_t>("num_split"); }
 
 Value ExpandSlice(const Expansion& op) {
-  const Dims given = KnownIntegers(op, 2, op[0].rank(), "the sizes");
+  OfSizes(op[2], {op[0].rank()}, "the sizes");
+  const Sizes given = SymbolicIntegers(op, 2, "the sizes");
   OfSizes(op[1], {op[0].rank()}, "the starts");
   Value x = op[0];
-  Dims starts;
+  Sizes starts;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Value start = ElementOf(op[1], axis);
-    std::optional<int64_t> known = IntegerIfKnown(op, start);
+    std::optional<Size> known = IntegerIfKnown(op, start);
     if (!known && given[axis] < 0) known = op.Known(Cast(start, kI64)).item<int64_t>();
     if (!known) {
-      const Value steps = primitive::Iota(op.store, ElementCount(Dims{given[axis]}));
+      const Value steps = primitive::Iota(op.store, ElementCount(Sizes{given[axis]}));
       x = Gather(x, Cast(start, kI64) + steps, {.axis = axis});
     }
     starts.push_back(known.value_or(0));
   }
-  const Dims sizes = SizesOf(x);
-  Dims counts = given;
+  const Sizes sizes = SizesOf(x);
+  Sizes counts = given;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    const int64_t room = starts[axis] >= 0 ? sizes[axis] - starts[axis] : -1;
+    const Size room = starts[axis] >= 0 ? sizes[axis] - starts[axis] : Size(-1);
     if (counts[axis] == -1) counts[axis] = room;
     if (counts[axis] < 0 || counts[axis] > room) {
       Fail("index-out-of-range", "a slice of %s from %s does not fit in %s", ToString(given),

@@ -24,7 +24,7 @@ constexpr size_t kMaxItems = 63;
 class Selection {
  public:
   // The items are in inputs 1 to 3 of `op`, and select from a tensor of sizes `source`.
-  Selection(const Expansion& op, Dims source) : source_(std::move(source)) {
+  Selection(const Expansion& op, Sizes source) : source_(std::move(source)) {
     RequireDType(op[1].type(), Accepts::kIntegers, "the starts");
     if (op[1].rank() != 0) OfRank(op[1], 1, "the starts");
     const int64_t count = ElementCount(SizesOf(op[1]));
@@ -47,24 +47,24 @@ class Selection {
     for (size_t i = 0; i < strides.size(); ++i) {
       const auto is_in = [&](uint64_t bits) { return ((bits >> i) & 1U) != 0; };
       if (is_in(ellipsis)) {
-        for (int64_t n = indexed; n < std::ssize(source_); ++n) AddRange({});
+        for (int64_t n = indexed; n < std::ssize(source_); ++n) AddRange();
       } else if (is_in(new_axes)) {
-        result_.push_back(1);
+        result_.emplace_back(1);
       } else if (is_in(mask("shrink_axis_mask"))) {
         AddIndex(op, ElementOf(op[1], i), strides[i]);
       } else {
-        const auto bound = [&](size_t input, const char* name) -> std::optional<int64_t> {
+        const auto bound = [&](size_t input, const char* name) -> std::optional<Size> {
           if (is_in(mask(name))) return std::nullopt;
-          return Elements<int64_t>(op.Known(ElementOf(op[input], i))).front();
+          return op.KnownSymbolically(ElementOf(op[input], i)).front();
         };
-        AddRange({bound(1, "begin_mask"), bound(2, "end_mask"), strides[i]});
+        AddRange(bound(1, "begin_mask"), bound(2, "end_mask"), strides[i]);
       }
     }
-    while (counts_.size() < source_.size()) AddRange({});
+    while (counts_.size() < source_.size()) AddRange();
   }
 
   Value Take(Value x) const {
-    const bool is_whole = counts_ == source_ && steps_ == Dims(steps_.size(), 1);
+    const bool is_whole = Same(counts_, source_) && steps_ == Dims(steps_.size(), 1);
     x = Reshape(is_whole ? x : primitive::Slice(x, starts_, steps_, counts_), result_);
     for (size_t i = picks_.size(); i-- > 0;)
       x = Gather(x, picks_[i].second, {.axis = picks_[i].first});
@@ -80,65 +80,67 @@ class Selection {
     }
     Value x = Reshape(OfSizes(part, result_, "the gradient"), counts_);
     Dims low = starts_;
-    Dims high(source_.size());
+    Sizes high(source_.size());
     for (int axis = 0; axis < std::ssize(source_); ++axis) {
       const int64_t step = std::abs(steps_[axis]);
-      const int64_t span = ((counts_[axis] - 1) * step) + 1;
+      const Size span = ((counts_[axis] - 1) * step) + 1;
       if (steps_[axis] < 0) {
         x = Reverse(x, axis);
-        low[axis] -= span - 1;
+        low[axis] = low[axis] - (span - 1);
       }
       if (step > 1) x = primitive::OverlapAdd(ExpandDims(x, axis + 1), axis, span, step, 1);
       high[axis] = source_[axis] - low[axis] - span;
     }
-    return Pad(x, low, high);
+    return primitive::Pad(x, primitive::Filled(x, 0, {}), low, high);
   }
 
  private:
-  void Add(int64_t start, int64_t step, int64_t count) {
-    starts_.push_back(count > 0 ? start : 0);
+  void Add(Size start, int64_t step, Size count) {
+    starts_.push_back(count > 0 ? start : Size());
     steps_.push_back(count > 1 ? step : 1);
     counts_.push_back(count);
   }
 
   void AddIndex(const Expansion& op, Value position, int64_t stride) {
-    const int64_t size = source_[counts_.size()];
+    const Size size = source_[counts_.size()];
     if (stride < 1) Fail("invalid-argument", "a single index cannot have the stride %d", stride);
-    const std::optional<int64_t> known = IntegerIfKnown(op, position);
+    const std::optional<Size> known = IntegerIfKnown(op, position);
     if (!known) {
       position = Cast(position, kI64);
-      picks_.emplace_back(std::ssize(result_), Where(position < 0, position + size, position));
-      return AddRange({});
+      picks_.emplace_back(
+          std::ssize(result_),
+          Where(position < 0, position + primitive::SizeLike(position, size), position));
+      return AddRange();
     }
-    const int64_t index = *known;
+    const Size index = *known;
     if (index < -size || index >= size) {
-      Fail("index-out-of-range", "the index %d is out of range for axis %d of the shape %s", index,
-           counts_.size(), ToString(source_));
+      Fail("index-out-of-range", "the index %d is out of range for axis %d of the shape %s",
+           int64_t{index}, counts_.size(), ToString(source_));
     }
     Add(index < 0 ? index + size : index, 1, 1);
   }
 
-  void AddRange(const SliceRange& range) {
-    if (range.step == 0) Fail("invalid-argument", "a slice's step cannot be zero");
-    const int64_t size = source_[counts_.size()];
-    const int64_t step = std::clamp(range.step, -kMaxElements, kMaxElements);
-    const int64_t least = step > 0 ? 0 : -1;
-    const auto position = [&](std::optional<int64_t> given, bool at_low_end) {
+  void AddRange(std::optional<Size> from = {}, std::optional<Size> to = {}, int64_t stride = 1) {
+    if (stride == 0) Fail("invalid-argument", "a slice's step cannot be zero");
+    const Size size = source_[counts_.size()];
+    const int64_t step = std::clamp(stride, -kMaxElements, kMaxElements);
+    const Size least = step > 0 ? 0 : -1;
+    const auto position = [&](std::optional<Size> given, bool at_low_end) {
       if (!given) return at_low_end ? least : least + size;
       return std::clamp(*given < 0 ? *given + size : *given, least, least + size);
     };
-    const int64_t start = position(range.start, step > 0);
-    const int64_t stop = position(range.stop, step < 0);
-    const int64_t distance = std::max<int64_t>(step > 0 ? stop - start : start - stop, 0);
+    const Size start = position(from, step > 0);
+    const Size stop = position(to, step < 0);
+    const Size distance = std::max<Size>(step > 0 ? stop - start : start - stop, 0);
     Add(start, step, (distance + std::abs(step) - 1) / std::abs(step));
     result_.push_back(counts_.back());
   }
 
-  Dims source_;
-  Dims starts_;  // These three have an entry for each axis of the source.
+  Sizes source_;
+  Sizes starts_;  // These three have an entry for each axis of the source.
   Dims steps_;
-  Dims counts_;
-  Dims result_;
+  Sizes counts_;
+  Sizes result_;
   // Axes of that which are taken whole at first, and then indexed during the run.
   std::vector<std::pair<int, Value>> picks_;
 };

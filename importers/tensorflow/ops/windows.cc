@@ -29,6 +29,14 @@ Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::st
   return Spatial(op, per_axis, rank, name, 1);
 }
 
+Sizes ImageSizes(const Expansion& op, size_t input, int rank) {
+  OfSizes(op[input], {rank}, "the input sizes");
+  const Sizes given = SymbolicIntegers(op, input, "the input sizes");
+  Sizes sizes;
+  for (const int64_t axis : ToChannelsLast(op, AxisRange(0, rank))) sizes.push_back(given[axis]);
+  return sizes;
+}
+
 WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank) {
   WindowOptions options = {
       .strides = SpatialEntries(op, strides, rank, "strides"),

@@ -9,6 +9,9 @@ namespace sluice::tensorflow {
 // An input of `rank` dimensions, with its channels last.
 Value Image(const Expansion& op, size_t input, int rank, std::string_view role);
 
+// The sizes of such an image, which are the elements of an input.
+Sizes ImageSizes(const Expansion& op, size_t input, int rank);
+
 // The spatial entries of a setting that has one for every axis, and 1 for batch and channels.
 Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name);
 

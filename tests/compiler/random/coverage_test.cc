@@ -20,9 +20,10 @@ std::set<std::string> Primitives() {
     if (absl::ascii_islower(op->name[0]) && !absl::StrContains(op->name, '.'))
       names.insert(op->name);
   }
-  // These become no code. `all_reduce` needs several processes, and is tested in tests/train.
+  // These become no code. `all_reduce` needs several processes, and is tested in tests/train, and
+  // `size` needs open sizes, which open_sizes_test.cc has.
   for (const char* name :
-       {"argument", "placeholder", "variable", "reroute", "interleaved", "all_reduce"})
+       {"argument", "placeholder", "variable", "reroute", "interleaved", "all_reduce", "size"})
     names.erase(name);
   return names;
 }

@@ -20,8 +20,8 @@ namespace {
 
 using Lines = std::set<std::string>;
 
-constexpr std::array kKinds = {"bool", "int",    "float",   "string", "dtype",
-                               "ints", "floats", "strings", "shape",  "tensor"};
+constexpr std::array kKinds = {"bool",   "int",     "float", "string", "dtype", "ints",
+                               "floats", "strings", "shape", "tensor", "sizes"};
 static_assert(kKinds.size() == std::variant_size_v<Attribute>);
 
 Lines Pinned() {

@@ -12,6 +12,7 @@
 
 #include "tests/importers/onnx/model_text.h"
 #include "tests/importers/op_case.h"
+#include "tests/importers/other_sizes.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
 
@@ -51,6 +52,7 @@ void Check(const OpCase& test, Engine engine) {
     EXPECT_TRUE(Matches((*results)[i], test.outputs[i])) << ports.outputs[i];
     EXPECT_EQ(Unwrap(graph.Find(ports.outputs[i])).dtype(), test.outputs[i].dtype());
   }
+  if (engine == Engine::kCompiled) ExpectRightAtOtherSizes(graph, feeds, fetches);
 }
 
 void CheckAll(const std::string& topic, Engine engine) {

@@ -331,8 +331,8 @@ INSTANTIATE_TEST_SUITE_P(, FiniteDifferences, testing::ValuesIn(AllCases()),
 
 TEST(GradientRules, CoverEveryPrimitiveFromFloatsToFloatsAndAreAllTested) {
   const std::set<std::string> never_floats_to_floats = {
-      "and",  "arg_reduce", "arg_sort",  "assert", "constant", "equal",    "iota",
-      "less", "less_equal", "not_equal", "or",     "print",    "threefry", "xor"};
+      "and",        "arg_reduce", "arg_sort", "assert", "constant", "equal",    "iota", "less",
+      "less_equal", "not_equal",  "or",       "print",  "size",     "threefry", "xor"};
   std::string tested;
   for (const GradientCase& each : AllCases()) tested += Experiment(each).Primitives();
   for (const OpDef* op : RegisteredOps()) {

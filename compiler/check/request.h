@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/program.h"
+#include "frontend/node.h"
+
+namespace sluice {
+
+// What a run is given and what it is asked for.
+struct Request {
+  struct Feed {
+    Value value;
+    BufferType type;
+    const Tensor* tensor = nullptr;  // Null when only the type is known, as in `Prepare`.
+    // Whether an earlier segment of the run computed it. See specialize/cuts.h.
+    bool is_passed = false;
+    // In a segment, a number for each axis: zero if its size does not vary, and otherwise the same
+    // for all that are known to be equal.
+    std::vector<int> symbols;
+
+    bool IsOpen(int axis) const {
+      return symbols.empty() ? !value.shape()[axis].is_known() : symbols[axis] != 0;
+    }
+    bool IsOpen() const {
+      return symbols.empty() ? !value.shape().is_static() : std::ranges::max(symbols) != 0;
+    }
+  };
+  std::vector<Feed> feeds;
+  std::vector<Value> fetches;
+  std::vector<const Node*> targets;
+  bool assumes_feeds = true;  // Whether a plan may be made for the value of a small feed.
+  int cuts =
+      0;  // How often the user's request has been cut to make this one. See specialize/cuts.h.
+  const Region* region = nullptr;  // For one iteration of a loop: where the fetches are.
+};
+
+}  // namespace sluice

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "compiler/specialize/size_values.h"
+#include "frontend/hash_tables.h"
+#include "frontend/node_store.h"
+
+namespace sluice {
+
+// A store in which composites expand as they are applied, and errors throw.
+class PrimitiveStore : public NodeStore {
+ public:
+  // `know` finds the elements of a value that decides a shape, and so does `open`, if there is one,
+  // for a graph whose sizes are symbolic.
+  PrimitiveStore(std::function<Tensor(Value)> know, SizeValues* open)
+      : know_(std::move(know)), open_(open) {}
+
+  std::vector<Value> Apply(Call call) override;
+  Tensor Known(Value value) override;
+  Sizes KnownSymbolically(Value value) override;
+
+  // Whether it is computed from constants and shapes alone.
+  bool IsStatic(Value value) const { return static_nodes_.contains(value.node()); }
+  // The effects at the top level that have been added since the last call.
+  std::vector<const Node*> TakeEffects() { return std::exchange(effects_, {}); }
+  // Lets go of all that only expansion needs.
+  void Seal();
+
+ private:
+  std::function<Tensor(Value)> know_;
+  SizeValues* open_;
+  std::vector<const Node*> effects_;
+  HashSet<const Node*> static_nodes_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/sizes/names.h"
+#include "frontend/hash_tables.h"
+#include "frontend/node.h"
+#include "ops/reference.h"
+
+namespace sluice {
+
+// Finds the elements of values that decide shapes. Imported graphs compute those from other shapes,
+// with ops on small tensors of integers, and this follows open sizes through such ops symbolically.
+class SizeValues {
+ public:
+  explicit SizeValues(ReferenceEvaluator& evaluator) : evaluator_(evaluator) {}
+
+  // Call it for each new primitive.
+  void Note(const Node& node);
+
+  // Of integers or bools.
+  Sizes ElementsOf(Value value, int depth = 0);
+  // It pins only the sizes that these elements depend on.
+  Tensor TensorOf(Value value, int depth = 0);
+
+ private:
+  // Nothing for an op or a type that is not followed.
+  std::optional<Sizes> Follow(const Node& node, int depth);
+  std::optional<Sizes> Move(const Node& node, int depth);
+  std::optional<Sizes> Combine(const Node& node, int depth);
+  Tensor Evaluate(Value value, int depth);
+
+  ReferenceEvaluator& evaluator_;
+  HashSet<const Node*> from_sizes_;
+  HashMap<const Node*, std::optional<Sizes>> followed_;
+};
+
+}  // namespace sluice

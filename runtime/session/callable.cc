@@ -1,0 +1,73 @@
+#include "runtime/session/callable.h"
+
+#include "core/interruption.h"
+#include "runtime/session/session_state.h"
+
+namespace sluice {
+namespace {
+
+template <typename Void>
+void CheckBuffers(absl::Span<const Buffer<Void>> buffers, const std::vector<BufferType>& types,
+                  const char* role) {
+  if (buffers.size() != types.size()) {
+    Fail("bad-buffer", "the callable takes %s, not %d", CountOf(std::ssize(types), role),
+         buffers.size());
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const auto& [dtype, dims] = types[i];
+    if (buffers[i].dtype != dtype || buffers[i].size != ElementCount(dims)) {
+      Fail("bad-buffer", "%s %d is %s, but its buffer holds %s of %s", role, i,
+           ToString(TensorType{dtype, dims}), CountOf(buffers[i].size, "element"),
+           ToString(buffers[i].dtype));
+    }
+    if (buffers[i].data == nullptr && buffers[i].size > 0)
+      Fail("bad-buffer", "%s %d is null", role, i);
+  }
+}
+
+template <typename Void>
+bool Overlap(const OutputBuffer& a, const Buffer<Void>& b) {
+  const auto start = [](const auto& buffer) { return reinterpret_cast<uintptr_t>(buffer.data); };
+  const auto end = [&](const auto& buffer) {
+    return start(buffer) + (buffer.size * SizeOf(buffer.dtype));
+  };
+  return std::max(start(a), start(b)) < std::min(end(a), end(b));
+}
+
+void CheckNoOverlap(absl::Span<const InputBuffer> inputs, absl::Span<const OutputBuffer> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto overlaps = [&](const auto& other) { return Overlap(outputs[i], other); };
+    if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps)) {
+      Fail("bad-buffer", "output %d overlaps another buffer of the same run", i);
+    }
+  }
+}
+
+std::vector<TensorType> TypesOf(const std::vector<BufferType>& buffers) {
+  std::vector<TensorType> types;
+  types.reserve(buffers.size());
+  for (const auto& [dtype, dims] : buffers) types.push_back({dtype, dims});
+  return types;
+}
+
+}  // namespace
+
+absl::Status Callable::Run(absl::Span<const InputBuffer> inputs,
+                           absl::Span<const OutputBuffer> outputs,
+                           const RunOptions& options) const {
+  return CatchErrors([&] {
+    CheckBuffers(inputs, plan_->program.feeds, "input");
+    CheckBuffers(outputs, plan_->program.fetches, "output");
+    CheckNoOverlap(inputs, outputs);
+    const Interruption interruption(options.stop_token, options.deadline);
+    Interruption::Check();
+    session_->Execute(*plan_, inputs, outputs);
+    return absl::OkStatus();
+  });
+}
+
+std::vector<TensorType> Callable::input_types() const { return TypesOf(plan_->program.feeds); }
+
+std::vector<TensorType> Callable::output_types() const { return TypesOf(plan_->program.fetches); }
+
+}  // namespace sluice

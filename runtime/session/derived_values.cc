@@ -1,0 +1,71 @@
+#include "runtime/session/derived_values.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace sluice {
+
+void DerivedValues::Provide(const Program& program, Share& share) {
+  if (program.derived.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(by_recipe_, [](const auto& entry) { return entry.second.expired(); });
+  for (const Program::Derived& derived : program.derived) {
+    std::weak_ptr<Value>& known = by_recipe_[derived.recipe];
+    std::shared_ptr<Value>& value = share.values_.emplace_back(known.lock());
+    if (value == nullptr)
+      known = value = std::make_shared<Value>(
+          Value{executor_.Allocate(derived.type), std::vector<uint64_t>(derived.sources.size())});
+  }
+  share.versions_.resize(program.variables.size());
+}
+
+void DerivedValues::Refresh(const Program& program, Share& share,
+                            std::span<VariableState* const> variables,
+                            Executor::SlotAddresses slots) {
+  if (!program.derivation) return;
+  const std::scoped_lock lock(share.mutex_);
+  bool may_be_stale = !share.is_made_;
+  for (size_t i = 0; i < variables.size(); ++i)
+    may_be_stale |=
+        !program.variables[i].is_written && share.versions_[i] != variables[i]->version();
+  if (!may_be_stale) return;
+  Derive(program, share, variables, slots);
+  share.is_made_ = true;
+  for (size_t i = 0; i < variables.size(); ++i) share.versions_[i] = variables[i]->version();
+}
+
+void DerivedValues::Derive(const Program& program, Share& share,
+                           std::span<VariableState* const> variables,
+                           Executor::SlotAddresses slots) {
+  const auto version_of = [&](int position) { return variables[position]->version(); };
+  const auto is_fresh = [&](size_t i) {
+    const Value& value = *share.values_[i];
+    return value.is_made &&
+           std::ranges::equal(value.versions, program.derived[i].sources, {}, {}, version_of);
+  };
+  const size_t count = share.values_.size();
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::all_of(std::views::iota(size_t{0}, count), is_fresh)) return;
+
+  // The derivation writes every value, and another program may be reading those that are fresh.
+  std::map<size_t, std::shared_ptr<void>> discarded;
+  const size_t first_slot = program.derivation.value().outputs.front();
+  for (size_t i = 0; i < count; ++i) {
+    if (is_fresh(i) && share.values_[i].use_count() > 1) {
+      discarded[first_slot + i] = executor_.Allocate(program.derived[i].type);
+    } else {
+      share.values_[i]->is_made = false;
+    }
+  }
+  executor_.Run(program.derivation.value(), [&](size_t slot) {
+    const auto elsewhere = discarded.find(slot);
+    return elsewhere != discarded.end() ? elsewhere->second.get() : slots(slot);
+  });
+  for (size_t i = 0; i < count; ++i) {
+    std::ranges::transform(program.derived[i].sources, share.values_[i]->versions.begin(),
+                           version_of);
+    share.values_[i]->is_made = true;
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,128 @@
+// The part of a session that runs a request segment by segment. See compiler/specialize/cuts.h.
+
+#include "compiler/check/feed_check.h"
+#include "core/interruption.h"
+#include "runtime/session/host_loop.h"
+#include "runtime/session/session_state.h"
+
+namespace sluice {
+namespace {
+
+// Numbers the open sizes of a request's feeds, and then those of what its first segment gives.
+class Symbols {
+ public:
+  explicit Symbols(std::vector<Request::Feed> feeds) : feeds_(std::move(feeds)) {
+    for (const Request::Feed& feed : feeds_) {
+      for (const int symbol : feed.symbols) last_ = std::max(last_, symbol);
+    }
+    for (Request::Feed& feed : feeds_) {
+      std::vector<int> symbols = feed.symbols;
+      while (symbols.size() < feed.type.dims.size())
+        symbols.push_back(feed.IsOpen(static_cast<int>(symbols.size())) ? ++last_ : 0);
+      feed.symbols = std::move(symbols);
+    }
+  }
+
+  std::vector<Request::Feed> FeedsAt(const std::vector<size_t>& positions) const {
+    std::vector<Request::Feed> feeds;
+    for (const size_t position : positions) feeds.push_back(feeds_[position]);
+    return feeds;
+  }
+
+  // The first entries of a program's table of sizes are those of its feeds.
+  void Enter(const Request& segment) {
+    for (const Request::Feed& feed : segment.feeds) {
+      for (const int symbol : feed.symbols) by_entry_.emplace(by_entry_.size(), symbol);
+    }
+  }
+
+  std::vector<int> OfResult(const Plan& plan, size_t fetch, int rank) {
+    std::vector<int> symbols(rank);
+    if (plan.eager) std::ranges::generate(symbols, [&] { return ++last_; });
+    if (!plan.open) return symbols;
+    const auto& [program, fetches] = plan.open->program.open.value();
+    std::ranges::transform(fetches[fetch], symbols.begin(), [&](int64_t entry) {
+      return program.IsConstant(entry) ? 0 : by_entry_.try_emplace(entry, ++last_).first->second;
+    });
+    return symbols;
+  }
+
+ private:
+  std::vector<Request::Feed> feeds_;
+  std::map<int64_t, int> by_entry_;
+  int last_ = 0;
+};
+
+std::vector<uint64_t> VersionsOfReadVariables(const Plan& plan) {
+  std::vector<uint64_t> versions;
+  for (size_t i = 0; i < plan.variables.size(); ++i) {
+    if (!plan.program.variables[i].is_written) versions.push_back(plan.variables[i]->version());
+  }
+  return versions;
+}
+
+}  // namespace
+
+// Each segment locks its variables for itself. If one has been written in between, or a segment
+// fails, the run is made again as a whole, which also words its errors in the user's terms.
+Fetched SessionState::RunOnData(const Plan& plan, const Request& request, Profiler* profiler) {
+  if (!plan.eager->cut) return RunEagerly(plan, request, profiler);
+  if (request.cuts > 0) return RunSegments(plan, request, profiler);
+  // The plan serves feeds of any size.
+  if (std::vector<Diagnostic> errors = CheckFeeds(request); !errors.empty())
+    throw Error(std::move(errors));
+  bool has_failed = plan.eager->cut_fails;
+  if (!has_failed) {
+    plan.UpdateTests();
+    const std::vector<uint64_t> versions = VersionsOfReadVariables(plan);
+    try {
+      Fetched results = RunSegments(plan, request, profiler);
+      if (versions == VersionsOfReadVariables(plan)) return results;
+    } catch (const Error& error) {
+      if (Interruption::IsCauseOf(error)) throw;
+      has_failed = versions == VersionsOfReadVariables(plan);
+    }
+  }
+  Fetched results = RunEagerly(plan, request, profiler);
+  if (has_failed) plan.eager->cut_fails = true;
+  return results;
+}
+
+Fetched SessionState::RunBlockedOps(const Plan& plan, const Request& request, Profiler* profiler) {
+  const Cut& cut = plan.eager->cut.value();
+  if (cut.loop == nullptr || plan.eager->unrolls_loop) return RunEagerly(plan, request, profiler);
+  const Profiler::Clock::time_point start = Profiler::Clock::now();
+  if (std::optional<Fetched> results = RunLoopOnHost(*this, cut, request)) {
+    if (profiler != nullptr)
+      profiler->AddHostWork(std::array{Blame(*cut.loop, {})}, Profiler::Clock::now() - start);
+    return *std::move(results);
+  }
+  Fetched results = RunEagerly(plan, request, profiler);
+  plan.eager->unrolls_loop = true;
+  return results;
+}
+
+Fetched SessionState::RunSegments(const Plan& plan, const Request& request, Profiler* profiler) {
+  const Cut& cut = plan.eager->cut.value();
+  Symbols symbols(request.feeds);
+  const Request first = {
+      .feeds = symbols.FeedsAt(cut.first_feeds), .fetches = cut.values, .cuts = request.cuts + 1};
+  symbols.Enter(first);
+  const std::shared_ptr<const Plan> compiled = cut.is_eager ? nullptr : PlanFor(first);
+  const Fetched passed =
+      compiled ? RunPart(*compiled, first, profiler) : RunBlockedOps(plan, first, profiler);
+  Interruption::Check();
+  Request rest = {
+      .feeds = symbols.FeedsAt(cut.later_feeds), .fetches = request.fetches, .cuts = first.cuts};
+  for (size_t i = 0; i < passed.size(); ++i) {
+    rest.feeds.push_back(
+        {.value = cut.values[i],
+         .type = {passed[i].dtype(), passed[i].dims()},
+         .tensor = &passed[i],
+         .is_passed = true,
+         .symbols = symbols.OfResult(compiled ? *compiled : plan, i, passed[i].rank())});
+  }
+  return Compute(std::move(rest), cut.later_feeds.size(), profiler);
+}
+
+}  // namespace sluice
