@@ -102,6 +102,8 @@ struct OpDef {
   // Of a primitive. An empty value stands for zeros. A gradient that was broadcast is summed later.
   std::function<Value(const Backward&)> gradient;
   Role role = Role::kCompute;
+  // Whether running it twice would show: it prints, or it waits for other processes.
+  bool is_observable = false;
 };
 
 // Keeps a definition for the life of the process. Call it to initialise a namespace-scope constant.

@@ -17,6 +17,7 @@ const OpDef& kPrint = RegisterOp({
           return op[0];
         },
     .role = Role::kEffect,
+    .is_observable = true,
 });
 
 const OpDef& kAssert = RegisterOp({

@@ -83,8 +83,10 @@ Types InferAllReduce(const Inference& op) {
   return std::vector(op.inputs.begin(), op.inputs.end());
 }
 
-const OpDef& kAllReduce =
-    RegisterOp({.name = "AllReduce", .infer = InferAllReduce, .expand = ExpandAllReduce});
+const OpDef& kAllReduce = RegisterOp({.name = "AllReduce",
+                                      .infer = InferAllReduce,
+                                      .expand = ExpandAllReduce,
+                                      .is_observable = true});
 
 }  // namespace
 

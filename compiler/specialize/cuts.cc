@@ -18,8 +18,7 @@ constexpr int kMaxCuts = 128;
 bool AllowsCuts(const Node* node) {
   const Role role = node->op->role;
   if (role == Role::kWrite && !IsRandomState(VariableOf(*node))) return false;
-  return role != Role::kEffect && role != Role::kHost && node->control_inputs.empty() &&
-         node->op != &internal::GradientsOp();
+  return role != Role::kHost && !node->op->is_observable && node->op != &internal::GradientsOp();
 }
 
 const Node* OutermostOf(const Node* node) {
@@ -31,16 +30,9 @@ class CutFinder {
  public:
   CutFinder(const Request& request, const NeededNodes& needed)
       : request_(request), needed_(needed), progress_(Specializer(request, needed).Explore()) {
-    for (const Node* node : needed.NodesIn(nullptr)) {
-      const auto is_weight = [&](Value x) {
-        return !needed.IsFed(x) && weights_.contains(x.node());
-      };
-      if (node->op->role == Role::kVariable ||
-          (node->op->role != Role::kWrite && node->regions.empty() &&
-           std::ranges::all_of(node->inputs, is_weight)))
-        weights_.insert(node);
-      if (!std::ranges::all_of(Outputs(*node), [&](Value x) { return IsExpanded(x); }))
-        waiting_.insert(node);
+    for (const Node* node : needed.nodes()) {
+      if (node->region == nullptr && IsWeight(*node)) weights_.insert(node);
+      if (Waits(*node)) waiting_.insert(OutermostOf(node));
     }
   }
 
@@ -70,6 +62,22 @@ class CutFinder {
 
  private:
   bool IsExpanded(Value value) const { return progress_.expansions.contains(KeyOf(value)); }
+  bool IsWeight(const Node& node) const {
+    const auto is_weight = [&](Value x) {
+      return !needed_.IsFed(x) && weights_.contains(x.node());
+    };
+    return node.op->role == Role::kVariable ||
+           (node.op->role != Role::kWrite && node.regions.empty() && node.control_inputs.empty() &&
+            std::ranges::all_of(node.inputs, is_weight));
+  }
+  bool Waits(const Node& node) const {
+    const auto is_waiting = [&](const Node* other) { return waiting_.contains(other); };
+    const auto is_late = [&](Value x) { return needed_.Contains(x) && is_waiting(x.node()); };
+    return std::ranges::any_of(node.inputs, is_late) ||
+           std::ranges::any_of(node.control_inputs, is_waiting) ||
+           (node.region == nullptr &&
+            !std::ranges::all_of(Outputs(node), [&](Value x) { return IsExpanded(x); }));
+  }
   bool Varies(Value value) const {
     const auto entry = progress_.expansions.find(KeyOf(value));
     return needed_.IsFed(value) || entry == progress_.expansions.end() ||
@@ -89,35 +97,39 @@ class CutFinder {
     return outputs;
   }
 
-  std::vector<Value> UsedByWaitingNodes() const {
-    std::vector<Value> used = request_.fetches;
-    for (const Node* node : needed_.nodes()) {
-      if (!waiting_.contains(OutermostOf(node))) continue;
-      std::ranges::copy(node->inputs, std::back_inserter(used));
-      for (const Region* region : node->regions) {
-        std::ranges::copy(region->results, std::back_inserter(used));
-        if (region->condition.node() != nullptr) used.push_back(region->condition);
-      }
-    }
-    return used;
-  }
-
   // What comes from weights or from shapes alone is not passed on, but made again, so that the
-  // later segments can fold it, or follow it symbolically.
+  // later segments can fold it, or follow it symbolically. A control input, which is a check, is
+  // made again too.
   std::vector<Value> PassedValues() const {
+    std::vector<const Node*> later;
+    HashSet<const Node*> known;
+    const auto run_later = [&](const Node* node) {
+      if (known.insert(node).second) later.push_back(node);
+    };
     std::vector<Value> passed;
-    std::vector<Value> used = UsedByWaitingNodes();
     HashSet<ValueKey> seen;
-    for (size_t i = 0; i < used.size(); ++i) {
-      const Value value = used[i];
+    const auto use = [&](Value value) {
       const Node* node = value.node();
-      if (node->region != nullptr || !needed_.Contains(value) || waiting_.contains(node) ||
-          weights_.contains(node) || !seen.insert(KeyOf(value)).second)
-        continue;
-      if (node->regions.empty() && progress_.expansions.at(KeyOf(value)).is_static) {
-        std::ranges::copy(node->inputs, std::back_inserter(used));
-      } else {
-        passed.push_back(value);
+      if (node == nullptr || node->region != nullptr || !needed_.Contains(value) ||
+          waiting_.contains(node) || weights_.contains(node) || !seen.insert(KeyOf(value)).second)
+        return;
+      if (node->regions.empty() && progress_.expansions.at(KeyOf(value)).is_static)
+        return run_later(node);
+      passed.push_back(value);
+    };
+    std::ranges::for_each(request_.fetches, use);
+    for (const Node* node : needed_.NodesIn(nullptr)) {
+      if (waiting_.contains(node)) run_later(node);
+    }
+    for (size_t done = 0; done < later.size();) {
+      const Node& node = *later[done++];
+      if (node.op->role == Role::kVariable) continue;
+      std::ranges::for_each(node.inputs, use);
+      std::ranges::for_each(node.control_inputs, run_later);
+      for (const Region* region : node.regions) {
+        std::ranges::for_each(needed_.NodesIn(region), run_later);
+        std::ranges::for_each(region->results, use);
+        use(region->condition);
       }
     }
     return passed;

@@ -28,8 +28,8 @@ struct Cut {
   std::vector<size_t> later_feeds;
 };
 
-// For a request that `NeedsData`. Nothing if it cannot be cut: it takes gradients, has effects or
-// errors, or would have to pass on a value that is no tensor.
+// For a request that `NeedsData`. Nothing if it cannot be cut: it takes gradients, writes, prints
+// or has errors, or would have to pass on a value that is no tensor.
 std::optional<Cut> FindCut(const Request& request, const NeededNodes& needed);
 
 }  // namespace sluice

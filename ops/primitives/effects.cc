@@ -88,7 +88,8 @@ Tensor EvaluatePrint(const Evaluation& op) {
 const OpDef& kPrint = RegisterOp({.name = "print",
                                   .infer = [](const Inference&) { return Types(); },
                                   .evaluate = EvaluatePrint,
-                                  .role = Role::kEffect});
+                                  .role = Role::kEffect,
+                                  .is_observable = true});
 
 void AddAssert(Value condition, const std::vector<Value>& data, Attributes attributes) {
   std::vector<Operand> operands = {condition};

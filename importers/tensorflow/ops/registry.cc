@@ -84,7 +84,8 @@ bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries, Location loca
     for (const std::string& name : Words(entry.names)) {
       const OpDef& definition = RegisterOp({.name = "tf." + name,
                                             .expand = WithInputsCounted(entry, signature),
-                                            .role = RoleOf(entry.access, signature)});
+                                            .role = RoleOf(entry.access, signature),
+                                            .is_observable = entry.prints});
       Registry()[name] = {signature, &definition, entry.access, location.file_name()};
     }
   }

@@ -69,6 +69,7 @@ struct OpEntry {
   const char* signature;  // As in "N*T, Tidx -> T".
   std::function<Values(const Expansion&)> expand;
   Access access = Access::kNone;
+  bool prints = false;
 };
 
 // Defines "tf.Name" for each name. Call it to initialise a namespace-scope constant.

@@ -121,6 +121,47 @@ TEST(Segments, ARandomOpDrawsOnceForAllOfThem) {
   EXPECT_TRUE(RunsInSegments(session, feeds, "kept"));
 }
 
+// The positive elements, doubled, after a check of each side of the cut.
+std::string CheckedSelection(const std::string& op, const std::string& attributes) {
+  return NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT") +
+         ConstText("zero", "dtype: DT_FLOAT float_val: 0") +
+         ConstText("axis", "dtype: DT_INT32 int_val: 0") +
+         ConstText("ten", "dtype: DT_FLOAT float_val: 10") +
+         NodeText("seen", op, {"x"}, attributes) +
+         NodeText("least", "Min", {"x", "axis"}, "T=DT_FLOAT") +
+         NodeText("is_mixed", "Less", {"least", "zero"}, "T=DT_FLOAT") +
+         NodeText("early", "Assert", {"is_mixed"}, "T=[]") +
+         NodeText("wanted", "Greater", {"seen", "zero"}, "T=DT_FLOAT") +
+         NodeText("places", "Where", {"wanted"}) +
+         NodeText("kept", "GatherNd", {"seen", "places"}, "Tparams=DT_FLOAT Tindices=DT_INT64") +
+         NodeText("total", "Sum", {"kept", "axis"}, "T=DT_FLOAT") +
+         NodeText("is_small", "Less", {"total", "ten"}, "T=DT_FLOAT") +
+         NodeText("late", "Assert", {"is_small"}, "T=[]") +
+         NodeText("y", "AddV2", {"kept", "kept", "^early"}, "T=DT_FLOAT") +
+         NodeText("checked", "Identity", {"least", "^late"}, "T=DT_FLOAT");
+}
+
+TEST(Segments, AssertionsHoldOnEitherSideOfACut) {
+  const Session session(Unwrap(LoadContents(CheckedSelection("Identity", "T=DT_FLOAT"))));
+  const std::vector<Feed> feeds = {{"x", Scores(300, 2)}};
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {"y"}))[0], Floats({0.5, 1})));
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds, {"checked"}))[0], -1.0F));
+  EXPECT_TRUE(
+      FailsWith(session.Run({{"x", Counting({300})}}, {"y"}), "assertion-failed", "`early`"));
+  EXPECT_TRUE(
+      FailsWith(session.Run({{"x", Scores(300, 20)}}, {"checked"}), "assertion-failed", "`late`"));
+  EXPECT_TRUE(RunsInSegments(session, feeds, "y"));
+  EXPECT_TRUE(RunsInSegments(session, feeds, "checked"));
+}
+
+TEST(Segments, ARunThatFailsPrintsOnce) {
+  int lines = 0;
+  const Session session(Unwrap(LoadContents(CheckedSelection("Print", "T=DT_FLOAT U=[]"))),
+                        {.print = [&](std::string_view) { ++lines; }});
+  EXPECT_TRUE(FailsWith(session.Run({{"x", Scores(300, 20)}}, {"checked"}), "assertion-failed"));
+  EXPECT_EQ(lines, 1);
+}
+
 TEST(Segments, TheHostDrivesALoopThatGrowsAndAMistakeNamesItsIteration) {
   Graph graph;
   const Value start = graph.Placeholder("start", kF32, {Dim()});
