@@ -67,7 +67,7 @@ std::string Compilation::PrintIr() {
 cpu::Backend Compilation::GenerateCode(mlir::func::FuncOp function, bool profile) {
   // What is derived from variables alone has no open sizes, and runs with no table of them.
   const bool takes_sizes = sizes_ && function == functions().front();
-  return {function, target_, threads_, profile, takes_sizes ? &*sizes_ : nullptr};
+  return {function, target_, threads_, profile, takes_sizes ? &sizes_.value() : nullptr};
 }
 
 llvm::SmallVector<mlir::func::FuncOp> Compilation::functions() {

@@ -26,7 +26,7 @@ class Index {
     const Term* term;
     Size coefficient;
 
-    bool operator==(const Part& other) const { return *this <=> other == 0; }
+    bool operator==(const Part& other) const { return std::is_eq(*this <=> other); }
     std::strong_ordering operator<=>(const Part& other) const;
   };
 
@@ -61,7 +61,7 @@ class Index {
 
   // By how they are written.
   std::strong_ordering operator<=>(const Index& other) const;
-  bool operator==(const Index& other) const { return *this <=> other == 0; }
+  bool operator==(const Index& other) const { return std::is_eq(*this <=> other); }
 
  private:
   std::vector<Part> parts_;  // In order of the terms' ids, with no zero coefficient.

@@ -33,9 +33,7 @@ Function ElementwiseFunction(const std::string& op) {
       {"add", [](const Sizes& x) { return x[0] + x[1]; }},
       {"sub", [](const Sizes& x) { return x[0] - x[1]; }},
       {"mul", [](const Sizes& x) { return x[0] * x[1]; }},
-      {"div", [](const Sizes& x) { return x[1] == 0    ? x[1]
-                                          : x[1] == -1 ? -x[0]
-                                                       : x[0] / x[1]; }},
+      {"div", [](const Sizes& x) { return x[1] == 0 || x[1] == -1 ? x[0] * x[1] : x[0] / x[1]; }},
       {"rem", [](const Sizes& x) { return x[1] == 0 || x[1] == -1 ? Size() : x[0] % x[1]; }},
       {"max", [](const Sizes& x) { return std::max(x[0], x[1]); }},
       {"min", [](const Sizes& x) { return std::min(x[0], x[1]); }},

@@ -159,7 +159,7 @@ CsvReader::CsvReader(const std::filesystem::path& path, std::optional<char> deli
   // Excel's way to name the delimiter.
   if (buffer_.starts_with("sep=") && buffer_.size() > 5 && is_line_end(buffer_[5])) {
     delimiter = delimiter.value_or(buffer_[4]);
-    buffer_.erase(0, std::min(buffer_.find_first_not_of("\r", 5), buffer_.size()));
+    buffer_.erase(0, std::min(buffer_.find_first_not_of('\r', 5), buffer_.size()));
     if (buffer_.starts_with('\n')) buffer_.erase(0, 1);
     ++line_;
   }

@@ -63,7 +63,7 @@ Polynomial Algebra::Quotient(const Polynomial& a, const Polynomial& b) {
     shared = std::gcd(shared, term.second);
   }
   if (!IsNeverNegative(rest)) return Intern(Atom::kQuotient, a, b);
-  const Polynomial whole = (a - rest).DividedBy(b).value();
+  Polynomial whole = (a - rest).DividedBy(b).value();
   if (rest.is_constant()) return whole;
   rest = (rest - (rest.constant() % shared)).DividedBy(shared).value();
   return whole + Intern(Atom::kQuotient, rest, divisor / shared);

@@ -135,9 +135,9 @@ Size SizeSpace::Apply(Atom::Kind kind, Size a, Size b) {
     return Intern(algebra_.Apply(kind, p, q));
   };
   if (const std::optional<Size> result = UnlessOverflowing(a, b, apply)) return *result;
-  return kind == Atom::kQuotient  ? a.example_ / b.example_
-         : kind == Atom::kSmaller ? std::min(a.example_, b.example_)
-                                  : std::max(a.example_, b.example_);
+  if (kind == Atom::kQuotient) return a.example_ / b.example_;
+  return kind == Atom::kSmaller ? std::min(a.example_, b.example_)
+                                : std::max(a.example_, b.example_);
 }
 
 bool SizeSpace::Less(Size a, Size b) {

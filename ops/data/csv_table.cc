@@ -109,14 +109,15 @@ void CsvTable::ReadAhead() {
 void CsvTable::Convert(std::span<std::byte* const> targets) {
   if (row_.fields.size() < layout_.width || row_.width() > layout_.width) {
     const bool may_be_decimal = row_.width() > layout_.width && reader_->delimiter() == ',';
+    const char* advice = layout_.width == 1
+                             ? "if the comma is a decimal one, set `decimal_mark` to ','"
+                             : "a field that holds a comma must be in quotes";
     throw Error(Diagnostic{
         .code = "invalid-file",
         .message = absl::StrFormat("line %d has %s, but the table has %s", row_.line,
                                    CountOf(std::ssize(row_.fields), "field"),
                                    CountOf(static_cast<int64_t>(layout_.width), "column")),
-        .help = !may_be_decimal      ? ""
-                : layout_.width == 1 ? "if the comma is a decimal one, set `decimal_mark` to ','"
-                                     : "a field that holds a comma must be in quotes"});
+        .help = may_be_decimal ? advice : ""});
   }
   for (size_t column = 0; column < targets.size(); ++column) Convert(column, targets[column]);
 }

@@ -61,6 +61,30 @@ std::vector<uint64_t> VersionsOfReadVariables(const Plan& plan) {
   return versions;
 }
 
+// The counts of a run's random ops, which are all that it writes. They are put back unless it
+// succeeds, so that it draws the same numbers when it is made again.
+class Draws {
+ public:
+  explicit Draws(const Plan& plan) : lock_(plan.eager->drawing, std::defer_lock) {
+    for (size_t i = 0; i < plan.variables.size(); ++i) {
+      if (!plan.program.variables[i].is_written) continue;
+      if (!lock_) lock_.lock();
+      counts_.emplace_back(plan.variables[i], plan.variables[i]->Get());
+    }
+  }
+  ~Draws() {
+    for (auto& [state, count] : counts_) state->Set(std::move(count));
+  }
+  Draws(const Draws&) = delete;
+  Draws& operator=(const Draws&) = delete;
+
+  void Keep() { counts_.clear(); }
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  std::vector<std::pair<VariableState*, Tensor>> counts_;
+};
+
 }  // namespace
 
 // Each segment locks its variables for itself. If one has been written in between, or a segment
@@ -76,8 +100,12 @@ Fetched SessionState::RunOnData(const Plan& plan, const Request& request, Profil
     plan.UpdateTests();
     const std::vector<uint64_t> versions = VersionsOfReadVariables(plan);
     try {
+      Draws draws(plan);
       Fetched results = RunSegments(plan, request, profiler);
-      if (versions == VersionsOfReadVariables(plan)) return results;
+      if (versions == VersionsOfReadVariables(plan)) {
+        draws.Keep();
+        return results;
+      }
     } catch (const Error& error) {
       if (Interruption::IsCauseOf(error)) throw;
       has_failed = versions == VersionsOfReadVariables(plan);

@@ -120,7 +120,7 @@ std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
   OpenDevice();
   std::variant<Specialization, std::shared_ptr<Plan>> attempt = SpecializeOrCut(request, needed);
   if (const auto* eager = std::get_if<std::shared_ptr<Plan>>(&attempt)) return *eager;
-  Specialization& graph = std::get<Specialization>(attempt);
+  auto& graph = std::get<Specialization>(attempt);
   const auto plan = std::make_shared<Plan>();
   RequireInitialized(graph, needed, variables_);
   plan->assumed_feeds = graph.assumed_feeds;

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
 #include "importers/tensorflow/schema.pb.h"
 #include "tests/importers/text_graph.h"
@@ -62,8 +63,9 @@ TEST(ModelFileTest, TextMayHaveCommentsAMarkAndOtherFields) {
 
 TEST(ModelFileTest, AMisspeltFieldIsNotSkipped) {
   for (const std::string field : {"atr", "attrs", "atrt", "Attr"}) {
-    EXPECT_TRUE(FailsWith(LoadContents(kText + "node { name: 'z' " + field + " { key: 'T' } }"),
-                          "invalid-file", "no field `" + field + "`; did you mean `attr`?"));
+    EXPECT_TRUE(
+        FailsWith(LoadContents(absl::StrCat(kText, "node { name: 'z' ", field, " { key: 'T' } }")),
+                  "invalid-file", absl::StrCat("no field `", field, "`; did you mean `attr`?")));
   }
   EXPECT_TRUE(Doubles(LoadContents(kText + "version: 0")));
 }

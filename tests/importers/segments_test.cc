@@ -121,6 +121,27 @@ TEST(Segments, ARandomOpDrawsOnceForAllOfThem) {
   EXPECT_TRUE(RunsInSegments(session, feeds, "kept"));
 }
 
+TEST(Segments, ARunThatFailsLateHasDrawnNothing) {
+  Graph graph = Loaded(R"(
+      g (float[n] x, float[m] table, int64 row) => (float[] y) <float half = {0.5}> {
+        noise = RandomUniformLike (x)
+        wanted = Greater (noise, half)
+        kept = Compress (noise, wanted)
+        joined = Concat <axis = 0> (kept, table)
+        picked = Gather (joined, row)
+        y = Add (kept, picked)
+      })");
+  graph.set_seed(3);
+  const auto feeds = [](int64_t row) {
+    return std::vector<Feed>{{"x", Scores(300, 0)}, {"table", Floats({1})}, {"row", row}};
+  };
+  const Session session(graph);
+  EXPECT_TRUE(FailsWith(session.Run(feeds(999), {"y"}), "index-out-of-range"));
+  EXPECT_TRUE(Matches(Unwrap(session.Run(feeds(0), {"y"}))[0],
+                      Unwrap(Session(graph).Run(feeds(0), {"y"}))[0]));
+  EXPECT_TRUE(RunsInSegments(session, feeds(0), "y"));
+}
+
 // The positive elements, doubled, after a check of each side of the cut.
 std::string CheckedSelection(const std::string& op, const std::string& attributes) {
   return NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT") +

@@ -104,10 +104,12 @@ TEST_F(SavedQueuesTest, WhatAProducerHasInHandIsNotLostWhetherItWaitsOrIsStopped
     const Iterator iterator(kind == 1 ? numbers.Batch(4) : numbers);
     const Value x = iterator.Next()[0];
     const auto in_a_branch = [&] { return queue.Enqueue({x}).value(); };
-    const Effect put = kind == 0   ? queue.Enqueue({x})
-                       : kind == 1 ? queue.EnqueueMany({x})
-                       : kind == 2 ? queue.Enqueue({After({AssignAdd(count, 1)}, x)})
-                                   : Effect(Cond(x >= 0, in_a_branch, [&] { return x < 0; }));
+    const Effect put = [&]() -> Effect {
+      if (kind == 0) return queue.Enqueue({x});
+      if (kind == 1) return queue.EnqueueMany({x});
+      if (kind == 2) return queue.Enqueue({After({AssignAdd(count, 1)}, x)});
+      return Cond(x >= 0, in_a_branch, [&] { return x < 0; });
+    }();
     const Value next = queue.Dequeue()[0];
     for (const bool stops : {false, true}) {
       SCOPED_TRACE(testing::Message() << kind << " " << stops);

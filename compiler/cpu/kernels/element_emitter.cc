@@ -28,7 +28,7 @@ mlir::Value TotalOfOpenRows(KernelBuilder& k, Reduction& reduction, const Sizes&
     const auto with = [&](const Values& sum, const Index& column) {
       return Values{reduction.Add(sum[0], reduction.Term(row + column))};
     };
-    const Values sum = reduction.Accumulate(
+    Values sum = reduction.Accumulate(
         {length / width}, before, [&](const Position& step, const Values& partial) {
           return with(partial, (step[0] * width) + k.indices().Lane(width));
         });

@@ -33,7 +33,7 @@ WinogradFallback::WinogradFallback(ElementEmitter& elements, ir::WinogradOutputO
       depth_(ir::SizesOf(op.getFilter())) {
   depth_.pop_back();
   // In the gradient of a filter, the part of the input channels is played by the batch.
-  if (op.getToFilter()) std::rotate(depth_.begin(), depth_.end() - 1, depth_.end());
+  if (op.getToFilter()) std::ranges::rotate(depth_, depth_.end() - 1);
   filter_counts_ = EmitFilterCounts();
 }
 

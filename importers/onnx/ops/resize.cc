@@ -199,7 +199,7 @@ std::optional<Dims> RepeatsOf(const Invocation& op) {
     return std::nullopt;
   Dims repeats;
   for (const double scale : KnownNumbers(op, op.opset() < 11 ? 1 : 2)) {
-    if (!(scale >= 1 && scale <= kMaxReach) || scale != std::floor(scale)) return std::nullopt;
+    if (scale < 1 || scale > kMaxReach || scale != std::floor(scale)) return std::nullopt;
     const auto count = static_cast<int64_t>(scale);
     const AxisChange first = {.from = 2, .to = 2 * count, .scale = scale};
     const Dims picks = NearestPicks(op, first, SourcePositions(op, first));

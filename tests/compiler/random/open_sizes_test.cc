@@ -221,18 +221,18 @@ const WarningOptions kQuiet = {.others = WarningLevel::kAllow};
 template <typename Model>
 void ExpectToMatchTheReferenceWhateverSizesCameBefore(int models) {
   // They agree at first, and differ later.
-  const std::vector<Lengths> kRuns = {{5, 5, 5},   {3, 17, 7},  {2, 2, 2},  {7, 31, 97},
+  const std::vector<Lengths> usual = {{5, 5, 5},   {3, 17, 7},  {2, 2, 2},  {7, 31, 97},
                                       {4, 64, 32}, {2, 131, 3}, {11, 7, 13}};
-  const std::vector<Lengths> kCorners = {{1, 19, 5}, {3, 1, 37}, {1, 1, 2}, {2, 6, 0},
-                                         {0, 3, 2},  {2, 0, 3},  {3, 3, 1}};
+  const std::vector<Lengths> corners = {{1, 19, 5}, {3, 1, 37}, {1, 1, 2}, {2, 6, 0},
+                                        {0, 3, 2},  {2, 0, 3},  {3, 3, 1}};
   for (const uint64_t seed : Seeds(0, models)) {
     Model model(seed);
     const SessionOptions options = {
         .threads = 2, .cpu = seed % 3 == 0 ? kBaselineCpu : "", .warnings = kQuiet};
     const Session session(model.graph, options);
     const Session reference(model.graph, {.engine = Engine::kReference, .warnings = kQuiet});
-    std::vector<Lengths> runs = kRuns;
-    runs.insert(runs.begin() + 2, kCorners[seed % kCorners.size()]);
+    std::vector<Lengths> runs = usual;
+    runs.insert(runs.begin() + 2, corners[seed % corners.size()]);
     std::vector<Feed> feeds;
     Fetched found;
     for (const Lengths& lengths : runs) {
