@@ -177,6 +177,14 @@ std::vector<std::vector<const Slot*>> FamiliesOf(const std::vector<Slot>& slots,
   return families;
 }
 
+// As in a loop, or in a helper function whose callers are not known.
+bool AreFromOnePlace(const LayerRecord* a, const LayerRecord* b) {
+  const auto place = [](const SourceFrame& frame) {
+    return std::tie(frame.file, frame.line, frame.column);
+  };
+  return a != nullptr && b != nullptr && std::ranges::equal(a->frames, b->frames, {}, place, place);
+}
+
 enum class Finding : uint8_t { kNone, kMayBe, kSeemsToBe };
 
 // Whether the model's layer in `own` is the stored layer in `other`.
@@ -202,8 +210,11 @@ Finding Judge(const Slot& own, const Slot& other) {
   const Slot& pair = own.is_paired() ? own : other;
   if (!pair.is_wanted) return Finding::kNone;
   const Likeness by_name = CompareWithFrames(pair, pair);
-  if (crossed == by_name) return Finding::kMayBe;
-  return crossed > by_name ? Finding::kSeemsToBe : Finding::kNone;
+  if (crossed > by_name) return Finding::kSeemsToBe;
+  // Of a series from one place, nothing tells whether the last was left out or an earlier one.
+  const Side longer = own.is_paired() ? InFile : InModel;
+  const bool is_tie = crossed == by_name || AreFromOnePlace(longer(own), longer(other));
+  return is_tie ? Finding::kMayBe : Finding::kNone;
 }
 
 // Two layers that are used alike, such as two results, differ only in where they are written.

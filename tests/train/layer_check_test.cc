@@ -188,14 +188,17 @@ TEST_F(LayerCheckTest, ALayerThatComesOrGoesInTheMiddleIsRefused) {
   EXPECT_TRUE(IsRefused(Series({1, 3}, 2), Series({1, 2, 3}, 3), {.partial = true}));
 }
 
+TEST_F(LayerCheckTest, ASeriesFromOnePlaceMayNotChangeItsLength) {
+  EXPECT_TRUE(IsRefused(Series({1, 1, 1}, 2), Series({1, 1}, 2)));
+  EXPECT_TRUE(IsRefused(Series({1, 1}, 2), Series({2, 2, 2}, 2), {.partial = true}));
+}
+
 TEST_F(LayerCheckTest, LinesMayMoveAndModelsMayGrowOrShrinkAtTheEnd) {
   EXPECT_TRUE(Restores(Series({1, 2, 3}, 3), Series({2, 3, 4}, 3)));
   EXPECT_TRUE(Restores(Series({2, 3, 4}, 3), Series({1, 2, 3}, 3)));
   EXPECT_TRUE(Restores(Series({1, 1, 1}, 3), Series({4, 4, 4}, 3)));
   EXPECT_TRUE(Restores(Series({1, 2, 3}, 2), Series({1, 2}, 2)));
   EXPECT_TRUE(Restores(Series({1, 2, 3}, 2), Series({4, 5}, 2)));
-  EXPECT_TRUE(Restores(Series({1, 1, 1}, 2), Series({1, 1}, 2)));
-  EXPECT_TRUE(Restores(Series({1, 1}, 2), Series({2, 2, 2}, 2), {.partial = true}));
   EXPECT_TRUE(Restores(Series({1, 2}, 1), Series({4, 5}, 1), {.skip = {"body/dense_2"}}));
 }
 

@@ -238,7 +238,7 @@ TEST_F(ResumeTest, AnEstimatorTrainsOnAllOfNewData) {
 ModelFunction Layers(int count, const Optimizer& optimizer, double dropout = 0) {
   return [=](const Features& batch, Mode) -> ModelSpec {
     Value h = dropout > 0 ? Dropout(batch["x"], dropout) : batch["x"];
-    for (int i = 0; i < count; ++i) h = Dense(h, 4);
+    for (int i = 0; i < count; ++i) h = Dense(h, 4, {.name = "dense_" + std::to_string(i + 1)});
     const Value loss = Mean(Square(h));
     ModelSpec spec = {.loss = loss, .train = optimizer.Minimize(loss)};
     if (dropout > 0) spec.metrics["mean"] = StreamingMean(h);
