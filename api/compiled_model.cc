@@ -102,11 +102,14 @@ void RequireDevice(const LibraryDescription& library, const CompiledModel::Choic
         .help = absl::StrFormat("leave out `--device`, or compile it with `--device %s`",
                                 ToString(wanted))});
   }
-  if (choice.needs_tf32 && !library.allow_tf32) {
-    throw Error(
-        Diagnostic{.code = "invalid-argument",
-                   .message = "the library was compiled without TF32",
-                   .help = "leave out `--tf32`, or compile it with `--device cuda --tf32`"});
+  if (choice.rounding != Rounding::kNone &&
+      choice.rounding != RoundingFor(library.allow_tf32, library.allow_bf16)) {
+    const bool is_tf32 = choice.rounding == Rounding::kTf32;
+    throw Error(Diagnostic{
+        .code = "invalid-argument",
+        .message = absl::StrCat("the library was compiled without ", is_tf32 ? "TF32" : "bf16"),
+        .help = absl::StrFormat("leave out `%1$s`, or compile it with `--device cuda %1$s`",
+                                is_tf32 ? "--tf32" : "--bf16")});
   }
 }
 

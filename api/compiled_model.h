@@ -32,7 +32,7 @@ class CompiledModel {
     int threads = 0;
     // A library cannot be moved, so these only refuse one that was compiled otherwise.
     std::optional<Device> device;
-    bool needs_tf32 = false;
+    Rounding rounding = Rounding::kNone;  // Any will do for none.
   };
   // The file must be named as a library.
   static absl::StatusOr<CompiledModel> Open(const std::filesystem::path& path, Choice choice);

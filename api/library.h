@@ -52,7 +52,9 @@ struct LibraryOptions {
   int threads = 0;
   // Where the library runs, whichever device the session has. It never falls back on the CPU.
   Device device = Device::kCpu;
-  bool allow_tf32 = false;  // As in `SessionOptions`.
+  // As in `SessionOptions`.
+  bool allow_tf32 = false;
+  bool allow_bf16 = false;
 
   std::optional<LibraryKind> kind;  // By default ".o" is an object, ".a" static, all else shared.
   std::string

@@ -188,7 +188,7 @@ aot::LibraryRequest ResolveLibrary(const Session& session, const std::filesystem
                                  .kind = KindOf(path, options.kind),
                                  .cpu = options.cpu,
                                  .device = options.device,
-                                 .allows_tf32 = options.allow_tf32,
+                                 .rounding = RoundingFor(options.allow_tf32, options.allow_bf16),
                                  .threads = ThreadsOf(options),
                                  .functions = ChooseFunctions(session, options),
                                  .batch_sizes = {batch_sizes.begin(), batch_sizes.end()},

@@ -7,10 +7,11 @@
 namespace sluice {
 
 Compilation::Compilation(const Specialization& graph, cpu::Target target, int threads,
-                         Device device)
+                         Device device, Rounding rounding)
     : target_(std::move(target)),
       threads_(threads),
       device_(device),
+      rounding_(rounding),
       pool_(llvm::hardware_concurrency(threads)) {
   if (threads > 1) context_.setThreadPool(pool_);
   if (graph.sizes && graph.sizes->is_open()) {
@@ -27,7 +28,7 @@ bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   if (stages_done_ == 0) weights.DropUnused();
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
     for (const mlir::func::FuncOp function : functions())
-      stage.run(function, {device_, target_, weights});
+      stage.run(function, {device_, target_, weights, rounding_});
     ++stages_done_;
     if (is_outdated()) return true;
     // Whoever asks for a stage has each one checked. A run checks only what becomes code.
@@ -64,10 +65,21 @@ std::string Compilation::PrintIr() {
   return text;
 }
 
+// What is derived from variables alone has no open sizes, and runs with no table of them.
+symbolic::SizeProgramBuilder* Compilation::SizesFor(mlir::func::FuncOp function) {
+  return sizes_ && function == functions().front() ? &sizes_.value() : nullptr;
+}
+
 cpu::Backend Compilation::GenerateCode(mlir::func::FuncOp function, bool profile) {
-  // What is derived from variables alone has no open sizes, and runs with no table of them.
-  const bool takes_sizes = sizes_ && function == functions().front();
-  return {function, target_, threads_, profile, takes_sizes ? &sizes_.value() : nullptr};
+  return {function, target_, threads_, profile, SizesFor(function)};
+}
+
+cuda::Backend Compilation::GenerateGpuCode(mlir::func::FuncOp function, size_t feeds) {
+  return {function,
+          {.feeds = feeds,
+           .fetches_results = function == functions().front(),
+           .allows_tf32 = rounding_ != Rounding::kNone,
+           .sizes = SizesFor(function)}};
 }
 
 llvm::SmallVector<mlir::func::FuncOp> Compilation::functions() {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "compiler/cpu/backend.h"
+#include "compiler/cuda/backend.h"
 #include "compiler/passes/weight_cache.h"
 #include "compiler/specialize/specialization.h"
 #include "core/device.h"
@@ -16,7 +17,7 @@ class Compilation {
  public:
   // `threads` will run the program, and may compile it.
   Compilation(const Specialization& graph, cpu::Target target, int threads,
-              Device device = Device::kCpu);
+              Device device = Device::kCpu, Rounding rounding = Rounding::kNone);
 
   // Runs the stages that are left. Returns whether it stopped early: after the one called `last`,
   // or because it `is_outdated`.
@@ -30,14 +31,19 @@ class Compilation {
 
   std::string PrintIr();
   cpu::Backend GenerateCode(mlir::func::FuncOp function, bool profile = false);
+  // The first so many of its arguments come from the host.
+  cuda::Backend GenerateGpuCode(mlir::func::FuncOp function, size_t feeds);
 
   // The run, and then the derivation if there is one.
   llvm::SmallVector<mlir::func::FuncOp> functions();
 
  private:
+  symbolic::SizeProgramBuilder* SizesFor(mlir::func::FuncOp function);
+
   cpu::Target target_;
   int threads_;
   Device device_;
+  Rounding rounding_;
   llvm::DefaultThreadPool pool_;
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;

@@ -1,7 +1,6 @@
 #include "compiler/compiler.h"
 
 #include "compiler/compilation.h"
-#include "compiler/cuda/backend.h"
 #include "compiler/passes/passes.h"
 #include "compiler/stages.h"
 
@@ -32,7 +31,8 @@ Compiler::~Compiler() { weights_->DropUnused(); }
 
 Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
   cpu::Target::Named(options.cpu).RequireRunnable();
-  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device,
+                          options.rounding);
   if (compilation.RunPasses(*weights_)) return Compile(graph, options);
   Program program = SignatureOf(graph);
   const size_t inputs = program.feeds.size() + program.variables.size();
@@ -41,9 +41,7 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
   const auto generate = [&](mlir::func::FuncOp function) {
     if (options.device == Device::kCpu)
       return compilation.GenerateCode(function, options.profile).Load();
-    return cuda::Backend(function,
-                         {program.feeds.size(), function == functions[0], options.allows_tf32})
-        .Translate();
+    return compilation.GenerateGpuCode(function, program.feeds.size()).Translate();
   };
   if (functions.size() > 1) {
     for (unsigned i = 0; i < functions[1].getNumResults(); ++i) {
@@ -77,14 +75,16 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
     Fail("invalid-argument", "there is no stage `%s`; there are %s", stage,
          llvm::join(StageNames(), ", "));
   }
-  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device);
+  Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device,
+                          options.rounding);
   if (compilation.RunPasses(*weights_, stage))
     return compilation.is_outdated() ? Emit(graph, options, stage) : compilation.PrintIr();
   const auto format = std::ranges::find(kCodeStages, stage, &CodeStage::name)->format;
   std::string text;
   for (const mlir::func::FuncOp function : compilation.functions()) {
-    text += options.device == Device::kCpu ? compilation.GenerateCode(function).Print(format)
-                                           : cuda::Backend(function, {}).Print(format);
+    text += options.device == Device::kCpu
+                ? compilation.GenerateCode(function).Print(format)
+                : compilation.GenerateGpuCode(function, graph.feeds.size()).Print(format);
   }
   return compilation.is_outdated() ? Emit(graph, options, stage) : text;
 }

@@ -20,7 +20,7 @@ struct CompileOptions {
   int threads = 1;       // How many will run the program, and may compile it.
   bool profile = false;  // Report the end of each launch to the host.
   Device device = Device::kCpu;
-  bool allows_tf32 = false;
+  Rounding rounding = Rounding::kNone;
 };
 
 // All programs share the packed forms of the constants that they have in common. One that is no

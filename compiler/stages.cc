@@ -9,7 +9,7 @@ namespace sluice {
 namespace {
 
 void Lower(mlir::func::FuncOp function, const StageContext& context) {
-  context.device == Device::kCuda ? cuda::LowerForCuda(function)
+  context.device == Device::kCuda ? cuda::LowerForCuda(function, context.rounding)
                                   : cpu::LowerForCpu(function, context.cpu);
 }
 

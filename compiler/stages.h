@@ -13,6 +13,7 @@ struct StageContext {
   Device device;
   const cpu::Target& cpu;
   WeightCache& weights;
+  Rounding rounding = Rounding::kNone;
 };
 
 // A pass over one function, under the name of what it leaves.

@@ -2,8 +2,10 @@
 
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 namespace sluice {
@@ -23,7 +25,8 @@ enum class DType : uint8_t {
   kF16,
   kF32,
   kF64,
-  kC64,  // Two f32s. It can be fed and fetched, but only the ops of loaded models compute with it.
+  kC64,   // Two f32s. It can be fed and fetched, but only the ops of loaded models compute with it.
+  kBF16,  // bfloat16: the range of f32, with 8 significant bits.
 };
 
 inline constexpr DType kBool = DType::kBool;
@@ -36,21 +39,28 @@ inline constexpr DType kU16 = DType::kU16;
 inline constexpr DType kU32 = DType::kU32;
 inline constexpr DType kU64 = DType::kU64;
 inline constexpr DType kF16 = DType::kF16;
+inline constexpr DType kBF16 = DType::kBF16;
 inline constexpr DType kF32 = DType::kF32;
 inline constexpr DType kF64 = DType::kF64;
 inline constexpr DType kC64 = DType::kC64;
 
-constexpr bool IsFloat(DType dtype) { return dtype >= kF16 && dtype <= kF64; }
+// The floats of 16 bits, whose arithmetic is done in f32.
+constexpr bool IsHalf(DType dtype) { return dtype == kF16 || dtype == kBF16; }
+constexpr bool IsFloat(DType dtype) { return IsHalf(dtype) || dtype == kF32 || dtype == kF64; }
 constexpr bool IsSignedInteger(DType dtype) { return dtype >= kI8 && dtype <= kI64; }
 constexpr bool IsUnsignedInteger(DType dtype) { return dtype >= kU8 && dtype <= kU64; }
 constexpr bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || IsUnsignedInteger(dtype); }
 
 // Bytes in one element.
 int SizeOf(DType dtype);
+// Of a float type, with the leading one that is not stored.
+int SignificandBits(DType dtype);
 
 // "f32", "u8", "bool".
 std::string ToString(DType dtype);
 std::ostream& operator<<(std::ostream& stream, DType dtype);
+// The type that `ToString` spells so.
+std::optional<DType> DTypeNamed(std::string_view name);
 
 // An IEEE half-precision number: the element of an f16 tensor.
 class Half {
@@ -63,9 +73,20 @@ class Half {
   uint16_t bits_ = 0;
 };
 
+// The upper half of an f32: the element of a bf16 tensor.
+class BFloat16 {
+ public:
+  BFloat16() = default;
+  explicit BFloat16(float value);
+  explicit operator float() const;
+
+ private:
+  uint16_t bits_ = 0;
+};
+
 template <typename T>
 concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<T, Half> ||
-                  std::is_same_v<T, std::complex<float>>;
+                  std::is_same_v<T, BFloat16> || std::is_same_v<T, std::complex<float>>;
 
 template <Element T>
 constexpr DType DTypeOf() {
@@ -73,6 +94,8 @@ constexpr DType DTypeOf() {
     return kBool;
   } else if constexpr (std::is_same_v<T, Half>) {
     return kF16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return kBF16;
   } else if constexpr (std::is_same_v<T, std::complex<float>>) {
     return kC64;
   } else if constexpr (sizeof(T) == 1) {

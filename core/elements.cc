@@ -31,6 +31,8 @@ void InElementType(DType dtype, const Body& body) {
       return body(uint64_t{});
     case kF16:
       return body(Half{});
+    case kBF16:
+      return body(BFloat16{});
     case kF32:
       return body(float{});
     case kF64:
@@ -44,10 +46,10 @@ void InElementType(DType dtype, const Body& body) {
 
 template <typename To, typename From>
 To Convert(From value) {
-  if constexpr (std::is_same_v<From, Half>) {
+  if constexpr (IsHalf(DTypeOf<From>())) {
     return Convert<To>(static_cast<float>(value));
-  } else if constexpr (std::is_same_v<To, Half>) {
-    return Half(static_cast<float>(value));
+  } else if constexpr (IsHalf(DTypeOf<To>())) {
+    return To(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {

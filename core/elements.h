@@ -1,5 +1,5 @@
 // Access to the elements of a tensor of any type through three wide ones: double, int64_t and
-// uint64_t. Host code written once over these serves all twelve element types.
+// uint64_t. Host code written once over these serves all the real element types.
 
 #pragma once
 
@@ -20,7 +20,7 @@ auto InWideType(DType dtype, const Body& body) {
 }
 
 // These conversions define `Cast`. Integers wrap. A float becomes an integer by truncation,
-// saturating at the ends, with zero for NaN. Anything but zero is true. f16 is reached via f32.
+// saturating at the ends, with zero for NaN. Anything but zero is true. Halves are reached via f32.
 template <typename Wide>
 void ReadElements(const Tensor& tensor, int64_t first, std::span<Wide> elements);
 template <typename Wide>

@@ -52,6 +52,11 @@ struct Report {
     BufferType type;
     Placement placement;
     SizeEntries open_dims;  // If there are any, they replace those of `type`.
+
+    Tensor NewTensor(std::span<const int64_t> sizes) const {
+      return Tensor::Uninitialized(type.dtype,
+                                   open_dims.empty() ? type.dims : LookUp(open_dims, sizes));
+    }
   };
   std::vector<Operand> operands;
   std::function<Words(std::span<const Tensor> operands)> describe;
@@ -71,7 +76,8 @@ struct Exchange {
 // One call of a kernel, as a profile reports it.
 struct Launch {
   std::string kind;
-  std::vector<std::string> nodes;  // The user's nodes that it computes.
+  std::vector<std::string> nodes;               // The user's nodes that it computes.
+  std::function<Diagnostic(Diagnostic)> blame;  // Adds the first of them.
   std::function<SourceFrame()> locate;
   int64_t flops = 0;
   int64_t bytes = 0;

@@ -33,6 +33,12 @@ Tensor Tensor::Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims) {
   return tensor;
 }
 
+Tensor Tensor::OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype, Dims dims) {
+  Tensor tensor = Over(nullptr, dtype, std::move(dims));
+  tensor.on_device_ = std::move(memory);
+  return tensor;
+}
+
 Tensor Tensor::Zeros(DType dtype, Dims dims) {
   Tensor tensor = Uninitialized(dtype, std::move(dims));
   std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
@@ -40,15 +46,17 @@ Tensor Tensor::Zeros(DType dtype, Dims dims) {
 }
 
 std::span<const std::byte> Tensor::bytes() const {
-  return {storage_.get(), static_cast<size_t>(size_ * SizeOf(dtype_))};
+  return {on_device_ ? on_device_->OnHost() : storage_.get(),
+          static_cast<size_t>(size_ * SizeOf(dtype_))};
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
   const std::span<const std::byte> current = bytes();
-  if (is_shared()) {
+  if (is_shared() || on_device_) {
     std::shared_ptr<std::byte> own = Allocate(current.size());
     std::ranges::copy(current, own.get());
     storage_ = std::move(own);
+    on_device_ = nullptr;
   }
   return {storage_.get(), current.size()};
 }

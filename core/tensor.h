@@ -14,13 +14,26 @@
 
 namespace sluice {
 
-// A dense row-major array in host memory.
+// Bytes in a GPU's memory, which do not change.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+
+  virtual int gpu() const = 0;
+  virtual const void* address() const = 0;
+  // A copy, which the first call makes.
+  virtual const std::byte* OnHost() const = 0;
+};
+
+// A dense row-major array.
 //
 //   Tensor x = Tensor::Of<float>({2, 2}, {1, 2, 3, 4});
 //   for (float element : x.data<float>()) ...
 //
 // Copies are cheap and behave as values: they share memory until one asks for `mutable_data`.
-// Misuse (an impossible shape, the wrong element type or count) throws, as `vector::at` does.
+// Its memory is the host's, unless a session was asked to keep it on a GPU. Reading the elements
+// then copies them to the host. Misuse (an impossible shape, the wrong element type or count)
+// throws, as `vector::at` does.
 class Tensor {
  public:
   // An f32 vector of no elements.
@@ -46,6 +59,7 @@ class Tensor {
   static Tensor Uninitialized(DType dtype, Dims dims);
   // Over writable memory that is already there, aligned to 64 bytes.
   static Tensor Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims);
+  static Tensor OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype, Dims dims);
 
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }
@@ -75,7 +89,9 @@ class Tensor {
   std::span<const std::byte> bytes() const;
   std::span<std::byte> mutable_bytes();
   // Whether another tensor refers to the same memory.
-  bool is_shared() const { return storage_.use_count() > 1; }
+  bool is_shared() const { return storage_.use_count() + on_device_.use_count() > 1; }
+  // Null unless it is on a GPU. `mutable_data` moves it to the host.
+  const DeviceMemory* device_memory() const { return on_device_.get(); }
 
   Tensor Reshaped(Dims dims) const;
   // Converts as the `Cast` op does.
@@ -92,6 +108,7 @@ class Tensor {
   Dims dims_ = {0};
   int64_t size_ = 0;
   std::shared_ptr<std::byte> storage_;
+  std::shared_ptr<const DeviceMemory> on_device_;
 };
 
 // "f32[2, 2] [[1, 2], [3, 4]]". The middle of a large tensor is left out.

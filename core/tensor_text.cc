@@ -50,7 +50,7 @@ std::string ElementToString(const Tensor& tensor, int64_t position) {
     ReadElements<Wide>(tensor, position, {&element, 1});
     if (tensor.dtype() == kBool) return element != 0 ? "true" : "false";
     if (std::isnan(element)) return "nan";
-    if (tensor.dtype() == kF16 || tensor.dtype() == kF32) {
+    if (IsHalf(tensor.dtype()) || tensor.dtype() == kF32) {
       return NumberToString(static_cast<float>(element));
     }
     return NumberToString(element);

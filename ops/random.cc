@@ -44,7 +44,7 @@ class Draw {
 
   // In [0, 1), on a grid that `type` holds exactly.
   Value Unit(DType type, int stream = 0) const {
-    const int bits = std::array{11, 24, 53}[static_cast<int>(type) - static_cast<int>(kF16)];
+    const int bits = SignificandBits(type);
     const Value whole = Cast(Bits(stream), type == kF64 ? kI64 : kI32) & ((int64_t{1} << bits) - 1);
     return Cast(whole, wide()) * std::ldexp(1, -bits);
   }

@@ -47,9 +47,9 @@ void LaunchDone(const Host* host, int64_t launch) {
 template <typename Words>
 Words Describe(const Report<Words>& report, void* const* buffers, std::span<const int64_t> sizes) {
   std::vector<Tensor> operands;
-  for (const auto& [type, placement, open_dims] : report.operands) {
-    Tensor& tensor = operands.emplace_back(Tensor::Uninitialized(
-        type.dtype, open_dims.empty() ? type.dims : LookUp(open_dims, sizes)));
+  for (const auto& operand : report.operands) {
+    Tensor& tensor = operands.emplace_back(operand.NewTensor(sizes));
+    const Placement& placement = operand.placement;
     const auto* source =
         static_cast<const std::byte*>(buffers[placement.buffer]) + placement.offset;
     std::copy_n(source, tensor.bytes().size(), tensor.mutable_bytes().begin());
@@ -116,7 +116,7 @@ class Executor::Lease {
 };
 
 void Executor::Workspace::Fit(const Segment& segment, std::span<const int64_t> sizes) {
-  if (segment.executable) return GpuExecutor::Reserve(segment);
+  if (segment.executable) return GpuExecutor::Reserve(segment, sizes);
   int64_t bytes = segment.arena_bytes;
   for (const int64_t entry : segment.open_buffers) bytes += Aligned(sizes[entry]);
   if (arena.size() < bytes) {
@@ -130,9 +130,9 @@ void Executor::Workspace::Fit(const Segment& segment, std::span<const int64_t> s
                   segment.constants.size());
 }
 
-void Executor::UseGpu(std::optional<int> gpu) {
+void Executor::UseGpu(std::optional<int> gpu, bool uses_graphs) {
   const std::scoped_lock lock(mutex_);
-  if (!gpu_) gpu_ = std::make_unique<GpuExecutor>(gpu, pool_, threads_, print_);
+  if (!gpu_) gpu_ = std::make_unique<GpuExecutor>(gpu, uses_graphs, pool_, threads_, print_);
 }
 
 void Executor::Load(Program& program) const {
@@ -168,12 +168,12 @@ void Executor::Reserve(const Program& program, std::span<const int64_t> sizes) {
 
 void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
                           std::span<const int64_t> sizes, std::span<LaunchTotal> totals) {
-  workspace.Fit(segment, sizes);
+  if (!gpu_) workspace.Fit(segment, sizes);
   std::vector<void*>& buffers = workspace.buffers;
   buffers.assign(1, workspace.arena.mutable_bytes().data());
   for (const int slot : segment.inputs) buffers.push_back(slots(slot));
   for (const int slot : segment.outputs) buffers.push_back(slots(slot));
-  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), totals);
+  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), sizes, totals);
   std::byte* next = static_cast<std::byte*>(buffers[0]) + segment.arena_bytes;
   for (const int64_t entry : segment.open_buffers)
     buffers.push_back(std::exchange(next, next + Aligned(sizes[entry])));

@@ -27,7 +27,7 @@ class Executor {
 
   // From now on, programs are for that GPU. Throws if it cannot be used. Calls after the first to
   // succeed do nothing.
-  void UseGpu(std::optional<int> gpu);
+  void UseGpu(std::optional<int> gpu, bool uses_graphs);
   // Null until then.
   const GpuExecutor* gpu() const { return gpu_.get(); }
 
@@ -36,9 +36,9 @@ class Executor {
   // Memory for a derived value, on the device that runs the programs.
   std::shared_ptr<void> Allocate(const BufferType& type) const;
 
-  // `slots` gives the address of each of the program's slots, which for a GPU is the host's only
-  // for feeds and fetches. A program that was compiled for profiling adds each launch to `totals`.
-  // `sizes` is the run's table, if the program has open sizes. Throws if a check fails.
+  // `slots` gives the address of each of the program's slots, which for a GPU may be the host's
+  // only for feeds and fetches. A program that was compiled for profiling adds each launch to
+  // `totals`. `sizes` is the run's table, if the program has open sizes. Throws if a check fails.
   void Run(const Program& program, SlotAddresses slots, std::span<const int64_t> sizes = {},
            std::span<LaunchTotal> totals = {});
 

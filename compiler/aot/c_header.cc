@@ -76,14 +76,14 @@ std::string Quoted(const std::string& name) {
 
 std::string ElementType(DType dtype) {
   if (dtype == kBool) return "bool";
-  if (dtype == kF16) return "uint16_t";
+  if (IsHalf(dtype)) return "uint16_t";
   if (!IsInteger(dtype)) return dtype == kF64 ? "double" : "float";
   return absl::StrCat(IsSignedInteger(dtype) ? "int" : "uint", 8 * SizeOf(dtype), "_t");
 }
 
 std::string Remark(DType dtype) {
   if (dtype == kC64) return ", counted in floats";
-  return dtype == kF16 ? ", as bits" : "";
+  return IsHalf(dtype) ? ", as bits" : "";
 }
 
 std::string BatchRemark(const Function& function) {

@@ -57,6 +57,7 @@ struct LibraryDescription {
   std::vector<std::string> features;  // What the processor must have.
   Device device = Device::kCpu;
   bool allow_tf32 = false;
+  bool allow_bf16 = false;
   int64_t weight_bytes = 0;
   std::vector<Function> functions;
   std::vector<Variable> variables;  // Those that an instance keeps.

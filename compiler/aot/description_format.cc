@@ -47,6 +47,7 @@ void Fields(Description& x, const auto& field) {
   field("features", x.features), field("weight_bytes", x.weight_bytes);
   field("functions", x.functions), field("variables", x.variables);
   field("checks", x.checks), field("device", x.device), field("allow_tf32", x.allow_tf32);
+  field("allow_bf16", x.allow_bf16);
 }
 
 template <typename T>
@@ -80,13 +81,6 @@ auto Present(T found) {
   return found;
 }
 
-DType DTypeNamed(llvm::StringRef name) {
-  for (auto i = static_cast<int>(kBool); i <= static_cast<int>(kC64); ++i) {
-    if (name == ToString(static_cast<DType>(i))) return static_cast<DType>(i);
-  }
-  return DType::kUnknown;
-}
-
 template <typename T>
 void Read(const json::Value& source, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -101,7 +95,7 @@ void Read(const json::Value& source, T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     value = Present(source.getAsString()).value();
   } else if constexpr (std::is_same_v<T, DType>) {
-    value = DTypeNamed(Present(source.getAsString()).value());
+    value = DTypeNamed(Present(source.getAsString()).value()).value_or(DType::kUnknown);
   } else if constexpr (std::is_same_v<T, Shape>) {
     Dims sizes;
     Read(source, sizes);
@@ -170,6 +164,7 @@ LibraryDescription Decode(std::string_view text, const std::string& file) {
       // The first libraries lack these.
       fields.try_emplace("device", ToString(Device::kCpu));
       fields.try_emplace("allow_tf32", false);
+      fields.try_emplace("allow_bf16", false);
       Read(record, description);
       Require(!description.functions.empty());
       std::ranges::for_each(description.functions, Validate);

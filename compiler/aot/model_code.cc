@@ -131,7 +131,10 @@ class ModelCompiler {
   ModelCode Run() && {
     SetTarget(request_.device == Device::kCpu ? request_.cpu : HostOfGpu(request_.cpu), model_);
     model_.description.device = request_.device;
-    model_.description.allow_tf32 = request_.allows_tf32 && request_.device == Device::kCuda;
+    const Rounding rounding =
+        request_.device == Device::kCuda ? request_.rounding : Rounding::kNone;
+    model_.description.allow_tf32 = rounding == Rounding::kTf32;
+    model_.description.allow_bf16 = rounding == Rounding::kBf16;
     model_.is_threaded = request_.threads > 1;
     model_.description.name = ModelIdentifier(request_.name);
     std::vector<Outline> outlines;

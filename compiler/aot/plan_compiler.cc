@@ -82,8 +82,8 @@ Code SaveForCpu(Compilation& compilation, mlir::func::FuncOp function, cpu::Obje
   return code;
 }
 
-Code SaveForGpu(mlir::func::FuncOp function, const cuda::BackendOptions& options) {
-  Segment segment = cuda::Backend(function, options).Translate();
+Code SaveForGpu(Compilation& compilation, mlir::func::FuncOp function, size_t feeds) {
+  Segment segment = compilation.GenerateGpuCode(function, feeds).Translate();
   // The host is given a copy of each operand.
   const auto set_apart = [](auto& report) {
     for (int64_t i = 0; i < std::ssize(report.operands); ++i) report.operands[i].placement = {i, 0};
@@ -100,7 +100,8 @@ Code SaveForGpu(mlir::func::FuncOp function, const cuda::BackendOptions& options
 Plan CompilePlan(const Specialization& graph, const PlanOptions& options, WeightCache& weights,
                  ModelCode& model) {
   const Device device = model.description.device;
-  Compilation compilation(graph, model.target, options.threads, device);
+  Compilation compilation(graph, model.target, options.threads, device,
+                          RoundingFor(model.description.allow_tf32, model.description.allow_bf16));
   mlir::func::FuncOp run = compilation.functions()[0];
   if (options.packs_for_one_row)
     run->setAttr(cpu::kBatchMultipleAttribute, mlir::Builder(run).getI64IntegerAttr(options.batch));
@@ -120,8 +121,7 @@ Plan CompilePlan(const Specialization& graph, const PlanOptions& options, Weight
   }
   const auto save = [&](mlir::func::FuncOp function) {
     if (device == Device::kCpu) return SaveForCpu(compilation, function, model.objects);
-    return SaveForGpu(function,
-                      {signature.feeds.size(), function == run, model.description.allow_tf32});
+    return SaveForGpu(compilation, function, signature.feeds.size());
   };
   if (functions.size() > 1) plan.derivation = save(functions[1]);
   plan.run = save(run);

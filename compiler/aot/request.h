@@ -34,7 +34,7 @@ struct LibraryRequest {
   OutputKind kind = OutputKind::kShared;
   std::string cpu;
   Device device = Device::kCpu;
-  bool allows_tf32 = false;
+  Rounding rounding = Rounding::kNone;
   int threads = 1;
   std::vector<FunctionRequest> functions;
   std::vector<int64_t> batch_sizes;  // Ascending.

@@ -30,10 +30,16 @@ struct Request {
   std::vector<Feed> feeds;
   std::vector<Value> fetches;
   std::vector<const Node*> targets;
-  bool assumes_feeds = true;  // Whether a plan may be made for the value of a small feed.
+  std::vector<Value> kept_on_device;  // Of the fetches. A plan does not depend on them.
+  bool assumes_feeds = true;          // Whether a plan may be made for the value of a small feed.
   int cuts =
       0;  // How often the user's request has been cut to make this one. See specialize/cuts.h.
   const Region* region = nullptr;  // For one iteration of a loop: where the fetches are.
+
+  bool KeepsOnDevice(size_t fetch) const {
+    return std::ranges::any_of(kept_on_device,
+                               [&](Value kept) { return KeyOf(kept) == KeyOf(fetches[fetch]); });
+  }
 };
 
 }  // namespace sluice

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "ops/primitives/threefry.h"
 
 namespace sluice::codegen {
@@ -30,11 +31,19 @@ Value Number(KernelBuilder& k, const Tensor& number, DType dtype, Value like) {
   return k.Constant(number.Cast(dtype), LanesOf(like));
 }
 
-Value IsNan(KernelBuilder& k, Value x) { return arith::CmpFOp::create(k, FloatTest::UNO, x, x); }
+// A float in a type that has instructions.
+Value AsFloat(KernelBuilder& k, Value x) {
+  return mlir::getElementTypeOrSelf(x).isInteger() ? Convert(k, x, kBF16, kF32) : x;
+}
+
+Value IsNan(KernelBuilder& k, Value x) {
+  x = AsFloat(k, x);
+  return arith::CmpFOp::create(k, FloatTest::UNO, x, x);
+}
 
 Value Compare(KernelBuilder& k, DType dtype, Value a, Value b, FloatTest on_floats,
               IntegerTest on_signed, IntegerTest on_unsigned) {
-  if (IsFloat(dtype)) return Binary<arith::CmpFOp>(k, a, b, on_floats);
+  if (IsFloat(dtype)) return Binary<arith::CmpFOp>(k, AsFloat(k, a), AsFloat(k, b), on_floats);
   return Binary<arith::CmpIOp>(k, a, b, IsSignedInteger(dtype) ? on_signed : on_unsigned);
 }
 
@@ -115,7 +124,7 @@ Value EmitThreefry(KernelBuilder& k, Value key, Value counter) {
                               Convert(k, low, kU32, kU64));
 }
 
-// The operands have equal lanes, and are not f16.
+// The operands have equal lanes, and are not halves.
 Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
                      const KernelBuilder::Values& operands) {
   const bool is_float = IsFloat(dtype);
@@ -176,8 +185,14 @@ Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder::Valu
 
 Value Convert(KernelBuilder& k, Value x, DType from, DType to) {
   if (from == to) return x;
-  if ((from == kF16 || to == kF16) && from != kF32 && to != kF32)
+  if ((IsHalf(from) || IsHalf(to)) && from != kF32 && to != kF32)
     return Convert(k, Convert(k, x, from, kF32), kF32, to);
+  if (to == kBF16) return k.RoundToBFloat16(x);
+  if (from == kBF16) {
+    const Value bits = Convert(k, x, kU16, kU32);
+    return arith::BitcastOp::create(k, k.TypeOf(kF32, LanesOf(x)),
+                                    arith::ShLIOp::create(k, bits, Number(k, 16, kU32, x)));
+  }
   if (to == kBool) {
     return Compare(k, from, x, Number(k, 0, from, x), FloatTest::UNE, IntegerTest::ne,
                    IntegerTest::ne);
@@ -210,6 +225,8 @@ Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, Value a, 
     return combiner == "add" || combiner == "max" ? Binary<arith::OrIOp>(k, a, b)
                                                   : Binary<arith::AndIOp>(k, a, b);
   }
+  if (dtype == kBF16)
+    return k.RoundToBFloat16(Combine(k, combiner, kF32, AsFloat(k, a), AsFloat(k, b)));
   if (combiner == "add")
     return is_float ? Binary<arith::AddFOp>(k, a, b) : Binary<arith::AddIOp>(k, a, b);
   if (combiner == "mul")
@@ -237,6 +254,7 @@ Value IsLess(KernelBuilder& k, DType dtype, Value a, Value b) {
 
 Value NanWinsOr(KernelBuilder& k, DType dtype, Value a, Value b, Value otherwise) {
   if (!IsFloat(dtype)) return otherwise;
+  b = AsFloat(k, b);
   const Value b_is_number = arith::CmpFOp::create(k, FloatTest::ORD, b, b);
   return Binary<arith::OrIOp>(k, Binary<arith::AndIOp>(k, IsNan(k, a), b_is_number), otherwise);
 }

@@ -16,6 +16,14 @@ mlir::Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, mli
                     mlir::Value b);
 // a * b + c
 mlir::Value MultiplyAdd(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b, mlir::Value c);
+// The coefficients are of x's type, and the lowest power comes first.
+template <typename Float>
+mlir::Value Polynomial(KernelBuilder& k, std::span<const Float> coefficients, mlir::Value x) {
+  mlir::Value sum = k.Constant(coefficients.back());
+  for (size_t i = coefficients.size() - 1; i-- > 0;)
+    sum = MultiplyAdd(k, DTypeOf<Float>(), sum, x, k.Constant(coefficients[i]));
+  return sum;
+}
 mlir::Value IsEqual(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b);
 // a < b, which is false for NaN.
 mlir::Value IsLess(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b);
@@ -28,7 +36,7 @@ mlir::Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, mlir::Va
                         mlir::Value a, mlir::Value second, mlir::Value b);
 
 // The type that sums of `dtype` are kept in.
-inline DType AccumulatorType(DType dtype) { return dtype == kF16 ? kF32 : dtype; }
+inline DType AccumulatorType(DType dtype) { return IsHalf(dtype) ? kF32 : dtype; }
 // The same for a total that must take its terms one by one, and so cannot be summed in blocks.
 inline DType RunningTotalType(llvm::StringRef combiner, DType dtype) {
   return combiner == "add" && IsFloat(dtype) ? kF64 : AccumulatorType(dtype);

@@ -101,11 +101,15 @@ void ElementEmitter::EmitResults(mlir::ValueRange tensors, const Position& posit
   for (unsigned i = 0; i < values.size(); ++i) StoreResult(offset, values[i], i);
 }
 
+mlir::Value ElementEmitter::Follow(mlir::Value sums, mlir::Value tensor, const Position& position) {
+  for (auto& [each, value] : epilogue_)
+    value = ir::IsContraction(each.getDefiningOp()) ? sums : nullptr;
+  return Emit(tensor, position);
+}
+
 void ElementEmitter::EmitEpilogue(const Index& offset, mlir::Value sums) {
-  for (auto& [tensor, value] : epilogue_)
-    value = ir::IsContraction(tensor.getDefiningOp()) ? sums : nullptr;
   const mlir::Value result = ir::ResultOf(fusion_);
-  StoreResult(offset, Emit(result, Delinearize(offset, ir::SizesOf(result))));
+  StoreResult(offset, Follow(sums, result, Delinearize(offset, ir::SizesOf(result))));
 }
 
 }  // namespace sluice::codegen

@@ -41,6 +41,8 @@ class ElementEmitter {
   // Finishes a contraction: applies the ops that follow it to `sums`, its elements at `offset`, and
   // stores what they give.
   void EmitEpilogue(const Index& offset, mlir::Value sums);
+  // The elements of a tensor that follows from a contraction's `sums` at the same place.
+  mlir::Value Follow(mlir::Value sums, mlir::Value tensor, const Position& position);
 
  protected:
   ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion);

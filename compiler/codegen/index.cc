@@ -33,6 +33,10 @@ struct Split {
  private:
   static Size WholeDivisorsIn(Size low, Size divisor) {
     if (const std::optional<Size> exact = ExactQuotient(low, divisor)) return *exact;
+    // To ask for the sign of 5 - width would give narrow images a program of their own.
+    if (!AlwaysLess(low, 0) && !AlwaysLess(-1, low) && AlwaysLess(-divisor - 1, low) &&
+        !divisor.is_constant())
+      return -1;
     if (low < 0) return -CeilDiv(-low, divisor);
     if (divisor.is_constant()) return low / divisor;
     // As many as the example has, if that is so of every run.

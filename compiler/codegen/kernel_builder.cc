@@ -1,5 +1,6 @@
 #include "compiler/codegen/kernel_builder.h"
 
+#include <bit>
 #include <numeric>
 
 #include "core/elements.h"
@@ -258,16 +259,34 @@ mlir::Value KernelBuilder::Call(const std::string& name, mlir::Type result,
   return mlir::func::CallOp::create(*this, name, mlir::TypeRange(result), arguments).getResult(0);
 }
 
+// As `BFloat16` does it.
+mlir::Value KernelBuilder::RoundToBFloat16(mlir::Value x) {
+  const int lanes = LanesOf(x);
+  const auto number = [&](uint32_t value) { return Constant(value, lanes); };
+  const mlir::Value bits = arith::BitcastOp::create(*this, TypeOf(kU32, lanes), x);
+  const mlir::Value is_odd =
+      arith::AndIOp::create(*this, arith::ShRUIOp::create(*this, bits, number(16)), number(1));
+  const mlir::Value rounded = arith::SelectOp::create(
+      *this, arith::CmpFOp::create(*this, arith::CmpFPredicate::UNO, x, x),
+      arith::OrIOp::create(*this, bits, number(0x40'0000)),
+      arith::AddIOp::create(*this, arith::AddIOp::create(*this, bits, number(0x7fff)), is_odd));
+  return arith::TruncIOp::create(*this, TypeOf(kBF16, lanes),
+                                 arith::ShRUIOp::create(*this, rounded, number(16)));
+}
+
 mlir::Type KernelBuilder::TypeOf(DType dtype, int lanes) {
-  const mlir::Type element =
-      IsInteger(dtype) ? getIntegerType(8 * SizeOf(dtype)) : ir::ElementType(getContext(), dtype);
+  const mlir::Type element = IsInteger(dtype) || dtype == kBF16
+                                 ? getIntegerType(8 * SizeOf(dtype))
+                                 : ir::ElementType(getContext(), dtype);
   return lanes == 1 ? element : mlir::VectorType::get({lanes}, element);
 }
 
 mlir::Value KernelBuilder::Constant(const Tensor& scalar, int lanes) {
   const DType dtype = scalar.dtype();
   mlir::TypedAttr value;
-  if (IsFloat(dtype)) {
+  if (dtype == kBF16) {
+    value = getIntegerAttr(TypeOf(dtype), std::bit_cast<int16_t>(scalar.item<BFloat16>()));
+  } else if (IsFloat(dtype)) {
     value = getFloatAttr(TypeOf(dtype), Elements<double>(scalar)[0]);
   } else {
     const unsigned bits = TypeOf(dtype).getIntOrFloatBitWidth();

@@ -78,7 +78,10 @@ class KernelBuilder : public mlir::ImplicitLocOpBuilder {
   // lanes.
   virtual mlir::Value CallMath(llvm::StringRef name, DType dtype, const Values& operands) = 0;
 
-  // The type of `lanes` elements in registers.
+  // The bits of the bf16 that is nearest to each f32.
+  virtual mlir::Value RoundToBFloat16(mlir::Value x);
+
+  // The type of `lanes` elements in registers. A bf16 is held as its bits.
   mlir::Type TypeOf(DType dtype, int lanes = 1);
   mlir::Value Constant(const Tensor& scalar, int lanes = 1);
   // Repeats a scalar. A vector is returned as it is.

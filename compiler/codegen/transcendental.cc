@@ -5,6 +5,8 @@
 #include <numbers>
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/power.h"
+#include "compiler/codegen/sine.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -131,9 +133,7 @@ class FloatMath {
   }
 
   Value Polynomial(std::span<const float> coefficients, Value x) {
-    Value sum = Number(coefficients.back());
-    for (size_t i = coefficients.size() - 1; i-- > 0;) sum = Fma(sum, x, Number(coefficients[i]));
-    return sum;
+    return codegen::Polynomial(k_, coefficients, x);
   }
 
   Value Number(float number) { return k_.Constant(number, lanes_); }
@@ -171,6 +171,8 @@ Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
     if (name == "erf") return math.Erf(x);
     if (name == "log") return math.Log(x);
     if (name == "log1p") return math.Log1p(x);
+    if (name == "sin" || name == "cos") return EmitSine(k, x, name == "cos");
+    if (name == "pow") return EmitPower(k, x, operands[1]);
   }
   if (name != "sigmoid") return k.CallMath(name, dtype, operands);
   const Value one = k.Constant(1.0, lanes);

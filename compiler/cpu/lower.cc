@@ -48,9 +48,10 @@ mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
 
 // Pieces of a long reduction can go to different threads.
 mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
-  return ir::SplitReduction(op, build, [](int64_t outer, int64_t extent, int64_t inner) -> int64_t {
-    if (extent < kLongReduction || (outer >= kManyRows && inner == 1)) return 1;
-    return static_cast<int64_t>(std::sqrt(extent)) / 4;
+  return ir::SplitReduction(op, build, [](int64_t outer, Size extent, int64_t inner) -> int64_t {
+    if (!extent.is_constant() || extent < kLongReduction || (outer >= kManyRows && inner == 1))
+      return 1;
+    return static_cast<int64_t>(std::sqrt(extent.example())) / 4;
   });
 }
 

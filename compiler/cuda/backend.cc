@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "compiler/codegen/fusion_numbering.h"
+#include "compiler/cuda/kernels/stock_kernels.h"
 #include "compiler/cuda/ptx.h"
 #include "compiler/cuda/schedule_builder.h"
 #include "compiler/passes/parallel.h"
@@ -9,16 +10,20 @@
 namespace sluice::cuda {
 namespace {
 
+// With no more feeds and fetches than this, a call of the driver for each is quick enough.
+constexpr int64_t kFewPorts = 6;
+
 std::vector<Schedule::Port> PortsOf(mlir::func::FuncOp function, const BackendOptions& options) {
   using enum Schedule::Port::Kind;
   std::vector<Schedule::Port> ports;
   for (const mlir::BlockArgument input : function.getArguments()) {
     ports.push_back({input.getArgNumber() < options.feeds ? kFed : kOnDevice,
-                     input.use_empty() ? 0 : ir::NumBytes(input)});
+                     input.use_empty() ? 0 : ToAmount(ir::TotalBytes(input), options.sizes)});
   }
   for (mlir::OpOperand& result : function.front().getTerminator()->getOpOperands()) {
     if (!ir::OverwrittenBy(function, result.getOperandNumber()))
-      ports.push_back({options.fetches_results ? kFetched : kOnDevice, ir::NumBytes(result.get())});
+      ports.push_back({options.fetches_results ? kFetched : kOnDevice,
+                       ToAmount(ir::TotalBytes(result.get()), options.sizes)});
   }
   return ports;
 }
@@ -29,50 +34,75 @@ Backend::Backend(mlir::func::FuncOp function, const BackendOptions& options)
     : context_(function.getContext()) {
   LoadDialects(*context_);
   const codegen::FusionNumbering numbering(function);
-  fusions_.resize(numbering.distinct().size());
-  ir::InParallel(context_, fusions_.size(),
-                 [&](size_t i) { fusions_[i] = EmitKernels(numbering.distinct()[i]); });
+  std::vector<FusionKernels> fusions(numbering.distinct().size());
+  ir::InParallel(context_, fusions.size(),
+                 [&](size_t i) { fusions[i] = EmitKernels(numbering.distinct()[i]); });
 
   std::vector<FusionCalls> calls;
-  for (const FusionKernels& fusion : fusions_) {
-    calls.push_back({fusion.kind});
-    for (const Kernel& kernel : fusion.kernels) {
-      calls.back().kernels.push_back({std::ssize(modules_), kernel.blocks, kernel.threads});
-      modules_.push_back(*kernel.module);
+  std::vector<Amount> words;
+  for (FusionKernels& fusion : fusions) {
+    calls.push_back({.kind = fusion.kind, .flops = fusion.flops.example()});
+    for (Kernel& kernel : fusion.kernels) {
+      calls.back().kernels.push_back({std::ssize(kernels_), ToAmount(kernel.blocks, options.sizes),
+                                      kernel.words.empty() ? -1 : std::ssize(words)});
+      for (const Size word : kernel.words) words.push_back(ToAmount(word, options.sizes));
+      kernels_.emplace_back(fusion.kind, std::move(kernel));
     }
   }
-  segment_.schedule = std::make_shared<Schedule>(
-      BuildSchedule(function, segment_, [&](ir::FusionOp fusion) -> const FusionCalls& {
+  segment_.schedule = std::make_shared<Schedule>(BuildSchedule(
+      function, segment_, options.sizes, [&](ir::FusionOp fusion) -> const FusionCalls& {
         return calls[numbering.NumberOf(fusion)];
       }));
   segment_.schedule->ports = PortsOf(function, options);
+  segment_.schedule->words = std::move(words);
   segment_.schedule->allows_tf32 = options.allows_tf32;
+  AddStockKernels();
+}
+
+void Backend::AddStockKernels() {
+  Schedule& schedule = *segment_.schedule;
+  std::map<std::pair<Element, int>, int64_t> modules;
+  const auto fall_back = [&](auto& call, int form) {
+    const auto [entry, is_new] = modules.try_emplace({call.element, form}, std::ssize(kernels_));
+    if (is_new) kernels_.emplace_back("fallback", EmitFallback(context_, call));
+    call.fallback = entry->second;
+  };
+  for (Gemm& gemm : schedule.gemms) fall_back(gemm, gemm.has_bias ? -1 : -2);
+  for (Convolution& each : schedule.convolutions) fall_back(each, static_cast<int>(each.direction));
+  const int64_t resident =
+      std::ranges::count(schedule.ports, Schedule::Port::Kind::kOnDevice, &Schedule::Port::kind);
+  if (std::ssize(schedule.ports) - resident <= kFewPorts) return;
+  schedule.copier = std::ssize(kernels_);
+  kernels_.emplace_back("copier", EmitCopier(context_));
 }
 
 std::string Backend::Print(std::optional<codegen::CodeFormat> format) && {
   std::vector<std::string> texts;
-  for (const FusionKernels& fusion : fusions_) {
-    for (const Kernel& kernel : fusion.kernels) {
-      texts.push_back(absl::StrFormat("%s Kernel %d: %s, %d blocks of %d threads\n",
-                                      format == codegen::CodeFormat::kLlvmIr ? ";" : "//",
-                                      texts.size(), fusion.kind, kernel.blocks, kernel.threads));
-    }
+  for (const auto& [kind, kernel] : kernels_) {
+    const bool has_any_grid = Same(kernel.blocks, INT32_MAX);
+    texts.push_back(
+        absl::StrFormat("%s Kernel %d: %s, %s blocks of %d threads\n",
+                        format == codegen::CodeFormat::kLlvmIr ? ";" : "//", texts.size(), kind,
+                        has_any_grid ? "any" : ExpressionText(kernel.blocks), kernel.threads));
   }
   ir::InParallel(context_, texts.size(), [&](size_t i) {
     llvm::raw_string_ostream stream(texts[i]);
     if (format) {
-      stream << cuda::Translate(modules_[i], *format);
+      stream << cuda::Translate(*kernels_[i].second.module, *format);
     } else {
-      modules_[i].print(stream);
+      kernels_[i].second.module->print(stream);
     }
   });
   return llvm::join(texts, "\n");
 }
 
 Segment Backend::Translate() && {
-  std::vector<std::string>& ptx = segment_.schedule->modules;
-  ptx.resize(modules_.size());
-  ir::InParallel(context_, ptx.size(), [&](size_t i) { ptx[i] = PtxOf(modules_[i]); });
+  std::vector<Ptx>& modules = segment_.schedule->modules;
+  modules.resize(kernels_.size());
+  ir::InParallel(context_, modules.size(), [&](size_t i) {
+    const Kernel& kernel = kernels_[i].second;
+    modules[i] = {PtxOf(*kernel.module), kernel.threads, kernel.shared_bytes};
+  });
   return std::move(segment_);
 }
 

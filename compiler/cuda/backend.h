@@ -8,6 +8,7 @@
 #include "compiler/cuda/kernels/kernels.h"
 #include "core/cuda/schedule.h"
 #include "core/program.h"
+#include "core/sizes/size_program_builder.h"
 
 namespace sluice::cuda {
 
@@ -16,6 +17,7 @@ struct BackendOptions {
   size_t feeds = 0;
   bool fetches_results = true;  // Or else leaves them on the device.
   bool allows_tf32 = false;
+  symbolic::SizeProgramBuilder* sizes = nullptr;  // For a function that has open ones.
 };
 
 // The kernels and the schedule of a function that has been fused and planned. Each method uses the
@@ -30,10 +32,12 @@ class Backend {
   Segment Translate() &&;
 
  private:
+  void AddStockKernels();
+
   mlir::MLIRContext* context_;
   Segment segment_;
-  std::vector<FusionKernels> fusions_;
-  std::vector<mlir::ModuleOp> modules_;  // Of all their kernels, in order.
+  // One for each of the schedule's modules, with its kind.
+  std::vector<std::pair<std::string, Kernel>> kernels_;
 };
 
 }  // namespace sluice::cuda

@@ -12,12 +12,12 @@ constexpr int kMaxDepth = 64;
 
 // Floats are left to the device, which might round them otherwise.
 bool IsCounter(mlir::Value value) {
-  return ir::NumElements(value) == 1 && !IsFloat(ir::DTypeOf(value));
+  return Same(ir::TotalSize(value), 1) && !IsFloat(ir::DTypeOf(value));
 }
 
 bool ComputesCounter(mlir::Operation* op) {
-  return op->hasTrait<ir::Primitive>() && op->getNumResults() == 1 && IsCounter(op->getResult(0)) &&
-         llvm::all_of(op->getOperands(), IsCounter);
+  return op->hasTrait<ir::Primitive>() && !ir::HasOpenSizes(op) && op->getNumResults() == 1 &&
+         IsCounter(op->getResult(0)) && llvm::all_of(op->getOperands(), IsCounter);
 }
 
 // The ops that one iteration runs, or nothing if it needs the host.
@@ -49,6 +49,8 @@ class LoopCounter {
     if (!size || !enters || !IsTrue(*enters) || !CanCarryTapes()) return;
     FindCounters();
     if (!IsForeseen(Next(-1)) || !Count(kMaxUnrolledOps / *size)) return;
+    // The count holds for these sizes alone.
+    for (const Size size : sizes_read_) std::ignore = int64_t{size};
     Tabulate();
     Rebuild();
   }
@@ -64,7 +66,10 @@ class LoopCounter {
     mlir::Operation* op = value.getDefiningOp();
     if (op == nullptr || !IsCounter(value) || depth > kMaxDepth) return std::nullopt;
     std::optional<Tensor> result = ir::ConstantValue(value);
-    if (ComputesCounter(op)) {
+    if (auto size = mlir::dyn_cast<ir::SizeOp>(op)) {
+      sizes_read_.push_back(ir::OpenAttribute(op, size.getValue())[0]);
+      result = Tensor(sizes_read_.back().example()).Reshaped(ir::DimsOf(value));
+    } else if (ComputesCounter(op)) {
       std::vector<Tensor> operands;
       for (const mlir::Value operand : op->getOperands()) {
         if (std::optional<Tensor> known = Fixed(operand, depth + 1)) operands.push_back(*known);
@@ -172,7 +177,7 @@ class LoopCounter {
     const auto records = llvm::to_vector(body_.getOps<ir::RecordOp>());
     for (ir::RecordOp record : records) {
       initial.push_back(build.Splat(0, ir::DTypeOf(record.getValue()),
-                                    {trips_, ir::NumElements(record.getValue())}));
+                                    {trips_, ir::TotalSize(record.getValue())}));
       yielded.push_back(
           Write(record, body_.addArgument(initial.back().getType(), record.getLoc())));
     }
@@ -195,18 +200,18 @@ class LoopCounter {
     mlir::OpBuilder builder(record);
     ir::TensorBuilder build(builder, record.getLoc());
     return build.Make<ir::ScatterOp>(
-        ir::DimsOf(tape), tape, build.Reshape(record.getIteration(), {1}),
-        build.Reshape(record.getValue(), {1, ir::DimsOf(tape)[1]}), "replace");
+        ir::SizesOf(tape), tape, build.Reshape(record.getIteration(), {1}),
+        build.Reshape(record.getValue(), {1, ir::SizeAt(tape, 1)}), "replace");
   }
 
   static void Read(ir::RecallOp recall, mlir::Value tape) {
     mlir::OpBuilder builder(recall);
     ir::TensorBuilder build(builder, recall.getLoc());
-    const int64_t width = ir::DimsOf(tape)[1];
+    const Size width = ir::SizeAt(tape, 1);
     const mlir::Value row = build.Make<ir::GatherOp>(
-        {1, 1, 1, width}, build.Reshape(tape, {1, 1, ir::DimsOf(tape)[0], width}),
+        {1, 1, 1, width}, build.Reshape(tape, {1, 1, ir::SizeAt(tape, 0), width}),
         build.Reshape(recall.getIteration(), {1, 1}));
-    recall.replaceAllUsesWith(build.Reshape(row, ir::DimsOf(recall)));
+    recall.replaceAllUsesWith(build.Reshape(row, ir::SizesOf(recall)));
     recall.erase();
   }
 
@@ -214,6 +219,7 @@ class LoopCounter {
   mlir::Block& body_;
   const Recalls& recalls_;
   llvm::DenseMap<mlir::Value, std::optional<Tensor>> fixed_;
+  Sizes sizes_read_;
   std::vector<unsigned> carried_;
   llvm::MapVector<mlir::Value, std::vector<Tensor>>
       counters_;                // With their value in each iteration.

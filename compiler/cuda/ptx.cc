@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "compiler/codegen/code_cache.h"
-#include "core/cuda/library.h"
+#include "core/cuda/installation.h"
 #include "core/cuda/schedule.h"
 #include "core/error.h"
 #include "llvm/Bitcode/BitcodeReader.h"
@@ -24,6 +24,8 @@ namespace {
 // The oldest that Sluice runs on. The kernels use nothing of a later one.
 constexpr const char* kProcessor = "sm_80";
 constexpr const char* kFeatures = "+ptx80";
+constexpr const char* kLibdeviceFolder = "nvvm/libdevice";
+constexpr const char* kLibdevice = "libdevice.10.bc";
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine() {
   static std::once_flag once;
@@ -49,13 +51,17 @@ bool IsFromLibdevice(const llvm::Function& function) {
 void LinkLibdevice(llvm::Module& code) {
   const auto wanted = llvm::find_if(code, IsFromLibdevice);
   if (wanted == code.end()) return;
-  const std::string path = ToolkitFolder() + "/nvvm/libdevice/libdevice.10.bc";
+  const std::vector<std::string> found =
+      FindInstalled(kLibdeviceFolder, kLibdeviceFolder, kLibdevice);
+  const std::string path =
+      found.empty() ? ToolkitFolder() + "/" + kLibdeviceFolder + "/" + kLibdevice : found.front();
   const std::string name = wanted->getName().drop_front(std::strlen("__nv_")).str();
   const auto fail = [&](const std::string& why) {
-    throw Error(Diagnostic{.code = "missing-library",
-                           .message = absl::StrFormat(
-                               "`%s` on a GPU needs the CUDA toolkit's `%s`: %s", name, path, why),
-                           .help = "install the toolkit, and name its folder in `CUDA_HOME`"});
+    throw Error(Diagnostic{
+        .code = "missing-library",
+        .message =
+            absl::StrFormat("`%s` on a GPU needs the CUDA toolkit's `%s`: %s", name, path, why),
+        .help = "install `nvidia-nvvm` with pip, or name the toolkit's folder in `CUDA_HOME`"});
   };
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file) fail(file.getError().message());

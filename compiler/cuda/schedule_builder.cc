@@ -20,11 +20,17 @@ int64_t NumberIn(std::vector<Description>& distinct, const Description& descript
 
 class ScheduleBuilder {
  public:
-  ScheduleBuilder(mlir::func::FuncOp function, Segment& segment, CallsOf calls_of)
-      : function_(function), segment_(segment), layout_(function, segment), calls_of_(calls_of) {}
+  ScheduleBuilder(mlir::func::FuncOp function, Segment& segment,
+                  symbolic::SizeProgramBuilder* sizes, CallsOf calls_of)
+      : function_(function),
+        segment_(segment),
+        sizes_(sizes),
+        layout_(function, segment, sizes),
+        calls_of_(calls_of) {}
 
   Schedule Build() {
     schedule_.arena_bytes = segment_.arena_bytes;
+    for (const int64_t entry : segment_.open_buffers) schedule_.open_buffers.push_back(-entry - 1);
     schedule_.tapes = segment_.tapes;
     schedule_.steps = StepsOf(function_.front());
     return std::move(schedule_);
@@ -68,29 +74,30 @@ class ScheduleBuilder {
 
   void Add(ir::FusionOp fusion) {
     const FusionCalls& calls = calls_of_(fusion);
-    const int64_t launch = LaunchOf(fusion, calls.kind, ir::CountOperations(fusion));
+    const int64_t launch = LaunchOf(fusion, calls.kind, calls.flops);
     for (const KernelCall& kernel : calls.kernels)
       Add({kernel, AtAll(fusion.getInputs()), AtAll(fusion.getResults()), launch});
   }
 
   void Add(ir::GemmOp op) {
-    const Gemm gemm = Describe(op);
+    const Gemm gemm = Describe(op, [&](Size size) { return ToAmount(size, sizes_); });
     std::vector<Range> inputs = AtAll(op.getOperands());
-    for (const auto& [input, start] : {std::pair(inputs.data(), op.getLhsLayout()[0]),
-                                       std::pair(&inputs[1], op.getRhsLayout()[0])}) {
-      input->offset += start * SizeOf(ir::DTypeOf(op));
-      input->bytes -= start * SizeOf(ir::DTypeOf(op));
+    for (const auto [input, operand, start] : llvm::zip(inputs, op.getOperands(), StartsOf(op))) {
+      input.offset = ToAmount(input.offset + start, sizes_);
+      input.bytes = ToAmount(ir::TotalBytes(operand) - start, sizes_);
     }
+    const int64_t flops = 2 * ir::TotalSize(op).example() * op.getDepthAttr().getInt();
     Add({GemmCall{NumberIn(schedule_.gemms, gemm)},
          inputs,
          {At(op)},
-         LaunchOf(op, "cublas", 2 * ir::NumElements(op) * gemm.k)});
+         LaunchOf(op, "cublas", flops)});
   }
 
   void Add(ir::LibraryConvolutionOp op) {
+    const Convolution convolution = Describe(op, [&](Size size) { return ToAmount(size, sizes_); });
     const int64_t flops =
         2 * ir::Product(op.getOutput()) * ir::Product(op.getFilter().drop_front());
-    Add({ConvolutionCall{NumberIn(schedule_.convolutions, Describe(op))},
+    Add({ConvolutionCall{NumberIn(schedule_.convolutions, convolution)},
          AtAll(op.getOperands()),
          {At(op)},
          LaunchOf(op, "cudnn", flops)});
@@ -101,8 +108,9 @@ class ScheduleBuilder {
     const auto [entry, is_new] = numbers_.try_emplace(op, std::ssize(segment_.checks));
     if (is_new) segment_.checks.push_back(layout_.Describe(op));
     const std::vector<Range> operands = AtAll(op.getOperands());
-    if (llvm::sum_of(llvm::map_range(operands, std::mem_fn(&Range::bytes)), int64_t{0}) >
-        kMaxTestBytes) {
+    Size bytes = 0;
+    for (const mlir::Value operand : op.getOperands()) bytes += ir::TotalBytes(operand);
+    if (bytes > kMaxTestBytes) {
       steps_.push_back({Check{entry->second, operands}});
       return;
     }
@@ -157,7 +165,7 @@ class ScheduleBuilder {
   Range At(mlir::Value tensor) const {
     if (const auto entry = entries_.find(tensor); entry != entries_.end()) return entry->second;
     const auto [buffer, offset] = layout_.PlacementOf(tensor);
-    return {buffer, offset, ir::NumBytes(tensor)};
+    return {buffer, offset, ToAmount(ir::TotalBytes(tensor), sizes_)};
   }
 
   std::vector<Range> AtAll(mlir::ValueRange tensors) const {
@@ -168,6 +176,7 @@ class ScheduleBuilder {
 
   mlir::func::FuncOp function_;
   Segment& segment_;
+  symbolic::SizeProgramBuilder* sizes_;
   ir::SegmentLayout layout_;
   CallsOf calls_of_;
   Schedule schedule_;
@@ -179,8 +188,13 @@ class ScheduleBuilder {
 
 }  // namespace
 
-Schedule BuildSchedule(mlir::func::FuncOp function, Segment& segment, CallsOf calls_of) {
-  return ScheduleBuilder(function, segment, calls_of).Build();
+Amount ToAmount(Size size, symbolic::SizeProgramBuilder* sizes) {
+  return size.is_constant() ? size.example() : -sizes->EntryOf(size) - 1;
+}
+
+Schedule BuildSchedule(mlir::func::FuncOp function, Segment& segment,
+                       symbolic::SizeProgramBuilder* sizes, CallsOf calls_of) {
+  return ScheduleBuilder(function, segment, sizes, calls_of).Build();
 }
 
 }  // namespace sluice::cuda

@@ -63,6 +63,7 @@ DType DTypeOf(mlir::Value tensor) {
   if (type.isF32()) return kF32;
   if (type.isF64()) return kF64;
   if (type.isF16()) return kF16;
+  if (type.isBF16()) return kBF16;
   if (type.isInteger(1)) return kBool;
   for (const DType dtype : {kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64}) {
     if (type.isInteger(8 * SizeOf(dtype)) && type.isUnsignedInteger() == IsUnsignedInteger(dtype))
@@ -73,6 +74,7 @@ DType DTypeOf(mlir::Value tensor) {
 
 mlir::Type ElementType(mlir::MLIRContext* context, DType dtype) {
   if (dtype == kF16) return mlir::Float16Type::get(context);
+  if (dtype == kBF16) return mlir::BFloat16Type::get(context);
   if (dtype == kF32) return mlir::Float32Type::get(context);
   if (dtype == kF64) return mlir::Float64Type::get(context);
   return mlir::IntegerType::get(
@@ -111,7 +113,7 @@ Size CountOperations(FusionOp fusion) {
 }
 
 mlir::Operation* HeroOf(FusionOp fusion) {
-  for (mlir::Operation& op : *fusion.getBody()) {
+  for (mlir::Operation& op : llvm::reverse(*fusion.getBody())) {
     if (IsContraction(&op) || IsSequential(&op)) return &op;
   }
   mlir::Value result = ResultOf(fusion);

@@ -94,7 +94,7 @@ inline bool IsReduction(mlir::Operation* op) {
 
 inline bool IsContraction(mlir::Operation* op) {
   return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp, ConvolutionInputGradientOp,
-                   ConvolutionFilterGradientOp, WinogradOutputOp>(op);
+                   ConvolutionFilterGradientOp, WinogradOutputOp, TiledMatMulOp, AttentionOp>(op);
 }
 
 // Whether the op updates rows of its first operand, by the indices and updates that follow.
@@ -109,6 +109,14 @@ inline bool IsSequential(mlir::Operation* op) {
 inline bool IsLibraryCall(mlir::Operation* op) {
   return mlir::isa<GemmOp, LibraryConvolutionOp>(op);
 }
+
+// Marks an element-wise op that each kernel computes for itself as it reads, such as the widening
+// of a weight. Its result is never folded or kept.
+inline constexpr const char* kRecomputedAttribute = "sluice.recomputed";
+inline bool IsRecomputed(mlir::Operation* op) { return op->hasAttr(kRecomputedAttribute); }
+// Marks a view, or padding, that is worth a copy. That of a weight is made once.
+inline constexpr const char* kLaidOutAttribute = "sluice.laid_out";
+inline bool IsLaidOut(mlir::Operation* op) { return op->hasAttr(kLaidOutAttribute); }
 
 // Whether the user cannot take a view: the elements must lie in memory just as they are.
 inline bool NeedsLayout(mlir::OpOperand& use) {
@@ -133,7 +141,7 @@ inline mlir::Value ResultOf(FusionOp fusion) {
   return fusion.getBody()->getTerminator()->getOperand(0);
 }
 
-// The op whose loops a fusion's kernel is built around: a contraction, a sequential op, or a
+// The op whose loops a fusion's kernel is built around: its last contraction, a sequential op, or a
 // concatenation that is the result. Null if the kernel just loops over the result.
 mlir::Operation* HeroOf(FusionOp fusion);
 

@@ -243,7 +243,8 @@ def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {
   let summary = "A matmul for a library, of matrices that lie within its operands, plus a row";
   let description = [{
     The result is [b, m, n]. A layout gives, in elements, where the first matrix starts, and the
-    strides of its batch, its rows and its columns. One of the last two is 1.
+    strides of its batch, its rows and its columns. One of the last two is 1. `open` is for the
+    depth and then the two layouts.
   }];
   let arguments = (ins StaticTensor:$lhs, StaticTensor:$rhs, Optional<StaticTensor>:$bias, I64Attr:$depth,
                        DenseI64ArrayAttr:$lhs_layout, DenseI64ArrayAttr:$rhs_layout);
@@ -253,10 +254,33 @@ def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {
 
 def Sluice_LibraryConvolutionOp : Sluice_Op<"library_convolution", [Pure]> {
   let summary = "A convolution or one of its gradients for a library, as in core/cuda/schedule.h";
+  let description = [{ `open` is for the sizes of the input and then the output. }];
   let arguments = (ins StaticTensor:$first, StaticTensor:$second, I64Attr:$direction,
                        DenseI64ArrayAttr:$input, DenseI64ArrayAttr:$filter, DenseI64ArrayAttr:$output,
                        DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations, I64Attr:$groups);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_TiledMatMulOp : Sluice_Op<"tiled_matmul", [Pure]> {
+  let summary = "A matmul for a GPU's own kernel: [b, m, k] times the transpose of [b, n, k]";
+  let description = [{
+    The result is in the type of the sums. `tiling` is as in compiler/cuda/tiling.h. With `scores`,
+    it is meant to be computed within the `attention` that it leads to.
+  }];
+  let arguments = (ins StaticTensor:$lhs, StaticTensor:$rhs, DenseI64ArrayAttr:$tiling, UnitAttr:$tf32,
+                       UnitAttr:$scores);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_AttentionOp : Sluice_Op<"attention", [Pure]> {
+  let summary = "The softmax of the rows of `scores`[b, m, n], times the transpose of `values`[b, d, n]";
+  let description = [{
+    Weights are zero where `mask` is false. The result is [b / heads, m, heads, d], in f32.
+  }];
+  let arguments = (ins StaticTensor:$scores, StaticTensor:$values, Optional<StaticTensor>:$mask, UnitAttr:$tf32);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

@@ -142,6 +142,9 @@ Launch SegmentLayout::DescribeLaunch(mlir::Operation* op) {
   Launch launch;
   launch.bytes = BytesTouched(op).example();
   for (const Node* node : nodes) launch.nodes.push_back(node->name);
+  launch.blame = [node = nodes.empty() ? nullptr : nodes[0]](Diagnostic diagnostic) {
+    return node != nullptr ? Blame(*node, std::move(diagnostic)) : diagnostic;
+  };
   launch.locate = [node = nodes.empty() ? nullptr : nodes[0]] {
     return node != nullptr ? SubjectOf(*node, "").location : SourceFrame();
   };

@@ -17,6 +17,11 @@ class TensorBuilder {
   mlir::Value Make(const Sizes& sizes, mlir::Value first, const Rest&... rest) {
     return Op::create(builder_, location_, Resized(first, sizes), first, rest...);
   }
+  template <typename Op, typename... Operands>
+  mlir::Value MakeOfType(DType dtype, const Sizes& sizes, const Operands&... operands) {
+    return Op::create(builder_, location_,
+                      TensorOf(ElementType(builder_.getContext(), dtype), sizes), operands...);
+  }
   // `b` is broadcast to the shape of `a`.
   template <typename Op>
   mlir::Value Binary(mlir::Value a, mlir::Value b) {

@@ -69,6 +69,7 @@ Tensor Reaching(const Node& node, size_t operand, const Tensor& taint) {
 
 bool IsFinite(DType dtype, std::span<const std::byte> bytes) {
   if (dtype == kF16) return LacksExponent<uint16_t>(bytes, 0x7c00U);
+  if (dtype == kBF16) return LacksExponent<uint16_t>(bytes, 0x7f80U);
   if (dtype == kF32 || dtype == kC64) return LacksExponent<uint32_t>(bytes, 0x7f80'0000U);
   return dtype != kF64 || LacksExponent<uint64_t>(bytes, uint64_t{0x7ff} << 52U);
 }

@@ -25,7 +25,7 @@ mlir::Value ExpandSmallPowers(PowOp op, TensorBuilder& build) {
   const mlir::Value x = op.getLhs();
   const DType dtype = DTypeOf(x);
   if (IsAll(op.getRhs(), 2)) return build.Binary<MulOp>(x, x);
-  if (dtype != kF16 && IsAll(op.getRhs(), 3))
+  if (!IsHalf(dtype) && IsAll(op.getRhs(), 3))
     return build.Binary<MulOp>(build.Binary<MulOp>(x, x), x);
   if (!IsFloat(dtype)) return nullptr;
   if (IsAll(op.getRhs(), -1)) return build.Binary<DivOp>(build.Splat(1, dtype, SizesOf(x)), x);
@@ -52,7 +52,7 @@ mlir::Value ScatterIntoSum(AddOp op, TensorBuilder& build) {
       term = reshape.getInput();
     auto scatter = term.getDefiningOp<ScatterOp>();
     if (!scatter || !term.hasOneUse() || scatter->getBlock() != op->getBlock() ||
-        scatter.getCombiner() != "add" || !IsAll(scatter.getInput(), 0) || DTypeOf(op) == kF16) {
+        scatter.getCombiner() != "add" || !IsAll(scatter.getInput(), 0) || IsHalf(DTypeOf(op))) {
       continue;
     }
     const mlir::Value table = build.Reshape(other, SizesOf(scatter));

@@ -147,10 +147,10 @@ bool IsDepthwise(mlir::Operation* op) {
 // Sums would soon overflow f16, and a CPU multiplies none.
 mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build) {
   const mlir::Value result = op->getResult(0);
-  if (!IsContraction(op) || DTypeOf(result) != kF16) return nullptr;
+  if (!IsContraction(op) || !IsHalf(DTypeOf(result))) return nullptr;
   const mlir::Value lhs = build.Cast(op->getOperand(0), kF32);
   const mlir::Value rhs = build.Cast(op->getOperand(1), kF32);
-  return build.Cast(build.Like(op, {lhs, rhs}, Resized(lhs, SizesOf(result))), kF16);
+  return build.Cast(build.Like(op, {lhs, rhs}, Resized(lhs, SizesOf(result))), DTypeOf(result));
 }
 
 mlir::Value ConvolutionAsMatMul(ConvolutionOp op, TensorBuilder& build) {

@@ -10,7 +10,7 @@ namespace sluice::ir {
 // Whether a convolution, or either of its gradients, has several groups of one input channel.
 bool IsDepthwise(mlir::Operation* op);
 
-// A contraction of f16 as one of f32, between casts. Null for any other op.
+// A contraction of halves as one of f32, between casts. Null for any other op.
 mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build);
 
 // A matmul whose left operand is a view of the input's windows.

@@ -37,6 +37,7 @@ struct Access {
   Size rows;
   Budget budget = Budget::kAnything;
   bool is_result = false;  // Only reshapes lie between the value and the kernel's result.
+  bool is_score = false;   // Only element-wise ops and reshapes lie between it and an attention.
   int depth = 0;
 };
 
@@ -77,7 +78,8 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (IsScatter(op) && operand == 2) return Budget::kViews;
   const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp,
-                                 LinkUpdatesOp, MatMulOp, WinogradInputOp>(op) ||
+                                 LinkUpdatesOp, TiledMatMulOp, WinogradInputOp>(op) ||
+                       (mlir::isa<AttentionOp>(op) && operand == 1) ||
                        (mlir::isa<ConcatOp>(op) && !is_result) ||
                        (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;
@@ -178,6 +180,7 @@ class Planner {
     ++access.depth;
     if (!IsElementwise(op) && !mlir::isa<ReshapeOp>(op)) {
       access.path = ++last_path_;
+      access.is_score = mlir::isa<AttentionOp>(op) && operand.getOperandNumber() == 0;
       const Size kept = RowsKept(op, operand.getOperandNumber());
       access.rows =
           Same(access.rows, 0) || Same(kept, 0) ? Size() : CommonFactor(access.rows, kept);
@@ -213,8 +216,9 @@ class Planner {
       return false;
     }
     if (accesses.empty() || mlir::isa<ReshapeOp>(op)) return true;
+    if (IsLaidOut(op)) return accesses.size() == 1 && accesses[0].is_result;
     if (IsView(op) || IsPositional(op)) return affords(Budget::kViews);
-    if (mlir::isa<PadOp>(op)) return affords(Budget::kGuards);
+    if (mlir::isa<PadOp>(op) || IsRecomputed(op)) return affords(Budget::kGuards);
     if (IsWorthRepeating(op) && affords(Budget::kAnything)) return true;
 
     const Access& first = accesses.front();
@@ -229,6 +233,10 @@ class Planner {
     const bool once_per_row = accesses.size() == 1 && first.path == 0;
     const bool in_step = once_per_row && Same(elements, result_elements);
 
+    const bool is_score = accesses.size() == 1 && first.is_score;
+    if (auto product = mlir::dyn_cast<TiledMatMulOp>(op);
+        product && product.getScores() && is_score)
+      return true;
     if (IsContraction(op)) return in_step && !group.has_hero && !group.has_reduction;
     if (IsSequential(op)) return first.is_result;
     if (mlir::isa<ConcatOp>(op))
@@ -242,7 +250,7 @@ class Planner {
              (in_step || (Same(RowsKept(op, 0), elements) && enough_rows &&
                           IsPrefixProduct(elements, SizesOf(group.result()))));
     }
-    return in_step || !epilogue_ops_.contains(op);
+    return in_step || is_score || !epilogue_ops_.contains(op);
   }
 
   std::vector<Group> groups_;

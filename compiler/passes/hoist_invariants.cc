@@ -21,8 +21,8 @@ void SinkViewsInto(mlir::Block& block) {
   mlir::OpBuilder builder = mlir::OpBuilder::atBlockBegin(&block);
   const std::function<void(mlir::OpOperand&)> sink = [&](mlir::OpOperand& use) {
     mlir::Operation* view = use.get().getDefiningOp();
-    if (view == nullptr || view->getBlock() == &block || !(IsView(view) || IsPositional(view)) ||
-        NeedsLayout(use))
+    if (view == nullptr || view->getBlock() == &block || IsLaidOut(view) ||
+        !(IsView(view) || IsPositional(view) || IsRecomputed(view)) || NeedsLayout(use))
       return;
     if (!copies.contains(use.get())) {
       mlir::Operation* copy = view->clone();

@@ -24,7 +24,7 @@ llvm::DenseSet<mlir::Value> FindSteady(mlir::func::FuncOp function) {
     return is_steady(value) || mlir::isa_and_present<ConstantOp, WeightOp>(value.getDefiningOp());
   };
   for (mlir::Operation& op : function.front()) {
-    if (op.getNumRegions() == 0 && mlir::isPure(&op) && !HasOpenSizes(&op) &&
+    if (op.getNumRegions() == 0 && mlir::isPure(&op) && !HasOpenSizes(&op) && !IsRecomputed(&op) &&
         llvm::all_of(op.getOperands(), is_fixed) &&
         (IsContraction(&op) || llvm::any_of(op.getOperands(), is_steady))) {
       steady.insert(op.result_begin(), op.result_end());
@@ -43,7 +43,8 @@ llvm::SetVector<mlir::Value> FindDerived(mlir::func::FuncOp function,
       mlir::Value value = use.get();
       if (!steady.contains(value)) continue;
       const auto is_free = [&](mlir::Operation* op) {
-        return op != nullptr && (NeedsLayout(use) ? mlir::isa<ReshapeOp>(op) : IsView(op));
+        return op != nullptr && !IsLaidOut(op) &&
+               (NeedsLayout(use) ? mlir::isa<ReshapeOp>(op) : IsView(op));
       };
       while (is_free(value.getDefiningOp())) value = value.getDefiningOp()->getOperand(0);
       if (value.getDefiningOp() != nullptr) derived.insert(value);

@@ -18,16 +18,15 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
   size_t adjacent = 1;
   while (adjacent < axes.size() && axes[adjacent] == axes[adjacent - 1] + 1) ++adjacent;
   const Size outer = Product(dims.take_front(axes[0]));
-  if (!AreConstant(dims.slice(axes[0], adjacent))) return nullptr;
-  const int64_t extent = Product(dims.slice(axes[0], adjacent));
+  const Size extent = Product(dims.slice(axes[0], adjacent));
   const llvm::ArrayRef<Size> inner = dims.drop_front(axes[0] + adjacent);
   const int64_t ideal = pieces_for(Estimate(outer), extent, Estimate(Product(inner)));
   if (ideal <= 1) return nullptr;
 
   int64_t pieces = ideal;
-  while (extent % pieces != 0) --pieces;
+  while (extent.is_constant() && extent % pieces != 0) --pieces;
   if (pieces < std::min(ideal, std::max(kMinPieces, ideal / 4))) pieces = ideal;
-  const int64_t length = llvm::divideCeilSigned(extent, pieces);
+  const Size length = CeilDiv(extent, pieces);
   Sizes split = {outer, pieces, length};
   llvm::append_range(split, inner);
   Dims first_axes = {2};
@@ -35,7 +34,7 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
     first_axes.push_back(axis - axes[adjacent - 1] + 2);
 
   const DType dtype = DTypeOf(op);
-  mlir::Value x = build.Reshape(build.Cast(op.getInput(), dtype == kF16 ? kF32 : dtype),
+  mlir::Value x = build.Reshape(build.Cast(op.getInput(), IsHalf(dtype) ? kF32 : dtype),
                                 {outer, extent, Product(inner)});
   x = build.Pad(x, {0, 0, 0}, {0, (pieces * length) - extent, 0},
                 scalar::IdentityOf(op.getCombiner().str(), dtype));

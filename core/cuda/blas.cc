@@ -1,6 +1,7 @@
 // Matrix products through cuBLASLt. Its matrices are column-major, so it is asked for the
 // transpose: the right operand times the left.
 
+#include <algorithm>
 #include <array>
 
 #include "core/cuda/library_call.h"
@@ -24,9 +25,11 @@ struct Cublas {
   using Setter = Call<Handle, int, const void*, size_t>;
 
   static constexpr int kAllocationFailed = 3;
+  static constexpr int kNotSupported = 15;
   static constexpr int kReal32 = 0;
   static constexpr int kReal64 = 1;
   static constexpr int kReal16 = 2;
+  static constexpr int kRealBrain16 = 14;
   static constexpr int kCompute32 = 68;
   static constexpr int kCompute64 = 70;
   static constexpr int kComputeTf32 = 77;
@@ -43,12 +46,20 @@ struct Cublas {
   static constexpr int kAlignmentOfA = 5;
   static constexpr int kAlignmentOfB = 6;
 
-  static const Cublas& Get() {
+  // A driver runs the libraries of its own major version, and of earlier ones. The first call
+  // counts.
+  static const Cublas& Get(int driver_version = 13000) {
+    static const auto names = [](int version) -> std::vector<std::string> {
+      if (version < 13000) return {"libcublasLt.so.12"};
+      return {"libcublasLt.so.13", "libcublasLt.so.12"};
+    };
     static const auto* const cublas = new Cublas{Library(
-        {"libcublasLt.so.13", "libcublasLt.so.12"},
+        names(driver_version),
         Failure(
-            Failure::Kind::kMissingLibrary, "a matrix product on a GPU needs cuBLAS 12 or 13",
-            "install it, and name its folder in `LD_LIBRARY_PATH` or its toolkit in `CUDA_HOME`"))};
+            Failure::Kind::kMissingLibrary,
+            "a matrix product on a GPU needs cuBLAS 12, or with a driver for CUDA 13, cuBLAS 13",
+            "install it with pip, or name its folder in `LD_LIBRARY_PATH` or its toolkit in "
+            "`CUDA_HOME`"))};
     return *cublas;
   }
 
@@ -84,10 +95,24 @@ void Set(const Cublas::Setter& set, Handle object, int attribute, Value value) {
   set(object, attribute, &value, sizeof(value));
 }
 
+int TypeOf(Element element) {
+  if (element == Element::kF16) return Cublas::kReal16;
+  if (element == Element::kBF16) return Cublas::kRealBrain16;
+  return element == Element::kF64 ? Cublas::kReal64 : Cublas::kReal32;
+}
+
+// It takes its scalars in the type in which it computes.
+const void* ScalarFor(Element element, bool is_one) {
+  static constexpr std::array<float, 2> kSingles = {0, 1};
+  static constexpr std::array<double, 2> kDoubles = {0, 1};
+  if (element == Element::kF64) return &kDoubles[is_one ? 1 : 0];
+  return &kSingles[is_one ? 1 : 0];
+}
+
 class GemmPlan final : public LibraryCall {
  public:
-  GemmPlan(Handle handle, Handle stream, const Gemm& gemm, bool allows_tf32)
-      : handle_(handle), stream_(stream), gemm_(gemm) {
+  // Only describes it, which needs no device.
+  GemmPlan(const Gemm& gemm, bool allows_tf32) : gemm_(gemm) {
     const bool is_double = gemm.element == Element::kF64;
     const int single =
         allows_tf32 && gemm.element == Element::kF32 ? Cublas::kComputeTf32 : Cublas::kCompute32;
@@ -99,17 +124,28 @@ class GemmPlan final : public LibraryCall {
     Describe(rhs_, gemm.k, gemm.n, gemm.rhs);
     Describe(lhs_, gemm.m, gemm.k, gemm.lhs);
     Describe(result_, gemm.m, gemm.n, {.leading = gemm.n, .batch_stride = gemm.m * gemm.n});
+  }
 
+  // Whether there is an algorithm.
+  bool Choose(Handle handle, Handle stream) {
+    handle_ = handle;
+    stream_ = stream;
     Owned<Cublas> preference(api_.destroy_preference);
     api_.create_preference(preference.out());
     Set(api_.set_preference, preference, Cublas::kMaxWorkspace, kWorkspaceOffered);
     Set(api_.set_preference, preference, Cublas::kReductionSchemes, Cublas::kReduceInComputeType);
-    Set<uint32_t>(api_.set_preference, preference, Cublas::kAlignmentOfA, gemm.rhs.alignment);
-    Set<uint32_t>(api_.set_preference, preference, Cublas::kAlignmentOfB, gemm.lhs.alignment);
+    Set<uint32_t>(api_.set_preference, preference, Cublas::kAlignmentOfA, gemm_.rhs.alignment);
+    Set<uint32_t>(api_.set_preference, preference, Cublas::kAlignmentOfB, gemm_.lhs.alignment);
     int found = 0;
-    api_.choose(handle_, product_, rhs_, lhs_, result_, result_, preference, 1, &choice_, &found);
-    if (found == 0) throw Failure(Failure::Kind::kFault, "cuBLAS has no algorithm for a product");
+    const int status = api_.choose.Try(handle_, product_, rhs_, lhs_, result_, result_, preference,
+                                       1, &choice_, &found);
+    if (status == Cublas::kNotSupported) return false;
+    api_.Check(status, api_.choose.name());
+    return found > 0;
   }
+
+  // Of the operands, in the library's order, and of the result.
+  std::array<Handle, 3> layouts() const { return {rhs_, lhs_, result_}; }
 
   int64_t workspace_bytes() const override { return static_cast<int64_t>(choice_.workspace_bytes); }
 
@@ -124,17 +160,15 @@ class GemmPlan final : public LibraryCall {
   void Describe(Owned<Cublas>& layout, int64_t rows, int64_t columns,
                 const Gemm::Operand& operand) const {
     if (operand.is_transposed) std::swap(rows, columns);
-    const int wide = gemm_.element == Element::kF64 ? Cublas::kReal64 : Cublas::kReal32;
-    api_.create_layout(layout.out(), gemm_.element == Element::kF16 ? Cublas::kReal16 : wide,
-                       columns, rows, operand.leading);
+    api_.create_layout(layout.out(), TypeOf(gemm_.element), columns, rows, operand.leading);
     if (gemm_.batch == 1) return;
     Set<int32_t>(api_.set_layout, layout, Cublas::kBatchCount, gemm_.batch);
     Set<int64_t>(api_.set_layout, layout, Cublas::kBatchStride, operand.batch_stride);
   }
 
   const Cublas& api_ = Cublas::Get();
-  Handle handle_;
-  Handle stream_;
+  Handle handle_ = nullptr;
+  Handle stream_ = nullptr;
   Gemm gemm_;
   Owned<Cublas> product_{api_.destroy_product};
   Owned<Cublas> lhs_{api_.destroy_layout};
@@ -145,10 +179,15 @@ class GemmPlan final : public LibraryCall {
 
 }  // namespace
 
-Blas::Blas(Handle stream) : stream_(stream) { Cublas::Get().create(&handle_); }
+Blas::Blas(Handle stream) : stream_(stream) { Cublas::Get(Driver::Get().version).create(&handle_); }
 
 std::unique_ptr<LibraryCall> Blas::Plan(const Gemm& gemm, bool allows_tf32) const {
-  return std::make_unique<GemmPlan>(handle_, stream_, gemm, allows_tf32);
+  // The sizes have 64 bits, but few algorithms take more than 32, and some refuse only when run.
+  if (std::max({gemm.batch, gemm.m, gemm.n, gemm.k, gemm.lhs.leading, gemm.rhs.leading}) >
+      INT32_MAX)
+    return nullptr;
+  auto plan = std::make_unique<GemmPlan>(gemm, allows_tf32);
+  return plan->Choose(handle_, stream_) ? std::move(plan) : nullptr;
 }
 
 }  // namespace sluice::cuda

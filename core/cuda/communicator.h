@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 
@@ -22,9 +23,14 @@ class Communicator {
 
   // Of f32, f64 or i64.
   void EnqueueSum(Element element, int64_t bytes, Address own, Address sum, Handle stream) const;
+  // Waits for a stream that has sums on it. If NCCL reports an error, a replica does not take part
+  // for a long time, or `poll` throws, the sums are given up, and so are all later ones.
+  void Await(Handle stream, const std::function<void()>& poll) const;
 
  private:
-  Handle handle_ = nullptr;
+  void RequireAlive() const;
+
+  mutable std::atomic<Handle> handle_ = nullptr;  // Null once it has been given up.
 };
 
 }  // namespace sluice::cuda

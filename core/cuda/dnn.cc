@@ -1,7 +1,8 @@
-// Convolutions through cuDNN, with channels last.
+// Convolutions through cuDNN's graph API, with channels last.
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <vector>
 
 #include "core/cuda/library_call.h"
@@ -9,48 +10,64 @@
 namespace sluice::cuda {
 namespace {
 
-struct Choice {
-  int algorithm;
-  int status;
-  float time;
-  size_t workspace_bytes;
-  int is_deterministic;
-  int math;
-  std::array<int, 3> reserved;
-};
-
 struct Cudnn {
   template <typename... Parameters>
   using Call = Function<Cudnn, Parameters...>;
 
-  // Each takes its two operands, the convolution and its result.
-  struct Direction {
-    Call<Handle, Handle, Handle, Handle, Handle, int, int*, Choice*> rank;
-    Call<Handle, Handle, Handle, Handle, Handle, int, size_t*> measure;
-    Call<Handle, const void*, Handle, Address, Handle, Address, Handle, int, Address, size_t,
-         const void*, Handle, Address>
-        run;
+  // An attribute's number, with that of the type of its values.
+  struct Attribute {
+    int name;
+    int type;
+  };
+  // The descriptor of a convolution in one direction, and the first of its attributes: alpha, beta
+  // and the window. Then come those of its three tensors.
+  struct Operation {
+    int descriptor, alpha, input, filter, output;
   };
 
-  static constexpr int kFloat = 0;
-  static constexpr int kDouble = 1;
-  static constexpr int kHalf = 2;
-  static constexpr int kChannelsLast = 1;
+  // The types of attributes.
+  static constexpr int kHandle = 0, kDataType = 1, kInteger = 3, kSingle = 4, kPointer = 6,
+                       kMode = 7, kHeuristicMode = 8, kNumericalNote = 11, kDescriptor = 15,
+                       kBehaviorNote = 19;
+  // The kinds of descriptors.
+  static constexpr int kWindow = 1, kEngine = 2, kConfiguration = 3, kHeuristic = 4, kPlan = 5,
+                       kGraph = 15, kArguments = 16, kTensor = 17;
+  // In the order of `Convolution::Direction`.
+  static constexpr std::array<Operation, 3> kOperations = {
+      {{10, 700, 704, 703, 705}, {12, 706, 710, 709, 711}, {11, 712, 716, 715, 717}}};
+
+  static constexpr Attribute kComputeType = {100, kDataType}, kWindowMode = {101, kMode},
+                             kDilations = {102, kInteger}, kStrides = {103, kInteger},
+                             kPaddingAfter = {104, kInteger}, kPaddingBefore = {105, kInteger},
+                             kSpatialRank = {106, kInteger};
+  static constexpr Attribute kEffort = {200, kHeuristicMode}, kGraphToRank = {201, kDescriptor},
+                             kRanking = {202, kDescriptor};
+  static constexpr Attribute kEngineOf = {300, kDescriptor}, kPlanHandle = {400, kHandle},
+                             kPlanConfiguration = {401, kDescriptor},
+                             kWorkspaceBytes = {402, kInteger};
+  static constexpr Attribute kGraphHandle = {800, kHandle}, kGraphOperations = {801, kDescriptor};
+  static constexpr Attribute kTensorAlignment = {900, kInteger}, kTensorType = {901, kDataType},
+                             kTensorSizes = {902, kInteger}, kTensorStrides = {903, kInteger},
+                             kTensorId = {906, kInteger};
+  static constexpr Attribute kIds = {1000, kInteger}, kAddresses = {1001, kPointer},
+                             kWorkspace = {1003, kPointer};
+  static constexpr Attribute kNumericalNotes = {1303, kNumericalNote},
+                             kBehaviorNotes = {1305, kBehaviorNote};
+
+  static constexpr int kFloat = 0, kHalf = 2, kBrainFloat = 9;
   static constexpr int kCrossCorrelation = 1;
-  static constexpr int kDefaultMath = 0;
-  static constexpr int kTensorCoreMath = 1;
-  static constexpr int kPlainMath = 3;
-  static constexpr int kGeneralAlgorithm = 1;  // It is deterministic in every direction.
-  // The algorithms after these, forward and backward, are FFTs and Winograd's.
-  static constexpr int kLastDirectForward = 3;
-  static constexpr int kLastDirectBackward = 1;
+  static constexpr int kQuickHeuristic = 3, kFallbackHeuristic = 2;
+  static constexpr int kTensorCores = 0, kNarrowsInputs = 1, kNarrowSums = 2, kFft = 3,
+                       kNotDeterministic = 4, kWinograd = 5;
+  static constexpr int kCompilesAtRunTime = 0;
+  static constexpr int kNotSupported = 3000;  // And the rest of that thousand.
   static constexpr int kDeviceAllocationFailed = 4004;
 
   static const Cudnn& Get() {
     static const auto* const cudnn = new Cudnn{
         Library({"libcudnn.so.9"},
                 Failure(Failure::Kind::kMissingLibrary, "a convolution on a GPU needs cuDNN 9",
-                        "install it, and name its folder in `LD_LIBRARY_PATH`"))};
+                        "install it with pip, or name its folder in `LD_LIBRARY_PATH`"))};
     return *cudnn;
   }
 
@@ -67,139 +84,191 @@ struct Cudnn {
 
   Call<Handle*> create{this, "cudnnCreate"};
   Call<Handle, Handle> set_stream{this, "cudnnSetStream"};
-  Call<Handle*> create_tensor{this, "cudnnCreateTensorDescriptor"};
-  Call<Handle> destroy_tensor{this, "cudnnDestroyTensorDescriptor"};
-  Call<Handle, int, int, const int*, const int*> set_tensor{this, "cudnnSetTensorNdDescriptor"};
-  Call<Handle*> create_filter{this, "cudnnCreateFilterDescriptor"};
-  Call<Handle> destroy_filter{this, "cudnnDestroyFilterDescriptor"};
-  Call<Handle, int, int, int, const int*> set_filter{this, "cudnnSetFilterNdDescriptor"};
-  Call<Handle*> create_convolution{this, "cudnnCreateConvolutionDescriptor"};
-  Call<Handle> destroy_convolution{this, "cudnnDestroyConvolutionDescriptor"};
-  Call<Handle, int, const int*, const int*, const int*, int, int> set_convolution{
-      this, "cudnnSetConvolutionNdDescriptor"};
-  Call<Handle, int> set_groups{this, "cudnnSetConvolutionGroupCount"};
-  Call<Handle, int> set_math{this, "cudnnSetConvolutionMathType"};
-
-  // In the order of `Convolution::Direction`.
-  std::array<Direction, 3> directions = {{
-      {{this, "cudnnGetConvolutionForwardAlgorithm_v7"},
-       {this, "cudnnGetConvolutionForwardWorkspaceSize"},
-       {this, "cudnnConvolutionForward"}},
-      {{this, "cudnnGetConvolutionBackwardDataAlgorithm_v7"},
-       {this, "cudnnGetConvolutionBackwardDataWorkspaceSize"},
-       {this, "cudnnConvolutionBackwardData"}},
-      {{this, "cudnnGetConvolutionBackwardFilterAlgorithm_v7"},
-       {this, "cudnnGetConvolutionBackwardFilterWorkspaceSize"},
-       {this, "cudnnConvolutionBackwardFilter"}},
-  }};
+  Call<int, Handle*> create_descriptor{this, "cudnnBackendCreateDescriptor"};
+  Call<Handle> destroy_descriptor{this, "cudnnBackendDestroyDescriptor"};
+  Call<Handle, int, int, int64_t, const void*> set{this, "cudnnBackendSetAttribute"};
+  Call<Handle, int, int, int64_t, int64_t*, void*> get{this, "cudnnBackendGetAttribute"};
+  Call<Handle> finalize{this, "cudnnBackendFinalize"};
+  Call<Handle, Handle, Handle> execute{this, "cudnnBackendExecute"};
 };
 
-std::vector<int> Narrow(const std::vector<int64_t>& numbers) {
-  return {numbers.begin(), numbers.end()};
+// Everything in this API is a descriptor, whose attributes are set, and which is then finalised.
+class Descriptor {
+ public:
+  explicit Descriptor(int kind) { api_.create_descriptor(kind, handle_.out()); }
+
+  Handle handle() const { return handle_; }
+
+  template <typename T>
+  Descriptor& Set(Cudnn::Attribute attribute, const std::vector<T>& values) {
+    api_.set(handle_, attribute.name, attribute.type, std::ssize(values), values.data());
+    return *this;
+  }
+  template <typename T>
+  Descriptor& Set(Cudnn::Attribute attribute, const T& value) {
+    api_.set(handle_, attribute.name, attribute.type, 1, &value);
+    return *this;
+  }
+
+  // Into as many of `room` as there are values.
+  template <typename T>
+  std::vector<T> Get(Cudnn::Attribute attribute, std::vector<T> room) const {
+    int64_t count = 0;
+    api_.get(handle_, attribute.name, attribute.type, std::ssize(room), &count, room.data());
+    room.resize(std::min<size_t>(count, room.size()));
+    return room;
+  }
+
+  Handle Finalize() {
+    api_.finalize(handle_);
+    return handle_;
+  }
+  bool FinalizeIfSupported() {
+    const int status = api_.finalize.Try(handle_);
+    if (status / 1000 * 1000 != Cudnn::kNotSupported) api_.Check(status, api_.finalize.name());
+    return status == 0;
+  }
+
+ private:
+  const Cudnn& api_ = Cudnn::Get();
+  Owned<Cudnn> handle_{api_.destroy_descriptor};
+};
+
+// The ids of the input, the filter and the output are 1, 2 and 3. These are in a work's order.
+std::vector<int64_t> IdsOfOperands(Convolution::Direction direction) {
+  if (direction == Convolution::Direction::kForward) return {1, 2, 3};
+  if (direction == Convolution::Direction::kInputGradient) return {3, 2, 1};
+  return {1, 3, 2};
 }
 
-// cuDNN lists the channels second, wherever they lie.
-std::vector<int> ChannelsSecond(const std::vector<int64_t>& numbers) {
-  std::vector<int> list = Narrow(numbers);
-  std::rotate(list.begin() + 1, list.end() - 1, list.end());
-  return list;
-}
+// The graph of one convolution, and the engines that may run it. It needs no device.
+class ConvolutionGraph {
+ public:
+  ConvolutionGraph(const Convolution& convolution, bool allows_tf32)
+      : element_(convolution.element), allows_tf32_(allows_tf32) {
+    Handle window = parts_.emplace_back(Cudnn::kWindow)
+                        .Set(Cudnn::kComputeType, Cudnn::kFloat)
+                        .Set(Cudnn::kWindowMode, Cudnn::kCrossCorrelation)
+                        .Set(Cudnn::kSpatialRank, int64_t{std::ssize(convolution.strides)})
+                        .Set(Cudnn::kDilations, convolution.dilations)
+                        .Set(Cudnn::kStrides, convolution.strides)
+                        .Set(Cudnn::kPaddingBefore, convolution.padding)
+                        .Set(Cudnn::kPaddingAfter, convolution.padding)
+                        .Finalize();
+    const auto [kind, alpha, input, filter, output] =
+        Cudnn::kOperations.at(static_cast<size_t>(convolution.direction));
+    // It infers the groups from the channels.
+    Handle operation = parts_.emplace_back(kind)
+                           .Set({alpha, Cudnn::kSingle}, 1.0F)
+                           .Set({alpha + 1, Cudnn::kSingle}, 0.0F)
+                           .Set({alpha + 2, Cudnn::kDescriptor}, window)
+                           .Set({input, Cudnn::kDescriptor}, Tensor(1, convolution.input))
+                           .Set({filter, Cudnn::kDescriptor}, Tensor(2, convolution.filter))
+                           .Set({output, Cudnn::kDescriptor}, Tensor(3, convolution.output))
+                           .Finalize();
+    graph_.Set(Cudnn::kGraphOperations, operation);
+  }
+
+  Descriptor& graph() { return graph_; }
+
+  // Those of a heuristic's configurations that will do, the best first. The graph is finalised.
+  std::vector<Handle> Rank(Descriptor& heuristic) {
+    constexpr size_t kMaxConfigurations = 32;
+    if (!heuristic.Set(Cudnn::kGraphToRank, graph_.handle()).FinalizeIfSupported()) return {};
+    std::vector<Handle> room;
+    while (room.size() < kMaxConfigurations)
+      room.push_back(parts_.emplace_back(Cudnn::kConfiguration).handle());
+    std::vector<Handle> ranked = heuristic.Get(Cudnn::kRanking, room);
+    std::erase_if(ranked, [&](Handle configuration) { return !IsAcceptable(configuration); });
+    return ranked;
+  }
+
+ private:
+  // cuDNN lists the channels second, wherever they lie.
+  Handle Tensor(int64_t id, std::vector<int64_t> sizes) {
+    std::vector<int64_t> strides(sizes.size(), 1);
+    for (size_t axis = sizes.size() - 1; axis > 0; --axis)
+      strides[axis - 1] = strides[axis] * sizes[axis];
+    for (std::vector<int64_t>* list : {&sizes, &strides})
+      std::rotate(list->begin() + 1, list->end() - 1, list->end());
+    const int half = element_ == Element::kF16 ? Cudnn::kHalf : Cudnn::kBrainFloat;
+    return parts_.emplace_back(Cudnn::kTensor)
+        .Set(Cudnn::kTensorId, id)
+        .Set(Cudnn::kTensorType, element_ == Element::kF32 ? Cudnn::kFloat : half)
+        .Set(Cudnn::kTensorAlignment, int64_t{16})
+        .Set(Cudnn::kTensorSizes, sizes)
+        .Set(Cudnn::kTensorStrides, strides)
+        .Finalize();
+  }
+
+  // A transform would spread a NaN or a huge value over its whole tile. An engine that compiles its
+  // kernel would hold up each new size for a second.
+  bool IsAcceptable(Handle configuration) const {
+    const Descriptor engine(Cudnn::kEngine);
+    Handle handle = engine.handle();
+    int64_t count = 0;
+    Cudnn::Get().get(configuration, Cudnn::kEngineOf.name, Cudnn::kEngineOf.type, 1, &count,
+                     static_cast<void*>(&handle));
+    std::vector<int> unwanted = {Cudnn::kNarrowsInputs, Cudnn::kNarrowSums, Cudnn::kFft,
+                                 Cudnn::kNotDeterministic, Cudnn::kWinograd};
+    if (element_ == Element::kF32 && !allows_tf32_) unwanted.push_back(Cudnn::kTensorCores);
+    const auto has_any = [&](Cudnn::Attribute attribute, const std::vector<int>& wanted) {
+      const std::vector<int> notes = engine.Get(attribute, std::vector<int>(32));
+      return std::ranges::find_first_of(notes, wanted) != notes.end();
+    };
+    return !has_any(Cudnn::kNumericalNotes, unwanted) &&
+           !has_any(Cudnn::kBehaviorNotes, {Cudnn::kCompilesAtRunTime});
+  }
+
+  Element element_;
+  bool allows_tf32_;
+  std::deque<Descriptor> parts_;
+  Descriptor graph_{Cudnn::kGraph};
+};
 
 class ConvolutionPlan final : public LibraryCall {
  public:
   ConvolutionPlan(Handle handle, const Convolution& convolution, bool allows_tf32)
       : handle_(handle),
-        element_(convolution.element),
-        is_input_gradient_(convolution.direction == Convolution::Direction::kInputGradient),
-        calls_(api_.directions.at(static_cast<size_t>(convolution.direction))) {
-    const int wide = element_ == Element::kF64 ? Cudnn::kDouble : Cudnn::kFloat;
-    const int type = element_ == Element::kF16 ? Cudnn::kHalf : wide;
-    const int rank = static_cast<int>(convolution.input.size());
-    Describe(input_, type, convolution.input);
-    Describe(output_, type, convolution.output);
-    api_.create_filter(filter_.out());
-    api_.set_filter(filter_, type, Cudnn::kChannelsLast, rank,
-                    ChannelsSecond(convolution.filter).data());
-    api_.create_convolution(convolution_.out());
-    api_.set_convolution(convolution_, rank - 2, Narrow(convolution.padding).data(),
-                         Narrow(convolution.strides).data(), Narrow(convolution.dilations).data(),
-                         Cudnn::kCrossCorrelation, wide);
-    api_.set_groups(convolution_, static_cast<int>(convolution.groups));
-    // The default for f32 is TF32.
-    const int math =
-        element_ == Element::kF32 && !allows_tf32 ? Cudnn::kPlainMath : Cudnn::kDefaultMath;
-    api_.set_math(convolution_, element_ == Element::kF16 ? Cudnn::kTensorCoreMath : math);
+        ids_(IdsOfOperands(convolution.direction)),
+        graph_(convolution, allows_tf32) {}
 
-    tensors_ = {input_, filter_, output_};
-    if (is_input_gradient_) tensors_ = {filter_, output_, input_};
-    if (convolution.direction == Convolution::Direction::kFilterGradient)
-      tensors_ = {input_, output_, filter_};
-    const bool is_forward = convolution.direction == Convolution::Direction::kForward;
-    Choose(is_forward ? Cudnn::kLastDirectForward : Cudnn::kLastDirectBackward);
+  // The first engine whose workspace is not large, or else the one that needs the least.
+  bool Choose() {
+    if (!graph_.graph().Set(Cudnn::kGraphHandle, handle_).FinalizeIfSupported()) return false;
+    for (const int effort : {Cudnn::kQuickHeuristic, Cudnn::kFallbackHeuristic}) {
+      for (Handle configuration :
+           graph_.Rank(heuristics_.emplace_back(Cudnn::kHeuristic).Set(Cudnn::kEffort, effort))) {
+        auto plan = std::make_unique<Descriptor>(Cudnn::kPlan);
+        plan->Set(Cudnn::kPlanHandle, handle_).Set(Cudnn::kPlanConfiguration, configuration);
+        if (!plan->FinalizeIfSupported()) continue;
+        const int64_t bytes = plan->Get(Cudnn::kWorkspaceBytes, std::vector<int64_t>(1)).at(0);
+        if (plan_ && bytes >= workspace_bytes_) continue;
+        plan_ = std::move(plan);
+        workspace_bytes_ = bytes;
+        if (bytes <= kLargeWorkspaceBytes) return true;
+      }
+    }
+    return plan_ != nullptr;
   }
 
-  int64_t workspace_bytes() const override { return static_cast<int64_t>(workspace_bytes_); }
+  int64_t workspace_bytes() const override { return workspace_bytes_; }
 
   void Enqueue(std::span<const Address> operands, Address workspace) const override {
-    const size_t first = is_input_gradient_ ? 1 : 0;
-    calls_.run(handle_, ScalarFor(element_, true), tensors_[0], operands[first], tensors_[1],
-               operands[1 - first], convolution_, algorithm_, workspace, workspace_bytes_,
-               ScalarFor(element_, false), tensors_[2], operands[2]);
+    Descriptor arguments(Cudnn::kArguments);
+    arguments.Set(Cudnn::kIds, ids_)
+        .Set(Cudnn::kAddresses, std::vector(operands.begin(), operands.end()))
+        .Set(Cudnn::kWorkspace, workspace);
+    Cudnn::Get().execute(handle_, plan_->handle(), arguments.Finalize());
   }
 
  private:
-  void Describe(Owned<Cudnn>& tensor, int type, const std::vector<int64_t>& dims) const {
-    std::vector<int64_t> strides(dims.size(), 1);
-    for (size_t axis = dims.size() - 1; axis > 0; --axis)
-      strides[axis - 1] = strides[axis] * dims[axis];
-    api_.create_tensor(tensor.out());
-    api_.set_tensor(tensor, type, static_cast<int>(dims.size()), ChannelsSecond(dims).data(),
-                    ChannelsSecond(strides).data());
-  }
-
-  // Only direct algorithms: a transform would spread a NaN or a huge value over its whole tile.
-  void Choose(int last_direct) {
-    std::array<Choice, 16> choices = {};
-    int count = 0;
-    calls_.rank(handle_, tensors_[0], tensors_[1], convolution_, tensors_[2], choices.size(),
-                &count, choices.data());
-    std::vector<int> candidates;
-    for (const Choice& choice : std::span(choices).first(count)) {
-      if (choice.status == 0 && choice.is_deterministic != 0 && choice.algorithm <= last_direct)
-        candidates.push_back(choice.algorithm);
-    }
-    // The ranking may be for another type of math than ours.
-    candidates.push_back(Cudnn::kGeneralAlgorithm);
-
-    // The first whose workspace is not large, or else the one that needs the least.
-    bool has_any = false;
-    for (const int algorithm : candidates) {
-      size_t bytes = 0;
-      const int status = calls_.measure.Try(handle_, tensors_[0], tensors_[1], convolution_,
-                                            tensors_[2], algorithm, &bytes);
-      if (status != 0 || (has_any && bytes >= workspace_bytes_)) continue;
-      has_any = true;
-      algorithm_ = algorithm;
-      workspace_bytes_ = bytes;
-      if (workspace_bytes() <= kLargeWorkspaceBytes) return;
-    }
-    if (!has_any)
-      throw Failure(Failure::Kind::kFault,
-                    "cuDNN has no deterministic algorithm for a convolution");
-  }
-
-  const Cudnn& api_ = Cudnn::Get();
   Handle handle_;
-  Element element_;
-  bool is_input_gradient_;
-  const Cudnn::Direction& calls_;
-  Owned<Cudnn> input_{api_.destroy_tensor};
-  Owned<Cudnn> output_{api_.destroy_tensor};
-  Owned<Cudnn> filter_{api_.destroy_filter};
-  Owned<Cudnn> convolution_{api_.destroy_convolution};
-  std::array<Handle, 3> tensors_ = {};  // In the order in which `calls_` take them.
-  int algorithm_ = 0;
-  size_t workspace_bytes_ = 0;
+  std::vector<int64_t> ids_;
+  ConvolutionGraph graph_;
+  std::deque<Descriptor> heuristics_;
+  std::unique_ptr<Descriptor> plan_;
+  int64_t workspace_bytes_ = 0;
 };
 
 }  // namespace
@@ -210,7 +279,8 @@ Dnn::Dnn(Handle stream) {
 }
 
 std::unique_ptr<LibraryCall> Dnn::Plan(const Convolution& convolution, bool allows_tf32) const {
-  return std::make_unique<ConvolutionPlan>(handle_, convolution, allows_tf32);
+  auto plan = std::make_unique<ConvolutionPlan>(handle_, convolution, allows_tf32);
+  return plan->Choose() ? std::move(plan) : nullptr;
 }
 
 }  // namespace sluice::cuda

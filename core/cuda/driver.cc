@@ -28,7 +28,7 @@ const Driver* Load() {
                       VersionText(kOldestVersion) + " or later",
                   kDriverHelp);
   }
-  std::unique_ptr<const Driver> driver(new Driver{std::move(library)});
+  std::unique_ptr<const Driver> driver(new Driver{std::move(library), version});
   int devices = 0;
   try {
     if (const int status = driver->initialize.Try(0); status != Driver::kNoDevice) {

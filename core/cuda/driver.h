@@ -17,12 +17,20 @@ struct Driver {
 
   static constexpr int kOutOfMemory = 2;
   static constexpr int kNoDevice = 100;
-  static constexpr int kCaptureSpoiled = 901;
+  static constexpr int kNotReady = 600;
   static constexpr int kCapabilityMajor = 75;
   static constexpr int kCapabilityMinor = 76;
   static constexpr unsigned kNonBlockingStream = 1;
   static constexpr int kRelaxedCapture = 2;
   static constexpr unsigned kSetDependencies = 1;
+  static constexpr unsigned kEventInGraph = 1;
+  static constexpr int kMaxDynamicShared = 8;
+  static constexpr int kMemoryType = 2;
+  static constexpr int kMemoryDevice = 9;
+  static constexpr int kAllocationStart = 11;
+  static constexpr int kAllocationSize = 12;
+  static constexpr unsigned kPinnedMemory = 1;
+  static constexpr unsigned kDeviceMemory = 2;
   static constexpr int kJitErrorLog = 5;
   static constexpr int kJitErrorLogSize = 6;
 
@@ -32,6 +40,7 @@ struct Driver {
   void Check(int status, const char* call) const;
 
   Library library;
+  int version = 0;  // Of CUDA: 12080 for 12.8.
 
   Call<int, const char**> error_name{this, "cuGetErrorName"};
   Call<int, const char**> error_text{this, "cuGetErrorString"};
@@ -49,20 +58,23 @@ struct Driver {
   Call<size_t*, size_t*> get_memory{this, "cuMemGetInfo_v2"};
   Call<void**, size_t, unsigned> allocate_pinned{this, "cuMemHostAlloc"};
   Call<void*> free_pinned{this, "cuMemFreeHost"};
+  Call<unsigned, int*, void**, Address> describe_pointer{this, "cuPointerGetAttributes"};
   Call<Address, const void*, size_t, Handle> upload{this, "cuMemcpyHtoDAsync_v2"};
   Call<void*, Address, size_t, Handle> download{this, "cuMemcpyDtoHAsync_v2"};
   Call<Address, Address, size_t, Handle> copy{this, "cuMemcpyDtoDAsync_v2"};
 
   Call<Handle*, unsigned> create_stream{this, "cuStreamCreate"};
   Call<Handle> synchronize{this, "cuStreamSynchronize"};
+  Call<Handle> query_stream{this, "cuStreamQuery"};
   Call<Handle*, unsigned> create_event{this, "cuEventCreate"};
   Call<Handle> destroy_event{this, "cuEventDestroy_v2"};
-  Call<Handle, Handle> record_event{this, "cuEventRecord"};
+  Call<Handle, Handle, unsigned> record_event{this, "cuEventRecordWithFlags"};
   Call<float*, Handle, Handle> elapsed_time{this, "cuEventElapsedTime_v2"};
 
   Call<Handle*, const void*, unsigned, int*, void**> load_module{this, "cuModuleLoadDataEx"};
   Call<Handle> unload_module{this, "cuModuleUnload"};
   Call<Handle*, Handle, const char*> get_function{this, "cuModuleGetFunction"};
+  Call<Handle, int, int> set_function{this, "cuFuncSetAttribute"};
   Call<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**,
        void**>
       launch{this, "cuLaunchKernel"};

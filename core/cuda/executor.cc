@@ -3,7 +3,6 @@
 #include "core/cuda/executor.h"
 
 #include <atomic>
-#include <chrono>
 #include <future>
 #include <utility>
 
@@ -12,60 +11,11 @@ namespace {
 
 // Smaller constants share one allocation.
 constexpr size_t kSharedConstantBytes = 16 << 10;
-// Calls take their workspaces from a ring, so that those which are close in order can overlap.
-constexpr int64_t kWorkspaceRingBytes = 256 << 20;
-constexpr std::chrono::milliseconds kPollInterval(10);
-
-void Fit(Workplace& owner, Memory& memory, int64_t bytes, Memory::Place place) {
-  if (memory.bytes() >= bytes) return;
-  ++owner.reallocations;
-  memory = Memory();  // First, so that the old and the new are never held together.
-  memory = Memory(owner.gpu, bytes, place);
-}
-
-// What workplaces that have closed leave to later ones.
-struct Spares {
-  struct Stream {
-    Handle handle;
-    std::optional<Blas> blas;
-    std::optional<Dnn> dnn;
-  };
-
-  static Spares& Get() {
-    static auto* const spares = new Spares;
-    return *spares;
-  }
-
-  std::mutex mutex;
-  std::multimap<const Gpu*, Stream> streams;
-};
+constexpr size_t kMaxLayouts = 128;
+// When sizes have outgrown one layout, the next has room for them to grow so many times.
+constexpr int64_t kRoom = 2;
 
 }  // namespace
-
-Workplace::Workplace(Gpu& gpu, std::function<void()> poll) : gpu(gpu), poll(std::move(poll)) {
-  const Gpu::Use use(gpu);
-  const std::scoped_lock lock(Spares::Get().mutex);
-  if (const auto spare = Spares::Get().streams.extract(&gpu)) {
-    stream = spare.mapped().handle;
-    blas = spare.mapped().blas;
-    dnn = spare.mapped().dnn;
-  } else {
-    Driver::Get().create_stream(&stream, Driver::kNonBlockingStream);
-  }
-}
-
-Workplace::~Workplace() try {
-  const std::scoped_lock lock(Spares::Get().mutex);
-  Spares::Get().streams.insert({&gpu, {stream, blas, dnn}});
-} catch (...) {
-  return;
-}
-
-std::unique_lock<std::timed_mutex> Workplace::TakeTurn() {
-  std::unique_lock turn(mutex, std::try_to_lock);
-  while (!turn.owns_lock() && !turn.try_lock_for(kPollInterval)) poll();
-  return turn;
-}
 
 Executable::Executable(std::shared_ptr<Workplace> place, Schedule schedule,
                        std::span<const Bytes> constants, int threads)
@@ -74,30 +24,35 @@ Executable::Executable(std::shared_ptr<Workplace> place, Schedule schedule,
   const auto turn = place_->TakeTurn();
   const Gpu::Use use(place_->gpu);
   LoadConstants(constants);
-  PlanLibraryCalls();
-  LayOut();
 }
 
 Executable::~Executable() try {
   const Gpu::Use use(place_->gpu);
-  DropGraphs();
+  layouts_.clear();
 } catch (...) {
   return;
 }
 
+// The copier and the fallbacks wait until they are needed.
 void Executable::LoadModules(int threads) {
   modules_.resize(schedule_.modules.size());
+  std::vector<bool> is_called(modules_.size());
+  for (const Batch* batch : survey_.batches) {
+    for (const Work& work : batch->works) {
+      if (const auto* call = std::get_if<KernelCall>(&work.what)) is_called[call->module] = true;
+    }
+  }
   std::atomic<size_t> next = 0;
   const auto load = [&] {
-    for (size_t i = next++; i < modules_.size(); i = next++)
-      modules_[i] = place_->gpu.Load(schedule_.modules[i]);
+    for (size_t i = next++; i < modules_.size(); i = next++) {
+      if (is_called[i]) modules_[i] = place_->gpu.Load(std::exchange(schedule_.modules[i], {}));
+    }
   };
   std::vector<std::future<void>> helpers;
   while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(modules_)))
     helpers.push_back(std::async(std::launch::async, load));
   load();
   for (std::future<void>& helper : helpers) helper.get();
-  schedule_.modules.clear();
 }
 
 void Executable::LoadConstants(std::span<const Bytes> constants) {
@@ -127,80 +82,51 @@ void Executable::LoadConstants(std::span<const Bytes> constants) {
   }
 }
 
-void Executable::PlanLibraryCalls() {
-  for (const Gemm& gemm : schedule_.gemms) {
-    if (!place_->blas) place_->blas.emplace(place_->stream);
-    gemms_.push_back(place_->blas.value().Plan(gemm, schedule_.allows_tf32));
+Layout& Executable::LayoutFor(std::span<const int64_t> sizes) {
+  const auto fit =
+      std::ranges::find_if(layouts_, [&](const Layout& layout) { return layout.Serves(sizes); });
+  if (fit != layouts_.end()) {
+    layouts_.splice(layouts_.begin(), layouts_, fit);
+    return *fit;
   }
-  for (const Convolution& convolution : schedule_.convolutions) {
-    if (!place_->dnn) place_->dnn.emplace(place_->stream);
-    convolutions_.push_back(place_->dnn.value().Plan(convolution, schedule_.allows_tf32));
-  }
+  const bool is_outgrown = std::ranges::any_of(
+      layouts_, [&](const Layout& layout) { return layout.HasPlansFor(sizes); });
+  layouts_.emplace_front(schedule_, survey_, *place_, sizes, is_outgrown ? kRoom : 1,
+                         layouts_.empty() ? nullptr : &layouts_.front());
+  if (layouts_.size() > kMaxLayouts) layouts_.pop_back();
+  return layouts_.front();
 }
 
-void Executable::LayOut() {
-  port_offsets_.resize(schedule_.ports.size());
-  const auto place_all = [&](Schedule::Port::Kind kind, int64_t offset) {
-    for (size_t i = 0; i < schedule_.ports.size(); ++i) {
-      if (schedule_.ports[i].kind != kind) continue;
-      port_offsets_[i] = offset;
-      offset += Aligned(schedule_.ports[i].bytes);
-    }
-    return offset;
+Layout& Executable::MakeRoomFor(std::span<const int64_t> sizes) {
+  const auto fit = [&](Layout& layout) -> Layout& {
+    const bool grows = layouts_.size() > 1;
+    place_->Fit(place_->arena, layout.workspace_offset + layout.workspace_bytes, grows);
+    place_->Fit(place_->mailboxes, layout.mailbox_bytes, grows);
+    return layout;
   };
-  feeds_end_ = place_all(Schedule::Port::Kind::kFed, 0);
-  fetches_end_ = place_all(Schedule::Port::Kind::kFetched, feeds_end_);
-  staging_bytes_ = fetches_end_ + kAlignment;
-  Survey(schedule_.steps);
-  buffers_.reserve(schedule_.ports.size() + constant_addresses_.size() + 2);
-  unsettled_.reserve(batches_.size());
-}
-
-void Executable::Survey(const std::vector<Step>& steps) {
-  for (const Step& step : steps) {
-    if (const auto* loop = std::get_if<Loop>(&step.what)) Survey(loop->body);
-    if (const auto* branch = std::get_if<Branch>(&step.what)) {
-      for (const std::vector<Step>& way : branch->branches) Survey(way);
-    }
-    const auto* batch = std::get_if<Batch>(&step.what);
-    if (batch == nullptr) continue;
-    BatchState& state = batches_[batch] = {.mailbox = staging_bytes_};
-    for (const Work& work : batch->works) {
-      if (const LibraryCall* call = CallOf(work)) {
-        const int64_t bytes = Aligned(call->workspace_bytes());
-        workspace_bytes_ = std::max(
-            {workspace_bytes_, bytes, std::min(workspace_bytes_ + bytes, kWorkspaceRingBytes)});
-      }
-      if (!std::holds_alternative<Test>(work.what)) continue;
-      state.tests.push_back(&work);
-      for (const Range& operand : work.inputs) staging_bytes_ += operand.bytes;
-    }
-  }
-}
-
-const LibraryCall* Executable::CallOf(const Work& work) const {
-  if (const auto* call = std::get_if<GemmCall>(&work.what)) return gemms_[call->gemm].get();
-  const auto* call = std::get_if<ConvolutionCall>(&work.what);
-  return call != nullptr ? convolutions_[call->convolution].get() : nullptr;
-}
-
-void Executable::Reserve() {
-  const auto turn = place_->TakeTurn();
-  MakeRoom();
-}
-
-void Executable::MakeRoom() {
-  Fit(*place_, place_->arena, fetches_end_ + Aligned(schedule_.arena_bytes) + workspace_bytes_,
-      Memory::Place::kDevice);
-  Fit(*place_, place_->staging, staging_bytes_, Memory::Place::kPinned);
   if (std::ssize(place_->tapes) < schedule_.tapes) place_->tapes.resize(schedule_.tapes);
+  Layout& layout = LayoutFor(sizes);
+  try {
+    return fit(layout);
+  } catch (const Failure& failure) {
+    if (failure.kind() != Failure::Kind::kOutOfMemory || survey_.bounded.empty()) throw;
+  }
+  // It may fit without the room to grow.
+  layouts_.emplace_front(schedule_, survey_, *place_, sizes, 1, &layout);
+  layouts_.erase(std::next(layouts_.begin()));
+  return fit(layouts_.front());
 }
 
-void Executable::DropGraphs() {
-  for (auto& [batch, state] : batches_) {
-    if (state.graph != nullptr)
-      Driver::Get().destroy_instance.Try(std::exchange(state.graph, nullptr));
-  }
+void Executable::PlanCalls() {
+  const auto turn = place_->TakeTurn();
+  const Gpu::Use use(place_->gpu);
+  LayoutFor({});
+}
+
+void Executable::Reserve(std::span<const int64_t> sizes) {
+  const auto turn = place_->TakeTurn();
+  const Gpu::Use use(place_->gpu);
+  MakeRoomFor(sizes);
 }
 
 }  // namespace sluice::cuda

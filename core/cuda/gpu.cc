@@ -5,8 +5,6 @@
 #include <cstdlib>
 #include <map>
 
-#include "core/cuda/schedule.h"
-
 namespace sluice::cuda {
 namespace {
 
@@ -52,7 +50,7 @@ Gpu& Gpu::Open(std::optional<int> number) {
   return *gpu;
 }
 
-Gpu::Gpu(int number) {
+Gpu::Gpu(int number) : number_(number) {
   int device = 0;
   driver_.get_device(&device, number);
   std::array<char, 256> name = {};
@@ -80,7 +78,34 @@ Gpu::Use::~Use() {
   Driver::Get().pop_context.Try(&popped);
 }
 
-std::shared_ptr<const Module> Gpu::Load(const std::string& ptx) {
+Gpu::Residence Gpu::Locate(const void* address, int64_t bytes) const {
+  unsigned type = 0;
+  int device = 0;
+  Address start = 0;
+  size_t size = 0;
+  std::array attributes = {Driver::kMemoryType, Driver::kMemoryDevice, Driver::kAllocationStart,
+                           Driver::kAllocationSize};
+  std::array<void*, 4> answers = {&type, &device, &start, &size};
+  const auto first = reinterpret_cast<Address>(address);
+  driver_.describe_pointer(attributes.size(), attributes.data(), answers.data(), first);
+  const bool fits = first + bytes <= start + size;
+  if (type != Driver::kDeviceMemory)
+    return type == Driver::kPinnedMemory && fits ? Residence::kPinned : Residence::kPageable;
+  if (device != number_) {
+    throw Failure(kBadBuffer,
+                  "a buffer is in the memory of GPU " + std::to_string(device) +
+                      ", and the session runs on GPU " + std::to_string(number_),
+                  "copy it to the session's GPU, or open a session on the other");
+  }
+  if (!fits) {
+    throw Failure(kBadBuffer, "a buffer on the GPU should have " + std::to_string(bytes) +
+                                  " bytes, but its allocation ends after " +
+                                  std::to_string(start + size - first));
+  }
+  return Residence::kDevice;
+}
+
+std::shared_ptr<const Module> Gpu::Load(const Ptx& ptx) {
   std::unique_lock lock(modules_mutex_);
   const auto found = std::ranges::find(modules_, ptx, &Module::ptx);
   if (found != modules_.end()) {
@@ -109,7 +134,14 @@ void Gpu::Download(std::span<std::byte> to, Address from) {
   driver_.synchronize(transfers_);
 }
 
-Module::Module(Gpu& gpu, std::string ptx) : gpu_(gpu), ptx_(std::move(ptx)) {
+void Gpu::Copy(Address to, Address from, int64_t bytes) {
+  if (bytes == 0) return;
+  const Use use(*this);
+  driver_.copy(to, from, bytes, transfers_);
+  driver_.synchronize(transfers_);
+}
+
+Module::Module(Gpu& gpu, Ptx ptx) : gpu_(gpu), ptx_(std::move(ptx)) {
   const Driver& driver = Driver::Get();
   const Gpu::Use use(gpu);
   std::array<char, 1024> log = {};
@@ -117,13 +149,23 @@ Module::Module(Gpu& gpu, std::string ptx) : gpu_(gpu), ptx_(std::move(ptx)) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a number in a pointer's place.
   std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
   try {
-    driver.load_module(&module_, ptx_.c_str(), options.size(), options.data(), values.data());
+    driver.load_module(&module_, ptx_.text.c_str(), options.size(), options.data(), values.data());
     driver.get_function(&kernel_, module_, kEntryName);
+    if (ptx_.shared_bytes > 0)
+      driver.set_function(kernel_, Driver::kMaxDynamicShared, static_cast<int>(ptx_.shared_bytes));
   } catch (const Failure& failure) {
     if (module_ != nullptr) driver.unload_module.Try(module_);
     throw Failure(failure.kind(),
                   failure.what() + std::string(log[0] != '\0' ? "\n" : "") + log.data());
   }
+}
+
+void Module::Launch(int64_t blocks, std::span<uint64_t> parameters, Handle stream) const {
+  std::vector<void*> addresses;
+  addresses.reserve(parameters.size());
+  for (uint64_t& parameter : parameters) addresses.push_back(&parameter);
+  Driver::Get().launch(kernel_, blocks, 1, 1, ptx_.threads, 1, 1, ptx_.shared_bytes, stream,
+                       addresses.data(), nullptr);
 }
 
 Module::~Module() {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "core/cuda/driver.h"
+#include "core/cuda/schedule.h"
 
 namespace sluice::cuda {
 
@@ -29,14 +30,20 @@ class Gpu {
     Use& operator=(const Use&) = delete;
   };
 
+  int number() const { return number_; }
   const std::string& name() const { return name_; }
 
+  // Where a caller's buffer lies. Throws if that is another GPU, or if its allocation is too short.
+  enum class Residence : uint8_t { kPageable, kPinned, kDevice };
+  Residence Locate(const void* address, int64_t bytes) const;
+
   // The driver compiles the PTX, unless it was among the last to be loaded.
-  std::shared_ptr<const Module> Load(const std::string& ptx);
+  std::shared_ptr<const Module> Load(const Ptx& ptx);
 
   // These return when the copy is done.
   void Upload(Address to, std::span<const std::byte> from);
   void Download(std::span<std::byte> to, Address from);
+  void Copy(Address to, Address from, int64_t bytes);
 
   // Held to capture a graph, and to free what the driver first waits for the whole device to free.
   std::recursive_mutex& capture_mutex() { return capture_mutex_; }
@@ -45,6 +52,7 @@ class Gpu {
   explicit Gpu(int number);
 
   const Driver& driver_ = Driver::Get();
+  int number_;
   std::string name_;
   Handle context_ = nullptr;
   Handle transfers_ = nullptr;
@@ -56,17 +64,18 @@ class Gpu {
 // A loaded kernel.
 class Module {
  public:
-  Module(Gpu& gpu, std::string ptx);
+  Module(Gpu& gpu, Ptx ptx);
   ~Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  const std::string& ptx() const { return ptx_; }
-  Handle kernel() const { return kernel_; }
+  const Ptx& ptx() const { return ptx_; }
+  // Its parameters all have 64 bits.
+  void Launch(int64_t blocks, std::span<uint64_t> parameters, Handle stream) const;
 
  private:
   Gpu& gpu_;
-  std::string ptx_;
+  Ptx ptx_;
   Handle module_ = nullptr;
   Handle kernel_ = nullptr;
 };

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
+#include <algorithm>
+
+#include "core/cuda/installation.h"
 
 namespace sluice::cuda {
 
@@ -18,26 +20,25 @@ const char* Failure::code() const {
       return "missing-library";
     case Kind::kOutOfMemory:
       return "out-of-memory";
+    case Kind::kBadBuffer:
+      return "bad-buffer";
     case Kind::kFault:
       break;
   }
   return "device-failure";
 }
 
-std::string ToolkitFolder() {
-  const char* home = std::getenv("CUDA_HOME");
-  return home != nullptr && *home != '\0' ? home : "/usr/local/cuda";
-}
-
-Library::Library(std::initializer_list<const char*> names, Failure absence)
+Library::Library(const std::vector<std::string>& names, Failure absence)
     : absence_(std::move(absence)) {
   std::string reason;
-  for (const std::string& folder : {std::string(), ToolkitFolder() + "/lib64/"}) {
-    for (const char* name : names) {
-      handle_ = dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL);
-      if (handle_ != nullptr) return;
-      if (const char* error = dlerror(); reason.empty() && error != nullptr) reason = error;
-    }
+  const auto open = [&](const std::string& path) {
+    handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (const char* error = dlerror(); reason.empty() && error != nullptr) reason = error;
+    return handle_ != nullptr;
+  };
+  if (std::ranges::any_of(names, open)) return;
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(FindInstalled("lib64", "lib", name), open)) return;
   }
   throw Failure(absence_.kind(), absence_.what() + (": " + reason), absence_.help());
 }

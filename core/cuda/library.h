@@ -1,8 +1,9 @@
 #pragma once
 
-#include <initializer_list>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace sluice::cuda {
 
@@ -15,6 +16,7 @@ class Failure : public std::runtime_error {
     kNoDevice,
     kMissingLibrary,
     kOutOfMemory,
+    kBadBuffer,
     kFault
   };
 
@@ -25,6 +27,10 @@ class Failure : public std::runtime_error {
   const char* code() const;  // Of its diagnostic.
   const std::string& help() const { return help_; }
 
+  // The segment's launch, or its all-reduce, that failed. Each is -1 if there is none to blame.
+  int64_t launch = -1;
+  int64_t exchange = -1;
+
  private:
   Kind kind_;
   std::string help_;
@@ -33,9 +39,9 @@ class Failure : public std::runtime_error {
 // One of NVIDIA's shared libraries. It is never unloaded.
 class Library {
  public:
-  // Takes the first of `names` that the loader finds, or else that lies in the toolkit. If there is
+  // Takes the first of `names` that the loader finds, or else that is installed. If there is
   // none, or later if it lacks a function, it throws `absence` with the reason added.
-  Library(std::initializer_list<const char*> names, Failure absence);
+  Library(const std::vector<std::string>& names, Failure absence);
 
   void* Find(const char* symbol) const;
 
@@ -43,9 +49,6 @@ class Library {
   void* handle_ = nullptr;
   Failure absence_;
 };
-
-// `CUDA_HOME`, or the toolkit's usual place.
-std::string ToolkitFolder();
 
 // A library's function that returns a status. `Api::Check` throws if that is not success.
 template <typename Api, typename... Parameters>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <span>
 
@@ -29,6 +28,7 @@ class Blas {
  public:
   explicit Blas(Handle stream);
 
+  // Null if the library has no algorithm for it.
   std::unique_ptr<LibraryCall> Plan(const Gemm& gemm, bool allows_tf32) const;
 
  private:
@@ -40,18 +40,11 @@ class Dnn {
  public:
   explicit Dnn(Handle stream);
 
+  // Null if the library has no engine that is deterministic and as exact as it must be.
   std::unique_ptr<LibraryCall> Plan(const Convolution& convolution, bool allows_tf32) const;
 
  private:
   Handle handle_ = nullptr;
 };
-
-// The libraries take their scalars in the type in which they compute.
-inline const void* ScalarFor(Element element, bool is_one) {
-  static constexpr std::array<float, 2> kSingles = {0, 1};
-  static constexpr std::array<double, 2> kDoubles = {0, 1};
-  if (element == Element::kF64) return &kDoubles[is_one ? 1 : 0];
-  return &kSingles[is_one ? 1 : 0];
-}
 
 }  // namespace sluice::cuda

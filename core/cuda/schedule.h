@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,20 +14,39 @@ namespace sluice::cuda {
 inline constexpr int64_t kAlignment = 256;
 inline constexpr const char* kEntryName = "kernel";
 
-// Bytes of one of the segment's buffers: the arena, the inputs, the outputs, then the constants.
+// A number. If it is negative, it is open, and its complement is an entry of the run's table of
+// sizes.
+using Amount = int64_t;
+
+inline int64_t ValueOf(Amount amount, std::span<const int64_t> sizes) {
+  return amount >= 0 ? amount : sizes[-amount - 1];
+}
+
+// Bytes of one of the segment's buffers: the arena, the inputs, the outputs, the open buffers, and
+// then the constants.
 struct Range {
   int64_t buffer = 0;
-  int64_t offset = 0;
-  int64_t bytes = 0;
+  Amount offset = 0;
+  Amount bytes = 0;
 };
 
-enum class Element : uint8_t { kF16, kF32, kF64, kI64 };
+enum class Element : uint8_t { kF16, kBF16, kF32, kF64, kI64 };
 
-// Its parameters are the addresses of the work's inputs, and then those of its outputs.
+// A module with one kernel, and what each of its blocks needs.
+struct Ptx {
+  std::string text;
+  int64_t threads = 1;
+  int64_t shared_bytes = 0;
+
+  bool operator==(const Ptx&) const = default;
+};
+
+// Its parameters are the addresses of the work's inputs, then those of its outputs, and then, if it
+// reads any, that of its first among the schedule's `words`. It may be given spare blocks.
 struct KernelCall {
   int64_t module = 0;
-  int64_t blocks = 1;
-  int64_t threads = 1;
+  Amount blocks = 1;
+  int64_t first_word = -1;
 };
 
 // Row-major [batch, m, n] = lhs [batch, m, k] times rhs [batch, k, n]. The inputs are those two,
@@ -34,21 +54,22 @@ struct KernelCall {
 struct Gemm {
   struct Operand {
     bool is_transposed = false;
-    int64_t leading = 0;  // Elements from one stored row to the next.
-    int64_t batch_stride = 0;
+    Amount leading = 0;  // Elements from one stored row to the next.
+    Amount batch_stride = 0;
     int64_t alignment = kAlignment;
 
     auto operator<=>(const Operand&) const = default;
   };
 
   Element element = Element::kF32;
-  int64_t batch = 1;
-  int64_t m = 0;
-  int64_t n = 0;
-  int64_t k = 0;
+  Amount batch = 1;
+  Amount m = 0;
+  Amount n = 0;
+  Amount k = 0;
   Operand lhs;
   Operand rhs;
   bool has_bias = false;
+  int64_t fallback = 0;  // The module that computes it if the library will not. See fallback.h.
 
   auto operator<=>(const Gemm&) const = default;
 };
@@ -63,13 +84,14 @@ struct Convolution {
 
   Direction direction = Direction::kForward;
   Element element = Element::kF32;
-  std::vector<int64_t> input;   // [n, spatial..., channels]
+  std::vector<Amount> input;    // [n, spatial..., channels]
   std::vector<int64_t> filter;  // [outputs, window..., channels / groups]
-  std::vector<int64_t> output;
+  std::vector<Amount> output;
   std::vector<int64_t> padding;  // The same on both sides.
   std::vector<int64_t> strides;
   std::vector<int64_t> dilations;
   int64_t groups = 1;
+  int64_t fallback = 0;
 
   auto operator<=>(const Convolution&) const = default;
 };
@@ -153,23 +175,38 @@ struct Step {
 };
 
 struct Schedule {
-  // An input or an output. One that is not on the device is copied there, or back, in each run.
+  // An input or an output. One that is fed or fetched is copied to the arena, or from it, in each
+  // run.
   struct Port {
     enum class Kind : uint8_t { kOnDevice, kFed, kFetched };
 
     Kind kind = Kind::kOnDevice;
-    int64_t bytes = 0;  // Zero if it is not used.
+    Amount bytes = 0;  // Zero if it is not used.
   };
 
   std::vector<Port> ports;
   int64_t arena_bytes = 0;
+  std::vector<Amount> open_buffers;  // The bytes of each.
+  std::vector<Amount> words;  // The open sizes that kernels read. Each run sends their values.
   int64_t tapes = 0;
   bool allows_tf32 = false;
 
-  std::vector<std::string> modules;  // PTX, with one kernel in each.
+  std::vector<Ptx> modules;
+  int64_t copier = -1;  // The module that makes many copies at once, if there are many ports.
   std::vector<Gemm> gemms;
   std::vector<Convolution> convolutions;
   std::vector<Step> steps;
+};
+
+// One of the copier's, in whole vectors. Its parameter is the address of a list of them, and each
+// has so many blocks.
+struct Transfer {
+  static constexpr int64_t kVectorBytes = 16;
+  static constexpr int64_t kBlocks = 32;
+
+  uint64_t to = 0;
+  uint64_t from = 0;
+  int64_t vectors = 0;
 };
 
 }  // namespace sluice::cuda

@@ -113,6 +113,10 @@ Tensor DecodeNpy(ReadBytes read, uint64_t size) {
   return header.fortran_order ? FromFortranOrder(tensor) : tensor;
 }
 
+Tensor InNumpyType(const Tensor& tensor) {
+  return tensor.dtype() == kBF16 ? tensor.Cast(kF32) : tensor;
+}
+
 std::string NpyPrefix(const Tensor& tensor) {
   std::string header = FormatNpyHeader(tensor.dtype(), tensor.dims());
   const size_t unpadded = kMagic.size() + 4 + header.size() + 1;
@@ -141,10 +145,11 @@ absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
 absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
   return CatchErrors([&] {
     RequireOutputName(path, FileFormat::kNpy);
-    const std::string prefix = NpyPrefix(tensor);
+    const Tensor stored = InNumpyType(tensor);
+    const std::string prefix = NpyPrefix(stored);
     OutputFile file(path);
     file.Append(std::as_bytes(std::span(prefix)));
-    file.Append(tensor.bytes());
+    file.Append(stored.bytes());
     file.Commit();
     return absl::OkStatus();
   });

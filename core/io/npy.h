@@ -20,6 +20,8 @@ Tensor DecodeNpy(ReadBytes read, uint64_t size);
 
 // All that comes before the tensor's bytes.
 std::string NpyPrefix(const Tensor& tensor);
+// NumPy has no bf16, which is written as the f32 of the same value.
+Tensor InNumpyType(const Tensor& tensor);
 
 // Throws unless `path` is a regular file.
 uint64_t SizeOfFile(const std::filesystem::path& path);

@@ -138,7 +138,8 @@ bool AddMember(zip_t* archive, const NamedTensor& array, const std::string& pref
 }
 
 // The archive is made in memory, as libzip cannot write to a pipe or a device.
-ZipSource Pack(absl::Span<const NamedTensor> tensors) {
+ZipSource Pack(std::vector<NamedTensor> tensors) {
+  for (NamedTensor& array : tensors) array.tensor = InNumpyType(array.tensor);
   ZipSource memory(zip_source_buffer_create(nullptr, 0, 0, nullptr));
   if (!memory) throw std::bad_alloc();
   Archive archive(zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr));
@@ -184,7 +185,7 @@ absl::Status WriteNpz(const fs::path& path, absl::Span<const NamedTensor> tensor
     if (tensors.empty()) return WriteFile(path, {kEmptyArchive.data(), kEmptyArchive.size()});
     const ZipSource archive = WithContext("cannot write `" + path.string() + "`", [&] {
       RequireDistinctNames(tensors);
-      return Pack(tensors);
+      return Pack({tensors.begin(), tensors.end()});
     });
     OutputFile file(path);
     Copy(archive.get(), file);

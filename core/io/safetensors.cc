@@ -22,7 +22,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The limit of the format's own library.
 
-constexpr std::array<std::pair<DType, std::string_view>, 13> kDTypeNames = {{
+constexpr std::array<std::pair<DType, std::string_view>, 14> kDTypeNames = {{
     {kBool, "BOOL"},
     {kI8, "I8"},
     {kI16, "I16"},
@@ -33,6 +33,7 @@ constexpr std::array<std::pair<DType, std::string_view>, 13> kDTypeNames = {{
     {kU32, "U32"},
     {kU64, "U64"},
     {kF16, "F16"},
+    {kBF16, "BF16"},
     {kF32, "F32"},
     {kF64, "F64"},
     {kC64, "C64"},
@@ -71,7 +72,7 @@ DType ParseDType(const std::string& name, const Json& json) {
   for (const auto& [dtype, spelling] : kDTypeNames) {
     if (text == spelling) return dtype;
   }
-  for (const char* other : {"BF16", "F8_", "F6_", "F4"}) {
+  for (const char* other : {"F8_", "F6_", "F4"}) {
     if (text.starts_with(other)) Fail("unsupported-dtype", "`%s` is of the type %s", name, text);
   }
   FailAsMalformed(name);

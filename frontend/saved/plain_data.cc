@@ -41,11 +41,9 @@ struct AttributeEncoder {
 };
 
 DType DecodeDType(const std::string& name, const ContainerReader& file) {
-  for (int number = 0; number <= static_cast<int>(kC64); ++number) {
-    if (const auto dtype = static_cast<DType>(number); ToString(dtype) == name) return dtype;
-  }
-  file.Require(false, "it has the unknown element type `" + name + "`");
-  return DType::kUnknown;
+  const std::optional<DType> dtype = DTypeNamed(name);
+  file.Require(dtype.has_value(), "it has the unknown element type `" + name + "`");
+  return dtype.value_or(DType::kUnknown);
 }
 
 Shape DecodeShape(const schema::Type& type, const ContainerReader& file) {

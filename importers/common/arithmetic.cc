@@ -10,11 +10,12 @@
 
 namespace sluice {
 
-Value AtLeastF32(Value x) { return x.dtype() == kF16 ? Cast(x, kF32) : x; }
+Value AtLeastF32(Value x) { return IsHalf(x.dtype()) ? Cast(x, kF32) : x; }
 
 double LargestFinite(DType dtype) {
   constexpr double kLargestF16 = 65504;
-  if (dtype == kF16) return kLargestF16;
+  constexpr double kLargestBF16 = 0x1.fep127;
+  if (IsHalf(dtype)) return dtype == kF16 ? kLargestF16 : kLargestBF16;
   return dtype == kF32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 

@@ -48,7 +48,7 @@ Value IntegerRange(const Expansion& op, Value start, Value limit, Value delta) {
 }
 
 std::optional<Value> OpenRangeOfFloats(const Expansion& op, Value start, Value limit, Value delta) {
-  if (start.dtype() == kF16) return std::nullopt;
+  if (IsHalf(start.dtype())) return std::nullopt;
   Sizes numbers;
   for (const Value x : {start, limit, delta}) {
     if (const std::optional<Value> integer = BeforeCast(x)) {

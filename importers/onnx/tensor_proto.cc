@@ -51,9 +51,9 @@ Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
   if (dtype == kI64) return FromList(dims, proto.int64_data());
   if (dtype == kU32 || dtype == kU64) return FromList(dims, proto.uint64_data()).Cast(dtype);
   const Tensor integers = FromList(dims, proto.int32_data());
-  if (dtype != kF16) return integers.Cast(dtype);
+  if (!IsHalf(dtype)) return integers.Cast(dtype);
   const Tensor bits = integers.Cast(kU16);
-  Tensor halves = Tensor::Uninitialized(kF16, dims);
+  Tensor halves = Tensor::Uninitialized(dtype, dims);
   std::ranges::copy(bits.bytes(), halves.mutable_bytes().begin());
   return halves;
 }

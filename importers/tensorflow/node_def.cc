@@ -29,6 +29,7 @@ DType ToDType(int code) {
                                                              {schema::DT_UINT32, kU32},
                                                              {schema::DT_UINT64, kU64},
                                                              {schema::DT_HALF, kF16},
+                                                             {schema::DT_BFLOAT16, kBF16},
                                                              {schema::DT_FLOAT, kF32},
                                                              {schema::DT_DOUBLE, kF64},
                                                              {schema::DT_COMPLEX64, kC64},
@@ -98,6 +99,7 @@ Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t tot
     case kU64:
       return read(uint64_t{}, value.uint64_val());
     case kF16:
+    case kBF16:
       return read(uint16_t{}, value.half_val());
     case kF32:
       return read(float{}, value.float_val());

@@ -40,9 +40,11 @@ bool PutNumber(double number, DType dtype, std::byte* target) {
            PutInteger(static_cast<int64_t>(number), dtype, target);
   }
   const auto single = static_cast<float>(number);
-  const float rounded = dtype == kF32 ? single : static_cast<float>(Half(single));
-  if (std::isinf(rounded) && !std::isinf(number)) return false;
-  return dtype == kF32 ? Put(single, target) : Put(Half(single), target);
+  const auto put = [&](auto rounded) {
+    return (!std::isinf(static_cast<float>(rounded)) || std::isinf(number)) && Put(rounded, target);
+  };
+  if (dtype == kBF16) return put(BFloat16(single));
+  return dtype == kF32 ? put(single) : put(Half(single));
 }
 
 bool TakesEmptyField(const CsvColumn& column) {

@@ -176,8 +176,8 @@ Value BatchNorm(Value x, const BatchNormOptions& options, Location location) {
         RequireMinimumRank(x.type(), 2, "the input");
         nn::RequireFraction(options.momentum, "the momentum");
         nn::RequireNotNegative(options.epsilon, "epsilon");
-        // In f16, a moving average would lose its small steps.
-        const Value wide = x.dtype() == kF16 ? Cast(x, kF32, location) : x;
+        // In 16 bits, a moving average would lose its small steps.
+        const Value wide = IsHalf(x.dtype()) ? Cast(x, kF32, location) : x;
         const auto variable = [&](std::string_view name, const Initializer& initial,
                                   bool trainable) {
           return layer.graph().Variable(name, wide.dtype(), channels, initial, {trainable},
@@ -206,7 +206,7 @@ Value BatchNorm(Value x, const BatchNormOptions& options, Location location) {
         Value y = Cond(TrainingPhase(NodeStore::Of(layer.graph()), "BatchNorm", location), by_batch,
                        by_averages, location);
         y = autodiff::WithUpdates(y, {scale, offset}, writes, location);
-        return x.dtype() == kF16 ? Cast(y, kF16, location) : y;
+        return IsHalf(x.dtype()) ? Cast(y, x.dtype(), location) : y;
       });
 }
 

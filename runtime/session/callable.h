@@ -25,6 +25,7 @@ struct Buffer {
       : data(std::ranges::data(range)),
         dtype(DTypeOf<std::ranges::range_value_t<Range>>()),
         size(std::ranges::ssize(range)) {}
+  Buffer(Void* data, DType dtype, int64_t size) : data(data), dtype(dtype), size(size) {}
   Buffer(TensorRef tensor) : dtype(tensor.dtype()), size(tensor.size()) {
     if constexpr (std::is_const_v<Void>) {
       data = tensor.bytes().data();

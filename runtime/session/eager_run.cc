@@ -6,19 +6,22 @@
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
+#include "runtime/session/buffers.h"
 #include "runtime/session/loaded_variables.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
 namespace {
 
+// A smaller tensor may decide a shape, which the host works out.
+constexpr int64_t kMinElementsOnDevice = 1024;
+
 // A run lets go of its variables while it uses an iterator or a queue.
 void RequireNoLostWrite(const std::map<const Node*, Tensor>& written,
                         const std::map<const Node*, Tensor>& read, VariableStore& variables) {
   for (const auto& [variable, value] : read) {
-    if (!written.contains(variable) ||
-        std::ranges::equal(value.bytes(), variables.StateOf(*variable).bytes()))
-      continue;
+    VariableState& state = variables.StateOf(*variable);
+    if (!written.contains(variable) || std::ranges::equal(value.bytes(), state.bytes())) continue;
     throw Error(Blame(
         *variable,
         {.code = "concurrent-write",
@@ -59,12 +62,14 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
   std::optional<VariableLocks> locks(std::in_place, plan.variables, plan.program.variables);
   std::map<const Node*, Tensor> read;
   std::vector<Program> pieces;
+  const GpuExecutor* gpu = executor_.gpu();
   EagerHost host = {.read =
                         [&](const Node& variable) {
-                          const VariableState& state = variables_.StateOf(variable);
+                          VariableState& state = variables_.StateOf(variable);
                           if (!state.has_value() && TestedVariable(variable) == nullptr)
                             throw Error(Uninitialized({&variable}, variables_));
-                          return read[&variable] = state.Share();
+                          const bool stays = gpu != nullptr && state.size() >= kMinElementsOnDevice;
+                          return read[&variable] = stays ? state.CopyOn(*gpu) : state.Share();
                         },
                     .runs_all_floats = options_.device != Device::kCpu,
                     .print = options_.print};
@@ -113,12 +118,16 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
   read.clear();  // So that the writes need no new memory.
   for (const auto& [variable, value] : results.written) {
     VariableState& state = variables_.StateOf(*variable);
-    state.Overwrite(value.bytes());
+    state.Overwrite(value, gpu);
     state.MarkWritten();
   }
   if (profiler != nullptr)
     profiler->AddHostWork(plan.eager->why.diagnostics(),
                           Profiler::Clock::now() - start - in_pieces);
+  for (size_t i = 0; i < results.fetches.size(); ++i) {
+    if (results.fetches[i].device_memory() != nullptr && !request.KeepsOnDevice(i))
+      results.fetches[i].mutable_bytes();
+  }
   const std::scoped_lock lock(plan.eager->mutex);
   plan.eager->pieces = std::move(pieces);
   return std::move(results.fetches);
@@ -134,15 +143,19 @@ numerics::PieceRun SessionState::CompiledPieces() {
 Fetched SessionState::RunProgram(const Program& program, const std::vector<Tensor>& feeds,
                                  std::span<LaunchTotal> totals) {
   Fetched results;
-  for (const auto& [dtype, dims] : program.fetches)
-    results.push_back(Tensor::Uninitialized(dtype, dims));
+  const GpuExecutor* gpu = executor_.gpu();
+  for (const BufferType& type : program.fetches) {
+    const bool stays = gpu != nullptr && ElementCount(type.dims) >= kMinElementsOnDevice;
+    results.push_back(stays ? gpu->NewOnDevice(type)
+                            : Tensor::Uninitialized(type.dtype, type.dims));
+  }
   std::vector<std::shared_ptr<void>> derived;
   for (const Program::Derived& each : program.derived)
     derived.push_back(executor_.Allocate(each.type));
   const auto address = [&](size_t slot) -> void* {
-    if (slot < feeds.size()) return const_cast<std::byte*>(feeds[slot].bytes().data());
+    if (slot < feeds.size()) return AddressFor(feeds[slot], gpu);
     slot -= feeds.size();
-    return slot < results.size() ? results[slot].mutable_bytes().data()
+    return slot < results.size() ? AddressFor(results[slot], gpu)
                                  : derived[slot - results.size()].get();
   };
   if (program.derivation) executor_.Run(*program.derivation, address);

@@ -50,7 +50,10 @@ class Resolver {
 
   Request Finish(absl::Span<const Endpoint> fetches, absl::Span<const Endpoint> targets) {
     for (const Endpoint& fetch : fetches) {
-      Attempt([&] { request_.fetches.push_back(Find(fetch, "fetch")); });
+      Attempt([&] {
+        request_.fetches.push_back(Find(fetch, "fetch"));
+        if (fetch.is_kept_on_device()) request_.kept_on_device.push_back(request_.fetches.back());
+      });
     }
     for (const Endpoint& target : targets) {
       Attempt([&] {

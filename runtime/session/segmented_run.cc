@@ -140,8 +140,10 @@ Fetched SessionState::RunSegments(const Plan& plan, const Request& request, Prof
   const Fetched passed =
       compiled ? RunPart(*compiled, first, profiler) : RunBlockedOps(plan, first, profiler);
   Interruption::Check();
-  Request rest = {
-      .feeds = symbols.FeedsAt(cut.later_feeds), .fetches = request.fetches, .cuts = first.cuts};
+  Request rest = {.feeds = symbols.FeedsAt(cut.later_feeds),
+                  .fetches = request.fetches,
+                  .kept_on_device = request.kept_on_device,
+                  .cuts = first.cuts};
   for (size_t i = 0; i < passed.size(); ++i) {
     rest.feeds.push_back(
         {.value = cut.values[i],

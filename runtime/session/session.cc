@@ -82,6 +82,29 @@ absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
   });
 }
 
+absl::StatusOr<Tensor> Session::ToDevice(const Tensor& tensor) const {
+  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+    const GpuExecutor* gpu = state_->Gpu();
+    return gpu != nullptr ? gpu->ToDevice(tensor) : tensor;
+  });
+}
+
+absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
+  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+    const GpuExecutor* gpu = state_->Gpu();
+    return gpu != nullptr ? gpu->Pin(tensor) : tensor;
+  });
+}
+
+absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_address, DType dtype,
+                                       Dims dims) const {
+  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+    const GpuExecutor* gpu = state_->Gpu();
+    if (gpu == nullptr) Fail("invalid-argument", "a session on the CPU has no GPU's memory to use");
+    return gpu->Borrow(std::move(device_address), {dtype, std::move(dims)});
+  });
+}
+
 absl::StatusOr<Tensor> Session::GetPosition(const Iterator& iterator) const {
   return CatchErrors([&]() -> absl::StatusOr<Tensor> {
     return state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).Position();

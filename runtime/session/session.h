@@ -31,11 +31,22 @@ class Endpoint {
 
   const Value& value() const { return value_; }
   const std::optional<std::string>& name() const { return name_; }
+  bool is_kept_on_device() const { return is_kept_on_device_; }
 
  private:
+  friend Endpoint KeptOnDevice(Endpoint fetch);
+
   Value value_;
   std::optional<std::string> name_;
+  bool is_kept_on_device_ = false;
 };
+
+// A fetch whose result stays in a GPU's memory, to be fed to a later run. On the CPU it is an
+// ordinary one.
+inline Endpoint KeptOnDevice(Endpoint fetch) {
+  fetch.is_kept_on_device_ = true;
+  return fetch;
+}
 
 struct Feed {
   Endpoint endpoint;
@@ -73,6 +84,10 @@ struct SessionOptions {
   std::optional<int> gpu;
   // On a GPU, f32 matmuls and convolutions may round their operands to ten bits of fraction.
   bool allow_tf32 = false;
+  // Or they may round their operands and results to bf16. Sums and variables stay in f32.
+  bool allow_bf16 = false;
+  // Or else a GPU's kernels are launched one by one, in order.
+  bool cuda_graphs = true;
 };
 
 // One kernel's part in a run.
@@ -126,6 +141,15 @@ class Session {
   // that is set before its first use is never initialised.
   absl::StatusOr<Tensor> Get(const Endpoint& variable) const;
   absl::Status Set(const Endpoint& variable, const Tensor& value) const;
+
+  // A copy in the GPU's memory, or in pinned memory, from which feeds reach the GPU soonest. On the
+  // CPU, both give the tensor itself.
+  absl::StatusOr<Tensor> ToDevice(const Tensor& tensor) const;
+  absl::StatusOr<Tensor> Pin(const Tensor& tensor) const;
+  // A tensor over the caller's own memory on the session's GPU. Whatever wrote there must have
+  // ended, and the memory must not change while the tensor or a copy of it lives.
+  absl::StatusOr<Tensor> Borrow(std::shared_ptr<const void> device_address, DType dtype,
+                                Dims dims) const;
 
   // How far an iterator has come, as a short i64 vector. A session that is given it goes on with
   // the same elements, from the same dataset and feeds. If the iterator is not initialised yet, the

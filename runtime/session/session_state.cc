@@ -11,6 +11,7 @@
 #include "runtime/data/host_plan.h"
 #include "runtime/data/input_check.h"
 #include "runtime/profiling/tracing.h"
+#include "runtime/session/buffers.h"
 #include "runtime/session/loaded_variables.h"
 #include "runtime/session/numerics_guard.h"
 
@@ -173,10 +174,7 @@ std::variant<Specialization, std::shared_ptr<Plan>> SessionState::SpecializeOrCu
   }
 }
 
-// Only the CPU's kernels take sizes at run time.
-bool SessionState::TakesOpenSizes() const {
-  return options_.engine == Engine::kCompiled && options_.device == Device::kCpu;
-}
+bool SessionState::TakesOpenSizes() const { return options_.engine == Engine::kCompiled; }
 
 Specialization SessionState::SpecializeForDevice(const Request& request,
                                                  const NeededNodes& needed) const {
@@ -188,7 +186,12 @@ void SessionState::OpenDevice() {
   if (options_.device == Device::kCpu) return;
   if (options_.engine == Engine::kReference)
     Fail("invalid-argument", "the reference engine runs on the CPU alone");
-  executor_.UseGpu(options_.gpu);
+  executor_.UseGpu(options_.gpu, options_.cuda_graphs);
+}
+
+const GpuExecutor* SessionState::Gpu() {
+  OpenDevice();
+  return executor_.gpu();
 }
 
 Program SessionState::Compile(const Specialization& graph, CompileOptions options) {
@@ -301,15 +304,11 @@ std::string SessionState::Emit(const Request& request, std::string_view stage) {
 Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<LaunchTotal> totals) {
   if (plan.host) return RunWithHostOps(plan, request);
   if (plan.eager) return RunOnData(plan, request);
-  std::vector<InputBuffer> inputs;
-  inputs.reserve(request.feeds.size());
-  for (const Request::Feed& feed : request.feeds) inputs.emplace_back(*feed.tensor);
-  Fetched results;
-  results.reserve(plan.program.fetches.size());
-  for (const auto& [dtype, dims] : plan.program.fetches)
-    results.push_back(Tensor::Uninitialized(dtype, dims));
-  Execute(plan, inputs, std::vector<OutputBuffer>(results.begin(), results.end()), totals);
-  return results;
+  // The host has to look at the tensors of the others.
+  const bool is_direct = !plan.compiled().watched && !plan.compiled().reference;
+  RunBuffers buffers(request, plan.program.fetches, is_direct ? executor_.gpu() : nullptr);
+  Execute(plan, buffers.inputs, buffers.outputs, totals);
+  return std::move(buffers.results);
 }
 
 void SessionState::Execute(const Plan& bound, absl::Span<const InputBuffer> inputs,

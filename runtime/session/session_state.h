@@ -38,6 +38,8 @@ class SessionState {
   StepGate& step_gate() { return step_gate_; }
 
   const Graph& graph() const { return graph_; }
+  // Null for a session on the CPU.
+  const GpuExecutor* Gpu();
 
   // Finds the endpoints. If any is wrong, throws with that and all else that the feed check finds.
   Request Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
@@ -127,7 +129,7 @@ class SessionState {
     return {.cpu = options_.cpu,
             .threads = options_.threads,
             .device = options_.device,
-            .allows_tf32 = options_.allow_tf32};
+            .rounding = RoundingFor(options_.allow_tf32, options_.allow_bf16)};
   }
 
   Graph graph_;

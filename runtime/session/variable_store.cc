@@ -63,6 +63,22 @@ void VariableState::Overwrite(std::span<const std::byte> bytes) {
   is_gpu_stale_ = true;
 }
 
+void VariableState::Overwrite(const Tensor& value, const GpuExecutor* gpu) {
+  const DeviceMemory* memory = value.device_memory();
+  if (gpu == nullptr || memory == nullptr || memory->gpu() != gpu->number() || !on_gpu_)
+    return Overwrite(value.bytes());
+  on_gpu_->CopyFrom(*memory, std::ssize(value_.bytes()));
+  is_host_stale_ = true;
+  is_gpu_stale_ = false;
+}
+
+Tensor VariableState::CopyOn(const GpuExecutor& gpu) {
+  const std::shared_ptr<const void> unowned(std::shared_ptr<void>(),
+                                            AddressOn(gpu, /*will_write=*/false));
+  const std::scoped_lock lock(copying_);
+  return gpu.ToDevice(gpu.Borrow(unowned, {value_.dtype(), value_.dims()}));
+}
+
 void* VariableState::AddressOn(const GpuExecutor& gpu, bool will_write) {
   const std::scoped_lock lock(copying_);
   if (!on_gpu_) on_gpu_ = gpu.Allocate(std::ssize(value_.bytes()));

@@ -37,11 +37,16 @@ class VariableState {
   // For a run, which holds its `VariableLocks`.
   Tensor Copy() const;
   Tensor Share() const;
+  // As a tensor of its own on the GPU.
+  Tensor CopyOn(const GpuExecutor& gpu);
+  int64_t size() const { return value_.size(); }
   std::span<const std::byte> bytes() const {
     if (is_host_stale_) Download();
     return value_.bytes();
   }
   void Overwrite(std::span<const std::byte> bytes);
+  // With a value that may be on the GPU, which the host then does not see.
+  void Overwrite(const Tensor& value, const GpuExecutor* gpu);
   void* Address(bool will_write);
   void* AddressOn(const GpuExecutor& gpu, bool will_write);
   void MarkWritten() { has_value_ = true; }

@@ -50,7 +50,7 @@ void RequireFiniteWeights(const Graph& graph, const CheckpointEntries& entries, 
   for (const Variable& variable : graph.TrainableVariables()) {
     const auto entry = entries.find(variable.name());
     if (entry == entries.end()) continue;
-    const Tensor weights = entry->second.dtype() == kF16 ? entry->second.Cast(kF32) : entry->second;
+    const Tensor weights = IsHalf(entry->second.dtype()) ? entry->second.Cast(kF32) : entry->second;
     const auto is_finite = [](auto weight) { return std::isfinite(weight); };
     if (weights.dtype() == kF32 ? std::ranges::all_of(weights.data<float>(), is_finite)
                                 : std::ranges::all_of(weights.data<double>(), is_finite)) {

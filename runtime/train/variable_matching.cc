@@ -118,7 +118,7 @@ Renames KeysOfVariables(const CheckpointFile& file, const Renames& scopes) {
 Tensor InTypeOf(const Variable& variable, const Tensor& stored) {
   const DType dtype = variable.dtype();
   const bool was_retyped =
-      (IsInteger(dtype) && stored.dtype() == kI32) || (dtype == kF16 && stored.dtype() == kF32);
+      (IsInteger(dtype) && stored.dtype() == kI32) || (IsHalf(dtype) && stored.dtype() == kF32);
   if (!was_retyped || stored.rank() != 0) return stored;
   const Tensor converted = stored.Cast(dtype);
   return converted.Cast(kF64).IdenticalTo(stored.Cast(kF64)) ? converted : stored;

@@ -41,5 +41,28 @@ TEST(Transcendental, Sigmoid) {
   ExpectWithinUlps(Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4);
 }
 
+TEST(Transcendental, Pow) {
+  std::vector<float> numbers = {0.0F, kInf, kNan, 0.5, 1, 2, 3, 2.5, 127, 16'777'215, FLT_MAX};
+  for (uint32_t bits = 0x00800000; bits < 0x7f800000; bits += 9'999'991)
+    numbers.push_back(std::bit_cast<float>(bits));
+  for (int step = 1; step < 100; ++step) numbers.push_back(static_cast<float>(step) * 0.37F);
+  for (size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(-numbers[i]);
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"n"});
+  const Tensor result =
+      Unwrap(Session(graph).Run({{x, Floats(numbers)}}, {Pow(ExpandDims(x, 1), x)}))[0];
+  const float* found = result.data<float>().data();
+  for (const float base : numbers)
+    for (const float exponent : numbers) {
+      const auto wanted = static_cast<float>(std::pow(double{base}, double{exponent}));
+      const float power = *found++;
+      if (std::isnan(wanted) && std::isnan(power)) continue;
+      ASSERT_EQ(std::signbit(power), std::signbit(wanted)) << base << " ^ " << exponent;
+      ASSERT_TRUE(power == wanted ||
+                  std::abs(power - wanted) <= std::max(std::abs(wanted) * FLT_EPSILON, FLT_MIN))
+          << base << " ^ " << exponent << ": " << power << ", not " << wanted;
+    }
+}
+
 }  // namespace
 }  // namespace sluice

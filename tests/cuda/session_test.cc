@@ -161,7 +161,7 @@ TEST_F(GpuSession, AProfileMarksWhatRanOnTheHost) {
   const Value next = Iterator(Dataset::Range(graph, 5)).Next()[0];
   EXPECT_THAT(on_host(Exp(x) * Cast(next, kF32)), testing::ElementsAre(next.name()));
   const Value either = Cond(Sum(x) > 0, [&] { return x; }, [&] { return Tile(x, {2}); });
-  EXPECT_THAT(on_host(Exp(either)), testing::ElementsAre(either.name()));
+  EXPECT_THAT(on_host(Gradients(Exp(either), {x})[0]), testing::ElementsAre(either.name()));
 }
 
 TEST_F(GpuSession, AGpuThatIsNotThereIsNeverIgnored) {

@@ -13,6 +13,8 @@ struct Counters {
   int64_t library_calls = 0;    // Likewise: products, convolutions and all-reduces.
   int64_t graph_launches = 0;
   int64_t graph_instantiations = 0;
+  int64_t graph_edges = 0;  // Of those, less the edges that a path stands in for.
+  int64_t modules_loaded = 0;
   int64_t synchronizations = 0;
   int64_t bytes_to_device = 0;  // Counted when a copy runs, in a graph or not.
   int64_t bytes_to_host = 0;

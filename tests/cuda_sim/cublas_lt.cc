@@ -84,7 +84,7 @@ void Set(T& field, const void* value, size_t size) {
 }
 
 int ElementSize(cudaDataType type) {
-  if (type == CUDA_R_16F) return 2;
+  if (type == CUDA_R_16F || type == CUDA_R_16BF) return 2;
   if (type == CUDA_R_32F) return 4;
   if (type == CUDA_R_64F) return 8;
   NotSimulated("data type", type);
@@ -99,7 +99,8 @@ Array ArrayOf(const char* name, const Layout& layout, bool transposed, const voi
       name,
       AddressOf(pointer),
       ElementSize(layout.type),
-      {{layout.batch, layout.batch_stride}, {layout.columns, layout.leading}, {layout.rows, 1}}};
+      {{layout.batch, layout.batch_stride}, {layout.columns, layout.leading}, {layout.rows, 1}},
+      layout.type == CUDA_R_16BF};
   if (transposed) std::swap(array.axes[1], array.axes[2]);
   return array;
 }
@@ -137,7 +138,7 @@ struct Matmul {
         (product.epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS)) {
       NotSimulated("epilogue", product.epilogue);
     }
-    bias = {"the bias", product.bias, d.element_size, {{has_bias() ? m : 0, 1}}};
+    bias = {"the bias", product.bias, d.element_size, {{has_bias() ? m : 0, 1}}, d.is_bfloat};
   }
 
   bool is_double() const { return d.element_size == 8; }
@@ -302,7 +303,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     results[0] = {.workspaceSize = algorithm.workspace, .wavesCount = 1};
     static_assert(sizeof(algorithm) <= sizeof(results[0].algo));
     std::memcpy(&results[0].algo, &algorithm, sizeof(algorithm));
-    *returned = 1;
+    *returned = RefusesProducts() ? 0 : 1;
   }));
 }
 
@@ -317,6 +318,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t prod
     Matmul matmul(products[product],
                   {layouts[a_layout], layouts[b_layout], layouts[c_layout], layouts[d_layout]},
                   {a, b, c, d});
+    if (FailsProducts()) Fail(CUDA_ERROR_LAUNCH_FAILED);
     matmul.alpha = ReadScale(alpha, matmul.is_double(), "alpha");
     matmul.beta = ReadScale(beta, matmul.is_double(), "beta");
     Algorithm algorithm;

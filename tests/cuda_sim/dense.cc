@@ -7,6 +7,7 @@
 #include <span>
 
 #include "tests/cuda_sim/fault.h"
+#include "tests/cuda_sim/narrow_floats.h"
 
 namespace cuda_sim {
 namespace {
@@ -23,9 +24,11 @@ void Walk(Element* first, std::span<const Array::Axis> axes, Visit& visit) {
 }
 
 template <typename Visit>
-void ForEachElement(const Array& array, const Memory& memory, Visit visit) {
+void ForEachElement(const Array& array, const Memory& memory, bool writes, Visit visit) {
   if (array.Count() == 0) return;
+  memory.Note(array.address, array.Bytes(), writes);
   std::byte* data = memory.Resolve(array.address, array.Bytes(), array.name);
+  if (array.is_bfloat) return Walk(reinterpret_cast<BFloat*>(data), array.axes, visit);
   if (array.element_size == 2) return Walk(reinterpret_cast<_Float16*>(data), array.axes, visit);
   if (array.element_size == 4) return Walk(reinterpret_cast<float*>(data), array.axes, visit);
   Walk(reinterpret_cast<double*>(data), array.axes, visit);
@@ -109,14 +112,14 @@ bool Array::Overlaps(const Array& other) const {
 template <typename T>
 std::vector<T> Array::Read(const Memory& memory) const {
   std::vector<T> values(Count());
-  ForEachElement(*this, memory,
+  ForEachElement(*this, memory, /*writes=*/false,
                  [next = values.data()](auto element) mutable { *next++ = element; });
   return values;
 }
 
 template <typename T>
 void Array::Write(const Memory& memory, const std::vector<T>& values) const {
-  ForEachElement(*this, memory,
+  ForEachElement(*this, memory, /*writes=*/true,
                  [next = values.data()](auto& element) mutable { element = *next++; });
 }
 
@@ -136,15 +139,13 @@ void Workspace::Use(const Memory& memory) const {
   // Both ends, as all of a large one would take longer than the product.
   std::byte* data = memory.Resolve(address, size, "the workspace");
   uint64_t part = std::min<uint64_t>(size, 1 << 16);
+  memory.Note(address, part, /*writes=*/true);
   Scribble(data, part);
   Scribble(data + size - part, part);
 }
 
 void RoundToTf32(std::vector<float>& values) {
-  for (float& value : values) {
-    uint32_t rounded = (std::bit_cast<uint32_t>(value) + 0x1000) & ~uint32_t{0x1FFF};
-    if (std::isfinite(value)) value = std::bit_cast<float>(rounded);
-  }
+  for (float& value : values) value = NearestTf32(value);
 }
 
 double ReadScale(const void* pointer, bool is_double, const char* name) {

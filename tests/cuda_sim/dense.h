@@ -36,6 +36,7 @@ struct Array {
   uint64_t address = 0;
   int element_size = 0;  // 2, 4 or 8.
   std::vector<Axis> axes;
+  bool is_bfloat = false;
 };
 
 // Scratch memory that a call was given.

@@ -59,6 +59,15 @@ int ComputeCapability() { return Setting("CUDA_SIM_COMPUTE_CAPABILITY", 80); }
 int64_t MemoryBytes() { return Setting("CUDA_SIM_MEMORY_BYTES", int64_t{8} << 30); }
 bool FindsRaces() { return Setting("CUDA_SIM_FIND_RACES", 1) != 0; }
 bool SpoilsCaptures() { return Setting("CUDA_SIM_SPOIL_CAPTURES", 0) != 0; }
+bool RefusesProducts() { return Setting("CUDA_SIM_REFUSE_PRODUCTS", 0) != 0; }
+bool FailsProducts() { return Setting("CUDA_SIM_FAIL_PRODUCTS", 0) != 0; }
+bool LosesRank() { return Setting("CUDA_SIM_LOSE_RANK", 0) != 0; }
+int64_t EdgeToDrop() { return Setting("CUDA_SIM_DROP_EDGE", 0); }
+
+int Device::Current() const {
+  return std::ranges::find(contexts, Contexts().contexts.at(Contexts().depth - 1)) -
+         contexts.begin();
+}
 
 void Device::RequireInitialized() const {
   if (is_exiting) Fail(CUDA_ERROR_DEINITIALIZED);
@@ -122,12 +131,18 @@ bool Device::Submit(CUstream handle, Work work) {
 }
 
 void Device::Drain(Stream& stream) {
+  Require(!stream.is_stuck, "this would wait for ever, for a rank that has died");
   DefaultFloatEnvironment environment;
   for (; !stream.pending.empty() && failure == CUDA_SUCCESS; stream.pending.pop_front()) {
     try {
       stream.pending.front().run();
     } catch (const Fault& fault) {
       Report(stream.pending.front().name, fault);
+      // The device is none the worse for a race between a graph's nodes.
+      if (fault.code == kGraphRace) {
+        stream.pending.clear();
+        Fail(fault.code);
+      }
       failure = fault.code;
     }
   }

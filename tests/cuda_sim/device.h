@@ -17,6 +17,7 @@
 
 #include "tests/cuda_sim/counters.h"
 #include "tests/cuda_sim/fault.h"
+#include "tests/cuda_sim/graph.h"
 #include "tests/cuda_sim/memory.h"
 
 // The state that the driver and the libraries share.
@@ -63,20 +64,6 @@ class Handles {
   std::map<Handle, T>* objects_ = new std::map<Handle, T>;
 };
 
-// Something that a stream or a graph does later.
-struct Work {
-  std::string name;
-  std::function<void()> run;
-};
-
-struct Graph {
-  struct Node {
-    Work work;
-    std::vector<size_t> dependencies;
-  };
-  std::vector<Node> nodes;
-};
-
 struct Capture {
   uint64_t id = 0;
   CUgraph graph = nullptr;
@@ -90,6 +77,7 @@ struct Capture {
 struct Stream {
   bool blocking = true;  // Whether it takes turns with the default stream.
   std::deque<Work> pending;
+  bool is_stuck = false;  // It waits for a rank that has died.
   std::unique_ptr<Capture> capture;
 };
 
@@ -100,6 +88,10 @@ int ComputeCapability();  // 80 for 8.0.
 int64_t MemoryBytes();
 bool FindsRaces();
 bool SpoilsCaptures();
+bool RefusesProducts();
+bool FailsProducts();
+bool LosesRank();
+int64_t EdgeToDrop();  // From 1, or else 0.
 
 struct Device {
   // Needs `cuInit`.
@@ -111,6 +103,8 @@ struct Device {
   // Likewise, if this stream is being captured in any mode.
   static void RequireNotCaptured(Stream& stream, std::string_view what);
 
+  // The number of the device whose context is current.
+  int Current() const;
   Stream& StreamOf(CUstream handle);
   // Captures or queues the work. Returns whether it was queued.
   bool Submit(CUstream handle, Work work);
@@ -122,6 +116,7 @@ struct Device {
   bool initialized = false;
   int context_references = 0;
   CUresult failure = CUDA_SUCCESS;
+  std::vector<CUcontext> contexts;  // By the devices' numbers.
   Memory memory;
   Counters counters;
   Stream default_stream;

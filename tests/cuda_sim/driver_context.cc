@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "tests/cuda_sim/device.h"
@@ -14,11 +15,6 @@ void RequireDevice(const Device& device, CUdevice ordinal) {
   if (ordinal < 0 || ordinal >= DeviceCount()) {
     Fail(CUDA_ERROR_INVALID_DEVICE, "there is no device ", ordinal);
   }
-}
-
-CUcontext PrimaryContext() {
-  static auto* context = NewHandle<CUcontext>();
-  return context;
 }
 
 struct Description {
@@ -132,7 +128,9 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice ordinal) {
   return CallWithoutContext(__func__, [&](Device& device) {
     RequireDevice(device, ordinal);
     ++device.context_references;
-    *context = PrimaryContext();
+    while (std::ssize(device.contexts) <= ordinal)
+      device.contexts.push_back(NewHandle<CUcontext>());
+    *context = device.contexts[ordinal];
   });
 }
 
@@ -151,7 +149,8 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal) {
 CUresult cuCtxPushCurrent(CUcontext context) {
   return CallWithoutContext(__func__, [&](Device& device) {
     device.RequireInitialized();
-    if (context != PrimaryContext()) Fail(CUDA_ERROR_INVALID_CONTEXT, "that is not a context");
+    if (std::ranges::count(device.contexts, context) == 0)
+      Fail(CUDA_ERROR_INVALID_CONTEXT, "that is not a context");
     ContextStack& stack = Contexts();
     Require(stack.depth < stack.contexts.size(), "contexts are pushed and never popped");
     stack.contexts[stack.depth++] = context;

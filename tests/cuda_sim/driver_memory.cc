@@ -16,7 +16,7 @@ const Allocation& Allocate(Device& device, MemoryKind kind, size_t size) {
   uint64_t left = std::max<int64_t>(MemoryBytes() - device.memory.live_device_bytes(), 0);
   if (kind == MemoryKind::kDevice && size > left) Fail(CUDA_ERROR_OUT_OF_MEMORY);
   ++device.counters.allocations;
-  return device.memory.Allocate(kind, size);
+  return device.memory.Allocate(kind, size, device.Current());
 }
 
 void Free(Device& device, MemoryKind kind, uint64_t address) {
@@ -52,6 +52,8 @@ void SubmitCopy(Device& device, CUstream stream, uint64_t to, uint64_t from, siz
   device.Submit(stream, {"a copy", [=, &memory = device.memory] {
                            std::memcpy(memory.Resolve(to, size, "the destination"),
                                        memory.Resolve(from, size, "the source"), size);
+                           memory.Note(to, size, /*writes=*/true);
+                           memory.Note(from, size, /*writes=*/false);
                            if (counter) *counter += size;
                          }});
 }
@@ -85,6 +87,30 @@ CUresult cuMemGetInfo(size_t* available, size_t* total) {
   return Call(__func__, [&](Device& device) {
     *total = MemoryBytes();
     *available = std::max<int64_t>(MemoryBytes() - device.memory.live_device_bytes(), 0);
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
+                                CUdeviceptr address) {
+  return Call(__func__, [&](Device& device) {
+    const Allocation* found = device.memory.Find(address);
+    const bool is_known = found && !found->freed && found->Holds(address, 1);
+    for (unsigned i = 0; i < count; ++i) {
+      const auto answer = [&]<typename T>(T value) { *static_cast<T*>(answers[i]) = value; };
+      if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+        const unsigned type =
+            Memory::IsDeviceAddress(address) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+        answer(is_known ? type : 0U);
+      } else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+        answer(is_known ? found->device : CU_DEVICE_INVALID);
+      } else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) {
+        if (is_known) answer(found->address);
+      } else {
+        Require(attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                "that attribute is not simulated");
+        if (is_known) answer(found->size);
+      }
+    }
   });
 }
 

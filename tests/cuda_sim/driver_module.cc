@@ -15,6 +15,8 @@ namespace {
 
 constexpr uint64_t kMaxParameterBytes = 4096;
 constexpr uint64_t kMaxSharedBytes = uint64_t{48} << 10;
+// Of the GPUs that Sluice runs on, those of capability 8.6 and 8.9 have the least.
+constexpr uint64_t kMaxRaisedSharedBytes = uint64_t{99} << 10;
 constexpr uint64_t kMaxThreads = 1024;
 constexpr ptx::Dim3 kMaxBlock = {1024, 1024, 64};
 constexpr ptx::Dim3 kMaxGrid = {0x7FFFFFFF, 65535, 65535};
@@ -105,8 +107,8 @@ void CheckLaunch(const ptx::Kernel& kernel, const ptx::Launch& launch) {
     reject("a block of ", Describe(launch.block), " is not its .reqntid");
   }
   if (uint64_t shared = kernel.shared_bytes + launch.dynamic_shared_bytes;
-      shared > kMaxSharedBytes) {
-    reject(shared, " bytes of shared memory are past the limit of ", kMaxSharedBytes);
+      shared > kernel.shared_limit) {
+    reject(shared, " bytes of shared memory are past the limit of ", kernel.shared_limit);
   }
 }
 
@@ -122,6 +124,7 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned option
     Require(image != nullptr, "the image is a null pointer");
     try {
       *module = modules.Add(Load(device, static_cast<const char*>(image)));
+      ++device.counters.modules_loaded;
       WriteErrorLog({options, option_count}, values, "");
     } catch (const Fault& fault) {
       WriteErrorLog({options, option_count}, values, fault.what());
@@ -146,6 +149,17 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     const auto& functions = modules[module].functions;
     if (!functions.contains(name)) Fail(CUDA_ERROR_NOT_FOUND, "there is no kernel `", name, "`");
     *function = functions.at(name);
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return Call(__func__, [&](Device&) {
+    Require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+            "that attribute is not simulated");
+    ptx::Kernel& kernel = kernels[function];
+    Require(kernel.shared_bytes + value <= kMaxRaisedSharedBytes,
+            "the device has less shared memory");
+    kernel.shared_limit = kernel.shared_bytes + value;
   });
 }
 

@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <optional>
-#include <queue>
 #include <set>
 
 #include "tests/cuda_sim/device.h"
@@ -20,35 +19,12 @@ struct Event {
 };
 
 Handles<CUevent, Event> events("event");
-Handles<CUgraphExec, std::shared_ptr<const std::vector<Work>>> executables("executable graph");
+Handles<CUgraphExec, std::shared_ptr<GraphInstance>> executables("executable graph");
 
 Capture& CaptureOf(Device& device, CUstream stream) {
   Capture* capture = device.StreamOf(stream).capture.get();
   if (!capture) Fail(CUDA_ERROR_ILLEGAL_STATE, "the stream is not being captured");
   return *capture;
-}
-
-// Of the nodes that are ready, always the one that was captured last, so that each runs before
-// every earlier node that it can.
-std::vector<Work> LeastExpectedOrder(const Graph& graph) {
-  std::vector<size_t> missing;
-  std::vector<std::vector<size_t>> dependents(graph.nodes.size());
-  std::priority_queue<size_t> ready;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    missing.push_back(graph.nodes[i].dependencies.size());
-    for (size_t before : graph.nodes[i].dependencies) dependents[before].push_back(i);
-    if (missing[i] == 0) ready.push(i);
-  }
-  std::vector<Work> order;
-  while (!ready.empty()) {
-    size_t next = ready.top();
-    ready.pop();
-    order.push_back(graph.nodes[next].work);
-    for (size_t after : dependents[next]) {
-      if (--missing[after] == 0) ready.push(after);
-    }
-  }
-  return order;
 }
 
 void Synchronize(Device& device, CUstream handle) {
@@ -81,6 +57,13 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return Call(__func__, [&](Device& device) { Synchronize(device, stream); });
 }
 
+CUresult cuStreamQuery(CUstream stream) {
+  return Call(__func__, [&](Device& device) {
+    if (device.StreamOf(stream).is_stuck) Fail(CUDA_ERROR_NOT_READY);
+    device.Drain(device.StreamOf(stream));
+  });
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return Call(__func__,
               [&](Device&) { *event = events.Add({.timed = !(flags & CU_EVENT_DISABLE_TIMING)}); });
@@ -90,12 +73,14 @@ CUresult cuEventDestroy(CUevent event) {
   return Call(__func__, [&](Device&) { events.Remove(event); });
 }
 
-CUresult cuEventRecord(CUevent handle, CUstream stream) {
+CUresult cuEventRecordWithFlags(CUevent handle, CUstream stream, unsigned flags) {
   return Call(__func__, [&](Device& device) {
     Event& event = events[handle];
     event.time = nullptr;
-    // In a capture an event only marks a dependency, and has no time.
-    if (device.StreamOf(stream).capture) return;
+    // In a capture an event only marks a dependency, and has no time, unless it is made a node.
+    const bool is_captured = device.StreamOf(stream).capture != nullptr;
+    if (flags == CU_EVENT_RECORD_EXTERNAL) CaptureOf(device, stream);
+    if (is_captured && flags != CU_EVENT_RECORD_EXTERNAL) return;
     event.stream = stream;
     event.time = std::make_shared<decltype(event.time)::element_type>();
     device.Submit(stream,
@@ -186,8 +171,9 @@ CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* depende
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
   return Call(__func__, [&](Device& device) {
-    *executable = executables.Add(
-        std::make_shared<const std::vector<Work>>(LeastExpectedOrder(device.graphs[graph])));
+    auto instance = std::make_shared<GraphInstance>(device.graphs[graph], EdgeToDrop());
+    device.counters.graph_edges += instance->edges();
+    *executable = executables.Add(std::move(instance));
     ++device.counters.graph_instantiations;
   });
 }
@@ -195,14 +181,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return Call(__func__, [&](Device& device) {
     Device::RequireNotCaptured(device.StreamOf(stream), "launching a graph");
-    auto run = [order = executables[executable]] {
-      for (const Work& work : *order) {
-        try {
-          work.run();
-        } catch (const Fault& fault) {
-          Fail(fault.code, work.name, ": ", fault.what());
-        }
-      }
+    auto run = [&device, instance = executables[executable]] {
+      instance->Run(device.memory, FindsRaces());
     };
     device.Submit(stream, {"a graph", run});
     ++device.counters.graph_launches;

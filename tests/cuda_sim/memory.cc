@@ -25,8 +25,9 @@ void Scribble(std::byte* data, size_t size) {
   for (size_t i = 0; i < size; ++i) data[i] = std::byte(i % 2 ? 0xFF : 0xF7);
 }
 
-const Allocation& Memory::Allocate(MemoryKind kind, uint64_t size) {
+const Allocation& Memory::Allocate(MemoryKind kind, uint64_t size, int device) {
   Allocation allocation;
+  allocation.device = device;
   allocation.kind = kind;
   allocation.size = size;
   // The spare byte keeps the end of one pinned allocation from being the start of other memory.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace cuda_sim {
 
@@ -24,6 +27,15 @@ enum class MemoryKind : uint8_t { kDevice, kPinned, kModule };
 struct Allocation : Region {
   MemoryKind kind = MemoryKind::kDevice;
   bool freed = false;
+  int device = 0;
+};
+
+// The blocks of device memory that a graph's node has touched. No two tensors share a block.
+struct Footprint {
+  static constexpr uint64_t kBlockBytes = 256;
+
+  std::vector<std::pair<uint64_t, bool>> touches;  // With whether it wrote.
+  std::array<std::pair<uint64_t, bool>, 256> recent = {};
 };
 
 // Fills memory with what is a NaN in every float type and far from zero in wide integers.
@@ -35,7 +47,7 @@ inline uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uint64_
 // those of device memory.
 class Memory {
  public:
-  const Allocation& Allocate(MemoryKind kind, uint64_t size);
+  const Allocation& Allocate(MemoryKind kind, uint64_t size, int device = 0);
   void Free(MemoryKind kind, uint64_t address);
   void FreeAll();
 
@@ -46,6 +58,18 @@ class Memory {
   std::byte* Resolve(uint64_t address, uint64_t size, std::string_view what) const;
 
   void ForgetHistory();
+
+  // Adds an access to the footprint, if one is being taken.
+  void Note(uint64_t address, uint64_t size, bool writes) const {
+    if (footprint == nullptr || !IsDeviceAddress(address)) return;
+    for (uint64_t block = address / Footprint::kBlockBytes;
+         block * Footprint::kBlockBytes < address + size; ++block) {
+      const std::pair touch(block, writes);
+      if (std::exchange(footprint->recent[block % footprint->recent.size()], touch) != touch)
+        footprint->touches.push_back(touch);
+    }
+  }
+  mutable Footprint* footprint = nullptr;
 
   int64_t live_allocations() const { return live_allocations_; }
   int64_t live_device_bytes() const { return live_device_bytes_; }

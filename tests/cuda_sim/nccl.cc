@@ -119,6 +119,7 @@ extern "C" {
 
 const char* ncclGetErrorString(ncclResult_t result) {
   if (result == ncclSuccess) return "no error";
+  if (result == ncclRemoteError) return "remote process exited or there was a network error";
   return result == ncclInvalidArgument ? "invalid argument" : "unhandled cuda error";
 }
 
@@ -145,6 +146,20 @@ ncclResult_t ncclCommDestroy(ncclComm_t communicator) {
   }));
 }
 
+ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+  return Status(CallWithoutContext(__func__, [&](Device& device) {
+    for (auto& [handle, stream] : device.streams.all()) stream.is_stuck = false;
+    communicators.Remove(communicator);
+  }));
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t communicator, ncclResult_t* error) {
+  return Status(CallWithoutContext(__func__, [&](Device&) {
+    communicators[communicator];
+    *error = LosesRank() ? ncclRemoteError : ncclSuccess;
+  }));
+}
+
 ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataType_t type,
                            ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t stream) {
   return Status(Call(__func__, [&](Device& device) {
@@ -164,6 +179,10 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
     source.Check(device.memory, 1);
     destination.Check(device.memory, 1);
     Require(from == to || !source.Overlaps(destination), "the buffers overlap in part");
+    if (LosesRank()) {
+      device.StreamOf(stream).is_stuck = true;
+      return;
+    }
     auto run = [=, &memory = device.memory] {
       std::invoke(sum, communicators[communicator],
                   memory.Resolve(source.address, source.Bytes(), source.name),

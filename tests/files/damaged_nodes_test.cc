@@ -157,7 +157,7 @@ TEST(DamagedNodesTest, AnOptionalIsNoTensor) {
 }
 
 TEST(DamagedNodesTest, FeedingAnInputOfNoKnownTypeDoesNotMendItsLoop) {
-  const Graph graph = Unwrap(LoadContents(OnnxFromSyntax(R"(g (bfloat16[2] x) => (float[2] y) {
+  const Graph graph = Unwrap(LoadContents(OnnxFromSyntax(R"(g (complex128[2] x) => (float[2] y) {
       n = Constant <value_int = 3> ()
       y = Loop (n, , x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
         d = Identity (c) w = Neg (v) }> })")));

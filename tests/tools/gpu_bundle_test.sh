@@ -39,6 +39,7 @@ mv run.py run
 echo '{"tests/seeded": {"WORD": "kept"}}' >tests.json
 script tests/seeded <<'END'
 seq "$FIRST_SEED" $((FIRST_SEED + GRAPHS - 1)) >>seeds
+[[ $DEVICE == cpu ]] || exit 2
 if ((FIRST_SEED == 13)); then
   printf 'a.cc:1: Failure\n%s\n[  FAILED  ] A.B (1 ms)\n' "$WORD"
   exit 1
@@ -48,14 +49,18 @@ END
 script conformance/run <<'END'
 echo "${@:2}"
 END
-expect 1 --device cpu --jobs 3 --first-seed 10 --graphs 7 tests conformance --group ops info -- \
+expect 1 --device cpu --jobs 3 --first-seed 10 --graphs 7 tests conformance --group ops -- \
   'tests: failed' '2 passed, 1 failed' 'seeded FIRST_SEED=13 GRAPHS=3: exit status 1' 'kept' \
-  '(--jobs 3 --group ops -- --device cpu)' 'info: passed'
+  '(--jobs 3 --group ops -- --device cpu)'
 [[ $(sort -n data/seeds) == "$(seq 10 16)" ]] || fail "the seeds were $(cat data/seeds)"
 grep -q 'a.cc:1' logs/tests.log || fail "the log lacks the failure"
+grep -q '2 passed, 1 failed' logs/summary.txt || fail "the summary lacks the tests"
+
+expect 0 --device cpu smoke -- 'smoke: passed' 'host: '
 
 script conformance/run <<<'sleep 1000'
-expect 1 --device cpu --limit 0.1 conformance -- 'conformance: failed' 'ran out of time'
+# A part that hangs leaves the next its share of the time.
+expect 1 --device cpu --limit 4 --graphs 1 conformance tests -- 'ran out of time' 'tests: passed'
 
 script toolkit/bin/compute-sanitizer <<'END'
 echo '========= COMPUTE-SANITIZER'
@@ -66,7 +71,7 @@ END
 PATH=$PWD/toolkit/bin:$PATH expect 1 sanitizer memcheck racecheck -- '7 of 8 runs were clean' \
   'racecheck of train_encoder: exit status 99' 'Race reported'
 
-expect 0 --device cpu profile --small train_resnet18 -- 'profile: passed' 'train_resnet18: '
+expect 0 --device cpu profile --small train_resnet18 -- 'train_resnet18: passed' 'train_resnet18: '
 
 # As PyTorch it repeats Sluice, and as JAX it leaves out the updates.
 script peer <<'END'
@@ -81,6 +86,6 @@ END
 bench=(--device cpu bench --small --rounds 1 --peers 'torch,jax')
 expect 1 "${bench[@]}" --only train_encoder --python "$PWD/peer" -- \
   ' 1234 (' 'train_encoder: jax differs from sluice'
-grep -q '"ms": 1234.0' logs/bench.json || fail "the JSON lacks the peer's time"
+grep -q '"ms": 1234.0' logs/bench-*.json || fail "the JSON lacks the peer's time"
 expect 0 "${bench[@]}" --only bilstm --python /bin/false -- 'torch is left out' 'bilstm '
 expect 1 "${bench[@]}" --only lstm -- 'but not'

@@ -56,7 +56,8 @@ class CheckpointTest : public testing::Test {
 
 TEST_F(CheckpointTest, SafetensorsKeepEveryTypeAndHaveThePublishedLayout) {
   Safetensors all = {.metadata = {{"note", "naïve \"text\""}}};
-  for (const DType dtype : {kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF32, kF64})
+  for (const DType dtype :
+       {kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF32, kF64})
     all.tensors[ToString(dtype)] = Counting({3, 1}, dtype);
   all.tensors["scalar"] = std::complex<float>(1, 2);
   all.tensors["empty"] = Tensor::Zeros(kF32, {0, 5});
@@ -101,8 +102,8 @@ TEST_F(CheckpointTest, BadSafetensorsAreRefusedWithTheCause) {
       {entry("F33", "[1]", "[0,4]"), "malformed"}};
   for (const auto& [bytes, cause] : cases)
     EXPECT_TRUE(FailsWith(ReadSafetensors(folder.Write("x", bytes)), "invalid-file", cause));
-  EXPECT_TRUE(FailsWith(ReadSafetensors(folder.Write("x", entry("BF16", "[2]", "[0,4]"))),
-                        "unsupported-dtype", "BF16"));
+  EXPECT_TRUE(FailsWith(ReadSafetensors(folder.Write("x", entry("F8_E4M3", "[4]", "[0,4]"))),
+                        "unsupported-dtype", "F8_E4M3"));
 }
 
 TEST_F(CheckpointTest, ARestoredSessionGoesOnAsTheSavedOneDoes) {

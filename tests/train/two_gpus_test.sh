@@ -16,6 +16,12 @@ two_ranks() {
 
 two_ranks
 
+# A rank that dies in an all-reduce leaves the other an error, and no hang.
+CUDA_SIM_LOSE_RANK=1 two_ranks '--gtest_filter=*AllReduceSums*' >"$TEST_TMPDIR/log" 2>&1 && exit 1
+cat "$TEST_TMPDIR/log"
+grep -E 'error\[device-failure\]: .*remote process exited.*for a sum of f(32|64)\[' "$TEST_TMPDIR/log"
+grep -q 'two_ranks_test.cc:[0-9]*:[0-9]' "$TEST_TMPDIR/log"
+
 echo "not a library" >"$TEST_TMPDIR/libnccl.so.2"
 export LD_LIBRARY_PATH=$TEST_TMPDIR:$LD_LIBRARY_PATH CUDA_HOME=$TEST_TMPDIR
 two_ranks '--gtest_filter=*AllReduceSums*' >"$TEST_TMPDIR/log" 2>&1 && exit 1

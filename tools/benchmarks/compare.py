@@ -33,9 +33,11 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--tf32", action="store_true", help="let every contestant use TF32")
+    add("--bf16", action="store_true", help="let every contestant use bf16")
     add("--only", metavar="A,B", help="these models")
     add("--peers", metavar="A,B", help=f"of {', '.join(PEERS)}; or none")
-    add("--rounds", type=count, metavar="N", help="turns at being timed (3; with CUDA, 1)")
+    add("--rounds", type=int, choices=range(100), metavar="N",
+        help="turns at being timed (3; with CUDA, 1); with 0, results are only compared")
     add("--seconds", type=positive, metavar="S", help="of a peer's turn (1; with CUDA, 0.25)")
     add("--jobs", type=count, metavar="N", default=CORES * 3 // 2,
         help="contestants that compile at once; with 1, none tunes its kernels on a busy device")
@@ -56,17 +58,18 @@ def parse_options() -> argparse.Namespace:
         return names
 
     on_gpu = options.device == "cuda"
-    if options.tf32 and not on_gpu:
-        parser.error("--tf32 needs --device cuda")
+    options.rounding = "bf16" if options.bf16 else "tf32" if options.tf32 else ""
+    if options.rounding and not on_gpu:
+        parser.error(f"--{options.rounding} needs --device cuda")
     if options.json and (options.json.is_dir() or not os.access(options.json.parent, os.W_OK)):
         parser.error(f"cannot write {options.json}")
     models = subprocess.check_output([options.write_model, "--list"], text=True).split()
     options.only = chosen("--only", options.only, models)
-    peers = [name for name, peer in PEERS.items() if options.device in peer.devices]
+    peers = [name for name, peer in PEERS.items()
+             if options.device in peer.devices and (peer.has_bf16 or not options.bf16)]
     options.peers = [] if options.peers == "none" else chosen("--peers", options.peers, peers)
-    options.rounds = options.rounds or (1 if on_gpu else 3)
+    options.rounds = (1 if on_gpu else 3) if options.rounds is None else options.rounds
     options.seconds = options.seconds or (0.25 if on_gpu else 1)
-    options.tolerance = 2e-2 if options.tf32 else 1e-3
     return options
 
 
@@ -103,7 +106,7 @@ def find_peers(options: argparse.Namespace) -> list[str]:
 
 
 def enter(options: argparse.Namespace, model: Path, rivals: int) -> list[Contestant]:
-    flags = ["--device", options.device] + ["--tf32"] * options.tf32
+    flags = ["--device", options.device] + [f"--{options.rounding}"] * bool(options.rounding)
     environment = {
         "SLUICE_CACHE_DIR": str(model / "sluice-cache"),
         # JAX would take three quarters of the device's memory.
@@ -114,24 +117,27 @@ def enter(options: argparse.Namespace, model: Path, rivals: int) -> list[Contest
     row: list[Contestant] = [
         Sluice("sluice", model, options.sluice, flags, environment, options.limit)]
     row += [Twin(name, model, options.python, flags, environment, options.limit)
-            for name in options.peers]
+            for name in options.peers
+            if PEERS[name].has_decoder or not model.name.startswith("decoder")]
     if options.device != "cpu":  # Never timed, but there to tell who is wrong.
         row.append(Sluice("sluice-cpu", model, options.sluice, [], environment, options.limit))
     return row
 
 
-def check_results(row: list[Contestant], tolerance: float) -> None:
+def check_results(row: list[Contestant], rounding: str) -> None:
     """Against Sluice on the CPU, or failing that the first contestant that has a result."""
     finished = sorted((each for each in row if not each.failure),
                       key=lambda each: each.name != "sluice-cpu")
     for each in finished:
-        wanted, got = (np.load(who.result).astype("f8") for who in (finished[0], each))
+        wanted, got = (who.load_result().astype("f8") for who in (finished[0], each))
         if got.shape != wanted.shape or not np.isfinite(got).all():
             each.fail(f"gave a result of shape {got.shape} with the sum {got.sum()}")
             continue
         difference = float(np.linalg.norm(got - wanted) / np.linalg.norm(wanted))
         each.difference = difference if np.isfinite(difference) else None
-        if difference > tolerance:
+        # PyTorch rounds the operands of a GPU's convolutions to TF32 unless it is told not to.
+        by_default = "tf32" if isinstance(each, Twin) and "cuda" in each.flags else ""
+        if difference > report.TOLERANCES[rounding or by_default]:
             each.fail(f"differs from {finished[0].name} by {difference:.2g} of the norm")
 
 
@@ -158,7 +164,7 @@ def run_heat(options: argparse.Namespace, models: list[Path]) -> report.Results:
         list(pool.map(write, models))
         list(pool.map(prepare, sorted(everyone, key=slowest_first)))
         for row in results.values():
-            check_results(row, options.tolerance)
+            check_results(row, options.rounding)
         for each in everyone * options.rounds:
             if not each.failure and each.name != "sluice-cpu":
                 each.take_turn(options.seconds)
@@ -181,9 +187,10 @@ def main() -> int:
         for heat in [models] if options.device == "cuda" else [[model] for model in models]:
             results |= run_heat(options, heat)
     about = {
-        "device": options.device, "tf32": options.tf32, "small": options.small, "notes": notes,
+        "device": options.device, "rounding": options.rounding, "small": options.small,
+        "notes": notes,
         "machine": report.machine(options.device, CORES),
-        "method": report.method(options.device, options.tf32, options.rounds, options.tolerance)}
+        "method": report.method(options.device, options.rounding, options.rounds)}
     print(report.as_text(results, ["sluice", *options.peers], about))
     if options.json:
         options.json.write_text(json.dumps(report.as_json(results, about), indent=1) + "\n")

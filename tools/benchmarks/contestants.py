@@ -9,6 +9,10 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from twin import Array
+
 # Results are compared at this step, so for training after two updates.
 CHECKED_STEP = 3
 
@@ -18,13 +22,15 @@ class Peer:
     package: str
     mode: str
     devices: tuple[str, ...] = ("cpu", "cuda")
+    has_bf16: bool = True
+    has_decoder: bool = True
 
 
 PEERS = {
     "torch": Peer("torch", "eager"),
     "torch-compile": Peer("torch", "default"),
     "torch-graphs": Peer("torch", "reduce-overhead", ("cuda",)),
-    "jax": Peer("jax", "jit"),
+    "jax": Peer("jax", "jit", has_bf16=False, has_decoder=False),
 }
 
 
@@ -49,7 +55,12 @@ class Contestant:
 
     @property
     def result(self) -> Path:
-        return self.model / f"{self.name}.npy"
+        return self.model / f"{self.name}.npz"
+
+    def load_result(self) -> Array:
+        with np.load(self.result) as arrays:
+            result: Array = arrays["result"]
+        return result
 
     @property
     def log(self) -> Path:
@@ -108,7 +119,7 @@ class Sluice(Contestant):
 
     def _command(self, verb: str, *arguments: str | Path) -> str:
         self._start(verb, self.model / "model.sluice", "--feeds", self.model / "feeds.npz",
-                    *arguments)
+                    *(self.model / "flags.txt").read_text().split(), *arguments)
         process = self._running()
         try:
             answer, _ = process.communicate(timeout=self.limit)

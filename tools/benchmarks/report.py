@@ -11,6 +11,8 @@ from typing import Any
 from contestants import CHECKED_STEP, Contestant
 
 LOG_LINES_SHOWN = 6
+# Of the norm of a result, by what the operands of products are rounded to.
+TOLERANCES = {"": 1e-3, "tf32": 2e-2, "bf16": 5e-2}
 Results = dict[str, list[Contestant]]  # By model, with Sluice first.
 
 
@@ -27,19 +29,22 @@ def machine(device: str, cores: int) -> str:
     return gpu.partition("\n")[0] + f", with {text}"
 
 
-def method(device: str, tf32: bool, rounds: int, tolerance: float) -> str:
-    text = ("A step takes arrays in host memory and gives one there; weights and the optimiser's "
-            "state stay where they are used. ")
+def method(device: str, rounding: str, rounds: int) -> str:
+    text = ("A step takes arrays in host memory and gives one there; weights, caches and the "
+            "optimiser's state stay where they are used. ")
     if device == "cuda":
-        text += ("PyTorch's feeds start in pinned memory, and its result ends there. All is f32, "
-                 f"with TF32 {'on' if tf32 else 'off'} for every contestant. ")
+        text += "Feeds start in pinned memory. " + {
+            "": "Each has its default precision: f32, but TF32 in PyTorch's convolutions. ",
+            "tf32": "All is f32, with TF32 on for every contestant. ",
+            "bf16": "Matmuls and convolutions are in bf16. PyTorch infers wholly in bf16, and "
+                    "trains under autocast. "}[rounding]
     else:
         text += "All is f32. "
     return text + (
         "Each contestant has a fresh process. They compile side by side, and are then timed one "
         "at a time while the others are idle. A time is the median step of a turn"
         + (f", and the median of {rounds} turns" if rounds > 1 else "")
-        + f". The results of step {CHECKED_STEP} must agree within {tolerance:g} of their norm.")
+        + f". The results of step {CHECKED_STEP} must agree with those of Sluice on the CPU.")
 
 
 def time_of(contestant: Contestant) -> float | None:
@@ -58,10 +63,10 @@ def table(results: Results, names: list[str]) -> str:
     rows = [["model", *names]]
     all_ratios = [ratios(contestants) for contestants in results.values()]
     for (model, contestants), against in zip(results.items(), all_ratios):
-        cells = {each.name: f"{time:#.4g}".rstrip(".") if (time := time_of(each)) else "failed"
-                 for each in contestants}
+        cells = {each.name: f"{time:#.4g}".rstrip(".") if (time := time_of(each)) else
+                 "failed" if each.failure else "-" for each in contestants}
         rows.append([model] + [
-            cells[name] + (f" ({against[name]:.2f}x)" if name in against else "")
+            cells.get(name, "-") + (f" ({against[name]:.2f}x)" if name in against else "")
             for name in names])
     if len(results) > 1 and len(names) > 1:
         # A mean of fewer models would not be comparable with its neighbours.

@@ -37,6 +37,7 @@ class Model:
         self.trains = bool(self.optimizer)
         with np.load(folder / "feeds.npz") as feeds:
             self.feeds: list[Array] = [feeds[name] for name in ("x", "labels") if name in feeds]
+            self.caches: list[Array] = [feeds[name] for name in feeds if name.startswith("past")]
         with np.load(folder / "weights.npz") as weights:
             self.untaken: list[tuple[str, Array]] = list(weights.items())
 
@@ -72,6 +73,7 @@ def serve(make_step: Callable[[Model, argparse.Namespace], Step], version: str) 
     parser.add_argument("--mode", required=True)
     parser.add_argument("--device", required=True)
     parser.add_argument("--tf32", action="store_true")
+    parser.add_argument("--bf16", action="store_true")
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
@@ -85,7 +87,7 @@ def serve(make_step: Callable[[Model, argparse.Namespace], Step], version: str) 
         raise ValueError(f"the twin has no use for the weight {model.untaken[0][0]}")
     for _ in range(options.steps - 1):
         step()
-    np.save(options.out, step())
+    np.savez(options.out, result=step())
     print("ready", version, file=answers)
     for line in sys.stdin:
         print(median_milliseconds(step, float(line)), file=answers)

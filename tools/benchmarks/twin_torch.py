@@ -4,6 +4,7 @@
 import argparse
 from collections.abc import Callable
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -24,6 +25,17 @@ def linear(kernel: Array, bias: Array) -> nn.Module:
 
 def dense(model: Model) -> nn.Module:
     return linear(*model.take("kernel", "bias"))
+
+
+def unbiased(model: Model, count: int = 1) -> nn.Module:
+    """So many projections of one input, joined."""
+    kernel = np.concatenate(model.take(*["kernel"] * count), -1)
+    return loaded(nn.Linear(*kernel.shape, bias=False), weight=kernel.T)
+
+
+def rms_norm(model: Model) -> nn.Module:
+    [scale] = model.take("scale")
+    return loaded(nn.RMSNorm(len(scale), model.epsilon), weight=scale)
 
 
 def layer_norm(model: Model) -> nn.Module:
@@ -56,18 +68,17 @@ class ResidualBlock(nn.Module):
 
 
 class ResNet18(nn.Module):
-    def __init__(self, model: Model, layout: torch.memory_format) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.layout = layout
         self.features = nn.Sequential(
             convolve_and_normalize(model, 1 if model.trains else 2), nn.ReLU(inplace=True),
             nn.Identity() if model.trains else nn.MaxPool2d(3, 2, 1),
             *(ResidualBlock(model, stride) for stride in (1, 1, 2, 1, 2, 1, 2, 1)))
-        self.features.to(memory_format=layout)
+        self.features.to(memory_format=torch.channels_last)
         self.classify = dense(model)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
+        x = x.permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)
         return self.classify(self.features(x).mean((2, 3)))
 
 
@@ -118,12 +129,62 @@ class BiLstm(nn.Module):
         return self.classify((attention @ states).flatten(1))
 
 
-def network_of(model: Model, options: argparse.Namespace) -> nn.Module:
-    if model.architecture != "resnet18":
-        return Encoder(model) if model.architecture == "encoder" else BiLstm(model)
-    # Channels last is the layout for oneDNN and for tensor cores, but not for cuDNN's plain f32.
-    plain_cudnn = options.device == "cuda" and not options.tf32
-    return ResNet18(model, torch.contiguous_format if plain_cudnn else torch.channels_last)
+class DecoderLayer(nn.Module):
+    """Its caches are rings of a fixed size, as CUDA graphs need."""
+
+    def __init__(self, model: Model, keys: Array, values: Array) -> None:
+        super().__init__()
+        self.first_norm = rms_norm(model)
+        self.project = unbiased(model, 3)
+        self.join = unbiased(model)
+        self.second_norm = rms_norm(model)
+        self.expand = unbiased(model, 2)
+        self.contract = unbiased(model)
+        for name, past in (("keys", keys), ("values", values)):
+            self.register_buffer(name, F.pad(torch.from_numpy(past), (0, 0, 0, 1)))
+        _, self.groups, length, self.head_size = keys.shape
+        angles = length * 1e4 ** -(torch.arange(0, self.head_size, 2) / self.head_size)
+        self.register_buffer("cosines", angles.cos())
+        self.register_buffer("sines", angles.sin())
+
+    def rotated(self, x: Tensor) -> Tensor:
+        a, b = x.chunk(2, -1)
+        return torch.cat([a * self.cosines - b * self.sines, b * self.cosines + a * self.sines], -1)
+
+    def forward(self, x: Tensor, slot: Tensor) -> Tensor:
+        heads = self.project(self.first_norm(x)).view(1, -1, 1, self.head_size)
+        query, key, value = heads.split([heads.shape[1] - 2 * self.groups, *[self.groups] * 2], 1)
+        self.keys.index_copy_(2, slot, self.rotated(key))
+        self.values.index_copy_(2, slot, value)
+        gathered = F.scaled_dot_product_attention(
+            self.rotated(query).view(1, self.groups, -1, self.head_size), self.keys, self.values)
+        x = x + self.join(gathered.reshape(1, -1))
+        gate, signal = self.expand(self.second_norm(x)).chunk(2, -1)
+        return x + self.contract(F.silu(gate) * signal)
+
+
+class Decoder(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        [table] = model.take("table")
+        self.embed = loaded(nn.Embedding(*table.shape), weight=table)
+        self.layers = nn.ModuleList(DecoderLayer(model, *model.caches[2 * i:2 * i + 2])
+                                    for i in range(model.layers))
+        self.classify = nn.Sequential(rms_norm(model), unbiased(model))
+        self.slots = model.caches[0].shape[2] + 1
+        self.register_buffer("slot", torch.tensor([self.slots - 1]))
+
+    def forward(self, token: Tensor) -> Tensor:
+        x = self.embed(token)
+        for layer in self.layers:
+            x = layer(x, self.slot)
+        self.slot.copy_((self.slot + 1) % self.slots)
+        return self.classify(x)
+
+
+def network_of(model: Model) -> nn.Module:
+    networks = {"resnet18": ResNet18, "encoder": Encoder, "bilstm": BiLstm, "decoder": Decoder}
+    return networks[model.architecture](model)
 
 
 def in_mode(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor]:
@@ -132,8 +193,9 @@ def in_mode(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor]
     return compiled
 
 
-def inference(network: nn.Module, mode: str) -> Callable[..., Tensor]:
-    forward = in_mode(network, mode)
+def inference(network: nn.Module, mode: str, dtype: torch.dtype) -> Callable[..., Tensor]:
+    network.to(dtype)
+    forward = in_mode(lambda x: network(x.to(dtype) if x.is_floating_point() else x).float(), mode)
 
     def infer(x: Tensor) -> Tensor:
         with torch.inference_mode() if mode == "eager" else torch.no_grad():
@@ -141,8 +203,13 @@ def inference(network: nn.Module, mode: str) -> Callable[..., Tensor]:
     return infer
 
 
-def training(network: nn.Module, mode: str, model: Model) -> Callable[..., Tensor]:
-    loss_of = in_mode(lambda x, labels: F.cross_entropy(network(x), labels), mode)
+def training(network: nn.Module, mode: str, dtype: torch.dtype,
+             model: Model) -> Callable[..., Tensor]:
+    def loss_in_dtype(x: Tensor, labels: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            return F.cross_entropy(network(x), labels)
+
+    loss_of = in_mode(loss_in_dtype, mode)
     optimizer = (torch.optim.Adam(network.parameters(), model.rate, fused=True)
                  if model.optimizer == "adam" else
                  torch.optim.SGD(network.parameters(), model.rate, momentum=0.9, foreach=True))
@@ -157,11 +224,12 @@ def training(network: nn.Module, mode: str, model: Model) -> Callable[..., Tenso
 
 
 def make_step(model: Model, options: argparse.Namespace) -> Step:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = options.tf32
+    torch.backends.cuda.matmul.allow_tf32 = options.tf32
     torch.backends.cudnn.benchmark = True
-    network = network_of(model, options).to(options.device).train(model.trains)
-    compute = (training(network, options.mode, model) if model.trains else
-               inference(network, options.mode))
+    network = network_of(model).to(options.device).train(model.trains)
+    dtype = torch.bfloat16 if options.bf16 else torch.float32
+    compute = (training(network, options.mode, dtype, model) if model.trains else
+               inference(network, options.mode, dtype))
     on_gpu = options.device == "cuda"
     feeds = [torch.from_numpy(feed) for feed in model.feeds]
     if on_gpu:

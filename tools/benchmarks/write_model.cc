@@ -2,8 +2,9 @@
 //
 //   model.sluice   the graph, whose signature is one step
 //   weights.npz    its variables, in the order of their definition, which the twins rely on
-//   feeds.npz      `x`, and where they are needed `labels` and `training`
+//   feeds.npz      `x`, and where they are needed `labels`, `training` and caches
 //   settings.json  what the twins cannot tell from the weights' shapes
+//   flags.txt      what else the command line needs to run it
 
 #include <algorithm>
 #include <cmath>
@@ -26,7 +27,7 @@ struct Model {
   std::string architecture;
   Dims input;
   int64_t width;       // Of the first stage, of a token or of a direction's state.
-  int64_t layers = 0;  // Of an encoder.
+  int64_t layers = 0;  // Of an encoder or a decoder.
   std::string optimizer;
   double rate = 0;
 
@@ -40,6 +41,8 @@ std::vector<Model> Models() {
       {"encoder", "encoder", {1, 128, 384}, 384, 6},
       {"encoder_batch16", "encoder", {16, 128, 384}, 384, 6},
       {"bilstm", "bilstm", {4, 128, 16}, 256},
+      // The input is one token, and then the length of its caches and the size of its vocabulary.
+      {"decoder", "decoder", {1, 512, 32000}, 768, 12},
       {"train_resnet18", "resnet18", {32, 32, 32, 3}, 64, 0, "momentum", 2e-3},
       {"train_encoder", "encoder", {16, 128, 384}, 384, 2, "adam", 1e-4},
   };
@@ -47,6 +50,8 @@ std::vector<Model> Models() {
 
 // The same layers, at sizes that run in a moment.
 Model Shrunk(Model model) {
+  if (model.architecture == "decoder")
+    return {model.name, model.architecture, {1, 20, 100}, 192, 2};
   model.input[0] = std::min<int64_t>(model.input[0], 4);
   model.width /= model.architecture == "encoder" ? 6 : 8;
   model.layers = std::min<int64_t>(model.layers, 1);
@@ -100,6 +105,81 @@ Value BiLstm(Value x, const Model& model) {
   return Dense(Flatten(MatMul(attention, states)), kClasses);
 }
 
+// A step of a language model, with rotary positions and three query heads for each head of keys.
+// Its caches are feeds, as in an exported one. Each loses its oldest entry, so that all steps are
+// alike.
+class Decoder {
+ public:
+  static constexpr int64_t kHead = 64;
+
+  Decoder(Graph& graph, const Model& model) : graph_(graph), width_(model.width) {}
+
+  Value Step(Value token, int64_t layers, int64_t words) {
+    Value x = Gather(graph_.Variable("words/table", kF32, {words, width_}, HeUniform()), token);
+    for (int64_t layer = 0; layer < layers; ++layer) {
+      x = x + Project(Attend(Normalize(x)), width_);
+      const Value normal = Normalize(x);
+      const Value gate = Project(normal, 8 * width_ / 3);
+      x = x + Project(gate * Sigmoid(gate) * Project(normal, 8 * width_ / 3), width_);
+    }
+    return Project(Normalize(x), words);
+  }
+
+  int64_t groups() const { return width_ / kHead / 3; }
+
+  std::vector<std::pair<Value, Value>> caches;  // Each one's past and its present.
+
+ private:
+  Value Project(Value x, int64_t size) {
+    const Scope scope = Scope::Numbered(graph_, "project");
+    return MatMul(x, graph_.Variable("kernel", kF32, {x.shape()[-1].size(), size}, HeUniform()));
+  }
+
+  Value Normalize(Value x) {
+    const Scope scope = Scope::Numbered(graph_, "norm");
+    return x / Sqrt(Mean(Square(x), -1, kKeepDims) + kEpsilon) *
+           graph_.Variable("scale", kF32, {width_}, HeUniform());
+  }
+
+  Value Attend(Value x) {
+    const auto heads = [&](int64_t each) {
+      return Reshape(Project(x, groups() * each * kHead), {1, groups(), each, kHead});
+    };
+    const Value query = heads(3);
+    const Value key = heads(1);
+    const Value value = heads(1);
+    const Value past_keys = NewCache();
+    const Value past_values = NewCache();
+    std::vector<float> rates;
+    for (int i = 0; i < kHead; i += 2)
+      rates.push_back(std::pow(1e4F, -static_cast<float>(i) / kHead));
+    const Value angles =
+        Cast(Gather(ShapeOf(caches[0].first), 2), kF32) * graph_.Constant(Tensor::Vector(rates));
+    const auto rotated = [&](Value h) {
+      const Value a = Slice(h, -1, {.stop = kHead / 2});
+      const Value b = Slice(h, -1, {.start = kHead / 2});
+      return Concat({(a * Cos(angles)) - (b * Sin(angles)), (b * Cos(angles)) + (a * Sin(angles))},
+                    -1);
+    };
+    const Value keys = Concat({past_keys, rotated(key)}, 2);
+    const Value values = Concat({past_values, value}, 2);
+    caches.end()[-2].second = Slice(keys, 2, {.start = 1});
+    caches.end()[-1].second = Slice(values, 2, {.start = 1});
+    const Value scores = MatMul(rotated(query), SwapAxes(keys)) / std::sqrt(kHead);
+    return Reshape(MatMul(Softmax(scores), values), {1, width_});
+  }
+
+  Value NewCache() {
+    const std::string name = "past_" + std::to_string(caches.size());
+    return caches
+        .emplace_back(graph_.Placeholder(name, kF32, {1, groups(), "past", kHead}), Value())
+        .first;
+  }
+
+  Graph& graph_;
+  int64_t width_;
+};
+
 Value Forward(Graph& graph, Value x, const Model& model) {
   if (model.architecture == "resnet18") return ResNet18(graph, x, model);
   return model.architecture == "encoder" ? Encoder(x, model) : BiLstm(x, model);
@@ -147,9 +227,22 @@ absl::Status Write(const Model& model, const std::filesystem::path& folder) {
     return input;
   };
 
-  const Value x =
-      feed("x", graph.Placeholder("x", kF32, model.input), Uniform(model.input, 0, 1, random));
-  Value result = Forward(graph, x, model);
+  Value result;
+  std::string flags;
+  if (model.architecture == "decoder") {
+    Decoder decoder(graph, model);
+    const Value token = feed("x", graph.Placeholder("x", kI64, {1}), Labels(1, random));
+    result = decoder.Step(token, model.layers, model.input[2]);
+    for (const auto& [past, present] : decoder.caches) {
+      feed(past.name(), past,
+           Uniform({1, decoder.groups(), model.input[1], Decoder::kHead}, 0, 1, random));
+      step.outputs.push_back({"next_" + past.name(), present});
+      absl::StrAppendFormat(&flags, "--carry next_%1$s=%1$s\n", past.name());
+    }
+  } else {
+    const Value x = graph.Placeholder("x", kF32, model.input);
+    result = Forward(graph, feed("x", x, Uniform(model.input, 0, 1, random)), model);
+  }
   std::vector<Variable> variables = graph.Variables();
   // The others are the counters of the initialisers' random numbers.
   std::erase_if(variables, [](const Variable& variable) { return variable.dtype() != kF32; });
@@ -162,7 +255,7 @@ absl::Status Write(const Model& model, const std::filesystem::path& folder) {
     step.targets = {model.optimizer == "adam" ? Adam(model.rate, {.epsilon = 1e-8}).Minimize(result)
                                               : Momentum(model.rate).Minimize(result)};
   }
-  step.outputs = {{"result", result}};
+  step.outputs.push_back({"result", result});
 
   absl::Status status = graph.status();
   status.Update(graph.AddSignature(step));
@@ -180,6 +273,7 @@ absl::Status Write(const Model& model, const std::filesystem::path& folder) {
   status.Update(WriteNpz(folder / "weights.npz", weights));
   status.Update(WriteNpz(folder / "feeds.npz", feeds));
   status.Update(WriteFile(folder / "settings.json", Settings(model)));
+  status.Update(WriteFile(folder / "flags.txt", flags));
   return status;
 }
 

@@ -22,6 +22,7 @@ using Profile = std::vector<Row>;
 
 constexpr double kTimedMilliseconds = 1000;
 constexpr int64_t kMinRuns = 3;
+constexpr int kMaxProfiledRuns = 200;
 constexpr size_t kNodesShown = 2;
 
 double MillisecondsSince(Clock::time_point start) {
@@ -39,7 +40,7 @@ struct Timings {
 };
 
 // Times whole runs, with the look-up of names and the allocation of results.
-absl::StatusOr<std::vector<double>> TimeRuns(const Job& job, int64_t min_runs) {
+absl::StatusOr<std::vector<double>> TimeRuns(Job& job, int64_t min_runs) {
   std::vector<double> times;
   for (double total = 0; total < kTimedMilliseconds || std::ssize(times) < min_runs;) {
     const Clock::time_point start = Clock::now();
@@ -140,8 +141,13 @@ std::string AsJson(const Timings& times, const std::optional<Profile>& profile) 
 absl::Status Bench(const Options& options, const Console& console) {
   if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
   const Clock::time_point start = Clock::now();
-  const absl::StatusOr<Job> job = Job::Open(options);
+  absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
+  for (Feed& feed : job->feeds) {
+    const absl::StatusOr<Tensor> pinned = job->session.Pin(feed.tensor);
+    if (!pinned.ok()) return pinned.status();
+    feed.tensor = *pinned;
+  }
   const absl::StatusOr<Fetched> first = job->Step();
   if (!first.ok()) return first.status();
   Timings times = {.first_run = MillisecondsSince(start)};
@@ -152,8 +158,9 @@ absl::Status Bench(const Options& options, const Console& console) {
 
   std::optional<Profile> profile;
   if (options.profile) {
-    const absl::StatusOr<std::vector<KernelProfile>> kernels = job->session.Profile(
-        static_cast<int>(times.sorted.size()), job->feeds, job->fetches, job->targets);
+    const absl::StatusOr<std::vector<KernelProfile>> kernels =
+        job->session.Profile(std::min(static_cast<int>(times.sorted.size()), kMaxProfiledRuns),
+                             job->feeds, job->fetches, job->targets);
     if (!kernels.ok()) return kernels.status();
     profile = WithShares(*kernels, options.session);
   }

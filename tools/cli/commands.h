@@ -29,6 +29,7 @@ struct Options {
   SaveOptions save;
   std::optional<std::string> feeds_file;
   std::vector<Assignment> feeds;
+  std::vector<Assignment> carried;  // From a fetch to a feed.
   bool cast = false;
   std::vector<std::string> inits;
   std::vector<std::string> targets;

@@ -17,6 +17,27 @@ absl::Status ResumeIterators(const Options& options, const Session& session) {
   return RestoreCheckpoint(session, *path).status();
 }
 
+absl::Status AddCarried(const Assignment& carry, Job& job) {
+  const auto& [fetch_name, feed_name] = carry;
+  const auto fetch = std::ranges::find(job.fetch_names, fetch_name);
+  const auto feed = std::ranges::find_if(
+      job.feeds, [&](const Feed& each) { return each.endpoint.name() == feed_name; });
+  const bool is_fetched = fetch != job.fetch_names.end();
+  if (job.compiled || !is_fetched || feed == job.feeds.end()) {
+    const std::string lack =
+        is_fetched ? "`" + feed_name + "` is not fed" : "`" + fetch_name + "` is not fetched";
+    return ToStatus(
+        {{.code = "invalid-argument",
+          .message = "cannot carry `" + fetch_name + "` to `" + feed_name +
+                     "`: " + (job.compiled ? "a compiled library is run with fixed feeds" : lack),
+          .help = "spell both as in `--fetch` and `--feed`, which gives the first step's value"}});
+  }
+  job.carried.emplace_back(fetch - job.fetch_names.begin(), feed - job.feeds.begin());
+  Endpoint& endpoint = job.fetches[job.carried.back().first];
+  endpoint = KeptOnDevice(endpoint);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Job> OpenCompiled(const Options& options) {
   absl::StatusOr<CompiledModel> model = OpenLibrary(options);
   if (!model.ok()) return model.status();
@@ -28,10 +49,12 @@ absl::StatusOr<Job> OpenCompiled(const Options& options) {
       given.problems.push_back(std::move(other));
   }
   if (!given.problems.empty()) return ToStatus(given.problems);
-  return Job{.graph = model->graph(),
+  Job job = {.graph = model->graph(),
              .session = Session(model->graph(), {.threads = 1}),
              .fetch_names = model->fetches(),
              .compiled = *model};
+  if (!options.carried.empty()) return AddCarried(options.carried.front(), job);
+  return job;
 }
 
 }  // namespace
@@ -88,6 +111,9 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
     }
     return ToStatus(given.problems);
   }
+  for (const Assignment& carry : options.carried) {
+    if (absl::Status added = AddCarried(carry, job); !added.ok()) return added;
+  }
   if (absl::Status resumed = ResumeIterators(options, job.session); !resumed.ok()) return resumed;
   for (const std::string& init : options.inits) {
     const absl::StatusOr<Fetched> done = job.session.Run(job.feeds, {}, {init});
@@ -100,6 +126,14 @@ absl::StatusOr<Job> Job::Open(const Options& options) {
     return foreseen.ok() ? done.status() : foreseen;
   }
   return job;
+}
+
+absl::StatusOr<Fetched> Job::Step(Trace* trace) {
+  if (compiled) return compiled->Run();
+  absl::StatusOr<Fetched> results = session.Run(feeds, fetches, targets, {.trace = trace});
+  if (!results.ok()) return results;
+  for (const auto& [fetch, feed] : carried) feeds[feed].tensor = (*results)[fetch];
+  return results;
 }
 
 absl::Status Job::Save(const std::string& path, const Fetched& results) const {

@@ -34,12 +34,12 @@ struct Job {
   std::vector<Endpoint> targets;
   std::optional<CompiledModel>
       compiled;  // If the model is a library. The graph is then a stand-in.
+  std::vector<std::pair<size_t, size_t>> carried;  // Positions among the fetches and the feeds.
 
   static absl::StatusOr<Job> Open(const Options& options);
 
-  absl::StatusOr<Fetched> Step(Trace* trace = nullptr) const {
-    return compiled ? compiled->Run() : session.Run(feeds, fetches, targets, {.trace = trace});
-  }
+  // One run, whose carried results become the feeds of the next.
+  absl::StatusOr<Fetched> Step(Trace* trace = nullptr);
   absl::Status Save(const std::string& path, const Fetched& results) const;
 };
 

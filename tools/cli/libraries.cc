@@ -78,7 +78,8 @@ std::string AsText(const LibraryDescription& library) {
   line("library ", library.name, ", for ", library.architecture, " (", library.cpu, "), with ",
        library.weight_bytes, " bytes of weights");
   if (library.device != Device::kCpu)
-    line("device: ", ToString(library.device), library.allow_tf32 ? ", with TF32" : "");
+    line("device: ", ToString(library.device), library.allow_tf32 ? ", with TF32" : "",
+         library.allow_bf16 ? ", with bf16" : "");
   if (!library.features.empty()) line("needs: ", absl::StrJoin(library.features, " "));
   for (const Function& function : library.functions) {
     line("signature ", function.name, ":");
@@ -129,12 +130,13 @@ std::string AsJson(const LibraryDescription& library) {
     return TensorJson(each.name, each.name, each.type);
   };
   return absl::StrFormat(
-      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"device":"%s","tf32":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
+      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"device":"%s","tf32":%s,"bf16":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
       "\n",
       JsonString(library.name), JsonString(library.architecture), JsonString(library.cpu),
       JsonList(library.features, JsonString), ToString(library.device),
-      library.allow_tf32 ? "true" : "false", library.weight_bytes,
-      JsonList(library.functions, FunctionJson), JsonList(library.variables, variable));
+      library.allow_tf32 ? "true" : "false", library.allow_bf16 ? "true" : "false",
+      library.weight_bytes, JsonList(library.functions, FunctionJson),
+      JsonList(library.variables, variable));
 }
 
 }  // namespace
@@ -146,8 +148,9 @@ absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
     if (std::ranges::count(fetches, fetch) == 0) fetches.push_back(fetch);
   }
   return CompiledModel::Open(
-      options.model, {options.load.signature, fetches, options.targets, options.session.threads,
-                      options.device, options.session.allow_tf32});
+      options.model,
+      {options.load.signature, fetches, options.targets, options.session.threads, options.device,
+       RoundingFor(options.session.allow_tf32, options.session.allow_bf16)});
 }
 
 absl::Status CompileToLibrary(const Options& options, const Console& console) {
@@ -180,6 +183,7 @@ absl::Status CompileToLibrary(const Options& options, const Console& console) {
   library.cpu = options.session.cpu;
   library.device = options.session.device;
   library.allow_tf32 = options.session.allow_tf32;
+  library.allow_bf16 = options.session.allow_bf16;
   library.threads = options.session.threads;
 
   given.feeds.insert(given.feeds.end(), bound.feeds.begin(), bound.feeds.end());

@@ -132,6 +132,8 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
       });
   command.add_flag("--tf32", options.session.allow_tf32,
                    "Let a GPU round the operands of f32 products");
+  command.add_flag("--bf16", options.session.allow_bf16,
+                   "Let a GPU round their operands and results to bf16");
   command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
       ->type_name("NAME");
   command.add_option("--threads", options.session.threads, "One for each processor by default")
@@ -147,6 +149,12 @@ CLI::App& AddRunOptions(CLI::App& command, const std::string& steps_help, Option
   AddPath(command, "-o,--out", "FILE.npz", "Save the last step's fetches", options.out);
   command.add_flag("--check-numerics", options.session.check_numerics,
                    "Fail at the first NaN or infinity that reaches a result");
+  command.add_flag("!--no-cuda-graphs", options.session.cuda_graphs,
+                   "Launch a GPU's kernels one by one");
+  AddRepeatable(command, "--carry", "FETCH=FEED", "Feed each step's result to the next step",
+                [&](const std::string& text) {
+                  options.carried.push_back(ParseAssignment("--carry", text));
+                });
   AddPath(command, "--trace", "FILE.json", "Write a Chrome trace of the kernels", options.trace);
   AddChoice(command, "--engine", {"compiled", "reference"}, "The reference engine is slow")
       ->each([&](const std::string& engine) {

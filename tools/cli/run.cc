@@ -40,8 +40,7 @@ std::string ResultsAsText(const Job& job, const Fetched& results) {
   return text;
 }
 
-absl::Status RunSteps(const Job& job, Trace* trace, const Options& options,
-                      const Console& console) {
+absl::Status RunSteps(Job& job, Trace* trace, const Options& options, const Console& console) {
   absl::StatusOr<Fetched> results = job.Step(trace);
   for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job.Step(trace);
   if (!results.ok()) return results.status();
@@ -61,7 +60,7 @@ absl::Status RunSteps(const Job& job, Trace* trace, const Options& options,
 
 absl::Status Run(const Options& options, const Console& console) {
   if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
-  const absl::StatusOr<Job> job = Job::Open(options);
+  absl::StatusOr<Job> job = Job::Open(options);
   if (!job.ok()) return job.status();
   Trace trace;
   absl::Status status = RunSteps(*job, options.trace ? &trace : nullptr, options, console);

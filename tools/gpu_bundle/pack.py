@@ -21,8 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 NAME = "sluice-gpu"
 ARCHIVE = ROOT / f"dist/{NAME}.tar.xz"
-COMPRESSED_PIECES = ROOT / f"dist/.{NAME}"
-MOST_MEBIBYTES = 60
+COMPRESSED_PIECES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", NAME)
+MOST_MEBIBYTES = 50
 PACKAGE = "//tools/package"
 WRITE_MODEL = "//tools/benchmarks:write_model"
 DATE = 1_700_000_000
@@ -114,7 +114,7 @@ def tar_entries(members: dict[str, Path]) -> bytes:
 
 def compressed(piece: bytes, quick: bool) -> Path:
     """Streams of xz can be joined, so a piece that has not changed is not compressed again."""
-    flags = ["--threads=0", "--x86", f"--lzma2=preset={0 if quick else 6}"]
+    flags = ["--threads=0", "--x86", f"--lzma2=preset={1 if quick else 6}"]
     digest = hashlib.sha256(piece)
     digest.update(" ".join(flags).encode())
     path = COMPRESSED_PIECES / digest.hexdigest()

@@ -15,10 +15,11 @@ BUNDLE = Path(__file__).resolve().parent
 SLUICE = BUNDLE / "sluice/bin/sluice"
 WRITE_MODEL = BUNDLE / "benchmarks/write_model"
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
-SANITIZED_MODELS = ("train_resnet18", "train_encoder", "bilstm")
-SANITIZED_GRAPHS = 10
+SANITIZED_MODELS = ("train_resnet18", "train_encoder", "encoder", "bilstm")
+SANITIZED_GRAPHS = 5
 SANITIZER_STATUS = 99
 KERNELS_SHOWN = 5
+MOST_SHARES = 8
 
 
 @dataclass
@@ -51,14 +52,12 @@ def complaint(job: Job, pattern: str, count: int = 4) -> list[str]:
     return [f"{job.title}: {job.ending()}", *(f"  {line}" for line in lines)]
 
 
-def info(context: Context) -> Outcome:
-    facts = machine.describe()
-    lines = [f"{name}: {value or 'not found'}" for name, value in facts.items()]
+def smoke(context: Context) -> Outcome:
+    lines = [f"{name}: {value or 'not found'}" for name, value in machine.describe().items()]
     print(*lines, sep="\n", file=context.runner.log)
-    [version] = context.runner.run([Job("sluice", [SLUICE, "--version"])])
-    if context.options.device == "cuda" and not facts[machine.DRIVER]:
-        return Outcome("failed", "there is no CUDA driver", lines)
-    return Outcome(verdict_on([version]), version.output.strip(), lines)
+    job = compare(context, "--small", "--peers", "none", "--rounds", "0")
+    return Outcome(verdict_on([job]), job.ending(),
+                   lines + (last_lines(job, 12) if job.status != 0 else []))
 
 
 def conformance(context: Context) -> Outcome:
@@ -74,10 +73,11 @@ def conformance(context: Context) -> Outcome:
     return Outcome(verdict_on([job]), headline, lines if job.status != 0 else [])
 
 
-def test_programs() -> dict[str, dict[str, str]]:
+def test_programs(context: Context) -> dict[str, dict[str, str]]:
     """With the environment of each. As in the build, no test reads kernels that another left."""
     programs = json.loads((BUNDLE / "tests.json").read_text())
-    return {path: {"SLUICE_CACHE_DIR": ""} | own for path, own in programs.items()}
+    shared = {"SLUICE_CACHE_DIR": "", "DEVICE": context.options.device}
+    return {path: own | shared for path, own in programs.items()}
 
 
 def takes_seeds(program: str) -> bool:
@@ -87,12 +87,13 @@ def takes_seeds(program: str) -> bool:
 def shares_of(program: str, context: Context) -> list[dict[str, str]]:
     options = context.options
     if takes_seeds(program):
-        share, end = -(-options.graphs // options.jobs), options.first_seed + options.graphs
+        share = -(-options.graphs // min(options.jobs, MOST_SHARES))
+        end = options.first_seed + options.graphs
         return [{"FIRST_SEED": str(first), "GRAPHS": str(min(share, end - first))}
                 for first in range(options.first_seed, end, share)]
     listing = machine.output_of(BUNDLE / program, "--gtest_list_tests", *context.arguments)
     # Each process pays for opening the device, so it takes a few tests.
-    shards = max(1, min(options.jobs, listing.count("\n  ") // 2))
+    shards = max(1, min(options.jobs, MOST_SHARES, listing.count("\n  ") // 8))
     return [{"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(index)}
             for index in range(shards)]
 
@@ -100,7 +101,7 @@ def shares_of(program: str, context: Context) -> list[dict[str, str]]:
 def tests(context: Context) -> Outcome:
     jobs = [Job(" ".join([Path(program).name, *map("=".join, share.items())]),
                 [BUNDLE / program, *context.arguments], environment | share)
-            for program, environment in test_programs().items()
+            for program, environment in test_programs(context).items()
             for share in shares_of(program, context)]
     if not jobs:
         return Outcome("skipped", "the bundle has no tests")
@@ -125,7 +126,8 @@ def write_models(context: Context, names: list[str], small: bool) -> dict[str, l
         if job.status != 0:
             raise RuntimeError(" ".join(complaint(job, "^error")))
     return {name: [folder / "model.sluice", "--feeds", folder / "feeds.npz",
-                   "--device", context.options.device] for name, folder in folders.items()}
+                   "--device", context.options.device, *(folder / "flags.txt").read_text().split()]
+            for name, folder in folders.items()}
 
 
 def sanitizer(context: Context) -> Outcome:
@@ -141,7 +143,7 @@ def sanitizer(context: Context) -> Outcome:
                 for name, arguments in models.items()]
     seeds = {"FIRST_SEED": str(context.options.first_seed), "GRAPHS": str(SANITIZED_GRAPHS)}
     subjects += [Job(Path(test).name, [BUNDLE / test], environment | seeds)
-                 for test, environment in test_programs().items() if takes_seeds(test)]
+                 for test, environment in test_programs(context).items() if "random_graph" in test]
     # Sluice checks each call's status itself, and the libraries make calls that may fail.
     jobs = [Job(f"{tool} of {subject.title}",
                 [program, "--tool", tool, "--error-exitcode", str(SANITIZER_STATUS),
@@ -155,11 +157,15 @@ def sanitizer(context: Context) -> Outcome:
                     for line in complaint(job, r"^=+ (?!COMPUTE-SANITIZER|\w+ SUMMARY: 0 )\S", 3)])
 
 
-def bench(context: Context) -> Outcome:
-    [job] = context.runner.run([Job("bench", [
+def compare(context: Context, *arguments: str | Path) -> Job:
+    return context.runner.run([Job("bench", [
         sys.executable, "-B", BUNDLE / "benchmarks/compare.py", "--sluice", SLUICE,
-        "--write-model", WRITE_MODEL, "--device", context.options.device,
-        "--json", context.options.logs / "bench.json", *context.arguments])])
+        "--write-model", WRITE_MODEL, "--device", context.options.device, *arguments])])[0]
+
+
+def bench(context: Context) -> Outcome:
+    name = "-".join(["bench", *re.findall(r"\w+", " ".join(context.arguments))])[:100]
+    job = compare(context, "--json", context.options.logs / f"{name}.json", *context.arguments)
     _, found, table = job.output.partition("Milliseconds a step")
     return Outcome(verdict_on([job]), job.ending(),
                    (found + table).splitlines() or last_lines(job, 30))
@@ -173,7 +179,7 @@ def profile(context: Context) -> Outcome:
     # Compiling into the cache can be done side by side, which timing cannot.
     context.runner.run(
         [Job(f"compiling {name}", [SLUICE, "run", *arguments, *flags,
-                                   "--out", context.scratch / f"{name}.npy"])
+                                   "--out", context.scratch / f"{name}.npz"])
          for name, arguments in models.items()], context.options.jobs)
     jobs = context.runner.run([Job(name, [SLUICE, "bench", *arguments, "--profile", *flags])
                                for name, arguments in models.items()])
@@ -187,4 +193,4 @@ def profile(context: Context) -> Outcome:
 
 
 PARTS: dict[str, Callable[[Context], Outcome]] = {
-    part.__name__: part for part in (info, conformance, tests, sanitizer, bench, profile)}
+    part.__name__: part for part in (smoke, bench, tests, conformance, sanitizer, profile)}

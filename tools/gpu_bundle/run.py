@@ -1,15 +1,18 @@
 #!/usr/bin/env python3
-"""Checks and times Sluice on this machine's GPU. With no part named, it does them all.
+"""Checks and times Sluice on this machine's GPU, and ends within its limit.
 
-  info         the GPU, its driver, and the libraries that were found
-  conformance  the suite, if the bundle has one; takes its arguments
+  smoke        the GPU, its driver and its libraries, and small models against the CPU
+  bench        Sluice's steps, and its peers'; takes the flags of `./dev bench`
   tests        the test programs, shared out over the cores; takes GoogleTest's flags
-  sanitizer    memcheck, racecheck, initcheck and synccheck, of small training steps and some
-               random graphs; takes the names of those wanted, and compute-sanitizer's flags
-  bench        Sluice beside PyTorch and JAX; takes the flags of `./dev bench`
+  conformance  the suite, if the bundle has one; takes its arguments
+  sanitizer    memcheck, racecheck, initcheck and synccheck, of small steps and some random graphs;
+               takes the names of those wanted, and compute-sanitizer's flags
   profile      each model's kernels; takes models' names, --small and the flags of `sluice bench`
 
 A part's arguments follow its name: run --logs out tests bench --peers none profile encoder
+
+With no part named it does the smoke test, times Sluice alone, runs the checks, and then times
+PyTorch. Each result is added to summary.txt as it comes.
 """
 
 import argparse
@@ -28,6 +31,11 @@ from parts import BUNDLE, PARTS, Context, Outcome
 # The summary should fit a screen or two. The logs have everything.
 SUMMARY_CHARACTERS = 10_000
 LINE_CHARACTERS = 200
+DEFAULT_PARTS = [
+    "smoke", "bench --peers none", "bench --peers none --bf16", "tests", "conformance", "sanitizer",
+    "bench --peers torch-graphs --bf16", "bench --peers torch-graphs"]
+# Each part that is yet to come is sure of so many seconds, if the limit allows.
+RESERVED_SECONDS = 45
 
 
 def parse_arguments(words: list[str]) -> tuple[argparse.Namespace, list[list[str]]]:
@@ -44,8 +52,8 @@ def parse_arguments(words: list[str]) -> tuple[argparse.Namespace, list[list[str
     add("--logs", type=Path, default=Path("logs"), metavar="DIR", help="gets a log for each part")
     add("--device", choices=["cuda", "cpu"], default="cuda")
     add("--jobs", type=int, default=machine.CORES, metavar="N", help="processes at once")
-    add("--limit", type=float, default=400, metavar="S", help="seconds for each part (400)")
-    add("--graphs", type=int, default=320, metavar="N", help="seeds for each random test (320)")
+    add("--limit", type=float, default=520, metavar="S", help="seconds for all the parts (520)")
+    add("--graphs", type=int, default=160, metavar="N", help="seeds for each random test (160)")
     add("--first-seed", type=int, default=0, metavar="N")
     options = parser.parse_args(groups[0])
     if min(options.jobs, options.graphs, options.limit) <= 0 or options.first_seed < 0:
@@ -55,14 +63,14 @@ def parse_arguments(words: list[str]) -> tuple[argparse.Namespace, list[list[str
         options.logs.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"cannot make {options.logs}: {error.strerror}")
-    return options, groups[1:] or [[name] for name in PARTS]
+    return options, groups[1:] or [part.split() for part in DEFAULT_PARTS]
 
 
 def run_part(name: str, arguments: list[str], options: argparse.Namespace,
-             scratch: Path) -> Outcome:
+             scratch: Path, seconds: float) -> Outcome:
     with (options.logs / f"{name}.log").open("a") as log:
         try:
-            runner = Runner(log, BUNDLE / "data", options.limit)
+            runner = Runner(log, BUNDLE / "data", seconds)
             return PARTS[name](Context(options, arguments, runner, scratch))
         except Exception as error:  # One part's trouble must not cost the others their turn.
             traceback.print_exc(file=log)
@@ -81,22 +89,29 @@ def abridged(lines: list[str], characters: int) -> list[str]:
 
 def main() -> int:
     options, parts = parse_arguments(sys.argv[1:])
-    machine.complete_environment()
-    # Scripts that ask for `python3` get this one, with its packages.
+    deadline = time.monotonic() + options.limit
+    # Scripts that ask for `python3` get this one, with its packages, and so does Sluice.
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"
     os.environ["PYTHONUNBUFFERED"] = "1"
     summary = []
     failed = False
     with tempfile.TemporaryDirectory(prefix="sluice-gpu-") as scratch:
         os.environ["SLUICE_CACHE_DIR"] = f"{scratch}/cache"
-        for name, *arguments in parts:
+        for done, (name, *arguments) in enumerate(parts):
             start = time.monotonic()
-            outcome = run_part(name, arguments, options, Path(scratch))
-            summary.append(f"{name}: {outcome.verdict} in {time.monotonic() - start:.0f} s "
+            left, later = deadline - start, len(parts) - done - 1
+            seconds = max(left - later * RESERVED_SECONDS, left / (later + 1))
+            outcome = run_part(name, arguments, options, Path(scratch), seconds)
+            summary.append(f"{' '.join([name, *arguments])}: {outcome.verdict} in "
+                           f"{time.monotonic() - start:.0f} s "
                            f"({outcome.headline[:LINE_CHARACTERS]})")
             print(summary[-1], *abridged(outcome.details, SUMMARY_CHARACTERS // len(parts)),
                   sep="\n", flush=True)
+            with (options.logs / "summary.txt").open("a") as record:
+                print(summary[-1], *outcome.details, "", sep="\n", file=record)
             failed |= outcome.verdict == "failed"
+            if name == "smoke" and failed:
+                break
     print("", *summary, f"The logs are in {options.logs}.", sep="\n")
     return int(failed)
 

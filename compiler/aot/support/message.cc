@@ -21,7 +21,9 @@ class Message::Elements {
 
   const Operand& operand() const { return operand_; }
   const Array<int64_t>& dims() const { return operand_.dims; }
-  char kind() const { return operand_.dtype[0]; }
+  // The first letter of its type, but for bf16.
+  char kind() const { return is_bfloat() ? 'f' : operand_.dtype[0]; }
+  bool is_bfloat() const { return operand_.dtype[1] == 'f'; }
 
   int64_t Count(int64_t first_axis = 0) const {
     int64_t count = 1;
@@ -40,6 +42,7 @@ class Message::Elements {
 
   double Float(int64_t position) const {
     const int64_t bits = Integer(position);
+    if (is_bfloat()) return __builtin_bit_cast(float, static_cast<uint32_t>(bits) << 16U);
     if (operand_.element_bytes == 2) return WidenHalf(bits);
     if (operand_.element_bytes == 4) return __builtin_bit_cast(float, static_cast<uint32_t>(bits));
     return __builtin_bit_cast(double, bits);

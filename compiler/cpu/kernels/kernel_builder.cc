@@ -1,7 +1,6 @@
 #include "compiler/cpu/kernels/kernel_builder.h"
 
 #include "compiler/codegen/memory.h"
-#include "compiler/cpu/kernels/sine.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sluice::cpu {
@@ -57,12 +56,6 @@ void KernelBuilder::ForTasks(Size first, Size count, Body body) {
 }
 
 mlir::Value KernelBuilder::CallMath(llvm::StringRef name, DType dtype, const Values& operands) {
-  const auto call = [&] { return CallLibm(name, dtype, operands); };
-  const bool is_sine = dtype == kF32 && (name == "sin" || name == "cos");
-  return is_sine ? EmitSine(*this, operands[0], name == "cos", call) : call();
-}
-
-mlir::Value KernelBuilder::CallLibm(llvm::StringRef name, DType dtype, const Values& operands) {
   const auto call = [&](const Values& scalars) {
     return Call(name.str() + (dtype == kF32 ? "f" : ""), TypeOf(dtype), scalars);
   };

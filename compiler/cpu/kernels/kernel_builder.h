@@ -40,7 +40,6 @@ class KernelBuilder final : public codegen::KernelBuilder {
   mlir::Value EvaluateSize(Size size) override;
 
  private:
-  mlir::Value CallLibm(llvm::StringRef name, DType dtype, const Values& operands);
   mlir::Value NextArgument(mlir::Type type);
 
   const Target& target_;

@@ -22,7 +22,7 @@ int VectorWidth(ElementEmitter& elements) {
   for (mlir::Operation& op : elements.fusion().getBody()->without_terminator()) {
     if (!ir::IsElementwise(&op) && !ir::IsReduction(&op)) continue;
     const DType dtype = ir::DTypeOf(op.getOperand(0));
-    widest = std::max({widest, SizeOf(dtype), dtype == kF16 ? SizeOf(kF32) : 0});
+    widest = std::max({widest, SizeOf(dtype), IsHalf(dtype) ? SizeOf(kF32) : 0});
   }
   return kRegistersPerValue * elements.builder().target().vector_bytes / std::max(widest, 2);
 }

@@ -25,16 +25,11 @@ bool DependsOnlyOn(const Index& index, const codegen::Term* variable) {
 
 int VectorWidth(ir::FusionOp fusion) {
   if (fusion.getBody()->getOperations().size() > kMaxOpsOnVectors) return 1;
-  int widest = 1;
-  for (const mlir::Value result : fusion.getResults())
-    widest = std::max(widest, SizeOf(ir::DTypeOf(result)));
-  for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
-    if (!ir::IsElementwise(&op) && !ir::IsReduction(&op)) continue;
-    // Indices are of 64 bits, and seldom come from memory in bulk.
-    if (const DType dtype = ir::DTypeOf(op.getOperand(0)); IsFloat(dtype))
-      widest = std::max(widest, SizeOf(dtype));
-  }
-  return std::min(kMaxAccessBytes / widest, kMaxLanes);
+  std::pair<int64_t, int> largest = {0, 1};  // Its elements, and the bytes of one.
+  for (const mlir::Value tensor :
+       llvm::concat<mlir::Value>(fusion.getInputs(), mlir::ValueRange(fusion.getResults())))
+    largest = std::max(largest, {Estimate(ir::TotalSize(tensor)), SizeOf(ir::DTypeOf(tensor))});
+  return std::min(kMaxAccessBytes / largest.second, kMaxLanes);
 }
 
 mlir::Value ElementEmitter::EmitReduction(const Read& read) {
@@ -42,14 +37,15 @@ mlir::Value ElementEmitter::EmitReduction(const Read& read) {
   if (auto op = read.tensor.getDefiningOp<ir::ArgReduceOp>())
     return is_shared ? FindAsTeam(op, read) : codegen::EmitArgReduce(*this, op, read);
   codegen::Reduction reduction(*this, read);
-  if (reduction.terms() <= (is_shared ? 2 : kMaxUnrolledTerms))
+  if (reduction.terms().is_constant() && reduction.terms() <= (is_shared ? 2 : kMaxUnrolledTerms))
     return reduction.Finish(reduction.WrittenOut());
   return reduction.Finish(is_shared ? SumAsTeam(reduction)
                                     : reduction.InLoops(reduction.PlanLoops()));
 }
 
 bool ElementEmitter::IsSameForTeam(const Read& read) const {
-  if (!team_ || ir::NumElements(read.tensor) != team_->rows || !read.guards.empty()) return false;
+  if (!team_ || !Same(ir::TotalSize(read.tensor), team_->rows) || !read.guards.empty())
+    return false;
   return std::ranges::all_of(
       read.position, [&](const Index& index) { return DependsOnlyOn(index, team_->row.AsTerm()); });
 }
@@ -59,7 +55,7 @@ mlir::Value ElementEmitter::SumAsTeam(codegen::Reduction& reduction) {
   int width = plan.is_contiguous
                   ? static_cast<int>(CommonFactor(VectorWidth(fusion()), plan.extents.back()))
                   : 1;
-  while (width > 1 && reduction.terms() / width < team_.value().size) width /= 2;
+  while (width > 1 && Assumed(reduction.terms()) / width < team_.value().size) width /= 2;
   const auto add = [&](const Values& a, const Values& b) {
     return Values{reduction.Add(a[0], b[0])};
   };
@@ -88,16 +84,16 @@ mlir::Value ElementEmitter::FindAsTeam(ir::ArgReduceOp op, const Read& read) {
   return JoinMembers(share, {ir::DTypeOf(op.getInput()), kI64}, better)[1];
 }
 
-KernelBuilder::Values ElementEmitter::JoinShare(int64_t count, const Values& start, Part part,
+KernelBuilder::Values ElementEmitter::JoinShare(Size count, const Values& start, Part part,
                                                 Join join, codegen::Reduction* reduction) {
   const auto& [rows, size, stride, row, member] = team_.value();
-  const int64_t whole = count / size;
+  const Size whole = count / size;
   const auto take = [&](const Position& step, const Values& sum) {
     return join(sum, part((step[0] * team_->size) + team_->member));
   };
   Values total = reduction != nullptr ? reduction->Accumulate({whole}, start, take)
                                       : k_.ForEach({whole}, start, take);
-  if (count % size == 0) return total;
+  if (Same(count % size, 0)) return total;
   // A member that has no last part reads another's, and ignores it.
   const Index last = member + (whole * size);
   const Values with_last = join(total, part(k_.Min(last, count - 1)));

@@ -10,7 +10,7 @@ namespace sluice::cuda {
 
 // The threads of a block that share one row of a kernel's result, and its reductions.
 struct Team {
-  int64_t rows = 1;
+  Size rows = 1;
   int64_t size = 1;    // Both are powers of two.
   int64_t stride = 1;  // From one member's number in the block to the next's.
   Index row;           // A variable, or zero.
@@ -41,7 +41,7 @@ class ElementEmitter final : public codegen::ElementEmitter {
   mlir::Value FindAsTeam(ir::ArgReduceOp op, const codegen::Read& read);
   // Joins this member's share of the parts [0, count) to `start`, in the loops of `reduction` if
   // there is one.
-  Values JoinShare(int64_t count, const Values& start, Part part, Join join,
+  Values JoinShare(Size count, const Values& start, Part part, Join join,
                    codegen::Reduction* reduction = nullptr);
   // Every member gets the same result.
   Values JoinMembers(Values own, llvm::ArrayRef<DType> dtypes, Join join);
@@ -50,7 +50,7 @@ class ElementEmitter final : public codegen::ElementEmitter {
   std::optional<Team> team_;
 };
 
-// The most elements of every type in the fusion that one access can take.
+// The most elements that one access can take, of each of the fusion's largest tensors in memory.
 int VectorWidth(ir::FusionOp fusion);
 
 }  // namespace sluice::cuda

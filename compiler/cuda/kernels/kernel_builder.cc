@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -17,6 +18,14 @@ namespace llvm_ir = mlir::LLVM;
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
 
+llvm::SmallVector<mlir::Type> ParameterTypes(mlir::MLIRContext* context, unsigned buffers,
+                                             unsigned numbers) {
+  llvm::SmallVector<mlir::Type> types(buffers,
+                                      llvm_ir::LLVMPointerType::get(context, kGlobalSpace));
+  types.append(numbers, mlir::IntegerType::get(context, 64));
+  return types;
+}
+
 }  // namespace
 
 int64_t BlockSizeFor(int64_t count) {
@@ -26,62 +35,134 @@ int64_t BlockSizeFor(int64_t count) {
   return count < 2 * kThreadsToFillDevice ? 128 : 256;
 }
 
-KernelBuilder::KernelBuilder(mlir::ModuleOp module, unsigned buffers, bool in_place)
+KernelBuilder::KernelBuilder(Kernel& kernel, mlir::MLIRContext* context, unsigned buffers,
+                             bool in_place, unsigned numbers)
     : codegen::KernelBuilder(
-          module, llvm::SmallVector<mlir::Type>(
-                      buffers, llvm_ir::LLVMPointerType::get(module.getContext(), kGlobalSpace))) {
+          *(kernel.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(context))),
+          ParameterTypes(context, buffers, numbers)),
+      kernel_(kernel),
+      buffers_(buffers) {
   for (unsigned i = 0; i < buffers; ++i) {
     AddBuffer(function().getArgument(i));
     if (!in_place) function().setArgAttr(i, "llvm.noalias", getUnitAttr());
   }
 }
 
-void KernelBuilder::SetGrid(int64_t blocks, int64_t threads) {
-  blocks_ = blocks;
-  threads_ = threads;
+mlir::Value KernelBuilder::EvaluateSize(Size size) {
+  if (kernel_.words.empty()) {
+    std::ignore = function().insertArgument(
+        buffers_, Buffer(0).getType(),
+        getDictionaryAttr(getNamedAttr("llvm.noalias", getUnitAttr())), getLoc());
+  }
+  kernel_.words.push_back(size);
+  return llvm_ir::LoadOp::create(
+      *this, getI64Type(),
+      Address(function().getArgument(buffers_), kI64, kernel_.words.size() - 1));
+}
+
+mlir::Value KernelBuilder::SetBlockSize(int64_t threads) {
+  kernel_.threads = threads;
   function()->setAttr("passthrough",
                       getArrayAttr(getStrArrayAttr({"nvvm.maxntid", std::to_string(threads)})));
-  const auto bind = [&]<typename Op>(int64_t count) -> Index {
-    if (count == 1) return 0;
-    const auto read = [&]() -> mlir::Value {
-      const mlir::Value number =
-          Op::create(*this, getIndexType(), gpu::Dimension::x, getIndexAttr(count));
-      return arith::IndexCastUIOp::create(*this, getI64Type(), number);
-    };
-    return BindAtTop(read, 0, count - 1);
+  const auto read = [&]<typename Op>(int64_t count) -> mlir::Value {
+    return arith::IndexCastUIOp::create(
+        *this, getI64Type(),
+        Op::create(*this, getIndexType(), gpu::Dimension::x, getIndexAttr(count)));
   };
-  block_ = bind.operator()<gpu::BlockIdOp>(blocks);
-  thread_ = bind.operator()<gpu::ThreadIdOp>(threads);
+  if (threads > 1) thread_ = Bind(read.operator()<gpu::ThreadIdOp>(threads), 0, threads - 1);
+  return read.operator()<gpu::BlockIdOp>(kernel_.blocks.is_constant() ? kernel_.blocks.example()
+                                                                      : INT32_MAX);
 }
 
-void KernelBuilder::ForThreads(int64_t count, Body body) {
-  const int64_t threads = std::min(BlockSizeFor(count), count);
-  SetGrid(llvm::divideCeilSigned(count, threads), threads);
-  IfWithin((block_ * threads) + thread_, count, body);
+void KernelBuilder::ForBlocks(Size blocks, int64_t threads, Body body) {
+  if (blocks > INT32_MAX) Fail("too-large", "a kernel would need more blocks than a GPU has");
+  kernel_.blocks = blocks;
+  const mlir::Value block = SetBlockSize(threads);
+  if (blocks.is_constant()) return body(blocks == 1 ? Index() : Bind(block, 0, blocks - 1));
+  IfWithin(Bind(block, -1, INT32_MAX), blocks, body);
 }
 
-void KernelBuilder::IfWithin(const Index& index, int64_t extent, Body body) {
+void KernelBuilder::ForAnyGrid(int64_t threads, llvm::function_ref<void(mlir::Value)> body) {
+  kernel_.blocks = INT32_MAX;
+  const Index block = Bind(SetBlockSize(threads), 0, INT32_MAX);
+  body(Evaluate((block * threads) + thread_));
+}
+
+void KernelBuilder::ForThreads(Size count, Body body) {
+  const int64_t threads = std::min(BlockSizeFor(Assumed(count)), Assumed(count));
+  ForBlocks(CeilDiv(count, threads), threads,
+            [&](const Index& block) { IfWithin((block * threads) + thread_, count, body); });
+}
+
+void KernelBuilder::AllowManyRegisters() {
+  auto attributes = llvm::to_vector(function()->getAttrOfType<mlir::ArrayAttr>("passthrough"));
+  attributes.push_back(getStrArrayAttr({"nvvm.minctasm", "1"}));
+  function()->setAttr("passthrough", getArrayAttr(attributes));
+}
+
+void KernelBuilder::IfWithin(const Index& index, Size extent, Body body) {
   const codegen::Guard guard = {index, extent};
   if (guard.AlwaysHolds()) return body(index);
-  If(Hold({guard}), [&] { body(extent == 1 ? Index() : Bind(Evaluate(index), 0, extent - 1)); });
+  If(Hold({guard}),
+     [&] { body(Same(extent, 1) ? Index() : Bind(Evaluate(index), 0, extent - 1)); });
 }
 
+// Only memory whose size the launch gives can be more than 48 KiB.
 mlir::Value KernelBuilder::Shared(int64_t bytes) {
-  shared_bytes_ = std::max(shared_bytes_, bytes);
-  const auto type = llvm_ir::LLVMArrayType::get(getI8Type(), shared_bytes_);
-  if (shared_ == nullptr) {
-    const llvm_ir::GlobalOp global = [&] {
-      const InsertionGuard guard(*this);
-      setInsertionPoint(function());
-      return llvm_ir::GlobalOp::create(*this, type, /*isConstant=*/false,
-                                       llvm_ir::Linkage::Internal, "shared", mlir::Attribute(),
-                                       kMaxAccessBytes, kSharedSpace);
-    }();
-    shared_ = global;
-    shared_address_ = AtTop([&] { return llvm_ir::AddressOfOp::create(*this, global); });
-  }
-  mlir::cast<llvm_ir::GlobalOp>(shared_).setGlobalType(type);
-  return shared_address_;
+  if (bytes > kMaxSharedBytes)
+    Fail("internal", "a kernel would need %d bytes of shared memory", bytes);
+  kernel_.shared_bytes = std::max(kernel_.shared_bytes, bytes);
+  if (shared_) return shared_;
+  const llvm_ir::GlobalOp global = [&] {
+    const InsertionGuard guard(*this);
+    setInsertionPoint(function());
+    return llvm_ir::GlobalOp::create(*this, llvm_ir::LLVMArrayType::get(getI8Type(), 0),
+                                     /*isConstant=*/false, llvm_ir::Linkage::External, "shared",
+                                     mlir::Attribute(), kMaxAccessBytes, kSharedSpace);
+  }();
+  return shared_ = AtTop([&] { return llvm_ir::AddressOfOp::create(*this, global); });
+}
+
+KernelBuilder::Values KernelBuilder::Instruction(const std::string& text, mlir::TypeRange results,
+                                                 mlir::ValueRange operands, bool is_warp_wide) {
+  llvm::SmallVector<std::string> constraints;
+  for (const mlir::Type type : results) constraints.emplace_back(type.isF32() ? "=f" : "=r");
+  for (const mlir::Type type : operands.getTypes())
+    constraints.emplace_back(type.isF32() ? "f" : "r");
+  const mlir::Type type = results.size() == 1 ? results[0]
+                                              : llvm_ir::LLVMStructType::getLiteral(
+                                                    getContext(), llvm::to_vector(results));
+  // An effect keeps LLVM from moving it into a branch that only some threads take.
+  const mlir::Value whole =
+      llvm_ir::InlineAsmOp::create(*this, type, operands, text, llvm::join(constraints, ","),
+                                   /*has_side_effects=*/is_warp_wide, /*is_align_stack=*/false,
+                                   llvm_ir::TailCallKind::None, nullptr, nullptr)
+          .getRes();
+  if (results.size() == 1) return {whole};
+  return llvm::map_to_vector(llvm::seq<int64_t>(results.size()), [&](int64_t i) -> mlir::Value {
+    return llvm_ir::ExtractValueOp::create(*this, whole, i);
+  });
+}
+
+KernelBuilder::Values KernelBuilder::Split(mlir::Value vector) {
+  if (LanesOf(vector) == 1) return {vector};
+  return llvm::map_to_vector(llvm::seq(LanesOf(vector)), [&](int lane) -> mlir::Value {
+    return mlir::vector::ExtractOp::create(*this, vector, lane);
+  });
+}
+
+mlir::Value KernelBuilder::Join(mlir::ValueRange scalars) {
+  mlir::Value vector = Splat(scalars[0], static_cast<int>(scalars.size()));
+  for (int lane = 1; lane < std::ssize(scalars); ++lane)
+    vector = mlir::vector::InsertOp::create(*this, scalars[lane], vector, lane);
+  return vector;
+}
+
+mlir::Value KernelBuilder::RoundToBFloat16(mlir::Value x) {
+  mlir::Type type = getBF16Type();
+  if (LanesOf(x) > 1) type = mlir::VectorType::get({LanesOf(x)}, type);
+  return arith::BitcastOp::create(*this, TypeOf(kBF16, LanesOf(x)),
+                                  arith::TruncFOp::create(*this, type, x));
 }
 
 void KernelBuilder::Barrier() { gpu::BarrierOp::create(*this); }
@@ -120,27 +201,26 @@ unsigned KernelBuilder::AlignmentOf(DType dtype, const Index& offset, int lanes)
 
 mlir::Value KernelBuilder::CallMath(llvm::StringRef name, DType dtype, const Values& operands) {
   const std::string function = "__nv_" + name.str() + (dtype == kF32 ? "f" : "");
-  const int lanes = LanesOf(operands[0]);
-  if (lanes == 1) return Call(function, TypeOf(dtype), operands);
-  mlir::Value result = operands[0];
-  for (int lane = 0; lane < lanes; ++lane) {
-    const auto scalars = llvm::map_to_vector(operands, [&](mlir::Value operand) -> mlir::Value {
-      return mlir::vector::ExtractOp::create(*this, operand, lane);
-    });
-    result =
-        mlir::vector::InsertOp::create(*this, Call(function, TypeOf(dtype), scalars), result, lane);
+  const auto lanes = llvm::map_to_vector(operands, [&](mlir::Value each) { return Split(each); });
+  Values results;
+  for (size_t lane = 0; lane < lanes[0].size(); ++lane) {
+    results.push_back(
+        Call(function, TypeOf(dtype),
+             llvm::map_to_vector(lanes, [&](const Values& each) { return each[lane]; })));
   }
-  return result;
+  return Join(results);
 }
 
 // The device has no instruction for 64 bits, which take several times as long.
 mlir::Value KernelBuilder::EvaluateDivision(const codegen::Term& term, mlir::Value dividend,
                                             mlir::Value divisor) {
-  if (!llvm::isUInt<32>(term.dividend.high()))
+  if (term.dividend.high() > UINT32_MAX || term.divisor > UINT32_MAX)
     return codegen::KernelBuilder::EvaluateDivision(term, dividend, divisor);
-  const mlir::Value narrow = codegen::KernelBuilder::EvaluateDivision(
-      term, arith::TruncIOp::create(*this, TypeOf(kI32, term.lanes), dividend),
-      Constant(static_cast<uint32_t>(term.divisor), term.lanes));
+  const auto low_half = [&](mlir::Value whole) {
+    return arith::TruncIOp::create(*this, TypeOf(kI32, term.lanes), whole);
+  };
+  const mlir::Value narrow =
+      codegen::KernelBuilder::EvaluateDivision(term, low_half(dividend), low_half(divisor));
   return arith::ExtUIOp::create(*this, dividend.getType(), narrow);
 }
 

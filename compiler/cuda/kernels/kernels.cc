@@ -5,18 +5,20 @@
 namespace sluice::cuda {
 
 FusionKernels EmitKernels(ir::FusionOp fusion) {
-  FusionKernels result;
+  FusionKernels result = {.flops = ir::CountOperations(fusion)};
+  for (mlir::Operation& op : *fusion.getBody()) {
+    if (ir::IsContraction(&op))
+      result.flops += 2 * ir::TotalSize(op.getResult(0)) * ir::SizeAt(op.getOperand(0), -1);
+  }
   // `emit` gives the kind of the kernel, or null if there is nothing for it to do.
   const auto add = [&](llvm::function_ref<const char*(ElementEmitter&)> emit) {
-    Kernel kernel = {.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(fusion.getContext()))};
-    KernelBuilder builder(*kernel.module, fusion.getNumOperands() + fusion.getNumResults(),
-                          fusion.getInPlace());
+    Kernel kernel;
+    KernelBuilder builder(kernel, fusion.getContext(),
+                          fusion.getNumOperands() + fusion.getNumResults(), fusion.getInPlace());
     ElementEmitter elements(builder, fusion);
     const char* kind = emit(elements);
     if (kind == nullptr) return;
     result.kind = kind;
-    kernel.blocks = builder.blocks();
-    kernel.threads = builder.threads();
     result.kernels.push_back(std::move(kernel));
   };
   mlir::Operation* hero = ir::HeroOf(fusion);
@@ -45,6 +47,14 @@ FusionKernels EmitKernels(ir::FusionOp fusion) {
         .Case([&](ir::MergeRunsOp op) {
           EmitMergeKernel(elements, op);
           return "sort";
+        })
+        .Case([&](ir::TiledMatMulOp op) {
+          EmitMatMulKernel(elements, op);
+          return "matmul";
+        })
+        .Case([&](ir::AttentionOp op) {
+          EmitAttentionKernel(elements, op);
+          return "attention";
         })
         .Default([&](mlir::Operation*) {
           if (EmitReducingKernel(elements)) return "reduce";

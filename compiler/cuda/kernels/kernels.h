@@ -7,24 +7,17 @@
 #include <vector>
 
 #include "compiler/cuda/kernels/element_emitter.h"
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/OwningOpRef.h"
 
 namespace sluice::cuda {
 
 // Marks a scatter whose indices are in ascending order.
 inline constexpr const char* kSortedAttribute = "sluice.sorted";
 
-struct Kernel {
-  mlir::OwningOpRef<mlir::ModuleOp> module;
-  int64_t blocks = 1;
-  int64_t threads = 1;
-};
-
 // What computes one fusion. The kernels run in order, and all take the same parameters.
 struct FusionKernels {
   std::string kind;
   std::vector<Kernel> kernels;
+  Size flops;
 };
 
 FusionKernels EmitKernels(ir::FusionOp fusion);
@@ -39,5 +32,7 @@ bool EmitTransposingKernel(ElementEmitter& elements);
 void EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
 void EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 void EmitMergeKernel(ElementEmitter& elements, ir::MergeRunsOp op);
+void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op);
+void EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op);
 
 }  // namespace sluice::cuda

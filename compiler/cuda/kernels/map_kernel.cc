@@ -14,10 +14,10 @@ class Map {
     if (plan.is_contiguous)
       width_ = CommonFactor(VectorWidth(elements.fusion()), plan.extents.back());
     // A small kernel waits on latency, which more threads hide better than wider accesses.
-    while (width_ > 1 && threads() < kThreadsToFillDevice / 2) width_ /= 2;
+    while (width_ > 1 && Assumed(threads()) < kThreadsToFillDevice / 2) width_ /= 2;
   }
 
-  int64_t threads() const { return ir::Product(dims()) / width_; }
+  Size threads() const { return Product(dims()) / width_; }
 
   // `destination` gives the offset in the result of each position in the tensors.
   void Emit(const Index& thread, llvm::function_ref<Index(const Position&)> destination) {
@@ -28,7 +28,7 @@ class Map {
   }
 
  private:
-  llvm::ArrayRef<int64_t> dims() const { return ir::DimsOf(tensors_[0]); }
+  Sizes dims() const { return ir::SizesOf(tensors_[0]); }
 
   ElementEmitter& elements_;
   llvm::SmallVector<mlir::Value> tensors_;
@@ -41,34 +41,35 @@ void EmitMapKernel(ElementEmitter& elements, mlir::ValueRange tensors) {
   Map map(elements, tensors);
   elements.builder().ForThreads(map.threads(), [&](const Index& thread) {
     map.Emit(thread,
-             [&](const Position& at) { return codegen::Linearize(at, ir::DimsOf(tensors[0])); });
+             [&](const Position& at) { return codegen::Linearize(at, ir::SizesOf(tensors[0])); });
   });
 }
 
 // Each part has blocks of its own.
 void EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
   KernelBuilder& k = elements.builder();
-  const int64_t threads = BlockSizeFor(ir::NumElements(op));
+  const int64_t threads = BlockSizeFor(Assumed(ir::TotalSize(op)));
   std::vector<Map> parts;
-  int64_t blocks = 0;
+  Size blocks = 0;
   for (const mlir::Value part : op.getParts())
-    blocks += llvm::divideCeilSigned(parts.emplace_back(elements, part).threads(), threads);
-  k.SetGrid(blocks, threads);
+    blocks += CeilDiv(parts.emplace_back(elements, part).threads(), threads);
 
-  const size_t axis = op.getAxis();
-  int64_t first_block = 0;
-  int64_t start = 0;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    k.IfWithin(((k.block() - first_block) * threads) + k.thread(), parts[i].threads(),
-               [&](const Index& thread) {
-                 parts[i].Emit(thread, [&](Position position) {
-                   position[axis] = position[axis] + start;
-                   return codegen::Linearize(position, ir::DimsOf(op));
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  k.ForBlocks(blocks, threads, [&](const Index& block) {
+    Size first_block = 0;
+    Size start = 0;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      k.IfWithin(((block - first_block) * threads) + k.thread(), parts[i].threads(),
+                 [&](const Index& thread) {
+                   parts[i].Emit(thread, [&](Position position) {
+                     position[axis] = position[axis] + start;
+                     return codegen::Linearize(position, ir::SizesOf(op));
+                   });
                  });
-               });
-    first_block += llvm::divideCeilSigned(parts[i].threads(), threads);
-    start += ir::DimsOf(op.getParts()[i])[axis];
-  }
+      first_block += CeilDiv(parts[i].threads(), threads);
+      start += ir::SizeAt(op.getParts()[i], axis);
+    }
+  });
 }
 
 }  // namespace sluice::cuda

@@ -49,13 +49,39 @@ Arrangement DownColumns(int64_t rows, int64_t terms) {
   return {members, std::max(teams, kWarpSize / members), false};
 }
 
-int64_t MostTerms(ir::FusionOp fusion, int64_t rows) {
+int64_t MostTerms(ir::FusionOp fusion, Size rows) {
   int64_t terms = 0;
   for (mlir::Operation& op : *fusion.getBody()) {
-    if (ir::IsReduction(&op) && ir::NumElements(op.getResult(0)) == rows)
-      terms = std::max<int64_t>(terms, ir::Product(codegen::InnerExtents(&op)));
+    if (ir::IsReduction(&op) && Same(ir::TotalSize(op.getResult(0)), rows))
+      terms = std::max(terms, Assumed(Product(codegen::InnerExtents(&op))));
   }
   return terms;
+}
+
+// A member's share of a row of the result.
+void FinishRow(ElementEmitter& elements, const Team& team, const codegen::LoopPlan& plan) {
+  KernelBuilder& k = elements.builder();
+  const mlir::Value result = ir::ResultOf(elements.fusion());
+  const Size length = ir::TotalSize(result) / team.rows;
+  int width =
+      !Same(length, 1) && plan.is_contiguous
+          ? static_cast<int>(CommonFactor(VectorWidth(elements.fusion()), plan.extents.back()))
+          : 1;
+  while (width > 1 && Assumed(length) / width < team.size) width /= 2;
+  const Size vectors = length / width;
+  const auto finish = [&](const Index& vector) {
+    const Index offset = (team.row * length) + (vector * width) + k.indices().Lane(width);
+    elements.EmitResults(result, codegen::Delinearize(offset, ir::SizesOf(result)), offset);
+  };
+  if (!vectors.is_constant()) {
+    return k.For(CeilDiv(vectors, team.size), [&](const Index& step) {
+      k.IfWithin((step * team.size) + team.member, vectors, finish);
+    });
+  }
+  k.For(vectors / team.size, [&](const Index& step) { finish((step * team.size) + team.member); });
+  if (vectors % team.size == 0) return;
+  k.IfWithin(team.member, vectors % team.size,
+             [&](const Index& rest) { finish(rest + (vectors / team.size * team.size)); });
 }
 
 }  // namespace
@@ -64,42 +90,33 @@ bool EmitReducingKernel(ElementEmitter& elements) {
   KernelBuilder& k = elements.builder();
   ir::FusionOp fusion = elements.fusion();
   const mlir::Value result = ir::ResultOf(fusion);
-  const auto rows = static_cast<int64_t>(fusion.getRows().value_or(ir::NumElements(result)));
-  const int64_t length = ir::NumElements(result) / rows;
+  const Size rows = ir::RowsOf(fusion).value_or(ir::TotalSize(result));
+  const Size length = ir::TotalSize(result) / rows;
   const int64_t terms = MostTerms(fusion, rows);
   if (terms <= kFewTerms) return false;
 
-  const codegen::LoopPlan plan = codegen::PlanLoops(k.indices(), result, length > 1 ? rows : 1);
-  const bool goes_along = length > 1 || rows == 1 || plan.leave_lanes_to_reductions;
-  const auto [members, teams, are_adjacent] =
-      goes_along
-          ? AlongRows(rows, llvm::divideCeilSigned(std::max(terms, length), VectorWidth(fusion)))
-          : DownColumns(rows, terms);
+  const codegen::LoopPlan plan =
+      codegen::PlanLoops(k.indices(), result, Same(length, 1) ? Size(1) : rows);
+  const bool goes_along = !Same(length, 1) || Same(rows, 1) || plan.leave_lanes_to_reductions;
+  const int64_t vectors =
+      llvm::divideCeilSigned(std::max(terms, Assumed(length)), VectorWidth(fusion));
+  const Arrangement arrangement =
+      goes_along ? AlongRows(Estimate(rows), vectors) : DownColumns(Estimate(rows), terms);
+  const auto [members, teams, are_adjacent] = arrangement;
   if (members == 1 && !goes_along) return false;
-  k.SetGrid(llvm::divideCeilSigned(rows, teams), members * teams);
 
-  // A team past the last row works on that again, as barriers need the whole block.
-  const Index wanted =
-      (k.block() * teams) + (are_adjacent ? k.thread() / members : k.thread() % teams);
-  const Index row = rows == 1 ? Index() : k.Min(wanted, rows - 1);
-  const Index member = are_adjacent ? k.thread() % members : k.thread() / teams;
-  elements.Share({rows, members, are_adjacent ? 1 : teams, row, member});
-
-  int width = length > 1 && plan.is_contiguous
-                  ? static_cast<int>(CommonFactor(VectorWidth(fusion), plan.extents.back()))
-                  : 1;
-  while (width > 1 && length / width < members) width /= 2;
-  const int64_t vectors = length / width;
-  const auto finish = [&](const Index& vector) {
-    const Index offset = (row * length) + (vector * width) + k.indices().Lane(width);
-    elements.EmitResults(result, codegen::Delinearize(offset, ir::DimsOf(result)), offset);
-  };
-  const int64_t size = members;
-  k.IfWithin(wanted, rows, [&](const Index&) {
-    k.For(vectors / size, [&](const Index& step) { finish((step * size) + member); });
-    if (vectors % size == 0) return;
-    k.IfWithin(member, vectors % size,
-               [&](const Index& rest) { finish(rest + (vectors / size * size)); });
+  k.ForBlocks(CeilDiv(rows, teams), members * teams, [&](const Index& block) {
+    // A team past the last row works on that again, as barriers need the whole block.
+    const Index wanted =
+        (block * teams) + (are_adjacent ? k.thread() / members : k.thread() % teams);
+    const Team team = {
+        .rows = rows,
+        .size = members,
+        .stride = are_adjacent ? 1 : teams,
+        .row = Same(rows, 1) ? Index() : k.Bind(k.Evaluate(k.Min(wanted, rows - 1)), 0, rows - 1),
+        .member = are_adjacent ? k.thread() % members : k.thread() / teams};
+    elements.Share(team);
+    k.IfWithin(wanted, rows, [&](const Index&) { FinishRow(elements, team, plan); });
   });
   return true;
 }

@@ -7,7 +7,7 @@
 namespace sluice::cuda {
 namespace {
 
-using ir::DimsOf;
+using ir::SizesOf;
 using Values = KernelBuilder::Values;
 
 // The thread of the first update to an element applies all the updates to it, in order.
@@ -21,7 +21,7 @@ class Scatterer {
         column_(thread % width_) {}
 
   void Emit() {
-    const int64_t rows = DimsOf(op_)[0];
+    const Size rows = SizesOf(op_)[0];
     const bool is_sorted = op_->hasAttr(kSortedAttribute);
     const mlir::Value is_first = is_sorted ? StartsRun() : HasNoEarlier();
     k_.If(Combine(k_, "min", kBool, is_first, IsLess(k_, kU64, IndexAt(own_), k_.Evaluate(rows))),
@@ -72,8 +72,8 @@ class Scatterer {
   ir::ScatterOp op_;
   DType dtype_ = ir::DTypeOf(op_);
   DType wide_ = op_.getCombiner() == "add" ? codegen::RunningTotalType("add", dtype_) : dtype_;
-  int64_t count_ = DimsOf(op_.getUpdates())[0];
-  int64_t width_ = DimsOf(op_)[1];
+  Size count_ = SizesOf(op_.getUpdates())[0];
+  Size width_ = SizesOf(op_)[1];
   Index own_;
   Index column_;
 };
@@ -81,14 +81,14 @@ class Scatterer {
 }  // namespace
 
 void EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
-  elements.builder().ForThreads(ir::NumElements(op.getUpdates()), [&](const Index& thread) {
+  elements.builder().ForThreads(ir::TotalSize(op.getUpdates()), [&](const Index& thread) {
     Scatterer(elements, op, thread).Emit();
   });
 }
 
 void EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
-  const int64_t inner = DimsOf(op)[2];
-  elements.builder().ForThreads(DimsOf(op)[0] * inner, [&](const Index& thread) {
+  const Size inner = SizesOf(op)[2];
+  elements.builder().ForThreads(SizesOf(op)[0] * inner, [&](const Index& thread) {
     codegen::EmitRunningTotals(elements, op, thread / inner, thread % inner);
   });
 }
@@ -96,10 +96,10 @@ void EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
 // An element's new place is the number of elements before it in all the runs that are merged.
 void EmitMergeKernel(ElementEmitter& elements, ir::MergeRunsOp op) {
   KernelBuilder& k = elements.builder();
-  const int64_t length = DimsOf(op)[1];
+  const Size length = SizesOf(op)[1];
   const auto run = static_cast<int64_t>(op.getRun());
   const auto ways = static_cast<int64_t>(op.getWays());
-  k.ForThreads(ir::NumElements(op), [&](const Index& thread) {
+  k.ForThreads(ir::TotalSize(op), [&](const Index& thread) {
     const Index row = thread / length;
     const auto entry = [&](const Index& slot) {
       const mlir::Value position = elements.Emit(op.getOrder(), {row, slot});

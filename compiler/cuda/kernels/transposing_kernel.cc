@@ -23,41 +23,42 @@ bool EmitTransposingKernel(ElementEmitter& elements) {
   const codegen::LoopPlan plan = codegen::PlanLoops(k.indices(), result);
   if (!plan.contiguous_loop) return false;
   const size_t across = *plan.contiguous_loop;
-  const Dims& extents = plan.extents;
-  if (std::min(extents[across], extents.back()) < kMinExtent) return false;
+  const Sizes& extents = plan.extents;
+  if (std::min(Assumed(extents[across]), Assumed(extents.back())) < kMinExtent) return false;
 
-  Dims tiles = extents;
-  tiles[across] = llvm::divideCeilSigned(extents[across], kSide);
-  tiles.back() = llvm::divideCeilSigned(extents.back(), kSide);
-  k.SetGrid(ir::Product(tiles), kSide * kRowsAtOnce);
-  const DType dtype = ir::DTypeOf(result);
-  const mlir::Value shared = k.Shared(kSide * kPitch * SizeOf(dtype));
-  const Position tile = codegen::Delinearize(k.block(), tiles);
-  const Index lane = k.thread() % kSide;
+  Sizes tiles = extents;
+  tiles[across] = CeilDiv(extents[across], kSide);
+  tiles.back() = CeilDiv(extents.back(), kSide);
+  k.ForBlocks(Product(tiles), kSide * kRowsAtOnce, [&](const Index& block) {
+    const DType dtype = ir::DTypeOf(result);
+    const mlir::Value shared = k.Shared(kSide * kPitch * SizeOf(dtype));
+    const Position tile = codegen::Delinearize(block, tiles);
+    const Index lane = k.thread() % kSide;
 
-  // `body` gets the offset in the result of that element of the tile, if the result has it.
-  const auto at = [&](const Index& row, const Index& column, KernelBuilder::Body body) {
-    k.IfWithin((tile[across] * kSide) + row, extents[across], [&](const Index& i) {
-      k.IfWithin((tile.back() * kSide) + column, extents.back(), [&](const Index& j) {
-        Position position = tile;
-        position[across] = i;
-        position.back() = j;
-        body(codegen::Linearize(position, extents));
+    // `body` gets the offset in the result of that element of the tile, if the result has it.
+    const auto at = [&](const Index& row, const Index& column, KernelBuilder::Body body) {
+      k.IfWithin((tile[across] * kSide) + row, extents[across], [&](const Index& i) {
+        k.IfWithin((tile.back() * kSide) + column, extents.back(), [&](const Index& j) {
+          Position position = tile;
+          position[across] = i;
+          position.back() = j;
+          body(codegen::Linearize(position, extents));
+        });
+      });
+    };
+    k.For(kSide / kRowsAtOnce, [&](const Index& step) {
+      const Index column = (step * kRowsAtOnce) + (k.thread() / kSide);
+      at(lane, column, [&](const Index& offset) {
+        Store(k, shared, dtype, (lane * kPitch) + column,
+              elements.Emit(result, codegen::Delinearize(offset, ir::SizesOf(result))));
       });
     });
-  };
-  k.For(kSide / kRowsAtOnce, [&](const Index& step) {
-    const Index column = (step * kRowsAtOnce) + (k.thread() / kSide);
-    at(lane, column, [&](const Index& offset) {
-      Store(k, shared, dtype, (lane * kPitch) + column,
-            elements.Emit(result, codegen::Delinearize(offset, ir::DimsOf(result))));
-    });
-  });
-  k.Barrier();
-  k.For(kSide / kRowsAtOnce, [&](const Index& step) {
-    const Index row = (step * kRowsAtOnce) + (k.thread() / kSide);
-    at(row, lane, [&](const Index& offset) {
-      elements.StoreResult(offset, Load(k, shared, dtype, (row * kPitch) + lane));
+    k.Barrier();
+    k.For(kSide / kRowsAtOnce, [&](const Index& step) {
+      const Index row = (step * kRowsAtOnce) + (k.thread() / kSide);
+      at(row, lane, [&](const Index& offset) {
+        elements.StoreResult(offset, Load(k, shared, dtype, (row * kPitch) + lane));
+      });
     });
   });
   return true;

@@ -58,7 +58,7 @@ std::vector<Value> Normal(const Recording& op) {
 std::vector<Value> Bernoulli(const Recording& op) {
   // The steps between f16's draws are larger than a small chance.
   const DType dtype = op.inputs[0].dtype();
-  const Value chances = dtype == kF16 ? Cast(op.inputs[0], kF32, kNowhere) : op.inputs[0];
+  const Value chances = IsHalf(dtype) ? Cast(op.inputs[0], kF32, kNowhere) : op.inputs[0];
   const Value drawn = RandomUniform(chances, 0, 1, OptionsOf(op), kNowhere);
   return {Cast(Less(drawn, chances, kNowhere), TypeOr(op, dtype), kNowhere)};
 }

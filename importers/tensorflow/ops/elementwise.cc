@@ -91,7 +91,7 @@ Value ExpandAddN(const Expansion& op) {
   Value sum = AtLeastF32(op[0]);
   for (const Value term : op.inputs.subspan(1))
     sum += AtLeastF32(OfSizes(term, SizesOf(sum), "each term"));
-  return op[0].dtype() == kF16 ? Cast(sum, kF16) : sum;
+  return IsHalf(op[0].dtype()) ? Cast(sum, op[0].dtype()) : sum;
 }
 
 bool CanBroadcast(const Shape& a, const Shape& b) {

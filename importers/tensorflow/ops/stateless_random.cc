@@ -95,7 +95,7 @@ Value Shaped(Value elements, const Dims& sizes) {
 
 // In [0, 1), from as many low bits as the type's fraction has.
 Value Uniform(Value words, DType dtype) {
-  const uint64_t steps = uint64_t{1} << (dtype == kF16 ? 10U : 23U);
+  const uint64_t steps = uint64_t{1} << static_cast<unsigned>(SignificandBits(dtype) - 1);
   if (dtype != kF64) return Cast(words & (steps - 1), dtype) / steps;
   constexpr uint64_t kSteps = uint64_t{1} << 52U;
   return Cast(Joined(Alternate(words, 1), Alternate(words, 0)) & (kSteps - 1), kF64) / kSteps;

@@ -102,8 +102,8 @@ TEST_F(GpuLibraryTest, StaysOnItsDeviceAndItsArchitecture) {
   Unwrap(CompileLibrary(graph, path, options));
   EXPECT_TRUE(FailsWith(CompiledModel::Open(path, {.device = Device::kCpu}), "invalid-argument",
                         "compiled for `cuda`"));
-  EXPECT_TRUE(
-      FailsWith(CompiledModel::Open(path, {.needs_tf32 = true}), "invalid-argument", "--tf32"));
+  EXPECT_TRUE(FailsWith(CompiledModel::Open(path, {.rounding = Rounding::kTf32}),
+                        "invalid-argument", "--tf32"));
   options.allow_tf32 = true;
   const std::string architecture = Unwrap(CompileLibrary(graph, path, options)).architecture;
   EXPECT_TRUE(Unwrap(DescribeLibrary(path)).allow_tf32);

@@ -21,11 +21,11 @@ func.func @a_small_matmul_is_a_reduction(%a: tensor<1x5x7xf32>, %b: tensor<1x7x6
 
 // cuDNN pads both sides alike, so it is given only what they have in common.
 // CHECK-LABEL: @uneven_padding_is_split
-// CHECK: sluice.pad %arg0, {{.*}} -> tensor<2x10x4xf16>
+// CHECK: sluice.pad %arg0, {{.*}} -> tensor<2x10x16xf16>
 // CHECK: sluice.library_convolution {{.*}}padding = array<i64: 0, 1>
-func.func @uneven_padding_is_split(%x: tensor<2x9x4xf16>, %w: tensor<4x4x8xf16>) -> tensor<2x9x8xf16> {
+func.func @uneven_padding_is_split(%x: tensor<2x9x16xf16>, %w: tensor<4x16x8xf16>) -> tensor<2x9x8xf16> {
   %0 = sluice.convolution %x, %w {strides = array<i64: 1>, dilations = array<i64: 1>, low = array<i64: 1>, high = array<i64: 2>, groups = 1}
-      : (tensor<2x9x4xf16>, tensor<4x4x8xf16>) -> tensor<2x9x8xf16>
+      : (tensor<2x9x16xf16>, tensor<4x16x8xf16>) -> tensor<2x9x8xf16>
   return %0 : tensor<2x9x8xf16>
 }
 

@@ -24,15 +24,13 @@ double Magnitude(const Tensor& tensor) {
 }
 
 double Epsilon(DType dtype) {
-  if (dtype == kF16) return 0x1p-10;
-  if (dtype == kF32) return 0x1p-23;
-  return dtype == kF64 ? 0x1p-52 : 0;
+  return IsFloat(dtype) ? std::ldexp(1.0, 1 - SignificandBits(dtype)) : 0;
 }
 
 DType Generator::AnyDType() {
-  return OneIn(2)
-             ? kF32
-             : AnyOf({kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF16, kF64, kF64});
+  return OneIn(2) ? kF32
+                  : AnyOf({kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF64,
+                           kF64});
 }
 
 int64_t Generator::AnySize() {

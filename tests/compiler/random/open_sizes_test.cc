@@ -227,8 +227,10 @@ void ExpectToMatchTheReferenceWhateverSizesCameBefore(int models) {
                                         {0, 3, 2},  {2, 0, 3},  {3, 3, 1}};
   for (const uint64_t seed : Seeds(0, models)) {
     Model model(seed);
-    const SessionOptions options = {
-        .threads = 2, .cpu = seed % 3 == 0 ? kBaselineCpu : "", .warnings = kQuiet};
+    const SessionOptions options = {.threads = 2,
+                                    .cpu = seed % 3 == 0 ? kBaselineCpu : "",
+                                    .warnings = kQuiet,
+                                    .device = DeviceUnderTest()};
     const Session session(model.graph, options);
     const Session reference(model.graph, {.engine = Engine::kReference, .warnings = kQuiet});
     std::vector<Lengths> runs = usual;
@@ -267,7 +269,7 @@ TEST(OpenSizes, AConvolutionalNetworkIsCompiledOnceForAllImages) {
                   {.padding = Padding::kSame});
   const Value features = Mean(
       DepthwiseConvolution(h, graph.Variable("third", filter({3, 3, 32, 1})), halving), {1, 2});
-  const Session session(graph);
+  const Session session(graph, {.device = DeviceUnderTest()});
   std::set<const Plan*> programs;
   for (int64_t height = 40; height < 70; ++height)
     programs.insert(ProgramOf(
@@ -282,7 +284,7 @@ TEST(OpenSizes, ManyVariablesArePackedBeforeTheSizesAreKnown) {
   Value h = x;
   for (int layer = 0; layer < 60; ++layer) h = h + (Tanh(Dense(h, 40)) * 0.1);
   const std::vector<Feed> feeds = {{x, Counting({5, 40})}};
-  ExpectNear(Session(graph).Run(feeds, {h}).value(),
+  ExpectNear(Session(graph, {.device = DeviceUnderTest()}).Run(feeds, {h}).value(),
              Session(graph, {.engine = Engine::kReference}).Run(feeds, {h}).value());
 }
 
@@ -296,7 +298,7 @@ TEST(OpenSizes, ATransformerIsCompiledOnceForInferenceAndOnceForTraining) {
   const Value logits = Dense(h, 50);
   const Value loss = Mean(SoftmaxCrossEntropy(logits, words));
   const Effect train = Adam(1e-3).Minimize(loss);
-  const Session session(graph, {.threads = 2});
+  const Session session(graph, {.threads = 2, .device = DeviceUnderTest()});
   const Session reference(graph, {.engine = Engine::kReference, .warnings = kQuiet});
   std::set<const Plan*> programs;
   for (int64_t time = 27; time < 200; time += 23) {
@@ -317,7 +319,7 @@ TEST(OpenSizes, SizesThatDoNotFitAreRefusedAfterOthersHaveRun) {
   const Value b = graph.Placeholder("b", kF32, {Dim(), "n"});
   const Value picks = graph.Placeholder("picks", kI32, {"n"});
   const Value y = Gather(MatMul(a, b), picks);
-  const Session session(graph);
+  const Session session(graph, {.device = DeviceUnderTest()});
   const auto run = [&](int64_t rows, int64_t depth, int64_t other_depth,
                        const std::vector<int32_t>& picked) {
     return session

@@ -30,7 +30,7 @@ int64_t AnyAxis(Generator& g, const Sample& x) {
 double SumSlack(DType dtype, int64_t terms, double size, double slack) {
   if (!IsFloat(dtype)) return 0;
   const auto count = static_cast<double>(terms);
-  const double adding = Epsilon(dtype == kF16 ? kF32 : dtype) * (2 + std::sqrt(count));
+  const double adding = Epsilon(IsHalf(dtype) ? kF32 : dtype) * (2 + std::sqrt(count));
   Require(size < 1e4);
   return (count * (slack + (adding * size))) + 1e-300;
 }

@@ -10,6 +10,8 @@ static_assert(Cublas::kAllocationFailed == CUBLAS_STATUS_ALLOC_FAILED);
 static_assert(Cublas::kReal32 == CUDA_R_32F);
 static_assert(Cublas::kReal64 == CUDA_R_64F);
 static_assert(Cublas::kReal16 == CUDA_R_16F);
+static_assert(Cublas::kRealBrain16 == CUDA_R_16BF);
+static_assert(Cublas::kNotSupported == CUBLAS_STATUS_NOT_SUPPORTED);
 static_assert(Cublas::kCompute32 == CUBLAS_COMPUTE_32F);
 static_assert(Cublas::kCompute64 == CUBLAS_COMPUTE_64F);
 static_assert(Cublas::kComputeTf32 == CUBLAS_COMPUTE_32F_FAST_TF32);

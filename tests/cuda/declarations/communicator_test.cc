@@ -17,6 +17,8 @@ TEST(Declarations, OfNccl) {
   EXPECT_DECLARED_AS(api.join, ncclCommInitRank);
   EXPECT_DECLARED_AS(api.destroy, ncclCommDestroy);
   EXPECT_DECLARED_AS(api.all_reduce, ncclAllReduce);
+  EXPECT_DECLARED_AS(api.abort, ncclCommAbort);
+  EXPECT_DECLARED_AS(api.get_error, ncclCommGetAsyncError);
 }
 
 }  // namespace

@@ -8,59 +8,55 @@
 namespace sluice::cuda {
 namespace {
 
+// The simulator, and the real library in libraries_test, take the other attributes by their
+// numbers.
+static_assert(Cudnn::kHandle == CUDNN_TYPE_HANDLE);
+static_assert(Cudnn::kDataType == CUDNN_TYPE_DATA_TYPE);
+static_assert(Cudnn::kInteger == CUDNN_TYPE_INT64);
+static_assert(Cudnn::kSingle == CUDNN_TYPE_FLOAT);
+static_assert(Cudnn::kPointer == CUDNN_TYPE_VOID_PTR);
+static_assert(Cudnn::kMode == CUDNN_TYPE_CONVOLUTION_MODE);
+static_assert(Cudnn::kHeuristicMode == CUDNN_TYPE_HEUR_MODE);
+static_assert(Cudnn::kNumericalNote == CUDNN_TYPE_NUMERICAL_NOTE);
+static_assert(Cudnn::kDescriptor == CUDNN_TYPE_BACKEND_DESCRIPTOR);
+static_assert(Cudnn::kBehaviorNote == CUDNN_TYPE_BEHAVIOR_NOTE);
+static_assert(Cudnn::kWindow == CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
+static_assert(Cudnn::kEngine == CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+static_assert(Cudnn::kConfiguration == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+static_assert(Cudnn::kHeuristic == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+static_assert(Cudnn::kPlan == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+static_assert(Cudnn::kGraph == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+static_assert(Cudnn::kArguments == CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+static_assert(Cudnn::kTensor == CUDNN_BACKEND_TENSOR_DESCRIPTOR);
 static_assert(Cudnn::kFloat == CUDNN_DATA_FLOAT);
-static_assert(Cudnn::kDouble == CUDNN_DATA_DOUBLE);
 static_assert(Cudnn::kHalf == CUDNN_DATA_HALF);
-static_assert(Cudnn::kChannelsLast == CUDNN_TENSOR_NHWC);
+static_assert(Cudnn::kBrainFloat == CUDNN_DATA_BFLOAT16);
 static_assert(Cudnn::kCrossCorrelation == CUDNN_CROSS_CORRELATION);
-static_assert(Cudnn::kDefaultMath == CUDNN_DEFAULT_MATH);
-static_assert(Cudnn::kTensorCoreMath == CUDNN_TENSOR_OP_MATH);
-static_assert(Cudnn::kPlainMath == CUDNN_FMA_MATH);
-static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM);
-static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1);
-static_assert(Cudnn::kGeneralAlgorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1);
-static_assert(Cudnn::kLastDirectForward + 1 == CUDNN_CONVOLUTION_FWD_ALGO_FFT);
-static_assert(Cudnn::kLastDirectBackward + 1 == CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT);
-static_assert(Cudnn::kLastDirectBackward + 1 == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT);
+static_assert(Cudnn::kQuickHeuristic == CUDNN_HEUR_MODE_A);
+static_assert(Cudnn::kFallbackHeuristic == CUDNN_HEUR_MODE_FALLBACK);
+static_assert(Cudnn::kTensorCores == CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+static_assert(Cudnn::kNarrowsInputs == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS);
+static_assert(Cudnn::kNarrowSums == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
+static_assert(Cudnn::kFft == CUDNN_NUMERICAL_NOTE_FFT);
+static_assert(Cudnn::kNotDeterministic == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
+static_assert(Cudnn::kWinograd == CUDNN_NUMERICAL_NOTE_WINOGRAD);
+static_assert(Cudnn::kCompilesAtRunTime == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+static_assert(Cudnn::kNotSupported == CUDNN_STATUS_NOT_SUPPORTED);
 static_assert(Cudnn::kDeviceAllocationFailed ==
               CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED);
-
-template <typename Theirs>
-struct LaidOutAsChoice {
-  ASSERT_SAME_FIELD(Choice, algorithm, Theirs, algo);
-  ASSERT_SAME_FIELD(Choice, status, Theirs, status);
-  ASSERT_SAME_FIELD(Choice, workspace_bytes, Theirs, memory);
-  ASSERT_SAME_FIELD(Choice, is_deterministic, Theirs, determinism);
-  ASSERT_SAME_FIELD(Choice, math, Theirs, mathType);
-};
-template struct LaidOutAsChoice<cudnnConvolutionFwdAlgoPerf_t>;
-template struct LaidOutAsChoice<cudnnConvolutionBwdDataAlgoPerf_t>;
-template struct LaidOutAsChoice<cudnnConvolutionBwdFilterAlgoPerf_t>;
+static_assert(Cudnn::kPlanHandle.name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE);
+static_assert(Cudnn::kGraphHandle.name == CUDNN_ATTR_OPERATIONGRAPH_HANDLE);
 
 TEST(Declarations, OfCudnn) {
   const Cudnn& api = Cudnn::Get();
   EXPECT_DECLARED_AS(api.create, cudnnCreate);
   EXPECT_DECLARED_AS(api.set_stream, cudnnSetStream);
-  EXPECT_DECLARED_AS(api.create_tensor, cudnnCreateTensorDescriptor);
-  EXPECT_DECLARED_AS(api.destroy_tensor, cudnnDestroyTensorDescriptor);
-  EXPECT_DECLARED_AS(api.set_tensor, cudnnSetTensorNdDescriptor);
-  EXPECT_DECLARED_AS(api.create_filter, cudnnCreateFilterDescriptor);
-  EXPECT_DECLARED_AS(api.destroy_filter, cudnnDestroyFilterDescriptor);
-  EXPECT_DECLARED_AS(api.set_filter, cudnnSetFilterNdDescriptor);
-  EXPECT_DECLARED_AS(api.create_convolution, cudnnCreateConvolutionDescriptor);
-  EXPECT_DECLARED_AS(api.destroy_convolution, cudnnDestroyConvolutionDescriptor);
-  EXPECT_DECLARED_AS(api.set_convolution, cudnnSetConvolutionNdDescriptor);
-  EXPECT_DECLARED_AS(api.set_groups, cudnnSetConvolutionGroupCount);
-  EXPECT_DECLARED_AS(api.set_math, cudnnSetConvolutionMathType);
-  EXPECT_DECLARED_AS(api.directions[0].rank, cudnnGetConvolutionForwardAlgorithm_v7);
-  EXPECT_DECLARED_AS(api.directions[0].measure, cudnnGetConvolutionForwardWorkspaceSize);
-  EXPECT_DECLARED_AS(api.directions[0].run, cudnnConvolutionForward);
-  EXPECT_DECLARED_AS(api.directions[1].rank, cudnnGetConvolutionBackwardDataAlgorithm_v7);
-  EXPECT_DECLARED_AS(api.directions[1].measure, cudnnGetConvolutionBackwardDataWorkspaceSize);
-  EXPECT_DECLARED_AS(api.directions[1].run, cudnnConvolutionBackwardData);
-  EXPECT_DECLARED_AS(api.directions[2].rank, cudnnGetConvolutionBackwardFilterAlgorithm_v7);
-  EXPECT_DECLARED_AS(api.directions[2].measure, cudnnGetConvolutionBackwardFilterWorkspaceSize);
-  EXPECT_DECLARED_AS(api.directions[2].run, cudnnConvolutionBackwardFilter);
+  EXPECT_DECLARED_AS(api.create_descriptor, cudnnBackendCreateDescriptor);
+  EXPECT_DECLARED_AS(api.destroy_descriptor, cudnnBackendDestroyDescriptor);
+  EXPECT_DECLARED_AS(api.set, cudnnBackendSetAttribute);
+  EXPECT_DECLARED_AS(api.get, cudnnBackendGetAttribute);
+  EXPECT_DECLARED_AS(api.finalize, cudnnBackendFinalize);
+  EXPECT_DECLARED_AS(api.execute, cudnnBackendExecute);
 }
 
 }  // namespace

@@ -8,7 +8,15 @@ namespace {
 
 static_assert(Driver::kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(Driver::kNoDevice == CUDA_ERROR_NO_DEVICE);
-static_assert(Driver::kCaptureSpoiled == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+static_assert(Driver::kNotReady == CUDA_ERROR_NOT_READY);
+static_assert(Driver::kEventInGraph == CU_EVENT_RECORD_EXTERNAL);
+static_assert(Driver::kMaxDynamicShared == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+static_assert(Driver::kMemoryType == CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+static_assert(Driver::kMemoryDevice == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+static_assert(Driver::kAllocationStart == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR);
+static_assert(Driver::kAllocationSize == CU_POINTER_ATTRIBUTE_RANGE_SIZE);
+static_assert(Driver::kPinnedMemory == CU_MEMORYTYPE_HOST);
+static_assert(Driver::kDeviceMemory == CU_MEMORYTYPE_DEVICE);
 static_assert(Driver::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(Driver::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(Driver::kNonBlockingStream == CU_STREAM_NON_BLOCKING);
@@ -41,7 +49,10 @@ TEST(Declarations, OfTheDriver) {
   EXPECT_DECLARED_AS(api.synchronize, cuStreamSynchronize);
   EXPECT_DECLARED_AS(api.create_event, cuEventCreate);
   EXPECT_DECLARED_AS(api.destroy_event, cuEventDestroy);
-  EXPECT_DECLARED_AS(api.record_event, cuEventRecord);
+  EXPECT_DECLARED_AS(api.record_event, cuEventRecordWithFlags);
+  EXPECT_DECLARED_AS(api.query_stream, cuStreamQuery);
+  EXPECT_DECLARED_AS(api.describe_pointer, cuPointerGetAttributes);
+  EXPECT_DECLARED_AS(api.set_function, cuFuncSetAttribute);
   EXPECT_DECLARED_AS(api.elapsed_time, cuEventElapsedTime);
   EXPECT_DECLARED_AS(api.load_module, cuModuleLoadDataEx);
   EXPECT_DECLARED_AS(api.unload_module, cuModuleUnload);

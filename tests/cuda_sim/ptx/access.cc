@@ -36,6 +36,7 @@ class Accessor {
     }
     uint64_t offset = address - region_.address;
     std::byte* data = region_.data + offset + (lane * lane_stride_);
+    block_.memory.Note(address, size_, Writes);
     if (region_.history) Record(lane, offset, data, value);
     return data;
   }

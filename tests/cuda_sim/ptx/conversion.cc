@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tests/cuda_sim/narrow_floats.h"
 #include "tests/cuda_sim/ptx/decoder.h"
 
 namespace cuda_sim::ptx {
@@ -82,7 +83,21 @@ void FromFloat(Decoder& decoder, Type to, Type from, Register result, Register v
   if (saturate) decoder.Apply(Saturate(to), result, {result});
 }
 
+// To the types that only the tensor cores compute with.
+bool DecodeNarrowing(Decoder& decoder) {
+  int form = decoder.TakeOneOf({"tf32", "bf16", "bf16x2"});
+  if (form < 0) return false;
+  if (!decoder.Take(form == 0 ? "rna" : "rn") || !decoder.Take("f32")) decoder.Reject();
+  decoder.ApplyToOperands(std::array{
+      Lanewise([](float a) { return NearestTf32(a); }),
+      Lanewise([](float a) { return BFloat(a).bits; }), Lanewise([](float high, float low) {
+        return uint32_t{BFloat(high).bits} << 16 | BFloat(low).bits;
+      })}.at(form));
+  return true;
+}
+
 void DecodeNumberConversion(Decoder& decoder) {
+  if (DecodeNarrowing(decoder)) return;
   Type to = decoder.TakeType();
   Type from = decoder.TakeType();
   std::span<const Operand> operands = decoder.Operands(to.pair ? 3 : 2);

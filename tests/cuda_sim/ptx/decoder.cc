@@ -115,7 +115,7 @@ void Decoder::DecodeInstruction(const Statement& statement) {
   guard_ = statement.guard.name.empty() ? kNoSlot : Destination(statement.guard, false).slot;
   if (opcode_ == "call") return DecodeCall();
   if (!DecodeControl() && !DecodeAccess(*this) && !DecodeBits(*this) && !DecodeConversion(*this) &&
-      !DecodeWarpWide(*this)) {
+      !DecodeWarpWide(*this) && !DecodeTensorCores(*this)) {
     Type type = TakeType();
     type.kind == 'f' ? DecodeFloat(*this, type) : DecodeInteger(*this, type);
   }

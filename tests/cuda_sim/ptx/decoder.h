@@ -109,6 +109,7 @@ bool DecodeAccess(Decoder& decoder);
 bool DecodeBits(Decoder& decoder);
 bool DecodeConversion(Decoder& decoder);
 bool DecodeWarpWide(Decoder& decoder);
+bool DecodeTensorCores(Decoder& decoder);
 // These are for the statement's type, which has been taken.
 void DecodeFloat(Decoder& decoder, Type type);
 void DecodeInteger(Decoder& decoder, Type type);

@@ -72,10 +72,12 @@ struct Kernel {
   std::vector<std::vector<uint32_t>> branch_tables;
   std::vector<std::byte> registers;  // A new warp's file, with the constants in it.
   std::vector<Parameter> parameters;
+  std::vector<std::array<Slot, 14>> fragments;  // The registers of each `mma`.
   uint64_t parameter_bytes = 0;
   uint64_t local_bytes = 0;
   std::vector<uint64_t> shared_arrays = {0};  // Their sizes. The first is the dynamic one.
   uint64_t shared_bytes = 0;
+  uint64_t shared_limit = uint64_t{48} << 10;  // With the dynamic array. The program may raise it.
   std::optional<Dim3> max_threads;
   std::optional<Dim3> required_threads;
   bool synchronizes_warps = false;

@@ -105,7 +105,7 @@ TEST_F(DriverTest, EventsHaveATimeOnceReached) {
   CUevent event = nullptr;
   float elapsed = -1;
   OK(cuEventCreate, &event, 0);
-  OK(cuEventRecord, event, stream);
+  OK(cuEventRecordWithFlags, event, stream, 0);
   EXPECT_FAULT(API(cuEventElapsedTime)(&elapsed, event, event), CUDA_ERROR_NOT_READY, "waited");
   ASSERT_EQ(Synchronize(), CUDA_SUCCESS);
   OK(cuEventElapsedTime, &elapsed, event, event);

@@ -1,7 +1,6 @@
 // cuBLASLt, cuDNN and NCCL.
 
 #include <cublasLt.h>
-#include <cudnn.h>
 #include <nccl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -141,129 +140,6 @@ TEST_F(MatmulTest, RejectsMisuse) {
   EXPECT_FAULT(Multiply(a, d, d), kInvalid, "D overlaps B");
   workspace_size = plan.workspaceSize - 1;
   EXPECT_FAULT(Multiply(a, a, d), kInvalid, "the workspace is too small");
-}
-
-class ConvolutionTest : public SimulatorTest {
- protected:
-  using Shape = std::array<int, 4>;  // In cuDNN's order: batch, channels, height, width.
-
-  static cudnnTensorDescriptor_t Tensor(Shape shape) {
-    cudnnTensorDescriptor_t tensor = nullptr;
-    Shape strides = {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]};
-    API(cudnnCreateTensorDescriptor)(&tensor);
-    API(cudnnSetTensorNdDescriptor)(tensor, CUDNN_DATA_FLOAT, 4, shape.data(), strides.data());
-    return tensor;
-  }
-
-  void Describe(Shape input, Shape filter, Shape output, std::array<int, 2> padding = {0, 0},
-                std::array<int, 2> strides = {1, 1}, std::array<int, 2> dilations = {1, 1}) {
-    OK(cudnnCreate, &handle);
-    OK(cudnnSetStream, handle, stream);
-    x = Tensor(input);
-    y = Tensor(output);
-    OK(cudnnCreateFilterDescriptor, &w);
-    OK(cudnnSetFilterNdDescriptor, w, CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, 4, filter.data());
-    OK(cudnnCreateConvolutionDescriptor, &window);
-    OK(cudnnSetConvolutionNdDescriptor, window, 2, padding.data(), strides.data(), dilations.data(),
-       CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT);
-    workspace = Pointer(Allocate(workspace_size));
-  }
-
-  cudnnStatus_t Forward(CUdeviceptr input, CUdeviceptr filter, CUdeviceptr output) {
-    return API(cudnnConvolutionForward)(handle, &kOne, x, Pointer(input), w, Pointer(filter),
-                                        window, kAlgorithm, workspace, workspace_size, &kZero, y,
-                                        Pointer(output));
-  }
-
-  static constexpr float kOne = 1;
-  static constexpr float kZero = 0;
-  static constexpr auto kAlgorithm = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
-  cudnnHandle_t handle = nullptr;
-  cudnnTensorDescriptor_t x = nullptr;
-  cudnnTensorDescriptor_t y = nullptr;
-  cudnnFilterDescriptor_t w = nullptr;
-  cudnnConvolutionDescriptor_t window = nullptr;
-  void* workspace = nullptr;
-  size_t workspace_size = 1 << 20;
-};
-
-TEST_F(ConvolutionTest, AllThreeDirectionsFollowTheDefinition) {
-  // Two groups, each from 2 channels to 3, with more output pixels than one chunk has.
-  Describe({3, 4, 13, 9}, {6, 2, 3, 2}, {3, 6, 7, 7}, {1, 0}, {2, 1}, {1, 2});
-  OK(cudnnSetConvolutionGroupCount, window, 2);
-  std::vector<float> input = Values(size_t{3} * 13 * 9 * 4, 3);
-  std::vector<float> filter = Values(size_t{6} * 3 * 2 * 2, 7);
-  std::vector<float> gradient = Values(size_t{3} * 7 * 7 * 6, 5);
-  std::vector<float> output(gradient.size());
-  std::vector<float> of_input(input.size());
-  std::vector<float> of_filter(filter.size());
-  for (int out = 0; out < std::ssize(output); ++out) {
-    int feature = out % 6;
-    for (int tap = 0; tap < 12; ++tap) {
-      int row = (out / 42 % 7 * 2) - 1 + (tap / 4);
-      int column = (out / 6 % 7) + (tap / 2 % 2 * 2);
-      if (row < 0 || row >= 13) continue;
-      int in = (((((out / 294 * 13) + row) * 9) + column) * 4) + (feature / 3 * 2) + (tap % 2);
-      output[out] += input[in] * filter[(feature * 12) + tap];
-      of_input[in] += gradient[out] * filter[(feature * 12) + tap];
-      of_filter[(feature * 12) + tap] += gradient[out] * input[in];
-    }
-  }
-
-  CUdeviceptr result = Allocate(4 * input.size());
-  ASSERT_EQ(Forward(Upload(input), Upload(filter), result), 0);
-  EXPECT_EQ(Download<float>(result, output.size()), output);
-  OK(cudnnConvolutionBackwardData, handle, &kOne, w, Pointer(Upload(filter)), y,
-     Pointer(Upload(gradient)), window, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, workspace,
-     workspace_size, &kZero, x, Pointer(result));
-  EXPECT_EQ(Download<float>(result, input.size()), of_input);
-  OK(cudnnConvolutionBackwardFilter, handle, &kOne, x, Pointer(Upload(input)), y,
-     Pointer(Upload(gradient)), window, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, workspace,
-     workspace_size, &kZero, w, Pointer(result));
-  EXPECT_EQ(Download<float>(result, filter.size()), of_filter);
-}
-
-TEST_F(ConvolutionTest, FusesAnAdditionABiasAndRelu) {
-  Describe({1, 1, 1, 2}, {2, 1, 1, 1}, {1, 2, 1, 2});
-  cudnnActivationDescriptor_t relu = nullptr;
-  OK(cudnnCreateActivationDescriptor, &relu);
-  OK(cudnnSetActivationDescriptor, relu, CUDNN_ACTIVATION_RELU, CUDNN_PROPAGATE_NAN, 0);
-  CUdeviceptr result = Allocate(16);
-  OK(cudnnConvolutionBiasActivationForward, handle, &kOne, x, Pointer(Upload<float>({1, 2})), w,
-     Pointer(Upload<float>({10, -10})), window, kAlgorithm, workspace, workspace_size, &kOne, y,
-     Pointer(Upload<float>({1, 2, 3, 4})), Tensor({1, 2, 1, 1}), Pointer(Upload<float>({100, 15})),
-     relu, y, Pointer(result));
-  EXPECT_THAT(Download<float>(result, 4), ElementsAre(111, 7, 123, 0));
-}
-
-TEST_F(ConvolutionTest, UsesTf32UnlessToldNotTo) {
-  Describe({1, 1, 1, 1}, {1, 1, 1, 1}, {1, 1, 1, 1});
-  CUdeviceptr result = Allocate(4);
-  for (float expected : {kTf32Limit, kTf32Limit + 1}) {
-    ASSERT_EQ(Forward(Upload<float>({kTf32Limit + 1}), Upload<float>({1}), result), 0);
-    EXPECT_THAT(Download<float>(result, 1), ElementsAre(expected));
-    OK(cudnnSetConvolutionMathType, window, CUDNN_FMA_MATH);
-  }
-}
-
-TEST_F(ConvolutionTest, RejectsMisuse) {
-  constexpr cudnnStatus_t kBad = CUDNN_STATUS_BAD_PARAM;
-  CUdeviceptr big = Allocate(1024);
-  CUdeviceptr result = Allocate(16);
-  Describe({1, 1, 4, 4}, {1, 1, 3, 3}, {1, 1, 2, 3});
-  EXPECT_FAULT(Forward(big, big, result), kBad, "axis 1 of y is 3, and the convolution gives 2");
-  Describe({1, 2, 4, 4}, {1, 1, 3, 3}, {1, 1, 2, 2});
-  EXPECT_FAULT(Forward(big, big, result), kBad, "the channels do not match");
-  Describe({1, 1, 4, 4}, {1, 1, 3, 3}, {1, 1, 2, 2});
-  EXPECT_FAULT(Forward(big, big, result + 4), kBad, "y is out of bounds");
-  EXPECT_FAULT(Forward(big + 2, big, result), kBad, "misaligned");
-  EXPECT_FAULT(Forward(big, big + 512, big), kBad, "y overlaps x");
-  std::array<cudnnConvolutionFwdAlgoPerf_t, 2> best{};
-  int found = 0;
-  OK(cudnnGetConvolutionForwardAlgorithm_v7, handle, x, w, window, y, 2, &found, best.data());
-  ASSERT_EQ(best[1].algo, kAlgorithm);
-  workspace_size = best[1].memory - 1;
-  EXPECT_FAULT(Forward(big, big, result), kBad, "the workspace is too small");
 }
 
 class AllReduceTest : public SimulatorTest {

@@ -66,9 +66,9 @@ TEST(OnnxTensorTest, DataMustFitTheShape) {
 }
 
 TEST(OnnxTensorTest, AnUnsupportedTypeFailsOnlyTheRunThatNeedsIt) {
-  const absl::StatusOr<Graph> graph = LoadContents(WithTensor("data_type: 16 int32_data: 1"));
+  const absl::StatusOr<Graph> graph = LoadContents(WithTensor("data_type: 17 int32_data: 1"));
   EXPECT_TRUE(graph.ok());
-  EXPECT_TRUE(FailsWith(Fetch(graph, "t"), "unsupported-dtype", "`bfloat16`"));
+  EXPECT_TRUE(FailsWith(Fetch(graph, "t"), "unsupported-dtype", "`float8e4m3fn`"));
 }
 
 class ExternalDataTest : public testing::Test {

@@ -114,7 +114,8 @@ class GpuMachine final : public Machine {
   Status Execute(const Code& code, void** buffers, int64_t count, int64_t& failed_check) override {
     CallListener listener(code, pool_, failed_check);
     // The first buffer is the host's arena.
-    return Guarded([&] { executables_.at(&code).Run({buffers + 1, buffers + count}, listener); });
+    return Guarded(
+        [&] { executables_.at(&code).Run({buffers + 1, buffers + count}, {}, listener); });
   }
 
  private:
@@ -122,8 +123,9 @@ class GpuMachine final : public Machine {
   void Load(const Code& code, int threads) {
     std::vector<cuda::Bytes> constants;
     for (const auto& [data, size] : code.constants) constants.push_back(AsBytes(data, size));
-    executables_.try_emplace(&code, place_, cuda::Decode(code.schedule.elements), constants,
-                             threads);
+    const auto [entry, is_new] = executables_.try_emplace(
+        &code, place_, cuda::Decode(code.schedule.elements), constants, threads);
+    entry->second.PlanCalls();
   }
 
   ThreadPool& pool_;

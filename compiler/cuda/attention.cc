@@ -1,0 +1,151 @@
+#include "compiler/cuda/attention.h"
+
+#include <cmath>
+
+#include "compiler/cuda/contractions.h"
+#include "compiler/cuda/kernels/kernel_builder.h"
+#include "compiler/cuda/operands.h"
+#include "compiler/dialect/bridge.h"
+
+namespace sluice::cuda {
+namespace {
+
+using ir::SizeAt;
+using ir::SizesOf;
+
+// With fewer queries, as in decoding, a block would have too little to do.
+constexpr int64_t kMinQueries = 16;
+// Of a query and of a value, which lie whole in shared memory and in registers.
+constexpr int64_t kMaxHeadSize = 128;
+constexpr size_t kMaxScoreOps = 24;
+
+// Through reshapes, and casts between floats, that nothing else uses. Null if something does.
+mlir::Value SourceOf(mlir::Value tensor) {
+  for (; tensor.hasOneUse(); tensor = tensor.getDefiningOp()->getOperand(0)) {
+    mlir::Operation* op = tensor.getDefiningOp();
+    if (!mlir::isa_and_present<ir::ReshapeOp, ir::CastOp>(op) ||
+        !IsFloat(ir::DTypeOf(op->getOperand(0))))
+      return tensor;
+  }
+  return nullptr;
+}
+
+template <typename Op>
+Op SourceAs(mlir::Value tensor) {
+  const mlir::Value source = SourceOf(tensor);
+  return source ? source.getDefiningOp<Op>() : nullptr;
+}
+
+// The tensor with one element for each row that `tensor` repeats along its last axis.
+mlir::Value RowsOf(mlir::Value tensor) {
+  auto broadcast = tensor.getDefiningOp<ir::BroadcastOp>();
+  const bool repeats =
+      broadcast && ir::RankOf(broadcast.getInput()) > 0 &&
+      Same(SizeAt(broadcast.getInput(), -1), 1) &&
+      Same(ir::TotalSize(broadcast.getInput()) * SizeAt(tensor, -1), ir::TotalSize(tensor));
+  return repeats && tensor.hasOneUse() ? broadcast.getInput() : nullptr;
+}
+
+bool ReducesRows(mlir::Value totals, llvm::StringRef combiner, mlir::Value input) {
+  auto op = totals && totals.hasOneUse() ? WithoutReshapes(totals).getDefiningOp<ir::ReduceOp>()
+                                         : nullptr;
+  return op && op->hasOneUse() && op.getInput() == input && op.getCombiner() == combiner &&
+         op.getAxes() == llvm::ArrayRef(ir::RankOf(input) - 1);
+}
+
+// The scores of which `weights` are the softmax, or null.
+mlir::Value ScoresOf(mlir::Value weights) {
+  mlir::Operation* op = weights.getDefiningOp();
+  if (!mlir::isa_and_present<ir::MulOp, ir::DivOp>(op)) return nullptr;
+  mlir::Value totals = RowsOf(op->getOperand(1));
+  if (totals && mlir::isa<ir::MulOp>(op)) {
+    auto inverse = totals.hasOneUse() ? totals.getDefiningOp<ir::DivOp>() : nullptr;
+    const std::optional<Tensor> one = inverse ? ir::SplatValue(inverse.getLhs()) : std::nullopt;
+    totals = one && one->Cast(kF64).item<double>() == 1 ? inverse.getRhs() : mlir::Value();
+  }
+  auto powers = op->getOperand(0).getDefiningOp<ir::ExpOp>();
+  if (!powers || !powers.getResult().hasNUses(2) || !ReducesRows(totals, "add", powers))
+    return nullptr;
+  auto shifted = powers.getInput().getDefiningOp<ir::SubOp>();
+  const bool is_shifted = shifted && shifted->hasOneUse() && shifted.getLhs().hasNUses(2) &&
+                          ReducesRows(RowsOf(shifted.getRhs()), "max", shifted.getLhs());
+  return is_shifted ? shifted.getLhs() : mlir::Value();
+}
+
+// The one matmul that the tensor follows from, by ops that keep each element in its place and whose
+// results go nowhere else.
+ir::MatMulOp ProductBehind(mlir::Value scores) {
+  llvm::SetVector<mlir::Operation*> ops;
+  llvm::SmallVector<ir::MatMulOp> products;
+  ops.insert(scores.getDefiningOp());
+  for (size_t i = 0; i < ops.size() && ops.size() <= kMaxScoreOps; ++i) {
+    mlir::Operation* op = ops[i];
+    if (op == nullptr || op->getBlock() != scores.getParentBlock()) continue;
+    if (auto product = mlir::dyn_cast<ir::MatMulOp>(op)) products.push_back(product);
+    if (!ir::IsElementwise(op) && !mlir::isa<ir::ReshapeOp>(op)) continue;
+    for (const mlir::Value operand : op->getOperands()) {
+      if (operand.hasOneUse()) ops.insert(operand.getDefiningOp());
+    }
+  }
+  return products.size() == 1 ? products[0] : nullptr;
+}
+
+// Whether `tensor` is a finite number wherever `mask` is false.
+bool IsFilledOutside(mlir::Value mask, mlir::Value tensor, std::optional<double> number) {
+  auto select = tensor.getDefiningOp<ir::SelectOp>();
+  const std::optional<Tensor> fill = select ? ir::SplatValue(select.getIfFalse()) : std::nullopt;
+  if (!fill || select.getCondition() != mask) return false;
+  const auto value = fill->Cast(kF64).item<double>();
+  return std::isfinite(value) && value == number.value_or(value);
+}
+
+bool FitsHead(Size size) { return size.is_constant() && size <= kMaxHeadSize; }
+
+}  // namespace
+
+mlir::Value FuseAttention(ir::MatMulOp op, Rounding rounding, ir::TensorBuilder& build) {
+  const DType dtype = ir::DTypeOf(op);
+  const Sizes sizes = SizesOf(op.getLhs());
+  mlir::Value weights = SourceOf(op.getLhs());
+  if ((dtype != kF32 && !IsHalf(dtype)) || !weights || Assumed(sizes[1]) < kMinQueries ||
+      !FitsHead(SizeAt(op, 2)))
+    return nullptr;
+  // A query that may look at no key gives zeros.
+  mlir::Value mask;
+  if (auto select = weights.getDefiningOp<ir::SelectOp>()) {
+    mask = select.getCondition();
+    weights = IsFilledOutside(mask, select, 0) ? SourceOf(select.getIfTrue()) : nullptr;
+  }
+  mlir::Value scores = weights ? ScoresOf(weights) : nullptr;
+  if (!scores || scores.getParentBlock() != op->getBlock() || SizeOf(ir::DTypeOf(scores)) > 4 ||
+      !Same(SizeAt(scores, -1), sizes[2]) || (mask && !IsFilledOutside(mask, scores, std::nullopt)))
+    return nullptr;
+  ir::MatMulOp product = ProductBehind(scores);
+  if (!product || ir::DTypeOf(product) != dtype || !Same(SizesOf(product), sizes) ||
+      !FitsHead(SizeAt(product.getLhs(), 2)))
+    return nullptr;
+
+  product->setAttr(kScoresAttribute, mlir::UnitAttr::get(op.getContext()));
+  const mlir::Value values = build.Transpose(Rounded(op.getRhs(), rounding, build), {0, 2, 1});
+  const mlir::Value result = build.MakeOfType<ir::AttentionOp>(
+      kF32, {sizes[0], sizes[1], 1, SizeAt(op, 2)}, build.Reshape(scores, sizes), values,
+      mask ? build.Reshape(mask, sizes) : mask,
+      ir::DTypeOf(values) == kF32 && rounding != Rounding::kNone);
+  return build.Cast(build.Reshape(result, SizesOf(op)), dtype);
+}
+
+mlir::Value JoinHeads(ir::TransposeOp op, ir::TensorBuilder& build) {
+  auto attention = SourceAs<ir::AttentionOp>(op.getInput());
+  if (!attention || op.getPermutation() != llvm::ArrayRef<int64_t>{0, 2, 1, 3} ||
+      !Same(SizeAt(attention, 2), 1) || !Same(SizeAt(op, 1), SizeAt(attention, 1)) ||
+      !Same(SizeAt(op, 3), SizeAt(attention, 3)) || attention->getBlock() != op->getBlock())
+    return nullptr;
+  // It has at most the one cast that `FuseAttention` left.
+  auto cast = WithoutReshapes(op.getInput()).getDefiningOp<ir::CastOp>();
+  if (cast && WithoutReshapes(cast.getInput()) != attention.getResult()) return nullptr;
+  return build.Cast(
+      build.Like(attention, attention.getOperands(), ir::Resized(attention, SizesOf(op))),
+      ir::DTypeOf(op));
+}
+
+}  // namespace sluice::cuda

@@ -1,0 +1,50 @@
+#include "runtime/session/buffers.h"
+
+#include "core/error.h"
+
+namespace sluice {
+namespace {
+
+void RequireOnThisGpu(const Request::Feed& feed, const GpuExecutor& gpu) {
+  const DeviceMemory* memory = feed.tensor->device_memory();
+  if (memory == nullptr || memory->gpu() == gpu.number()) return;
+  throw Error(
+      Blame(*feed.value.node(),
+            {.code = "bad-buffer",
+             .message = absl::StrFormat("the feed `%s`, %s, is on GPU %d, and the session runs on "
+                                        "GPU %d",
+                                        feed.value.name(), ToString(feed.tensor->type()),
+                                        memory->gpu(), gpu.number()),
+             .help = "copy it with this session's `ToDevice`"}));
+}
+
+Tensor NewResult(const Request& request, size_t fetch, const BufferType& type,
+                 const GpuExecutor* gpu) {
+  if (gpu == nullptr) return Tensor::Uninitialized(type.dtype, type.dims);
+  return request.KeepsOnDevice(fetch) ? gpu->NewOnDevice(type) : gpu->NewOnHost(type);
+}
+
+}  // namespace
+
+void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu) {
+  const DeviceMemory* memory = tensor.device_memory();
+  const bool is_there = gpu != nullptr && memory != nullptr && memory->gpu() == gpu->number();
+  return const_cast<void*>(is_there ? memory->address() : tensor.bytes().data());
+}
+
+RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
+                       const GpuExecutor* gpu) {
+  inputs.reserve(request.feeds.size());
+  for (const Request::Feed& feed : request.feeds) {
+    if (gpu != nullptr) RequireOnThisGpu(feed, *gpu);
+    inputs.emplace_back(AddressFor(*feed.tensor, gpu), feed.tensor->dtype(), feed.tensor->size());
+  }
+  outputs.reserve(fetches.size());
+  results.reserve(fetches.size());
+  for (size_t i = 0; i < fetches.size(); ++i) {
+    const Tensor& result = results.emplace_back(NewResult(request, i, fetches[i], gpu));
+    outputs.emplace_back(AddressFor(result, gpu), result.dtype(), result.size());
+  }
+}
+
+}  // namespace sluice
