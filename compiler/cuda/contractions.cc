@@ -20,7 +20,7 @@ constexpr double kSmallProduct = 1 << 22;
 constexpr double kSmallMatrix = 1 << 12;
 constexpr int64_t kShallow = 4;
 constexpr int64_t kFewRows = 8;
-// The tiled kernel adds its terms in order, which is exact enough for so many.
+// The tensor cores add their terms in order, which is exact enough for so many.
 constexpr int64_t kMaxTiledDepth = 1 << 14;
 
 // An image with fewer channels than this is given more, so that a pixel is read as one vector.

@@ -89,6 +89,22 @@ TEST_BLOCKS(Cuda) {
   return absl::OkStatus();
 }
 
+TEST_BLOCKS(TensorsOnTheDevice) {
+  sluice::Graph graph;
+  const sluice::Value token = graph.Placeholder("token", sluice::kF32, {1});
+  const sluice::Value past = graph.Placeholder("past", sluice::kF32, {"length"});
+  const sluice::Value present = sluice::Concat({past, token}, 0);
+  const sluice::Value logits = Sum(present);
+  const sluice::Session session(graph);
+  const sluice::Tensor next = Floats({3});
+  sluice::Tensor cache = Floats({1, 2});
+  absl::StatusOr<sluice::Fetched> out;
+#define CUDA_2
+#include "tests/manual/blocks.inc"
+  EXPECT_TRUE(Matches(cache, Floats({1, 2, 3})));
+  return absl::OkStatus();
+}
+
 TEST_BLOCKS(Importing) {
   using sluice::NodeText;
   folder.Write("model.meta", "graph_def {" +

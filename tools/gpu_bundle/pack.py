@@ -57,16 +57,16 @@ def link(label: str, program: Path, bundle: Path) -> dict[str, str]:
     """Against the bundle's library. Copies its data too, and returns its environment."""
     manifest = json.loads(Path(f"bazel-bin/{path_of(label)}.unlinked.json").read_text())
     lib = bundle / "sluice/lib"
-    folders = [lib, lib / "sluice/abseil", lib / "sluice/private"]
+    folders = [lib, lib / "sluice/abseil", lib / "sluice/private", bundle / "lib"]
     program.parent.mkdir(parents=True, exist_ok=True)
     search = ":".join("$ORIGIN/" + os.path.relpath(each, program.parent) for each in folders)
-    # Of Debian's libraries only Abseil travels, so the others are linked in.
     flags = [flag for flag in manifest["link_flags"] if not flag.startswith("-labsl_")]
-    own = [static_form(flag, manifest["linker"][0]) for flag in flags]
+    for flag in flags:
+        carry_library(flag, manifest["linker"][0], bundle / "lib")
     subprocess.run(
         [*manifest["linker"], "-pie", "-o", program, "-Wl,--gc-sections,--strip-debug,--as-needed",
          f"-Wl,--disable-new-dtags,-rpath,{search}", *manifest["objects"], lib / "libsluice.so",
-         *sorted(folders[1].iterdir()), *own, "-lstdc++", "-lm"], check=True)
+         *sorted(folders[1].iterdir()), *flags, "-lstdc++", "-lm"], check=True)
     for path in manifest["data"]:
         (bundle / "data" / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, bundle / "data" / path)
@@ -74,16 +74,19 @@ def link(label: str, program: Path, bundle: Path) -> dict[str, str]:
     return {name: value for name, value in manifest["env"].items() if not re.search("[$/]", value)}
 
 
-def static_form(flag: str, compiler: str) -> str:
+def carry_library(flag: str, compiler: str, folder: Path) -> None:
+    """Copies the shared library that a flag names, unless every machine has it."""
     if not flag.startswith("-l") or flag[2:] in ("c", "m", "dl", "rt", "pthread"):
-        return flag
-    path = subprocess.check_output([compiler, f"-print-file-name=lib{flag[2:]}.a"], text=True)
-    return path.strip() if path.startswith("/") else flag
+        return
+    path = subprocess.check_output([compiler, f"-print-file-name=lib{flag[2:]}.so"], text=True)
+    if path.startswith("/"):
+        headers = subprocess.check_output(["objdump", "-p", path.strip()], text=True)
+        shutil.copy(path.strip(), folder / re.findall(r"SONAME +(\S+)", headers)[0])
 
 
 def assemble(bundle: Path, tests: list[str]) -> None:
-    (bundle / "sluice").mkdir()
-    (bundle / "data").mkdir()
+    for folder in ("sluice", "data", "lib"):
+        (bundle / folder).mkdir()
     subprocess.run(["tar", "--extract", "--strip-components=1", "--directory", bundle / "sluice",
                     "--file", "bazel-bin/tools/package/package.tar"], check=True)
     link(WRITE_MODEL, bundle / "benchmarks/write_model", bundle)

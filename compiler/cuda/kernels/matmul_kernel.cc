@@ -2,11 +2,15 @@
 // the next step while it multiplies those of this one. They may be any views, such as a
 // convolution's windows.
 
+#include "compiler/codegen/blocked_sum.h"
 #include "compiler/cuda/kernels/kernels.h"
 #include "compiler/cuda/kernels/tiles.h"
 #include "compiler/cuda/tiling.h"
 
 namespace sluice::cuda {
+
+// So many products share a running total. The tensor cores' own rounding hides what that loses.
+constexpr int64_t kBlockedProducts = 384;
 
 void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
   using Values = KernelBuilder::Values;
@@ -49,8 +53,8 @@ void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
       k.Barrier();
     };
 
-    put(0, fetch(0));
-    const Values sums = k.For(steps, product.Zeros(), [&](const Index& step, const Values& before) {
+    const auto advance = [&](const Position& at, const Values& before) {
+      const Index& step = at[0];
       // The last step loads itself again, which is cheaper than a branch.
       std::pair<Values, Values> next;
       if (!Same(steps, 1)) next = fetch(k.Min(step + 1, steps - 1));
@@ -61,7 +65,14 @@ void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
       if (stages == 1) k.Barrier();
       if (!Same(steps, 1)) put(step + 1, next);
       return after;
-    });
+    };
+
+    put(0, fetch(0));
+    const Values sums =
+        arithmetic.has_tensor_cores()
+            ? k.ForEach({steps}, product.Zeros(), advance)
+            : codegen::BlockedSum{wide, kBlockedProducts / slice_depth, advance}.Emit(
+                  k, {steps}, product.Zeros());
 
     const SharedTile result = {shared, 0, result_pitch};
     product.Store(sums, wide,

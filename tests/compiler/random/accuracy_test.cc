@@ -163,8 +163,8 @@ void ExpectWithinOwnRounding(Generator& g, const Problem& problem) {
   const std::vector<double> sizes = Elements<double>(Evaluate(problem, magnitudes, reference));
   // The narrowest vectors are the surest to choose Winograd's form.
   const char* cpu = g.OneIn(2) ? "" : kBaselineCpu;
-  const std::vector<double> found =
-      Elements<double>(Evaluate(problem, operands, {.threads = 2, .cpu = cpu}));
+  const std::vector<double> found = Elements<double>(
+      Evaluate(problem, operands, {.threads = 2, .cpu = cpu, .device = DeviceUnderTest()}));
   for (size_t i = 0; i < exact.size(); ++i) {
     if (!std::isfinite(exact[i])) {
       ASSERT_TRUE(std::isnan(exact[i]) ? std::isnan(found[i]) : found[i] == exact[i])
