@@ -29,7 +29,8 @@ constexpr auto kTraits = std::to_array<Traits>({{"?", 0},
                                                 {"f32", 4, 24},
                                                 {"f64", 8, 53},
                                                 {"c64", 8},
-                                                {"bf16", 2, 8}});
+                                                {"bf16", 2, 8},
+                                                {"string", 0}});
 
 }  // namespace
 

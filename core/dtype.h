@@ -27,6 +27,7 @@ enum class DType : uint8_t {
   kF64,
   kC64,   // Two f32s. It can be fed and fetched, but only the ops of loaded models compute with it.
   kBF16,  // bfloat16: the range of f32, with 8 significant bits.
+  kString,  // Any number of any bytes. It stays on the host: no kernel reads or writes one.
 };
 
 inline constexpr DType kBool = DType::kBool;
@@ -43,6 +44,7 @@ inline constexpr DType kBF16 = DType::kBF16;
 inline constexpr DType kF32 = DType::kF32;
 inline constexpr DType kF64 = DType::kF64;
 inline constexpr DType kC64 = DType::kC64;
+inline constexpr DType kString = DType::kString;
 
 // The floats of 16 bits, whose arithmetic is done in f32.
 constexpr bool IsHalf(DType dtype) { return dtype == kF16 || dtype == kBF16; }
@@ -51,7 +53,7 @@ constexpr bool IsSignedInteger(DType dtype) { return dtype >= kI8 && dtype <= kI
 constexpr bool IsUnsignedInteger(DType dtype) { return dtype >= kU8 && dtype <= kU64; }
 constexpr bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || IsUnsignedInteger(dtype); }
 
-// Bytes in one element.
+// Bytes in one element. Zero for a string, which takes no room in any buffer.
 int SizeOf(DType dtype);
 // Of a float type, with the leading one that is not stored.
 int SignificandBits(DType dtype);

@@ -39,6 +39,8 @@ void InElementType(DType dtype, const Body& body) {
       return body(double{});
     case kC64:
       Fail("type-mismatch", "complex numbers cannot be used here");
+    case kString:
+      Fail("unsupported-dtype", "strings cannot be used here");
     case DType::kUnknown:
       Fail("internal", "a tensor has no element type");
   }

@@ -20,9 +20,17 @@ void Limit::Refuse(std::string_view what) const {
 }
 
 uint64_t StoredBytes(DType dtype, const Dims& dims) {
+  if (dtype == kString) Fail("unsupported-dtype", "strings cannot be stored here");
   const uint64_t bytes = ElementCount(dims) * SizeOf(dtype);
   if (bytes > limits::kTensorBytes.most)
     limits::kTensorBytes.Refuse("a tensor of " + ToString(TensorType{dtype, dims}) + " takes");
+  return bytes;
+}
+
+uint64_t StringBytes(uint64_t count, uint64_t length) {
+  const uint64_t bytes =
+      SaturatingSum(std::min(count, limits::kStringBytes.most) * sizeof(std::string), length);
+  limits::kStringBytes.Check(bytes, "a tensor of strings takes");
   return bytes;
 }
 

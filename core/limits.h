@@ -46,11 +46,18 @@ inline constexpr Limit kMessageBytes = {(uint64_t{2} << 30U) - 1};
 inline constexpr Limit kIndexBytes = {uint64_t{256} << 20U};
 inline constexpr Limit kRowBytes = {uint64_t{64} << 20U};
 inline constexpr Limit kRowFields = {1'000'000, "fields"};
+// Of one tensor of strings that a file holds or an op makes. See `StringBytes`.
+inline constexpr Limit kStringBytes = {uint64_t{4} << 30U};
+// Of the pixels of one image, once it is decoded.
+inline constexpr Limit kImageBytes = {uint64_t{512} << 20U};
 
 }  // namespace limits
 
-// The size of a tensor that a file describes. It checks the shape too.
+// The size of a tensor that a file describes. It checks the shape too, and refuses strings.
 uint64_t StoredBytes(DType dtype, const Dims& dims);
+
+// The memory that `count` strings take, with `length` bytes in all. It checks `kStringBytes`.
+uint64_t StringBytes(uint64_t count, uint64_t length);
 
 // Stops at the largest number, rather than wrapping around.
 constexpr uint64_t SaturatingSum(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }

@@ -16,15 +16,53 @@ std::shared_ptr<std::byte> Allocate(int64_t bytes) {
   return {static_cast<std::byte*>(memory), &std::free};
 }
 
+void RefuseStrings(DType dtype) {
+  if (dtype == kString) Fail("unsupported-dtype", "strings cannot be used here");
+}
+
 }  // namespace
 
+Tensor::Tensor(const Tensor& other)
+    : dtype_(other.dtype_),
+      is_lent_(other.is_lent_),
+      dims_(other.dims_),
+      size_(other.size_),
+      storage_(other.storage_),
+      on_device_(other.on_device_) {
+  if (is_lent_) Unshare();
+}
+
+Tensor Tensor::Strings(Dims dims, std::vector<std::string> elements) {
+  Tensor tensor;
+  tensor.dtype_ = kString;
+  tensor.size_ = ElementCount(dims);
+  tensor.dims_ = std::move(dims);
+  tensor.RequireSize(std::ssize(elements));
+  const auto owner = std::make_shared<std::vector<std::string>>(std::move(elements));
+  tensor.storage_ = {owner, reinterpret_cast<std::byte*>(owner->data())};
+  return tensor;
+}
+
+Tensor Tensor::String(std::string scalar) {
+  std::vector<std::string> elements;
+  elements.push_back(std::move(scalar));
+  return Strings({}, std::move(elements));
+}
+
+Tensor Tensor::Lent(Tensor view) {
+  view.is_lent_ = true;
+  return view;
+}
+
 Tensor Tensor::Uninitialized(DType dtype, Dims dims) {
+  if (dtype == kString) return Strings(dims, std::vector<std::string>(ElementCount(dims)));
   std::shared_ptr<std::byte> memory = Allocate(ElementCount(dims) * SizeOf(dtype));
   return Over(std::move(memory), dtype, std::move(dims));
 }
 
 Tensor Tensor::Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims) {
   if (dtype == DType::kUnknown) Fail("type-mismatch", "a tensor needs an element type");
+  RefuseStrings(dtype);
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.size_ = ElementCount(dims);
@@ -41,24 +79,35 @@ Tensor Tensor::OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype,
 
 Tensor Tensor::Zeros(DType dtype, Dims dims) {
   Tensor tensor = Uninitialized(dtype, std::move(dims));
-  std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
+  if (dtype != kString) std::ranges::fill(tensor.mutable_bytes(), std::byte{0});
   return tensor;
 }
 
+std::span<const std::string> Tensor::strings() const {
+  RequireDType(kString);
+  return {reinterpret_cast<const std::string*>(storage_.get()), static_cast<size_t>(size_)};
+}
+
 std::span<const std::byte> Tensor::bytes() const {
+  RefuseStrings(dtype_);
   return {on_device_ ? on_device_->OnHost() : storage_.get(),
           static_cast<size_t>(size_ * SizeOf(dtype_))};
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
   const std::span<const std::byte> current = bytes();
-  if (is_shared() || on_device_) {
+  if (is_shared() || on_device_ || is_lent_) {
     std::shared_ptr<std::byte> own = Allocate(current.size());
     std::ranges::copy(current, own.get());
     storage_ = std::move(own);
     on_device_ = nullptr;
+    is_lent_ = false;
   }
   return {storage_.get(), current.size()};
+}
+
+void Tensor::Unshare() {
+  if (dtype_ != kString) mutable_bytes();
 }
 
 Tensor Tensor::Reshaped(Dims dims) const {
@@ -70,6 +119,8 @@ Tensor Tensor::Reshaped(Dims dims) const {
 
 Tensor Tensor::Cast(DType dtype) const {
   if (dtype == dtype_) return *this;
+  if (dtype == kString || dtype_ == kString)
+    Fail("type-mismatch", "%s cannot be cast to %s", ToString(dtype_), ToString(dtype));
   if (dtype == kC64) {
     const Tensor real = Cast(kF32);
     Tensor result = Uninitialized(kC64, dims_);
@@ -82,8 +133,9 @@ Tensor Tensor::Cast(DType dtype) const {
 }
 
 bool Tensor::IdenticalTo(const Tensor& other) const {
-  return dtype_ == other.dtype_ && dims_ == other.dims_ &&
-         std::ranges::equal(bytes(), other.bytes());
+  if (dtype_ != other.dtype_ || dims_ != other.dims_) return false;
+  return dtype_ == kString ? std::ranges::equal(strings(), other.strings())
+                           : std::ranges::equal(bytes(), other.bytes());
 }
 
 void Tensor::RequireDType(DType dtype) const {

@@ -34,10 +34,17 @@ class DeviceMemory {
 // Its memory is the host's, unless a session was asked to keep it on a GPU. Reading the elements
 // then copies them to the host. Misuse (an impossible shape, the wrong element type or count)
 // throws, as `vector::at` does.
+//
+// A tensor of strings never changes. It has `strings` in place of `data` and `bytes`, which throw.
 class Tensor {
  public:
   // An f32 vector of no elements.
   Tensor() = default;
+  Tensor(const Tensor& other);
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor& other) { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&&) noexcept = default;
+  ~Tensor() = default;
   // A scalar.
   template <Element T>
   Tensor(T value) : Tensor(Uninitialized(DTypeOf<T>(), {})) {
@@ -55,11 +62,17 @@ class Tensor {
   static Tensor Vector(const std::vector<T>& elements) {
     return Of<T>({std::ssize(elements)}, elements);
   }
+  static Tensor Strings(Dims dims, std::vector<std::string> elements);
+  static Tensor String(std::string scalar);
+  // Of strings, both give empty ones.
   static Tensor Zeros(DType dtype, Dims dims);
   static Tensor Uninitialized(DType dtype, Dims dims);
   // Over writable memory that is already there, aligned to 64 bytes.
   static Tensor Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims);
   static Tensor OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype, Dims dims);
+  // Marks `view` as being over memory that its owner lends for one call. Moving it keeps the loan,
+  // but a copy has host memory of its own, so nothing that is kept can refer to the owner's.
+  static Tensor Lent(Tensor view);
 
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }
@@ -86,8 +99,12 @@ class Tensor {
     return data<T>()[0];
   }
 
+  std::span<const std::string> strings() const;
+
   std::span<const std::byte> bytes() const;
   std::span<std::byte> mutable_bytes();
+  // Copies the elements to host memory of its own, if another tensor could still change them.
+  void Unshare();
   // Whether another tensor refers to the same memory.
   bool is_shared() const { return storage_.use_count() + on_device_.use_count() > 1; }
   // Null unless it is on a GPU. `mutable_data` moves it to the host.
@@ -105,9 +122,10 @@ class Tensor {
   void RequireSize(int64_t size) const;
 
   DType dtype_ = kF32;
+  bool is_lent_ = false;
   Dims dims_ = {0};
   int64_t size_ = 0;
-  std::shared_ptr<std::byte> storage_;
+  std::shared_ptr<std::byte> storage_;  // Of strings, it points to an array of `std::string`.
   std::shared_ptr<const DeviceMemory> on_device_;
 };
 
@@ -115,7 +133,8 @@ class Tensor {
 std::string ToString(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
-// The element at a row-major position, with as many digits as reading it back takes.
+// The element at a row-major position, with as many digits as reading it back takes. A string
+// is in quotes, with escapes for all but printable UTF-8, and a long one is cut short.
 std::string ElementToString(const Tensor& tensor, int64_t position);
 
 }  // namespace sluice

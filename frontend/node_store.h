@@ -72,6 +72,10 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   // See `Expansion::Known`.
   virtual Tensor Known(Value value);
   virtual symbolic::Sizes KnownSymbolically(Value value);
+  // For an op that the host computes: the elements of an operand, and a result as a value. Unless
+  // its operands are constants, such an op cuts the run. See ops/strings/host_op.h.
+  virtual Tensor ToHost(Value value) { return Known(value); }
+  virtual Value FromHost(Tensor tensor) { return Constant(std::move(tensor)); }
 
   Value Constant(Tensor tensor, Location location = {});
   // A number becomes a constant of `number_type`.

@@ -16,6 +16,7 @@ const OpDef& kRead = RegisterOp({.name = "Read",
                                  .role = Role::kRead});
 
 void CheckInitialValue(const TensorType& declared, const TensorType& initial) {
+  if (declared.dtype == kString) Fail("unsupported-dtype", "a variable cannot hold strings");
   if (!declared.shape.is_static()) {
     Fail("shape-mismatch", "a variable needs a static shape, but its initial value is %s",
          ToString(initial));

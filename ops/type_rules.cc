@@ -16,13 +16,13 @@ Verdict Judge(DType dtype, Accepts accepted) {
     case Accepts::kAnything:
       break;
     case Accepts::kNumbers:
-      return {dtype != kBool, "numbers"};
+      return {dtype != kBool && dtype != kString, "numbers"};
     case Accepts::kFloats:
       return {IsFloat(dtype), "floats"};
     case Accepts::kIntegers:
       return {IsInteger(dtype), "integers"};
     case Accepts::kIntegersAndBool:
-      return {!IsFloat(dtype), "bools or integers"};
+      return {!IsFloat(dtype) && dtype != kString, "bools or integers"};
     case Accepts::kOnlyBool:
       return {dtype == kBool, "bools"};
   }
@@ -47,8 +47,10 @@ std::optional<Dim> BroadcastDims(const Dim& a, const Dim& b) {
 
 void RequireDType(const TensorType& type, Accepts accepted, std::string_view role) {
   if (const Verdict verdict = Judge(type.dtype, accepted); !verdict.accepted) {
-    FailNeedingCast(
-        absl::StrFormat("%s must hold %s, not %s", role, verdict.wanted, ToString(type)));
+    std::string message =
+        absl::StrFormat("%s must hold %s, not %s", role, verdict.wanted, ToString(type));
+    if (type.dtype == kString) Fail("type-mismatch", "%s", message);
+    FailNeedingCast(std::move(message));
   }
 }
 

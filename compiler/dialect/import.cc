@@ -59,7 +59,11 @@ class Importer {
   mlir::Location LocationOf(const Node& node) const {
     return ir::LocationOf(builder_.getContext(), *node.origin);
   }
-  mlir::Type TypeOf(Value value) const { return ToMlir(builder_.getContext(), value.type()); }
+  // A feed of strings lends a program only its sizes.
+  mlir::Type TypeOf(Value value) const {
+    return ToMlir(builder_.getContext(),
+                  value.dtype() == kString ? TensorType{kU8, Dims{0}} : value.type());
+  }
   mlir::Value Lookup(Value value) const { return values_.at(KeyOf(value)); }
 
   llvm::SmallVector<mlir::Value> Lookup(const std::vector<Value>& values) const {

@@ -113,7 +113,9 @@ class CutFinder {
       if (node == nullptr || node->region != nullptr || !needed_.Contains(value) ||
           waiting_.contains(node) || weights_.contains(node) || !seen.insert(KeyOf(value)).second)
         return;
-      if (node->regions.empty() && progress_.expansions.at(KeyOf(value)).is_static)
+      // Strings that could be expanded are a feed or a constant, under another name.
+      if (value.dtype() == kString ||
+          (node->regions.empty() && progress_.expansions.at(KeyOf(value)).is_static))
         return run_later(node);
       passed.push_back(value);
     };

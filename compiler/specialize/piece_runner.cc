@@ -43,8 +43,11 @@ std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
   if (std::ranges::count(values, kC64, &Value::dtype) > 0)
     Fail("unsupported-dtype", "complex numbers cannot be used here");
   const std::vector<const Node*> effects = store_.TakeEffects();
+  const auto is_known = [&](Value value) { return known_.IsKnown(value); };
+  if (effects.empty() && std::ranges::all_of(values, is_known)) return known_.Evaluate(values);
   // A branch or a loop with effects must not run again for another of its outputs.
   std::vector<Value> roots = values;
+  std::erase_if(roots, [](Value value) { return value.dtype() == kString; });  // Those are at hand.
   for (const Node* effect : effects) {
     for (int i = 0; i < std::ssize(effect->types); ++i) roots.emplace_back(effect, i);
   }

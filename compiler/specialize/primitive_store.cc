@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "frontend/basic_ops.h"
 #include "ops/complex/complex.h"
 #include "ops/primitives/all_reduce.h"
+#include "ops/strings/rules.h"
 
 namespace sluice {
 namespace {
@@ -15,14 +17,30 @@ void RequireTensor(Value value) {
     Fail("type-mismatch", "a tensor is needed, not a list or an optional value");
 }
 
+bool HasOpenStrings(const TensorType& type) {
+  return type.dtype == kString && !AreConstant(type.shape.symbolic_sizes());
+}
+
+// With this code, a session cuts the run here.
+[[noreturn]] void FailAsHostOp() {
+  throw Error(Diagnostic{
+      .code = "unsupported-dynamic-shape",
+      .message = "the host computes this op in each run, as it does all that take or give strings",
+      .help = "`Session::Run` and `sluice run` can; to compile the rest, feed the op's results"});
+}
+
 }  // namespace
 
 std::vector<Value> PrimitiveStore::Apply(Call call) {
   if (std::optional<std::vector<Value>> results = ApplyToComplex(*this, call)) return *results;
+  if (MakesEmptyString(call)) return {Constant(Tensor::String(""))};
   if (call.op->evaluate) std::ranges::for_each(call.inputs, RequireTensor);
   std::vector<TensorType> types;
   if (call.infer || call.op->infer) types = call.infer ? call.infer() : InferTypes(call);
   if (call.op->expand) return call.op->expand({{call.inputs, call.attributes}, *this});
+  // A host op gives a constant shape, so it must not be made for one value of an open size.
+  if (open_ != nullptr && std::ranges::any_of(types, HasOpenStrings)) FailAsHostOp();
+  if (auto results = ApplyToStrings(*this, call, types)) return *std::move(results);
   const BuildContext where = context();
   const Node& node = Insert({.op = call.op,
                              .inputs = std::move(call.inputs),
@@ -44,6 +62,7 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
 Tensor PrimitiveStore::Known(Value value) {
   RequireTensor(value);
   if (value.dtype() == kC64) Fail("unsupported-dtype", "complex numbers cannot decide a shape");
+  if (value.dtype() == kString) return ToHost(value);
   if (open_ != nullptr) return open_->TensorOf(value);
   return know_ ? know_(value) : NodeStore::Known(value);
 }
@@ -53,7 +72,26 @@ Sizes PrimitiveStore::KnownSymbolically(Value value) {
   return open_ != nullptr ? open_->ElementsOf(value) : NodeStore::KnownSymbolically(value);
 }
 
+// Unlike `Known`, it never has a plan made for one value of a feed or of an open size.
+Tensor PrimitiveStore::ToHost(Value value) {
+  RequireTensor(value);
+  if (value.dtype() == kC64) Fail("unsupported-dtype", "complex numbers cannot be used here");
+  const bool is_constant = IsStatic(value) && (open_ == nullptr || !open_->IsFromSizes(value));
+  if (!HasData() && !(is_constant && AreConstant(value.shape().symbolic_sizes()))) FailAsHostOp();
+  return know_(value);
+}
+
+// As a constant, a result would make all that follows it a weight, which no kernel computes.
+Value PrimitiveStore::FromHost(Tensor tensor) {
+  if (!HasData()) return Constant(std::move(tensor));
+  const Value given(
+      &Insert({.op = &PlaceholderOp(), .types = {tensor.type()}, .origin = context().origin}), 0);
+  run_->Remember(given, std::move(tensor));
+  return given;
+}
+
 void PrimitiveStore::Seal() {
+  run_ = nullptr;
   know_ = nullptr;
   open_ = nullptr;
   static_nodes_ = {};

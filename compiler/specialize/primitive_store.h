@@ -14,13 +14,15 @@ namespace sluice {
 class PrimitiveStore : public NodeStore {
  public:
   // `know` finds the elements of a value that decides a shape, and so does `open`, if there is one,
-  // for a graph whose sizes are symbolic.
-  PrimitiveStore(std::function<Tensor(Value)> know, SizeValues* open)
-      : know_(std::move(know)), open_(open) {}
+  // for a graph whose sizes are symbolic. Only an eager run has `run`, which holds its data.
+  PrimitiveStore(std::function<Tensor(Value)> know, SizeValues* open, ReferenceEvaluator* run)
+      : know_(std::move(know)), open_(open), run_(run) {}
 
   std::vector<Value> Apply(Call call) override;
   Tensor Known(Value value) override;
   Sizes KnownSymbolically(Value value) override;
+  Tensor ToHost(Value value) override;
+  Value FromHost(Tensor tensor) override;
 
   // Whether it is computed from constants and shapes alone.
   bool IsStatic(Value value) const { return static_nodes_.contains(value.node()); }
@@ -30,8 +32,12 @@ class PrimitiveStore : public NodeStore {
   void Seal();
 
  private:
+  // Whether the data of a run is at hand, and no region is being built.
+  bool HasData() const { return run_ != nullptr && context().region == nullptr; }
+
   std::function<Tensor(Value)> know_;
   SizeValues* open_;
+  ReferenceEvaluator* run_;
   std::vector<const Node*> effects_;
   HashSet<const Node*> static_nodes_;
 };

@@ -19,6 +19,9 @@ class SizeValues {
   // Call it for each new primitive.
   void Note(const Node& node);
 
+  // Whether it is computed from an open size.
+  bool IsFromSizes(Value value) const { return from_sizes_.contains(value.node()); }
+
   // Of integers or bools.
   Sizes ElementsOf(Value value, int depth = 0);
   // It pins only the sizes that these elements depend on.

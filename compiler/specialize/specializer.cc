@@ -31,7 +31,8 @@ Specializer::Specializer(const Request& request, const NeededNodes& needed, cons
       evaluator_([this](const Node& input) { return ValueOfInput(input); },
                  host != nullptr ? host->print : nullptr),
       store_(std::make_shared<PrimitiveStore>([this](Value value) { return Know(value); },
-                                              sizes ? &size_values_ : nullptr)),
+                                              sizes ? &size_values_ : nullptr,
+                                              host != nullptr ? &evaluator_ : nullptr)),
       result_{.sizes = std::move(sizes)} {
   if (host != nullptr) pieces_.emplace(*store_, evaluator_, *host);
 }
@@ -116,6 +117,12 @@ void Specializer::ExpandAll() {
                                   [&](BuildContext& context) { context.origin = fetch.node(); });
     if (!values_.contains(KeyOf(fetch))) Fail("internal", "`%s` was not expanded", fetch.name());
     const Value result = result_.fetches.emplace_back(WithoutComplex(Lookup(fetch)));
+    if (result.dtype() == kString && host_ == nullptr) {
+      throw Error(Blame(*fetch.node(), {.code = kDynamicShape,
+                                        .message = "`" + fetch.name() +
+                                                   "` holds strings, which no compiled code gives",
+                                        .help = "`Session::Run` and `sluice run` can fetch it"}));
+    }
     if (!IsList(result) && !IsAbsent(result)) continue;
     throw Error(Blame(*fetch.node(),
                       {.code = "unsupported-dtype",
@@ -332,11 +339,8 @@ std::vector<Value> Specializer::Perform(const Node& node, const std::vector<Valu
   if (!failures_.empty()) throw Skipped();
   outputs.clear();
   for (const Tensor& result :
-       host_->perform(node, pieces_.value().Compute(inputs, [&] { return StillWanted(); }))) {
-    const Node& given =
-        store_->Insert({.op = &PlaceholderOp(), .types = {result.type()}, .origin = &node});
-    evaluator_.Remember(outputs.emplace_back(&given, 0), result);
-  }
+       host_->perform(node, pieces_.value().Compute(inputs, [&] { return StillWanted(); })))
+    outputs.push_back(store_->FromHost(result));
   return outputs;
 }
 

@@ -248,14 +248,18 @@ const OpDef& kConcat = RegisterOp({.name = "concat",
 Value Filled(Value model, const Tensor& number) { return Filled(model, number, SizesOf(model)); }
 
 Value Filled(Value model, const Tensor& number, const Sizes& shape) {
-  return Broadcast(model.node()->store->Constant(number.Cast(model.dtype())), shape);
+  // Lists and padding ask for zeros, which among strings are empty ones.
+  const bool is_blank = model.dtype() == kString && number.dtype() != kString;
+  return Broadcast(
+      model.node()->store->Constant(is_blank ? Tensor::String("") : number.Cast(model.dtype())),
+      shape);
 }
 
 bool IsZeros(Value x) {
   while (x.node()->op == &kBroadcast || x.node()->op == &kReshape) x = x.node()->inputs[0];
   if (x.node()->op != &ConstantOp()) return false;
   const auto& value = x.node()->attributes.Get<Tensor>("value");
-  return value.size() == 1 && value.Cast(kF64).item<double>() == 0;
+  return value.size() == 1 && value.dtype() != kString && value.Cast(kF64).item<double>() == 0;
 }
 
 Value SumTo(Value x, const Sizes& shape) {

@@ -91,7 +91,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
     host.inspect = [&](const Specialization& graph, std::span<const Tensor> results,
                        const auto& input) {
       for (size_t i = 0; i < results.size(); ++i) {
-        if (!numerics::IsFinite(results[i]))
+        if (results[i].dtype() != kString && !numerics::IsFinite(results[i]))
           throw Error(
               numerics::ExplainNonFinite({graph, request.fetches, input, CompiledPieces()}, i));
       }
@@ -102,7 +102,7 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
   host.perform = [&](const Node& node, std::vector<Tensor> inputs) {
     inputs.erase(inputs.begin(), inputs.begin() + static_cast<int64_t>(data::HandleCount(node)));
     // It may keep a feed, whose memory the caller may write again.
-    for (Tensor& input : inputs) input.mutable_bytes();
+    for (Tensor& input : inputs) input.Unshare();
     locks.reset();
     const absl::Cleanup relock = [&] { locks.emplace(plan.variables, plan.program.variables); };
     std::vector<Tensor> outputs = host_ops_->Perform(node, std::move(inputs), feeds);

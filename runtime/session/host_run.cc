@@ -114,7 +114,7 @@ Fetched SessionState::Compute(Request request, size_t callers_feeds, Profiler* p
   for (const Value fetch : all) {
     if (const Request::Feed* feed = FeedOf(fetch, request)) {
       Tensor& result = results.emplace_back(*feed->tensor);
-      if (std::cmp_less(feed - request.feeds.data(), callers_feeds)) result.mutable_bytes();
+      if (std::cmp_less(feed - request.feeds.data(), callers_feeds)) result.Unshare();
     } else if (std::optional<Tensor> constant = data::ConstantOf(fetch)) {
       results.push_back(*std::move(constant));
     } else {
@@ -235,9 +235,7 @@ void SessionState::ExecuteWithHostOps(const Plan& plan, absl::Span<const InputBu
   Request request = plan.request;
   std::vector<Tensor> feeds(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    feeds[i] = Tensor::Uninitialized(inputs[i].dtype, request.feeds[i].type.dims);
-    const std::span bytes = feeds[i].mutable_bytes();
-    std::copy_n(static_cast<const std::byte*>(inputs[i].data), bytes.size(), bytes.begin());
+    feeds[i] = CopyOfBuffer(request.feeds[i].type, inputs[i].data);
     request.feeds[i].tensor = &feeds[i];
   }
   const Fetched results = RunWithHostOps(plan, request);

@@ -36,10 +36,7 @@ void NumericsGuard::Check(absl::Span<const InputBuffer> inputs,
   const auto input = [&](const Node& placeholder) {
     const size_t slot = placeholder.id;
     if (slot >= inputs.size()) return plan_.variables[slot - inputs.size()]->Copy();
-    Tensor feed = Tensor::Uninitialized(inputs[slot].dtype, signature_.feeds[slot].dims);
-    const std::span bytes = feed.mutable_bytes();
-    std::copy_n(static_cast<const std::byte*>(inputs[slot].data), bytes.size(), bytes.begin());
-    return feed;
+    return CopyOfBuffer(signature_.feeds[slot], inputs[slot].data);
   };
   Request request = plan_.watched.value();
   for (size_t i = 0; i < request.feeds.size(); ++i) request.feeds[i].type = signature_.feeds[i];

@@ -23,4 +23,11 @@ std::shared_ptr<const Plan> Bind(const std::shared_ptr<const Plan>& open, const 
   return bound;
 }
 
+Tensor CopyOfBuffer(const BufferType& type, const void* data) {
+  Tensor tensor = Tensor::Uninitialized(type.dtype, type.dims);
+  if (type.bytes() > 0)
+    std::copy_n(static_cast<const std::byte*>(data), type.bytes(), tensor.mutable_bytes().begin());
+  return tensor;
+}
+
 }  // namespace sluice

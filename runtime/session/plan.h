@@ -66,4 +66,7 @@ struct Plan {
 // A plan with open sizes, bound to those of a request's feeds. Null if it does not serve them.
 std::shared_ptr<const Plan> Bind(const std::shared_ptr<const Plan>& open, const Request& request);
 
+// A tensor with the elements of a program's buffer. Strings are in none, so they come out empty.
+Tensor CopyOfBuffer(const BufferType& type, const void* data);
+
 }  // namespace sluice

@@ -42,6 +42,19 @@ Tensor FirstValue(const Node& variable, const Tensor& initial) {
                                    ToString(variable.types[0]), ToString(initial.type()))}));
 }
 
+// A program reads only the sizes of a feed of strings, so an empty tensor stands in for it. Nothing
+// if there is no such feed.
+std::optional<Request> WithoutStrings(const Request& request) {
+  static const auto* const empty = new Tensor;
+  std::optional<Request> numeric;
+  for (size_t i = 0; i < request.feeds.size(); ++i) {
+    if (request.feeds[i].type.dtype != kString) continue;
+    if (!numeric) numeric = request;
+    numeric->feeds[i].tensor = empty;
+  }
+  return numeric;
+}
+
 }  // namespace
 
 SessionState::SessionState(Graph graph, SessionOptions options)
@@ -306,7 +319,9 @@ Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<La
   if (plan.eager) return RunOnData(plan, request);
   // The host has to look at the tensors of the others.
   const bool is_direct = !plan.compiled().watched && !plan.compiled().reference;
-  RunBuffers buffers(request, plan.program.fetches, is_direct ? executor_.gpu() : nullptr);
+  const std::optional<Request> numeric = WithoutStrings(request);
+  RunBuffers buffers(numeric ? *numeric : request, plan.program.fetches,
+                     is_direct ? executor_.gpu() : nullptr);
   Execute(plan, buffers.inputs, buffers.outputs, totals);
   return std::move(buffers.results);
 }
@@ -347,9 +362,7 @@ void SessionState::ExecuteReference(const Plan& plan, absl::Span<const InputBuff
                                     absl::Span<const OutputBuffer> outputs) const {
   std::vector<Tensor> tensors;
   const auto add = [&](const BufferType& type, const void* data) {
-    const std::span bytes =
-        tensors.emplace_back(Tensor::Uninitialized(type.dtype, type.dims)).mutable_bytes();
-    std::copy_n(static_cast<const std::byte*>(data), bytes.size(), bytes.begin());
+    tensors.push_back(CopyOfBuffer(type, data));
   };
   for (size_t i = 0; i < inputs.size(); ++i) add(plan.program.feeds[i], inputs[i].data);
   for (size_t i = 0; i < plan.variables.size(); ++i)
