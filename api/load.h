@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -35,5 +36,9 @@ struct LoadOptions {
 // A node that Sluice cannot run does not fail the load: only a run that needs it reports it.
 // `Graph::outputs` gives the model's likely results.
 absl::StatusOr<Graph> Load(const std::filesystem::path& path, const LoadOptions& options = {});
+
+// The same from a file's contents, which it does not need afterwards. Such a model has no folder,
+// so it can read no file that `options` does not name.
+absl::StatusOr<Graph> LoadFromMemory(std::string_view contents, const LoadOptions& options = {});
 
 }  // namespace sluice

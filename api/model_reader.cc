@@ -42,10 +42,10 @@ void UseDefaultSignature(const Graph& graph) {
   }
 }
 
-Graph LoadOwn(const std::filesystem::path& model, const ReadOptions& options) {
-  RefuseTags(model, options);
-  RefuseCheckpoint(model, options);
-  Graph graph = saved::ReadGraph(model, options.data);
+Graph LoadOwn(const InputFile& file, const ReadOptions& options) {
+  RefuseTags(file.path(), options);
+  RefuseCheckpoint(file.path(), options);
+  Graph graph = saved::ReadGraph(file, options.data);
   if (graph.signature() == nullptr && graph.outputs().empty()) UseDefaultSignature(graph);
   return graph;
 }
@@ -70,7 +70,7 @@ Graph Import(const InputFile& source, const ReadOptions& options) {
     return onnx::BuildGraph(read(file.bytes(), model));
   }
   std::optional<std::filesystem::path> checkpoint = options.checkpoint;
-  if (!checkpoint && format.kind == ModelKind::kSavedModel) {
+  if (!checkpoint && format.kind == ModelKind::kSavedModel && model != kInMemory) {
     const std::filesystem::path index = model.parent_path() / "variables/variables.index";
     if (std::error_code ignored; exists(index, ignored)) {
       const ModelFolder folder(model);
@@ -88,9 +88,11 @@ Graph Import(const InputFile& source, const ReadOptions& options) {
 }  // namespace
 
 Graph ReadModel(const std::filesystem::path& path, const ReadOptions& options) {
-  const std::filesystem::path model = ModelFileOf(path);
-  const InputFile file(model);
-  return saved::IsGraphFile(file.Start(kSampleBytes)) ? LoadOwn(model, options)
+  return ReadModel(InputFile(ModelFileOf(path)), options);
+}
+
+Graph ReadModel(const InputFile& file, const ReadOptions& options) {
+  return saved::IsGraphFile(file.Start(kSampleBytes)) ? LoadOwn(file, options)
                                                       : Import(file, options);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/io/input_file.h"
 #include "frontend/graph.h"
 
 namespace sluice {
@@ -20,5 +21,6 @@ struct ReadOptions {
 
 // From a file or a SavedModel's folder. It throws `Error`.
 Graph ReadModel(const std::filesystem::path& path, const ReadOptions& options = {});
+Graph ReadModel(const InputFile& file, const ReadOptions& options = {});
 
 }  // namespace sluice

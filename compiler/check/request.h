@@ -31,7 +31,8 @@ struct Request {
   std::vector<Value> fetches;
   std::vector<const Node*> targets;
   std::vector<Value> kept_on_device;  // Of the fetches. A plan does not depend on them.
-  bool assumes_feeds = true;          // Whether a plan may be made for the value of a small feed.
+  std::vector<std::pair<Value, Tensor*>> destinations;  // Likewise, for those that have one.
+  bool assumes_feeds = true;  // Whether a plan may be made for the value of a small feed.
   int cuts =
       0;  // How often the user's request has been cut to make this one. See specialize/cuts.h.
   const Region* region = nullptr;  // For one iteration of a loop: where the fetches are.

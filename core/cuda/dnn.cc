@@ -106,7 +106,7 @@ class Descriptor {
   }
   template <typename T>
   Descriptor& Set(Cudnn::Attribute attribute, const T& value) {
-    api_.set(handle_, attribute.name, attribute.type, 1, &value);
+    api_.set(handle_, attribute.name, attribute.type, 1, static_cast<const void*>(&value));
     return *this;
   }
 
@@ -114,7 +114,8 @@ class Descriptor {
   template <typename T>
   std::vector<T> Get(Cudnn::Attribute attribute, std::vector<T> room) const {
     int64_t count = 0;
-    api_.get(handle_, attribute.name, attribute.type, std::ssize(room), &count, room.data());
+    api_.get(handle_, attribute.name, attribute.type, std::ssize(room), &count,
+             static_cast<void*>(room.data()));
     room.resize(std::min<size_t>(count, room.size()));
     return room;
   }

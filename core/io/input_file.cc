@@ -26,9 +26,15 @@ InputFile::InputFile(std::filesystem::path path)
   modified_ = status.st_mtim;
 }
 
-InputFile::~InputFile() { close(descriptor_); }
+InputFile::~InputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 void InputFile::Read(uint64_t offset, std::span<std::byte> bytes) const {
+  if (descriptor_ < 0) {
+    contents_.copy(reinterpret_cast<char*>(bytes.data()), bytes.size(), offset);
+    return;
+  }
   while (!bytes.empty()) {
     const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/tensor.h"
 
@@ -20,6 +21,9 @@ namespace sluice {
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  // Bytes that stand for a file, and outlive this. They have no descriptor.
+  InputFile(std::filesystem::path name, std::string_view contents)
+      : path_(std::move(name)), size_(contents.size()), contents_(contents) {}
   ~InputFile();
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
@@ -44,6 +48,7 @@ class InputFile {
   int descriptor_ = -1;
   uint64_t size_ = 0;
   std::timespec modified_ = {};
+  std::string_view contents_;
 };
 
 // All of a file, in memory that is aligned as a tensor's is.

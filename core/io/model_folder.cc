@@ -22,9 +22,11 @@ fs::path Resolved(const fs::path& path) {
 
 }  // namespace
 
-ModelFolder::ModelFolder(const fs::path& model, const std::vector<fs::path>& also)
-    : roots_{Resolved(model.has_parent_path() ? model.parent_path() : "."),
-             Resolved(model).parent_path()} {
+ModelFolder::ModelFolder(const fs::path& model, const std::vector<fs::path>& also) {
+  if (model != kInMemory) {
+    roots_ = {Resolved(model.has_parent_path() ? model.parent_path() : "."),
+              Resolved(model).parent_path()};
+  }
   std::ranges::transform(also, std::back_inserter(roots_), Resolved);
   std::erase(roots_, fs::path());
 }

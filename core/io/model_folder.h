@@ -24,4 +24,7 @@ class ModelFolder {
 
 inline constexpr const char* kOutsideFolder = "outside-folder";
 
+// The path of a model that is in no file, and so has no folder.
+inline constexpr const char* kInMemory = "<memory>";
+
 }  // namespace sluice

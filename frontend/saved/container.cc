@@ -91,8 +91,7 @@ void ContainerWriter::Write(const std::filesystem::path& path) const {
   file.Commit();
 }
 
-ContainerReader::ContainerReader(const std::filesystem::path& path)
-    : name_(path.string()), file_(path) {
+ContainerReader::ContainerReader(const InputFile& file) : name_(file.path().string()), file_(file) {
   ReadDescription();
   ParseAllButNodes();
   ReadBlocks();

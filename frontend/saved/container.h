@@ -42,7 +42,7 @@ class ContainerWriter {
 class ContainerReader {
  public:
   // Reads all of the file, and checks its version, its size and every checksum.
-  explicit ContainerReader(const std::filesystem::path& path);
+  explicit ContainerReader(const InputFile& file);
 
   // Without its nodes.
   const schema::Graph& description() const { return description_; }
@@ -61,7 +61,7 @@ class ContainerReader {
   void ReadBlocks();
 
   std::string name_;
-  InputFile file_;
+  const InputFile& file_;  // Only while it is read.
   std::string encoded_description_;
   google::protobuf::Arena arena_;
   schema::Graph& description_ = *google::protobuf::Arena::CreateMessage<schema::Graph>(&arena_);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/io/input_file.h"
 #include "frontend/graph.h"
 
 namespace sluice::saved {
@@ -27,7 +28,6 @@ bool IsGraphFile(std::string_view bytes);
 
 // The graph does not need the file afterwards. Its datasets may read the files in that file's
 // folder, and those that `data` names or holds.
-Graph ReadGraph(const std::filesystem::path& path,
-                const std::vector<std::filesystem::path>& data = {});
+Graph ReadGraph(const InputFile& file, const std::vector<std::filesystem::path>& data = {});
 
 }  // namespace sluice::saved

@@ -28,10 +28,10 @@ std::optional<Diagnostic> ForgetImpossibleShapes(std::vector<TensorType>& types)
 
 class GraphReader {
  public:
-  GraphReader(const std::filesystem::path& path, const std::vector<std::filesystem::path>& data)
-      : name_(path),
-        file_(path),
-        folder_(path, data),
+  GraphReader(const InputFile& file, const std::vector<std::filesystem::path>& data)
+      : name_(file.path()),
+        file_(file),
+        folder_(file.path(), data),
         unknown_site_(DefinitionSite::Recorded({{.file = name_}})) {}
 
   Graph Read() && {
@@ -193,8 +193,8 @@ std::vector<std::string> FilesReadBy(const Node& node) {
   return {};
 }
 
-Graph ReadGraph(const std::filesystem::path& path, const std::vector<std::filesystem::path>& data) {
-  return GraphReader(path, data).Read();
+Graph ReadGraph(const InputFile& file, const std::vector<std::filesystem::path>& data) {
+  return GraphReader(file, data).Read();
 }
 
 }  // namespace sluice::saved

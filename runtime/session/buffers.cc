@@ -18,6 +18,15 @@ void RequireOnThisGpu(const Request::Feed& feed, const GpuExecutor& gpu) {
              .help = "copy it with this session's `ToDevice`"}));
 }
 
+void RequireRoom(Value fetch, const BufferType& type, const Tensor& destination) {
+  if (type.dtype == destination.dtype() && type.dims == destination.dims()) return;
+  throw Error(Blame(*fetch.node(), {.code = "bad-buffer",
+                                    .message = absl::StrFormat(
+                                        "the fetch `%s` is %s, but its buffer is for %s",
+                                        fetch.name(), ToString(TensorType{type.dtype, type.dims}),
+                                        ToString(destination.type()))}));
+}
+
 Tensor NewResult(const Request& request, size_t fetch, const BufferType& type,
                  const GpuExecutor* gpu) {
   if (gpu == nullptr) return Tensor::Uninitialized(type.dtype, type.dims);
@@ -42,9 +51,32 @@ RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fe
   outputs.reserve(fetches.size());
   results.reserve(fetches.size());
   for (size_t i = 0; i < fetches.size(); ++i) {
-    const Tensor& result = results.emplace_back(NewResult(request, i, fetches[i], gpu));
+    std::byte* destination = DestinationOf(request, request.fetches[i], fetches[i]);
+    const Tensor& result = results.emplace_back(
+        destination != nullptr ? Tensor::Lent(Tensor::Over({std::shared_ptr<void>(), destination},
+                                                           fetches[i].dtype, fetches[i].dims))
+                               : NewResult(request, i, fetches[i], gpu));
     outputs.emplace_back(AddressFor(result, gpu), result.dtype(), result.size());
   }
+}
+
+std::byte* RunBuffers::DestinationOf(const Request& request, Value fetch,
+                                     const BufferType& type) const {
+  for (const auto& [value, destination] : request.destinations) {
+    if (KeyOf(value) != KeyOf(fetch)) continue;
+    RequireRoom(fetch, type, *destination);
+    const OutputBuffer buffer(*destination);
+    const auto overlaps = [&](const auto& other) { return Overlap(buffer, other); };
+    if (std::ranges::none_of(inputs, overlaps) && std::ranges::none_of(outputs, overlaps))
+      return static_cast<std::byte*>(buffer.data);
+  }
+  return nullptr;
+}
+
+void Deliver(Value fetch, const Tensor& result, Tensor& destination) {
+  RequireRoom(fetch, {result.dtype(), result.dims()}, destination);
+  if (result.bytes().data() != destination.bytes().data())
+    std::ranges::copy(result.bytes(), destination.mutable_bytes().begin());
 }
 
 }  // namespace sluice

@@ -8,6 +8,15 @@
 
 namespace sluice {
 
+template <typename Void>
+bool Overlap(const OutputBuffer& a, const Buffer<Void>& b) {
+  const auto start = [](const auto& buffer) { return reinterpret_cast<uintptr_t>(buffer.data); };
+  const auto end = [&](const auto& buffer) {
+    return start(buffer) + (buffer.size * SizeOf(buffer.dtype));
+  };
+  return std::max(start(a), start(b)) < std::min(end(a), end(b));
+}
+
 // Where a program finds a tensor's elements. With a GPU, those that are on it stay there.
 void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu);
 
@@ -20,6 +29,13 @@ struct RunBuffers {
   std::vector<InputBuffer> inputs;
   std::vector<OutputBuffer> outputs;
   std::vector<Tensor> results;
+
+ private:
+  // The memory of a fetch's destination, if a kernel may write there.
+  std::byte* DestinationOf(const Request& request, Value fetch, const BufferType& type) const;
 };
+
+// Copies a result to its destination, unless it is there.
+void Deliver(Value fetch, const Tensor& result, Tensor& destination);
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #include "runtime/session/callable.h"
 
 #include "core/interruption.h"
+#include "runtime/session/buffers.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -23,15 +24,6 @@ void CheckBuffers(absl::Span<const Buffer<Void>> buffers, const std::vector<Buff
     if (buffers[i].data == nullptr && buffers[i].size > 0)
       Fail("bad-buffer", "%s %d is null", role, i);
   }
-}
-
-template <typename Void>
-bool Overlap(const OutputBuffer& a, const Buffer<Void>& b) {
-  const auto start = [](const auto& buffer) { return reinterpret_cast<uintptr_t>(buffer.data); };
-  const auto end = [&](const auto& buffer) {
-    return start(buffer) + (buffer.size * SizeOf(buffer.dtype));
-  };
-  return std::max(start(a), start(b)) < std::min(end(a), end(b));
 }
 
 void CheckNoOverlap(absl::Span<const InputBuffer> inputs, absl::Span<const OutputBuffer> outputs) {

@@ -53,6 +53,8 @@ class Resolver {
       Attempt([&] {
         request_.fetches.push_back(Find(fetch, "fetch"));
         if (fetch.is_kept_on_device()) request_.kept_on_device.push_back(request_.fetches.back());
+        if (fetch.destination() != nullptr)
+          request_.destinations.emplace_back(request_.fetches.back(), fetch.destination());
       });
     }
     for (const Endpoint& target : targets) {

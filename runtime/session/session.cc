@@ -5,6 +5,7 @@
 #include "ops/data/queue.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/profiling/tracing.h"
+#include "runtime/session/buffers.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -38,7 +39,12 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
     const Request request = state_->Resolve(feeds, fetches, targets);
     const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
     Interruption::Check();
-    return state_->Run(*plan, request);
+    Fetched results = state_->Run(*plan, request);
+    for (size_t i = 0; i < fetches.size(); ++i) {
+      if (Tensor* destination = fetches[i].destination())
+        Deliver(request.fetches[i], std::exchange(results[i], {}), *destination);
+    }
+    return results;
   });
 }
 

@@ -32,19 +32,29 @@ class Endpoint {
   const Value& value() const { return value_; }
   const std::optional<std::string>& name() const { return name_; }
   bool is_kept_on_device() const { return is_kept_on_device_; }
+  Tensor* destination() const { return destination_; }
 
  private:
   friend Endpoint KeptOnDevice(Endpoint fetch);
+  friend Endpoint Into(Endpoint fetch, Tensor& destination);
 
   Value value_;
   std::optional<std::string> name_;
   bool is_kept_on_device_ = false;
+  Tensor* destination_ = nullptr;
 };
 
 // A fetch whose result stays in a GPU's memory, to be fed to a later run. On the CPU it is an
 // ordinary one.
 inline Endpoint KeptOnDevice(Endpoint fetch) {
   fetch.is_kept_on_device_ = true;
+  return fetch;
+}
+
+// A fetch whose elements are written into a tensor of its type and sizes, which holds nothing of
+// use if the run fails. Its place among the run's results is left empty.
+inline Endpoint Into(Endpoint fetch, Tensor& destination) {
+  fetch.destination_ = &destination;
   return fetch;
 }
 

@@ -106,9 +106,10 @@ TEST_F(GpuGraph, ADecodingStepReplaysOneGraphAndMovesOnlyItsTokenAndLogits) {
     EXPECT_LE(after->bytes_to_device - before->bytes_to_device, 1024);
     EXPECT_LE(after->bytes_to_host - before->bytes_to_host, (kWords * 4) + 16);
     // The two launches copy the caches in and out.
-    replayed_steps += after->graph_launches - before->graph_launches == 1 &&
-                      after->graph_instantiations == before->graph_instantiations &&
-                      after->kernel_launches - before->kernel_launches == 2;
+    if (after->graph_launches - before->graph_launches == 1 &&
+        after->graph_instantiations == before->graph_instantiations &&
+        after->kernel_launches - before->kernel_launches == 2)
+      ++replayed_steps;
   }
   EXPECT_EQ(programs.size(), 1);
   EXPECT_TRUE(IsNear(on_gpu[1].tensor, on_host[1].tensor, 1e-4));

@@ -29,7 +29,7 @@ std::vector<Engine> EnginesFor(Direction direction) {
       {{}, {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}, false, "this engine takes long to compile"},
       {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {}, true},
       {{}, {}, true},
-      {std::vector<int64_t>(direction != Direction::kForward,
+      {std::vector<int64_t>(direction == Direction::kForward ? 0 : 1,
                             CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)}};
 }
 
@@ -247,7 +247,7 @@ void Execute(Device& device, CUstream stream, const Descriptor& plan, const Desc
     workspace.Use(memory);
     problem.Run(memory, rounds);
   };
-  device.counters.library_calls += device.Submit(stream, {"cudnnBackendExecute", run});
+  if (device.Submit(stream, {"cudnnBackendExecute", run})) ++device.counters.library_calls;
 }
 
 }  // namespace

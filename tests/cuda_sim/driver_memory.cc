@@ -90,6 +90,7 @@ CUresult cuMemGetInfo(size_t* available, size_t* total) {
   });
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the driver's header declares it so.
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers,
                                 CUdeviceptr address) {
   return Call(__func__, [&](Device& device) {

@@ -14,7 +14,7 @@ expect() {
 }
 
 tar --extract --file tools/package/package.tar --directory "$TEST_TMPDIR"
-cp --recursive --dereference tests/package/consumer "$TEST_TMPDIR"
+cp --recursive --dereference tests/package/consumer examples/c/embed.c "$TEST_TMPDIR"
 cd "$TEST_TMPDIR"
 name=$(echo sluice-*)
 prefix=$PWD/moved
@@ -56,6 +56,17 @@ read -ra flags < <(pkg-config --cflags --libs sluice)
 expect "$(g++ -std=c++20 -M consumer/fit.cc "${flags[@]}")" sluice/abseil/absl/status/status.h
 g++ build/CMakeFiles/fit.dir/fit.cc.o "${flags[@]}" -o fit
 expect "$(./fit)" 'at 10: 21'
+
+cat >encoder.pbtxt <<'END'
+node { name: "ids" op: "Placeholder" attr { key: "dtype" value { type: DT_INT64 } } }
+node { name: "table" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+  attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: [1, 2, 5, 10]
+    tensor_shape { dim { size: 2 } dim { size: 2 } } } } } }
+node { name: "vectors" op: "Gather" input: ["table", "ids"] }
+END
+cc -std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=address embed.c "${flags[@]}" -o embed
+expect "$(printf '0 1\n1 1 1\n' | ./embed encoder.pbtxt threads=2)" $'3 6\n5 10'
+expect "$(./embed encoder.pbtxt <<<2 2>&1 || true)" 'error[index-out-of-range]'
 
 # shellcheck source=tools/package/files/completion.sh
 source "$prefix/share/bash-completion/completions/sluice"

@@ -17,9 +17,9 @@ SYSTEM_LIBRARY = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.")
 ABSEIL_FOLDER = "sluice/abseil"
 PRIVATE_FOLDER = "sluice/private"
 
-# Functions, data, type information and statics of namespace `sluice`.
+# Functions, data, type information and statics of namespace `sluice`, and the C interface.
 EXPORTS = "{ global: _ZN6sluice*; _ZNK6sluice*; _ZT[HISVW]N6sluice*; _ZZN6sluice*; " \
-          "_ZGVZN6sluice*; local: *; };"
+          "_ZGVZN6sluice*; sluice_*; local: *; };"
 
 COMMON_FLAGS = [
     "-Wl,--gc-sections,--strip-all,--build-id=sha1,--hash-style=gnu",

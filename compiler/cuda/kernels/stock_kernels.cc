@@ -174,14 +174,15 @@ Kernel EmitFallback(mlir::MLIRContext* context, const Convolution& convolution) 
     const Number one = {&k, k.Evaluate(1)};
     std::array places = {zero, zero, zero};
     std::array sizes = {one, one, one};
+    Number& taps = finds_filter ? element : term;
+    Number& pixels = finds_filter ? term : element;
     mlir::Value exists = k.Constant(true);
     for (const auto& axis : llvm::reverse(kAt.axes)) {
-      const Number tap = (finds_filter ? element : term).Pop(get(axis.window));
+      const Number tap = taps.Pop(get(axis.window));
       const Number shift = (tap * get(axis.dilation)) - get(axis.padding);
       const Number source = direction == kInputGradient ? element.Pop(get(axis.input)) : zero;
-      const Number y = direction == kInputGradient
-                           ? (source - shift) / get(axis.stride)
-                           : (finds_filter ? term : element).Pop(get(axis.output));
+      const Number y = direction == kInputGradient ? (source - shift) / get(axis.stride)
+                                                   : pixels.Pop(get(axis.output));
       const Number x = (y * get(axis.stride)) + shift;
       for (const mlir::Value holds : {x.IsBelow(get(axis.input)), y.IsBelow(get(axis.output))})
         exists = Combine(k, "min", kBool, exists, holds);
@@ -198,7 +199,7 @@ Kernel EmitFallback(mlir::MLIRContext* context, const Convolution& convolution) 
       output = element.Pop(outputs);
       group = element;
     }
-    const Number image = finds_filter ? term : element;
+    const Number image = pixels;
     const Number in_input =
         (((((image * sizes[0]) + places[0]) * groups) + group) * inputs) + input;
     const Number in_filter =

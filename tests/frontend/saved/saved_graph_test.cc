@@ -87,7 +87,7 @@ class SavedGraphTest : public testing::Test {
   // A file with true checksums, which Sluice did not write.
   absl::StatusOr<Graph> LoadEdited(const std::function<void(saved::schema::Graph&)>& edit) const {
     saved::ContainerWriter writer;
-    const std::string description(saved::ContainerReader(path).encoded_description());
+    const std::string description(saved::ContainerReader(InputFile(path)).encoded_description());
     EXPECT_TRUE(writer.description().ParseFromString(description));
     edit(writer.description());
     writer.Write(folder / "edited");
@@ -222,7 +222,8 @@ TEST_F(SavedGraphTest, EachBlockIsFreedWithTheTensorsThatUseIt) {
   Reloaded(graph);
   std::array<Tensor, 3> tensors;
   {
-    const saved::ContainerReader file(path);
+    const InputFile input(path);
+    const saved::ContainerReader file(input);
     tensors = {file.BlockAs(0, kF32, {1000}), file.BlockAs(1, kF32, {2000}),
                file.BlockAs(1, kF32, {2, 1000})};
   }
@@ -282,7 +283,7 @@ TEST_F(SavedGraphTest, NodesAreFoundAmongOtherFieldsAndMustParse) {
   Reloaded(graph);
   const auto ending_with = [&](const std::string& fields) {
     const std::string description =
-        std::string(saved::ContainerReader(path).encoded_description()) + fields;
+        std::string(saved::ContainerReader(InputFile(path)).encoded_description()) + fields;
     std::string file = folder.Read("model.sluice").substr(0, 32) + description;
     file.resize((file.size() + 63) / 64 * 64);
     const uint32_t checksum = Crc32c(description);
