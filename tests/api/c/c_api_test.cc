@@ -38,7 +38,7 @@ class CApi : public ::testing::Test {
     const Variable total = graph.Variable("total", Floats({1, 2}));
     const Value y = (x * Sum(total)).Named("y");
     Concat({x, x * 2}, 0).Named("longer");
-    Group({total.Assign(total + Sum(x))}).Named("add");
+    Group({AssignAdd(total, Sum(x) * Floats({1, 1}))}).Named("add");
     graph.Placeholder("spare", kI64, {}).Named("spare");
     graph.set_outputs({y});
     EXPECT_TRUE(Save(graph, folder / "model.sluice").ok());
