@@ -36,8 +36,13 @@ Value ExpandPatches(const Expansion& op) {
                             windows.ResultSizes(ElementCount(window) * x.shape()[-1].size()));
 }
 
-// The filter is added, and then the padding kept out of the maximum.
-Value ExpandDilation(const Expansion& op) {
+struct Dilation {
+  Windows windows;
+  Value is_inside;
+  Value sums;  // Of the patches and the filter. The padding is kept out of their maximum.
+};
+
+Dilation DilationOf(const Expansion& op) {
   const Value x = OfRank(op[0], 4, "the input");
   Dims window = SizesOf(OfRank(op[1], 3, "the filter"));
   OfSizes(op[1], {window[0], window[1], x.shape()[3].size()}, "the filter");
@@ -46,7 +51,21 @@ Value ExpandDilation(const Expansion& op) {
   const Value is_inside = windows.Patches(Filled(op, true, SizesOf(x)), false);
   const Value sums =
       windows.Patches(x, Tensor::Zeros(x.dtype(), {})) + windows.WindowAsPatches(op[1]);
-  return Max(Where(is_inside, sums, LowestValue(x.dtype())), windows.TapAxes());
+  return {windows, is_inside, Where(is_inside, sums, LowestValue(x.dtype()))};
+}
+
+Value ExpandDilation(const Expansion& op) {
+  const Dilation dilation = DilationOf(op);
+  return Max(dilation.sums, dilation.windows.TapAxes());
+}
+
+template <bool kOfFilter>
+Value ExpandDilationGradient(const Expansion& op) {
+  const auto [windows, is_inside, sums] = DilationOf(op);
+  const Value dy = OfSizes(op[2], windows.ResultSizes(op[0].shape()[3].size()), "the gradient");
+  const Value taps =
+      Where(IsFirstLargest(op, windows, sums, is_inside), windows.ResultAsPatches(dy), 0);
+  return kOfFilter ? Sum(taps, {0, 1, 3}) : windows.AddUp(taps);
 }
 
 // What to add to a position within an image to have one within the batch.
@@ -100,6 +119,8 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"ExtractImagePatches", "T -> T", ExpandPatches<4>},
     {"ExtractVolumePatches", "T -> T", ExpandPatches<5>},
     {"Dilation2D", "T, T -> T", ExpandDilation},
+    {"Dilation2DBackpropInput", "T, T, T -> T", ExpandDilationGradient<false>},
+    {"Dilation2DBackpropFilter", "T, T, T -> T", ExpandDilationGradient<true>},
     {"MaxPoolWithArgmax", "T -> output:T, argmax:Targmax=i64", ExpandMaxPoolWithArgmax},
     {"MaxPoolGradWithArgmax", "T, T, Targmax -> T", ExpandMaxPoolGradWithArgmax},
     {"FusedPadConv2D", "T, i32, T -> T", ExpandFusedConvolution},

@@ -70,16 +70,8 @@ Value ExpandMaxPoolGrad(const Expansion& op) {
   const auto [window, options] = PoolingOf(op, kRank, 3);
   const Windows windows(SizesOf(x), window, options);
   const Value patches = windows.Patches(x, LowestValue(x.dtype()));
-  const int64_t taps = ElementCount(window);
-  // As narrow as a float, they fill the same vectors.
-  const Value order =
-      Cast(primitive::Iota(op.store, taps), std::in_range<int32_t>(taps) ? kI32 : kI64);
-  const Value numbers = windows.WindowAsPatches(ExpandDims(Reshape(order, window), -1));
-  const Value is_largest =
-      Equal(patches, Max(patches, windows.TapAxes(), kKeepDims)) & TapsInside(op, windows);
-  const Value first = Min(Where(is_largest, numbers, taps), windows.TapAxes(), kKeepDims);
-  const Value dy = GradientAsPatches(op, 2, windows);
-  return FromChannelsLast(op, windows.AddUp(Where(Equal(numbers, first), dy, 0)));
+  const Value is_first = IsFirstLargest(op, windows, patches, TapsInside(op, windows));
+  return FromChannelsLast(op, windows.AddUp(Where(is_first, GradientAsPatches(op, 2, windows), 0)));
 }
 
 template <int kRank>

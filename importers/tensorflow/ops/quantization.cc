@@ -107,6 +107,12 @@ Value ExpandQuantizeAndDequantize(const Expansion& op) {
   return primitive::Reroute((mode == "HALF_UP" ? Floor(levels + 0.5) : Round(levels)) * step, {x});
 }
 
+Values ExpandQuantizeAndDequantizeGradient(const Expansion& op) {
+  const Value x = OfSizes(op[1], SizesOf(op[0]), "the input");
+  const Value is_inside = (x >= RangeEnd(op, 2)) & (x <= RangeEnd(op, 3));
+  return std::vector{Where(is_inside, op[0], 0), ZerosLike(op[2]), ZerosLike(op[3])};
+}
+
 Value ExpandDequantize(const Expansion& op) {
   RequireDType(op[0].type(), Accepts::kIntegers, "the input");
   const auto least = LowestValue(op[0].dtype()).Cast(kF64).item<double>();
@@ -137,6 +143,9 @@ const bool kRegistered = RegisterTensorFlowOps({
     {"QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", "T, T, T -> T",
      ExpandQuantizeAndDequantize},
     {"QuantizeAndDequantizeV3", "T, T, T, i32 -> T", ExpandQuantizeAndDequantize},
+    {"QuantizeAndDequantizeV4Grad",
+     "T, T, T, T -> input_backprop:T, input_min_backprop:T, input_max_backprop:T",
+     ExpandQuantizeAndDequantizeGradient},
     {"Dequantize", "T, f32, f32 -> f32", ExpandDequantize},
 });
 

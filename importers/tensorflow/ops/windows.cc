@@ -1,6 +1,10 @@
 #include "importers/tensorflow/ops/windows.h"
 
 #include "importers/tensorflow/ops/arguments.h"
+#include "ops/array.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -56,6 +60,18 @@ WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank
     FailAsUnsupported("padding", padding);
   }
   return options;
+}
+
+Value IsFirstLargest(const Expansion& op, const Windows& windows, Value patches, Value is_inside) {
+  Dims window;
+  for (const int64_t axis : windows.TapAxes()) window.push_back(patches.shape()[axis].size());
+  const int64_t taps = ElementCount(window);
+  // As narrow as a float, they fill the same vectors.
+  const Value order =
+      Cast(primitive::Iota(op.store, taps), std::in_range<int32_t>(taps) ? kI32 : kI64);
+  const Value numbers = windows.WindowAsPatches(ExpandDims(Reshape(order, window), -1));
+  const Value is_largest = Equal(patches, Max(patches, windows.TapAxes(), kKeepDims)) & is_inside;
+  return Equal(numbers, Min(Where(is_largest, numbers, taps), windows.TapAxes(), kKeepDims));
 }
 
 }  // namespace sluice::tensorflow

@@ -18,4 +18,7 @@ Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::st
 // From the attributes for padding and dilation.
 WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank);
 
+// Marks one tap in each window of the patches: the first of the largest that are inside the image.
+Value IsFirstLargest(const Expansion& op, const Windows& windows, Value patches, Value is_inside);
+
 }  // namespace sluice::tensorflow
