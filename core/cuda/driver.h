@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +15,15 @@ using Address = uint64_t;
 struct Driver {
   template <typename... Parameters>
   using Call = Function<Driver, Parameters...>;
+
+  // How a node of a graph depends on another. By default, it starts when that has ended.
+  struct Edge {
+    uint8_t from_port;
+    uint8_t to_port;
+    uint8_t type;
+    std::array<uint8_t, 5> reserved;
+  };
+  static constexpr Edge kProgrammaticEdge = {1, 0, 1, {}};
 
   static constexpr int kOutOfMemory = 2;
   static constexpr int kNoDevice = 100;
@@ -83,7 +93,7 @@ struct Driver {
   Call<Handle, Handle*> end_capture{this, "cuStreamEndCapture"};
   Call<Handle, int*, uint64_t*, Handle*, const Handle**, const void**, size_t*> get_capture{
       this, "cuStreamGetCaptureInfo_v3"};
-  Call<Handle, Handle*, const void*, size_t, unsigned> set_dependencies{
+  Call<Handle, Handle*, const Edge*, size_t, unsigned> set_dependencies{
       this, "cuStreamUpdateCaptureDependencies_v2"};
   Call<Handle> destroy_graph{this, "cuGraphDestroy"};
   Call<Handle*, Handle, uint64_t> instantiate{this, "cuGraphInstantiateWithFlags"};

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <map>
 
+#include "core/cuda/early_launch.h"
+
 namespace sluice::cuda {
 namespace {
 
@@ -60,6 +62,7 @@ Gpu::Gpu(int number) : number_(number) {
   int minor = 0;
   driver_.get_attribute(&major, Driver::kCapabilityMajor, device);
   driver_.get_attribute(&minor, Driver::kCapabilityMinor, device);
+  launches_early_ = major >= kEarlyLaunchCapability && !getenv("NOPDL");
   if (major < kOldestCapability) {
     throw Failure(kNoDevice,
                   "the GPU, " + name_ + ", has compute capability " + std::to_string(major) + "." +
@@ -148,8 +151,9 @@ Module::Module(Gpu& gpu, Ptx ptx) : gpu_(gpu), ptx_(std::move(ptx)) {
   std::array options = {Driver::kJitErrorLog, Driver::kJitErrorLogSize};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a number in a pointer's place.
   std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  const std::string text = gpu.launches_early() ? ForEarlyLaunch(ptx_.text) : ptx_.text;
   try {
-    driver.load_module(&module_, ptx_.text.c_str(), options.size(), options.data(), values.data());
+    driver.load_module(&module_, text.c_str(), options.size(), options.data(), values.data());
     driver.get_function(&kernel_, module_, kEntryName);
     if (ptx_.shared_bytes > 0)
       driver.set_function(kernel_, Driver::kMaxDynamicShared, static_cast<int>(ptx_.shared_bytes));

@@ -32,6 +32,7 @@ class Gpu {
 
   int number() const { return number_; }
   const std::string& name() const { return name_; }
+  bool launches_early() const { return launches_early_; }  // See early_launch.h.
 
   // Where a caller's buffer lies. Throws if that is another GPU, or if its allocation is too short.
   enum class Residence : uint8_t { kPageable, kPinned, kDevice };
@@ -54,6 +55,7 @@ class Gpu {
   const Driver& driver_ = Driver::Get();
   int number_;
   std::string name_;
+  bool launches_early_ = false;
   Handle context_ = nullptr;
   Handle transfers_ = nullptr;
   std::recursive_mutex capture_mutex_;

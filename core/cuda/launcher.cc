@@ -115,6 +115,19 @@ void Launcher::EnqueueInOrder(unsigned event_flags) {
 void Launcher::EnqueueSideBySide() {
   Hazards hazards;
   std::vector<std::vector<Handle>> last_nodes;
+  const auto is_kernel = [](const Work& work) {
+    return std::holds_alternative<KernelCall>(work.what);
+  };
+  // A library that joins streams of its own leaves earlier nodes among its last, so some may
+  // repeat.
+  const auto nodes_of = [&](const auto& works, bool waits_itself) {
+    Predecessors nodes;
+    for (const size_t work : works) {
+      for (Handle node : last_nodes[work])
+        nodes[node] = waits_itself && is_kernel(batch_.works[work]);
+    }
+    return nodes;
+  };
   Cursor cursor = Start();
   for (const Work& work : batch_.works) {
     const auto [workspace, workspace_bytes] = WorkspaceOf(work, cursor);
@@ -125,10 +138,7 @@ void Launcher::EnqueueSideBySide() {
     };
     for (const Range& input : work.inputs) note(input, false);
     for (const Range& output : work.outputs) note(output, true);
-    std::vector<Handle> awaited;
-    for (const size_t earlier : hazards.Add(accesses))
-      awaited.insert(awaited.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
-    Follow(awaited);
+    Follow(nodes_of(hazards.Add(accesses), place_.gpu.launches_early() && is_kernel(work)));
     Enqueue(work, cursor);
 
     int status = 0;
@@ -139,18 +149,18 @@ void Launcher::EnqueueSideBySide() {
     last_nodes.emplace_back(nodes, nodes + count);
   }
   // A capture ends well only if the stream has come after all of it.
-  std::vector<Handle> ends;
-  for (const size_t work : hazards.Last())
-    ends.insert(ends.end(), last_nodes[work].begin(), last_nodes[work].end());
-  Follow(ends);
+  Follow(nodes_of(hazards.Last(), /*waits_itself=*/false));
 }
 
-// A library that joins streams of its own leaves earlier nodes among its last, so some may repeat.
-void Launcher::Follow(std::vector<Handle>& nodes) const {
-  std::ranges::sort(nodes);
-  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  driver_.set_dependencies(place_.stream, nodes.empty() ? nullptr : nodes.data(), nullptr,
-                           nodes.size(), Driver::kSetDependencies);
+void Launcher::Follow(const Predecessors& predecessors) const {
+  std::vector<Handle> nodes;
+  std::vector<Driver::Edge> edges;
+  for (const auto& [node, is_early] : predecessors) {
+    nodes.push_back(node);
+    edges.push_back(is_early ? Driver::kProgrammaticEdge : Driver::Edge());
+  }
+  driver_.set_dependencies(place_.stream, nodes.data(), edges.data(), nodes.size(),
+                           Driver::kSetDependencies);
 }
 
 }  // namespace sluice::cuda

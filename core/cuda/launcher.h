@@ -26,13 +26,16 @@ class Launcher {
     int64_t workspace = 0;
   };
 
+  // Nodes of the graph, each with whether the next may be launched before it has ended.
+  using Predecessors = std::map<Handle, bool>;
+
   Cursor Start() const { return {place_.mailboxes.pinned() + state_.mailbox}; }
   // The address and the bytes of the work's workspace. It is empty unless a library needs one.
   std::pair<Address, int64_t> WorkspaceOf(const Work& work, const Cursor& cursor) const;
   void Enqueue(const Work& work, Cursor& cursor);
   void EnqueueInOrder(unsigned event_flags);
   void EnqueueSideBySide();
-  void Follow(std::vector<Handle>& nodes) const;
+  void Follow(const Predecessors& predecessors) const;
   void Submit();
   void Capture();
   void SetTimed(bool is_timed);
