@@ -32,6 +32,14 @@ std::vector<Value> SourcesOfArgument(const Node& argument) {
                                       : std::vector{owner->inputs[index]};
 }
 
+// False for a node that has none.
+bool AreAllOutputs(const Node& node, const std::function<bool(Value)>& holds) {
+  for (int i = 0; i < std::ssize(node.types); ++i) {
+    if (!holds({&node, i})) return false;
+  }
+  return !node.types.empty();
+}
+
 }  // namespace
 
 std::vector<Value> SourcesOf(Value value) {
@@ -129,7 +137,9 @@ void Dependencies::Follow(const Node& node) {
   } else if (role != Role::kArgument) {
     for (const Value source : SourcesOf({&node, 0})) Need(source, &node);
   }
-  for (const Node* input : node.control_inputs) Need(*input, &node);
+  for (const Node* input : node.control_inputs) {
+    if (!rules_.is_given || !AreAllOutputs(*input, rules_.is_given)) Need(*input, &node);
+  }
   if (!IsOutermost(node)) Need(*node.region->owner, &node);
 
   if (role != Role::kBranch && role != Role::kLoop && role != Role::kHost) return;

@@ -1,7 +1,10 @@
 // Resizing goes axis by axis, picking pixels by tables that are made when the sizes are known.
+// Linear resizing from an open size, such as a decoded image has, works its tables out in each run
+// instead.
 
 #include <cmath>
 
+#include "frontend/node_store.h"
 #include "ops/image.h"
 #include "ops/math.h"
 #include "ops/picking.h"
@@ -23,7 +26,9 @@ TensorType InferResize(const Inference& op) {
     Fail("shape-mismatch", "the sizes %s do not fit the spatial axes of %s", ToString(sizes),
          ToString(op[0]));
   }
-  const auto is_bad = [](const Dim& dim) { return dim.size() < 1 || dim.size() > kMaxSize; };
+  const auto is_bad = [](const Dim& dim) {
+    return dim.symbolic_size() < 1 || dim.symbolic_size() > kMaxSize;
+  };
   std::vector<Dim> dims = {op[0].shape[0]};
   for (int i = 0; i < std::ssize(sizes); ++i) {
     const Dim from = op[0].shape[i + 1];
@@ -55,7 +60,25 @@ Value Nearest(Value x, int64_t size, PixelGrid grid) {
   return PickAlong(x, 1, picks);
 }
 
+Value LinearFromOpenSize(Value x, int64_t size, PixelGrid grid) {
+  NodeStore& store = *x.node()->store;
+  const Sizes sizes = SizesOf(x);
+  const int64_t end = grid == PixelGrid::kCorners && size > 1 ? 1 : 0;
+  const float offset = grid == PixelGrid::kCentres ? 0.5F : 0.0F;
+  const Value ratio = primitive::SizeValue(store, sizes[1] - end, kF32) / (size - end);
+  const Value positions = ((Cast(primitive::Iota(store, size), kF32) + offset) * ratio) - offset;
+  const auto at = [&](Value picks) {
+    const Value picked = primitive::Gather(primitive::Reshape(x, {1, sizes[0], sizes[1], sizes[2]}),
+                                           primitive::Reshape(Cast(picks, kI64), {1, size}));
+    return primitive::Reshape(picked, {sizes[0], size, sizes[2]});
+  };
+  const Value weights = primitive::Reshape(positions - Floor(positions), {size, 1});
+  const Value low = at(Floor(positions));
+  return low + ((at(Ceil(positions)) - low) * Cast(weights, x.dtype()));
+}
+
 Value Linear(Value x, int64_t size, PixelGrid grid) {
+  if (!SizeAt(x, 1).is_constant()) return LinearFromOpenSize(x, size, grid);
   Dims before;
   Dims after;
   std::vector<float> weights;

@@ -7,6 +7,7 @@
 #include "frontend/control_ops.h"
 #include "frontend/hidden_variables.h"
 #include "ops/gradients.h"
+#include "ops/lists/list_outputs.h"
 
 namespace sluice {
 namespace {
@@ -33,6 +34,7 @@ class CutFinder {
     for (const Node* node : needed.nodes()) {
       if (node->region == nullptr && IsWeight(*node)) weights_.insert(node);
       if (Waits(*node)) waiting_.insert(OutermostOf(node));
+      awaited_.insert(node->control_inputs.begin(), node->control_inputs.end());
     }
   }
 
@@ -41,6 +43,8 @@ class CutFinder {
     Cut cut = {.values = PassedValues()};
     cut.is_eager = cut.values.empty();
     if (cut.is_eager) cut.values = ResultsOfBlockedNodes();
+    const bool gives_lists = !std::ranges::all_of(cut.values, [&](Value x) { return IsTensor(x); });
+    if (cut.is_eager && gives_lists) cut.values = TensorsMadeFrom(cut.values);
     if (cut.values.empty() ||
         !std::ranges::all_of(cut.values, [&](Value x) { return IsTensor(x); }))
       return std::nullopt;
@@ -49,7 +53,7 @@ class CutFinder {
              std::ranges::count_if(node->inputs, [&](Value x) { return Varies(x); }) == 1;
     });
     const Node& first = *cut.values[0].node();
-    if (cut.is_eager && first.op == &WhileOp() && !first.has_effect) {
+    if (cut.is_eager && !gives_lists && first.op == &WhileOp() && !first.has_effect) {
       cut.loop = &first;
       for (int i = 0; std::cmp_less(i, CarriedCount(first)); ++i) {
         if (needed_.Contains(first.regions[0]->arguments[i])) cut.carried.push_back(i);
@@ -73,7 +77,7 @@ class CutFinder {
   bool Waits(const Node& node) const {
     const auto is_waiting = [&](const Node* other) { return waiting_.contains(other); };
     const auto is_late = [&](Value x) { return needed_.Contains(x) && is_waiting(x.node()); };
-    return std::ranges::any_of(node.inputs, is_late) ||
+    return progress_.blocked.contains(&node) || std::ranges::any_of(node.inputs, is_late) ||
            std::ranges::any_of(node.control_inputs, is_waiting) ||
            (node.region == nullptr &&
             !std::ranges::all_of(Outputs(node), [&](Value x) { return IsExpanded(x); }));
@@ -84,22 +88,27 @@ class CutFinder {
            (!entry->second.is_static && !weights_.contains(value.node()));
   }
   bool IsTensor(Value value) const {
+    while (!IsExpanded(value) && value.node()->op == &WhileOp() && !value.node()->defect)
+      value = value.node()->inputs[value.index()];
     const auto entry = progress_.expansions.find(KeyOf(value));
-    return entry != progress_.expansions.end() ? entry->second.is_tensor
-                                               : value.dtype() != DType::kUnknown;
+    if (entry != progress_.expansions.end()) return entry->second.is_tensor;
+    const Dims lists = value.node()->attributes.GetOr<Dims>(kListOutputsAttribute, {});
+    return value.dtype() != DType::kUnknown && std::ranges::count(lists, value.index()) == 0;
   }
 
-  std::vector<Value> Outputs(const Node& node) const {
+  // A node that is a control input runs again unless `all` its outputs are fed.
+  std::vector<Value> Outputs(const Node& node, bool all = false) const {
     std::vector<Value> outputs;
     for (int i = 0; i < std::ssize(node.types); ++i) {
-      if (needed_.Contains(Value(&node, i))) outputs.emplace_back(&node, i);
+      if (needed_.Contains(Value(&node, i)) || (all && !needed_.IsFed({&node, i})))
+        outputs.emplace_back(&node, i);
     }
     return outputs;
   }
 
   // What comes from weights or from shapes alone is not passed on, but made again, so that the
   // later segments can fold it, or follow it symbolically. A control input, which is a check, is
-  // made again too.
+  // made again too, and so is a list, which cannot be passed.
   std::vector<Value> PassedValues() const {
     std::vector<const Node*> later;
     HashSet<const Node*> known;
@@ -114,7 +123,7 @@ class CutFinder {
           waiting_.contains(node) || weights_.contains(node) || !seen.insert(KeyOf(value)).second)
         return;
       // Strings that could be expanded are a feed or a constant, under another name.
-      if (value.dtype() == kString ||
+      if (value.dtype() == kString || (node->regions.empty() && !IsTensor(value)) ||
           (node->regions.empty() && progress_.expansions.at(KeyOf(value)).is_static))
         return run_later(node);
       passed.push_back(value);
@@ -144,9 +153,27 @@ class CutFinder {
       if (!waiting_.contains(node)) continue;
       if (results.empty() && !node->regions.empty()) return Outputs(*node);
       if (results.empty() || (node->regions.empty() && progress_.blocked.contains(node)))
-        std::ranges::copy(Outputs(*node), std::back_inserter(results));
+        std::ranges::copy(Outputs(*node, awaited_.contains(node)), std::back_inserter(results));
     }
     return results;
+  }
+
+  // In place of each list among them, the outputs of the nodes that take it.
+  std::vector<Value> TensorsMadeFrom(const std::vector<Value>& values) const {
+    std::vector<Value> tensors;
+    HashSet<ValueKey> lists;
+    HashSet<const Node*> taken;
+    const auto add = [&](Value value) {
+      taken.insert(value.node());
+      IsTensor(value) ? tensors.push_back(value) : void(lists.insert(KeyOf(value)));
+    };
+    std::ranges::for_each(values, add);
+    for (const Node* node : needed_.NodesIn(nullptr)) {
+      if (!taken.contains(node) &&
+          std::ranges::any_of(node->inputs, [&](Value x) { return lists.contains(KeyOf(x)); }))
+        std::ranges::for_each(Outputs(*node), add);
+    }
+    return tensors;
   }
 
   std::vector<size_t> FeedsNeededBy(const std::vector<Value>& fetches,
@@ -171,6 +198,7 @@ class CutFinder {
   Specializer::Progress progress_;
   HashSet<const Node*> weights_;  // Those that depend on constants and variables alone.
   HashSet<const Node*> waiting_;  // Those at the top level that could not be expanded.
+  HashSet<const Node*> awaited_;  // The control inputs.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <vector>
 
@@ -34,6 +35,17 @@ bool IsScalar(std::string_view word) {
   return ParseBool(word) || ParseNumber(word, number) != std::errc::invalid_argument;
 }
 
+bool IsQuoted(std::string_view word) { return word.starts_with('"') || word.starts_with('\''); }
+
+// With its quotes. Empty if it is never closed.
+std::string_view QuotedWord(std::string_view text) {
+  for (size_t i = 1; i < text.size(); ++i) {
+    if (text[i] == text[0]) return text.substr(0, i + 1);
+    if (text[i] == '\\' && text[0] == '"') ++i;
+  }
+  return {};
+}
+
 // The words of a literal in row-major order, and the sizes that its brackets give.
 class Layout {
  public:
@@ -53,8 +65,11 @@ class Layout {
 
   absl::Status ParseItem(size_t depth) {
     if (Accept('[')) return ParseList(depth);
-    const std::string_view word = rest_.substr(0, rest_.find_first_of(kWordEnd));
-    if (!IsScalar(word)) return Expected("a number, `true` or `false`");
+    const std::string_view word =
+        IsQuoted(rest_) ? QuotedWord(rest_) : rest_.substr(0, rest_.find_first_of(kWordEnd));
+    if (IsQuoted(rest_) && word.empty()) return Expected("a closing quote for the string");
+    if (!IsQuoted(word) && !IsScalar(word))
+      return Expected("a number, `true`, `false` or a string in quotes");
     if (depth != dims_.size()) return Ragged();
     words_.push_back(word);
     rest_.remove_prefix(word.size());
@@ -110,6 +125,7 @@ DType WrittenType(const std::vector<std::string_view>& words) {
     return ParseNumber(word, number) != std::errc::invalid_argument;
   };
   if (words.empty()) return kF32;
+  if (IsQuoted(words[0])) return kString;
   if (std::ranges::all_of(words, is_bool)) return kBool;
   return std::ranges::all_of(words, is_integer) ? kI32 : kF32;
 }
@@ -150,19 +166,37 @@ std::optional<Tensor> ToElement(std::string_view word, DType dtype) {
                                 : ToInteger<uint64_t>(word, dtype);
 }
 
+absl::StatusOr<Tensor> ToStrings(const Layout& layout) {
+  std::vector<std::string> strings;
+  for (const std::string_view word : layout.words()) {
+    if (!IsQuoted(word))
+      return absl::InvalidArgumentError(absl::StrFormat("as a string, %s needs quotes", word));
+    if (word.starts_with('\'')) {
+      strings.emplace_back(word.substr(1, word.size() - 2));
+      continue;
+    }
+    const auto json = nlohmann::json::parse(word, nullptr, /*allow_exceptions=*/false);
+    if (!json.is_string())
+      return absl::InvalidArgumentError(absl::StrFormat("%s is not a string of JSON", word));
+    strings.push_back(json.get<std::string>());
+  }
+  return Tensor::Strings(layout.dims(), std::move(strings));
+}
+
 }  // namespace
 
 bool LooksLikeLiteral(std::string_view text) {
   const size_t first = text.find_first_not_of(kSpace);
   if (first == std::string_view::npos) return false;
   text = text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
-  return IsScalar(text) || (text.starts_with('[') && !text.ends_with(".npy"));
+  return IsScalar(text) || IsQuoted(text) || (text.starts_with('[') && !text.ends_with(".npy"));
 }
 
 absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype) {
   Layout layout(text);
   if (absl::Status status = layout.Parse(); !status.ok()) return status;
   if (dtype == DType::kUnknown) dtype = WrittenType(layout.words());
+  if (dtype == kString) return ToStrings(layout);
   Tensor tensor = Tensor::Uninitialized(dtype, layout.dims());
   auto next = tensor.mutable_bytes().begin();
   for (const std::string_view word : layout.words()) {

@@ -1,4 +1,5 @@
 // The values that `--feed` takes in place of a file: `0.25`, `true`, `nan`, `[[1, 2], [3, 4]]`.
+// A string is in double quotes, with JSON's escapes, or in single quotes, with none.
 
 #pragma once
 
@@ -13,7 +14,8 @@ namespace sluice {
 bool LooksLikeLiteral(std::string_view text);
 
 // Floats round, but every other change of value is refused, and so is overflow. For an unknown
-// `dtype` it is bool, i32 or f32, by how the elements are written. A failure gives just the reason.
+// `dtype` it is bool, i32, f32 or string, by how the elements are written. A failure gives just the
+// reason.
 absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
 
 }  // namespace sluice

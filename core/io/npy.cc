@@ -1,7 +1,11 @@
 #include "core/io/npy.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 #include <system_error>
 
 #include "core/io/file_names.h"
@@ -82,6 +86,67 @@ Tensor FromFortranOrder(const Tensor& stored) {
   return result;
 }
 
+void RequireSize(const NpyHeader& header, uint64_t needed, uint64_t left) {
+  if (needed == left) return;
+  Fail("invalid-file", "it is %s: %s takes %d bytes, and there are %d",
+       needed > left ? "cut short" : "too long", ToString(TensorType{header.dtype, header.dims}),
+       needed, left);
+}
+
+std::string FromUtf32(std::string_view stored, bool big_endian, int64_t position) {
+  std::string text;
+  for (size_t i = 0; i < stored.size(); i += 4) {
+    std::array<uint8_t, 4> bytes;
+    std::ranges::copy(stored.substr(i, 4), bytes.begin());
+    if (big_endian) std::ranges::reverse(bytes);
+    const auto code = std::bit_cast<int32_t>(bytes);
+    if (!utf8proc_codepoint_valid(code))
+      Fail("invalid-file", "string %d has U+%04X, which is no character of Unicode", position,
+           code);
+    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
+  }
+  return text;
+}
+
+Tensor ReadStrings(Source& source, const NpyHeader& header) {
+  const int64_t count = ElementCount(header.dims);
+  StringBytes(count, source.left());
+  RequireSize(header, count * header.string_bytes, source.left());
+  const std::string stored = source.Take(source.left());
+  Tensor order = Tensor::Uninitialized(kI64, header.dims);
+  std::iota(order.mutable_data<int64_t>().begin(), order.mutable_data<int64_t>().end(), int64_t{0});
+  if (header.fortran_order) order = FromFortranOrder(order);
+  std::vector<std::string> strings;
+  for (const int64_t i : order.data<int64_t>()) {
+    const std::string_view bytes =
+        std::string_view(stored).substr(i * header.string_bytes, header.string_bytes);
+    std::string text =
+        header.is_utf32 ? FromUtf32(bytes, header.big_endian, i) : std::string(bytes);
+    strings.emplace_back(text, 0, text.find_last_not_of('\0') + 1);
+  }
+  return Tensor::Strings(header.dims, std::move(strings));
+}
+
+// u8[count, longest].
+Tensor PaddedWithZeros(const Tensor& strings) {
+  int64_t width = 1;
+  for (int64_t i = 0; const std::string& text : strings.strings()) {
+    if (text.ends_with('\0')) {
+      throw Error(Diagnostic{
+          .code = "unsupported-dtype",
+          .message = absl::StrFormat("string %d ends in a zero byte, which NumPy would drop", i),
+          .help = "`--json` prints strings whole"});
+    }
+    width = std::max(width, std::ssize(text));
+    ++i;
+  }
+  StringBytes(strings.size(), StoredBytes(kU8, {strings.size(), width}));
+  Tensor padded = Tensor::Zeros(kU8, {strings.size(), width});
+  for (int64_t i = 0; const std::string& text : strings.strings())
+    std::ranges::copy(text, padded.mutable_data<uint8_t>().begin() + (width * i++));
+  return padded;
+}
+
 Tensor ReadNpyFile(const std::filesystem::path& path) {
   const InputFile file(path);
   uint64_t offset = 0;
@@ -97,12 +162,8 @@ Tensor ReadNpyFile(const std::filesystem::path& path) {
 Tensor DecodeNpy(ReadBytes read, uint64_t size) {
   Source source(read, size);
   const NpyHeader header = ReadHeader(source);
-  const uint64_t needed = StoredBytes(header.dtype, header.dims);
-  if (needed != source.left()) {
-    Fail("invalid-file", "it is %s: %s takes %d bytes, and there are %d",
-         needed > source.left() ? "cut short" : "too long",
-         ToString(TensorType{header.dtype, header.dims}), needed, source.left());
-  }
+  if (header.dtype == kString) return ReadStrings(source, header);
+  RequireSize(header, StoredBytes(header.dtype, header.dims), source.left());
   Tensor tensor = Tensor::Uninitialized(header.dtype, header.dims);
   read(tensor.mutable_bytes());
   if (header.big_endian) SwapByteOrder(tensor);
@@ -113,19 +174,19 @@ Tensor DecodeNpy(ReadBytes read, uint64_t size) {
   return header.fortran_order ? FromFortranOrder(tensor) : tensor;
 }
 
-Tensor InNumpyType(const Tensor& tensor) {
-  return tensor.dtype() == kBF16 ? tensor.Cast(kF32) : tensor;
-}
-
-std::string NpyPrefix(const Tensor& tensor) {
-  std::string header = FormatNpyHeader(tensor.dtype(), tensor.dims());
+EncodedNpy EncodeNpy(const Tensor& tensor) {
+  NpyHeader described = {tensor.dtype() == kBF16 ? kF32 : tensor.dtype(), tensor.dims()};
+  const Tensor elements =
+      tensor.dtype() == kString ? PaddedWithZeros(tensor) : tensor.Cast(described.dtype);
+  if (tensor.dtype() == kString) described.string_bytes = elements.dims()[1];
+  std::string header = FormatNpyHeader(described);
   const size_t unpadded = kMagic.size() + 4 + header.size() + 1;
   header.append((kDataAlignment - (unpadded % kDataAlignment)) % kDataAlignment, ' ');
   header += '\n';
   // Version 1.0, whose two bytes of length are enough for any rank.
   const std::string version_and_length = {1, 0, static_cast<char>(header.size()),
                                           static_cast<char>(header.size() >> 8U)};
-  return std::string(kMagic) + version_and_length + header;
+  return {std::string(kMagic) + version_and_length + header, elements};
 }
 
 uint64_t SizeOfFile(const std::filesystem::path& path) {
@@ -145,8 +206,8 @@ absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
 absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
   return CatchErrors([&] {
     RequireOutputName(path, FileFormat::kNpy);
-    const Tensor stored = InNumpyType(tensor);
-    const std::string prefix = NpyPrefix(stored);
+    const auto [prefix, stored] =
+        WithContext("cannot write `" + path.string() + "`", [&] { return EncodeNpy(tensor); });
     OutputFile file(path);
     file.Append(std::as_bytes(std::span(prefix)));
     file.Append(stored.bytes());

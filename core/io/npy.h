@@ -18,10 +18,13 @@ using ReadBytes = absl::FunctionRef<void(std::span<std::byte>)>;
 // Reads an array from a source of `size` bytes, and never allocates much more than that.
 Tensor DecodeNpy(ReadBytes read, uint64_t size);
 
-// All that comes before the tensor's bytes.
-std::string NpyPrefix(const Tensor& tensor);
-// NumPy has no bf16, which is written as the f32 of the same value.
-Tensor InNumpyType(const Tensor& tensor);
+// A file is the prefix and then the bytes of the elements.
+struct EncodedNpy {
+  std::string prefix;
+  Tensor elements;
+};
+// NumPy has no bf16, which is written as the f32 of the same value. Strings get its type `S`.
+EncodedNpy EncodeNpy(const Tensor& tensor);
 
 // Throws unless `path` is a regular file.
 uint64_t SizeOfFile(const std::filesystem::path& path);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/error.h"
@@ -26,7 +27,7 @@ std::string TypeCode(DType dtype) {
 
 [[noreturn]] void FailUnsupported(std::string_view elements) {
   Fail("unsupported-dtype",
-       "its elements are %s; a tensor holds bools, or numbers of up to 64 bits", elements);
+       "its elements are %s; a tensor holds bools, strings, or numbers of up to 64 bits", elements);
 }
 
 class Parser {
@@ -69,6 +70,19 @@ class Parser {
     header_.big_endian = description.starts_with('>');
     const std::string_view code =
         description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+    if (code.starts_with('O')) {
+      throw Error(
+          Diagnostic{.code = "unsupported-dtype",
+                     .message = "its elements are pickled Python objects, which are never read",
+                     .help = "for strings, save `array.astype(str)` or `array.astype(bytes)`"});
+    }
+    header_.is_utf32 = code.starts_with('U');
+    if (int32_t length = 0; (header_.is_utf32 || code.starts_with('S')) &&
+                            absl::SimpleAtoi(std::string(code.substr(1)), &length) && length >= 0) {
+      header_.dtype = kString;
+      header_.string_bytes = int64_t{length} * (header_.is_utf32 ? 4 : 1);
+      return;
+    }
     const auto* const dtype = std::ranges::find(kDTypes, code, TypeCode);
     if (dtype == kDTypes.end()) FailUnsupported(absl::StrFormat("of the type `%s`", description));
     header_.dtype = *dtype;
@@ -130,9 +144,12 @@ class Parser {
 
 NpyHeader ParseNpyHeader(std::string_view text) { return Parser(text).Parse(); }
 
-std::string FormatNpyHeader(DType dtype, const Dims& dims) {
+std::string FormatNpyHeader(const NpyHeader& header) {
+  const Dims& dims = header.dims;
+  const std::string code =
+      header.dtype == kString ? absl::StrCat("S", header.string_bytes) : TypeCode(header.dtype);
   return absl::StrFormat("{'descr': '%c%s', 'fortran_order': False, 'shape': (%s%s), }",
-                         SizeOf(dtype) == 1 ? '|' : '<', TypeCode(dtype), absl::StrJoin(dims, ", "),
+                         SizeOf(header.dtype) <= 1 ? '|' : '<', code, absl::StrJoin(dims, ", "),
                          dims.size() == 1 ? "," : "");
 }
 

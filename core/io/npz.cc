@@ -123,14 +123,14 @@ zip_buffer_fragment_t Fragment(std::span<const std::byte> bytes) {
   return {reinterpret_cast<uint8_t*>(const_cast<std::byte*>(bytes.data())), bytes.size()};
 }
 
-// libzip reads `prefix` and the tensor when the archive is closed. Members are stored as they are,
+// libzip reads the array when the archive is closed. Members are stored as they are,
 // since floats hardly compress.
-bool AddMember(zip_t* archive, const NamedTensor& array, const std::string& prefix) {
-  const std::array parts = {Fragment(std::as_bytes(std::span(prefix))),
-                            Fragment(array.tensor.bytes())};
+bool AddMember(zip_t* archive, const std::string& stem, const EncodedNpy& array) {
+  const std::array parts = {Fragment(std::as_bytes(std::span(array.prefix))),
+                            Fragment(array.elements.bytes())};
   zip_source_t* source = zip_source_buffer_fragment(archive, parts.data(), parts.size(), 0);
   if (source == nullptr) return false;
-  const std::string name = array.name + std::string(kSuffix);
+  const std::string name = stem + std::string(kSuffix);
   const int64_t index = zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_GUESS);
   if (index < 0) zip_source_free(source);
   return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
@@ -138,18 +138,20 @@ bool AddMember(zip_t* archive, const NamedTensor& array, const std::string& pref
 }
 
 // The archive is made in memory, as libzip cannot write to a pipe or a device.
-ZipSource Pack(std::vector<NamedTensor> tensors) {
-  for (NamedTensor& array : tensors) array.tensor = InNumpyType(array.tensor);
+ZipSource Pack(absl::Span<const NamedTensor> tensors) {
+  std::vector<EncodedNpy> arrays;
+  for (const NamedTensor& array : tensors)
+    arrays.push_back(
+        WithContext("in `" + array.name + "`", [&] { return EncodeNpy(array.tensor); }));
   ZipSource memory(zip_source_buffer_create(nullptr, 0, 0, nullptr));
   if (!memory) throw std::bad_alloc();
   Archive archive(zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr));
   if (!archive) throw std::bad_alloc();
   zip_source_keep(memory.get());  // The archive has taken the first reference.
 
-  std::vector<std::string> prefixes;
-  prefixes.reserve(tensors.size());
+  auto encoded = arrays.begin();
   const bool added = std::ranges::all_of(tensors, [&](const NamedTensor& array) {
-    return AddMember(archive.get(), array, prefixes.emplace_back(NpyPrefix(array.tensor)));
+    return AddMember(archive.get(), array.name, *encoded++);
   });
   if (!added || zip_close(archive.get()) != 0) {
     Fail("unwritable-file", "%s", zip_strerror(archive.get()));
@@ -185,7 +187,7 @@ absl::Status WriteNpz(const fs::path& path, absl::Span<const NamedTensor> tensor
     if (tensors.empty()) return WriteFile(path, {kEmptyArchive.data(), kEmptyArchive.size()});
     const ZipSource archive = WithContext("cannot write `" + path.string() + "`", [&] {
       RequireDistinctNames(tensors);
-      return Pack({tensors.begin(), tensors.end()});
+      return Pack(tensors);
     });
     OutputFile file(path);
     Copy(archive.get(), file);

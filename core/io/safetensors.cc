@@ -164,6 +164,8 @@ std::string EncodeHeader(const Stored& tensors, const Safetensors& contents) {
   for (const auto* stored : tensors) {
     const auto& [name, tensor] = *stored;
     if (name == kMetadataKey) Fail("invalid-argument", "a tensor cannot be called `%s`", name);
+    if (tensor.dtype() == kString)
+      Fail("unsupported-dtype", "`%s` holds strings, which the safetensors format lacks", name);
     Json& entry = header[name];
     for (const auto& [dtype, spelling] : kDTypeNames) {
       if (dtype == tensor.dtype()) entry["dtype"] = spelling;

@@ -30,6 +30,7 @@ struct AttributeEncoder {
     schema::Tensor& tensor = *saved.mutable_tensor();
     tensor.set_dtype(ToString(value.dtype()));
     tensor.mutable_sizes()->Add(value.dims().begin(), value.dims().end());
+    if (value.dtype() == kString) return Fill(*tensor.mutable_strings(), value.strings());
     if (value.bytes().size() >= kMinBlockBytes) return tensor.set_block(file.AddBlock(value));
     tensor.mutable_content()->assign(reinterpret_cast<const char*>(value.bytes().data()),
                                      value.bytes().size());
@@ -59,9 +60,16 @@ Shape DecodeShape(const schema::Type& type, const ContainerReader& file) {
   return dims;
 }
 
+auto ItemsOf(const auto& list) { return std::vector(list.items().begin(), list.items().end()); }
+
 Tensor DecodeTensor(const schema::Tensor& saved, const ContainerReader& file) {
   const DType dtype = DecodeDType(saved.dtype(), file);
   const Dims dims(saved.sizes().begin(), saved.sizes().end());
+  if (dtype == kString) {
+    file.Require(saved.strings().items_size() == ElementCount(dims),
+                 "a tensor's strings do not fit its shape");
+    return Tensor::Strings(dims, ItemsOf(saved.strings()));
+  }
   Tensor tensor;
   if (saved.has_block()) {
     tensor = file.BlockAs(saved.block(), dtype, dims);
@@ -76,8 +84,6 @@ Tensor DecodeTensor(const schema::Tensor& saved, const ContainerReader& file) {
                "a bool is neither true nor false");
   return tensor;
 }
-
-auto ItemsOf(const auto& list) { return std::vector(list.items().begin(), list.items().end()); }
 
 }  // namespace
 

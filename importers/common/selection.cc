@@ -11,8 +11,19 @@
 namespace sluice {
 namespace {
 
+// Numbers that compare as the strings do.
+Tensor Ranks(const Tensor& strings) {
+  std::vector<std::string_view> sorted(strings.strings().begin(), strings.strings().end());
+  std::ranges::sort(sorted);
+  Dims ranks;
+  for (const std::string_view text : strings.strings())
+    ranks.push_back(std::ranges::lower_bound(sorted, text) - sorted.begin());
+  return Tensor::Of(strings.dims(), ranks);
+}
+
 // The numbers of a matrix's rows, with equal rows together, in ascending order.
 std::vector<Dims> EqualRows(const Tensor& matrix) {
+  if (matrix.dtype() == kString) return EqualRows(Ranks(matrix));
   return InWideType(matrix.dtype(), [&]<typename Wide>() {
     const auto before = [](const std::vector<Wide>& a, const std::vector<Wide>& b) {
       return std::ranges::lexicographical_compare(

@@ -10,11 +10,6 @@
 namespace sluice::tensorflow {
 namespace {
 
-// It makes the nodes that it waits for run whenever its region does.
-const OpDef& kEffects = RegisterOp({.name = "tf.Effects",
-                                    .expand = [](const Expansion&) { return Values(); },
-                                    .role = Role::kEffect});
-
 // Whether the making of a region around it failed, so that it will never run.
 bool IsAbandoned(const Region* region, const Region* current) {
   while (region != nullptr && region->owner != nullptr) region = region->parent;
@@ -56,15 +51,23 @@ std::vector<std::string> FlowOpNames() {
           "While"};
 }
 
-BodyBuilder::BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefix)
+BodyBuilder::BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefix,
+                         std::vector<const Node*> awaited)
     : workshop_(workshop),
       emitter_(workshop.emitter),
       flow_(flow),
       prefix_(std::move(prefix)),
+      awaited_(std::move(awaited)),
       made_(flow.places.size()),
       changes_state_(flow.places.size()) {}
 
 void BodyBuilder::BuildTopLevel() {
+  // Nothing links a table's initialiser to the ops that read the table.
+  std::vector<Link> initializers;
+  for (const int i : flow_.links.order) {
+    if (flow_.places[i].frame == 0 && InitializesTable(record(i))) initializers.push_back({i});
+  }
+  Ensure(initializers, {});
   for (const int i : flow_.links.order) {
     if (!made_[i] && flow_.places[i].frame == 0 && flow_.places[i].guard.empty()) Make(i, {});
   }
@@ -77,7 +80,7 @@ void BodyBuilder::BuildTopLevel() {
   }
 }
 
-std::vector<Wire> BodyBuilder::BuildFunction(const std::vector<Wire>& arguments) {
+Task BodyBuilder::BuildFunction(const std::vector<Wire>& arguments) {
   const auto count = std::ranges::count(flow_.graph.nodes, kArgumentOp, &NodeRecord::op);
   if (count != std::ssize(arguments)) {
     Fail("invalid-node", "the function `%s` takes %s, not %d", flow_.graph.function,
@@ -94,9 +97,7 @@ std::vector<Wire> BodyBuilder::BuildFunction(const std::vector<Wire>& arguments)
   Task task = TaskFor(exit);
   Connect(exit, {}, task);
   if (task.record.defect) throw Error(*task.record.defect);
-  if (!task.controls.empty())
-    emitter_.AddHelper(task, "effects", {.op = &kEffects, .control_inputs = task.controls});
-  return task.inputs;
+  return task;
 }
 
 const Emitted* BodyBuilder::AtTopLevel(int node) const {
@@ -157,6 +158,12 @@ void BodyBuilder::Connect(int node, const Guard& context, Task& task) const {
       if (!task.record.defect) task.record.defect = error.diagnostics().front();
     }
   }
+  const auto is_source = [&](const Link& link) {
+    return link.node == Link::kBroken || record(link.node).op == kArgumentOp ||
+           record(link.node).op == "Const";
+  };
+  if (record(node).op != "Const" && std::ranges::all_of(inputs, is_source))
+    task.controls = awaited_;
   for (const Link& link : links(node).controls) {
     if (link.node == Link::kBroken) continue;
     const std::optional<Made>& made = made_[link.node];
@@ -242,8 +249,7 @@ Emitted BodyBuilder::Dispatch(int node, const Guard& context, Task& task) {
   if (callee.empty() && kind != "If" && kind != "Case" && kind != "While")
     return workshop_.ops.Emit(task);
   if (task.record.defect) throw Error(*task.record.defect);
-  // As the one region of a branch, a call is needed output by output.
-  if (!callee.empty()) return EmitBranches(task, emitter_.token(), {callee}, task.inputs);
+  if (!callee.empty()) return EmitCall(task, callee);
   return kind == "While" ? EmitWhile(task) : EmitConditional(task);
 }
 

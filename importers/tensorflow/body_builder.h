@@ -44,11 +44,13 @@ std::vector<std::string> FlowOpNames();
 // Calls are in function_calls.cc, `Merge` in merges.cc and `Exit` in frames.cc.
 class BodyBuilder {
  public:
-  BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefix);
+  // All that the body does comes after `awaited`.
+  BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefix,
+              std::vector<const Node*> awaited = {});
 
   void BuildTopLevel();
-  // Gives the function's results.
-  std::vector<Wire> BuildFunction(const std::vector<Wire>& arguments);
+  // Gives the function's return: its inputs are the results, and its controls the effects.
+  Task BuildFunction(const std::vector<Wire>& arguments);
 
   // Null unless the node is outside all regions.
   const Emitted* AtTopLevel(int node) const;
@@ -72,6 +74,12 @@ class BodyBuilder {
   void Make(int node, const Guard& context);
   Emitted Dispatch(int node, const Guard& context, Task& task);
 
+  bool InitializesTable(const NodeRecord& node, uint64_t depth = 0);
+  Task BuildCallee(const Task& task, const std::string& function, std::string_view role,
+                   const std::vector<Wire>& arguments, std::vector<const Node*> awaited);
+  // Makes the effects run whenever the current region does, and gives the results.
+  std::vector<Wire> Return(const Task& exit);
+  Emitted EmitCall(const Task& task, const std::string& function);
   std::vector<Wire> Inline(const Task& task, const std::string& function, std::string_view role,
                            const std::vector<Wire>& arguments);
   Emitted EmitBranches(const Task& task, Value selector, const std::vector<std::string>& functions,
@@ -99,6 +107,8 @@ class BodyBuilder {
   Emitter& emitter_;
   const Flow& flow_;
   std::string prefix_;
+  std::vector<const Node*> awaited_;
+  std::map<std::string, bool> initializes_table_;  // By function.
   std::vector<std::optional<Made>> made_;
   std::vector<int> history_;  // The nodes in `made_`, in the order of their making.
   std::vector<bool> changes_state_;

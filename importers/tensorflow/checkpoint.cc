@@ -153,6 +153,18 @@ schema::CheckpointEntry ParseEntry(const std::string& bytes, const std::string& 
   return entry;
 }
 
+// What the checksum of stored strings covers: their lengths as 32 bits each, and all that follows.
+std::string WithFixedLengths(const Tensor& strings, std::string_view stored) {
+  std::string covered;
+  size_t rest = sizeof(uint32_t);
+  for (const std::string& text : strings.strings()) {
+    const auto length = static_cast<uint32_t>(text.size());
+    covered.append(reinterpret_cast<const char*>(&length), sizeof(length));
+    rest += text.size();
+  }
+  return covered.append(stored.substr(stored.size() - rest));
+}
+
 }  // namespace
 
 Dims TensorSlice::SizesIn(const Dims& whole) const {
@@ -197,8 +209,8 @@ Checkpoint::Checkpoint(const fs::path& path)
 Tensor Checkpoint::Read(const std::string& key) {
   const auto& [type, sizes] = entries_.at(key);
   const schema::CheckpointEntry entry = ParseEntry(index_.at(key), prefix_);
-  StoredBytes(type.dtype, sizes);
   if (entry.slices().empty()) return ReadPart(key, key, type.dtype, sizes);
+  StoredBytes(type.dtype, sizes);
 
   std::vector<std::pair<TensorSlice, Tensor>> parts;
   int64_t total = 0;
@@ -252,15 +264,27 @@ Tensor Checkpoint::ReadPart(const std::string& key, const std::string& name, DTy
   unread_ -= entry.size();
   if (unread_ < 0)
     limits::kUnpackedBytes.Check(-unread_, "the tensors that share bytes of `" + path + "` take");
+  const auto verify = [&](std::string_view bytes) {
+    if (MaskedCrc32c(bytes) != entry.crc32c())
+      Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);
+  };
+  if (dtype == kString) {
+    StringBytes(ElementCount(sizes), entry.size());
+    std::string bytes(entry.size(), '\0');
+    shard_->Read(entry.offset(), std::as_writable_bytes(std::span(bytes)));
+    const Tensor strings = WithContext("`" + name + "` in `" + path + "` is damaged", [&] {
+      return UnpackStrings(sizes, bytes, sizeof(uint32_t));
+    });
+    verify(WithFixedLengths(strings, bytes));
+    return strings;
+  }
   if (std::cmp_not_equal(entry.size(), StoredBytes(dtype, sizes))) {
     Fail("invalid-file", "%s takes %d bytes, but the file has %d",
          ToString(TensorType{dtype, sizes}), StoredBytes(dtype, sizes), entry.size());
   }
   // A bool may be any byte in a file, but must be 0 or 1 in a tensor.
   const Tensor stored = shard_->ReadTensor(entry.offset(), dtype == kBool ? kU8 : dtype, sizes);
-  if (MaskedCrc32c({reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size()}) !=
-      entry.crc32c())
-    Fail("invalid-file", "`%s` is damaged: the checksum of `%s` is wrong", path, name);
+  verify({reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size()});
   return stored.Cast(dtype);
 }
 

@@ -21,11 +21,14 @@ struct Wire {
   Value value;
   const Node* variable = nullptr;  // What it is a handle or a ref to.
   int array = kNoArray;            // The `TensorArray` or stack that it is a handle to.
+  const Node* table = nullptr;     // The lookup table that it is a handle to.
 
   bool is_ref() const { return variable != nullptr && variable->attributes.Has("reference"); }
-  bool is_handle() const { return array != kNoArray || (variable != nullptr && !is_ref()); }
+  bool is_handle() const {
+    return array != kNoArray || table != nullptr || (variable != nullptr && !is_ref());
+  }
   bool HasStateOf(const Wire& other) const {
-    return variable == other.variable && array == other.array;
+    return variable == other.variable && array == other.array && table == other.table;
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "importers/tensorflow/signature_binding.h"
 
 namespace sluice::tensorflow {
@@ -15,13 +16,16 @@ std::string TextOf(const NodeRecord& node, std::string_view attribute) {
   for (const auto& [name, value] : node.attributes.entries()) {
     const auto* text = std::get_if<std::string>(&value);
     if (name == attribute && text != nullptr) return *text;
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (name == attribute && tensor != nullptr && tensor->dtype() == kString)
+      return absl::StrJoin(tensor->strings(), " ");
   }
   return "";
 }
 
 // Assertions and prints have constant strings among their data, whose types are in the attribute
-// `list`. These join the attribute `message`, so that the lack of a string type does not stop the
-// graph. The data begins at input `first`.
+// `list`. These join the attribute `message`, so that the node can be compiled. For that, an
+// assertion also does without the strings that are computed. The data begins at input `first`.
 void FoldText(const GraphRecord& graph, NodeRecord& node, std::vector<Link>& inputs,
               const char* list, size_t first) {
   const auto declared = node.types.find(list);
@@ -30,11 +34,15 @@ void FoldText(const GraphRecord& graph, NodeRecord& node, std::vector<Link>& inp
   std::vector<ElementType> kept_types;
   std::string message = TextOf(node, "message");
   for (size_t i = first; i < inputs.size(); ++i) {
-    if (const ElementType& type = declared->second[i - first]; type.dtype != DType::kUnknown) {
+    const ElementType& type = declared->second[i - first];
+    const NodeRecord* source = IsSound(inputs[i]) ? &graph.nodes[inputs[i].node] : nullptr;
+    const bool is_folded = type.dtype == kString &&
+                           (node.op == "Assert" || source == nullptr || source->op == "Const");
+    if (type.dtype != DType::kUnknown && !is_folded) {
       kept_inputs.push_back(inputs[i]);
       kept_types.push_back(type);
-    } else if (IsSound(inputs[i])) {
-      const std::string text = TextOf(graph.nodes[inputs[i].node], "value");
+    } else if (source != nullptr) {
+      const std::string text = TextOf(*source, source->op == "StringFormat" ? "template" : "value");
       if (!text.empty()) absl::StrAppend(&message, message.empty() ? "" : " ", text);
     }
   }
@@ -50,7 +58,7 @@ void AbsorbLine(GraphRecord& graph, Links& links, int print) {
   if (own.inputs.size() != 1 || !IsSound(own.inputs[0])) return;
   const NodeRecord& source = graph.nodes[own.inputs[0].node];
   const NodeLinks& line = links.of_node[own.inputs[0].node];
-  node.types["T"] = {{.name = "string"}};
+  node.types["T"] = {{kString, "string"}};
   if (source.op != "Const" && source.op != "StringFormat") return;
   std::string text = TextOf(source, source.op == "Const" ? "value" : "template");
   // The values follow the text anyway.

@@ -3,12 +3,18 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "core/limits.h"
 #include "importers/tensorflow/body_builder.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/regions.h"
 
 namespace sluice::tensorflow {
 namespace {
+
+// It makes the nodes that it waits for run whenever its region does.
+const OpDef& kEffects = RegisterOp({.name = "tf.Effects",
+                                    .expand = [](const Expansion&) { return Values(); },
+                                    .role = Role::kEffect});
 
 // TensorFlow takes any type as a truth value.
 Value AsBool(Emitter& emitter, const Task& task, Value value) {
@@ -20,14 +26,59 @@ Value AsBool(Emitter& emitter, const Task& task, Value value) {
 
 }  // namespace
 
-std::vector<Wire> BodyBuilder::Inline(const Task& task, const std::string& function,
-                                      std::string_view role, const std::vector<Wire>& arguments) {
+bool BodyBuilder::InitializesTable(const NodeRecord& node, uint64_t depth) try {
+  if (IsTableInitializer(node)) return true;
+  if (node.defect || depth > limits::kNesting.most) return false;
+  const auto& functions = workshop_.library.model().functions;
+  const auto callee = functions.find(workshop_.library.CalleeOf(node));
+  if (callee == functions.end()) return false;
+  const auto [known, is_new] = initializes_table_.try_emplace(callee->first, false);
+  if (is_new) {
+    known->second = std::ranges::any_of(callee->second.nodes, [&](const NodeRecord& inner) {
+      return InitializesTable(inner, depth + 1);
+    });
+  }
+  return known->second;
+} catch (const Error&) {
+  return false;  // A damaged call gets its defect when it is made.
+}
+
+Task BodyBuilder::BuildCallee(const Task& task, const std::string& function, std::string_view role,
+                              const std::vector<Wire>& arguments,
+                              std::vector<const Node*> awaited) {
   if (std::ranges::count(workshop_.calls, function) > 0)
     Fail("unsupported-control-flow", "the function `%s` calls itself", function);
   const Flow& flow = workshop_.library.Function(function);
   workshop_.calls.push_back(function);
   const absl::Cleanup leave = [&] { workshop_.calls.pop_back(); };
-  return BodyBuilder(workshop_, flow, task.name + "/" + std::string(role)).BuildFunction(arguments);
+  return BodyBuilder(workshop_, flow, task.name + "/" + std::string(role), std::move(awaited))
+      .BuildFunction(arguments);
+}
+
+std::vector<Wire> BodyBuilder::Return(const Task& exit) {
+  if (!exit.controls.empty())
+    emitter_.AddHelper(exit, "effects", {.op = &kEffects, .control_inputs = exit.controls});
+  return exit.inputs;
+}
+
+std::vector<Wire> BodyBuilder::Inline(const Task& task, const std::string& function,
+                                      std::string_view role, const std::vector<Wire>& arguments) {
+  return Return(BuildCallee(task, function, role, arguments, {}));
+}
+
+// The function's nodes stand beside the call, where they can be fed and fetched, and a run can be
+// cut between them. The call itself is a branch with one region, so it is needed output by output.
+Emitted BodyBuilder::EmitCall(const Task& task, const std::string& function) {
+  const int64_t first = emitter_.store().size();
+  Task exit = BuildCallee(task, function, "", task.inputs, task.controls);
+  const Region* here = emitter_.store().context().region;
+  for (const Node* node : emitter_.store().nodes(first)) {
+    if (node->has_effect && node->region == here && node->op->role == Role::kHost)
+      exit.controls.push_back(node);
+  }
+  BranchBuilder branch(emitter_, task);
+  branch.AddRegion([&] { return Return(exit); });
+  return branch.Finish(emitter_.token(), /*is_own=*/true);
 }
 
 Emitted BodyBuilder::EmitBranches(const Task& task, Value selector,

@@ -7,19 +7,27 @@
 #include "absl/strings/str_split.h"
 #include "importers/tensorflow/node_def.h"
 #include "importers/tensorflow/ops/registry.h"
+#include "importers/tensorflow/signature_binding.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-// The names of the outputs of the supported ops that have several. Empty for any other op.
-std::vector<std::string> OutputNames(const std::string& op) {
+// For the supported ops that have several, the name of each output, which a list repeats. Empty for
+// any other op.
+std::vector<std::string> OutputNames(const NodeRecord& node) {
+  const std::string& op = node.op;
+  if (op.starts_with("LookupTableExport")) return {"keys", "values"};
   if (op == "Merge" || op == "RefMerge") return {"output", "value_index"};
   if (op == "Switch" || op == "RefSwitch") return {"output_false", "output_true"};
   if (op == "TensorArrayGradV3") return {"grad_handle", "flow_out"};
   std::vector<std::string> names;
   if (const TensorFlowOp* known = FindTensorFlowOp(op)) {
     for (const Port& port : known->signature.outputs) {
-      if (!port.name.empty()) names.push_back(port.name);
+      try {
+        if (!port.name.empty()) names.insert(names.end(), CountAt(port, node), port.name);
+      } catch (const Error&) {
+        return names;  // The node gets that as its defect when it is made.
+      }
     }
   }
   return names;
@@ -31,7 +39,7 @@ class OutputNumbers {
   OutputNumbers(const GraphRecord& body, const OutputsOfFunctions& functions) {
     for (const NodeRecord& node : body.nodes) {
       const auto called = functions.find(node.op);
-      names_[node.name] = called != functions.end() ? called->second : OutputNames(node.op);
+      names_[node.name] = called != functions.end() ? called->second : OutputNames(node);
     }
   }
 

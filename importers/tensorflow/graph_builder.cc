@@ -103,6 +103,7 @@ std::vector<std::string> SupportedOpNames() {
   std::vector<std::string> names = TensorFlowOpNames();
   std::erase_if(names, [](const std::string& name) { return name.starts_with('_'); });
   std::ranges::copy(StateOpNames(), std::back_inserter(names));
+  std::ranges::copy(TableOpNames(), std::back_inserter(names));
   std::ranges::copy(FlowOpNames(), std::back_inserter(names));
   std::ranges::copy(InputOpNames(), std::back_inserter(names));
   std::ranges::sort(names);

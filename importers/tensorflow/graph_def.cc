@@ -170,8 +170,47 @@ std::optional<std::set<std::string>> TrainableVariables(const MetaGraphDef& meta
   return names;
 }
 
+// The files in a SavedModel's folder `assets`, by the nodes that would be fed their paths.
+std::map<std::string, std::string> AssetsOf(const MetaGraphDef& meta) {
+  std::map<std::string, std::string> assets;
+  const auto add = [&](const MetaGraphDef::Asset& asset) {
+    const std::string& tensor = asset.tensor_info().name();
+    assets[tensor.substr(0, tensor.rfind(':'))] = "assets/" + asset.filename();
+  };
+  std::ranges::for_each(meta.asset_file_def(), add);
+  for (const auto& collection : meta.collection_def()) {
+    if (collection.key() != "saved_model_assets") continue;
+    for (const auto& any : collection.value().any_list().value()) {
+      if (MetaGraphDef::Asset asset; asset.ParseFromString(any.value())) add(asset);
+    }
+  }
+  return assets;
+}
+
+// Those nodes become constants. So do the reads of the variable that TensorFlow 2 keeps a path in.
+void BindAssets(std::map<std::string, std::string> paths, GraphRecord& graph) {
+  std::map<std::string, std::string> in_variables;
+  for (NodeRecord& node : graph.nodes) {
+    if (node.op != "AssignVariableOp" || node.inputs.size() != 2 || !paths.contains(node.inputs[1]))
+      continue;
+    in_variables[node.inputs[0]] = paths.at(node.inputs[1]);
+    node = {.name = node.name, .op = "NoOp"};
+  }
+  for (NodeRecord& node : graph.nodes) {
+    if (node.op == "ReadVariableOp" && !node.inputs.empty() &&
+        in_variables.contains(node.inputs[0]))
+      paths[node.name] = in_variables.at(node.inputs[0]);
+    if (!paths.contains(node.name)) continue;
+    node = {.name = node.name,
+            .op = "Const",
+            .attributes = {{"value", Tensor::String(paths.at(node.name))}},
+            .types = {{"dtype", {ReadType(schema::DT_STRING)}}}};
+  }
+}
+
 void ReadMetaGraph(const MetaGraphDef& meta, ModelRecord& model) {
   ReadGraph(meta.graph_def(), model);
+  BindAssets(AssetsOf(meta), model.graph);
   model.restore_op = meta.saver_def().restore_op_name();
   model.trainable = TrainableVariables(meta);
   for (const auto& entry : meta.signature_def()) {

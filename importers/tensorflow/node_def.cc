@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "core/io/wire_format.h"
 #include "core/limits.h"
 #include "importers/raw_tensor.h"
 
@@ -33,6 +33,7 @@ DType ToDType(int code) {
                                                              {schema::DT_FLOAT, kF32},
                                                              {schema::DT_DOUBLE, kF64},
                                                              {schema::DT_COMPLEX64, kC64},
+                                                             {schema::DT_STRING, kString},
                                                              // Their range is in other tensors.
                                                              {schema::DT_QINT8, kI8},
                                                              {schema::DT_QUINT8, kU8},
@@ -59,6 +60,21 @@ Shape ReadShape(const schema::TensorShape& shape) {
   std::ranges::replace(least, -1, 1);
   ElementCount(least);
   return sizes;
+}
+
+Tensor UnpackStrings(const Dims& sizes, std::string_view bytes, size_t gap) {
+  WireReader reader(bytes);
+  std::vector<uint64_t> lengths;
+  while (std::ssize(lengths) < ElementCount(sizes) && reader.state() == WireReader::State::kSound)
+    lengths.push_back(reader.ReadVarint());
+  reader.Take(gap);
+  StringBytes(lengths.size(), bytes.size());
+  std::vector<std::string> strings;
+  for (const uint64_t length : lengths) strings.emplace_back(reader.Take(length));
+  if (reader.state() != WireReader::State::kSound || !reader.at_end())
+    Fail("invalid-file", "%s do not make strings of shape %s", CountOf(std::ssize(bytes), "byte"),
+         ToString(sizes));
+  return Tensor::Strings(sizes, std::move(strings));
 }
 
 namespace {
@@ -111,6 +127,12 @@ Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t tot
         numbers.emplace_back(value.scomplex_val(i), value.scomplex_val(i + 1));
       return read(std::complex<float>{}, numbers);
     }
+    case kString: {
+      std::vector<std::string> strings(value.string_val().begin(), value.string_val().end());
+      const int64_t count = std::min(std::max<int64_t>(std::ssize(strings), 1), total);
+      strings.resize(count);
+      return Tensor::Strings({count}, std::move(strings));
+    }
     default:
       return read(int32_t{}, value.int_val());
   }
@@ -120,16 +142,12 @@ void ReadTensor(const std::string& name, const schema::TensorValue& value, std::
                 NodeRecord& record) {
   const ElementType type = ReadType(value.dtype());
   if (record.op == "Const") record.types.try_emplace("dtype", 1, type);
-  if (value.dtype() == schema::DT_STRING) {
-    record.attributes.Set(name, absl::StrJoin(value.string_val(), " "));
-    record.attributes.Set(name + ".strings", std::vector<std::string>(value.string_val().begin(),
-                                                                      value.string_val().end()));
-  }
   if (type.dtype == DType::kUnknown) return;
   const Dims sizes = ReadShape(value.tensor_shape()).sizes();
-  StoredBytes(type.dtype, sizes);
+  type.dtype == kString ? StringBytes(ElementCount(sizes), 0) : StoredBytes(type.dtype, sizes);
   if (!content.empty()) {
-    record.attributes.Set(name, FromBytes(type.dtype, sizes, content));
+    record.attributes.Set(name, type.dtype == kString ? UnpackStrings(sizes, content, 0)
+                                                      : FromBytes(type.dtype, sizes, content));
     return;
   }
   const Tensor listed = ListedElements(value, type.dtype, ElementCount(sizes));

@@ -14,4 +14,7 @@ Shape ReadShape(const schema::TensorShape& shape);
 NodeRecord ReadNodeDef(const schema::NodeDef& node,
                        std::span<const std::string_view> contents = {});
 
+// From all their lengths, then `gap` bytes of something else, then all their bytes.
+Tensor UnpackStrings(const Dims& sizes, std::string_view bytes, size_t gap);
+
 }  // namespace sluice::tensorflow

@@ -1,5 +1,6 @@
 #include "importers/tensorflow/op_emitter.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "frontend/basic_ops.h"
@@ -53,6 +54,7 @@ Emitted OpEmitter::Emit(Task& task) {
   if (name == "IsVariableInitialized" || name == "VarIsInitializedOp")
     return variables_.EmitTest(task);
   if (IsGradientArray(task.record)) return arrays_.EmitGradientArray(task);
+  if (std::ranges::binary_search(TableOpNames(), name)) return tables_.Emit(task);
   if (name == "Identity" || name == "RefIdentity" || name == "DisableCopyOnRead")
     return Forward(emitter_, task, 1);
   if (name == "IdentityN") return Forward(emitter_, task, task.inputs.size());
@@ -61,6 +63,8 @@ Emitted OpEmitter::Emit(Task& task) {
   const bool is_of_lists =
       type != nullptr && type->name == "variant" && (name == "AddN" || name == "ZerosLike");
   const TensorFlowOp* op = FindTensorFlowOp(is_of_lists ? "_" + name + "OfLists" : name);
+  if (type != nullptr && type->dtype == kString && (name == "Add" || name == "AddV2"))
+    op = FindTensorFlowOp("_AddOfStrings");
   if (op == nullptr) {
     throw Error(Diagnostic{.code = "unsupported-op",
                            .message = "the TensorFlow op `" + name + "` is not supported",

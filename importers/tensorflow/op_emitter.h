@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "importers/tensorflow/array_emitter.h"
+#include "importers/tensorflow/table_emitter.h"
 #include "importers/tensorflow/variable_emitter.h"
 
 namespace sluice::tensorflow {
@@ -18,7 +19,8 @@ class OpEmitter {
       : emitter_(emitter),
         model_(model),
         variables_(emitter, model, facts),
-        arrays_(emitter, model) {}
+        arrays_(emitter, model),
+        tables_(emitter, model, facts) {}
 
   // Throws if the task does not fit its op.
   Emitted Emit(Task& task);
@@ -32,6 +34,7 @@ class OpEmitter {
   const ModelRecord& model_;
   VariableEmitter variables_;
   ArrayEmitter arrays_;
+  TableEmitter tables_;
 };
 
 }  // namespace sluice::tensorflow

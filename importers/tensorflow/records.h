@@ -16,7 +16,7 @@ namespace sluice::tensorflow {
 // One of TensorFlow's element types.
 struct ElementType {
   DType dtype = DType::kUnknown;  // Unknown if Sluice lacks it.
-  std::string name;               // TensorFlow's, such as "string".
+  std::string name;               // TensorFlow's, such as "variant".
 };
 
 struct NodeRecord {
@@ -24,8 +24,7 @@ struct NodeRecord {
   std::string op;
   std::vector<std::string> inputs;  // "node", "node:output" or "^node".
   // A tensor `t` that lists only its first elements is a vector of those, with its true sizes in
-  // `t.sizes`. A tensor of strings is one string, and a list in `t.strings`. A function is its
-  // name. A list of shapes `s` is `s.0`, `s.1`...
+  // `t.sizes`. A function is its name. A list of shapes `s` is `s.0`, `s.1`...
   Attributes attributes;
   // The attributes that are a type or a list of types.
   std::map<std::string, std::vector<ElementType>, std::less<>> types;

@@ -158,9 +158,9 @@ Emitted EmitLoop(Emitter& emitter, const Task& task, const Loop& loop, int array
   }
   emitted.outputs.resize(count);
   for (size_t i = 0; i < count; ++i) {
-    if (loop.initial[i].is_handle())
-      emitted.outputs[i] = {emitted.outputs[i].value, loop.initial[i].variable,
-                            loop.initial[i].array};
+    if (!loop.initial[i].is_handle()) continue;
+    const Value value = emitted.outputs[i].value;
+    (emitted.outputs[i] = loop.initial[i]).value = value;
   }
   return emitted;
 }

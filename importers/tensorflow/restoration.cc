@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "core/io/checkpoint_fit.h"
 #include "importers/tensorflow/checkpoint.h"
+#include "importers/tensorflow/table_emitter.h"
 #include "importers/tensorflow/variable_emitter.h"
 
 namespace sluice::tensorflow {
@@ -61,9 +62,10 @@ class SaverReader {
 
   // A constant's last string repeats.
   static std::string StringAt(const NodeRecord* constant, size_t i) {
-    if (constant == nullptr || !constant->attributes.Has("value.strings"))
+    if (constant == nullptr || !constant->attributes.Has("value"))
       Fail("invalid-file", "the keys of the model's saver are not constants");
-    const auto& strings = constant->attributes.Get<std::vector<std::string>>("value.strings");
+    const std::span<const std::string> strings =
+        constant->attributes.Get<Tensor>("value").strings();
     return strings.empty() ? "" : strings[std::min(i, strings.size() - 1)];
   }
 
@@ -81,16 +83,25 @@ class SaverReader {
         const Flow& function = library_.Function(callee);
         Visit(function, passed, std::vector(function.graph.nodes.size(), true), depth + 1);
       }
-      if ((node.op != "Assign" && node.op != "AssignVariableOp") || inputs.size() != 2) continue;
-      const NodeRecord* variable = Origin(flow, arguments, inputs[0]);
-      const Link value = flow.SourceOf(inputs[1]);
-      if (variable == nullptr || !IsVariable(*variable) || value.node == Link::kBroken) continue;
-      const std::vector<Link>& reads = flow.links.of_node[value.node].inputs;
-      const std::string& op = flow.graph.nodes[value.node].op;
-      if ((op != "RestoreV2" && op != "RestoreSlice") || reads.size() != 3) continue;
-      saved_.try_emplace(IdentityOfVariable(*variable), variable,
-                         StringAt(Origin(flow, arguments, reads[1]), value.output),
-                         StringAt(Origin(flow, arguments, reads[2]), value.output));
+      const NodeRecord* state = inputs.empty() ? nullptr : Origin(flow, arguments, inputs[0]);
+      if (state == nullptr) continue;
+      const auto note = [&](const std::string& identity, const Link& restored) {
+        const Link value = flow.SourceOf(restored);
+        if (value.node == Link::kBroken) return;
+        const std::vector<Link>& reads = flow.links.of_node[value.node].inputs;
+        const std::string& op = flow.graph.nodes[value.node].op;
+        if ((op != "RestoreV2" && op != "RestoreSlice") || reads.size() != 3) return;
+        saved_.try_emplace(identity, state,
+                           StringAt(Origin(flow, arguments, reads[1]), value.output),
+                           StringAt(Origin(flow, arguments, reads[2]), value.output));
+      };
+      if ((node.op == "Assign" || node.op == "AssignVariableOp") && inputs.size() == 2 &&
+          IsVariable(*state))
+        note(IdentityOfVariable(*state), inputs[1]);
+      if (node.op.starts_with("LookupTableImport") && inputs.size() == 3 && IsTable(*state)) {
+        note(IdentityOfVariable(*state) + kSavedKeys, inputs[1]);
+        note(IdentityOfVariable(*state) + kSavedValues, inputs[2]);
+      }
     }
   }
 
@@ -149,13 +160,19 @@ std::map<std::string, Tensor> RestoreVariables(Library& library,
                                                const std::filesystem::path& path) {
   Checkpoint checkpoint(path);
   std::vector<Need> needs;
+  std::map<std::string, Tensor> values;
   std::set<std::string> keys;
   for (const auto& [identity, saved] : SaverReader(library).Read()) {
     keys.insert(saved.key);
+    // A table has any number of entries. Without them it is an error only in a run that needs it.
+    if (const auto entry = checkpoint.entries().find(saved.key);
+        IsTable(*saved.node) && entry != checkpoint.entries().end() &&
+        entry->second.type.dtype != DType::kUnknown)
+      values[identity] = checkpoint.Read(saved.key);
     // A variable that Sluice cannot hold is an error only in a run that needs it.
     const auto type = saved.node->types.find("dtype");
-    if (!saved.node->defect && type != saved.node->types.end() &&
-        type->second[0].dtype != DType::kUnknown)
+    if (!saved.node->defect && IsVariable(*saved.node) && type != saved.node->types.end() &&
+        type->second[0].dtype != DType::kUnknown && type->second[0].dtype != kString)
       needs.push_back(NeedOf(identity, saved, type->second[0].dtype));
   }
   if (keys.empty()) {
@@ -168,7 +185,6 @@ std::map<std::string, Tensor> RestoreVariables(Library& library,
   RequireFit(needs, checkpoint, keys);
 
   std::ranges::sort(needs, {}, &Need::key);
-  std::map<std::string, Tensor> values;
   Tensor whole;
   for (size_t i = 0; i < needs.size(); ++i) {
     const auto& [identity, key, type, slice] = needs[i];

@@ -11,6 +11,23 @@ DType Supported(const ElementType& type) {
   return type.dtype;
 }
 
+int64_t CountAt(const Port& port, const NodeRecord& node) {
+  if (port.is_list) {
+    const auto declared = node.types.find(port.variable);
+    return declared != node.types.end() ? std::ssize(declared->second) : 0;
+  }
+  if (port.count.empty()) return 1;
+  const int64_t least = port.count.ends_with('?') ? 0 : 1;
+  const std::string name = port.count.substr(0, port.count.find('?'));
+  const int64_t count =
+      least == 0 && !node.attributes.Has(name) ? 0 : node.attributes.Get<int64_t>(name);
+  if (count < least || count > kMaxOutputs) {
+    Fail("invalid-node", "the attribute `%s` is %d, which is not between %d and %d", name, count,
+         least, kMaxOutputs);
+  }
+  return count;
+}
+
 namespace {
 
 // One input or output.
@@ -29,13 +46,8 @@ std::vector<Slot> SlotsOf(const std::vector<Port>& ports, const NodeRecord& node
       for (const ElementType& type : declared->second) slots.push_back({&port, Supported(type)});
       continue;
     }
-    const int64_t count = port.count.empty() ? 1 : node.attributes.Get<int64_t>(port.count);
-    if (count < 1 || count > kMaxOutputs) {
-      Fail("invalid-node", "the attribute `%s` is %d, which is not between 1 and %d", port.count,
-           count, kMaxOutputs);
-    }
     const DType dtype = is_declared ? Supported(declared->second.front()) : port.dtype;
-    slots.insert(slots.end(), count, {&port, dtype});
+    slots.insert(slots.end(), CountAt(port, node), {&port, dtype});
   }
   return slots;
 }
@@ -78,6 +90,12 @@ std::vector<DType> BindTypes(const Signature& signature, std::span<const DType> 
       Fail("invalid-node", "the attribute `%s` is missing", variable);
     }
     outputs.push_back(settle(slot, DType::kUnknown));
+  }
+  for (const Port& port : signature.outputs) {
+    if (!port.is_list || port.name.empty()) continue;
+    std::vector<std::string> names;
+    for (const Slot& slot : SlotsOf({port}, node)) names.push_back(ToString(slot.dtype));
+    node.attributes.Set(port.variable + ".types", std::move(names));
   }
   for (const auto& [variable, dtype] : bound) node.attributes.Set(variable, dtype);
   return outputs;

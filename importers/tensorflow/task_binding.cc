@@ -5,6 +5,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/complex_numbers.h"
 #include "importers/tensorflow/signature_binding.h"
+#include "ops/lists/list_outputs.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -66,6 +67,11 @@ Node Bind(Task& task, const TensorFlowOp& op) {
     RequireComplexSupport(task.record.op);
   if (task.record.defect) node.defect = std::make_shared<Diagnostic>(*task.record.defect);
   node.attributes = task.record.attributes;
+  Dims lists;
+  for (int64_t i = 0; i < std::ssize(op.signature.outputs); ++i) {
+    if (op.signature.outputs[i].holds_lists) lists.push_back(i);
+  }
+  if (!lists.empty()) node.attributes.Set(kListOutputsAttribute, lists);
   return node;
 }
 

@@ -65,6 +65,7 @@ Emitted VariableEmitter::EmitVariable(const Task& task) {
   TensorType type = {RequiredType(record, "dtype"), record.attributes.Get<Shape>("shape")};
   if (value != facts_.values.end()) type = value->second.type();
   if (type.dtype == kC64) Fail("unsupported-dtype", "a variable cannot hold complex numbers");
+  if (type.dtype == kString) Fail("unsupported-dtype", "a variable cannot hold strings");
   if (!type.shape.is_static()) {
     Fail("unsupported-dynamic-shape", "a variable needs a static shape, not %s",
          ToString(type.shape));

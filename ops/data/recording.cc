@@ -49,6 +49,9 @@ void CheckDeclared(const std::vector<FeatureType>& types) {
   for (size_t i = 0; i < types.size(); ++i) {
     if (types[i].dtype == DType::kUnknown)
       Fail("type-mismatch", "%s has no element type", NameOfPart(types, i));
+    if (types[i].dtype == kString)
+      Fail("unsupported-dtype", "%s holds strings, which no dataset or queue can",
+           NameOfPart(types, i));
     Dims sizes;
     for (const Dim& dim : types[i].shape.dims()) sizes.push_back(dim.is_known() ? dim.size() : 1);
     ElementCount(sizes);

@@ -22,14 +22,28 @@ void StringsBuilder::Add(std::string element) {
   elements_.push_back(std::move(element));
 }
 
-void FailAtElement(const Tensor& tensor, int64_t position, std::string_view reason) {
-  if (tensor.rank() == 0) Fail("invalid-data", "%s", reason);
-  Dims index;
-  for (const int64_t stride : RowMajorStrides(tensor.dims())) {
-    index.push_back(position / stride);
-    position %= stride;
+void ForEachString(const Tensor& strings, absl::FunctionRef<void(std::string_view)> body) {
+  const std::span<const std::string> elements = strings.strings();
+  int64_t position = 0;
+  try {
+    for (; position < strings.size(); ++position) body(elements[position]);
+  } catch (const Error& error) {
+    if (strings.rank() == 0) throw;
+    Dims index;
+    for (const int64_t stride : RowMajorStrides(strings.dims())) {
+      index.push_back(position / stride);
+      position %= stride;
+    }
+    Diagnostic diagnostic = error.diagnostics().front();
+    diagnostic.message += " (at " + ToString(index) + " of the input)";
+    throw Error(std::move(diagnostic));
   }
-  Fail("invalid-data", "%s (at %s of the input)", reason, ToString(index));
+}
+
+std::string Shown(std::string_view text) {
+  constexpr size_t kLength = 60;
+  return ElementToString(Tensor::String(std::string(text.substr(0, kLength))), 0) +
+         (text.size() > kLength ? "..." : "");
 }
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "frontend/op_def.h"
 
 namespace sluice {
@@ -33,7 +34,10 @@ class StringsBuilder {
   uint64_t length_ = 0;
 };
 
-// Throws, with `reason` and where in `tensor` the element at a row-major position is.
-[[noreturn]] void FailAtElement(const Tensor& tensor, int64_t position, std::string_view reason);
+// In row-major order. An error of `body` comes to say which of the strings it is about.
+void ForEachString(const Tensor& strings, absl::FunctionRef<void(std::string_view)> body);
+
+// A string as a message shows it: in quotes, escaped, and cut short.
+std::string Shown(std::string_view text);
 
 }  // namespace sluice

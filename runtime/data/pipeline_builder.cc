@@ -168,7 +168,8 @@ class PipelineBuilder::Assembly {
         const std::vector<int64_t> numbers = NumbersOf(op, tensors);
         fingerprint_.AddTensors({Tensor::Vector(numbers)});
         has_range_ = true;
-        return Range(numbers[0], numbers[1], numbers[2]);
+        // Only a loaded range declares its type.
+        return Range(numbers[0], numbers[1], numbers[2], node.attributes.GetOr("dtype_0", kI64));
       }
       case Op::kGenerator:
         return fingerprint_.AddStream(Generated(node.attributes));

@@ -70,7 +70,7 @@ class ShuffleCursor : public Cursor {
   // Changes nothing unless it succeeds. If the input is shorter than was thought, gives its length.
   std::optional<int64_t> StartAt(int64_t step, int64_t length) {
     if (step >= length) {
-      input_ = Range(0, 0, 1).Open(pass_);  // Nothing is left.
+      input_ = Range(0, 0, 1, kI64).Open(pass_);  // Nothing is left.
       set_position(length);
       return std::nullopt;
     }

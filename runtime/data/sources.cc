@@ -93,7 +93,7 @@ Stage OneElement(std::vector<Tensor> tensors) {
       1, [parts = ToParts(std::move(tensors))](int64_t, Parts& element) { element = parts; });
 }
 
-Stage Range(int64_t start, int64_t stop, int64_t step) {
+Stage Range(int64_t start, int64_t stop, int64_t step, DType dtype) {
   // Unsigned, as the distance between two numbers may exceed both.
   const auto first = static_cast<uint64_t>(start);
   const auto stride = static_cast<uint64_t>(step);
@@ -101,7 +101,7 @@ Stage Range(int64_t start, int64_t stop, int64_t step) {
   const bool is_empty = step > 0 ? stop <= start : stop >= start;
   const uint64_t length = is_empty ? 0 : ((distance - 1) / (step > 0 ? stride : -stride)) + 1;
   return Indexed(std::min<uint64_t>(length, kEndless), [=](int64_t index, Parts& element) {
-    element = {Part::Whole(static_cast<int64_t>(first + (index * stride)))};
+    element = {Part::Whole(Tensor(static_cast<int64_t>(first + (index * stride))).Cast(dtype))};
   });
 }
 

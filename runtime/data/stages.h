@@ -15,7 +15,7 @@ namespace sluice::data {
 // In sources.cc.
 Stage Slices(const std::vector<Tensor>& arrays);
 Stage OneElement(std::vector<Tensor> tensors);
-Stage Range(int64_t start, int64_t stop, int64_t step);
+Stage Range(int64_t start, int64_t stop, int64_t step, DType dtype);
 Stream Generated(const Attributes& attributes);
 
 // In record_sources.cc.

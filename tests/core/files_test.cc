@@ -79,7 +79,7 @@ TEST_F(FilesTest, SaysWhatIsWrongWithAnArray) {
   EXPECT_TRUE(FailsWith(ReadArray("'<f8'", "(30000000000,)", ""), "invalid-file", "cut short"));
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "(-1,)", ""), "invalid-shape", "in.npy"));
   EXPECT_TRUE(FailsWith(ReadArray("'<f4'", "(2 3)", ""), "invalid-file", "header is damaged"));
-  EXPECT_TRUE(FailsWith(ReadArray("'|O'", "()", ""), "unsupported-dtype", "`|O`"));
+  EXPECT_TRUE(FailsWith(ReadArray("'|O'", "()", ""), "unsupported-dtype", "pickled"));
   EXPECT_TRUE(FailsWith(ReadArray("[('a', '<f4')]", "()", ""), "unsupported-dtype", "records"));
   EXPECT_TRUE(FailsWith(ReadArray("1,2,3\n4,5,6\n"), "invalid-file", "not in the .npy format"));
 }

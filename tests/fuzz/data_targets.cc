@@ -28,7 +28,7 @@ constexpr std::array kDTypes = {kBool, kI8,  kI16, kI32, kI64, kU8, kU16,
 // Every element is read as its own type, which shows up a bool that is neither true nor false.
 void Use(const Tensor& tensor) {
   ToString(tensor);
-  if (tensor.dtype() != kC64) tensor.Cast(kF64);
+  if (tensor.dtype() != kC64 && tensor.dtype() != kString) tensor.Cast(kF64);
 }
 
 void Use(const absl::StatusOr<Tensor>& tensor) {
@@ -214,7 +214,7 @@ void ReadLiteral(std::string_view input, const ScratchFolder&) {
 }
 
 Inputs LiteralSeeds() {
-  return {"True", "-0.25e1", "[[1, +2], [3, 4],]", "[nan, inf]", "[[], []]"};
+  return {"True", "-0.25e1", "[[1, +2], [3, 4],]", "[nan, inf]", "[[], []]", R"(["a\n", 'b'])"};
 }
 
 }  // namespace

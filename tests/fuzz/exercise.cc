@@ -21,6 +21,8 @@ constexpr std::chrono::milliseconds kPatience(200);
 
 Tensor Sample(DType dtype, const Dims& dims) {
   if (ElementCount(dims) > kMaxElementsMade) throw std::bad_alloc();
+  if (dtype == kString)
+    return Tensor::Strings(dims, std::vector<std::string>(ElementCount(dims), "1 b"));
   std::vector<int64_t> elements(ElementCount(dims));
   for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = (i + 1) % 2;
   return FromElements(kI64, dims, elements).Cast(dtype);

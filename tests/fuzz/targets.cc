@@ -24,6 +24,7 @@ absl::Status Target::Try(std::string_view input, const ScratchFolder& folder) co
 std::vector<Target> AllTargets() {
   std::vector<Target> targets = ModelTargets();
   std::ranges::copy(DataTargets(), std::back_inserter(targets));
+  std::ranges::copy(StringTargets(), std::back_inserter(targets));
   return targets;
 }
 

@@ -28,6 +28,7 @@ struct Target {
 
 std::vector<Target> ModelTargets();
 std::vector<Target> DataTargets();
+std::vector<Target> StringTargets();
 std::vector<Target> AllTargets();
 
 std::string ContentsOf(const std::filesystem::path& path);

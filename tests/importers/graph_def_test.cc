@@ -81,12 +81,14 @@ TEST_P(GraphDefTest, ADamagedConstantFailsOnlyTheRunsThatNeedIt) {
   Open(kX + ConstText("short", "dtype: DT_FLOAT tensor_content: 'abc'") +
        ConstText("vast", "dtype: DT_FLOAT tensor_shape { dim { size: 4611686018427387904 } }") +
        ConstText("open", "dtype: DT_FLOAT tensor_shape { dim { size: -1 } }") +
-       ConstText("words", "dtype: DT_STRING string_val: 'hello'"));
+       ConstText("words", "dtype: DT_STRING tensor_content: '\\005hell'") +
+       ConstText("wide", "dtype: DT_COMPLEX128"));
   EXPECT_TRUE(RunWithX("x").ok());
   EXPECT_TRUE(FailsWith(RunWithX("short"), "invalid-node", "takes 4 bytes, but the file has 3"));
   EXPECT_TRUE(FailsWith(RunWithX("vast"), "invalid-node", "too large"));
   EXPECT_TRUE(FailsWith(RunWithX("open"), "invalid-node", "not fully known"));
-  EXPECT_TRUE(FailsWith(RunWithX("words"), "unsupported-dtype", "`string`"));
+  EXPECT_TRUE(FailsWith(RunWithX("words"), "invalid-node", "do not make strings"));
+  EXPECT_TRUE(FailsWith(RunWithX("wide"), "unsupported-dtype", "`complex128`"));
 }
 
 TEST_P(GraphDefTest, AnEmptyPlaceholderShapeWasOnceUnknown) {

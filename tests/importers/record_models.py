@@ -12,6 +12,8 @@ import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
+import text_models
+
 raw = tf.raw_ops
 X = np.array([[0.5, -1, 2], [1.5, 0.25, -0.75], [-2, 1, 0.5], [1, 1.25, -0.5]], "float32")
 
@@ -359,8 +361,13 @@ def record(build, name):
         fetches = {f"out{i}": tf.identity(tf.nest.flatten(result)[0], f"out{i}")
                    for i, result in enumerate(results)}
         session.run(tf.global_variables_initializer())
+        if tf.get_collection(tf.GraphKeys.TABLE_INITIALIZERS):
+            session.run(tf.tables_initializer())
         for _ in range(2):
             answers = session.run(fetches, {x: X})
+    for key, fetch in fetches.items():
+        if fetch.dtype == tf.string:
+            answers[key] = np.array(answers[key], bytes)
     pathlib.Path(name + ".pb").write_bytes(graph.as_graph_def().SerializeToString())
     np.savez(name + ".npz", **answers)
 
@@ -408,6 +415,7 @@ if __name__ == "__main__":
     folder.mkdir()
     os.chdir(folder)
     save_module()
+    text_models.save_classifier()
     tf.disable_eager_execution()
     tf.disable_control_flow_v2()
     save_checkpoints()
@@ -419,3 +427,6 @@ if __name__ == "__main__":
     for build in (conditionals, loops, arrays, nested_gradients, ragged, shrunk, lists, functions,
                   signals):
         record(build, build.__name__ + "_v2")
+    for build in (text_models.strings, text_models.tokens, text_models.examples, text_models.tables,
+                  text_models.images):
+        record(build, build.__name__)

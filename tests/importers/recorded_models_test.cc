@@ -48,6 +48,11 @@ TEST_P(RecordedModelTest, Lists) { Check("lists_v2"); }
 TEST_P(RecordedModelTest, Datasets) { Check("datasets"); }
 TEST_P(RecordedModelTest, Queues) { Check("queues"); }
 TEST_P(RecordedModelTest, Functions) { Check("functions_v2"); }
+TEST_P(RecordedModelTest, Strings) { Check("strings"); }
+TEST_P(RecordedModelTest, Tokens) { Check("tokens"); }
+TEST_P(RecordedModelTest, Examples) { Check("examples"); }
+TEST_P(RecordedModelTest, Tables) { Check("tables"); }
+TEST_P(RecordedModelTest, Images) { Check("images"); }
 
 }  // namespace
 }  // namespace sluice

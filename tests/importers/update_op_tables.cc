@@ -43,6 +43,8 @@ Families TensorFlowFamilies() {
       families[FamilyIn(op->file)].insert(name);
     } else if (tensorflow::IsInputOp(name)) {
       families["Input ops"].insert(name);
+    } else if (std::ranges::count(tensorflow::TableOpNames(), name) > 0) {
+      families["Lookup tables"].insert(name);
     } else {
       families[std::ranges::count(flow, name) > 0 ? "Control flow" : "State"].insert(name);
     }

@@ -1,5 +1,7 @@
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/io/json_text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job.h"
 #include "tools/cli/outputs.h"
@@ -7,8 +9,14 @@
 namespace sluice::cli {
 namespace {
 
-// JSON has no NaN or infinity, so those are strings. A complex number is a pair.
+// JSON has no NaN or infinity, so those are strings. A complex number is a pair. Bytes that are not
+// UTF-8 are an object, as TensorFlow Serving has them.
 std::string ElementToJson(const Tensor& tensor, int64_t position) {
+  if (tensor.dtype() == kString) {
+    const std::string& bytes = tensor.strings()[position];
+    return ValidUtf8(bytes) == bytes ? QuotedJson(bytes)
+                                     : R"({"b64":")" + absl::Base64Escape(bytes) + "\"}";
+  }
   if (tensor.dtype() == kC64) {
     const std::complex<float> element = tensor.data<std::complex<float>>()[position];
     return "[" + ElementToJson(element.real(), 0) + "," + ElementToJson(element.imag(), 0) + "]";

@@ -5,11 +5,11 @@
 #include "core/elements.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
-#include "importers/tensorflow/ops/searching.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
+#include "ops/searching.h"
 #include "ops/slicing.h"
 #include "ops/sorting.h"
 

@@ -20,7 +20,7 @@ std::vector<std::string> Words(const std::string& text) {
 
 DType DTypeCalled(std::string_view name) {
   if (name == "list") return kListType;
-  for (const DType dtype : {kBool, kI32, kI64, kU64, kF32, kF64, kC64}) {
+  for (const DType dtype : {kBool, kI32, kI64, kU64, kF32, kF64, kC64, kU8, kString}) {
     if (ToString(dtype) == name) return dtype;
   }
   return DType::kUnknown;
@@ -37,6 +37,7 @@ Port ParsePort(std::string_view text) {
     port.count = text.substr(0, star);
     text.remove_prefix(star + 1);
   }
+  port.holds_lists = text == "list";
   const size_t equals = text.find('=');
   const bool has_default = equals != std::string_view::npos;
   port.dtype = DTypeCalled(has_default ? text.substr(equals + 1) : text);

@@ -23,6 +23,7 @@ namespace sluice::tensorflow {
 //   T              the type in the attribute `T`
 //   out_type=i32   the same, with a default
 //   N*T            as many of a type as the attribute `N` says
+//   N?*T           the same, if there may be none
 //   T...           one for each type in the list `T`
 //
 // Functions refer to outputs by name, so an op with several writes each as `name:type`.
@@ -32,6 +33,7 @@ struct Port {
   DType dtype = DType::kUnknown;
   bool is_list = false;
   std::string name;
+  bool holds_lists = false;
 };
 
 struct Signature {

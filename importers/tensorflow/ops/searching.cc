@@ -1,9 +1,6 @@
 // Finding where values belong, and counting them.
 
-#include "importers/tensorflow/ops/searching.h"
-
 #include <algorithm>
-#include <bit>
 
 #include "frontend/node_store.h"
 #include "importers/tensorflow/ops/arguments.h"
@@ -13,6 +10,7 @@
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
+#include "ops/searching.h"
 #include "ops/slicing.h"
 #include "ops/sorting.h"
 #include "ops/type_rules.h"
@@ -111,18 +109,4 @@ const bool kRegistered = RegisterTensorFlowOps({
 });
 
 }  // namespace
-
-// A binary search, which settles one bit of each count at a time.
-Value CountBelow(Value sorted, Value values, bool or_equal) {
-  const Dims sizes = SizesOf(sorted);
-  const Value table = primitive::Reshape(sorted, {sizes[0], 1, sizes[1], 1});
-  Value count = BroadcastTo(values.node()->store->Constant(int64_t{0}), SizesOf(values));
-  for (uint64_t step = std::bit_floor(static_cast<uint64_t>(sizes[1])); step > 0; step /= 2) {
-    const Value more = count + step;
-    const Value last = primitive::Reshape(primitive::Gather(table, more - 1), SizesOf(values));
-    count = Where((more <= sizes[1]) & (or_equal ? !(values < last) : last < values), more, count);
-  }
-  return count;
-}
-
 }  // namespace sluice::tensorflow
