@@ -34,6 +34,7 @@
 #include "ops/activations.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
+#include "ops/bitcast.h"
 #include "ops/convolution.h"
 #include "ops/data/dataset.h"
 #include "ops/data/features.h"

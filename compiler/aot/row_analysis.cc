@@ -73,16 +73,17 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
        }},
       {"matmul", [](const Node&, size_t operand,
                     int axis) { return KeptIf(axis != (operand == 0 ? 2 : 1), axis); }},
+      {"tree_ensemble", ByExample},
       {"convolution", ByExample},
       {"convolution_input_gradient", ByExample},
   };
   for (const char* name :
-       {"broadcast", "cast",    "select", "neg",       "abs",  "floor",      "ceil",
-        "round",     "sqrt",    "exp",    "expm1",     "log",  "log1p",      "sin",
-        "cos",       "tan",     "asin",   "acos",      "atan", "sinh",       "cosh",
-        "tanh",      "sigmoid", "erf",    "erfc",      "add",  "sub",        "mul",
-        "div",       "rem",     "pow",    "atan2",     "max",  "min",        "and",
-        "or",        "xor",     "equal",  "not_equal", "less", "less_equal", "threefry"}) {
+       {"broadcast",  "cast",     "select", "neg",  "abs",   "floor", "ceil",      "round",
+        "sqrt",       "exp",      "expm1",  "log",  "log1p", "sin",   "cos",       "tan",
+        "asin",       "acos",     "atan",   "sinh", "cosh",  "tanh",  "sigmoid",   "erf",
+        "erfc",       "add",      "sub",    "mul",  "div",   "rem",   "pow",       "atan2",
+        "max",        "min",      "and",    "or",   "xor",   "equal", "not_equal", "less",
+        "less_equal", "threefry", "bitcast"}) {
     rules[name] = Elementwise;
   }
   return rules;

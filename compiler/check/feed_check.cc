@@ -3,6 +3,7 @@
 #include <map>
 
 #include "frontend/hash_tables.h"
+#include "frontend/lenient_feeds.h"
 #include "frontend/operand_origins.h"
 
 namespace sluice {
@@ -46,7 +47,7 @@ void CheckFeedTypes(const Request& request, std::vector<Diagnostic>& diagnostics
                              .help = "feeds are never converted silently: use `Tensor::Cast`, or "
                                      "`--cast` on the command line"});
     }
-    if (!wanted.shape.Admits(feed.type.dims)) {
+    if (!wanted.shape.Admits(feed.type.dims) && !IsScalarFedAsArray(feed.value, feed.type.dims)) {
       diagnostics.push_back(
           {.code = "feed-shape",
            .message = fed + ", but " + ShapeDifference(wanted.shape, feed.type.dims),
@@ -63,7 +64,7 @@ void CheckNamedDimensions(const Request& request, std::vector<Diagnostic>& diagn
   std::map<std::string, std::vector<Use>> uses;
   for (const Request::Feed& feed : request.feeds) {
     const Shape& shape = feed.value.shape();
-    if (!shape.Admits(feed.type.dims)) continue;
+    if (!shape.Admits(feed.type.dims) || TakesLenientFeeds(feed.value)) continue;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (!shape[axis].name().empty())
         uses[shape[axis].name()].push_back({&feed, feed.type.dims[axis]});

@@ -176,6 +176,8 @@ Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder::Valu
   const DType result = ir::DTypeOf(op->getResult(0));
   if (mlir::isa<ir::SelectOp>(op)) return Select(k, operands[0], operands[1], operands[2]);
   if (mlir::isa<ir::CastOp>(op)) return Convert(k, operands[0], dtype, result);
+  if (mlir::isa<ir::BitcastOp>(op))
+    return k.createOrFold<arith::BitcastOp>(k.TypeOf(result, LanesOf(operands[0])), operands[0]);
   const int lanes = std::max(LanesOf(operands.front()), LanesOf(operands.back()));
   for (Value& operand : operands)
     operand = k.Splat(Convert(k, operand, dtype, AccumulatorType(dtype)), lanes);

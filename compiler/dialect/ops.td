@@ -95,6 +95,7 @@ def Sluice_LessOp : Sluice_Comparison<"less">;
 def Sluice_LessEqualOp : Sluice_Comparison<"less_equal">;
 
 def Sluice_CastOp : Sluice_Primitive<"cast", (ins StaticTensor:$input), [Elementwise]>;
+def Sluice_BitcastOp : Sluice_Primitive<"bitcast", (ins StaticTensor:$input), [Elementwise]>;
 def Sluice_SelectOp : Sluice_Primitive<"select",
     (ins StaticTensor:$condition, StaticTensor:$if_true, StaticTensor:$if_false), [Elementwise]>;
 
@@ -127,6 +128,9 @@ def Sluice_ArgReduceOp : Sluice_Primitive<"arg_reduce",
 def Sluice_CumulativeOp : Sluice_Primitive<"cumulative", (ins StaticTensor:$input, StrAttr:$combiner)>;
 def Sluice_ArgSortOp : Sluice_Primitive<"arg_sort", (ins StaticTensor:$input, BoolAttr:$descending)>;
 
+def Sluice_TreeEnsembleOp : Sluice_Primitive<"tree_ensemble",
+    (ins StaticTensor:$input, StaticTensor:$nodes, StaticTensor:$roots, StaticTensor:$leaves,
+         I64Attr:$depth, StrAttr:$combiner)>;
 def Sluice_MatMulOp : Sluice_Primitive<"matmul", (ins StaticTensor:$lhs, StaticTensor:$rhs)>;
 
 class Sluice_Convolution<string mnemonic, dag operands> : Sluice_Primitive<mnemonic, !con(operands,

@@ -169,7 +169,8 @@ bool CarriedValues::Finish(primitive::LoopBuilder& builder, const std::map<int, 
   for (const auto& [i, next] : successors) {
     if (!lists_.contains(i)) {
       const TensorType& type = arguments_.at(i).type();
-      CheckCarried(i, type, next.type());
+      // A change of rank is refused when the loop is recorded, if it is known by then.
+      CheckCarried(i, {type.dtype}, {next.dtype()});
       if (next.type() != type) {
         Fail("unsupported-dynamic-shape",
              "the loop's carried value %d starts as %s, but becomes %s", i, ToString(type),

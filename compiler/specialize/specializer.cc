@@ -2,11 +2,13 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"
+#include "frontend/lenient_feeds.h"
 #include "frontend/operand_origins.h"
 #include "ops/complex/complex.h"
 #include "ops/gradients.h"
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/primitives.h"
 
 namespace sluice {
 namespace {
@@ -92,11 +94,13 @@ void Specializer::ExpandWhatCanBe() {
   }
   // Only now, as the placeholders must be the first nodes.
   for (size_t i = 0; i < result_.feeds.size(); ++i) {
-    if (!IsInterleaved(result_.feeds[i])) continue;
     const Value fed = request_.feeds[i].value;
+    const bool is_scalar = IsScalarFedAsArray(fed, request_.feeds[i].type.dims);
+    if (!is_scalar && !IsInterleaved(result_.feeds[i])) continue;
     const ContextChange on_behalf(*store_,
                                   [&](BuildContext& context) { context.origin = fed.node(); });
-    values_[KeyOf(fed)] = Deinterleaved(result_.feeds[i]);
+    values_[KeyOf(fed)] =
+        is_scalar ? primitive::Reshape(result_.feeds[i], {}) : Deinterleaved(result_.feeds[i]);
   }
   ExpandNodes(nullptr, {});
 }
@@ -151,7 +155,7 @@ std::vector<Sizes> Specializer::SizesOfFeeds() const {
         numbered.emplace(feed.symbols[axis], sizes[axis]);
     }
   }
-  // The feed check has seen to it for this run. Comparing them requires it of the others.
+  // Comparing sizes that share a name requires the same outcome of the other runs.
   for (const auto& [name, size] : named) std::ignore = size == named.lower_bound(name)->second;
   for (const auto& [number, size] : numbered)
     std::ignore = size == numbered.lower_bound(number)->second;

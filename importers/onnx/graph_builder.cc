@@ -7,9 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
+#include "frontend/lenient_feeds.h"
 #include "frontend/node_store.h"
 #include "importers/onnx/inlined_size.h"
 #include "importers/onnx/op_binding.h"
+#include "importers/onnx/ops/categories.h"
+#include "importers/onnx/ops/sequences.h"
 
 namespace sluice::onnx {
 namespace {
@@ -94,6 +97,8 @@ class GraphBuilder {
       if (type.dtype == DType::kUnknown) type.dtype = declared->second.dtype;
       if (!type.shape.has_rank()) type.shape = declared->second.shape;
     }
+    if (type.shape.has_rank() && node.op != &ConstantOp())
+      node.attributes.Set(kLenientFeedsAttribute, true);
     frame.values.emplace(tensor, Insert(std::move(node)));
   }
 
@@ -125,6 +130,10 @@ class GraphBuilder {
       }
     }
     for (const ValueRecord& input : frame.graph.inputs) {
+      if (input.key_type != DType::kUnknown) {
+        AddMapInput(frame, input, site);
+        continue;
+      }
       Node node = {.op = &PlaceholderOp(), .types = {input.type}, .site = site};
       if (const Value fallback = defaults[input.name]; fallback.node() != nullptr) {
         node.op = &PlaceholderWithDefaultOp();
@@ -134,12 +143,31 @@ class GraphBuilder {
                                              !input.type.shape.Admits(fallback.shape().sizes()))) {
           node.types = {fallback.type()};
         }
+      } else if (input.is_optional) {
+        node.op = &OptionalInputOp();
       } else {
         node.defect = Shared(input.defect);
       }
       node.attributes = {{"dtype", node.types[0].dtype}, {"shape", node.types[0].shape}};
       Define(frame, input.name, std::move(node));
     }
+  }
+
+  // A map is fed as two vectors.
+  void AddMapInput(Frame& frame, const ValueRecord& input, const DefinitionSite& site) {
+    const auto vector = [&](const char* part, DType dtype) {
+      const Shape shape = {Dim(input.name + "/entries")};
+      return Insert({.op = &PlaceholderOp(),
+                     .name = FreshName(input.name + part),
+                     .attributes = {{"dtype", dtype}, {"shape", shape}},
+                     .types = {{dtype, shape}},
+                     .site = site});
+    };
+    Define(frame, input.name,
+           {.op = &MapInputOp(),
+            .inputs = {vector("/keys", input.key_type), vector("/values", input.type.dtype)},
+            .types = {input.type},
+            .site = site});
   }
 
   std::vector<Value> AddNodes(Frame& frame) {
@@ -186,7 +214,7 @@ class GraphBuilder {
     std::vector<Value> results;
     const auto function = model_.functions.find(record.callee);
     const bool is_call = function != model_.functions.end();
-    const RecordedOp* recorded = FindRecordedOp(record.callee);
+    const RecordedOp* recorded = FindRecordedOp(record, inputs, frame.opsets);
     if (is_call && !record.defect) record.defect = function->second.defect;
     if (is_call && !record.defect) {
       results = Inline(function->second, record, inputs, FreshName(stem) + "/", place);
@@ -194,13 +222,23 @@ class GraphBuilder {
       results = Record(*recorded, frame, record, inputs, FreshName(stem), place);
     }
     if (results.empty()) {
+      const std::optional<Tensor> labels = TakeStringLabels(record);
       Node node =
           is_call || recorded ? Unrunnable(record, inputs) : BindOp(record, inputs, frame.opsets);
       node.site = site;
-      if (record.outputs.size() == 1) return Define(frame, record.outputs[0], std::move(node));
+      if (record.outputs.size() == 1 && !labels)
+        return Define(frame, record.outputs[0], std::move(node));
       node.name = FreshName(stem);
       const Node* inserted = Insert(std::move(node)).node();
       for (int i = 0; i < std::ssize(record.outputs); ++i) results.emplace_back(inserted, i);
+      if (labels) {
+        results[0] = Insert({.op = &ClassLabelOp(),
+                             .name = FreshName(stem + "/label"),
+                             .inputs = {results[0]},
+                             .attributes = {{"labels", *labels}},
+                             .types = {{kString}},
+                             .site = site});
+      }
     }
     for (size_t i = 0; i < record.outputs.size(); ++i) {
       if (!record.outputs[i].empty()) DefineAlias(frame, record.outputs[i], results[i], site);

@@ -36,11 +36,10 @@ Dim ReadDim(const schema::TensorShapeProto::Dimension& dim) {
 
 TensorType ReadType(const schema::TypeProto& type) {
   const auto refuse = [](const char* kind) {
-    Fail("unsupported-dtype", "ONNX's %s types are not supported", kind);
+    Fail("unsupported-dtype", "an ONNX %s cannot be fed", kind);
   };
   if (type.has_sequence_type()) refuse("sequence");
-  if (type.has_map_type()) refuse("map");
-  if (type.has_optional_type()) refuse("optional");
+  if (type.has_map_type() || type.has_optional_type()) refuse("value of nested containers");
   if (type.has_sparse_tensor_type()) refuse("sparse tensor");
   const DType dtype = ElementType(type.tensor_type().elem_type());
   if (!type.tensor_type().has_shape()) return {dtype};
@@ -55,10 +54,26 @@ TensorType ReadType(const schema::TypeProto& type) {
 
 ValueRecord ReadValue(const schema::ValueInfoProto& proto) {
   try {
-    return {proto.name(), ReadType(proto.type())};
+    const schema::TypeProto& type = proto.type();
+    if (type.has_map_type()) {
+      return {.name = proto.name(),
+              .type = {ReadType(type.map_type().value_type()).dtype},
+              .key_type = ElementType(type.map_type().key_type())};
+    }
+    if (!type.has_optional_type()) return {proto.name(), ReadType(type)};
+    return {.name = proto.name(),
+            .type = ReadType(type.optional_type().elem_type()),
+            .is_optional = true};
   } catch (const Error& error) {
     return {.name = proto.name(), .defect = error.diagnostics().front()};
   }
+}
+
+// The element type of a tensor, or of the tensors in a sequence or an optional value.
+int64_t InnermostType(const schema::TypeProto& type) {
+  if (type.has_sequence_type()) return InnermostType(type.sequence_type().elem_type());
+  if (type.has_optional_type()) return InnermostType(type.optional_type().elem_type());
+  return type.tensor_type().elem_type();
 }
 
 // The earliest files do not say.
@@ -137,6 +152,8 @@ class ModelReader {
         return set_tensor(proto.t());
       case AttributeProto::SPARSE_TENSOR:
         return set_tensor(proto.sparse_tensor());
+      case AttributeProto::TYPE_PROTO:
+        return set(InnermostType(proto.tp()));
       case AttributeProto::GRAPH:
         node.graphs[proto.name()] = std::make_shared<GraphRecord>(ReadGraph(*proto.mutable_g()));
         return;

@@ -5,6 +5,7 @@
 #include "frontend/basic_ops.h"
 #include "importers/onnx/ops/constants.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -75,11 +76,37 @@ int64_t CheckedOpset(const NodeRecord& record, const Opsets& opsets, int since,
   return opset->second;
 }
 
-const RecordedOp* FindRecordedOp(const Callee& callee) {
-  for (const RecordedOps* ops : {&ControlFlowOps(), &RandomOps()}) {
-    if (const auto op = ops->find(QualifiedName(callee)); op != ops->end()) return &op->second;
+const RecordedOp* FindRecordedOp(const NodeRecord& record, const std::vector<Value>& inputs,
+                                 const Opsets& opsets) {
+  static const auto* const families = new auto(RecordedFamilies());
+  for (const auto& [family, ops] : *families) {
+    const auto entry = ops->find(QualifiedName(record.callee));
+    if (entry == ops->end()) continue;
+    const RecordedOp& op = entry->second;
+    return op.applies == nullptr || op.applies(record, inputs, opsets) ? &op : nullptr;
   }
   return nullptr;
+}
+
+std::optional<Tensor> TakeStringLabels(NodeRecord& record) {
+  const std::string& op = record.callee.name;
+  if (record.callee.domain != "ai.onnx.ml" || !op.ends_with("Classifier")) return std::nullopt;
+  std::optional<Tensor> labels;
+  Attributes others;
+  for (const auto& [name, value] : record.attributes.entries()) {
+    const auto* strings = std::get_if<std::vector<std::string>>(&value);
+    if (name != "classlabels_strings" || strings == nullptr) {
+      others.Set(name, value);
+    } else if (!strings->empty()) {
+      labels = Tensor::Strings({std::ssize(*strings)}, *strings);
+    }
+  }
+  if (labels) {
+    others.Set(op.starts_with("Tree") ? "classlabels_int64s" : "classlabels_ints",
+               AxisRange(0, labels->size()));
+  }
+  record.attributes = std::move(others);
+  return labels;
 }
 
 Node Unrunnable(const NodeRecord& record, const std::vector<Value>& inputs) {

@@ -14,12 +14,17 @@ namespace sluice::onnx {
 Node BindOp(const NodeRecord& record, const std::vector<Value>& inputs, const Opsets& opsets);
 
 // Null if there is none.
-const RecordedOp* FindRecordedOp(const Callee& callee);
+const RecordedOp* FindRecordedOp(const NodeRecord& record, const std::vector<Value>& inputs,
+                                 const Opsets& opsets);
 
 // Throws unless the node's attributes are among an op's, and the model's opset has the op from
 // `since` on. Gives that opset.
 int64_t CheckedOpset(const NodeRecord& record, const Opsets& opsets, int since,
                      const std::vector<std::string>& attributes);
+
+// Gives a classifier the labels 0, 1, 2 and so on in place of its strings, which it returns. The
+// host then only picks the strings, and the classifier itself is compiled.
+std::optional<Tensor> TakeStringLabels(NodeRecord& record);
 
 // A node that only carries the record's defect.
 Node Unrunnable(const NodeRecord& record, const std::vector<Value>& inputs);

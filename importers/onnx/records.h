@@ -40,8 +40,10 @@ struct NodeRecord {
 
 struct ValueRecord {
   std::string name;
-  TensorType type;
+  TensorType type;  // Of a map, that of its values.
   std::optional<Diagnostic> defect;
+  bool is_optional = false;
+  DType key_type = DType::kUnknown;  // Only a map has one.
 };
 
 struct InitializerRecord {

@@ -13,13 +13,18 @@
 namespace sluice::onnx {
 namespace {
 
-template <typename T>
-Tensor FromList(const Dims& dims, const google::protobuf::RepeatedField<T>& list) {
+template <typename List>
+Tensor FromList(const Dims& dims, const List& list) {
   if (list.size() != ElementCount(dims)) {
     Fail("invalid-file", "it has the shape %s, but %s", ToString(dims),
          CountOf(list.size(), "element"));
   }
-  return Tensor::Of(dims, std::vector<T>(list.begin(), list.end()));
+  std::vector elements(list.begin(), list.end());
+  if constexpr (std::is_same_v<typename List::value_type, std::string>) {
+    return Tensor::Strings(dims, std::move(elements));
+  } else {
+    return Tensor::Of(dims, elements);
+  }
 }
 
 // Its pages take no time or memory until they are used.
@@ -39,6 +44,7 @@ Tensor UntouchedZeros(DType dtype, const Dims& dims) {
 Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
   const DType dtype = ElementType(proto.data_type());
   const Dims dims(proto.dims().begin(), proto.dims().end());
+  if (dtype == kString) return FromList(dims, proto.string_data());
   StoredBytes(dtype, dims);  // It refuses an impossible shape.
   if (proto.data_location() == schema::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
@@ -60,6 +66,8 @@ Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
 
 Tensor ReadTensor(const schema::SparseTensorProto& proto, ExternalData& external) {
   const Tensor values = ReadTensor(proto.values(), external);
+  if (values.dtype() == kString)
+    Fail("unsupported-dtype", "a sparse tensor of strings is not supported");
   const Tensor indices = ReadTensor(proto.indices(), external);
   const Dims dims(proto.dims().begin(), proto.dims().end());
   // An index is either a row-major position or a row of coordinates.

@@ -99,7 +99,7 @@ TEST(Segments, MistakesAreNamedAsInAWholeRun) {
     return std::vector<Feed>{{"x", Scores(300, positive)}, {"other", Scores(others, 0)}};
   };
   EXPECT_TRUE(Matches(Unwrap(session.Run(feeds(3, 300), {"y"}))[0], Floats({0, 1, 2})));
-  EXPECT_TRUE(FailsWith(session.Run(feeds(3, 301), {"y"}), "feed-dimension"));
+  EXPECT_TRUE(FailsWith(session.Run(feeds(3, 2), {"y"}), "index-out-of-range"));
   EXPECT_EQ(
       session.Run(feeds(4, 300), {"y"}).status().message(),
       Session(graph, {.engine = Engine::kReference}).Run(feeds(4, 300), {"y"}).status().message());

@@ -53,8 +53,11 @@ Families TensorFlowFamilies() {
 Families OnnxFamilies() {
   Families families;
   for (const auto& [name, op] : onnx::OnnxOps()) families[FamilyIn(op.file)].insert(name);
-  for (const auto& [name, op] : onnx::ControlFlowOps()) families["Control flow"].insert(name);
-  for (const auto& [name, op] : onnx::RandomOps()) families["Random"].insert(name);
+  for (const auto& [family, ops] : onnx::RecordedFamilies()) {
+    for (const auto& [name, op] : *ops) {
+      if (onnx::FindOnnxOp(name) == nullptr) families[family].insert(name);
+    }
+  }
   return families;
 }
 

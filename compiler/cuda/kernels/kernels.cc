@@ -48,6 +48,10 @@ FusionKernels EmitKernels(ir::FusionOp fusion) {
           EmitMergeKernel(elements, op);
           return "sort";
         })
+        .Case([&](ir::TreeEnsembleOp op) {
+          EmitTreeKernel(elements, op);
+          return "trees";
+        })
         .Case([&](ir::TiledMatMulOp op) {
           EmitMatMulKernel(elements, op);
           return "matmul";

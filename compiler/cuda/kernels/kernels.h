@@ -32,6 +32,7 @@ bool EmitTransposingKernel(ElementEmitter& elements);
 void EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
 void EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 void EmitMergeKernel(ElementEmitter& elements, ir::MergeRunsOp op);
+void EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op);
 void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op);
 void EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op);
 

@@ -65,6 +65,16 @@ Value GeluOf(const Invocation& op, Value x) {
   return x * Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + (0.044715 * x * x * x)));
 }
 
+Value SwishOf(const Invocation& op, Value x) { return x * Sigmoid(x * op.Float("alpha", 1)); }
+
+auto Gated(Value (*gate)(const Invocation&, Value)) {
+  return [=](const Invocation& op) {
+    RequireDType(op[0].type(), Accepts::kFloats);
+    const Value linear = AtLeastF32(OfSizes(op[1], SizesOf(op[0]), "`B`"));
+    return InAtLeastF32(op[0], [&](Value x) { return gate(op, x) * linear; });
+  };
+}
+
 Value ExpandPRelu(const Invocation& op) {
   // Before opset 7, a vector of slopes had one for each channel.
   const bool by_channel = op.opset() < 7 && op[1].rank() == 1 && op[0].rank() > 1;
@@ -113,8 +123,9 @@ const bool kRegistered = RegisterOnnxOps({
      Smooth([](const Invocation&, Value x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); })},
     {"Mish", 18, "T -> T", "",
      Smooth([](const Invocation&, Value x) { return x * Tanh(Softplus(x)); })},
-    {"Swish", 24, "T -> T", "alpha",
-     Smooth([](const Invocation& op, Value x) { return x * Sigmoid(x * op.Float("alpha", 1)); })},
+    {"Swish", 24, "T -> T", "alpha", Smooth(SwishOf)},
+    {"SwiGLU", 28, "T, T -> T", "alpha", Gated(SwishOf)},
+    {"GeGLU", 29, "T, T -> T", "approximate", Gated(GeluOf)},
     {"PRelu", 1, "T, T -> T", "", ExpandPRelu},
     {"Shrink", 9, "T -> T", "bias lambd", ExpandShrink},
 

@@ -1,5 +1,7 @@
 // Inputs are [batch, heads, time, features], or [batch, time, heads * features].
 
+#include "importers/onnx/ops/attention.h"
+
 #include <array>
 #include <cmath>
 #include <limits>
@@ -39,18 +41,6 @@ Value JoinHeads(const Invocation& op, Value x) {
   return Reshape(SwapAxes(x, 1, 2), {sizes[0], sizes[2], sizes[1] * sizes[3]});
 }
 
-// The query heads that share a head of `b` become more rows, so that `b` is not repeated.
-Value GroupedProduct(Value a, Value b) {
-  const Sizes sizes = SizesOf(a);
-  const int64_t groups = b.shape()[1].size();
-  if (groups == 0 || sizes[1] % groups != 0 || SizeAt(b, 0) != sizes[0]) {
-    Fail("shape-mismatch", "%d samples with %s cannot attend to %d with %d", sizes[0].example(),
-         CountOf(sizes[1], "head"), b.shape()[0].size(), groups);
-  }
-  const Value rows = Reshape(a, {sizes[0], groups, sizes[1] / groups * sizes[2], sizes[3]});
-  return Reshape(MatMul(rows, b), {sizes[0], sizes[1], sizes[2], b.shape()[3]});
-}
-
 // A key that is ruled out scores `kMasked`, even if its product is NaN or infinite.
 Value Masked(const Invocation& op, Value scores) {
   if (op.HasInput(kMask)) {
@@ -73,6 +63,13 @@ Value Masked(const Invocation& op, Value scores) {
     if (!op.HasInput(kPastKey))
       queries += lengths - primitive::SizeLike(lengths, SizeAt(scores, 2));
   }
+  const auto within = [&](const char* window, Value distances) {
+    const int64_t size = op.Int(window, -1);
+    if (size < -1) Fail("invalid-argument", "`%s` must be at least -1, not %d", window, size);
+    if (size >= 0) scores = Where(distances <= size, scores, kMasked);
+  };
+  within("left_window_size", queries - keys);
+  within("right_window_size", keys - queries);
   return op.Flag("is_causal") ? Where(keys <= queries, scores, kMasked) : scores;
 }
 
@@ -136,11 +133,25 @@ Value ExpandRotaryEmbedding(const Invocation& op) {
 const bool kRegistered = RegisterOnnxOps({
     // The softmax is always in at least f32.
     {"Attention", 23, "T, T, V, _?, T?, V?, i64? -> T, T, V, T",
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
      ExpandAttention},
     {"RotaryEmbedding", 23, "T, T, T, _? -> T", "interleaved num_heads rotary_embedding_dim",
      ExpandRotaryEmbedding},
 });
 
 }  // namespace
+
+// The query heads that share a head of `b` become more rows, so that `b` is not repeated.
+Value GroupedProduct(Value a, Value b) {
+  const Sizes sizes = SizesOf(a);
+  const int64_t groups = b.shape()[1].size();
+  if (groups == 0 || sizes[1] % groups != 0 || SizeAt(b, 0) != sizes[0]) {
+    Fail("shape-mismatch", "%d samples with %s cannot attend to %d with %d", sizes[0].example(),
+         CountOf(sizes[1], "head"), b.shape()[0].size(), groups);
+  }
+  const Value rows = Reshape(a, {sizes[0], groups, sizes[1] / groups * sizes[2], sizes[3]});
+  return Reshape(MatMul(rows, b), {sizes[0], sizes[1], sizes[2], b.shape()[3]});
+}
+
 }  // namespace sluice::onnx

@@ -42,7 +42,8 @@ Value ExpandRange(const Invocation& op) {
   if (IsInteger(start.dtype())) return IntegerRange(op, start, limit, delta);
   if (const std::optional<Value> range = OpenRangeOfFloats(op, start, limit, delta)) return *range;
   // Floats round their difference, as in ONNX Runtime.
-  const auto steps = op.Known(Cast(limit - start, kF64) / Cast(delta, kF64)).item<double>();
+  const auto steps = op.Known(Cast(AtLeastF32(limit) - AtLeastF32(start), kF64) / Cast(delta, kF64))
+                         .item<double>();
   if (!std::isfinite(steps) || steps > kMaxElements) {
     Fail("invalid-argument", "a range cannot have %g steps", steps);
   }
@@ -50,25 +51,41 @@ Value ExpandRange(const Invocation& op) {
 }
 
 const bool kRegistered = RegisterOnnxOps({
-    {"Constant", 1, "-> value", "value sparse_value value_float value_floats value_int value_ints",
+    {"Constant", 1, "-> value",
+     "value sparse_value value_float value_floats value_int value_ints value_string value_strings",
      [](const Invocation& op) { return op.Constant(ConstantValue(op.attributes)); }},
     {"ConstantOfShape", 9, "i64 -> value|f32", "value", ExpandConstantOfShape},
     {"EyeLike", 9, "T -> dtype|T", "dtype k", ExpandEyeLike},
     {"Trilu", 14, "T, i64? -> T", "upper", ExpandTrilu},
-    {"Range", 11, "T, T, T -> T", "", ExpandRange},
+    // Halves always count in f32.
+    {"Range", 11, "T, T, T -> T", "stash_type", ExpandRange},
 });
 
 }  // namespace
 
+std::optional<Tensor> ListAsTensor(const Attributes& attributes, std::string_view name) {
+  for (const auto& [key, value] : attributes.entries()) {
+    if (key != name) continue;
+    if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+    if (const auto* integers = std::get_if<Dims>(&value)) return Tensor::Vector(*integers);
+    if (const auto* floats = std::get_if<std::vector<double>>(&value))
+      return Tensor::Vector(*floats).Cast(kF32);
+    const auto& strings = attributes.Get<std::vector<std::string>>(name);
+    return Tensor::Strings({std::ssize(strings)}, strings);
+  }
+  return std::nullopt;
+}
+
 Tensor ConstantValue(const Attributes& attributes) {
   if (attributes.Has("value_int")) return attributes.Get<int64_t>("value_int");
-  if (attributes.Has("value_ints")) return Tensor::Vector(attributes.Get<Dims>("value_ints"));
   if (attributes.Has("value_float"))
     return Tensor(attributes.Get<double>("value_float")).Cast(kF32);
-  if (attributes.Has("value_floats")) {
-    return Tensor::Vector(attributes.Get<std::vector<double>>("value_floats")).Cast(kF32);
+  if (attributes.Has("value_string"))
+    return Tensor::String(attributes.Get<std::string>("value_string"));
+  for (const char* name : {"value_ints", "value_floats", "value_strings", "sparse_value"}) {
+    if (const std::optional<Tensor> value = ListAsTensor(attributes, name)) return *value;
   }
-  return attributes.Get<Tensor>(attributes.Has("sparse_value") ? "sparse_value" : "value");
+  return attributes.Get<Tensor>("value");
 }
 
 }  // namespace sluice::onnx

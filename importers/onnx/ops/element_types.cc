@@ -15,11 +15,12 @@ struct Entry {
 constexpr auto kTypes = std::to_array<Entry>({
     {"undefined"},       {"float", kF32},  {"uint8", kU8},     {"int8", kI8},
     {"uint16", kU16},    {"int16", kI16},  {"int32", kI32},    {"int64", kI64},
-    {"string"},          {"bool", kBool},  {"float16", kF16},  {"double", kF64},
+    {"string", kString}, {"bool", kBool},  {"float16", kF16},  {"double", kF64},
     {"uint32", kU32},    {"uint64", kU64}, {"complex64"},      {"complex128"},
     {"bfloat16", kBF16}, {"float8e4m3fn"}, {"float8e4m3fnuz"}, {"float8e5m2"},
     {"float8e5m2fnuz"},  {"uint4"},        {"int4"},           {"float4e2m1"},
-    {"float8e8m0"},      {"uint2"},        {"int2"},
+    {"float8e8m0"},      {"uint2"},        {"int2"},           {"float6e2m3"},
+    {"float6e3m2"},
 });
 
 }  // namespace
@@ -33,6 +34,11 @@ DType ElementType(int64_t number) {
     Fail("unsupported-dtype", "ONNX's element type `%s` is not supported", name);
   }
   return dtype;
+}
+
+DType ElementTypeCalled(std::string_view cast) {
+  if (cast == "TO_STRING") return kString;
+  return cast == "TO_INT64" ? kI64 : kF32;
 }
 
 }  // namespace sluice::onnx

@@ -5,6 +5,8 @@
 #include "importers/common/arithmetic.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "importers/onnx/ops/text.h"
+#include "ops/bitcast.h"
 #include "ops/primitives/primitives.h"
 
 namespace sluice::onnx {
@@ -67,14 +69,32 @@ Value ExpandPow(const Invocation& op) {
 }
 
 Value ExpandBitShift(const Invocation& op) {
-  if (!IsUnsignedInteger(op[0].dtype())) {
-    Fail("type-mismatch", "only unsigned integers can be shifted, not %s", ToString(op[0].type()));
-  }
+  RequireDType(op[0].type(), Accepts::kIntegers);
   op.Get<std::string>("direction");  // It has no default.
-  // A power beyond the type's width wraps to zero, and dividing by that gives zero too.
-  const Value factor = Pow(2, op[1]);
-  return op.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? op[0] * factor
-                                                             : primitive::Div(op[0], factor);
+  const int bits = 8 * SizeOf(op[0].dtype());
+  // A shift by all the bits has a factor that wraps to zero, and dividing by that gives zero too.
+  const DType word = UnsignedLike(op[0].dtype());
+  const Value factor = Pow(2, Minimum(As(op[1], word), bits));
+  const auto shifted = [&](Value x) {
+    const bool is_left = op.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+    return As(is_left ? As(x, word) * factor : primitive::Div(As(x, word), factor), x.dtype());
+  };
+  if (word == op[0].dtype() || op.Get<std::string>("direction") == "LEFT") return shifted(op[0]);
+  return Where(op[0] < 0, Not(shifted(Not(op[0]))), shifted(op[0]));
+}
+
+Value ExpandBitCast(const Invocation& op) {
+  const DType dtype = op.Type("to", op[0].dtype());
+  if (SizeOf(dtype) == SizeOf(op[0].dtype())) return Bitcast(op[0], dtype);
+  Fail("type-mismatch", "%s cannot be bitcast to %s, which has another width",
+       ToString(op[0].type()), ToString(dtype));
+}
+
+// With `fmod` 0, the result has the sign of the divisor, even if it is zero.
+Value ExpandMod(const Invocation& op) {
+  if (op.Flag("fmod")) return op[0] % op[1];
+  const Value rest = FloorMod(op[0], op[1]);
+  return IsFloat(rest.dtype()) ? Where(op[1] < 0, -Abs(rest), Abs(rest)) : rest;
 }
 
 // A bound that is left out is the type's last finite number, so an infinity does not pass. Before
@@ -110,10 +130,12 @@ const bool kRegistered = RegisterOnnxOps({
     {"Cosh", 9, "T -> T", "", Unary(Cosh)},
     {"Erf", 9, "T -> T", "", Unary(Erf)},
     {"Exp", 1, "T -> T", "", Unary(Exp)},
+    {"Expm1", 29, "T -> T", "", Unary(Expm1)},
     {"Floor", 1, "T -> T", "", Unary(Floor)},
     {"IsNaN", 9, "T -> bool", "", Unary(IsNan)},
     {"IsInf", 10, "T -> bool", "detect_negative detect_positive", ExpandIsInf},
     {"Log", 1, "T -> T", "", Unary(Log)},
+    {"Log1p", 29, "T -> T", "", Unary(Log1p)},
     {"Neg", 1, "T -> T", "", Unary(Neg)},
     {"Not", 1, "bool -> bool", "", Unary(Not)},
     {"Reciprocal", 1, "T -> T", "", Unary(Reciprocal)},
@@ -129,8 +151,7 @@ const bool kRegistered = RegisterOnnxOps({
     {"Mul", 1, "T, T -> T", kOldBroadcast, Binary(Mul)},
     {"Div", 1, "T, T -> T", kOldBroadcast, Binary(Div)},
     {"Pow", 1, "T, _ -> T", kOldBroadcast, ExpandPow},
-    {"Mod", 10, "T, T -> T", "fmod",
-     [](const Invocation& op) { return op.Flag("fmod") ? op[0] % op[1] : FloorMod(op[0], op[1]); }},
+    {"Mod", 10, "T, T -> T", "fmod", ExpandMod},
     {"And", 1, "bool, bool -> bool", kOldBroadcast, Binary(And)},
     {"Or", 1, "bool, bool -> bool", kOldBroadcast, Binary(Or)},
     {"Xor", 1, "bool, bool -> bool", kOldBroadcast, Binary(Xor)},
@@ -153,11 +174,12 @@ const bool kRegistered = RegisterOnnxOps({
     {"Where", 9, "bool, T, T -> T", "",
      [](const Invocation& op) { return Where(op[0], op[1], op[2]); }},
 
+    {"BitCast", 26, "_ -> to", "to", ExpandBitCast},
     // Both attributes concern only the 8-bit floats.
     {"Cast", 6, "_ -> to", "round_mode saturate to",
-     [](const Invocation& op) { return As(op[0], op.Type("to", op[0].dtype())); }},
+     [](const Invocation& op) { return Converted(op, op[0], op.Type("to", op[0].dtype())); }},
     {"CastLike", 15, "_, T -> T", "round_mode saturate",
-     [](const Invocation& op) { return As(op[0], op[1].dtype()); }},
+     [](const Invocation& op) { return Converted(op, op[0], op[1].dtype()); }},
 });
 
 }  // namespace

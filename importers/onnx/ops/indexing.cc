@@ -51,12 +51,32 @@ Value ExpandGatherElements(const Invocation& op) {
   return SwapAxes(picked, axis, -1);
 }
 
-Combine Reduction(const Invocation& op) {
-  const std::string_view name = op.Choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return Combine::kReplace;
-  if (name == "mul") return Combine::kMul;
-  if (name == "min") return Combine::kMin;
-  return name == "max" || op[0].dtype() == kBool ? Combine::kMax : Combine::kAdd;
+// The mean of each row of `table` and its updates. Integers round down, and are divided before they
+// are summed so that they cannot overflow.
+Value ScatteredMean(const Invocation& op, Value table, Value rows) {
+  RequireDType(table.type(), Accepts::kNumbers);
+  const DType wide = IsFloat(table.dtype()) ? kF64 : table.dtype() == kU64 ? kU64 : kI64;
+  const Value data = As(table, wide);
+  const Value updates = As(op[2], wide);
+  const Value counts = Scatter(OnesLike(data), rows, OnesLike(updates), Combine::kAdd);
+  if (wide == kF64) return As(Scatter(data, rows, updates, Combine::kAdd) / counts, table.dtype());
+  const auto total = [&](Value (*part)(Operand, Operand, Location)) {
+    return Scatter(part(data, counts, {}), rows, part(updates, Gather(counts, rows), {}),
+                   Combine::kAdd);
+  };
+  return As(total(FloorDiv) + (total(FloorMod) / counts), table.dtype());
+}
+
+// `table` with the op's updates combined into its `rows`.
+Value Scattered(const Invocation& op, Value table, Value rows) {
+  const std::string_view name =
+      op.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (name == "mean") return ScatteredMean(op, table, rows);
+  Combine combine = name == "max" || table.dtype() == kBool ? Combine::kMax : Combine::kAdd;
+  if (name == "none") combine = Combine::kReplace;
+  if (name == "mul") combine = Combine::kMul;
+  if (name == "min") combine = Combine::kMin;
+  return Scatter(table, rows, op[2], combine);
 }
 
 Value ExpandScatterElements(const Invocation& op) {
@@ -72,7 +92,7 @@ Value ExpandScatterElements(const Invocation& op) {
       positions += AlongAxis(Positions(indices, other), other, rank) * strides[other];
   }
   const Value flat = Reshape(op[0], {ElementCount(sizes)});
-  return Reshape(Scatter(flat, positions, op[2], Reduction(op)), sizes);
+  return Reshape(Scattered(op, flat, positions), sizes);
 }
 
 Rows RowsAt(const Invocation& op, int64_t first_axis) {
@@ -96,7 +116,7 @@ Value ExpandGatherND(const Invocation& op) {
 
 Value ExpandScatterND(const Invocation& op) {
   const Rows rows = RowsAt(op, 0);
-  return Reshape(Scatter(rows.table, rows.numbers, op[2], Reduction(op)), SizesOf(op[0]));
+  return Reshape(Scattered(op, rows.table, rows.numbers), SizesOf(op[0]));
 }
 
 // Writes each sample's new steps into its cache, from the position that it has reached.

@@ -42,6 +42,10 @@ std::vector<double> Invocation::Floats(std::string_view name) const {
   return attributes.GetOr(name, std::vector<double>());
 }
 
+std::vector<std::string> Invocation::Strings(std::string_view name) const {
+  return attributes.GetOr(name, std::vector<std::string>());
+}
+
 std::string_view Invocation::Choice(std::string_view name,
                                     std::initializer_list<std::string_view> choices) const {
   if (!Has(name)) return *choices.begin();

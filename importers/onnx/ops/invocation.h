@@ -38,6 +38,7 @@ struct Invocation : Expansion {
   double Float(std::string_view name, double fallback) const;
   Dims Ints(std::string_view name) const;
   std::vector<double> Floats(std::string_view name) const;
+  std::vector<std::string> Strings(std::string_view name) const;
   // A string that must be one of `choices`, of which the first is the default.
   std::string_view Choice(std::string_view name,
                           std::initializer_list<std::string_view> choices) const;

@@ -108,9 +108,10 @@ Value ExpandRMSNormalization(const Invocation& op) {
 }
 
 Value ExpandMeanVarianceNormalization(const Invocation& op) {
-  const Dims axes = op.attributes.GetOr("axes", Dims{0, 2, 3});
+  Dims axes = op.attributes.GetOr("axes", Dims{0, 2, 3});
+  if (axes.empty()) axes = AxisRange(0, op[0].rank());
   const Value x = Widened(op[0]);
-  const Value deviation = Sqrt(Variance(x, axes, kKeepDims)) + 1e-9;
+  const Value deviation = Sqrt(Variance(x, axes, kKeepDims)) + op.Float("epsilon", 1e-9);
   return As((x - Mean(x, axes, kKeepDims)) / deviation, op[0].dtype());
 }
 
@@ -151,7 +152,7 @@ const bool kRegistered = RegisterOnnxOps({
     {"LayerNormalization", 17, "T, T, T? -> T, stash_type|f32, stash_type|f32",
      "axis epsilon stash_type", ExpandLayerNormalization},
     {"RMSNormalization", 23, "T, V -> V", "axis epsilon stash_type", ExpandRMSNormalization},
-    {"MeanVarianceNormalization", 9, "T -> T", "axes", ExpandMeanVarianceNormalization},
+    {"MeanVarianceNormalization", 9, "T -> T", "axes epsilon", ExpandMeanVarianceNormalization},
     {"LpNormalization", 1, "T -> T", "axis p", ExpandLpNormalization},
     {"LRN", 1, "T -> T", "alpha beta bias size", ExpandLRN},
 });

@@ -6,11 +6,11 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/activations.h"
 #include "importers/onnx/ops/conversions.h"
+#include "importers/onnx/ops/iteration.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
-#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 
@@ -96,39 +96,6 @@ std::vector<Activation> Activations(const Invocation& op, const Kind& kind, int6
   return activations;
 }
 
-using Step = std::function<State(const State&, const std::vector<Value>& elements)>;
-
-// Carries `state` along the first axis of `sequences`[time, batch, n], and stacks its first part
-// after each step. This is `Scan`, which can be recorded but cannot be part of an expansion.
-Value Iterate(const Invocation& op, State& state, const std::vector<Value>& sequences, bool reverse,
-              const Step& step) {
-  const Size length = SizeAt(sequences[0], 0);
-  const Size width = ElementCount(SizesOf(state[0]));
-  const Sizes stacked = {length, SizeAt(state[0], 0), SizeAt(state[0], 1)};
-  if (length == 0) return Zeros(op, state[0].dtype(), stacked);
-
-  const Value steps = primitive::SizeValue(op.store, length);
-  primitive::LoopBuilder loop(op.Constant(true));
-  const Value time = reverse ? steps - 1 - loop.iteration() : loop.iteration();
-  State carried;
-  for (const Value part : state) carried.push_back(loop.Carry(part));
-  const Value outputs = loop.CarryZeros(state[0].dtype(), {length, width});
-  std::vector<Value> elements;
-  for (const Value sequence : sequences) {
-    const Sizes sizes = SizesOf(sequence);
-    const Value rows = Reshape(sequence, {1, 1, length, sizes[1] * sizes[2]});
-    elements.push_back(
-        Reshape(primitive::Gather(rows, Reshape(time, {1, 1})), {sizes[1], sizes[2]}));
-  }
-  const State next = step(carried, elements);
-  for (size_t i = 0; i < next.size(); ++i) loop.SetSuccessor(carried[i], next[i]);
-  loop.SetSuccessor(outputs, primitive::Scatter(outputs, Reshape(time, {1}),
-                                                Reshape(next[0], {1, width}), "replace"));
-  loop.Finish(loop.iteration() + 1 < steps);
-  for (size_t i = 0; i < state.size(); ++i) state[i] = loop.ResultOf(carried[i]);
-  return Reshape(loop.ResultOf(outputs), stacked);
-}
-
 class Layer {
  public:
   Layer(const Invocation& op, const Kind& kind)
@@ -185,13 +152,14 @@ class Layer {
     for (int i = 0; i < kind_.states; ++i) {
       state.push_back(Part(kInitialState + i, direction, {batch_, hidden_}, "the initial state"));
     }
-    const auto step = [&](const State& last, const std::vector<Value>& now) {
-      State next = kind_.step(cell, last, now[0]);
-      if (now.size() == 1) return next;
-      for (size_t i = 0; i < next.size(); ++i) next[i] = Where(now[1], next[i], last[i]);
-      return next;
+    const auto step = [&](State& carried, const std::vector<Value>& now) {
+      const State next = kind_.step(cell, carried, now[0]);
+      for (size_t i = 0; i < next.size(); ++i)
+        carried[i] = now.size() == 1 ? next[i] : Where(now[1], next[i], carried[i]);
+      return carried;
     };
-    Value outputs = Iterate(op_, state, sequences, direction == 1 || direction_ == "reverse", step);
+    const bool reverse = direction == 1 || direction_ == "reverse";
+    Value outputs = Iterate(op_, state, sequences, {SizesOf(state[0])}, reverse, step)[0];
     if (sequences.size() > 1) {
       outputs = Where(sequences[1], outputs, 0);
       // As in ONNX Runtime, an empty sequence ends with zeros rather than its initial state.

@@ -1,6 +1,9 @@
+#include <limits>
+
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/by_sizes.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
 #include "ops/sorting.h"
@@ -40,9 +43,28 @@ auto Position(Value (*first)(Value, int64_t, Location)) {
   };
 }
 
-Value ExpandCumSum(const Invocation& op) {
-  return CumSum(op[0], KnownInteger(op, 1, "the axis"),
-                {.exclusive = op.Flag("exclusive"), .reverse = op.Flag("reverse")});
+auto Running(Value (*total)(Value, int64_t, CumulativeOptions, Location)) {
+  return [=](const Invocation& op) {
+    return total(op[0], KnownInteger(op, 1, "the axis"),
+                 {.exclusive = op.Flag("exclusive"), .reverse = op.Flag("reverse")}, {});
+  };
+}
+
+// Each pass doubles the run of elements that a total covers. One shift for a whole row, by its
+// largest element, would lose the totals before that element.
+Value LogCumSumExp(const Invocation& op, Value x) {
+  const int axis = op.Axis(0, x.rank());
+  const Size length = SizeAt(x, axis);
+  Dims low(x.rank(), 0);
+  for (low[axis] = 1; low[axis] < length; low[axis] *= 2) {
+    const Value padded = Pad(x, low, Dims(x.rank(), 0), -std::numeric_limits<double>::infinity());
+    const Value earlier = SliceBySizes(padded, axis, 0, length);
+    const Value larger = Maximum(x, earlier);
+    const Value is_finite = IsFinite(larger);
+    const Value gap = Where(is_finite, Minimum(x, earlier) - larger, 0);
+    x = Where(is_finite, larger + Log1p(Exp(gap)), larger);
+  }
+  return x;
 }
 
 // The results are sorted whether or not `sorted` asks for it.
@@ -80,7 +102,9 @@ const bool kRegistered = RegisterOnnxOps({
 
     {"ArgMax", 1, "T -> i64", "axis keepdims select_last_index", Position(ArgMax)},
     {"ArgMin", 1, "T -> i64", "axis keepdims select_last_index", Position(ArgMin)},
-    {"CumSum", 11, "T, _ -> T", "exclusive reverse", ExpandCumSum},
+    {"CumSum", 11, "T, _ -> T", "exclusive reverse", Running(CumSum)},
+    {"CumProd", 26, "T, _ -> T", "exclusive reverse", Running(CumProd)},
+    {"LogCumSumExp", 29, "T -> T", "axis", InFloats(LogCumSumExp)},
     {"TopK", 1, "T, i64? -> T, i64", "axis k largest sorted", ExpandTopK},
 });
 

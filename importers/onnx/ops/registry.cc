@@ -53,7 +53,7 @@ const OnnxOp* FindOnnxOp(const std::string& name) {
 }
 
 int64_t NewestOpset(std::string_view domain) {
-  if (domain.empty()) return 25;
+  if (domain.empty()) return 29;
   return domain == "ai.onnx.ml" ? 5 : 1;
 }
 

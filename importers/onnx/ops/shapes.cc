@@ -71,34 +71,42 @@ Value ExpandExpand(const Invocation& op) {
                           BroadcastShapes(op[0].shape(), KnownSizes(op, 1)).symbolic_sizes());
 }
 
-Value ExpandDepthToSpace(const Invocation& op) {
+// The channels of an image are [block positions, depth] in the mode "DCR", which is Sluice's, and
+// the other way round in "CRD".
+Value InOtherChannelOrder(const Invocation& op, Value x, bool to_dcr) {
   const int64_t block = op.Get<int64_t>("blocksize");
-  Value x = MoveChannelsLast(OfRank(op[0], 4, "the input"));
-  if (op.Choice("mode", {"DCR", "CRD"}) == "CRD") {
-    const Sizes sizes = SizesOf(x);
-    const Value split =
-        Reshape(x, Sizes{sizes[0], sizes[1], sizes[2], -1, ElementCount(Dims{block, block})});
-    x = Reshape(SwapAxes(split), sizes);
-  }
-  return MoveChannelsFirst(DepthToSpace(x, block));
+  const int64_t positions = ElementCount(Dims{block, block});
+  const Sizes sizes = SizesOf(x);
+  // `DepthToSpace` itself reports a block that does not fit.
+  if (op.Choice("mode", {"DCR", "CRD"}) == "DCR" || positions == 0 || sizes[3] % positions != 0)
+    return x;
+  Sizes split = {sizes[0], sizes[1], sizes[2], positions, sizes[3] / positions};
+  if (to_dcr) std::swap(split[3], split[4]);
+  return Reshape(SwapAxes(Reshape(x, split)), sizes);
+}
+
+Value ExpandDepthToSpace(const Invocation& op) {
+  const Value x =
+      InOtherChannelOrder(op, MoveChannelsLast(OfRank(op[0], 4, "the input")), /*to_dcr=*/true);
+  return MoveChannelsFirst(DepthToSpace(x, op.Get<int64_t>("blocksize")));
 }
 
 Value ExpandSpaceToDepth(const Invocation& op) {
-  return MoveChannelsFirst(SpaceToDepth(MoveChannelsLast(op[0]), op.Get<int64_t>("blocksize")));
+  const Value x = MoveChannelsLast(OfRank(op[0], 4, "the input"));
+  const Value y = SpaceToDepth(x, op.Get<int64_t>("blocksize"));
+  return MoveChannelsFirst(InOtherChannelOrder(op, y, /*to_dcr=*/false));
 }
 
-// Before opset 12 only opset 6 could ask for training, and did so by default.
+// A node that may train is in recorded/random.cc, as it needs a random op.
 Values ExpandDropout(const Invocation& op) {
   const bool training = op.opset() < 7
                             ? !op.Flag("is_test")
                             : op.HasInput(2) && op.KnownNumber(2, "`training_mode`") != 0;
   if (training && (op.HasInput(1) ? op.KnownNumber(1, "the ratio") : op.Float("ratio", 0.5)) != 0) {
-    Fail("unsupported-op", "the ONNX op `Dropout` is not supported in training mode");
+    Fail("unsupported-op", "this `Dropout` was loaded for inference, so it cannot train");
   }
   return std::vector{op[0], Filled(op, true, SizesOf(op[0]))};
 }
-
-Value FirstInput(const Invocation& op) { return op[0]; }
 
 const bool kRegistered = RegisterOnnxOps({
     {"Shape", 1, "T -> i64", "end start", ExpandShape},
@@ -117,14 +125,10 @@ const bool kRegistered = RegisterOnnxOps({
        return TileBySizes(op[0], SymbolicIntegers(op, 1, "the repeats"));
      }},
     {"DepthToSpace", 1, "T -> T", "blocksize mode", ExpandDepthToSpace},
-    {"SpaceToDepth", 1, "T -> T", "blocksize", ExpandSpaceToDepth},
+    {"SpaceToDepth", 1, "T -> T", "blocksize mode", ExpandSpaceToDepth},
 
-    {"Identity", 1, "T -> T", "", FirstInput},
+    {"Identity", 1, "T -> T", "", [](const Invocation& op) { return op[0]; }},
     {"Dropout", 1, "T, _?, bool? -> T, bool", "is_test ratio seed", ExpandDropout},
-    // No value of an optional type can be fed or made, so these two see only tensors.
-    {"OptionalGetElement", 15, "T -> T", "", FirstInput},
-    {"OptionalHasElement", 15, "_? -> bool", "",
-     [](const Invocation& op) { return op.Constant(op.HasInput(0)); }},
 });
 
 }  // namespace

@@ -32,20 +32,39 @@ Value Spectrum(Value x, bool onesided, bool inverse) {
   return As(inverse ? y / n : y, x.dtype());
 }
 
+Value WithSamples(Value x, int64_t count) {
+  Dims added(x.rank(), 0);
+  added[x.rank() - 2] = count - x.shape()[-2].size();
+  return PadOrCrop(x, Dims(x.rank(), 0), added);
+}
+
+// The `n` real samples that have this half of a spectrum. A bin that has a conjugate in the other
+// half counts twice in the real part, so that half need not be made.
+Value RealSignal(Value half, int64_t n) {
+  CheckTableSize({n});
+  std::vector<double> counts((n / 2) + 1, 2);
+  counts[0] = 1;
+  if (n % 2 == 0) counts.back() = 1;
+  const Value bins = Widened(WithSamples(half, std::ssize(counts)));
+  const Value weighted = bins * Tensor::Of({std::ssize(counts), 1}, counts).Cast(bins.dtype());
+  const Value signal = Spectrum(WithSamples(weighted, n), /*onesided=*/false, /*inverse=*/true);
+  return As(Slice(signal, -1, {0, 1}), half.dtype());
+}
+
 Value ExpandDFT(const Invocation& op) {
   const int rank = op[0].rank();
   const int64_t given =
       op.HasInput(2) ? KnownInteger(op, 2, "the axis") : op.Int("axis", op.opset() < 20 ? 1 : -2);
   const int axis = NormalizeAxis(given, rank);
   if (axis == rank - 1) Fail("invalid-argument", "the last axis holds the parts of each sample");
-  if (op.Flag("inverse") && op.Flag("onesided")) FailAsUnsupported("onesided", "1 with `inverse`");
-  Dims added(rank, 0);
-  if (op.HasInput(1)) {
-    added[axis] =
-        ElementCount(Dims{KnownInteger(op, 1, "the length")}) - op[0].shape()[axis].size();
-  }
-  const Value x = SwapAxes(PadOrCrop(op[0], Dims(rank, 0), added), axis, -2);
-  return SwapAxes(Spectrum(x, op.Flag("onesided"), op.Flag("inverse")), axis, -2);
+  const Value x = SwapAxes(op[0], axis, -2);
+  const bool to_reals = op.Flag("inverse") && op.Flag("onesided");
+  const int64_t samples = SizeAt(x, -2);
+  const int64_t usual = to_reals ? 2 * std::max<int64_t>(samples - 1, 0) : samples;
+  const int64_t n = op.HasInput(1) ? ElementCount(Dims{KnownInteger(op, 1, "the length")}) : usual;
+  const Value y = to_reals ? RealSignal(x, n)
+                           : Spectrum(WithSamples(x, n), op.Flag("onesided"), op.Flag("inverse"));
+  return SwapAxes(y, axis, -2);
 }
 
 Value ExpandSTFT(const Invocation& op) {
@@ -69,6 +88,13 @@ auto CosineWindow(double a0, double a1, double a2) {
     }
     return op.Constant(Tensor::Vector(window).Cast(op.Type("output_datatype", kF32)));
   };
+}
+
+// Until opset 29 its coefficients were fixed, and were not today's defaults.
+Value ExpandHammingWindow(const Invocation& op) {
+  const bool is_early = op.opset() < 29;
+  return CosineWindow(op.Float("alpha", is_early ? 25.0 / 46 : 0.54),
+                      op.Float("beta", is_early ? 21.0 / 46 : 0.46), 0)(op);
 }
 
 // Triangles whose corners are evenly spaced in mels, rounded down to whole bins.
@@ -111,8 +137,7 @@ const bool kRegistered = RegisterOnnxOps({
     {"DFT", 17, "T, _?, i64? -> T", "axis inverse onesided", ExpandDFT},
     {"STFT", 17, "T, _, T?, _? -> T", "onesided", ExpandSTFT},
     {"HannWindow", 17, kWindow, "output_datatype periodic", CosineWindow(0.5, 0.5, 0)},
-    {"HammingWindow", 17, kWindow, "output_datatype periodic",
-     CosineWindow(25.0 / 46, 21.0 / 46, 0)},
+    {"HammingWindow", 17, kWindow, "alpha beta output_datatype periodic", ExpandHammingWindow},
     {"BlackmanWindow", 17, kWindow, "output_datatype periodic", CosineWindow(0.42, 0.5, 0.08)},
     {"MelWeightMatrix", 17, "_, _, _, _, _ -> output_datatype|f32", "output_datatype",
      ExpandMelWeightMatrix},

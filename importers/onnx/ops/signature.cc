@@ -15,6 +15,10 @@ DType TypeInAttribute(const Attributes& attributes, const std::string& name) {
   for (const auto& [key, value] : attributes.entries()) {
     if (key != name) continue;
     if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dtype();
+    if (const auto* cast = std::get_if<std::string>(&value)) return ElementTypeCalled(*cast);
+    if (std::holds_alternative<Dims>(value)) return kI64;
+    if (std::holds_alternative<std::vector<double>>(value)) return kF32;
+    if (std::holds_alternative<std::vector<std::string>>(value)) return kString;
     if (const int64_t number = attributes.Get<int64_t>(name)) return ElementType(number);
   }
   return DType::kUnknown;
@@ -57,8 +61,8 @@ const Signature::Port& Signature::PortAt(const std::vector<Port>& ports, size_t 
 
 Types Signature::Infer(const Inference& node) const {
   CheckNumbering(node);
-  std::map<std::string, DType> bound = {
-      {"bool", kBool}, {"u8", kU8}, {"i32", kI32}, {"i64", kI64}, {"f32", kF32}};
+  std::map<std::string, DType> bound = {{"bool", kBool}, {"u8", kU8},   {"i32", kI32},
+                                        {"i64", kI64},   {"f32", kF32}, {"string", kString}};
   const auto& positions = node.Get<Dims>(kPositionsAttribute);
   for (int64_t i = 0; i < std::ssize(inputs_); ++i) {
     if (inputs_[i].is_optional || std::ranges::count(positions, i) > 0) continue;
@@ -74,6 +78,8 @@ Types Signature::Infer(const Inference& node) const {
            ToString(wanted), ToString(node[i].dtype));
     }
   }
+  if (bound.contains("T")) bound["flipped"] = bound["T"] == kString ? kI64 : kString;
+
   const auto settle = [&](const Port& port) {
     for (const std::string& name : port.alternatives) {
       if (const auto known = bound.find(name); known != bound.end()) return known->second;

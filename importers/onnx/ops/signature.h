@@ -11,7 +11,8 @@ namespace sluice::onnx {
 //
 // An input is a fixed type, a variable that stands for one type throughout, or `_` for any type.
 // `?` makes it optional, and `...` repeats it. An output is a fixed type, a variable, or an
-// attribute that holds a type's number or a tensor; of alternatives, the first that is set counts.
+// attribute that holds a type's number or name, or has elements; of alternatives, the first that is
+// set counts. `flipped` is i64 if `T` is string, and string otherwise.
 class Signature {
  public:
   Signature(std::string op, const std::string& text);

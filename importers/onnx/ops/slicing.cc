@@ -196,4 +196,12 @@ Value At(Value x, int64_t axis, int64_t position) {
   return Squeeze(Slice(x, axis, {position, position + 1}), {axis});
 }
 
+Value WithAxisMoved(Value x, int from, int to) {
+  if (from == to) return x;
+  Dims order = AxisRange(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return Transpose(x, order);
+}
+
 }  // namespace sluice::onnx

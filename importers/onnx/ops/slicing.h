@@ -11,4 +11,7 @@ Value PadOrCrop(Value x, const Sizes& low, const Sizes& high, const Operand& val
 // One position along an axis, which is dropped.
 Value At(Value x, int64_t axis, int64_t position);
 
+// The other axes keep their order.
+Value WithAxisMoved(Value x, int from, int to);
+
 }  // namespace sluice::onnx

@@ -7,9 +7,12 @@
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
 #include "frontend/node_store.h"
+#include "importers/common/arguments.h"
+#include "importers/onnx/ops/slicing.h"
 #include "importers/onnx/recorded/recorded_ops.h"
 #include "importers/onnx/recorded/stacked_rows.h"
 #include "ops/array.h"
+#include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
@@ -59,14 +62,10 @@ const OpDef& kMoveAxis = RegisterOp({
     .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
     .expand =
         [](const Expansion& op) {
-          Value x = op[0];
           const int64_t given = op.Get<int64_t>("axis");
-          const int axis = given == 0 ? 0 : NormalizeAxis(given, x.rank());
-          for (int i = 1; i <= axis; ++i) {
-            const int outer = op.Get<bool>("to_front") ? axis - i : i - 1;
-            x = SwapAxes(x, outer, outer + 1);
-          }
-          return x;
+          const int axis = given == 0 ? 0 : NormalizeAxis(given, op[0].rank());
+          return op.Get<bool>("to_front") ? WithAxisMoved(op[0], axis, 0)
+                                          : WithAxisMoved(op[0], 0, axis);
         },
 });
 
@@ -96,29 +95,10 @@ List Joined(List first, const List& second) {
   return first;
 }
 
-void Require(bool holds, const Recording& op, const char* what) {
-  if (!holds) Fail("invalid-node", "`%s` needs %s", op.node.callee.name, what);
-}
-
-// One that has so many inputs, and at least so many outputs.
-void RequireGraph(const Recording& op, const std::string& attribute, size_t inputs,
-                  size_t outputs) {
-  const auto graph = op.node.graphs.find(attribute);
-  if (graph == op.node.graphs.end() || graph->second->inputs.size() != inputs ||
-      graph->second->outputs.size() < outputs) {
-    Fail("invalid-node", "`%s` needs a graph `%s` of %s and %s here", op.node.callee.name,
-         attribute, CountOf(inputs, "input"), CountOf(outputs, "output"));
-  }
-}
-
-void RequireInputsFrom(const Recording& op, size_t first) {
-  for (size_t i = first; i < op.inputs.size(); ++i) Require(op.HasInput(i), op, "all its operands");
-}
-
 void CheckIf(const Recording& op) {
-  Require(op.inputs.size() == 1 && op.HasInput(0), op, "one input");
+  op.Require(op.inputs.size() == 1 && op.HasInput(0), "one input");
   for (const char* branch : {"then_branch", "else_branch"}) {
-    RequireGraph(op, branch, 0, op.node.outputs.size());
+    op.RequireGraph(branch, 0, op.node.outputs.size());
   }
 }
 
@@ -134,10 +114,10 @@ List RecordIf(const Recording& op) {
 // The inputs are the most iterations, the first condition, and the carried values. The body takes
 // the iteration, the condition and those values, and gives the last two and then rows to stack.
 void CheckLoop(const Recording& op) {
-  Require(op.HasInput(0) || op.HasInput(1), op, "a count or a condition, or it never ends");
-  RequireInputsFrom(op, 2);
+  op.Require(op.HasInput(0) || op.HasInput(1), "a count or a condition, or it never ends");
+  op.RequireInputsFrom(2);
   const size_t inputs = std::max<size_t>(op.inputs.size(), 2);
-  RequireGraph(op, "body", inputs, std::max(inputs - 1, op.node.outputs.size() + 1));
+  op.RequireGraph("body", inputs, std::max(inputs - 1, op.node.outputs.size() + 1));
 }
 
 // Whether the loop's body needs nothing but integers and bools, such as a counter, to decide
@@ -282,32 +262,56 @@ int64_t Setting(const Recording& op, const char* name, size_t sequence) {
 }
 
 void CheckScan(const Recording& op) {
-  if (IsBatched(op) && op.HasInput(0)) {
-    Fail("unsupported-op", "the ONNX op `Scan` is not supported with `sequence_lens`");
-  }
   const int64_t operands = std::ssize(op.inputs) - (IsBatched(op) ? 1 : 0);
   const int64_t sequences = op.node.attributes.Get<int64_t>("num_scan_inputs");
-  Require(sequences >= 1 && sequences <= operands, op, "as many inputs as `num_scan_inputs` says");
-  RequireInputsFrom(op, IsBatched(op) ? 1 : 0);
-  RequireGraph(op, "body", operands, std::max(StateCount(op), op.node.outputs.size()));
+  op.Require(sequences >= 1 && sequences <= operands, "as many inputs as `num_scan_inputs` says");
+  op.RequireInputsFrom(IsBatched(op) ? 1 : 0);
+  op.RequireGraph("body", operands, std::max(StateCount(op), op.node.outputs.size()));
   for (const auto& [name, value] : op.node.attributes.entries()) {
     if (name != "num_scan_inputs") op.node.attributes.Get<Dims>(name);
   }
 }
 
-List ScanOnce(const Recording& op, const List& operands) {
+// A sequence in the order of a scan's steps, if only its first `op[1]` elements count. The steps
+// beyond those get the last one again, so that the body never meets the padding.
+Value ExpandStepOrder(const Expansion& op) {
+  RequireMinimumRank(op[0].type(), 1, "a sequence");
+  const Value last = OfRank(op[1], 0, "a sequence's length") - 1;
+  primitive::AssertInRange(op[1], SizeAt(op[0], 0) + 1);
+  const Value steps = Minimum(Positions(op[0], 0), last);
+  return Gather(op[0], Maximum(op.Get<bool>("reverse") ? last - steps : steps, 0));
+}
+
+const OpDef& kStepOrder = RegisterOp({
+    .name = "onnx.control.StepOrder",
+    .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
+    .expand = ExpandStepOrder,
+});
+
+// Beyond `length`, if there is one, the state stays as it is and the outputs are zeros.
+List ScanOnce(const Recording& op, const List& operands, std::optional<Value> length) {
   const size_t states = StateCount(op);
   List sequences = Part(operands, states);
   for (size_t i = 0; i < sequences.size(); ++i) {
     sequences[i] = MoveAxis(sequences[i], Setting(op, "scan_input_axes", i), /*to_front=*/true);
-    if (Setting(op, IsBatched(op) ? "directions" : "scan_input_directions", i) != 0) {
+    const bool reverse =
+        Setting(op, IsBatched(op) ? "directions" : "scan_input_directions", i) != 0;
+    if (length) {
+      sequences[i] = Apply(kStepOrder, {sequences[i], *length}, {{"reverse", reverse}});
+    } else if (reverse) {
       sequences[i] = Reverse(sequences[i], 0, kNowhere);
     }
   }
+  const size_t given = sequences.size();
+  if (length) sequences.push_back(Less(Positions(sequences[0], 0, kNowhere), *length, kNowhere));
   Scanned scanned = Scan(
       Part<Operand>(Shapeless(Part(operands, 0, states)), 0), sequences,
       [&](const List& state, const List& elements) {
-        const List results = op.add_graph("body", Joined(state, elements));
+        List results = op.add_graph("body", Joined(state, Part(elements, 0, given)));
+        for (size_t i = 0; length && i < results.size(); ++i) {
+          const Value idle = i < states ? state[i] : ZerosLike(results[i], kNowhere);
+          results[i] = Where(elements.back(), results[i], idle, kNowhere);
+        }
         return ScanStep{Part<Operand>(results, 0, states), Part<Operand>(results, states)};
       },
       {}, kNowhere);
@@ -320,11 +324,14 @@ List ScanOnce(const Recording& op, const List& operands) {
 }
 
 List RecordScan(const Recording& op) {
-  if (!IsBatched(op)) return ScanOnce(op, op.inputs);
-  const auto each_sample = [&](const List&, const List& operands) {
-    return ScanStep{.outputs = Part<Operand>(ScanOnce(op, operands), 0)};
+  if (!IsBatched(op)) return ScanOnce(op, op.inputs, std::nullopt);
+  const auto each_sample = [&](const List&, const List& own) {
+    const List results =
+        op.HasInput(0) ? ScanOnce(op, Part(own, 1), own[0]) : ScanOnce(op, own, std::nullopt);
+    return ScanStep{.outputs = Part<Operand>(results, 0)};
   };
-  return Scan(std::vector<Operand>(), Part(op.inputs, 1), each_sample, {}, kNowhere).outputs;
+  const List batches = Part(op.inputs, op.HasInput(0) ? 0 : 1);
+  return Scan(std::vector<Operand>(), batches, each_sample, {}, kNowhere).outputs;
 }
 
 }  // namespace

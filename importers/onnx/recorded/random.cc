@@ -3,13 +3,19 @@
 
 #include "ops/random.h"
 
+#include <algorithm>
 #include <bit>
 
+#include "frontend/basic_ops.h"
+#include "frontend/node.h"
+#include "importers/common/arithmetic.h"
 #include "importers/onnx/ops/element_types.h"
 #include "importers/onnx/recorded/recorded_ops.h"
 #include "ops/array.h"
 #include "ops/math.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
+#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -73,6 +79,54 @@ std::vector<Value> Multinomial(const Recording& op) {
   return {Cast(ArgMax(noisy, 2, kNowhere), TypeOr(op, kI32), kNowhere)};
 }
 
+// Before opset 12 only opset 6 could ask for training, and did so by default.
+bool MayTrain(const NodeRecord& node, const std::vector<Value>& inputs, const Opsets& opsets) {
+  if (opsets.contains("") && opsets.at("") < 7) {
+    return std::ranges::none_of(node.attributes.entries(), [](const Attributes::Entry& entry) {
+      const auto* flag = std::get_if<int64_t>(&entry.second);
+      return entry.first == "is_test" && flag != nullptr && *flag != 0;
+    });
+  }
+  if (inputs.size() < 3 || inputs[2].node() == nullptr) return false;
+  const Node& mode = *inputs[2].node();
+  return mode.op != &ConstantOp() ||
+         !mode.attributes.Get<Tensor>("value").IdenticalTo(Tensor(false));
+}
+
+void CheckDropout(const Recording& op) {
+  op.Require(op.HasInput(0) && op.inputs.size() <= 3 && op.node.outputs.size() <= 2,
+             "one to three inputs, and at most two outputs");
+  op.node.attributes.GetOr("ratio", 0.0);
+  op.node.attributes.GetOr("seed", 0.0);
+}
+
+// The inputs are the data, the ratio, whether it trains, and uniform noise.
+Values ExpandDropout(const Expansion& op) {
+  RequireDType(op[0].type(), Accepts::kFloats);
+  const Value ratio = Where(Reshape(op[2], {}), Cast(Reshape(op[1], {}), kF64), 0);
+  primitive::Assert((ratio >= 0) & (ratio < 1), "invalid-argument",
+                    "the ratio of a dropout must be in [0, 1), but is", {ratio});
+  const Value is_kept = op[3] >= Cast(ratio, op[3].dtype());
+  const Value x = AtLeastF32(op[0]);
+  const Value y = Where(is_kept, x * Cast(1 / (1 - ratio), x.dtype()), 0);
+  return std::vector{Cast(y, op[0].dtype()), is_kept};
+}
+
+const OpDef& kDropout = RegisterOp({
+    .name = "onnx.random.Dropout",
+    .infer = [](const Inference& op) { return std::vector<TensorType>{{op[0].dtype}, {kBool}}; },
+    .expand = ExpandDropout,
+});
+
+std::vector<Value> Dropout(const Recording& op) {
+  const Value noise =
+      RandomUniform(Cast(op.inputs[0], kF32, kNowhere), 0, 1, OptionsOf(op), kNowhere);
+  const Operand ratio = op.HasInput(1) ? Operand(op.inputs[1])
+                                       : Operand(Tensor(op.node.attributes.GetOr("ratio", 0.5)));
+  const Operand trains = op.HasInput(2) ? Operand(op.inputs[2]) : Operand(Tensor(true));
+  return ApplyMany(kDropout, {op.inputs[0], ratio, trains, noise}, {}, 2);
+}
+
 }  // namespace
 
 const RecordedOps& RandomOps() {
@@ -82,6 +136,7 @@ const RecordedOps& RandomOps() {
       {"RandomNormal", {1, {"dtype", "mean", "scale", "seed", "shape"}, Check<0>, Normal}},
       {"RandomNormalLike", {1, {"dtype", "mean", "scale", "seed"}, Check<1>, Normal}},
       {"Bernoulli", {15, {"dtype", "seed"}, Check<1>, Bernoulli}},
+      {"Dropout", {1, {"is_test", "ratio", "seed"}, CheckDropout, Dropout, MayTrain}},
       {"Multinomial", {7, {"dtype", "sample_size", "seed"}, Check<1>, Multinomial}},
   };
   return *ops;

@@ -29,6 +29,12 @@ struct Recording {
   bool HasInput(size_t index) const {
     return index < inputs.size() && inputs[index].node() != nullptr;
   }
+
+  // These are for a check. `what` follows "needs" in the message.
+  void Require(bool holds, const char* what) const;
+  // One that has so many inputs, and at least so many outputs.
+  void RequireGraph(const std::string& attribute, size_t arguments, size_t outputs) const;
+  void RequireInputsFrom(size_t first) const;
 };
 
 struct RecordedOp {
@@ -38,11 +44,17 @@ struct RecordedOp {
   void (*check)(const Recording&);
   // Gives at least as many values as the node has outputs.
   std::vector<Value> (*record)(const Recording&);
+  // If it is set, the nodes that it declines are for the expanded op of the same name.
+  bool (*applies)(const NodeRecord&, const std::vector<Value>& inputs, const Opsets&) = nullptr;
 };
 
 using RecordedOps = std::map<std::string, RecordedOp>;
 
+const RecordedOps& AttentionOps();
 const RecordedOps& ControlFlowOps();
 const RecordedOps& RandomOps();
+const RecordedOps& SequenceOps();
+// All of those, by their names in the manual.
+std::map<std::string, const RecordedOps*> RecordedFamilies();
 
 }  // namespace sluice::onnx

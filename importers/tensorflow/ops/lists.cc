@@ -1,7 +1,8 @@
 // TensorFlow 2's lists, and the optional values in which its branches keep their intermediates.
 
+#include "importers/common/list_access.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/list_access.h"
+#include "importers/tensorflow/ops/held_type.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/math.h"

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include <cmath>
+#include "importers/common/inverse_erf.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
@@ -55,28 +56,6 @@ Value Digamma(Value x) {
   const Value reflected = direct - (kPi / Tan(kPi * fraction));
   return Where(x > 0, direct,
                Where(Equal(fraction, 0), std::numeric_limits<double>::quiet_NaN(), reflected));
-}
-
-// Where erf is `y`, which is not negative. `rest` is 1 - y, to its full precision. Winitzki's
-// approximation, then Halley's steps.
-Value InverseErf(Value y, Value rest) {
-  constexpr double kA = 0.147;
-  const Value logarithm = Log(rest) + Log1p(y);
-  const Value b = (2 / (kPi * kA)) + (logarithm / 2);
-  Value x = StopGradient(Sqrt(Maximum(Sqrt(Square(b) - (logarithm / kA)) - b, 0)));
-  for (int i = 0; i < 4; ++i) {
-    const Value step = Where(y < 0.5, Erf(x) - y, rest - Erfc(x)) /
-                       (2 * std::numbers::inv_sqrtpi * Exp(-Square(x)));
-    x -= step / (1 + (x * step));
-  }
-  return Where(Equal(rest, 0), kInfinity, x);
-}
-
-Value Erfinv(Value y) { return Sign(y) * InverseErf(Abs(y), 1 - Abs(y)); }
-
-Value NormalQuantile(Value p) {
-  const Value y = (2 * p) - 1;
-  return std::numbers::sqrt2 * Sign(y) * InverseErf(Abs(y), 2 * Minimum(p, 1 - p));
 }
 
 // The modified Bessel function of order 0 or 1, over e^|x|. Its integral over half a turn converges

@@ -1,8 +1,9 @@
 // TensorFlow 1's arrays and stacks. A handle and a flow only order their uses: the graph builder
 // hands the list itself from each use to the next.
 
+#include "importers/common/list_access.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/list_access.h"
+#include "importers/tensorflow/ops/held_type.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/math.h"
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/bitcast.h"
+#include "ops/primitives/tree_ensemble.h"
 #include "tests/compiler/random/generator.h"
 
 namespace sluice::testing {
@@ -125,6 +127,28 @@ Sample Conversion(Generator& g, const Sample& x) {
   const DType dtype = g.AnyDType();
   Require(x.slack == 0 || IsFloat(dtype));
   return g.Measure(Cast(x.value, dtype), x.slack);
+}
+
+// Few floats keep their bits through arithmetic, so only integers are reinterpreted, and then
+// compared, as a NaN may come of it.
+Sample Reinterpretation(Generator& g, const Sample& x) {
+  Require(IsInteger(DTypeOf(x)) && SizeOf(DTypeOf(x)) >= 4);
+  return g.Measure(Bitcast(x.value, SizeOf(DTypeOf(x)) == 4 ? kF32 : kF64) < 0, 0);
+}
+
+// The tables are noise, which the primitive must take too. Extremes of the leaves are exact.
+Sample Trees(Generator& g, const Sample& x) {
+  const DType dtype = DTypeOf(x);
+  Require((dtype == kF32 || dtype == kF64) && x.slack == 0 && x.expected.rank() == 2 &&
+          x.expected.dims()[1] > 0);
+  const DType word = primitive::TreeIndexType(dtype);
+  const int64_t count = g.Between(1, 12);
+  const Value nodes = g.Leaf(word, {count, primitive::kTreeFields}).value;
+  const Value roots = g.Leaf(word, {g.Between(1, 3), g.Between(1, 20)}).value;
+  const Value leaves = g.Leaf(dtype, {g.Between(1, 5), g.Between(1, 20)}).value;
+  const int64_t depth = g.Between(0, count);
+  return g.Measure(
+      primitive::TreeEnsemble(x.value, nodes, roots, leaves, depth, g.AnyOf({"min", "max"})), 0);
 }
 
 Sample Selection(Generator& g, const Sample& x) {
@@ -414,6 +438,8 @@ constexpr auto kSteps = std::to_array<Step>({
     {"unary", Unary, 3},
     {"smooth", Smooth, 2},
     {"conversion", Conversion, 2},
+    {"bitcast", Reinterpretation, 1},
+    {"trees", Trees, 2},
     {"selection", Selection, 1},
     {"reshape", Reshaping, 3},
     {"transpose", Transposing, 3},

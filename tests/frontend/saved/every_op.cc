@@ -33,6 +33,7 @@ void AddMaths(Value x, Value ids) {
   for (const auto running : {CumSum, CumProd}) running(x, 0, {}, kHere);
   for (const auto draw : {RandomUniform, RandomNormal, TruncatedNormal}) draw(x, 0, 1, {}, kHere);
   Where(x > 0, Clip(x, 0, 1), LeakyRelu(Cast(ids, kF32)));
+  Bitcast(x, kI32);
   Einsum("ab->ba", {x});
   TopK(Sort(x).values, 1);
 }

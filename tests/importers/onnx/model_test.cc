@@ -149,12 +149,38 @@ TEST(OnnxGraphTest, TheOutputsAreThoseDeclared) {
   EXPECT_EQ(graph.outputs()[1].type(), (TensorType{kF32, {"batch", 1}}));
 }
 
+TEST_P(OnnxModelTest, SizesUnderOneNameMayDifferUntilAnOpNeedsThemEqual) {
+  graph = Loaded("g (float[n] a, float[n] b) => (float[n] y) { y = Add (a, b) }");
+  const Session session = NewSession();
+  const auto sum = [&](int64_t first, int64_t second) {
+    return session.Run({{"a", Counting({first})}, {"b", Counting({second})}}, {"y"});
+  };
+  EXPECT_TRUE(Matches(Unwrap(sum(3, 3))[0], Floats({0, 2, 4})));
+  EXPECT_TRUE(Matches(Unwrap(sum(3, 1))[0], Floats({0, 1, 2})));
+  EXPECT_TRUE(FailsWith(sum(3, 2), "shape-mismatch", "`y`: onnx.Add"));
+  const auto both = session.Run({{"a", Counting({3})}, {"b", Counting({2})}}, {"a", "b"});
+  EXPECT_TRUE(Matches(Unwrap(both)[1], Floats({0, 1})));
+}
+
+TEST_P(OnnxModelTest, AScalarTakesAnyArrayOfOneElement) {
+  graph = Loaded(R"(g (int64 count, bool flag) => (int64[] y) <int64 zero = {0}, int64 one = {1}> {
+      y = If (flag) <then_branch = a () => (int64[] r) { r = Range (zero, count, one) },
+                     else_branch = b () => (int64 r) { r = Identity (count) }>
+    })");
+  const Session session = NewSession();
+  const auto run = [&](const Tensor& count, int flag) {
+    return session.Run({{"count", count}, {"flag", Bools({flag})}}, {"y"});
+  };
+  EXPECT_TRUE(Matches(Unwrap(run(Longs({3}), 1))[0], Longs({0, 1, 2})));
+  EXPECT_TRUE(Matches(Unwrap(run(int64_t{2}, 1))[0], Longs({0, 1})));
+  EXPECT_TRUE(Matches(Unwrap(run(Longs({3}).Reshaped({1, 1}), 0))[0], int64_t{3}));
+  EXPECT_TRUE(FailsWith(run(Longs({3, 3}), 1), "feed-shape", "0 dimensions"));
+}
+
 TEST(OnnxGraphTest, FeedsAreHeldToTheDeclaredDimensions) {
   const Session session(Loaded("g (float[n, 2] a, float[n] b, float[None, None] c) => () {}"));
   EXPECT_TRUE(
       FailsWith(session.Check({{"a", Counting({1, 3})}}, {"a"}), "feed-shape", "size 2, not 3"));
-  EXPECT_TRUE(FailsWith(session.Check({{"a", Counting({1, 2})}, {"b", Counting({4})}}, {"a", "b"}),
-                        "feed-dimension", "`n`"));
   EXPECT_TRUE(session.Check({{"c", Counting({1, 3})}}, {"c"}).ok());
   EXPECT_TRUE(FailsWith(session.Check({}, {"a"}), "missing-feed", "`a`: f32[n, 2]"));
 }

@@ -8,7 +8,7 @@
 namespace sluice {
 
 // From a graph in ONNX's own syntax, perhaps followed by functions. The model imports this opset of
-// the standard's domain, and version 1 of "local", "ai.onnx.ml" and "ai.onnx.preview.training".
+// the standard's domain, version 1 of "local", and the newest of ONNX's other domains.
 // The parser cannot leave out a first input, so `_` stands for that.
 std::string OnnxFromSyntax(const std::string& graph, int opset = 18);
 

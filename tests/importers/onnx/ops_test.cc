@@ -69,6 +69,7 @@ TEST_P(OnnxOpsTest, Arrays) { CheckAll("arrays", GetParam()); }
 TEST_P(OnnxOpsTest, Reductions) { CheckAll("reductions", GetParam()); }
 TEST_P(OnnxOpsTest, Networks) { CheckAll("networks", GetParam()); }
 TEST_P(OnnxOpsTest, Images) { CheckAll("images", GetParam()); }
+TEST_P(OnnxOpsTest, Classical) { CheckAll("classical", GetParam()); }
 TEST_P(OnnxOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
 void CheckInverseTransform(int64_t length, Engine engine) {
@@ -97,8 +98,26 @@ TEST_P(OnnxOpsTest, ALongTransformFollowsTheDefinition) {
 }
 
 TEST(OnnxRegistryTest, EachOpHasACase) {
-  std::set<std::string> tested;
-  for (const char* topic : {"elementwise", "arrays", "reductions", "networks", "images"}) {
+  // A case has only tensors of numbers. containers_test.cc and strings_test.cc have these.
+  std::set<std::string> tested = {"ConcatFromSequence",
+                                  "ImageDecoder",
+                                  "Optional",
+                                  "RegexFullMatch",
+                                  "SequenceAt",
+                                  "SequenceConstruct",
+                                  "SequenceEmpty",
+                                  "SequenceErase",
+                                  "SequenceInsert",
+                                  "SequenceLength",
+                                  "SplitToSequence",
+                                  "StringConcat",
+                                  "StringNormalizer",
+                                  "StringSplit",
+                                  "ai.onnx.ml.CastMap",
+                                  "ai.onnx.ml.CategoryMapper",
+                                  "ai.onnx.ml.DictVectorizer"};
+  for (const char* topic :
+       {"elementwise", "arrays", "reductions", "networks", "images", "classical"}) {
     for (const OpCase& test : ReadCases(topic)) tested.insert(PortsOf(test.arguments).op);
   }
   for (const auto& [name, op] : onnx::OnnxOps()) EXPECT_TRUE(tested.contains(name)) << name;

@@ -5,26 +5,12 @@
 #include <numeric>
 
 #include "core/elements.h"
-#include "tests/importers/onnx/model_text.h"
-#include "tests/importers/text_graph.h"
-#include "tests/support/engine_test.h"
+#include "tests/importers/onnx/model_fixture.h"
 
 namespace sluice {
 namespace {
 
-class OnnxRecordedOpsTest : public EngineTest {
- protected:
-  void Open(const std::string& text, int opset = 18) {
-    graph = Unwrap(LoadContents(OnnxFromSyntax(text, opset)));
-  }
-
-  // The declared outputs.
-  absl::StatusOr<Fetched> Try(const std::vector<Feed>& feeds) const {
-    const std::vector<Value> outputs = graph.outputs();
-    return NewSession().Run(feeds, std::vector<Endpoint>(outputs.begin(), outputs.end()));
-  }
-  Fetched Outputs(const std::vector<Feed>& feeds) const { return Unwrap(Try(feeds)); }
-};
+using OnnxRecordedOpsTest = OnnxModelFixture;
 SLUICE_TEST_ON_BOTH_ENGINES(OnnxRecordedOpsTest);
 
 // The branches read a tensor that the file defines after them.
@@ -286,6 +272,64 @@ TEST_P(OnnxRecordedOpsTest, ASmallChanceInF16StaysSmall) {
   Open("g (float16[n] p) => (bool[n] y) { y = Bernoulli <dtype = 9, seed = 1.0> (p) }");
   const Tensor hits = Outputs({{"p", Floats(std::vector<float>(200000, 1e-5F)).Cast(kF16)}})[0];
   EXPECT_LT(std::ranges::count(hits.data<bool>(), true), 15);
+}
+
+TEST_P(OnnxRecordedOpsTest, ALoopsStateMayChangeItsRank) {
+  Open(R"(g (float[2] x, float zero, int64 count) => (float[] y, int64[] steps) {
+      y, steps = Loop (count, , zero) <body = b (int64 i, bool go, float[] sum) => (bool on, float[] next, int64 row) {
+        on = Identity (go)
+        next = Add (sum, x)
+        row = Identity (i)
+      }>
+    })");
+  const Fetched y = Outputs({{"x", Floats({1, 2})}, {"zero", 0.0F}, {"count", int64_t{3}}});
+  EXPECT_TRUE(Matches(y[0], Floats({3, 6})));
+  EXPECT_TRUE(Matches(y[1], Longs({0, 1, 2})));
+}
+
+TEST_P(OnnxRecordedOpsTest, ABatchedScanStopsAtEachLength) {
+  Open(R"(g (int64[3] lengths, float[3] start, float[3, 3] x) => (float[] last, float[] sums) {
+      last, sums = Scan <num_scan_inputs = 1, directions = [1],
+        body = b (float sum, float each) => (float next, float row) {
+          next = Add (sum, each)
+          row = Identity (next)
+        }> (lengths, start, x)
+    })",
+       8);
+  const auto scanned = [&](const std::vector<int64_t>& lengths) {
+    return Try(
+        {{"lengths", Longs(lengths)}, {"start", Floats({10, 20, 30})}, {"x", Counting({3, 3})}});
+  };
+  const Fetched y = Unwrap(scanned({3, 2, 0}));
+  EXPECT_TRUE(Matches(y[0], Floats({13, 27, 30})));
+  EXPECT_TRUE(Matches(y[1], Floats({3, 3}, {12, 13, 13, 24, 27, 0, 0, 0, 0})));
+  EXPECT_TRUE(FailsWith(scanned({3, 4, 0}), "index-out-of-range", "4"));
+}
+
+TEST_P(OnnxRecordedOpsTest, DropoutInTrainingDropsItsRatioAndScalesTheRest) {
+  Open(R"(g (float[n] x, bool training) => (float[n] y, bool[n] mask) <float ratio = {0.75}> {
+      y, mask = Dropout <seed = 3> (x, ratio, training)
+    })");
+  const Tensor x = Counting({4000});
+  const Fetched trained = Outputs({{"x", x}, {"training", true}});
+  const std::span<const bool> mask = trained[1].data<bool>();
+  EXPECT_NEAR(std::ranges::count(mask, true), 1000, 120);
+  for (int i = 0; i < x.size(); ++i) ASSERT_EQ(trained[0].data<float>()[i], mask[i] ? 4 * i : 0);
+  const Fetched inferred = Outputs({{"x", x}, {"training", false}});
+  EXPECT_TRUE(Matches(inferred[0], x));
+  EXPECT_EQ(std::ranges::count(inferred[1].data<bool>(), true), x.size());
+}
+
+// With scores of zero both keys weigh a half, and the second graph doubles that.
+TEST_P(OnnxRecordedOpsTest, FlexAttentionPassesThroughBothGraphs) {
+  Open(R"(g (float[] q, float[] k, float[] v) => (float[] y) {
+      y = ai.onnx.preview.FlexAttention (q, k, v) <
+        score_mod = s (float[] scores) => (float[] flat) { flat = Sub (scores, scores) },
+        prob_mod = p (float[] shares) => (float[] twice) { twice = Add (shares, shares) }>
+    })");
+  const Tensor x = Counting({1, 1, 2, 2});
+  EXPECT_TRUE(Matches(Outputs({{"q", Counting({1, 2, 1, 2})}, {"k", x}, {"v", x}})[0],
+                      Floats({1, 2, 1, 2}, {2, 4, 2, 4})));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-#include "importers/tensorflow/ops/list_access.h"
+#include "importers/common/list_access.h"
 
 #include "core/elements.h"
-#include "importers/tensorflow/ops/arguments.h"
+#include "importers/common/arguments.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/math.h"
@@ -10,7 +10,7 @@
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 
-namespace sluice::tensorflow {
+namespace sluice {
 namespace {
 
 NodeStore& GraphOf(const List& list) { return *list.length.node()->store; }
@@ -185,14 +185,6 @@ List PutSeparate(List list, Value indices, Value items, Combine combine) {
 }
 
 }  // namespace
-
-DType HeldType(const Expansion& op, std::string_view attribute) {
-  if (op.attributes.Has("holds_variants")) return DType::kUnknown;
-  const DType dtype = op.Get<DType>(attribute);
-  if (dtype == DType::kUnknown)
-    Fail("unsupported-dtype", "only lists of numbers, bools and lists are supported");
-  return dtype;
-}
 
 List NewList(DType dtype, const Shape& element_shape, Value length) {
   const Tensor known = length.node()->store->Known(OfRank(length, 0, "the length"));
@@ -392,4 +384,4 @@ List Resized(List list, int32_t length) {
   return list;
 }
 
-}  // namespace sluice::tensorflow
+}  // namespace sluice

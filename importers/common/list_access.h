@@ -1,5 +1,5 @@
-// What TensorFlow's lists, arrays and stacks all do with a `List`. An index that is out of range
-// fails the run.
+// What TensorFlow's lists, arrays and stacks and ONNX's sequences all do with a `List`. An index
+// that is out of range fails the run.
 
 #pragma once
 
@@ -8,10 +8,7 @@
 #include "ops/indexing.h"
 #include "ops/lists/list.h"
 
-namespace sluice::tensorflow {
-
-// What a list holds, by an attribute; unknown for other lists. Throws for a type that Sluice lacks.
-DType HeldType(const Expansion& op, std::string_view attribute);
+namespace sluice {
 
 // Its elements are zeros.
 List NewList(DType dtype, const Shape& element_shape, Value length);
@@ -40,4 +37,4 @@ List ZerosLikeList(const List& list);
 // Cut short, or with more elements that are not set.
 List Resized(List list, int32_t length);
 
-}  // namespace sluice::tensorflow
+}  // namespace sluice
