@@ -12,6 +12,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
 #include "absl/types/span.h"
+#include "core/given_site.h"
 #include "core/symbolizer.h"
 
 namespace sluice {
@@ -21,6 +22,8 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxFrames = 48;
 constexpr size_t kRecentStacks = 1024;
+
+thread_local const GivenSite* given_site = nullptr;
 
 // Compilers record the path that they were given, which is often relative to a build's root. That
 // is usually the working directory or one above it, or above the executable.
@@ -163,9 +166,16 @@ class DefinitionSite::CallStack {
   mutable std::shared_ptr<const Text> text_;
 };
 
+GivenSite::GivenSite(DefinitionSite site) : site_(std::move(site)), outer_(given_site) {
+  given_site = this;
+}
+
+GivenSite::~GivenSite() { given_site = outer_; }
+
 DefinitionSite DefinitionSite::Capture(const std::source_location& location) {
   DefinitionSite site;
   if (location.line() == 0) return site;
+  if (given_site != nullptr) return given_site->site_;
   std::array<void*, kMaxFrames> frames;
   const size_t count = backtrace(frames.data(), kMaxFrames);
   site.stack_ = CallStack::Find(location, {frames.data(), count});
