@@ -57,6 +57,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return Call(__func__, [&](Device& device) { Synchronize(device, stream); });
 }
 
+CUresult cuCtxSynchronize() {
+  return Call(__func__, [&](Device& device) { device.DrainAll(); });
+}
+
 CUresult cuStreamQuery(CUstream stream) {
   return Call(__func__, [&](Device& device) {
     if (device.StreamOf(stream).is_stuck) Fail(CUDA_ERROR_NOT_READY);
