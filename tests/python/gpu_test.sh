@@ -1,0 +1,2 @@
+#!/usr/bin/env bash
+exec tests/python/with_wheel.sh tests/python/test_gpu.py
