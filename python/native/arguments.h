@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "python/native/errors.h"
+#include "python/native/gil.h"
 
 namespace sluice::python {
 
@@ -154,7 +154,8 @@ class Callback {
 
   template <typename Result, typename... Arguments>
   Result Call(Arguments&&... arguments) const {
-    const nb::object result = (*callable_)(std::forward<Arguments>(arguments)...);
+    const nb::object result =
+        HaltingAtExit([&] { return (*callable_)(std::forward<Arguments>(arguments)...); });
     if constexpr (std::is_same_v<Result, nb::object>) {
       return result;
     } else {

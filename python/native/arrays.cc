@@ -49,7 +49,7 @@ ForeignArray DenseCopy(const ForeignArray& array) {
   const nb::dlpack::dtype bits = {static_cast<uint8_t>(Code::UInt), array.dtype().bits, 1};
   nb::ndarray<nb::numpy, nb::ro> view(array.data(), shape.size(), shape.data(), {},
                                       array.stride_ptr(), bits);
-  return nb::cast<ForeignArray>(view.cast(nb::rv_policy::reference).attr("copy")("C"));
+  return nb::cast<ForeignArray>(CallPython(view.cast(nb::rv_policy::reference).attr("copy"), "C"));
 }
 
 Tensor Over(ForeignArray array, const Session* session, const Origin& origin) {
@@ -96,7 +96,7 @@ nb::object ToArrayOfStrings(const Tensor& tensor) {
   nb::list elements;
   for (const std::string& text : tensor.strings())
     elements.append(nb::bytes(text.data(), text.size()));
-  return Helper("array_of_strings")(elements, ToTuple(tensor.dims()));
+  return CallPython(Helper("array_of_strings"), elements, ToTuple(tensor.dims()));
 }
 
 Tensor Import(nb::handle object, DType wanted, const Session* session, const Origin& origin) {
@@ -109,7 +109,7 @@ Tensor Import(nb::handle object, DType wanted, const Session* session, const Ori
   if (const DeviceArray* own = InstanceOf<DeviceArray>(object)) return own->tensor;
 
   const nb::object plain =
-      Helper("to_importable")(object, NumpyName(wanted), ToStr(origin.Describe()));
+      CallPython(Helper("to_importable"), object, NumpyName(wanted), ToStr(origin.Describe()));
   if (nb::isinstance<nb::tuple>(plain)) return StringsFrom(nb::borrow<nb::tuple>(plain));
   if (!nb::try_cast(plain, array, /*convert=*/false))
     origin.Raise(PyExc_TypeError,
@@ -134,7 +134,11 @@ nb::object ToNumpy(Tensor tensor) {
   const void* data = tensor.mutable_bytes().data();
   const auto* kept = new Tensor(std::move(tensor));
   const nb::capsule owner(kept, [](void* each) noexcept { delete static_cast<Tensor*>(each); });
-  return Export<nb::numpy>(data, *kept, owner, nb::device::cpu::value, 0);
+  nb::object array = Export<nb::numpy>(data, *kept, owner, nb::device::cpu::value, 0);
+  // These arrive as `longlong`, whose elements NumPy does not count as instances of `int64`.
+  if (kept->dtype() == kI64 || kept->dtype() == kU64)
+    return array.attr("view")(kept->dtype() == kI64 ? "l" : "L");
+  return array;
 }
 
 // The run that wrote the tensor has ended, so the consumer's stream has nothing to wait for. The

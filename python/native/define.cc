@@ -9,7 +9,7 @@ DefinitionSite CurrentSite() {
   // Never released, as Python may be gone when the process ends.
   static const nb::handle current =
       nb::object(nb::module_::import_("sluice._sites").attr("current_site")).release();
-  return nb::cast<DefinitionSite>(current());
+  return nb::cast<DefinitionSite>(CallPython(current));
 }
 
 void BindSites(nb::module_& module) {

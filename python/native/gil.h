@@ -1,10 +1,28 @@
 #pragma once
 
+#include <cxxabi.h>
 #include <unistd.h>
 
 #include "python/native/errors.h"
 
 namespace sluice::python {
+
+// Once Python is exiting, it unwinds a daemon thread that asks for the GIL. That would abort the
+// process on its way through C++, so if it happens in `body` the thread waits there for the end.
+template <typename Body>
+auto HaltingAtExit(const Body& body) {
+  try {
+    return body();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+// For a callable that may let go of the GIL, as any that is written in Python does.
+template <typename... Arguments>
+nb::object CallPython(nb::handle callable, const Arguments&... arguments) {
+  return HaltingAtExit([&] { return callable(arguments...); });
+}
 
 // While it lives, other Python threads may run.
 class GilRelease {
@@ -13,14 +31,8 @@ class GilRelease {
   GilRelease(const GilRelease&) = delete;
   GilRelease& operator=(const GilRelease&) = delete;
 
-  // Once Python is exiting, it unwinds a daemon thread that asks for the GIL. That would abort the
-  // process from a destructor, so the thread waits for the end here.
   ~GilRelease() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      while (true) pause();
-    }
+    HaltingAtExit([&] { PyEval_RestoreThread(state_); });
   }
 
  private:

@@ -52,7 +52,7 @@ class Backend(base.Backend):  # type: ignore[misc]
     @classmethod
     def run_node(cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU",
                  outputs_info: Sequence[Any] | None = None, **kwargs: Any) -> tuple[Any, ...]:
-        """`opset_version` is by default the newest that the `onnx` package knows."""
+        """`opset_version` is by default that of the op's newest definition in `onnx`."""
         if not isinstance(inputs, Mapping):
             inputs = dict(zip(filter(None, node.input), inputs, strict=True))
         declared = []
@@ -60,7 +60,9 @@ class Backend(base.Backend):  # type: ignore[misc]
             empty = numpy_helper.from_array(np.empty(0, np.asarray(array).dtype))
             declared.append(helper.make_tensor_value_info(name, empty.data_type, np.shape(array)))
         results = [onnx.ValueInfoProto(name=name) for name in node.output if name]
-        version = kwargs.get("opset_version", defs.onnx_opset_version())
+        version = kwargs.get("opset_version")
+        if version is None:
+            version = defs.get_schema(node.op_type, domain=node.domain).since_version
         model = helper.make_model(
             helper.make_graph([node], "node", declared, results),
             opset_imports=[helper.make_opsetid(node.domain, version)])

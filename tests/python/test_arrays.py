@@ -23,7 +23,7 @@ def test_every_type_comes_back(graph, session, dtype):
     given = np.arange(12).reshape(3, 4).astype(dtype)
     x = graph.placeholder("x", dtype, [4, 3])
     result = session.run(sluice.identity(x), {x: given.T})
-    assert result.dtype == given.dtype
+    assert result.dtype.type is given.dtype.type
     assert_array_equal(result, given.T)
 
 
