@@ -1,6 +1,5 @@
 #include "core/cuda/early_launch.h"
 
-#include <cstdlib>
 #include <string_view>
 
 namespace sluice::cuda {
@@ -20,7 +19,6 @@ std::string ForEarlyLaunch(std::string ptx) {
   ptx.insert(ptx.find('{', ptx.find(".entry")) + 1,
              "\n\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
   ptx = Replaced(ptx, ".target sm_80", ".target sm_90");
-  if (getenv("KEEPNC")) return ptx;
   // The operands do change while this kernel waits, so no load may be moved before that.
   return Replaced(ptx, "ld.global.nc", "ld.global");
 }

@@ -62,7 +62,7 @@ Gpu::Gpu(int number) : number_(number) {
   int minor = 0;
   driver_.get_attribute(&major, Driver::kCapabilityMajor, device);
   driver_.get_attribute(&minor, Driver::kCapabilityMinor, device);
-  launches_early_ = major >= kEarlyLaunchCapability && !getenv("NOPDL");
+  launches_early_ = major >= kEarlyLaunchCapability;
   if (major < kOldestCapability) {
     throw Failure(kNoDevice,
                   "the GPU, " + name_ + ", has compute capability " + std::to_string(major) + "." +

@@ -69,6 +69,13 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> targets) const {
   return CatchErrors([&]() -> absl::StatusOr<Callable> {
     const Request request = state_->Resolve(feeds, fetches, targets);
+    for (const Request::Feed& feed : request.feeds) {
+      if (feed.type.dtype != kString) continue;
+      throw Error(Blame(*feed.value.node(), {.code = "unsupported-dtype",
+                                             .message = "`" + feed.value.name() +
+                                                        "` holds strings, which no buffer can",
+                                             .help = "`Session::Run` takes them"}));
+    }
     const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
     if (plan->eager) return ToStatus(plan->eager->why.diagnostics());
     if (plan->host) return Callable(state_, state_->PrepareWithHostOps(*plan, request));
@@ -91,14 +98,14 @@ absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
 absl::StatusOr<Tensor> Session::ToDevice(const Tensor& tensor) const {
   return CatchErrors([&]() -> absl::StatusOr<Tensor> {
     const GpuExecutor* gpu = state_->Gpu();
-    return gpu != nullptr ? gpu->ToDevice(tensor) : tensor;
+    return gpu != nullptr && tensor.dtype() != kString ? gpu->ToDevice(tensor) : tensor;
   });
 }
 
 absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
   return CatchErrors([&]() -> absl::StatusOr<Tensor> {
     const GpuExecutor* gpu = state_->Gpu();
-    return gpu != nullptr ? gpu->Pin(tensor) : tensor;
+    return gpu != nullptr && tensor.dtype() != kString ? gpu->Pin(tensor) : tensor;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "tests/cuda_sim/device.h"
 
@@ -159,7 +160,13 @@ CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* depende
                                            const CUgraphEdgeData* edges, size_t count,
                                            unsigned flags) {
   return Call(__func__, [&](Device& device) {
-    if (edges) Fail(CUDA_ERROR_NOT_SUPPORTED, "edge data is not simulated");
+    // Nothing overlaps here, so a programmatic edge is like any other.
+    for (const CUgraphEdgeData& edge : std::span(edges, edges ? count : 0)) {
+      const bool is_early = edge.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+      Require(edge.from_port == (is_early ? CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC : 0) &&
+                  edge.to_port == 0 && (!is_early || ComputeCapability() >= 90),
+              "this kind of edge is not supported");
+    }
     Capture& capture = CaptureOf(device, stream);
     std::set<CUgraphNode> frontier(dependencies, dependencies + count);
     for (CUgraphNode node : frontier) {

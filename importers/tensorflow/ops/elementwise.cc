@@ -4,6 +4,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/activations.h"
+#include "ops/bitcast.h"
 #include "ops/math.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -122,6 +123,8 @@ Value ExpandSelect(const Expansion& op) {
 }
 
 const bool kRegistered = RegisterTensorFlowOps({
+    {"Bitcast", "T -> type",
+     [](const Expansion& op) { return Bitcast(op[0], op.Get<DType>("type")); }},
     {"Cast", "SrcT -> DstT", ExpandCast},
 
     {"Abs", "T -> T", Unary(Abs)},

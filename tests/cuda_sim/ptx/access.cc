@@ -304,6 +304,9 @@ bool DecodeAccess(Decoder& decoder) {
   } else if (opcode == "fence" || opcode == "membar") {
     // Every access here is seen by all threads at once.
     TakeOrdering(decoder);
+  } else if (opcode == "griddepcontrol") {
+    // The kernels before this one have ended.
+    decoder.TakeOneOf({"wait", "launch_dependents"});
   } else {
     return false;
   }
