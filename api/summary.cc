@@ -21,16 +21,35 @@ std::vector<GraphSummary::Port> Keys(const std::vector<Signature::Port>& ports) 
   return keys;
 }
 
-// What the outputs need, and the datasets of their iterators, but for the feeds bound to those.
-Dependencies WithDatasets(const std::vector<Value>& outputs,
-                          const std::function<bool(Value)>& is_given) {
-  Dependencies direct(outputs, {}, {.is_given = is_given});
-  std::vector<const Node*> initializers;
-  for (const Node* node : direct.nodes()) {
+// The nodes that give the iterators, queues and variables among `needed` their contents.
+std::vector<const Node*> SuppliersOf(const Dependencies& needed,
+                                     const std::vector<const Node*>& nodes) {
+  std::vector<const Node*> suppliers;
+  for (const Node* node : needed.nodes()) {
+    if (node->op->role == Role::kVariable) {
+      const Node* initializer =
+          !node->inputs.empty()
+              ? node->inputs[0].node()
+              : node->store->Find(node->attributes.GetOr<std::string>("initializer", ""));
+      if (initializer != nullptr) suppliers.push_back(initializer);
+    }
     if (data::OpOf(*node) != data::Op::kIterator) continue;
     if (const std::vector<const Node*> found = data::InitializersOf(*node); !found.empty())
-      initializers.push_back(found.front());
+      suppliers.push_back(found.front());
   }
+  std::ranges::copy_if(nodes, std::back_inserter(suppliers), [&](const Node* node) {
+    const std::optional<data::Op> op = data::OpOf(*node);
+    return (op == data::Op::kEnqueue || op == data::Op::kEnqueueMany) && node->region == nullptr &&
+           !node->inputs.empty() && needed.Contains(*node->inputs[0].node());
+  });
+  return suppliers;
+}
+
+// What the outputs and their suppliers need, but for the feeds that are bound to a dataset.
+Dependencies WithSuppliers(const std::vector<Value>& outputs, const std::vector<const Node*>& nodes,
+                           const std::function<bool(Value)>& is_given) {
+  Dependencies direct(outputs, {}, {.is_given = is_given});
+  const std::vector<const Node*> initializers = SuppliersOf(direct, nodes);
   if (initializers.empty()) return direct;
   HashSet<ValueKey> bound;
   for (const Node* node : std::vector(Dependencies({}, initializers).nodes())) {
@@ -39,6 +58,16 @@ Dependencies WithDatasets(const std::vector<Value>& outputs,
   }
   const auto is_fed = [=](Value value) { return is_given(value) || bound.contains(KeyOf(value)); };
   return {outputs, initializers, {.is_given = is_fed}};
+}
+
+bool IsUnsupported(const Node* node) {
+  return node->defect && node->defect->code == "unsupported-op";
+}
+
+// No walk enters the regions of a node that is in error or has an input in error.
+bool HidesWhatItNeeds(const Node* node) {
+  return !node->regions.empty() &&
+         (node->defect || std::ranges::count(node->inputs, DType::kUnknown, &Value::dtype) > 0);
 }
 
 void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSummary& summary) {
@@ -54,7 +83,12 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
   const auto is_key = [&](Value value) {
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
-  const Dependencies needed = WithDatasets(graph.outputs(), is_key);
+  const Dependencies needed = WithSuppliers(graph.outputs(), nodes, is_key);
+  const bool may_need_any =
+      graph.outputs().empty() || std::ranges::any_of(needed.nodes(), HidesWhatItNeeds);
+  std::vector<const Node*> unsupported;
+  std::ranges::copy_if(nodes, std::back_inserter(unsupported), IsUnsupported);
+  const Dependencies of_unsupported({}, unsupported);
   HashSet<const Node*> keyed;  // These are for other signatures.
   for (const Signature& other : graph.signatures()) {
     for (const auto& [key, value] : other.inputs) keyed.insert(value.node());
@@ -63,11 +97,26 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
   for (const Node* node : nodes) {
     const bool is_required = node->op == &PlaceholderOp();
     if ((!is_required && node->op != &PlaceholderWithDefaultOp()) || is_key({node, 0})) continue;
-    const bool is_needed = is_required && needed.Contains(*node);
+    // Such as the path that TensorFlow's saver takes.
+    if (node->types[0].dtype == kString && !needed.Contains(*node) &&
+        of_unsupported.Contains(*node))
+      continue;
+    const bool is_needed = is_required && (needed.Contains(*node) || may_need_any);
     if (!is_needed && keyed.contains(node) && graph.signature() != nullptr) continue;
     (is_needed ? summary.inputs : spare).push_back({node->name, {node, 0}, is_needed});
   }
   summary.inputs.insert(summary.inputs.end(), spare.begin(), spare.end());
+}
+
+bool WaitsForQueue(Value output) {
+  bool takes = false;
+  for (const Node* node : std::vector(Dependencies({output}, {}).nodes())) {
+    const std::optional<data::Op> op = data::OpOf(*node);
+    if (op == data::Op::kEnqueue || op == data::Op::kEnqueueMany) return false;
+    takes |=
+        op == data::Op::kDequeue || op == data::Op::kDequeueMany || op == data::Op::kDequeueUpTo;
+  }
+  return takes;
 }
 
 // False if they cannot be worked out.
@@ -109,18 +158,26 @@ Dependencies NeededBySignatures(const Graph& graph) {
   return {values, targets};
 }
 
+bool Inherits(const Node& node) {
+  const auto op = node.attributes.GetOr<std::string>("op_in_file", "");
+  return node.defect->message.starts_with("the TensorFlow op") &&
+         node.defect->message.find("`" + op + "`") == std::string::npos;
+}
+
 // An importer that adds nodes of its own marks those that stand for one in the file.
 void CountOps(const std::vector<const Node*>& nodes, GraphSummary& summary) {
   const bool has_marks = std::ranges::any_of(
       nodes, [](const Node* node) { return node->attributes.Has("op_in_file"); });
   for (const Node* node : nodes) {
-    if (has_marks && !node->attributes.Has("op_in_file")) continue;
-    const bool is_unsupported = node->defect && node->defect->code == "unsupported-op";
+    if ((has_marks && !node->attributes.Has("op_in_file")) ||
+        node->attributes.Has("op_in_file.again"))
+      continue;
     std::string op = node->op->name.substr(node->op->name.find('.') + 1);
-    if (is_unsupported) op = node->attributes.GetOr("op", op);
+    if (IsUnsupported(node)) op = node->attributes.GetOr("op", op);
     op = node->attributes.GetOr("op_in_file", op);
     ++summary.ops[op];
-    if (is_unsupported) ++summary.unsupported_ops[op];
+    // A node that takes a handle from an unsupported op has the error of that op.
+    if (IsUnsupported(node) && !Inherits(*node)) ++summary.unsupported_ops[op];
   }
 }
 
@@ -131,6 +188,11 @@ GraphSummary Summarize(const Graph& graph) {
   const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   AddPorts(graph, nodes, summary);
   AddTypes(summary);
+  if (std::ranges::any_of(nodes,
+                          [](const Node* node) { return data::OpOf(*node) == data::Op::kQueue; })) {
+    for (GraphSummary::Port& output : summary.outputs)
+      output.waits_for_queue = WaitsForQueue(output.value);
+  }
   CountOps(nodes, summary);
   for (const Signature& signature : graph.signatures())
     summary.signatures.push_back(signature.name);

@@ -13,8 +13,9 @@ struct GraphSummary {
   struct Port {
     std::string name;  // What to feed or fetch: a signature's key, or a tensor's name.
     Value value;
-    bool is_needed = true;  // Of an input: whether the outputs need it to be fed.
+    bool is_needed = true;  // Of an input: whether the outputs, or their initialisers, need it.
     TensorType type;        // The value's, with an output's shape worked out if it records none.
+    bool waits_for_queue = false;  // Of an output: it takes from a queue that it does not fill.
   };
   struct State {
     Variable variable;

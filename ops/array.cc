@@ -78,7 +78,7 @@ Shape ReshapeRule(const TensorType& x, const Attributes& attributes) {
     cancels &= match != left.unknown.end();
     if (match != left.unknown.end()) left.unknown.erase(match);
   }
-  const bool divides = given.factor > 0 && left.factor % given.factor == 0;
+  const bool divides = has_open && given.factor > 0 && left.factor % given.factor == 0;
   if (cancels && left.unknown.empty() && !(has_open ? divides : left.factor == given.factor)) {
     fail(has_open && given.factor == 0 ? "an empty shape leaves the open dimension undecided"
                                        : "the numbers of elements differ");

@@ -42,18 +42,21 @@ class CutFinder {
     if (progress_.has_errors) return std::nullopt;
     Cut cut = {.values = PassedValues()};
     cut.is_eager = cut.values.empty();
-    if (cut.is_eager) cut.values = ResultsOfBlockedNodes();
+    if (cut.is_eager) cut.values = waiting_.empty() ? FetchedStrings() : ResultsOfBlockedNodes();
     const bool gives_lists = !std::ranges::all_of(cut.values, [&](Value x) { return IsTensor(x); });
     if (cut.is_eager && gives_lists) cut.values = TensorsMadeFrom(cut.values);
     if (cut.values.empty() ||
         !std::ranges::all_of(cut.values, [&](Value x) { return IsTensor(x); }))
       return std::nullopt;
     cut.is_cheap = std::ranges::all_of(progress_.blocked, [&](const Node* node) {
-      return node->region == nullptr && node->regions.empty() &&
-             std::ranges::count_if(node->inputs, [&](Value x) { return Varies(x); }) == 1;
+      std::vector<Value> varying = node->inputs;
+      std::erase_if(varying, [&](Value x) { return !Varies(x); });
+      return node->region == nullptr && node->regions.empty() && !varying.empty() &&
+             (varying.size() == 1 || std::ranges::none_of(varying, IsFloat, &Value::dtype));
     });
     const Node& first = *cut.values[0].node();
-    if (cut.is_eager && !gives_lists && first.op == &WhileOp() && !first.has_effect) {
+    if (cut.is_eager && !gives_lists && first.op == &WhileOp() && !first.has_effect &&
+        waiting_.contains(&first)) {
       cut.loop = &first;
       for (int i = 0; std::cmp_less(i, CarriedCount(first)); ++i) {
         if (needed_.Contains(first.regions[0]->arguments[i])) cut.carried.push_back(i);
@@ -144,6 +147,16 @@ class CutFinder {
       }
     }
     return passed;
+  }
+
+  // Compiled code cannot even hand them on.
+  std::vector<Value> FetchedStrings() const {
+    std::vector<Value> strings;
+    HashSet<ValueKey> seen;
+    std::ranges::copy_if(request_.fetches, std::back_inserter(strings), [&](Value fetch) {
+      return fetch.dtype() == kString && !needed_.IsFed(fetch) && seen.insert(KeyOf(fetch)).second;
+    });
+    return strings;
   }
 
   // A branch or a loop goes alone, and only if it is first: it may be waiting for another.

@@ -16,7 +16,7 @@ struct Cut {
   std::vector<Value> values;
   // Whether they come from the very ops that need data to know their shapes. Those run eagerly.
   bool is_eager = false;
-  // Whether each op that needs data has no other operand that varies, as with `Unique` or `Range`.
+  // Whether each op that needs data has one operand that varies, as `Unique` has, or no float does.
   // Such an op costs little when it runs eagerly, unlike one that data only configures.
   bool is_cheap = false;
   // If they come from a `While` alone, the host can drive it: that loop, and the positions of the

@@ -135,7 +135,7 @@ Tensor PaddedWithZeros(const Tensor& strings) {
       throw Error(Diagnostic{
           .code = "unsupported-dtype",
           .message = absl::StrFormat("string %d ends in a zero byte, which NumPy would drop", i),
-          .help = "`--json` prints strings whole"});
+          .help = "`sluice run --format json` prints strings whole"});
     }
     width = std::max(width, std::ssize(text));
     ++i;

@@ -18,6 +18,11 @@ bool IsAbandoned(const Region* region, const Region* current) {
 
 }  // namespace
 
+bool WritesVariable(const NodeRecord& node) {
+  const TensorFlowOp* op = FindTensorFlowOp(node.op);
+  return op != nullptr && (op->access == Access::kUpdate || op->access == Access::kOverwrite);
+}
+
 void Workshop::RequireRoom(uint64_t nodes) const {
   limits::kInlinedNodes.Check(SaturatingSum(inlined_nodes, nodes),
                               "the model's calls, branches and loops come to");
@@ -63,9 +68,10 @@ BodyBuilder::BodyBuilder(Workshop& workshop, const Flow& flow, std::string prefi
 
 void BodyBuilder::BuildTopLevel() {
   // Nothing links a table's initialiser to the ops that read the table.
+  NodeSearch search(workshop_.library.model(), IsTableInitializer);
   std::vector<Link> initializers;
   for (const int i : flow_.links.order) {
-    if (flow_.places[i].frame == 0 && InitializesTable(record(i))) initializers.push_back({i});
+    if (flow_.places[i].frame == 0 && search.FindsIn(record(i))) initializers.push_back({i});
   }
   Ensure(initializers, {});
   for (const int i : flow_.links.order) {
@@ -220,6 +226,8 @@ void BodyBuilder::Make(int node, const Guard& context) {
   } catch (const Error& error) {
     if (has_regions) emitter_.arrays() = arrays;
     const Diagnostic defect = task.record.defect.value_or(error.diagnostics().front());
+    if (defect.code == "unsupported-op" && task.record.op != "OneShotIterator")
+      AwaitUnsupportedOps(task);
     Remember(node, emitter_.AddDefective(task, defect, TypesFromUses(node)), context);
   }
   changes_state_[node] = emitter_.changes() != changes;
@@ -245,6 +253,9 @@ Emitted BodyBuilder::Dispatch(int node, const Guard& context, Task& task) {
     });
   }
   if (kind.starts_with("Stateless")) kind.remove_prefix(std::string_view("Stateless").size());
+  if (const TensorFlowOp* op = FindTensorFlowOp(kind);
+      workshop_.chains_reads && op != nullptr && op->access == Access::kRead)
+    task.record.attributes.Set("chained", true);
   const std::string callee = workshop_.library.CalleeOf(task.record);
   if (callee.empty() && kind != "If" && kind != "Case" && kind != "While")
     return workshop_.ops.Emit(task);

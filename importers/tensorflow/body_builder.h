@@ -9,6 +9,8 @@
 
 namespace sluice::tensorflow {
 
+bool WritesVariable(const NodeRecord& node);
+
 // What the builders of one model share.
 struct Workshop {
   Library& library;
@@ -17,6 +19,10 @@ struct Workshop {
   std::vector<std::string> calls;  // The functions that are being built, outermost first.
   uint64_t depth = 0;              // Of regions.
   uint64_t inlined_nodes = 0;      // Those beyond one for each of the top level's.
+  NodeSearch writes = {library.model(), WritesVariable};
+  // A call that writes variables starts from the writes before it in the file, as a branch does.
+  // TensorFlow leaves out the control input that says so if one of the call's arguments has it.
+  bool chains_reads = false;
 
   // Throws if there is no room for so many more.
   void RequireRoom(uint64_t nodes) const;
@@ -74,11 +80,12 @@ class BodyBuilder {
   void Make(int node, const Guard& context);
   Emitted Dispatch(int node, const Guard& context, Task& task);
 
-  bool InitializesTable(const NodeRecord& node, uint64_t depth = 0);
   Task BuildCallee(const Task& task, const std::string& function, std::string_view role,
                    const std::vector<Wire>& arguments, std::vector<const Node*> awaited);
   // Makes the effects run whenever the current region does, and gives the results.
   std::vector<Wire> Return(const Task& exit);
+  // For a node in error: makes it wait for a node of each op that Sluice lacks in its functions.
+  void AwaitUnsupportedOps(Task& task);
   Emitted EmitCall(const Task& task, const std::string& function);
   std::vector<Wire> Inline(const Task& task, const std::string& function, std::string_view role,
                            const std::vector<Wire>& arguments);
@@ -108,7 +115,6 @@ class BodyBuilder {
   const Flow& flow_;
   std::string prefix_;
   std::vector<const Node*> awaited_;
-  std::map<std::string, bool> initializes_table_;  // By function.
   std::vector<std::optional<Made>> made_;
   std::vector<int> history_;  // The nodes in `made_`, in the order of their making.
   std::vector<bool> changes_state_;

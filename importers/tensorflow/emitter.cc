@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
 #include "importers/tensorflow/ops/registry.h"
+#include "ops/strings/host_op.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -52,6 +53,12 @@ const Node& Emitter::AddOwn(const Task& task, Node node) {
   node.site = task.site;
   node.control_inputs.insert(node.control_inputs.end(), task.controls.begin(), task.controls.end());
   node.attributes.Set("op_in_file", task.record.op);
+  // A node that several branches use is made in each.
+  if (const Node* first = store().Find(task.name);
+      first != nullptr && first->attributes.GetOr<std::string>("op_in_file", "") == task.record.op)
+    node.attributes.Set("op_in_file.again", true);
+  if (task.record.attributes.Has(kFixedAxesAttribute))
+    node.attributes.Set(kFixedAxesAttribute, task.record.attributes.Get<Dims>(kFixedAxesAttribute));
   return Add(std::move(node), task.keeps_name);
 }
 

@@ -1,12 +1,15 @@
 // The part of the body builder for the ops that call functions.
 
 #include <algorithm>
+#include <set>
 
 #include "absl/cleanup/cleanup.h"
 #include "core/limits.h"
 #include "importers/tensorflow/body_builder.h"
+#include "importers/tensorflow/graph_builder.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/regions.h"
+#include "importers/tensorflow/task_binding.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -25,23 +28,6 @@ Value AsBool(Emitter& emitter, const Task& task, Value value) {
 }
 
 }  // namespace
-
-bool BodyBuilder::InitializesTable(const NodeRecord& node, uint64_t depth) try {
-  if (IsTableInitializer(node)) return true;
-  if (node.defect || depth > limits::kNesting.most) return false;
-  const auto& functions = workshop_.library.model().functions;
-  const auto callee = functions.find(workshop_.library.CalleeOf(node));
-  if (callee == functions.end()) return false;
-  const auto [known, is_new] = initializes_table_.try_emplace(callee->first, false);
-  if (is_new) {
-    known->second = std::ranges::any_of(callee->second.nodes, [&](const NodeRecord& inner) {
-      return InitializesTable(inner, depth + 1);
-    });
-  }
-  return known->second;
-} catch (const Error&) {
-  return false;  // A damaged call gets its defect when it is made.
-}
 
 Task BodyBuilder::BuildCallee(const Task& task, const std::string& function, std::string_view role,
                               const std::vector<Wire>& arguments,
@@ -70,6 +56,9 @@ std::vector<Wire> BodyBuilder::Inline(const Task& task, const std::string& funct
 // cut between them. The call itself is a branch with one region, so it is needed output by output.
 Emitted BodyBuilder::EmitCall(const Task& task, const std::string& function) {
   const int64_t first = emitter_.store().size();
+  const bool chains_reads = workshop_.chains_reads;
+  const absl::Cleanup restore = [&] { workshop_.chains_reads = chains_reads; };
+  workshop_.chains_reads = chains_reads || workshop_.writes.FindsIn(task.record);
   Task exit = BuildCallee(task, function, "", task.inputs, task.controls);
   const Region* here = emitter_.store().context().region;
   for (const Node* node : emitter_.store().nodes(first)) {
@@ -79,6 +68,29 @@ Emitted BodyBuilder::EmitCall(const Task& task, const std::string& function) {
   BranchBuilder branch(emitter_, task);
   branch.AddRegion([&] { return Return(exit); });
   return branch.Finish(emitter_.token(), /*is_own=*/true);
+}
+
+void BodyBuilder::AwaitUnsupportedOps(Task& task) {
+  static const auto* const supported = new std::vector(SupportedOpNames());
+  const ModelRecord& model = workshop_.library.model();
+  const ContextChange top = sluice::AtTopLevel(emitter_.store());
+  std::vector<const GraphRecord*> functions = FunctionsOf(task.record, model);
+  for (std::set<const GraphRecord*> seen; !functions.empty();) {
+    const GraphRecord* function = functions.back();
+    functions.pop_back();
+    if (!seen.insert(function).second) continue;
+    if ((workshop_.inlined_nodes += function->nodes.size()) > limits::kInlinedNodes.most) return;
+    for (const NodeRecord& inner : function->nodes) {
+      std::ranges::copy(FunctionsOf(inner, model), std::back_inserter(functions));
+      if (inner.op == kArgumentOp || inner.op == kReturnOp || model.functions.contains(inner.op) ||
+          std::ranges::binary_search(*supported, inner.op))
+        continue;
+      const Task own = {.record = {.op = inner.op},
+                        .name = task.name + "/function/" + inner.name,
+                        .site = task.site};
+      task.controls.push_back(emitter_.AddDefective(own, UnsupportedOp(inner.op), {{}}).node);
+    }
+  }
 }
 
 Emitted BodyBuilder::EmitBranches(const Task& task, Value selector,
@@ -113,6 +125,15 @@ Emitted BodyBuilder::EmitWhile(const Task& task) {
   const auto& condition = task.record.attributes.Get<std::string>("cond");
   const auto& body = task.record.attributes.Get<std::string>("body");
   Loop loop = {.initial = task.inputs, .is_unchanged = std::vector<bool>(task.inputs.size())};
+  // What an unsupported op gives has no type, which the body would report as further mistakes.
+  for (size_t i = 0; i < loop.initial.size(); ++i) {
+    Value& value = loop.initial[i].value;
+    const ElementType* declared = DeclaredType(task.record, "T", i);
+    if (value.dtype() != DType::kUnknown || declared == nullptr) continue;
+    Node typed = Forwarding({value});
+    typed.types = {{declared->name == "variant" ? kListType : declared->dtype}};
+    value = {&emitter_.AddHelper(task, "input", typed), 0};
+  }
   const Flow& flow = workshop_.library.Function(body);
   const std::vector<Link>& results = flow.links.of_node.back().inputs;
   for (size_t i = 0; i < std::min(results.size(), task.inputs.size()); ++i)

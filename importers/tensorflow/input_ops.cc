@@ -115,7 +115,7 @@ class InputEmitter {
     TakeInputs();
     if (mapping_.op == Op::kIterator || mapping_.op == Op::kQueue) return EmitResource();
     data::IsDataset(mapping_.op) ? DescribeDataset() : DescribeOperation();
-    data::HandleCount(node_);
+    if (!node_.defect) data::HandleCount(node_);
     Emitted emitted = AsEmitted(emitter_.AddOwn(task_, std::move(node_)));
     if (data::IsEffect(mapping_.op)) emitted.outputs.clear();
     return emitted;
@@ -157,6 +157,11 @@ class InputEmitter {
       value = node.inputs[std::min<size_t>(value.index(), node.inputs.size() - 1)];
     }
     const Node& node = *value.node();
+    // The initialiser of a dataset in error is still that of its iterator.
+    if (node.defect && kind == 'd' && mapping_.op == Op::kInitialize) {
+      node_.defect = node.defect;
+      return value;
+    }
     if (node.defect) throw Error(*node.defect);
     if (kind == 'd' ? data::IsDataset(node)
                     : data::OpOf(node) == (kind == 'i' ? Op::kIterator : Op::kQueue))
@@ -240,6 +245,7 @@ class InputEmitter {
 
     const std::vector<Wire> made = inline_function_(given_.Get<std::string>("dataset_factory"), {});
     if (made.size() != 1) Fail("invalid-node", "a dataset's factory must give one result");
+    task_.inputs = made;  // If it is in error, a run then reports all that is wrong with those.
     const Value dataset = FindHandle(made[0].value, 'd');
     const Node& iterator = emitter_.AddOwn(task_, node_);
     emitter_.AddHelper(task_, "initializer",

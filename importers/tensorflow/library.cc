@@ -52,4 +52,35 @@ uint64_t Library::InlinedSize(const std::string& function, uint64_t depth) {
   return known->second = size;
 }
 
+std::vector<const GraphRecord*> FunctionsOf(const NodeRecord& node, const ModelRecord& model) {
+  std::vector<const GraphRecord*> functions;
+  const auto add = [&](const std::string& name) {
+    if (const auto found = model.functions.find(name); found != model.functions.end())
+      functions.push_back(&found->second);
+  };
+  add(node.op);
+  for (const auto& [key, value] : node.attributes.entries()) {
+    if (const auto* name = std::get_if<std::string>(&value)) add(*name);
+    if (const auto* names = std::get_if<std::vector<std::string>>(&value))
+      std::ranges::for_each(*names, add);
+  }
+  return functions;
+}
+
+bool NodeSearch::FindsIn(const NodeRecord& node, uint64_t depth) {
+  if (is_wanted_(node)) return true;
+  return depth < limits::kNesting.most &&
+         std::ranges::any_of(
+             FunctionsOf(node, model_),
+             [&](const GraphRecord* function) {
+               const auto [known, is_new] = by_function_.try_emplace(function, false);
+               if (is_new) {
+                 known->second = std::ranges::any_of(function->nodes, [&](const NodeRecord& inner) {
+                   return FindsIn(inner, depth + 1);
+                 });
+               }
+               return known->second;
+             });
+}
+
 }  // namespace sluice::tensorflow

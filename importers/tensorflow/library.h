@@ -28,4 +28,22 @@ class Library {
   std::map<std::string, uint64_t> inlined_sizes_;
 };
 
+// The functions that a node calls, branches to or loops over.
+std::vector<const GraphRecord*> FunctionsOf(const NodeRecord& node, const ModelRecord& model);
+
+// Looks for a kind of node through those functions.
+class NodeSearch {
+ public:
+  NodeSearch(const ModelRecord& model, bool (*is_wanted)(const NodeRecord&))
+      : model_(model), is_wanted_(is_wanted) {}
+
+  // Whether it is one, or leads to one.
+  bool FindsIn(const NodeRecord& node, uint64_t depth = 0);
+
+ private:
+  const ModelRecord& model_;
+  bool (*is_wanted_)(const NodeRecord&);
+  std::map<const GraphRecord*, bool> by_function_;
+};
+
 }  // namespace sluice::tensorflow

@@ -9,6 +9,7 @@
 #include "core/io/wire_format.h"
 #include "core/limits.h"
 #include "importers/raw_tensor.h"
+#include "ops/strings/host_op.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -208,6 +209,17 @@ void ReadAttribute(const std::string& name, const schema::AttrValue& value,
   }
 }
 
+void NoteFixedAxes(const schema::AttrValue::List& shapes, NodeRecord& record) {
+  Dims masks;
+  for (const schema::TensorShape& shape : shapes.shape()) {
+    int64_t& mask = masks.emplace_back();
+    for (int axis = 0; axis < std::min(shape.dim_size(), kMaxRank); ++axis)
+      mask += shape.dim(axis).size() >= 0 ? int64_t{1} << axis : 0;
+  }
+  if (record.op != "Const" && std::ranges::count(masks, 0) < std::ssize(masks))
+    record.attributes.Set(kFixedAxesAttribute, masks);
+}
+
 // A name with an underscore first is a hint for TensorFlow's own runtime. The others here belong to
 // no op of TensorFlow's, and would pass for marks that Sluice puts on nodes.
 bool IsIgnored(std::string_view attribute) {
@@ -227,6 +239,7 @@ NodeRecord ReadNodeDef(const schema::NodeDef& node, std::span<const std::string_
     const schema::NodeDef::Entry& entry = node.attr(i);
     if (entry.key() == "_output_shapes") {
       record.annotated_outputs = entry.value().list().shape_size();
+      NoteFixedAxes(entry.value().list(), record);
     }
     if (IsIgnored(entry.key())) continue;
     try {

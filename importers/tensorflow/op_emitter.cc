@@ -42,6 +42,12 @@ void DeclarePlaceholder(const std::string& op, int producer, Node& node) {
 
 }  // namespace
 
+Diagnostic UnsupportedOp(const std::string& name) {
+  return {.code = "unsupported-op",
+          .message = "the TensorFlow op `" + name + "` is not supported",
+          .help = "feeding a node's outputs cuts it out of the run"};
+}
+
 std::vector<std::string> StateOpNames() {
   return {"DisableCopyOnRead", "IsVariableInitialized", "TensorArrayGrad",    "TensorArrayGradV2",
           "TensorArrayGradV3", "VarHandleOp",           "VarIsInitializedOp", "Variable",
@@ -65,11 +71,7 @@ Emitted OpEmitter::Emit(Task& task) {
   const TensorFlowOp* op = FindTensorFlowOp(is_of_lists ? "_" + name + "OfLists" : name);
   if (type != nullptr && type->dtype == kString && (name == "Add" || name == "AddV2"))
     op = FindTensorFlowOp("_AddOfStrings");
-  if (op == nullptr) {
-    throw Error(Diagnostic{.code = "unsupported-op",
-                           .message = "the TensorFlow op `" + name + "` is not supported",
-                           .help = "feeding a node's outputs cuts it out of the run"});
-  }
+  if (op == nullptr) throw Error(UnsupportedOp(name));
   switch (op->access) {
     case Access::kRead:
     case Access::kUpdate:

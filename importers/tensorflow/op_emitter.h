@@ -9,6 +9,8 @@
 
 namespace sluice::tensorflow {
 
+Diagnostic UnsupportedOp(const std::string& name);
+
 // The ops without regions that the graph builder knows, though the registry does not.
 std::vector<std::string> StateOpNames();
 

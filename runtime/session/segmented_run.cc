@@ -2,11 +2,21 @@
 
 #include "compiler/check/feed_check.h"
 #include "core/interruption.h"
+#include "ops/strings/host_op.h"
 #include "runtime/session/host_loop.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
 namespace {
+
+// If the model is wrong about that, each size gets a program of its own.
+bool IsFixed(Value value, unsigned axis) {
+  const Attributes& attributes = value.node()->attributes;
+  if (!attributes.Has(kFixedAxesAttribute)) return false;
+  const auto& masks = attributes.Get<Dims>(kFixedAxesAttribute);
+  return value.index() < std::ssize(masks) &&
+         (static_cast<uint64_t>(masks[value.index()]) >> axis) % 2 == 1;
+}
 
 // Numbers the open sizes of a request's feeds, and then those of what its first segment gives.
 class Symbols {
@@ -36,9 +46,10 @@ class Symbols {
     }
   }
 
-  std::vector<int> OfResult(const Plan& plan, size_t fetch, int rank) {
+  std::vector<int> OfResult(const Plan& plan, size_t fetch, Value value, int rank) {
     std::vector<int> symbols(rank);
-    if (plan.eager) std::ranges::generate(symbols, [&] { return ++last_; });
+    for (int axis = 0; plan.eager && axis < rank; ++axis)
+      symbols[axis] = IsFixed(value, axis) ? 0 : ++last_;
     if (!plan.open) return symbols;
     const auto& [program, fetches] = plan.open->program.open.value();
     std::ranges::transform(fetches[fetch], symbols.begin(), [&](int64_t entry) {
@@ -145,12 +156,12 @@ Fetched SessionState::RunSegments(const Plan& plan, const Request& request, Prof
                   .kept_on_device = request.kept_on_device,
                   .cuts = first.cuts};
   for (size_t i = 0; i < passed.size(); ++i) {
-    rest.feeds.push_back(
-        {.value = cut.values[i],
-         .type = {passed[i].dtype(), passed[i].dims()},
-         .tensor = &passed[i],
-         .is_passed = true,
-         .symbols = symbols.OfResult(compiled ? *compiled : plan, i, passed[i].rank())});
+    rest.feeds.push_back({.value = cut.values[i],
+                          .type = {passed[i].dtype(), passed[i].dims()},
+                          .tensor = &passed[i],
+                          .is_passed = true,
+                          .symbols = symbols.OfResult(compiled ? *compiled : plan, i, cut.values[i],
+                                                      passed[i].rank())});
   }
   return Compute(std::move(rest), cut.later_feeds.size(), profiler);
 }

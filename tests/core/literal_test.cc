@@ -39,7 +39,8 @@ TEST(LiteralTest, RefusesToChangeAValue) {
 }
 
 TEST(LiteralTest, SaysWhereItIsMalformed) {
-  EXPECT_EQ(Refusal("[1; 2]", kF32), "expected a number, `true` or `false` at `1; 2]`");
+  EXPECT_EQ(Refusal("[1; 2]", kF32),
+            "expected a number, `true`, `false` or a string in quotes at `1; 2]`");
   EXPECT_EQ(Refusal("[1, 2", kF32), "expected `,` or `]` at the end");
   EXPECT_EQ(Refusal("[1]]", kF32), "expected the end at `]`");
   EXPECT_EQ(Refusal(std::string(10'000, '['), kF32),

@@ -53,7 +53,7 @@ TEST_P(StringsTest, AGradientPassesWhatStringsSelect) {
   EXPECT_TRUE(Gives(Gradients(loss, {x})[0], Floats({1, 8})));
 }
 
-TEST(StringsTest, WhatCannotHoldThemSaysSo) {
+TEST(StringModelTest, WhatCannotHoldThemSaysSo) {
   Graph graph;
   const Value label =
       Gather(graph.Constant(Words({"no", "yes"})), graph.Placeholder("i", kI32, {}));
@@ -80,10 +80,10 @@ TEST_P(StringsTest, ASavedModelFillsItsTablesAndKeepsThemWhenConverted) {
   ExpectClassifies(NewSession());
 }
 
-TEST(StringsTest, ServesAnyTextWithoutPlanningAgain) {
+TEST(StringModelTest, ServesAnyTextWithoutPlanningAgain) {
   const Graph graph = Unwrap(Load(kRecordedModels / "classifier"));
-  const Session session(graph, {.device = DeviceUnderTest(Engine::kCompiled),
-                                .warnings = {.others = WarningLevel::kDeny}});
+  const Session session(graph, {.warnings = {.others = WarningLevel::kDeny},
+                                .device = DeviceUnderTest(Engine::kCompiled)});
   const auto run = [&](int rows) {
     std::vector<std::string> lines;
     std::vector<float> scores;

@@ -95,7 +95,7 @@ TEST(TensorFlowRegistryTest, EachOpHasACase) {
   }
   tested.insert({"TensorArrayPack", "TensorArrayUnpack"});
   for (const auto& file : std::filesystem::directory_iterator(kRecordedModels)) {
-    if (file.path().extension() != ".pb" && file.path().filename() != "saved_model") continue;
+    if (file.path().extension() != ".pb" && !exists(file.path() / "saved_model.pb")) continue;
     for (const auto& [op, count] : Summarize(Unwrap(Load(file.path()))).ops) tested.insert(op);
   }
   for (const auto& file : std::filesystem::directory_iterator("tests/importers/op_cases")) {

@@ -14,7 +14,7 @@ LINES = ["The quick,  brown Fox ", "", " naïve straße ΟΔΟΣ İ", "a,b,,c,"]
 
 def fed(x, value, dtype=None):
     """`value`, but known only when the graph runs."""
-    return tf.gather(tf.constant([value], dtype), tf.cast(x[0, 0], "int32"))
+    return tf.gather(tf.constant([value], dtype), tf.cast(x[0, 0] > 100, "int32"))
 
 
 def parts(*results):

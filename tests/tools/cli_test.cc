@@ -76,6 +76,21 @@ TEST_F(CliTest, RandomOpsAreFreshUnlessASeedIsGiven) {
   EXPECT_TRUE(Refuses("run noise --seed=-1", kBadUsage, "--seed"));
 }
 
+TEST_F(CliTest, StringsAreLiteralsOrFiles) {
+  folder.Write("echo", NodeText("text", "Placeholder", {}, "dtype=DT_STRING") +
+                           NodeText("upper", "StringUpper", {"text"}));
+  folder.Write("bytes.bin", std::string("a\xff\0", 3));
+  EXPECT_EQ(Output(R"(run echo --feed 'text=["a\n", "é"]')"),
+            "upper: string[2] [\"A\\n\", \"é\"]\n");
+  const auto data = [&](const std::string& feed) {
+    return json::parse(Output("run echo --format json --feed " + feed))["fetches"][0]["data"];
+  };
+  EXPECT_EQ(data(R"('text="nan"')"), json::parse(R"(["NAN"])"));
+  EXPECT_EQ(data("text=bytes.bin"), json::parse(R"([{"b64": "Qf8A"}])"));
+  EXPECT_TRUE(Refuses("run echo --feed text=cat", kDiagnosed, "strings need quotes"));
+  EXPECT_TRUE(Refuses("run echo --feed text=bytes.bin -o out.npy", kDiagnosed, "zero byte"));
+}
+
 TEST_F(CliTest, RunGoesOnFromTheCheckpointThatItSaved) {
   Graph graph;
   const Value number = Iterator(Dataset::Range(graph, int64_t{9})).Next()[0];
@@ -136,6 +151,54 @@ TEST_F(CliTest, InspectGivesACommandThatRuns) {
   ASSERT_TRUE(WriteNpy(folder / "x.npy", Counting({1, 2})).ok());
   const std::string command = summary["command"];
   EXPECT_EQ(Output(command.substr(command.find(' '))), "y: f32[1, 2] [[1, 2]]\n");
+}
+
+TEST_F(CliTest, InspectGivesNoCommandThatCannotRun) {
+  const auto inspect = [&](const std::string& nodes) {
+    folder.Write("other", kModel + nodes);
+    return json::parse(Output("inspect other --format json"));
+  };
+  const json partly = inspect(NodeText("y", "Mystery", {"scaled"}));
+  EXPECT_THAT(partly["command"].get<std::string>(), testing::EndsWith("k=1 --fetch result"));
+  EXPECT_THAT(partly["obstacles"][0].get<std::string>(), HasSubstr("`Mystery`"));
+  EXPECT_TRUE(inspect(NodeText("w", "VariableV2", {}, "dtype=DT_FLOAT shape=<>") +
+                      NodeText("y", "Add", {"result", "w"}))["command"]
+                  .is_null());
+  const json queued =
+      inspect(NodeText("q", "FIFOQueueV2", {}, "component_types=[DT_FLOAT]") +
+              NodeText("put", "QueueEnqueueV2", {"q", "result"}) +
+              NodeText("take", "QueueDequeueV2", {"q"}) + NodeText("y", "Neg", {"take"}));
+  EXPECT_TRUE(queued["command"].is_null());
+  EXPECT_EQ(queued["inputs"][0]["needed"], true);
+}
+
+TEST_F(CliTest, InspectFeedsWhatAnInitializerNeeds) {
+  folder.Write("state", NodeText("first", "Placeholder", {}, "dtype=DT_FLOAT shape=<>") +
+                            NodeText("text", "Placeholder", {}, "dtype=DT_STRING shape=<>") +
+                            NodeText("w", "VariableV2", {}, "dtype=DT_FLOAT shape=<>") +
+                            NodeText("w/Assign", "Assign", {"w", "first"}) +
+                            NodeText("y", "StringJoin", {"text", "digits"}, "N=2") +
+                            NodeText("digits", "AsString", {"w"}, "precision=0") +
+                            "versions { producer: 27 }");
+  const std::string command = json::parse(Output("inspect state --format json"))["command"];
+  EXPECT_EQ(Output(command.substr(command.find(' '))), "y: string[] \"text1\"\n");
+}
+
+TEST_F(CliTest, OpsBehindAnUnsupportedOneAreListedWithIt) {
+  const std::string types = "output_types=[DT_FLOAT]";
+  folder.Write(
+      "pipeline",
+      NodeText("lines", "TextLineDataset") +
+          "node { name: 'map' op: 'MapDataset' input: 'lines' attr { key: 'f' value { func { name: "
+          "'f' } } } }" +
+          NodeText("it", "IteratorV2", {}, types) +
+          NodeText("start", "MakeIterator", {"map", "it"}) +
+          NodeText("y", "IteratorGetNext", {"it"}, types) +
+          "library { function { signature { name: 'f' } node_def { name: 'm' op: 'Mystery' } } }");
+  const json summary = json::parse(Output("inspect pipeline --format json"));
+  EXPECT_EQ(summary["unsupported_ops"], json::parse(R"({"Mystery": 1, "TextLineDataset": 1})"));
+  for (const char* op : {"`Mystery`", "`TextLineDataset`"})
+    EXPECT_TRUE(Refuses("run pipeline --init start --fetch y", kDiagnosed, op));
 }
 
 TEST_F(CliTest, LoadOptionsReachTheModel) {

@@ -8,6 +8,7 @@
 #include "core/portable_site.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
+#include "tools/cli/job.h"
 #include "tools/cli/libraries.h"
 #include "tools/cli/outputs.h"
 
@@ -15,6 +16,8 @@ namespace sluice::cli {
 namespace {
 
 using Port = GraphSummary::Port;
+
+constexpr size_t kMaxOutputsTriedAlone = 16;
 
 std::string ShellWord(const std::string& word) {
   const auto is_plain = [](char letter) {
@@ -28,8 +31,9 @@ std::string ShellWord(const std::string& word) {
 // A scalar gets a literal, and anything else a file that is named after it.
 std::string ExampleValue(const Port& input) {
   if (input.value.dtype() == kBool && input.value.rank() <= 0) return "false";
-  if (input.value.rank() == 0) return "1";
-  return absl::StrReplaceAll(input.name, {{"/", "_"}, {":", "_"}}) + ".npy";
+  if (input.value.rank() == 0) return input.value.dtype() == kString ? R"("text")" : "1";
+  return absl::StrReplaceAll(input.name, {{"/", "_"}, {":", "_"}, {"\"", "_"}, {"'", "_"}}) +
+         ".npy";
 }
 
 // Of the iterators that the outputs need, and that do not initialise themselves.
@@ -49,7 +53,54 @@ std::vector<std::string> IteratorInitializers(const Graph& graph) {
   return names;
 }
 
-std::string RunCommand(const Options& options, const Graph& graph, const GraphSummary& summary) {
+// An initialiser usually covers every variable, and would undo a checkpoint.
+std::vector<std::string> Initializers(const Graph& graph, const GraphSummary& summary) {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  if (std::ranges::none_of(summary.variables, &GraphSummary::State::has_value)) {
+    for (const auto& state : summary.variables) {
+      if (!state.initializer.empty() && seen.insert(state.initializer).second)
+        names.push_back(state.initializer);
+    }
+  }
+  std::ranges::copy(IteratorInitializers(graph), std::back_inserter(names));
+  return names;
+}
+
+// What would stop a run of these outputs, whatever its needed inputs hold.
+std::vector<std::string> Obstacles(const Options& options, const Graph& graph,
+                                   const GraphSummary& summary, std::span<const Port> outputs) {
+  PlannedRun run;
+  for (const Port& input : summary.inputs) {
+    if (input.is_needed) run.assumed.push_back({input.name});
+  }
+  for (const Port& output : outputs) run.fetches.emplace_back(output.value);
+  std::vector<std::string> obstacles;
+  for (const Diagnostic& found : Diagnose(graph, AfterInits(options, run), {})) {
+    if (found.severity == Severity::kError) obstacles.push_back(found.message);
+  }
+  if (std::ranges::any_of(outputs, &Port::waits_for_queue))
+    obstacles.emplace_back("it waits for a queue, which another run must fill");
+  return obstacles;
+}
+
+struct Advice {
+  std::string command;                 // Empty if no output can be computed.
+  std::vector<std::string> obstacles;  // To the outputs that the command leaves out.
+};
+
+Advice Advise(Options options, const Graph& graph, const GraphSummary& summary) {
+  if (summary.outputs.empty()) return {};
+  options.inits = Initializers(graph, summary);
+  Advice advice = {.obstacles = Obstacles(options, graph, summary, summary.outputs)};
+  std::vector<Port> outputs = summary.outputs;
+  if (!advice.obstacles.empty()) {
+    if (outputs.size() == 1 || outputs.size() > kMaxOutputsTriedAlone) return advice;
+    std::erase_if(outputs, [&](const Port& output) {
+      return !Obstacles(options, graph, summary, {&output, 1}).empty();
+    });
+    if (outputs.empty()) return advice;
+  }
   std::vector<std::string> words = {"sluice", "run", options.model};
   const auto add = [&](const char* flag, const std::string& value) {
     words.insert(words.end(), {flag, value});
@@ -58,21 +109,14 @@ std::string RunCommand(const Options& options, const Graph& graph, const GraphSu
   for (const std::filesystem::path& path : options.load.data) add("--data", path);
   if (options.load.signature) add("--signature", *options.load.signature);
   if (!options.load.tags.empty()) add("--tags", absl::StrJoin(options.load.tags, ","));
-  // An initialiser usually covers every variable, and would undo a checkpoint.
-  std::set<std::string> initializers;
-  if (std::ranges::none_of(summary.variables, &GraphSummary::State::has_value)) {
-    for (const auto& state : summary.variables) {
-      if (!state.initializer.empty() && initializers.insert(state.initializer).second)
-        add("--init", state.initializer);
-    }
-  }
-  for (const std::string& name : IteratorInitializers(graph)) add("--init", name);
+  for (const std::string& name : options.inits) add("--init", name);
   for (const Port& input : summary.inputs) {
     if (input.is_needed) add("--feed", input.name + "=" + ExampleValue(input));
   }
-  for (const Port& output : summary.outputs) add("--fetch", output.name);
+  for (const Port& output : outputs) add("--fetch", output.name);
   std::ranges::transform(words, words.begin(), ShellWord);
-  return absl::StrJoin(words, " ");
+  advice.command = absl::StrJoin(words, " ");
+  return advice;
 }
 
 std::string StateOf(const GraphSummary::State& state) {
@@ -80,7 +124,7 @@ std::string StateOf(const GraphSummary::State& state) {
                       state.has_value ? "" : ", no value yet");
 }
 
-std::string AsText(const GraphSummary& summary, const std::string& command) {
+std::string AsText(const GraphSummary& summary, const Advice& advice) {
   std::string text;
   const auto section = [&](const char* title, const auto& items, const auto& describe) {
     if (!items.empty()) absl::StrAppend(&text, title, ":\n");
@@ -104,13 +148,16 @@ std::string AsText(const GraphSummary& summary, const std::string& command) {
   section("ops", summary.ops, count);
   section("unsupported ops, which matter only to a run that needs them", summary.unsupported_ops,
           count);
+  const auto& [command, obstacles] = advice;
+  section(command.empty() ? "it cannot run as it is" : "some outputs cannot be computed", obstacles,
+          std::identity());
   // Quotes must stay as they are, for the shell.
-  if (!summary.outputs.empty() && std::ranges::none_of(command, absl::ascii_iscntrl))
+  if (!command.empty() && std::ranges::none_of(command, absl::ascii_iscntrl))
     absl::StrAppend(&text, "to run it:\n  ", command, "\n");
   return text;
 }
 
-std::string AsJson(const GraphSummary& summary, const std::string& command) {
+std::string AsJson(const GraphSummary& summary, const Advice& advice) {
   const auto join = [](const auto& items, const auto& describe) {
     return absl::StrJoin(items, ",",
                          [&](std::string* out, const auto& item) { *out += describe(item); });
@@ -146,7 +193,8 @@ std::string AsJson(const GraphSummary& summary, const std::string& command) {
                       join(summary.outputs, output), R"(],"variables":[)",
                       join(summary.variables, variable), R"(],"ops":{)", join(summary.ops, count),
                       R"(},"unsupported_ops":{)", join(summary.unsupported_ops, count),
-                      R"(},"command":)", JsonString(command), "}\n");
+                      R"(},"obstacles":[)", join(advice.obstacles, JsonString), R"(],"command":)",
+                      advice.command.empty() ? "null" : JsonString(advice.command), "}\n");
 }
 
 absl::Status Draw(const Graph& graph, const Options& options, const Console& console) {
@@ -180,7 +228,7 @@ absl::Status Inspect(const Options& options, const Console& console) {
   if (options.html || options.dot) return Draw(*graph, options, console);
   const GraphSummary summary = Summarize(*graph);
   return Console::Print(
-      (console.json() ? AsJson : AsText)(summary, RunCommand(options, *graph, summary)));
+      (console.json() ? AsJson : AsText)(summary, Advise(options, *graph, summary)));
 }
 
 }  // namespace sluice::cli

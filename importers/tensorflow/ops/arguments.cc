@@ -21,6 +21,11 @@ Margins KnownMargins(const Expansion& op, size_t input, int64_t count, std::stri
   return margins;
 }
 
+Size KnownSize(const Expansion& op, size_t input, std::string_view role) {
+  if (SizesOf(op[input]) != Dims{1}) OfRank(op[input], 0, role);
+  return ElementCount(SymbolicIntegers(op, input, role));
+}
+
 DType IndexType(const Expansion& op, std::string_view attribute) {
   const DType dtype = op.Get<DType>(attribute);
   if (!IsInteger(dtype)) FailAsUnsupported(attribute, ToString(dtype));

@@ -15,6 +15,9 @@ struct Margins {
 // From a matrix [count, 2] of amounts that are zero or more.
 Margins KnownMargins(const Expansion& op, size_t input, int64_t count, std::string_view role);
 
+// A scalar that is zero or more, without pinning the open sizes that it is computed from.
+Size KnownSize(const Expansion& op, size_t input, std::string_view role);
+
 // The type in an attribute, which must be an integer one.
 DType IndexType(const Expansion& op, std::string_view attribute);
 // A vector of that type, which must be able to hold the numbers.

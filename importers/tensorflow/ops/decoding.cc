@@ -142,14 +142,21 @@ Tensor DecodeCrop(const HostCall& op) {
                   {box[2], box[3], sizes[2]});
 }
 
+// TensorFlow widens the levels of a PNG by repeating their byte, and those of other files with
+// zeros.
+Tensor DecodeAny(const HostCall& op) {
+  const std::string& file = FileOf(op);
+  const bool has_frames = IsGif(file) && op.attributes.GetOr("expand_animations", true);
+  Tensor image = has_frames ? DecodeFrames(file, OptionsOf(op)) : DecodeStill(op);
+  if (op.Get<DType>("dtype") == kU16 && !file.starts_with("\x89PNG")) {
+    for (uint16_t& level : image.mutable_data<uint16_t>()) level &= 0xff00U;
+  }
+  return image;
+}
+
 // Floats are in [0, 1].
 Value ExpandDecodeImage(const Expansion& op) {
-  const Value image =
-      OnHost([](const HostCall& op) {
-        const bool has_frames = IsGif(FileOf(op)) && op.attributes.GetOr("expand_animations", true);
-        return has_frames ? DecodeFrames(FileOf(op), OptionsOf(op)) : DecodeStill(op);
-      })(op)
-          .front();
+  const Value image = OnHost(DecodeAny)(op).front();
   return op.Get<DType>("dtype") == kF32 ? Cast(image, kF32) * (1.0F / UINT16_MAX) : image;
 }
 

@@ -9,6 +9,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
@@ -52,17 +53,19 @@ Value ExpandTensorScatter(const Expansion& op) {
 }
 
 Value ExpandSparseToDense(const Expansion& op) {
-  const Dims sizes = KnownSizes(op, 1);
-  const int64_t count = op[0].rank() > 0 ? op[0].shape()[0].size() : 1;
-  const Value coordinates = OfSizes(op[0].rank() < 2 ? Reshape(op[0], {count, 1}) : op[0],
-                                    {count, std::ssize(sizes)}, "the indices");
-  const Rows rows = RowsAt(op, BroadcastTo(OfRank(op[3], 0, "the default"), sizes), coordinates);
+  const Sizes sizes = KnownSizes(op, 1);
+  const Size count = op[0].rank() > 0 ? SizeAt(op[0], 0) : Size(1);
+  const Value coordinates =
+      OfSizes(op[0].rank() < 2 ? primitive::Reshape(op[0], {count, 1}) : op[0],
+              {count, std::ssize(sizes)}, "the indices");
+  const Rows rows =
+      RowsAt(op, BroadcastToSizes(OfRank(op[3], 0, "the default"), sizes), coordinates);
   if (op.attributes.GetOr("validate_indices", true)) {
     primitive::Assert(
         All(Slice(rows.numbers, 0, {.stop = -1}) < Slice(rows.numbers, 0, {.start = 1})),
         "invalid-argument", "the indices repeat or are out of order");
   }
-  const Value values = op[2].rank() == 0 ? BroadcastTo(op[2], {count}) : op[2];
+  const Value values = op[2].rank() == 0 ? BroadcastToSizes(op[2], {count}) : op[2];
   return Reshape(Scatter(rows.table, rows.numbers, values), sizes);
 }
 

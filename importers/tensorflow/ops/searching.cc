@@ -6,6 +6,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
@@ -43,9 +44,9 @@ Value ExpandBucketize(const Expansion& op) {
 }
 
 // Bins that are out of range are left out.
-Value Totals(const Expansion& op, Value bins, Value weights, int64_t size) {
-  const int64_t count = ElementCount(SizesOf(bins));
-  const Value rows = primitive::Reshape(BroadcastTo(weights, SizesOf(bins)), {count, 1});
+Value Totals(const Expansion& op, Value bins, Value weights, Size size) {
+  const Size count = ElementCount(SizesOf(bins));
+  const Value rows = primitive::Reshape(BroadcastToSizes(weights, SizesOf(bins)), {count, 1});
   return Squeeze(primitive::Scatter(Zeros(op, weights.dtype(), {size, 1}),
                                     primitive::Reshape(Cast(bins, kI64), {count}), rows, "add"),
                  {1});
@@ -54,17 +55,18 @@ Value Totals(const Expansion& op, Value bins, Value weights, int64_t size) {
 // The newer op counts each row of a matrix apart.
 template <bool kByRow>
 Value ExpandBincount(const Expansion& op) {
-  const int64_t size = ElementCount(Dims{KnownInteger(op, 1, "the size")});
+  const Size size = KnownSize(op, 1, "the size");
   primitive::Assert(All(op[0] >= 0), "invalid-argument", "a negative number cannot be counted");
   const bool is_binary = op.attributes.GetOr("binary_output", false);
   const Value weights = is_binary || ElementCount(SizesOf(op[2])) == 0
                             ? Cast(op.Constant(1), op[2].dtype())
                             : OfSizes(op[2], SizesOf(op[0]), "the weights");
   Value bins = Cast(op[0], kI64);
-  Dims sizes = {size};
+  Sizes sizes = {size};
   if (kByRow && bins.rank() > 1) {
-    sizes = {OfRank(bins, 2, "the input").shape()[0].size(), size};
-    bins = Where(bins < size, bins + ExpandDims(Positions(bins, 0) * size, 1), -1);
+    sizes = {SizeAt(OfRank(bins, 2, "the input"), 0), size};
+    const Value width = primitive::SizeValue(op.store, size);
+    bins = Where(bins < width, bins + ExpandDims(Positions(bins, 0) * width, 1), -1);
   }
   const Value totals = primitive::Reshape(Totals(op, bins, weights, ElementCount(sizes)), sizes);
   return is_binary ? Minimum(totals, 1) : totals;

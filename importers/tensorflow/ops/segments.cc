@@ -1,5 +1,6 @@
 // Reductions over the rows that share an id.
 
+#include "absl/strings/str_cat.h"
 #include "core/elements.h"
 #include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
@@ -17,21 +18,21 @@ namespace sluice::tensorflow {
 namespace {
 
 // The result has `count` rows, which start as `initial`. Rows with negative ids are dropped.
-Value CombineRows(const Expansion& op, Value data, Value ids, int64_t count,
+Value CombineRows(const Expansion& op, Value data, Value ids, Size count,
                   const std::string& combiner, const Tensor& initial) {
   RequireDType(data.type(), Accepts::kNumbers, "the data");
   RequireDType(ids.type(), Accepts::kIntegers, "the segment ids");
   RequireMinimumRank(data.type(), ids.rank(), "the data");
-  Dims sizes = SizesOf(data);
-  OfSizes(ids, Dims(sizes.begin(), sizes.begin() + ids.rank()), "the segment ids");
+  Sizes sizes = SizesOf(data);
+  OfSizes(ids, Sizes(sizes.begin(), sizes.begin() + ids.rank()), "the segment ids");
   sizes.erase(sizes.begin(), sizes.begin() + ids.rank());
-  const int64_t width = ElementCount(sizes);
-  const int64_t rows = ElementCount(SizesOf(ids));
+  const Size width = ElementCount(sizes);
+  const Size rows = ElementCount(SizesOf(ids));
   sizes.insert(sizes.begin(), count);
-  const Value combined =
-      primitive::Scatter(Filled(op, initial, {count, width}), Reshape(Cast(ids, kI64), {rows}),
-                         Reshape(data, {rows, width}), combiner);
-  return Reshape(combined, sizes);
+  const Value combined = primitive::Scatter(Filled(op, initial, {count, width}),
+                                            primitive::Reshape(Cast(ids, kI64), {rows}),
+                                            primitive::Reshape(data, {rows, width}), combiner);
+  return primitive::Reshape(combined, sizes);
 }
 
 // An unused segment holds the combiner's identity, but never an infinite one.
@@ -44,10 +45,11 @@ Tensor FiniteIdentity(const std::string& combiner, DType dtype) {
 }
 
 Value Unsorted(const Expansion& op, const std::string& combiner) {
-  const int64_t count = KnownInteger(op, 2, "the number of segments");
+  const Size count = KnownSize(op, 2, "the number of segments");
   const Value largest = Max(Cast(op[1], kI64));
-  primitive::Assert(largest < count, "index-out-of-range",
-                    absl::StrFormat("the largest segment id is not below %d", count), {largest});
+  const std::string limit = count.is_constant() ? absl::StrCat(count.example()) : "their number";
+  primitive::Assert(largest < primitive::SizeValue(op.store, count), "index-out-of-range",
+                    "the largest segment id is not below " + limit, {largest});
   return CombineRows(op, op[0], op[1], count, combiner, FiniteIdentity(combiner, op[0].dtype()));
 }
 
@@ -60,7 +62,7 @@ class SortedSegments {
     primitive::Assert(All(Slice(from_zero, 0, {.stop = -1}) <= ids), "invalid-argument",
                       "the segment ids are negative or out of order");
     if (op.inputs.size() > 3) {
-      count_ = ElementCount(Dims{KnownInteger(op, 3, "the number of segments")});
+      count_ = KnownSize(op, 3, "the number of segments");
       primitive::AssertInRange(ids, count_);
       return;
     }
@@ -85,7 +87,7 @@ class SortedSegments {
 
   const Expansion& op_;
   Value ids_;
-  int64_t count_;
+  Size count_;
 };
 
 Value Sorted(const Expansion& op, const std::string& combiner) {

@@ -1,7 +1,10 @@
 // Ops on a sparse tensor, which is three dense ones: coordinates, values and a shape.
 
+#include "core/limits.h"
+#include "frontend/node_store.h"
 #include "importers/common/selection.h"
 #include "importers/tensorflow/ops/arguments.h"
+#include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
@@ -10,7 +13,6 @@
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/sorting.h"
 #include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
@@ -34,33 +36,56 @@ Value ExpandMatMul(const Expansion& op) {
 }
 
 Values ExpandReshape(const Expansion& op) {
-  const Dims before = KnownSizes(op, 1);
-  OfSizes(op[0], {OfRank(op[0], 2, "the indices").shape()[0].size(), std::ssize(before)},
-          "the indices");
-  const Dims after =
-      SizesOf(Reshape(Zeros(op, kBool, before), KnownIntegers(op, 2, "the new shape")));
-  const Value positions = Sum(op[0] * Tensor::Vector(RowMajorStrides(before)), 1, kKeepDims);
-  const Value sizes = op.Constant(Tensor::Vector(after));
-  const Value above =
-      primitive::Div(positions, op.Constant(Tensor::Vector(RowMajorStrides(after))));
-  return std::vector{primitive::Rem(above, sizes), sizes};
+  const Sizes before = KnownSizes(op, 1);
+  OfSizes(op[0], {SizeAt(OfRank(op[0], 2, "the indices"), 0), std::ssize(before)}, "the indices");
+  const Sizes after =
+      SizesOf(Reshape(Zeros(op, kBool, before), SymbolicIntegers(op, 2, "the new shape")));
+  const auto strides_of = [&](const Sizes& sizes) {
+    Sizes strides;
+    for (size_t axis = 1; axis <= sizes.size(); ++axis)
+      strides.push_back(Product(sizes, axis, sizes.size()));
+    return primitive::SizesValue(op.store, strides);
+  };
+  const Value positions = Sum(op[0] * strides_of(before), 1, kKeepDims);
+  const Value sizes = primitive::SizesValue(op.store, after);
+  return std::vector{primitive::Rem(primitive::Div(positions, strides_of(after)), sizes), sizes};
 }
 
 // The entries come out by row, and otherwise in their order.
 Values ExpandFillEmptyRows(const Expansion& op) {
-  const Dims shape = KnownIntegers(op, 2, "the shape");
-  const int64_t count = OfRank(op[1], 1, "the values").shape()[0].size();
-  if (shape.empty()) Fail("shape-mismatch", "a sparse scalar has no rows");
-  const Value rows = Column(OfSizes(op[0], {count, std::ssize(shape)}, "the indices"), 0);
-  const Value is_empty = Scatter(Filled(op, true, {shape[0]}), rows, Filled(op, false, {count}));
-  const Value added = TruePositions(op, is_empty);
-  const Value order = Sort(Concat({rows, added}, 0)).indices;
-  const Value coordinates =
-      Concat({op[0], Pad(ExpandDims(added, 1), {0, 0}, {0, std::ssize(shape) - 1})}, 0);
-  const Value values = Pad(op[1], {0}, SizesOf(added), OfRank(op[3], 0, "the default"));
-  const Value places = Scatter(ZerosLike(order), order, Positions(order, 0));
-  return std::vector{Gather(coordinates, order), Gather(values, order), is_empty,
-                     Slice(places, 0, {0, count})};
+  const Tensor indices = op.store.ToHost(op[0]);
+  const Dims shape = IntegersOf(op.store.ToHost(op[2]));
+  const int64_t count = SizeAt(OfRank(op[1], 1, "the values"), 0);
+  const int64_t rank = std::ssize(shape);
+  if (rank == 0) Fail("shape-mismatch", "a sparse scalar has no rows");
+  OfSizes(op[0], {count, rank}, "the indices");
+  const Dims rows = RowIdsOf(indices, count);
+  limits::kUnpackedBytes.Check(StoredBytes(kI64, {shape[0], rank}), "the rows take");
+  Dims lengths(shape[0]);
+  for (const int64_t row : rows) {
+    if (row < 0 || row >= shape[0])
+      Fail("index-out-of-range", "an index is out of range: %d is not in [0, %d)", row, shape[0]);
+    ++lengths[row];
+  }
+  std::vector<bool> is_empty;
+  for (int64_t& length : lengths) {
+    is_empty.push_back(length == 0);
+    length = std::max<int64_t>(length, 1);
+  }
+  Dims next = Ragged{.lengths = lengths}.Splits();
+  Dims sources(next.back(), count);  // The default comes after the values.
+  Dims coordinates(next.back() * rank);
+  for (int64_t row = 0; row < shape[0]; ++row) coordinates[next[row] * rank] = row;
+  Dims places;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t place = places.emplace_back(next[rows[i]]++);
+    sources[place] = i;
+    std::ranges::copy(indices.data<int64_t>().subspan(i * rank, rank), &coordinates[place * rank]);
+  }
+  const Value values = primitive::Pad(op[1], OfRank(op[3], 0, "the default"), {0}, {1});
+  return std::vector{op.store.FromHost(Tensor::Of({std::ssize(sources), rank}, coordinates)),
+                     TakeRows(values, sources), op.store.FromHost(Tensor::Vector(is_empty)),
+                     op.store.FromHost(Tensor::Vector(places))};
 }
 
 // From logits [time, batch, classes]: each step's best class, less blanks and perhaps repeats.

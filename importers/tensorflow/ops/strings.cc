@@ -64,7 +64,8 @@ Tensor Length(const HostCall& op) {
       op[0], [&](std::string_view text) { return LengthOf(text, in_characters); });
 }
 
-// A negative position counts from the end, and a negative length takes all the rest.
+// A negative position counts from the end. A negative length takes all the bytes that are left, but
+// no characters.
 Tensor Substrings(const HostCall& op) {
   const bool in_characters = CountsCharacters(op);
   const Dims positions = IntegersOf(op[1]);
@@ -76,7 +77,9 @@ Tensor Substrings(const HostCall& op) {
     if (position < -size || position > size)
       Fail("index-out-of-range", "%s has no position %d", Shown(text), position);
     text.remove_prefix(SpanOf(text, position < 0 ? position + size : position, in_characters));
-    return std::string(text.substr(0, SpanOf(text, lengths[i++], in_characters)));
+    const int64_t length = in_characters ? std::max<int64_t>(lengths[i], 0) : lengths[i];
+    ++i;
+    return std::string(text.substr(0, SpanOf(text, length, in_characters)));
   });
 }
 
