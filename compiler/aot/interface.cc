@@ -227,6 +227,14 @@ std::string Interface::NameOf(Value input) const {
 Request Interface::RequestFor(int64_t batch) const {
   Request request = {.targets = function_.targets};
   for (const Input& input : inputs_) {
+    if (input.value.dtype() == kString) {
+      throw Error(Blame(
+          *input.value.node(),
+          {.code = "unsupported-dtype",
+           .message = "`" + input.value.name() + "` holds strings, which no compiled library takes",
+           .help =
+               "run the model in a session, or start the library at a later tensor of numbers"}));
+    }
     Dims sizes;
     for (const Dim& dim : input.shape.dims()) sizes.push_back(dim.is_known() ? dim.size() : batch);
     ElementCount(sizes);

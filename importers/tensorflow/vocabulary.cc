@@ -21,6 +21,7 @@ std::vector<std::string> LinesOf(std::string_view text, int64_t most) {
     Fail("invalid-file", "it is in UTF-16; save it as UTF-8");
   if (text.starts_with("version https://git-lfs"))
     Fail("invalid-file", "it is a Git LFS pointer, not the vocabulary itself");
+  text = text.substr(0, text.find_last_not_of("\r\n") + 1);
   std::vector<std::string> lines;
   for (const uint64_t size = text.size(); !text.empty() && std::ssize(lines) != most;) {
     StringBytes(lines.size(), size);

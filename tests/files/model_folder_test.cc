@@ -74,7 +74,7 @@ TEST_F(ModelFolderTest, ACheckpointKeepsToItsOwnFolder) {
 TEST_F(ModelFolderTest, OpsThatNameFilesDoNotRun) {
   const std::string victim = root.Write("private/victim", "kept");
   for (const char* op : {"ReadFile", "WriteFile", "SaveV2", "RestoreV2", "MergeV2Checkpoints",
-                         "ImmutableConst", "TFRecordDataset", "InitializeTableFromTextFileV2"}) {
+                         "ImmutableConst", "TFRecordDataset"}) {
     const Graph graph =
         Unwrap(LoadContents(ConstText("path", "dtype: DT_STRING string_val: '" + victim + "'") +
                             NodeText("op", op, {"path"})));

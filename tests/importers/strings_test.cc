@@ -146,7 +146,7 @@ class VocabularyTest : public testing::Test {
 };
 
 TEST_F(VocabularyTest, ReadsLinesHoweverTheyEnd) {
-  for (const char* contents : {"a\nb\n", "a\nb", "a\r\nb\r\n"})
+  for (const char* contents : {"a\nb\n", "a\nb", "a\r\nb\r\n", "a\nb\n\n\n"})
     EXPECT_TRUE(Matches(Unwrap(Read(contents))[0], Longs({1, -1})));
 }
 

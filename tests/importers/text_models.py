@@ -52,7 +52,8 @@ def strings(x):
     yield from tf.io.decode_csv(rows, [[0.25], ["?"], [7]], na_value="NA")
     yield from tf.io.decode_csv(rows, [[9]], select_cols=[2])
     # The ops of numbers that only move or compare them.
-    yield from (tf.transpose(grid), tf.tile(grid, [1, 2]), tf.where(x[:, 0] > 0, lines, lines[::-1]),
+    yield from (tf.transpose(grid), tf.tile(grid, [1, 2]),
+                tf.where(x[:, 0] > 0, lines, lines[::-1]),
                 tf.concat([lines, ["end"]], 0), tf.pad(grid, [[1, 0], [0, 1]], constant_values="."),
                 tf.equal(grid, ""), tf.not_equal(lines, lines[0]), tf.zeros_like(grid),
                 tf.fill(tf.shape(x), "filler"), tf.gather_nd(grid, [[1, 0]]), tf.shape(grid),
@@ -92,7 +93,8 @@ def tokens(x):
     yield tf2.sparse.to_dense(words.to_sparse())
     sparse = lengths.to_sparse()
     yield raw.SparseBincount(indices=sparse.indices, values=sparse.values, size=8,
-                             dense_shape=sparse.dense_shape, weights=tf.cast(sparse.values, "float"))
+                             dense_shape=sparse.dense_shape,
+                             weights=tf.cast(sparse.values, "float"))
     yield from parts(tf.sparse.transpose(words.to_sparse()), tf.sparse.concat(1, [sparse, sparse]),
                      tf.sparse.slice(sparse, [0, 1], [3, 9]),
                      tf.sparse.fill_empty_rows(words.to_sparse(), "none"))

@@ -87,6 +87,8 @@ TEST_F(CliTest, StringsAreLiteralsOrFiles) {
   };
   EXPECT_EQ(data(R"('text="nan"')"), json::parse(R"(["NAN"])"));
   EXPECT_EQ(data("text=bytes.bin"), json::parse(R"([{"b64": "Qf8A"}])"));
+  EXPECT_TRUE(
+      Refuses("compile echo --shape text=2 -o echo.so", kDiagnosed, "`text` holds strings"));
   EXPECT_TRUE(Refuses("run echo --feed text=cat", kDiagnosed, "strings need quotes"));
   EXPECT_TRUE(Refuses("run echo --feed text=bytes.bin -o out.npy", kDiagnosed, "zero byte"));
 }
