@@ -43,24 +43,23 @@ class TreeWalker {
   }
 
   Index LeafRow(mlir::Value node) {
-    return AsIndex(Field(Bound(node), primitive::kTreeFeature), ir::SizeAt(op_.getLeaves(), 0));
+    const Size last = ir::SizeAt(op_.getLeaves(), 0) - 1;
+    const mlir::Value row = Convert(k_, Field(Bound(node), primitive::kTreeFeature), word_, kU64);
+    return k_.Bind(arith::MinUIOp::create(k_, row, k_.Evaluate(last)), 0, last);
   }
 
  private:
   Values Step(const Values& nodes) {
-    const DType dtype = ir::DTypeOf(op_.getInput());
-    const DType word = primitive::TreeIndexType(dtype);
+    const Size features = ir::SizeAt(op_.getInput(), 1);
     Values next;
     for (const mlir::Value each : nodes) {
       const Index node = Bound(each);
       const Index column =
-          AsIndex(Field(node, primitive::kTreeFeature), ir::SizeAt(op_.getInput(), 1));
-      const mlir::Value threshold =
-          arith::BitcastOp::create(k_, k_.TypeOf(dtype), Field(node, primitive::kTreeThreshold));
-      const mlir::Value is_greater =
-          IsLess(k_, dtype, threshold, elements_.Emit(op_.getInput(), {row_, column}));
-      next.push_back(AsNode(Combine(k_, "add", word, Field(node, primitive::kTreeChild),
-                                    Convert(k_, is_greater, kBool, word))));
+          k_.Bind(Wrapped(Field(node, primitive::kTreeFeature), features), 0, features - 1);
+      const mlir::Value is_greater = IsLess(k_, word_, Field(node, primitive::kTreeThreshold),
+                                            elements_.Emit(op_.getInput(), {row_, column}));
+      next.push_back(AsNode(Combine(k_, "add", word_, Field(node, primitive::kTreeChild),
+                                    Convert(k_, is_greater, kBool, word_))));
     }
     return next;
   }
@@ -76,22 +75,19 @@ class TreeWalker {
     return elements_.Emit(op_.getNodes(), {node, Index(field)});
   }
 
-  // An index from a table, as an i64 below `count`.
-  mlir::Value Clamped(mlir::Value index, Size count) {
-    const DType word = ir::DTypeOf(op_.getNodes()) == kI32 ? kU32 : kU64;
-    return arith::MinUIOp::create(k_, Convert(k_, index, word, kU64), k_.Evaluate(count - 1));
+  // An index from a table, as an i64 below a power of two.
+  mlir::Value Wrapped(mlir::Value index, Size count) {
+    return arith::AndIOp::create(k_, Convert(k_, index, word_, kU64), k_.Evaluate(count - 1));
   }
 
-  Index AsIndex(mlir::Value index, Size count) {
-    return k_.Bind(Clamped(index, count), 0, count - 1);
-  }
-  mlir::Value AsNode(mlir::Value index) { return Clamped(index, nodes_); }
+  mlir::Value AsNode(mlir::Value index) { return Wrapped(index, nodes_); }
   Index Bound(mlir::Value node) { return k_.Bind(node, 0, nodes_ - 1); }
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
   ir::TreeEnsembleOp op_;
   const Index& row_;
+  DType word_ = ir::DTypeOf(op_.getNodes());
   Size nodes_ = ir::SizeAt(op_.getNodes(), 0);
 };
 

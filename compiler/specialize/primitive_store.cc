@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "frontend/basic_ops.h"
 #include "ops/complex/complex.h"
+#include "ops/lists/list.h"
 #include "ops/primitives/all_reduce.h"
 #include "ops/strings/rules.h"
 
@@ -36,7 +37,13 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
   if (MakesEmptyString(call)) return {Constant(Tensor::String(""))};
   if (call.op->evaluate) std::ranges::for_each(call.inputs, RequireTensor);
   std::vector<TensorType> types;
-  if (call.infer || call.op->infer) types = call.infer ? call.infer() : InferTypes(call);
+  if (call.op->expand && call.op->infer && std::ranges::any_of(call.inputs, IsList)) {
+    // A list has no element type here, so neither may the results. The rule still checks the rest.
+    for (const Value input : call.inputs) types.push_back(input.type());
+    call.op->infer({types, call.attributes});
+  } else if (call.infer || call.op->infer) {
+    types = call.infer ? call.infer() : InferTypes(call);
+  }
   if (call.op->expand) return call.op->expand({{call.inputs, call.attributes}, *this});
   // A host op gives a constant shape, so it must not be made for one value of an open size.
   if (open_ != nullptr && std::ranges::any_of(types, HasOpenStrings)) FailAsHostOp();

@@ -14,17 +14,19 @@ namespace {
 enum Input : uint8_t { kRows, kNodes, kRoots, kLeaves };
 
 TensorType InferTreeEnsemble(const Inference& op) {
-  const DType dtype = op[kRows].dtype;
-  Expect((dtype == kF32 || dtype == kF64) && op[kLeaves].dtype == dtype, "f32 or f64 features");
-  Expect(op[kNodes].dtype == TreeIndexType(dtype) && op[kRoots].dtype == TreeIndexType(dtype),
-         "indices as wide as the features");
+  const DType word = op[kRows].dtype;
+  const DType dtype = op[kLeaves].dtype;
+  Expect((word == kU32 || word == kU64) && op[kNodes].dtype == word && op[kRoots].dtype == word,
+         "features, nodes and roots of u32 or of u64");
+  Expect(dtype == kF32 || dtype == kF64, "leaves of f32 or f64");
   const Sizes x = SizesOfRank(op[kRows], 2);
   const Sizes nodes = SizesOfRank(op[kNodes], 2);
   const Sizes roots = SizesOfRank(op[kRoots], 2);
   const Sizes leaves = SizesOfRank(op[kLeaves], 2);
-  Expect(
-      x[1] > 0 && nodes[0] > 0 && nodes[1] == int64_t{kTreeFields} && roots[1] > 0 && leaves[0] > 0,
-      "features, nodes, trees and leaves");
+  Expect(std::has_single_bit<uint64_t>(int64_t{x[1]}) &&
+             std::has_single_bit<uint64_t>(int64_t{nodes[0]}),
+         "powers of two of features and of nodes");
+  Expect(nodes[1] == int64_t{kTreeFields} && roots[1] > 0 && leaves[0] > 0, "trees and leaves");
   const int64_t depth = op.Get<int64_t>("depth");
   Expect(depth >= 0 && depth <= nodes[0], "no more steps than nodes");
   const auto& combiner = op.Get<std::string>("combiner");
@@ -32,24 +34,23 @@ TensorType InferTreeEnsemble(const Inference& op) {
   return {dtype, {x[0], roots[0], leaves[1]}};
 }
 
-template <typename Float, typename Word>
+template <typename Float>
 Tensor Evaluate(const Evaluation& op) {
-  const auto within = [](Word index, int64_t count) {
-    return std::min<uint64_t>(static_cast<std::make_unsigned_t<Word>>(index), count - 1);
-  };
+  const std::vector<uint64_t> x = Elements<uint64_t>(op[kRows]);
+  const std::vector<uint64_t> nodes = Elements<uint64_t>(op[kNodes]);
+  const std::vector<uint64_t> roots = Elements<uint64_t>(op[kRoots]);
   const int64_t features = op[kRows].dims()[1];
   const int64_t depth = op.Get<int64_t>("depth");
-  const auto node_at = [&](Word index) {
-    return op[kNodes].data<Word>().subspan(within(index, op[kNodes].dims()[0]) * kTreeFields);
+  const auto node_at = [&](uint64_t index) {
+    return std::span(nodes).subspan(index % op[kNodes].dims()[0] * kTreeFields);
   };
-  const auto leaf_of = [&](std::span<const Float> row, Word root) {
-    std::span<const Word> node = node_at(root);
+  const auto leaf_of = [&](std::span<const uint64_t> row, uint64_t root) {
+    std::span<const uint64_t> node = node_at(root);
     for (int64_t step = 0; step < depth; ++step) {
-      const bool is_greater =
-          row[within(node[kTreeFeature], features)] > std::bit_cast<Float>(node[kTreeThreshold]);
-      node = node_at(static_cast<Word>(static_cast<uint64_t>(node[kTreeChild]) + is_greater));
+      const bool is_greater = row[node[kTreeFeature] % features] > node[kTreeThreshold];
+      node = node_at(node[kTreeChild] + (is_greater ? 1 : 0));
     }
-    return within(node[kTreeFeature], op[kLeaves].dims()[0]);
+    return std::min<uint64_t>(node[kTreeFeature], op[kLeaves].dims()[0] - 1);
   };
 
   const auto& combiner = op.Get<std::string>("combiner");
@@ -59,9 +60,9 @@ Tensor Evaluate(const Evaluation& op) {
   std::vector<Float> totals(ElementCount(dims),
                             scalar::IdentityOf(combiner, op.result.dtype).item<Float>());
   for (int64_t i = 0; i < dims[0] * dims[1]; ++i) {
-    const std::span row = op[kRows].data<Float>().subspan(i / dims[1] * features, features);
+    const std::span row = std::span(x).subspan(i / dims[1] * features, features);
     const std::span own = std::span(totals).subspan(i * dims[2], dims[2]);
-    for (const Word root : op[kRoots].data<Word>().subspan(i % dims[1] * trees, trees)) {
+    for (const uint64_t root : std::span(roots).subspan(i % dims[1] * trees, trees)) {
       const std::span leaf = op[kLeaves].data<Float>().subspan(leaf_of(row, root) * dims[2]);
       for (size_t j = 0; j < own.size(); ++j) own[j] = static_cast<Float>(combine(own[j], leaf[j]));
     }
@@ -74,11 +75,8 @@ const OpDef& kTreeEnsemble = RegisterOp({
     .infer = InferTreeEnsemble,
     .evaluate =
         [](const Evaluation& op) {
-          return op.result.dtype == kF64 ? Evaluate<double, int64_t>(op)
-                                         : Evaluate<float, int32_t>(op);
+          return op.result.dtype == kF64 ? Evaluate<double>(op) : Evaluate<float>(op);
         },
-    // The result is a step function of the features, and the tables are constants.
-    .gradient = [](const Backward&) { return Value(); },
 });
 
 }  // namespace

@@ -3,8 +3,9 @@
     python3 tools/benchmarks/trees.py bazel-bin/tools/sluice
 
 Needs scikit-learn, skl2onnx and onnxruntime. The two take turns, and the best median of each
-counts. ONNX Runtime's time for a model that does nothing is taken off its times, as it includes a
-call from Python and Sluice's do not. The models have no `ZipMap`, which would slow only that peer.
+counts. ONNX Runtime's times include a call from Python, so the net speed-up first takes off each
+one's time for a model that does nothing. The models have no `ZipMap`, which would slow only that
+peer.
 """
 
 import argparse
@@ -83,25 +84,28 @@ def main() -> None:
     parser.add_argument("sluice", type=Path)
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    idle = onnx.parser.parse_model(IDLE_MODEL).SerializeToString()
-    overhead = min(time_peer(idle, np.zeros(1, np.float32), 1)[0] for _ in range(ROUNDS))
-    print(f"Each of ONNX Runtime's times is less {overhead:.4f} ms.\n")
-    print("| Model | Rows | Sluice, ms | ONNX Runtime, ms | Speed-up |\n|---|---|---|---|---|")
+
+    def race(model: bytes, rows: Any) -> tuple[float, float]:
+        ours, theirs = [], []
+        for _ in range(ROUNDS):
+            taken, results = time_sluice(arguments.sluice, model, rows, arguments.threads)
+            ours.append(taken)
+            taken, expected = time_peer(model, rows, arguments.threads)
+            theirs.append(taken)
+            scores = list(expected)[-1]
+            np.testing.assert_allclose(results[scores], expected[scores], rtol=1e-4, atol=1e-3)
+        return min(ours), min(theirs)
+
+    idle = race(onnx.parser.parse_model(IDLE_MODEL).SerializeToString(), np.zeros(1, np.float32))
+    print("| Model | Rows | Sluice, ms | ONNX Runtime, ms | Speed-up | Net |\n" + 6 * "|---" + "|")
+    print(f"| Nothing | 1 | {idle[0]:.3g} | {idle[1]:.3g} | | |")
     for name, trained, rows in models():
         options = {"zipmap": False} if hasattr(trained, "classes_") else None
         model = to_onnx(trained, rows[:1], options=options).SerializeToString()
         for batch in BATCHES:
-            ours, theirs = [], []
-            for _ in range(ROUNDS):
-                taken, results = time_sluice(arguments.sluice, model, rows[:batch],
-                                             arguments.threads)
-                ours.append(taken)
-                taken, expected = time_peer(model, rows[:batch], arguments.threads)
-                theirs.append(taken - overhead)
-            scores = list(expected)[-1]
-            np.testing.assert_allclose(results[scores], expected[scores], rtol=1e-4, atol=1e-3)
-            print(f"| {name} | {batch:,} | {min(ours):.3g} | {min(theirs):.3g} | "
-                  f"{min(theirs) / min(ours):.1f} |", flush=True)
+            ours, theirs = race(model, rows[:batch])
+            print(f"| {name} | {batch:,} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} | "
+                  f"{(theirs - idle[1]) / (ours - idle[0]):.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@
 namespace sluice::cpu {
 namespace {
 
-constexpr int kWalksInFlight = 8;
+// Each holds a register.
+constexpr int kWalksInFlight = 10;
 constexpr int64_t kRowsPerTask = 256;
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "importers/common/fourier.h"
 #include "importers/onnx/ops/tree_table.h"
 #include "ops/array.h"
-#include "ops/by_sizes.h"
 #include "ops/math.h"
 #include "ops/primitives/scalar.h"
 #include "ops/type_rules.h"
@@ -135,7 +134,6 @@ Value EvaluateForest(const Expansion& op, const Forest& forest, Value x,
   if (forest.targets < 1 || forest.roots.empty())
     Fail("invalid-node", "an ensemble needs at least one tree and one target");
   CheckFeaturesAndTargets(forest, x);
-  if (SizeAt(x, 1) == 0) x = PadBySizes(x, {0, 0}, {0, 1}, 0);  // The trees are mere leaves.
   const Dims order = ChildrenFirst(forest);
   const std::vector<Dims> groups = GroupTrees(forest, order);
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "importers/common/arguments.h"
+#include "ops/bitcast.h"
 #include "ops/math.h"
 #include "ops/primitives/tree_ensemble.h"
 #include "ops/slicing.h"
@@ -17,11 +19,24 @@ using Subtree = TreeTable::Subtree;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// A `Float` is above the result just when it is above `threshold`.
-template <typename Float>
-Float RoundedDown(double threshold) {
-  const auto nearest = static_cast<Float>(threshold);
-  return nearest > threshold ? std::nextafter(nearest, static_cast<Float>(-kInfinity)) : nearest;
+constexpr double kBelowAllNumbers = std::numeric_limits<double>::quiet_NaN();
+
+// Floats as unsigned integers in the same order, with zero for a NaN.
+Value Ordered(Value x) {
+  const DType word = UnsignedLike(x.dtype());
+  const Tensor sign = Tensor(uint64_t{1} << ((8 * SizeOf(word)) - 1)).Cast(word);
+  const Value bits = Bitcast(x, word);
+  return Where(IsNan(x), 0, Where(bits < sign, bits | sign, Not(bits)));
+}
+
+// An `Ordered` float is above the result just when that float is above `threshold`.
+template <typename Float, typename Word>
+Word OrderedThreshold(double threshold) {
+  if (std::isnan(threshold)) return 0;
+  auto rounded = static_cast<Float>(threshold);
+  if (rounded > threshold) rounded = std::nextafter(rounded, static_cast<Float>(-kInfinity));
+  const auto bits = std::bit_cast<Word>(rounded == 0 ? Float{0} : rounded);
+  return rounded < 0 ? ~bits : bits | std::bit_cast<Word>(-Float{0});
 }
 
 }  // namespace
@@ -45,7 +60,7 @@ Subtree TreeTable::AtLeast(Column column, double threshold, const Subtree& yes, 
 }
 
 Subtree TreeTable::IsNumber(Column column, const Subtree& yes, const Subtree& no) {
-  return Above(column, 0, yes, Above(-column, -1, yes, no));
+  return Above(column, kBelowAllNumbers, yes, no);
 }
 
 // A binary search.
@@ -87,33 +102,38 @@ Subtree TreeTable::Branch(const TreeNode& node, const Subtree& if_true, const Su
 template <typename Float, typename Word>
 Tensor TreeTable::Rows(int64_t first_negated) const {
   std::vector<Word> words;
-  words.reserve(rows_.size() * primitive::kTreeFields);
   for (int64_t i = 0; const Subtree& row : rows_) {
     words.insert(words.end(),
                  {static_cast<Word>(row.feature + (row.is_negated ? first_negated : 0)),
-                  std::bit_cast<Word>(RoundedDown<Float>(row.threshold)),
+                  OrderedThreshold<Float, Word>(row.threshold),
                   static_cast<Word>(row.child < 0 ? i : row.child)});
     ++i;
   }
-  return Tensor::Of({std::ssize(rows_), primitive::kTreeFields}, words);
+  const auto count = static_cast<int64_t>(std::bit_ceil(rows_.size()));
+  words.resize(count * primitive::kTreeFields);
+  return Tensor::Of({count, primitive::kTreeFields}, words);
 }
 
 Value TreeTable::Walk(const Expansion& op, Value x, const Tensor& roots, const Tensor& leaves,
                       const std::string& combiner) const {
-  const auto tests = [&](bool is_negated) {
-    return std::ranges::any_of(
-        rows_, [&](const Subtree& row) { return row.child >= 0 && row.is_negated == is_negated; });
-  };
-  int64_t first_negated = 0;
-  if (tests(/*is_negated=*/true)) {
-    if (tests(/*is_negated=*/false)) first_negated = SizeAt(x, 1);
-    x = first_negated > 0 ? Concat({x, -x}, 1) : -x;
+  // The columns are the features up to the last that is tested, and then their negations.
+  int64_t plain = 0;
+  int64_t negated = 0;
+  for (const Subtree& row : rows_) {
+    int64_t& count = row.is_negated ? negated : plain;
+    if (row.child >= 0) count = std::max(count, row.feature + 1);
   }
-  if (!std::in_range<int32_t>(rows_.size()) || SizeAt(x, 1) > INT32_MAX)
+  if (!std::in_range<int32_t>(rows_.size()) || !std::in_range<int32_t>(plain + negated))
     Fail("invalid-node", "trees can have at most 2^31 nodes and 2^30 features");
-  const Tensor nodes = x.dtype() == kF64 ? Rows<double, int64_t>(first_negated)
-                                         : Rows<float, int32_t>(first_negated);
-  return primitive::TreeEnsemble(x, op.Constant(nodes), op.Constant(roots.Cast(nodes.dtype())),
+  const auto width = static_cast<int64_t>(std::bit_ceil<uint64_t>(plain + negated));
+  const Value columns =
+      Concat({Ordered(Slice(x, 1, {0, plain})), Ordered(-Slice(x, 1, {0, negated})),
+              Zeros(op, UnsignedLike(x.dtype()), {SizeAt(x, 0), width - plain - negated})},
+             1);
+  const Tensor nodes =
+      x.dtype() == kF64 ? Rows<double, uint64_t>(plain) : Rows<float, uint32_t>(plain);
+  return primitive::TreeEnsemble(columns, op.Constant(nodes),
+                                 op.Constant(roots.Cast(nodes.dtype())),
                                  op.Constant(leaves.Cast(x.dtype())),
                                  std::ranges::max(rows_, {}, &Subtree::depth).depth, combiner);
 }

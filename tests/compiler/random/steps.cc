@@ -137,18 +137,18 @@ Sample Reinterpretation(Generator& g, const Sample& x) {
 }
 
 // The tables are noise, which the primitive must take too. Extremes of the leaves are exact.
-Sample Trees(Generator& g, const Sample& x) {
-  const DType dtype = DTypeOf(x);
-  Require((dtype == kF32 || dtype == kF64) && x.slack == 0 && x.expected.rank() == 2 &&
-          x.expected.dims()[1] > 0);
-  const DType word = primitive::TreeIndexType(dtype);
-  const int64_t count = g.Between(1, 12);
+Sample Trees(Generator& g, const Sample& leaves) {
+  Require((DTypeOf(leaves) == kF32 || DTypeOf(leaves) == kF64) && leaves.expected.rank() == 2 &&
+          leaves.expected.size() > 0);
+  const DType word = g.AnyOf({kU32, kU64});
+  const int64_t count = g.AnyOf({1, 4, 16});
+  const Value x = g.Leaf(word, {g.AnySize(), g.AnyOf({1, 2, 8})}).value;
   const Value nodes = g.Leaf(word, {count, primitive::kTreeFields}).value;
-  const Value roots = g.Leaf(word, {g.Between(1, 3), g.Between(1, 20)}).value;
-  const Value leaves = g.Leaf(dtype, {g.Between(1, 5), g.Between(1, 20)}).value;
+  const Value roots = g.Leaf(word, {g.Between(1, 3), g.Between(1, 25)}).value;
   const int64_t depth = g.Between(0, count);
   return g.Measure(
-      primitive::TreeEnsemble(x.value, nodes, roots, leaves, depth, g.AnyOf({"min", "max"})), 0);
+      primitive::TreeEnsemble(x, nodes, roots, leaves.value, depth, g.AnyOf({"min", "max"})),
+      leaves.slack);
 }
 
 Sample Selection(Generator& g, const Sample& x) {

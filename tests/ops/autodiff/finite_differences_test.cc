@@ -333,13 +333,13 @@ TEST(GradientRules, CoverEveryPrimitiveFromFloatsToFloatsAndAreAllTested) {
   const std::set<std::string> never_floats_to_floats = {
       "and",        "arg_reduce", "arg_sort", "assert", "constant", "equal",    "iota", "less",
       "less_equal", "not_equal",  "or",       "print",  "size",     "threefry", "xor"};
-  const std::set<std::string> flat = {"bitcast", "tree_ensemble"};
   std::string tested;
   for (const GradientCase& each : AllCases()) tested += Experiment(each).Primitives();
   for (const OpDef* op : RegisteredOps()) {
     if (!op->evaluate || never_floats_to_floats.contains(op->name)) continue;
+    if (op->name == "tree_ensemble") continue;  // Its only floats are constants.
     EXPECT_TRUE(op->gradient) << op->name << " has no rule";
-    if (flat.contains(op->name)) continue;
+    if (op->name == "bitcast") continue;     // It is a step function.
     if (op->name == "all_reduce") continue;  // It takes two processes: see tests/train.
     EXPECT_NE(tested.find("sluice." + op->name + " "), std::string::npos)
         << op->name << " is in no case";
