@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
@@ -102,12 +103,6 @@ class GraphBuilder {
     frame.values.emplace(tensor, Insert(std::move(node)));
   }
 
-  void DefineAlias(Frame& frame, const std::string& tensor, Value value, DefinitionSite site) {
-    Define(
-        frame, tensor,
-        {.op = &IdentityOp(), .inputs = {value}, .types = {value.type()}, .site = std::move(site)});
-  }
-
   static Node ConstantNode(const InitializerRecord& initializer, DefinitionSite site) {
     return {.op = &ConstantOp(),
             .attributes = {{"value", initializer.tensor}},
@@ -171,7 +166,9 @@ class GraphBuilder {
   }
 
   std::vector<Value> AddNodes(Frame& frame) {
-    for (const NodeRecord& node : frame.graph.nodes) AddNode(frame, Substituted(frame, node));
+    const bool is_again = !added_graphs_.insert(&frame.graph).second;
+    for (const NodeRecord& node : frame.graph.nodes)
+      AddNode(frame, Substituted(frame, node), is_again);
     std::vector<Value> outputs;
     for (const std::string& name : frame.graph.outputs) {
       const Value output = frame.Find(name).value_or(Value());
@@ -195,8 +192,12 @@ class GraphBuilder {
     return node;
   }
 
-  void AddNode(Frame& frame, NodeRecord record) {
+  // The body of a function or of a loop may be added again.
+  void AddNode(Frame& frame, NodeRecord record, bool is_again) {
     if (record.outputs.empty()) return;
+    // Only one of the nodes that it becomes has these, so that a summary counts the file's own ops.
+    Attributes marks = {{"op_in_file", QualifiedName(record.callee)}};
+    if (is_again) marks.Set("op_in_file.again", true);
     std::vector<Value> inputs;
     for (const std::string& name : record.inputs) {
       const std::optional<Value> input = frame.Find(name);
@@ -226,6 +227,8 @@ class GraphBuilder {
       Node node =
           is_call || recorded ? Unrunnable(record, inputs) : BindOp(record, inputs, frame.opsets);
       node.site = site;
+      for (const auto& [name, value] : marks.entries()) node.attributes.Set(name, value);
+      marks = {};
       if (record.outputs.size() == 1 && !labels)
         return Define(frame, record.outputs[0], std::move(node));
       node.name = FreshName(stem);
@@ -241,7 +244,13 @@ class GraphBuilder {
       }
     }
     for (size_t i = 0; i < record.outputs.size(); ++i) {
-      if (!record.outputs[i].empty()) DefineAlias(frame, record.outputs[i], results[i], site);
+      if (record.outputs[i].empty()) continue;
+      Define(frame, record.outputs[i],
+             {.op = &IdentityOp(),
+              .inputs = {results[i]},
+              .attributes = std::exchange(marks, {}),
+              .types = {results[i].type()},
+              .site = site});
     }
   }
 
@@ -256,6 +265,19 @@ class GraphBuilder {
     } catch (const Error& error) {
       node.defect = error.diagnostics().front();
       return {};
+    }
+    // An unsupported op's result has no type. With one, the graphs behind it are still recorded, so
+    // their own defects are reported with it.
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const DType expected = recording.ExpectedType(i);
+      if (!recording.HasInput(i) || inputs[i].dtype() != DType::kUnknown ||
+          expected == DType::kUnknown)
+        continue;
+      recording.inputs[i] = Insert({.op = &IdentityOp(),
+                                    .name = FreshName(name + "/input"),
+                                    .inputs = {inputs[i]},
+                                    .types = {{expected}},
+                                    .site = DefinitionSite::Recorded(place)});
     }
     recording.add_graph = [&](const std::string& attribute, const std::vector<Value>& arguments) {
       Frame inner = {*node.graphs.at(attribute),
@@ -309,6 +331,7 @@ class GraphBuilder {
   const ModelRecord& model_;
   std::unordered_set<std::string> taken_ = {""};
   std::unordered_map<std::string, int64_t> last_suffix_;
+  std::unordered_set<const GraphRecord*> added_graphs_;
   Graph graph_;
 };
 

@@ -19,10 +19,6 @@ const OpDef& kUnsupported = RegisterOp({
     },
 });
 
-std::string QualifiedName(const Callee& callee) {
-  return callee.domain.empty() ? callee.name : callee.domain + "." + callee.name;
-}
-
 void Bind(const OnnxOp& op, const NodeRecord& record, const std::vector<Value>& inputs,
           int64_t opset, Node& node) {
   if (record.callee == Callee{.name = "Constant"} && record.outputs.size() == 1) {
@@ -45,6 +41,10 @@ void Bind(const OnnxOp& op, const NodeRecord& record, const std::vector<Value>& 
 }
 
 }  // namespace
+
+std::string QualifiedName(const Callee& callee) {
+  return callee.domain.empty() ? callee.name : callee.domain + "." + callee.name;
+}
 
 // A later version of an op may mean something else, so one that is not known is not guessed at.
 int64_t CheckedOpset(const NodeRecord& record, const Opsets& opsets, int since,

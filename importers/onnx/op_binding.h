@@ -10,6 +10,9 @@
 
 namespace sluice::onnx {
 
+// An op's name, after its domain and a dot unless that is the standard's own.
+std::string QualifiedName(const Callee& callee);
+
 // Finds the op and gives the outputs their element types. Anything amiss becomes the node's defect.
 Node BindOp(const NodeRecord& record, const std::vector<Value>& inputs, const Opsets& opsets);
 

@@ -1,9 +1,7 @@
 // Ops whose results have as many elements as the data calls for.
 
-#include <algorithm>
-
-#include "importers/common/arguments.h"
 #include "importers/common/selection.h"
+#include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
@@ -21,22 +19,11 @@ Value ExpandCompress(const Invocation& op) {
   return Gather(op.Has("axis") ? op[0] : Flat(op[0]), positions, {.axis = op.Int("axis", 0)});
 }
 
-// Numbers in place of strings, which are ordered and equal as those are.
-Tensor Comparable(const Tensor& x) {
-  if (x.dtype() != kString) return x;
-  std::vector<std::string_view> sorted(x.strings().begin(), x.strings().end());
-  std::ranges::sort(sorted);
-  Dims ranks;
-  for (const std::string_view each : x.strings())
-    ranks.push_back(std::ranges::lower_bound(sorted, each) - sorted.begin());
-  return Tensor::Of(x.dims(), ranks);
-}
-
 Values ExpandUnique(const Invocation& op) {
   const Value x = op.Has("axis") ? op[0] : Flat(op[0]);
   const int axis = op.Axis(0, x.rank());
-  const auto [firsts, counts, inverse] = FindDistinctRows(
-      Comparable(op.Known(AsMatrix(WithAxisMoved(x, axis, 0), 1))), op.Flag("sorted", true));
+  const auto [firsts, counts, inverse] =
+      FindDistinctRows(op.Known(AsMatrix(WithAxisMoved(x, axis, 0), 1)), op.Flag("sorted", true));
   const auto vector = [&](const Dims& numbers) { return op.Constant(Tensor::Vector(numbers)); };
   return std::vector{Gather(x, vector(firsts), {.axis = axis}), vector(firsts), vector(inverse),
                      vector(counts)};

@@ -26,8 +26,12 @@ DType TypeOr(const Recording& op, DType fallback) {
 }
 
 RandomOptions OptionsOf(const Recording& op) {
-  if (!op.node.attributes.Has("seed")) return {.per_session = true};
-  return {std::bit_cast<uint64_t>(op.node.attributes.Get<double>("seed"))};
+  const Attributes& attributes = op.node.attributes;
+  if (!attributes.Has("seed")) return {.per_session = true};
+  // Only this op's seed is an integer.
+  if (op.node.callee.name == "Dropout")
+    return {static_cast<uint64_t>(attributes.Get<int64_t>("seed"))};
+  return {std::bit_cast<uint64_t>(attributes.Get<double>("seed"))};
 }
 
 template <size_t kInputs>
@@ -97,7 +101,7 @@ void CheckDropout(const Recording& op) {
   op.Require(op.HasInput(0) && op.inputs.size() <= 3 && op.node.outputs.size() <= 2,
              "one to three inputs, and at most two outputs");
   op.node.attributes.GetOr("ratio", 0.0);
-  op.node.attributes.GetOr("seed", 0.0);
+  OptionsOf(op);
 }
 
 // The inputs are the data, the ratio, whether it trains, and uniform noise.

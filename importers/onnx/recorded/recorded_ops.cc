@@ -1,6 +1,18 @@
 #include "importers/onnx/recorded/recorded_ops.h"
 
+#include <algorithm>
+
 namespace sluice::onnx {
+
+// A body's arguments line up with the last of the op's inputs.
+DType Recording::ExpectedType(size_t input) const {
+  if (node.callee.name == "If") return kBool;
+  const auto body = node.graphs.find("body");
+  if (body == node.graphs.end()) return DType::kUnknown;
+  const std::vector<ValueRecord>& arguments = body->second->inputs;
+  const size_t skipped = inputs.size() - std::min(inputs.size(), arguments.size());
+  return input < skipped ? DType::kUnknown : arguments[input - skipped].type.dtype;
+}
 
 void Recording::Require(bool holds, const char* what) const {
   if (!holds) Fail("invalid-node", "`%s` needs %s", node.callee.name, what);

@@ -30,6 +30,9 @@ struct Recording {
     return index < inputs.size() && inputs[index].node() != nullptr;
   }
 
+  // What the op or its body says that an input holds. It may be unknown.
+  DType ExpectedType(size_t input) const;
+
   // These are for a check. `what` follows "needs" in the message.
   void Require(bool holds, const char* what) const;
   // One that has so many inputs, and at least so many outputs.

@@ -119,12 +119,12 @@ TEST_P(OnnxModelTest, FunctionsHaveOverloadsAndDefaults) {
 
 TEST_P(OnnxModelTest, OnlyTheDefectsThatARunNeedsAreReported) {
   graph = Loaded(R"(
-      g (float[2] x, string[1] text) => (float[2] y) {
+      g (float[2] x, complex64[1] signal) => (float[2] y) {
         a = First (x)
         b, c = com.example.Second (x)
         y = Add (a, c)
         fine = Neg (x)
-        length = Size (text)
+        length = Size (signal)
         lost = Relu (nowhere)
         egg = Relu (hen)
         hen = Relu (egg)
@@ -136,7 +136,7 @@ TEST_P(OnnxModelTest, OnlyTheDefectsThatARunNeedsAreReported) {
   EXPECT_TRUE(FailsWith(both, "unsupported-op unsupported-op", "`First`"));
   EXPECT_TRUE(FailsWith(both, "unsupported-op unsupported-op", "`com.example.Second`"));
   EXPECT_TRUE(Matches(Unwrap(session.Run({{"a", x}, {"c", x}}, {"y"}))[0], Floats({2, 4})));
-  EXPECT_TRUE(FailsWith(session.Run({}, {"length"}), "unsupported-dtype", "`string`"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"length"}), "unsupported-dtype", "`complex64`"));
   EXPECT_TRUE(FailsWith(session.Run({}, {"lost"}), "dangling-input", "`nowhere`"));
   EXPECT_TRUE(FailsWith(session.Run({}, {"egg"}), "cycle", "depends on itself"));
 }
@@ -147,6 +147,22 @@ TEST(OnnxGraphTest, TheOutputsAreThoseDeclared) {
   EXPECT_EQ(graph.outputs()[0].name(), "y");
   EXPECT_EQ(graph.outputs()[1].name(), "right");
   EXPECT_EQ(graph.outputs()[1].type(), (TensorType{kF32, {"batch", 1}}));
+}
+
+TEST(OnnxGraphTest, MissingOpsInGraphsBehindAnotherAreReportedWithIt) {
+  const Session session(Loaded(R"(g (float[1] x) => (float[1] y) {
+      a = First (x)
+      b = If (a) <then_branch = t () => (float[1] r) { r = Second (x) },
+                  else_branch = e () => (float[1] r) { r = Neg (x) }>
+      c = Third (b)
+      y = Loop (a, , c) <body = l (int64 i, bool go, float[1] s) => (bool on, float[1] next) {
+        on = Identity (go)
+        next = Fourth (s)
+      }>
+    })"));
+  const absl::Status status = session.Check({{"x", Floats({1})}}, {"y"});
+  for (const char* op : {"`First`", "`Second`", "`Third`", "`Fourth`"})
+    EXPECT_NE(status.message().find(op), absl::string_view::npos) << op;
 }
 
 TEST_P(OnnxModelTest, SizesUnderOneNameMayDifferUntilAnOpNeedsThemEqual) {

@@ -41,7 +41,8 @@ void Check(const OpCase& test, Engine engine) {
       "g (" + absl::StrJoin(declarations, ", ") + ") => () {" + test.arguments + "}";
   const Graph graph = Unwrap(LoadContents(OnnxFromSyntax(text, std::stoi(test.head))));
   const std::vector<Endpoint> fetches(ports.outputs.begin(), ports.outputs.end());
-  const absl::StatusOr<Fetched> results = Session(graph, {.engine = engine}).Run(feeds, fetches);
+  const absl::StatusOr<Fetched> results =
+      Session(graph, {.engine = engine, .device = DeviceUnderTest(engine)}).Run(feeds, fetches);
   if (!test.code.empty()) {
     EXPECT_TRUE(FailsWith(results, test.code, test.message));
     return;

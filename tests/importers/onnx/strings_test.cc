@@ -78,7 +78,7 @@ TEST_P(OnnxStringsTest, AClassifierWithSuchLabelsIsStillCompiled) {
   const Fetched y = Outputs({{"x", x}});
   EXPECT_EQ(TextsIn(y[0]), (Texts{"dog", "cat"}));
   EXPECT_TRUE(Matches(y[1], x));
-  EXPECT_TRUE(NewSession().Prepare({{"x", {2, 2}}}, {"by_label"}).ok());
+  EXPECT_TRUE(NewSession().Prepare({{"x", Dims{2, 2}}}, {"by_label"}).ok());
 }
 
 TEST_P(OnnxStringsTest, AnImageIsDecodedInEitherOrderOfColours) {
