@@ -121,6 +121,12 @@ bool CarriedValues::MakeRoom(const std::map<int, Value>& successors, Value enter
       asked.push_back(tensors_.at(node).successor);
     }
   }
+  // Until such a list has its room, counting would read the wrong elements from it.
+  for (const CarriedList* list : growing) {
+    if (now.contains(list->argument.items.node()))
+      Fail("unsupported-dynamic-shape", "a list grows in a loop whose end depends on that list");
+  }
+
   std::vector<int32_t> longest;
   for (CarriedList* list : growing) {
     list->final_length = longest.emplace_back(store.Known(list->initial.length).item<int32_t>());

@@ -65,7 +65,11 @@ Value ExpandPow(const Invocation& op) {
               dtype);
   }
   const DType common = exponent.dtype() == kF64 ? kF64 : Widened(op[0]).dtype();
-  return As(Pow(As(op[0], common), As(exponent, common)), dtype);
+  const Value power = Pow(As(op[0], common), As(exponent, common));
+  if (IsFloat(dtype)) return As(power, dtype);
+  // A GPU's power may fall a few roundings short of a whole number, which the cast would cut off.
+  const double slack = std::ldexp(4, -SignificandBits(common));
+  return As(Where(Abs(power - Round(power)) <= Abs(power) * slack, Round(power), power), dtype);
 }
 
 Value ExpandBitShift(const Invocation& op) {

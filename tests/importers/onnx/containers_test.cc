@@ -79,6 +79,20 @@ TEST_P(OnnxContainersTest, ALoopAppendsElementsOfAnyShape) {
                       Floats({5, 5, 7, 7, 7})));
 }
 
+TEST_P(OnnxContainersTest, ALoopMayEndByWhatItHasAppended) {
+  Open(R"(g (float x, bool start) => (float[] y) <float limit = {20}, int64 last = {-1}> {
+      first = SequenceConstruct (x)
+      all = Loop (_, start, first) <body = b (int64 i, bool go, float[] so_far) => (bool on, float[] more) {
+        latest = SequenceAt (so_far, last)
+        next = Add (latest, latest)
+        more = SequenceInsert (so_far, next)
+        on = Less (next, limit)
+      }>
+      y = ConcatFromSequence <axis = 0, new_axis = 1> (all)
+    })");
+  EXPECT_TRUE(Matches(Outputs({{"x", 3.0F}, {"start", true}})[0], Floats({3, 6, 12, 24})));
+}
+
 TEST_P(OnnxContainersTest, AMapOverASequenceSharesTensors) {
   Open(R"(g (float[] x, int64[] lengths, float scale) => (float[] y) {
       pieces = SplitToSequence (x, lengths)
