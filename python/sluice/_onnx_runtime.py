@@ -220,11 +220,8 @@ class InferenceSession:
         if isinstance(output_names, str):
             raise TypeError("`output_names` must be a list of names, not str")
         fetches = list(output_names or self._output_names)
-        results: list[Any]
-        if run_options is None:
-            results = self.session.run(fetches, input_feed)
-        else:
-            results = self.session.run(fetches, input_feed, cancellation=run_options._cancellation)
+        cancellation = None if run_options is None else run_options._cancellation
+        results: list[Any] = self.session.run(fetches, input_feed, cancellation=cancellation)
         return results
 
     def get_inputs(self) -> list[NodeArg]:
