@@ -94,7 +94,7 @@ Inputs DescriptionsOf(const std::vector<Graph>& graphs) {
   Inputs seeds;
   for (const Graph& graph : graphs) {
     saved::WriteGraph(graph, folder / "model", {.with_sites = false});
-    seeds.emplace_back(saved::ContainerReader(folder / "model").encoded_description());
+    seeds.emplace_back(saved::ContainerReader(InputFile(folder / "model")).encoded_description());
   }
   return seeds;
 }

@@ -1,4 +1,4 @@
-"""The external repositories. All are views of what is installed, so a build needs no network."""
+"""The external repositories. All are views of what is installed, so the C++ build needs no network."""
 
 # Target in @system -> pkg-config modules. Their headers are on the compiler's own search path.
 _PKG_CONFIG_MODULES = {

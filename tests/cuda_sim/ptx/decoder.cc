@@ -116,7 +116,9 @@ void Decoder::DecodeInstruction(const Statement& statement) {
   if (opcode_ == "call") return DecodeCall();
   if (!DecodeControl() && !DecodeAccess(*this) && !DecodeBits(*this) && !DecodeConversion(*this) &&
       !DecodeWarpWide(*this) && !DecodeTensorCores(*this)) {
-    Type type = TakeType();
+    // The sign of a bf16 is where that of an f16 is.
+    const int bf16 = opcode_ == "abs" || opcode_ == "neg" ? TakeOneOf({"bf16", "bf16x2"}) : -1;
+    Type type = bf16 >= 0 ? Type{'f', 16, bf16 == 1} : TakeType();
     type.kind == 'f' ? DecodeFloat(*this, type) : DecodeInteger(*this, type);
   }
   if (!modifiers_.empty()) Reject();
