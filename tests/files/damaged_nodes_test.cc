@@ -156,14 +156,15 @@ TEST(DamagedNodesTest, AnOptionalIsNoTensor) {
   }
 }
 
-TEST(DamagedNodesTest, FeedingAnInputOfNoKnownTypeDoesNotMendItsLoop) {
+TEST(DamagedNodesTest, ALoopChecksWhatIsFedForAnInputOfNoKnownType) {
   const Graph graph = Unwrap(LoadContents(OnnxFromSyntax(R"(g (complex128[2] x) => (float[2] y) {
       n = Constant <value_int = 3> ()
       y = Loop (n, , x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
         d = Identity (c) w = Neg (v) }> })")));
   const Session session(graph, {.threads = 1, .engine = Engine::kReference});
-  EXPECT_TRUE(FailsWith(session.Run({{"x", Floats({1, 2})}}, {"y"}), "unsupported-dtype",
-                        "no branch or loop can take it"));
+  EXPECT_TRUE(FailsWith(session.Run({}, {"y"}), "unsupported-dtype", "complex128"));
+  EXPECT_TRUE(FailsWith(session.Run({{"x", Bools({1, 0})}}, {"y"}), "type-mismatch", "bool[2]"));
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{"x", Floats({1, 2})}}, {"y"}))[0], Floats({-1, -2})));
 }
 
 }  // namespace
