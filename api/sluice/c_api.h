@@ -4,8 +4,8 @@
  * freed in any order, and NULL may be freed. Any number of threads may use a model or a session at
  * once, and may feed the same tensor. */
 
-#ifndef SLUICE_C_API_H_
-#define SLUICE_C_API_H_
+#ifndef SLUICE_C_API_H
+#define SLUICE_C_API_H
 
 /* NOLINTBEGIN(modernize-*,readability-identifier-naming,performance-enum-size): this is C. */
 

@@ -79,7 +79,8 @@ void BodyBuilder::AwaitUnsupportedOps(Task& task) {
     const GraphRecord* function = functions.back();
     functions.pop_back();
     if (!seen.insert(function).second) continue;
-    if ((workshop_.inlined_nodes += function->nodes.size()) > limits::kInlinedNodes.most) return;
+    workshop_.inlined_nodes += function->nodes.size();
+    if (workshop_.inlined_nodes > limits::kInlinedNodes.most) return;
     for (const NodeRecord& inner : function->nodes) {
       std::ranges::copy(FunctionsOf(inner, model), std::back_inserter(functions));
       if (inner.op == kArgumentOp || inner.op == kReturnOp || model.functions.contains(inner.op) ||

@@ -64,7 +64,7 @@ Tensor DecodeBmp(std::string_view file) {
   const int64_t height = std::abs(upward_height);
   const int64_t channels = bits == 8 && !IsGreyScale(palette) ? 3 : bits / 8;
   CheckSize(kU8, {height, width, channels});
-  const int64_t stride = (width * bits + 31) / 32 * 4;
+  const int64_t stride = ((width * bits) + 31) / 32 * 4;
   if (const int64_t rows = (std::ssize(file) - start + stride - (width * bits / 8)) / stride;
       rows < height)
     FailAsDamaged("BMP", upward_height > 0 ? height - 1 - rows : rows, "it is cut short");

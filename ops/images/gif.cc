@@ -37,7 +37,7 @@ class Animation {
 
   Tensor Decode(bool only_first) && {
     for (GifRecordType type = UNDEFINED_RECORD_TYPE;
-         type != TERMINATE_RECORD_TYPE && !(only_first && frames_ > 0);) {
+         type != TERMINATE_RECORD_TYPE && (!only_first || frames_ == 0);) {
       Check(DGifGetRecordType(&gif_, &type));
       if (type == EXTENSION_RECORD_TYPE) ReadExtension();
       if (type == IMAGE_DESC_RECORD_TYPE) ReadFrame();

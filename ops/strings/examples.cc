@@ -72,7 +72,8 @@ class Column {
                                  Shown(record), CountOf(std::ssize(record), "byte"))};
   std::string longer(record);
   for (size_t i = 0; i < kMaxLostZeros && diagnostic.help.empty(); ++i) {
-    if (!example::Sequence().ParseFromString(longer += '\0')) continue;
+    longer += '\0';
+    if (!example::Sequence().ParseFromString(longer)) continue;
     diagnostic.help =
         "it lacks zero bytes at its end, which NumPy's arrays of type `S` drop; feed the record as "
         "a file of its own, or put a feature last that does not end in a zero";

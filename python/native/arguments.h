@@ -154,7 +154,7 @@ class Callback {
 
   template <typename Result, typename... Arguments>
   Result Call(Arguments&&... arguments) const {
-    const nb::object result =
+    nb::object result =
         HaltingAtExit([&] { return (*callable_)(std::forward<Arguments>(arguments)...); });
     if constexpr (std::is_same_v<Result, nb::object>) {
       return result;

@@ -48,7 +48,7 @@ nb::object Branching(const std::vector<Callback>& callbacks, const Record& recor
     });
   }
   const std::vector<Value> results = record(branches);
-  if (form.value_or(Form::kNothing) != Form::kNothing) return InForm(*form, results);
+  if (form && *form != Form::kNothing) return InForm(*form, results);
   return nb::cast(Effect(RequireSound(results.at(0))));
 }
 
@@ -61,7 +61,10 @@ nb::object CondOver(Value predicate, const Callback& if_true, const Callback& if
 
 nb::object SwitchOver(Value index, const std::vector<Callback>& cases) {
   return Branching(cases, [&](const std::vector<internal::Branch>& branches) {
-    return Switch(index, {branches.begin(), branches.end()});
+    std::vector<Case> lambdas;
+    lambdas.reserve(branches.size());
+    for (const internal::Branch& branch : branches) lambdas.emplace_back([&] { return branch(); });
+    return Switch(index, lambdas);
   });
 }
 

@@ -71,7 +71,7 @@ Variable MakeVariable(Graph& graph, const std::string& name,
                           Convert<InitialWeights>(initial.object, initial.origin).Or({}),
                           {trainable});
   }
-  const Operand first = OperandOfType({initial.object, initial.origin}, dtype);
+  Operand first = OperandOfType({initial.object, initial.origin}, dtype);
   const Value value = first.value();
   if (value.node() != nullptr && dtype && *dtype != value.dtype())
     initial.origin.Raise(PyExc_TypeError, "is " + ToString(value.type()) + ", unlike `dtype`");

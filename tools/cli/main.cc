@@ -8,8 +8,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "api/version.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/version.h"
 
 namespace sluice::cli {
 namespace {

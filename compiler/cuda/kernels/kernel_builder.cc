@@ -75,7 +75,7 @@ mlir::Value KernelBuilder::SetBlockSize(int64_t threads) {
 }
 
 void KernelBuilder::ForBlocks(Size blocks, int64_t threads, Body body) {
-  if (blocks > INT32_MAX) Fail("too-large", "a kernel would need more blocks than a GPU has");
+  if (blocks > INT32_MAX) Fail("limit-exceeded", "a kernel would need more blocks than a GPU has");
   kernel_.blocks = blocks;
   const mlir::Value block = SetBlockSize(threads);
   if (blocks.is_constant()) return body(blocks == 1 ? Index() : Bind(block, 0, blocks - 1));

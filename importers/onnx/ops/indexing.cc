@@ -55,7 +55,8 @@ Value ExpandGatherElements(const Invocation& op) {
 // are summed so that they cannot overflow.
 Value ScatteredMean(const Invocation& op, Value table, Value rows) {
   RequireDType(table.type(), Accepts::kNumbers);
-  const DType wide = IsFloat(table.dtype()) ? kF64 : table.dtype() == kU64 ? kU64 : kI64;
+  const DType integer = table.dtype() == kU64 ? kU64 : kI64;
+  const DType wide = IsFloat(table.dtype()) ? kF64 : integer;
   const Value data = As(table, wide);
   const Value updates = As(op[2], wide);
   const Value counts = Scatter(OnesLike(data), rows, OnesLike(updates), Combine::kAdd);

@@ -65,8 +65,13 @@ class NGrams {
     std::vector<std::string_view> parts;
     for (int64_t first = -padding; first + width <= count + padding; ++first) {
       parts.clear();
-      for (int64_t i = first; i < first + width; ++i)
-        parts.emplace_back(i < 0 ? left_ : (i < count ? words[i] : right_));
+      for (int64_t i = first; i < first + width; ++i) {
+        if (i >= 0 && i < count) {
+          parts.emplace_back(words[i]);
+        } else {
+          parts.emplace_back(i < 0 ? left_ : right_);
+        }
+      }
       all.Add(Join(parts, separator_));
     }
   }

@@ -127,7 +127,7 @@ class RandomForest {
     return static_cast<int>(nodes_.size()) - 1;
   }
 
-  std::mt19937 random_{7};
+  std::mt19937 random_{7};  // NOLINT(*-random-generator-seed): the trees must repeat.
   int targets_;
   std::vector<Node> nodes_;
   std::vector<int> roots_;
