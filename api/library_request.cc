@@ -1,5 +1,6 @@
 #include "api/library_request.h"
 
+#include "core/support/processors.h"
 #include "core/support/thread_pool.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/name_lookup.h"

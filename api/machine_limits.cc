@@ -8,6 +8,7 @@
 #include <latch>
 #include <vector>
 
+#include "core/support/processors.h"
 #include "core/support/thread_pool.h"
 
 namespace sluice {

@@ -1,9 +1,10 @@
 #include "api/save.h"
 
 #include "frontend/hidden_variables.h"
-#include "frontend/node.h"
+#include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
 #include "runtime/session/snapshot.h"
+#include "runtime/session/warning_log.h"
 
 namespace sluice {
 namespace {
@@ -13,7 +14,7 @@ std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
   std::vector<Variable> variables = session.graph().Variables();
   std::erase_if(variables, [](const Variable& variable) {
     return variable.dtype() == DType::kUnknown || TestedVariable(*variable.node()) != nullptr ||
-           IsSessionSeed(*variable.node());
+           IsSessionSeed(*variable.node()) || variable.node()->attributes.Has(kTransientAttribute);
   });
   std::map<const Node*, Tensor> values;
   for (const auto& [variable, value] : TakeSnapshot(session, variables, {}).variables) {
@@ -26,6 +27,14 @@ std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
 
 absl::Status Save(const Graph& graph, const std::filesystem::path& path, SaveOptions options) {
   return CatchErrors([&] {
+    if (const Node* trained = NodeStore::Of(graph).trained_variable()) {
+      WarningLog(options.warnings)
+          .Raise({{.code = "unsaved-training",
+                   .message = "a session has trained this graph, but `" + path.string() +
+                              "` gets the first values of its variables",
+                   .subjects = {SubjectOf(*trained, "one of those that were trained")},
+                   .help = "a session holds the values: use `Save(session, path)`"}});
+    }
     saved::WriteGraph(graph, path, {{}, options.definition_sites, options.source_lines});
     return absl::OkStatus();
   });

@@ -22,9 +22,11 @@ struct SaveOptions {
   bool definition_sites = true;
   // The text of those lines too, comments included, for diagnostics to quote.
   bool source_lines = false;
+  WarningOptions warnings;
 };
 
-// Its variables keep the first values that they were defined or loaded with.
+// Its variables keep the first values that they were defined or loaded with. It warns if a session
+// has trained them.
 absl::Status Save(const Graph& graph, const std::filesystem::path& path, SaveOptions options = {});
 
 // The session's graph, whose variables start with the values that they have now.

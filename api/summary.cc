@@ -9,6 +9,7 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
+#include "ops/gradients.h"
 
 namespace sluice {
 namespace {
@@ -70,11 +71,59 @@ bool HidesWhatItNeeds(const Node* node) {
          (node->defect || std::ranges::count(node->inputs, DType::kUnknown, &Value::dtype) > 0);
 }
 
+std::vector<Value> LikelyOutputs(const std::vector<const Node*>& nodes) {
+  HashSet<const Node*> from_inputs;
+  HashSet<const Node*> of_training;
+  HashSet<const Node*> used;
+  for (const Node* node : nodes) {
+    std::vector<const Node*> operands = node->control_inputs;
+    for (const Value input : node->inputs) operands.push_back(input.node());
+    for (const Region* region : node->regions) {
+      for (const Value result : region->results) operands.push_back(result.node());
+    }
+    const auto follows = [&](const HashSet<const Node*>& set) {
+      return std::ranges::any_of(operands,
+                                 [&](const Node* operand) { return set.contains(operand); });
+    };
+    const bool writes = node->op->role == Role::kWrite && !node->defect &&
+                        !IsHiddenVariable(*node->inputs[0].node());
+    if (writes || !internal::SourcesOfDerivative(*node).empty() || follows(of_training)) {
+      of_training.insert(node);
+      continue;
+    }
+    used.insert(operands.begin(), operands.end());
+    if (node->op == &PlaceholderOp() || data::OpOf(*node) == data::Op::kNext ||
+        follows(from_inputs))
+      from_inputs.insert(node);
+  }
+  std::vector<Value> outputs;
+  for (const Node* node : nodes) {
+    const bool is_output = node->region == nullptr && from_inputs.contains(node) &&
+                           !used.contains(node) && node->op != &PlaceholderOp() &&
+                           !node->has_effect && node->op->role != Role::kHost;
+    for (int i = 0; is_output && i < std::ssize(node->types); ++i) outputs.emplace_back(node, i);
+  }
+  return outputs;
+}
+
+std::vector<Value> OutputsOf(const Graph& graph, const std::vector<const Node*>& nodes) {
+  std::vector<Value> outputs = graph.outputs();
+  if (!outputs.empty()) return outputs;
+  HashSet<ValueKey> seen;
+  for (const Signature& signature : graph.signatures()) {
+    for (const auto& [key, value] : signature.outputs) {
+      if (seen.insert(KeyOf(value)).second) outputs.push_back(value);
+    }
+  }
+  return outputs.empty() ? LikelyOutputs(nodes) : outputs;
+}
+
 void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSummary& summary) {
   const Signature signature = graph.signature() != nullptr ? *graph.signature() : Signature();
   std::vector<GraphSummary::Port> keys = Keys(signature.outputs);
   const auto key_of = [](const GraphSummary::Port& port) { return KeyOf(port.value); };
-  for (const Value output : graph.outputs()) {
+  const std::vector<Value> outputs = OutputsOf(graph, nodes);
+  for (const Value output : outputs) {
     const auto key = std::ranges::find(keys, KeyOf(output), key_of);
     summary.outputs.push_back(key != keys.end() ? *key : GraphSummary::Port{output.name(), output});
     if (key != keys.end()) keys.erase(key);
@@ -83,9 +132,9 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
   const auto is_key = [&](Value value) {
     return std::ranges::count(summary.inputs, KeyOf(value), key_of) > 0;
   };
-  const Dependencies needed = WithSuppliers(graph.outputs(), nodes, is_key);
+  const Dependencies needed = WithSuppliers(outputs, nodes, is_key);
   const bool may_need_any =
-      graph.outputs().empty() || std::ranges::any_of(needed.nodes(), HidesWhatItNeeds);
+      outputs.empty() || std::ranges::any_of(needed.nodes(), HidesWhatItNeeds);
   std::vector<const Node*> unsupported;
   std::ranges::copy_if(nodes, std::back_inserter(unsupported), IsUnsupported);
   const Dependencies of_unsupported({}, unsupported);
@@ -194,6 +243,7 @@ GraphSummary Summarize(const Graph& graph) {
       output.waits_for_queue = WaitsForQueue(output.value);
   }
   CountOps(nodes, summary);
+  summary.parameters = CountParameters(graph);
   for (const Signature& signature : graph.signatures())
     summary.signatures.push_back(signature.name);
   if (graph.signature() != nullptr) summary.signature = graph.signature()->name;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "api/model_summary.h"
 #include "frontend/graph.h"
 
 namespace sluice {
@@ -23,13 +24,16 @@ struct GraphSummary {
     std::string initializer;  // Otherwise, the op that gives it one, if there is any.
   };
 
-  std::vector<Port> inputs;   // Those that are needed come first.
-  std::vector<Port> outputs;  // `Graph::outputs`.
+  std::vector<Port> inputs;  // Those that are needed come first.
+  // `Graph::outputs`. If there are none, those of all the signatures, or else the likely ones: what
+  // is computed from the inputs, and goes no further but into training.
+  std::vector<Port> outputs;
   std::vector<std::string> signatures;
   std::string signature;               // The one that is in use, if any.
   std::vector<State> variables;        // If there are signatures, those that any of them uses.
   std::map<std::string, int64_t> ops;  // How many nodes each has.
   std::map<std::string, int64_t> unsupported_ops;  // The same for those that Sluice lacks.
+  ParameterCounts parameters;
 };
 
 GraphSummary Summarize(const Graph& graph);

@@ -1,19 +1,46 @@
 #include "compiler/compilation.h"
 
 #include "compiler/dialect/import.h"
+#include "compiler/passes/parallel.h"
 #include "compiler/stages.h"
+#include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/ThreadPool.h"
 #include "mlir/IR/Verifier.h"
 
 namespace sluice {
+namespace {
+
+// A context is safe for several threads only if it has a pool, but LLVM's own aborts the process if
+// it cannot start one. `InParallel` brings the threads.
+class CallersThread final : public llvm::ThreadPoolInterface {
+ public:
+  void wait() override {}
+  void wait(llvm::ThreadPoolTaskGroup&) override {}
+  unsigned getMaxConcurrency() const override { return 1; }
+
+ private:
+  void asyncEnqueue(llvm::unique_function<void()> task, llvm::ThreadPoolTaskGroup*) override {
+    task();
+  }
+};
+
+// The last resort, for an allocation beyond the headroom. It may leak, where LLVM would abort.
+void ThrowWhenLlvmLacksMemory() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+  });
+}
+
+}  // namespace
 
 Compilation::Compilation(const Specialization& graph, cpu::Target target, int threads,
                          Device device, Rounding rounding)
-    : target_(std::move(target)),
-      threads_(threads),
-      device_(device),
-      rounding_(rounding),
-      pool_(llvm::hardware_concurrency(threads)) {
-  if (threads > 1) context_.setThreadPool(pool_);
+    : target_(std::move(target)), threads_(threads), device_(device), rounding_(rounding) {
+  ThrowWhenLlvmLacksMemory();
+  ir::CheckMayContinue();
+  static auto* const pool = new CallersThread;
+  if (threads > 1) context_.setThreadPool(*pool);
   if (graph.sizes && graph.sizes->is_open()) {
     space_ = graph.sizes.get();
     replacements_ = space_->replacements();
@@ -22,11 +49,13 @@ Compilation::Compilation(const Specialization& graph, cpu::Target target, int th
       fetches_.push_back(sizes_->EntriesOf(PortSizesOf(fetch)));
   }
   module_ = ir::Import(context_, graph);
+  context_.getLoadedDialect<ir::SluiceDialect>()->threads = threads;
 }
 
 bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   if (stages_done_ == 0) weights.DropUnused();
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
+    ir::CheckMayContinue();
     for (const mlir::func::FuncOp function : functions())
       stage.run(function, {device_, target_, weights, rounding_});
     ++stages_done_;

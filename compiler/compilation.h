@@ -7,8 +7,8 @@
 #include "compiler/cuda/backend.h"
 #include "compiler/passes/weight_cache.h"
 #include "compiler/specialize/specialization.h"
+#include "core/concurrency/exiting.h"
 #include "core/device.h"
-#include "llvm/Support/ThreadPool.h"
 
 namespace sluice {
 
@@ -40,11 +40,11 @@ class Compilation {
  private:
   symbolic::SizeProgramBuilder* SizesFor(mlir::func::FuncOp function);
 
+  ExitGuard exit_guard_;
   cpu::Target target_;
   int threads_;
   Device device_;
   Rounding rounding_;
-  llvm::DefaultThreadPool pool_;
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   size_t stages_done_ = 0;

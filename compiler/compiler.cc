@@ -30,6 +30,7 @@ Compiler::Compiler() {
 Compiler::~Compiler() { weights_->DropUnused(); }
 
 Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
+  const ExitGuard exit_guard;
   cpu::Target::Named(options.cpu).RequireRunnable();
   Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device,
                           options.rounding);

@@ -25,6 +25,7 @@ constexpr auto kPassStages = std::to_array<Stage>({
      [](auto function, auto&) {
        ir::CopyForHandovers(function);
        ir::MergeMaps(function);
+       ir::ShareKernels(function);
      }},
     {"ordered", [](auto function, auto&) { ir::WriteInPlace(function); }},
     {"planned",

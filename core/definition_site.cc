@@ -53,7 +53,8 @@ std::string ReadLine(const SourceFrame& place, std::span<void* const> return_add
 }
 
 bool IsInSluicesSources(const SourceFrame& frame) {
-  static const fs::path root = fs::path(__FILE__).parent_path().parent_path().lexically_normal();
+  static const fs::path& root =
+      *new fs::path(fs::path(__FILE__).parent_path().parent_path().lexically_normal());
   return frame.file.ends_with(".cc") &&
          std::ranges::any_of(
              std::array{"core/", "frontend/", "ops/", "importers/", "runtime/", "api/"},
@@ -142,13 +143,14 @@ class DefinitionSite::CallStack {
                                       .file = fs::path(location_.file_name()).lexically_normal(),
                                       .line = static_cast<int>(location_.line()),
                                       .column = static_cast<int>(location_.column())};
-      std::vector<SourceFrame> frames = CallersOf(definition, UsersFrames(return_addresses_));
+      const std::vector<SourceFrame> stack = UsersFrames(return_addresses_);
+      std::vector<SourceFrame> frames = CallersOf(definition, stack);
       // Where Sluice makes a node of its own on the way, the user's call is its definition.
       const bool is_own =
           IsInSluicesSources(definition) && absl::StrContains(definition.function, "sluice::");
       if (!is_own || frames.empty()) frames.insert(frames.begin(), definition);
       std::string excerpt = ReadLine(frames.front(), return_addresses_);
-      text_ = std::make_shared<Text>(Text{std::move(frames), std::move(excerpt)});
+      text_ = std::make_shared<Text>(Text{std::move(frames), std::move(excerpt), stack.empty()});
     });
     return text_;
   }
@@ -198,6 +200,7 @@ void DefinitionSite::Describe(Subject& subject) const {
   if (!known) return;
   subject.location = known->frames.front();
   subject.excerpt = known->excerpt;
+  subject.lacks_line_tables = known->lacks_line_tables;
   subject.callers.assign(known->frames.begin() + 1, known->frames.end());
 }
 

@@ -15,6 +15,7 @@ class DefinitionSite {
   struct Text {
     std::vector<SourceFrame> frames;  // The definition, then its callers, innermost first.
     std::string excerpt;              // The definition's line.
+    bool lacks_line_tables = false;
   };
 
   DefinitionSite() = default;

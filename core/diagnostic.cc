@@ -9,7 +9,7 @@ namespace {
 constexpr const char* kPayloadUrl = "sluice/diagnostics";
 
 absl::StatusCode StatusCodeOf(const std::string& code) {
-  if (code == "out-of-memory") return absl::StatusCode::kResourceExhausted;
+  if (code == "out-of-memory" || code == "no-thread") return absl::StatusCode::kResourceExhausted;
   if (code == "end-of-data" || code == "closed-queue") return absl::StatusCode::kOutOfRange;
   if (code == "cancelled" || code == "enqueue-after-close") return absl::StatusCode::kCancelled;
   if (code == "deadline-exceeded") return absl::StatusCode::kDeadlineExceeded;
@@ -46,9 +46,20 @@ std::vector<Diagnostic> Diagnostics(const absl::Status& status) {
 }
 
 absl::Status ToStatus(const std::vector<Diagnostic>& diagnostics) try {
-  return diagnostics.empty() ? absl::OkStatus() : Rendered(diagnostics);
+  return diagnostics.empty() ? absl::OkStatus() : Rendered(WithNoteOnCallers(diagnostics));
 } catch (const std::bad_alloc&) {
   return kOutOfMemory;
+}
+
+std::vector<Diagnostic> WithNoteOnCallers(std::vector<Diagnostic> diagnostics) {
+  bool is_noted = false;
+  for (Diagnostic& diagnostic : diagnostics) {
+    for (Subject& subject : diagnostic.subjects) {
+      if (std::exchange(subject.lacks_line_tables, false) && !std::exchange(is_noted, true))
+        diagnostic.notes.emplace_back("compile with `-g1` to see the calls that led to each line");
+    }
+  }
+  return diagnostics;
 }
 
 std::string CountOf(int64_t count, std::string_view noun) {

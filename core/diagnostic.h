@@ -27,6 +27,7 @@ struct Subject {
   std::vector<SourceFrame> callers;    // Innermost first.
   std::vector<std::string> needed_by;  // From the fetch or target down to this node.
   std::string help;
+  bool lacks_line_tables = false;  // If so, its callers are not known. A status has a note of this.
 };
 
 // The turn of a loop in which something happened.

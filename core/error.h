@@ -48,6 +48,9 @@ auto CatchErrors(const Body& body) -> decltype(body()) {
 // "1 placeholder", "2 placeholders".
 std::string CountOf(int64_t count, std::string_view noun);
 
+// With one note on how to see the callers, if a subject's are not known.
+std::vector<Diagnostic> WithNoteOnCallers(std::vector<Diagnostic> diagnostics);
+
 // The inverse of `ToJson`. Text that `ToJson` did not write gives no diagnostics.
 std::vector<Diagnostic> DiagnosticsFromJson(std::string_view json);
 

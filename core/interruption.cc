@@ -12,6 +12,8 @@ Interruption::Interruption(const std::stop_token& token, Deadline deadline)
   if (token.stop_possible() || deadline) innermost = this;
 }
 
+Interruption::Interruption() : outer_(std::exchange(innermost, nullptr)) {}
+
 Interruption::~Interruption() { innermost = outer_; }
 
 void Interruption::Check() {
@@ -22,29 +24,20 @@ void Interruption::Check() {
     Fail("deadline-exceeded", "the run did not end by its deadline");
 }
 
-void Interruption::Wait(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock,
-                        absl::FunctionRef<bool()> is_ready) {
-  const Interruption* current = innermost;
-  if (current == nullptr) return changed.wait(lock, is_ready);
-  while (!(current->deadline_
-               ? changed.wait_until(lock, current->token_, *current->deadline_, is_ready)
-               : changed.wait(lock, current->token_, is_ready)))
-    Check();
+bool Interruption::IsPossible() { return innermost != nullptr; }
+
+std::stop_token Interruption::token() {
+  return IsPossible() ? innermost->token_ : std::stop_token();
 }
+
+Deadline Interruption::deadline() { return IsPossible() ? innermost->deadline_ : Deadline(); }
 
 const uint8_t* Interruption::Flag() {
   Interruption* current = innermost;
   if (current == nullptr) return nullptr;
-  const Raise raise = {&current->flag_};
-  if (!current->on_stop_) current->on_stop_.emplace(current->token_, raise);
-  if (current->deadline_ && !current->timer_.joinable()) {
-    current->timer_ = std::jthread([raise, end = *current->deadline_](const std::stop_token& done) {
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      std::condition_variable_any().wait_until(lock, done, end, [] { return false; });
-      raise();
-    });
-  }
+  if (!current->on_stop_) current->on_stop_.emplace(current->token_, Raise{&current->flag_});
+  if (current->deadline_ && !current->alarm_)
+    current->alarm_.emplace(*current->deadline_, current->flag_);
   return reinterpret_cast<const uint8_t*>(&current->flag_);
 }
 

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <stop_token>
-#include <thread>
 
-#include "absl/functional/function_ref.h"
+#include "core/concurrency/futex.h"
+#include "core/concurrency/timer.h"
 #include "core/error.h"
 
 namespace sluice {
@@ -18,21 +15,22 @@ namespace sluice {
 // may wait or loop for long asks here, wherever it lies below the session.
 class Interruption {
  public:
-  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
-
   // With neither, it leaves the thread as it is.
   Interruption(const std::stop_token& token, Deadline deadline);
   ~Interruption();
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
+  // For work that has to end once it has begun: while the result lives, nothing interrupts.
+  static Interruption Suspend() { return {}; }
+
   // Throws `cancelled` or `deadline-exceeded` if the time has come.
   static void Check();
-  // Returns once `is_ready`, or throws those.
-  static void Wait(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock,
-                   absl::FunctionRef<bool()> is_ready);
   // For generated code: a byte that is set once `Check` would throw. Null if it never will.
   static const uint8_t* Flag();
+  static bool IsPossible();
+  static std::stop_token token();
+  static Deadline deadline();
 
   static bool IsCauseOf(const Error& error);
 
@@ -42,13 +40,15 @@ class Interruption {
     void operator()() const { *flag = 1; }
   };
 
+  Interruption();
+
   Interruption* outer_;
   std::stop_token token_;
   Deadline deadline_;
   std::atomic<uint8_t> flag_ = 0;
   // These two raise the flag, once it has been asked for.
   std::optional<std::stop_callback<Raise>> on_stop_;
-  std::jthread timer_;
+  std::optional<Alarm> alarm_;
 };
 
 }  // namespace sluice

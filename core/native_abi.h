@@ -32,7 +32,9 @@ struct Host {
   // Loops read this byte between iterations, and end the step once it is set. It may be null.
   const uint8_t* interrupt;
   const int64_t* sizes;  // The run's table of sizes, if the segment has open ones.
-  void* state;           // The host's own.
+  // Does the segment's custom call of that number. Returns zero if it fails.
+  uint8_t (*custom_call)(const Host* host, int64_t call);
+  void* state;  // The host's own.
 };
 
 enum class HostSlot : uint8_t {
@@ -45,7 +47,8 @@ enum class HostSlot : uint8_t {
   kRecall,
   kAllReduce,
   kInterrupt,
-  kSizes
+  kSizes,
+  kCustomCall
 };
 
 // Runs a whole segment. Returns one of those below, or the index of the check that failed.
@@ -53,7 +56,7 @@ using StepFunction = int64_t (*)(const Host* host);
 
 inline constexpr int64_t kStepSucceeded = -1;
 inline constexpr int64_t kStepOutOfMemory = -2;
-inline constexpr int64_t kStepAllReduceFailed = -3;
+inline constexpr int64_t kStepHostFailed = -3;  // In an all-reduce or a custom call.
 inline constexpr int64_t kStepInterrupted = -4;
 
 }  // namespace sluice

@@ -73,6 +73,12 @@ struct Exchange {
   std::function<Diagnostic(Diagnostic)> blame;  // Adds the user's node.
 };
 
+// A call of a user's own kernel.
+struct CustomCall {
+  std::vector<Check::Operand> operands;  // The result comes last.
+  std::function<void(std::span<const Tensor> inputs, Tensor& result)> run;
+};
+
 // One call of a kernel, as a profile reports it.
 struct Launch {
   std::string kind;
@@ -101,6 +107,7 @@ struct Segment {
   std::vector<Check> checks;
   std::vector<Line> lines;
   std::vector<Exchange> exchanges;
+  std::vector<CustomCall> custom_calls;
   std::vector<Launch> launches;
 
   // For a GPU, the compiler gives the first, and an executor turns it into the second.

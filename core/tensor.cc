@@ -103,6 +103,8 @@ std::span<std::byte> Tensor::mutable_bytes() {
     on_device_ = nullptr;
     is_lent_ = false;
   }
+  // Orders the writes to come after the reads of a copy that another thread has just dropped.
+  std::ignore = std::shared_ptr(storage_);
   return {storage_.get(), current.size()};
 }
 

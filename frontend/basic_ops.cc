@@ -26,7 +26,8 @@ TensorType InferNumber(const Inference& op) {
   const auto& number = op.Get<Tensor>("value");
   const DType dtype = op.Get<DType>("dtype");
   const Tensor converted = number.Cast(dtype);
-  if (!IsFloat(dtype) && converted.Cast(kF64).item<double>() != number.Cast(kF64).item<double>()) {
+  if (!IsFloat(dtype) && dtype != kC64 &&
+      converted.Cast(kF64).item<double>() != number.Cast(kF64).item<double>()) {
     throw Error(
         Diagnostic{.code = "type-mismatch",
                    .message = absl::StrFormat("%s is used with %s values, which cannot hold it",

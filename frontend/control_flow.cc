@@ -10,6 +10,8 @@ namespace {
 
 const OpDef& kCond = RegisterOp({.name = "Cond", .role = Role::kBranch});
 const OpDef& kSwitch = RegisterOp({.name = "Switch", .role = Role::kBranch});
+// A branch with no alternative. The backward pass of a branch computes it again.
+const OpDef& kRecompute = RegisterOp({.name = "Recompute", .role = Role::kBranch});
 const OpDef& kWhile = RegisterOp({.name = "While", .role = Role::kLoop});
 const OpDef& kScan = RegisterOp({.name = "Scan", .role = Role::kLoop});
 
@@ -94,7 +96,7 @@ std::vector<Value> RecordBranches(const OpDef& op, Value selector,
     }
   }
   call.infer = [&] {
-    if (&op == &kCond) {
+    if (&op != &kSwitch) {
       CheckPredicate(selector.type());
     } else if (!IsInteger(selector.dtype()) || !selector.shape().Admits({})) {
       Fail("type-mismatch", "a switch takes a scalar integer, not %s", ToString(selector.type()));
@@ -190,9 +192,50 @@ Value ChooseByPhase(NodeStore& store, const Operand& training, const Operand& in
               location);
 }
 
+Scanned RecordScan(
+    const std::vector<Operand>& initial, const std::vector<Value>& sequences,
+    const std::function<ScanStep(const std::vector<Value>&, const std::vector<Value>&)>& step,
+    const Attributes& attributes, Location location) {
+  std::vector<Operand> operands(sequences.begin(), sequences.end());
+  operands.insert(operands.end(), initial.begin(), initial.end());
+  NodeStore* store = StoreOf(operands);
+  if (store == nullptr) return {.state = std::vector<Value>(initial.size())};
+  LoopRecorder loop(*store, kScan, initial, location);
+  Call& call = loop.call();
+  call.inputs.insert(call.inputs.end(), sequences.begin(), sequences.end());
+  for (const auto& [name, attribute] : attributes.entries()) call.attributes.Set(name, attribute);
+  std::vector<Value> outputs;
+  loop.AddRegion([&](Region& region, const std::vector<Value>& carried) {
+    std::vector<Value> elements;
+    for (const Value sequence : sequences)
+      elements.push_back(store->AddArgument(ElementOf(sequence.type()), location));
+    const ScanStep results = step(carried, elements);
+    loop.SetSuccessors(region, results.state);
+    for (const Operand& output : results.outputs)
+      outputs.push_back(store->Materialize(output, CommonDType({output}), location));
+    region.results.insert(region.results.end(), outputs.begin(), outputs.end());
+  });
+  call.outputs = static_cast<int>(initial.size() + outputs.size());
+  call.infer = [&] {
+    const Dim length = CommonLength(sequences);
+    Types types = loop.InferCarried();
+    for (const Value output : outputs) {
+      std::vector<Dim> dims = output.shape().dims();
+      dims.insert(dims.begin(), length);
+      types.push_back(output.shape().has_rank() ? TensorType{output.dtype(), dims} : output.type());
+    }
+    return types;
+  };
+  const std::vector<Value> results = store->Apply(call);
+  const auto middle = results.begin() + std::ssize(initial);
+  return {{results.begin(), middle}, {middle, results.end()}};
+}
+
 }  // namespace
 
 const OpDef& WhileOp() { return kWhile; }
+
+const OpDef& RecomputeOp() { return kRecompute; }
 
 size_t ChosenBranch(const Tensor& selector, size_t count) {
   if (selector.dtype() == kBool) return selector.item<bool>() ? 0 : count - 1;
@@ -261,39 +304,7 @@ Scanned Scan(
     const std::vector<Operand>& initial, const std::vector<Value>& sequences,
     const std::function<ScanStep(const std::vector<Value>&, const std::vector<Value>&)>& step,
     ScanOptions options, Location location) {
-  std::vector<Operand> operands(sequences.begin(), sequences.end());
-  operands.insert(operands.end(), initial.begin(), initial.end());
-  NodeStore* store = StoreOf(operands);
-  if (store == nullptr) return {.state = std::vector<Value>(initial.size())};
-  LoopRecorder loop(*store, kScan, initial, location);
-  Call& call = loop.call();
-  call.inputs.insert(call.inputs.end(), sequences.begin(), sequences.end());
-  call.attributes.Set("reverse", options.reverse);
-  std::vector<Value> outputs;
-  loop.AddRegion([&](Region& region, const std::vector<Value>& carried) {
-    std::vector<Value> elements;
-    for (const Value sequence : sequences)
-      elements.push_back(store->AddArgument(ElementOf(sequence.type()), location));
-    const ScanStep results = step(carried, elements);
-    loop.SetSuccessors(region, results.state);
-    for (const Operand& output : results.outputs)
-      outputs.push_back(store->Materialize(output, CommonDType({output}), location));
-    region.results.insert(region.results.end(), outputs.begin(), outputs.end());
-  });
-  call.outputs = static_cast<int>(initial.size() + outputs.size());
-  call.infer = [&] {
-    const Dim length = CommonLength(sequences);
-    Types types = loop.InferCarried();
-    for (const Value output : outputs) {
-      std::vector<Dim> dims = output.shape().dims();
-      dims.insert(dims.begin(), length);
-      types.push_back(output.shape().has_rank() ? TensorType{output.dtype(), dims} : output.type());
-    }
-    return types;
-  };
-  const std::vector<Value> results = store->Apply(call);
-  const auto middle = results.begin() + std::ssize(initial);
-  return {{results.begin(), middle}, {middle, results.end()}};
+  return RecordScan(initial, sequences, step, {{"reverse", options.reverse}}, location);
 }
 
 Value Scan(const Operand& initial, Value sequence, const std::function<Operand(Value, Value)>& step,
@@ -315,6 +326,39 @@ Value Map(Value sequence, const std::function<Operand(Value)>& function, Locatio
     return ScanStep{.outputs = {function(elements[0])}};
   };
   return Scan(std::vector<Operand>(), std::vector{sequence}, step, {}, location).outputs[0];
+}
+
+std::vector<Value> Vmap(const std::vector<Value>& batches, const internal::Block& function,
+                        Location location) {
+  const auto step = [&](const std::vector<Value>&, const std::vector<Value>& elements) {
+    const std::vector<Value> results = function(elements);
+    return ScanStep{.outputs = {results.begin(), results.end()}};
+  };
+  return RecordScan({}, batches, step, {{"reverse", false}, {kVectorizedAttribute, true}}, location)
+      .outputs;
+}
+
+Value Vmap(Value batch, const std::function<Value(Value)>& function, Location location) {
+  const auto of_one = [&](const std::vector<Value>& x) { return std::vector{function(x[0])}; };
+  return batch.node() != nullptr ? Vmap(std::vector{batch}, of_one, location)[0] : batch;
+}
+
+std::vector<Value> Recompute(const std::vector<Value>& inputs, const internal::Block& block,
+                             Location location) {
+  NodeStore* store = StoreOf({inputs.begin(), inputs.end()});
+  if (store == nullptr) return block(inputs);
+  const auto record = [&] {
+    const std::vector<Value> results = block(inputs);
+    return std::vector<Operand>(results.begin(), results.end());
+  };
+  return RecordBranches(kRecompute, store->Constant(true, location), {record}, location);
+}
+
+Value Recompute(Value x, const std::function<Value(Value)>& block, Location location) {
+  const auto of_one = [&](const std::vector<Value>& inputs) {
+    return std::vector{block(inputs[0])};
+  };
+  return Recompute(std::vector{x}, of_one, location)[0];
 }
 
 Value InTrainPhase(const Operand& training, const Operand& inference, Location location) {

@@ -39,6 +39,7 @@ struct ScanOptions {
 namespace internal {
 
 using Branch = std::function<std::vector<Operand>()>;
+using Block = std::function<std::vector<Value>(const std::vector<Value>&)>;
 using LoopBody = std::function<std::vector<Operand>(const std::vector<Value>&)>;
 
 // With no results, it gives one value that stands for the effects.
@@ -171,6 +172,22 @@ Value Scan(const Operand& initial, Value sequence,
 // `function` of each element along the first axis.
 Value Map(Value sequence, const std::function<Operand(Value element)>& function,
           Location location = Location::current());
+
+// Gives what `Map` gives, but computes all the elements together, as one batch. A function that
+// branches, loops, draws random numbers or writes is still taken an element at a time.
+//
+//   Value each = Vmap(examples, [&](Value x) { return Gradient(Loss(x), weights); });
+Value Vmap(Value batch, const std::function<Value(Value)>& function,
+           Location location = Location::current());
+std::vector<Value> Vmap(const std::vector<Value>& batches, const internal::Block& function,
+                        Location location = Location::current());
+
+// `block(x)`. A gradient computes the block again, with the same random numbers, so that what is
+// inside it takes no memory between the forward and the backward pass.
+Value Recompute(Value x, const std::function<Value(Value)>& block,
+                Location location = Location::current());
+std::vector<Value> Recompute(const std::vector<Value>& inputs, const internal::Block& block,
+                             Location location = Location::current());
 
 // One or the other, by `Graph::TrainingPhase`. Only what the chosen one needs is run.
 Value InTrainPhase(const Operand& training, const Operand& inference,

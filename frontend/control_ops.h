@@ -11,6 +11,11 @@ namespace sluice {
 // carried values come its sequences, their elements, and the steps' outputs.
 const OpDef& WhileOp();
 
+// Marks a `Scan` that `Vmap` made.
+inline constexpr const char* kVectorizedAttribute = "vectorized";
+
+const OpDef& RecomputeOp();
+
 inline size_t CarriedCount(const Node& loop) { return loop.attributes.Get<int64_t>("carried"); }
 
 // The region that a bool or an integer picks among `count`. True picks the first.

@@ -13,6 +13,9 @@ inline constexpr const char* kHiddenAttribute = "hidden";
 // On a shuffle or a queue that mixes the session's seed into its own.
 inline constexpr const char* kPerSessionAttribute = "per_session";
 
+// On a variable that only caches, and that neither checkpoints nor saved sessions hold.
+inline constexpr const char* kTransientAttribute = "transient";
+
 bool IsHiddenVariable(const Node& node);
 
 Variable AddRandomState(NodeStore& store, Location location);

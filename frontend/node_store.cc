@@ -286,12 +286,12 @@ void NodeStore::CheckUsable(Value value) const {
 void NodeStore::CheckInputs(const Call& call) const {
   for (const Value input : call.inputs) {
     CheckUsable(input);
-    const bool hands_on = call.op == &IdentityOp() || call.op == &PlaceholderWithDefaultOp();
-    if (input.dtype() != kC64 || hands_on) continue;
-    throw Error(Diagnostic{
-        .code = "unsupported-dtype",
-        .message = "`" + call.op->name + "` does not take complex numbers",
-        .help = "only the ops of loaded models do; keep the real and imaginary parts apart"});
+    if (input.dtype() != kC64 || call.op->role == Role::kCompute ||
+        call.op == &PlaceholderWithDefaultOp())
+      continue;
+    throw Error(Diagnostic{.code = "unsupported-dtype",
+                           .message = "`" + call.op->name + "` does not take complex numbers",
+                           .help = "keep the parts apart, with `RealPart` and `ImaginaryPart`"});
   }
   for (const Node* input : call.control_inputs) {
     // An optimiser waits for the updates of its layers, wherever they were applied.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -116,6 +117,10 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   // Whether that has given out `number` for `stem`, which is in full: "encoder/dense".
   bool HasNumbered(const std::string& stem, int64_t number) const;
 
+  // A trainable variable that some session was to write, or null.
+  const Node* trained_variable() const { return trained_variable_; }
+  void NoteTrained(const Node& variable) { trained_variable_ = &variable; }
+
   void set_seed(uint64_t seed);
   // The graph's seed, and how many times it was asked for before.
   std::pair<uint64_t, uint64_t> NextRandomStream();
@@ -150,6 +155,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   std::vector<Value> outputs_;
   std::deque<Signature> signatures_;
   const Signature* signature_in_use_ = nullptr;
+  std::atomic<const Node*> trained_variable_ = nullptr;
   internal::Lifetime lifetime_;  // Last, so that it ends before the nodes do.
 };
 

@@ -104,6 +104,8 @@ struct OpDef {
   Role role = Role::kCompute;
   // Whether running it twice would show: it prints, or it waits for other processes.
   bool is_observable = false;
+  // Of a primitive: each element comes from those at its position in the inputs, which broadcast.
+  bool is_elementwise = false;
 };
 
 // Keeps a definition for the life of the process. Call it to initialise a namespace-scope constant.

@@ -43,6 +43,11 @@ const OpDef& kSelu =
     Smooth("Selu", [](Value x) { return kSeluScale * ExponentialBelowZero(x, kSeluAlpha); });
 const OpDef& kGelu =
     Smooth("Gelu", [](Value x) { return 0.5 * x * (1 + Erf(x * (1 / std::numbers::sqrt2))); });
+// (1 + tanh(y)) / 2 is sigmoid(2 y), which does not cancel below zero.
+const OpDef& kTanhGelu = Smooth("TanhGelu", [](Value x) {
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * Sigmoid(x * (kScale + ((kScale * 0.044715) * x * x)));
+});
 const OpDef& kSilu = Smooth("Silu", [](Value x) { return x * Sigmoid(x); });
 // Written so that the exponential cannot overflow, and the slope at zero is a half.
 const OpDef& kSoftplus =
@@ -60,6 +65,7 @@ Value Relu6(Value x, Location location) { return Apply(kRelu6, {x}, {}, location
 Value Elu(Value x, Location location) { return Apply(kElu, {x}, {}, location); }
 Value Selu(Value x, Location location) { return Apply(kSelu, {x}, {}, location); }
 Value Gelu(Value x, Location location) { return Apply(kGelu, {x}, {}, location); }
+Value TanhGelu(Value x, Location location) { return Apply(kTanhGelu, {x}, {}, location); }
 Value Silu(Value x, Location location) { return Apply(kSilu, {x}, {}, location); }
 Value Softplus(Value x, Location location) { return Apply(kSoftplus, {x}, {}, location); }
 Value Softsign(Value x, Location location) { return Apply(kSoftsign, {x}, {}, location); }

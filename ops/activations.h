@@ -13,6 +13,8 @@ Value Elu(Value x, Location location = Location::current());
 Value Selu(Value x, Location location = Location::current());
 // The exact form, with erf.
 Value Gelu(Value x, Location location = Location::current());
+// The approximation with tanh, as in GPT-2.
+Value TanhGelu(Value x, Location location = Location::current());
 Value Silu(Value x, Location location = Location::current());
 Value Softplus(Value x, Location location = Location::current());
 Value Softsign(Value x, Location location = Location::current());

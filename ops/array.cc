@@ -1,10 +1,14 @@
 #include "ops/array.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "frontend/basic_ops.h"
+#include "frontend/hash_tables.h"
+#include "frontend/node.h"
 #include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
+#include "ops/sizing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -222,6 +226,40 @@ Value ExpandTile(const Expansion& op) {
 
 const OpDef& kTile = RegisterOp({.name = "Tile", .infer = InferTile, .expand = ExpandTile});
 
+// The nearest value that has the dimension, among `x` and what it is computed from. Empty if none.
+Value NearestWith(Value x, const Dim& dim) {
+  HashSet<ValueKey> seen;
+  for (std::deque pending = {x}; !pending.empty(); pending.pop_front()) {
+    const Value value = pending.front();
+    if (std::ranges::count(value.shape().dims(), dim) > 0) return value;
+    if (value.node() == nullptr) continue;
+    for (const Value input : value.node()->inputs) {
+      if (seen.insert(KeyOf(input)).second) pending.push_back(input);
+    }
+  }
+  return {};
+}
+
+// Nothing unless `x` lacks a name of the shape, and all can be found behind it.
+std::optional<Value> ReshapeByEarlierNames(Value x, const Shape& shape, Location location) {
+  const auto is_lacking = [&](const Dim& dim) {
+    return !dim.name().empty() && std::ranges::count(x.shape().dims(), dim) == 0;
+  };
+  if (std::ranges::none_of(shape.dims(), is_lacking)) return std::nullopt;
+  std::vector<Operand> sizes;
+  for (const Dim& dim : shape.dims()) {
+    if (dim.name().empty()) {
+      sizes.emplace_back(dim.size());
+      continue;
+    }
+    const Value source = NearestWith(x, dim);
+    if (source.node() == nullptr) return std::nullopt;
+    const std::vector<Dim>& dims = source.shape().dims();
+    sizes.emplace_back(SizeAlong(source, std::ranges::find(dims, dim) - dims.begin(), location));
+  }
+  return Reshape(x, sizes, location);
+}
+
 }  // namespace
 
 Value Identity(Value x, Location location) { return Apply(IdentityOp(), {x}, {}, location); }
@@ -237,6 +275,7 @@ Value OnesLike(Value x, Location location) {
 }
 
 Value Reshape(Value x, const Shape& shape, Location location) {
+  if (const std::optional<Value> result = ReshapeByEarlierNames(x, shape, location)) return *result;
   // Names are resolved now, as they are gone once the shapes are static.
   const std::vector<Dim>& declared = x.shape().dims();
   Dims source_axes;

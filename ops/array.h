@@ -13,7 +13,8 @@ Value ZerosLike(Value x, Location location = Location::current());
 Value OnesLike(Value x, Location location = Location::current());
 
 // One dimension may be -1, for whatever is left. A name stands for the dimension of `x` that has
-// it: `Reshape(x, {"batch", "time", 4, -1})`.
+// it, or else of the nearest value that `x` is computed from: `Reshape(x, {"batch", "time", 4,
+// -1})`.
 Value Reshape(Value x, const Shape& shape, Location location = Location::current());
 // Joins all the axes but the first.
 Value Flatten(Value x, Location location = Location::current());

@@ -1,5 +1,8 @@
 #include "ops/debugging.h"
 
+#include "frontend/basic_ops.h"
+#include "frontend/node_store.h"
+#include "frontend/run_checks.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
@@ -35,6 +38,62 @@ const OpDef& kAssert = RegisterOp({
         },
     .role = Role::kEffect,
 });
+
+// Those that nothing uses or names, and whose operands this run computes.
+std::vector<Diagnostic> FindUnusedEffects(const Dependencies& needed) {
+  if (needed.nodes().empty()) return {};
+  const NodeStore& store = *needed.nodes().front()->store;
+  const std::vector<const Node*> nodes = store.nodes();
+  HashSet<const Node*> unused;
+  for (const Node* node : nodes) {
+    if ((node->op == &kPrint || node->op == &kAssert) && node->region == nullptr && !node->defect &&
+        !needed.Contains(*node))
+      unused.insert(node);
+    if (unused.empty()) continue;
+    for (const Value input : node->inputs) unused.erase(input.node());
+    for (const Node* input : node->control_inputs) unused.erase(input);
+    for (const Region* region : node->regions) {
+      for (const Value result : region->results) unused.erase(result.node());
+    }
+  }
+  if (unused.empty()) return {};
+  for (const Value output : store.outputs()) unused.erase(output.node());
+  for (const Signature& signature : store.signatures()) {
+    for (const auto& [key, value] : signature.outputs) unused.erase(value.node());
+    for (const Effect& target : signature.targets) unused.erase(target.value().node());
+  }
+  HashSet<ValueKey> used;  // With those that are fed.
+  for (const Node* node : needed.nodes()) {
+    for (const Value input : node->inputs) used.insert(KeyOf(input));
+  }
+  std::vector<Diagnostic> warnings;
+  for (const Node* effect : nodes) {
+    if (!unused.contains(effect)) continue;
+    // Its condition is made for it alone, so what counts is that it watches this run and needs no
+    // more.
+    const auto is_computed = [&](Value value) {
+      return needed.Contains(value) || used.contains(KeyOf(value));
+    };
+    const Dependencies own({}, {effect}, {.is_given = is_computed});
+    const auto watches = [&](const Node* node) {
+      return std::ranges::any_of(node->inputs, is_computed);
+    };
+    const auto needs_more = [&](const Node* node) {
+      return node->op == &PlaceholderOp() || node->op->role == Role::kHost;
+    };
+    if (std::ranges::none_of(own.nodes(), watches) || std::ranges::any_of(own.nodes(), needs_more))
+      continue;
+    warnings.push_back(Blame(
+        *effect, {.code = "unused-effect",
+                  .message = "`" + effect->name +
+                             "` will not run, as nothing uses it and it is no target of this run",
+                  .help = "use what it returns, as in `After({effect}, value)`, or pass it as a "
+                          "target; if only other runs are meant to, give it a name"}));
+  }
+  return warnings;
+}
+
+[[maybe_unused]] const bool kRegistered = RegisterRunCheck(FindUnusedEffects);
 
 }  // namespace
 

@@ -4,6 +4,7 @@
 
 #include "frontend/hash_tables.h"
 #include "ops/autodiff/backward_pass.h"
+#include "ops/autodiff/forward_pass.h"
 #include "ops/autodiff/gradient_paths.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -28,6 +29,29 @@ const OpDef& kGradients = RegisterOp({
                                          {op.inputs.begin() + 1, op.inputs.end()});
         },
 });
+
+// Its inputs are `y`, the sources, and then their tangents.
+TensorType InferJvp(const Inference& op) {
+  const size_t count = op.inputs.size() / 2;
+  if (op.inputs.size() != (2 * count) + 1) Fail("invalid-node", "each source needs a tangent");
+  InferGradients({op.inputs.first(count + 1), op.attributes});
+  for (size_t i = 1; i <= count; ++i) {
+    RequireSameDType(std::array{op[i], op[count + i]});
+    if (!MayAgree(op[i].shape, op[count + i].shape))
+      Fail("shape-mismatch", "a source is %s, but its tangent is %s", ToString(op[i]),
+           ToString(op[count + i]));
+  }
+  return op[0];
+}
+
+Value ExpandJvp(const Expansion& op) {
+  const size_t count = op.inputs.size() / 2;
+  std::vector<autodiff::Seed> seeds;
+  for (size_t i = 1; i <= count; ++i) seeds.push_back({op[i], op[count + i]});
+  return autodiff::PushForward(op.store, seeds, op[0]);
+}
+
+const OpDef& kJvp = RegisterOp({.name = "Jvp", .infer = InferJvp, .expand = ExpandJvp});
 
 const OpDef& kStopGradient =
     RegisterOp({.name = "StopGradient",
@@ -56,6 +80,33 @@ void RequireReached(Value y, const std::vector<Source>& sources) {
 }  // namespace
 
 const OpDef& internal::GradientsOp() { return kGradients; }
+
+std::span<const Value> internal::SourcesOfDerivative(const Node& node) {
+  if (node.inputs.empty() || (node.op != &kGradients && node.op != &kJvp)) return {};
+  return std::span(node.inputs)
+      .subspan(1, node.op == &kJvp ? (node.inputs.size() - 1) / 2 : std::dynamic_extent);
+}
+
+Value Jvp(Value y, const std::vector<Source>& sources, const std::vector<Operand>& tangents,
+          Location location) {
+  if (y.node() == nullptr) return y;
+  NodeStore& store = *y.node()->store;
+  Call call = CallOn(kJvp, y, sources, location);
+  for (size_t i = 0; i < std::min(sources.size(), tangents.size()); ++i)
+    call.inputs.push_back(store.Materialize(tangents[i], sources[i].value().dtype(), location));
+  call.infer = [&] {
+    if (sources.empty() || sources.size() != tangents.size()) {
+      Fail("invalid-argument", "there are %s, and %s", CountOf(std::ssize(sources), "source"),
+           CountOf(std::ssize(tangents), "tangent"));
+    }
+    std::vector<TensorType> inputs;
+    for (const Value input : call.inputs) inputs.push_back(input.type());
+    TensorType type = InferJvp({inputs, call.attributes});
+    RequireReached(y, sources);
+    return type;
+  };
+  return store.Apply(call).front();
+}
 
 std::vector<bool> Reaches(Value y, const std::vector<Source>& sources) {
   const HashSet<ValueKey> seen = autodiff::ReachedFrom(y);

@@ -10,6 +10,7 @@
 
 #include <functional>
 #include <ranges>
+#include <span>
 #include <vector>
 
 #include "frontend/value.h"
@@ -43,6 +44,11 @@ std::vector<Value> Gradients(Value y, Range&& sources, Location location = Locat
 
 Value Gradient(Value y, const Source& source, Location location = Location::current());
 
+// The forward derivative, or Jacobian-vector product: how `y` changes as each source moves along
+// its tangent, which has that source's shape. It has the shape of `y`.
+Value Jvp(Value y, const std::vector<Source>& sources, const std::vector<Operand>& tangents,
+          Location location = Location::current());
+
 // For each source, whether a gradient can pass from `y` to it.
 std::vector<bool> Reaches(Value y, const std::vector<Source>& sources);
 
@@ -63,6 +69,8 @@ namespace internal {
 
 // The inputs of its nodes are `y`, then the sources.
 const OpDef& GradientsOp();
+// What a node of that op, or of `Jvp`, differentiates by. Other nodes have none.
+std::span<const Value> SourcesOfDerivative(const Node& node);
 
 }  // namespace internal
 }  // namespace sluice

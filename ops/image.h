@@ -24,6 +24,22 @@ struct ResizeOptions {
 Value Resize(Value x, Dims sizes, ResizeOptions options = {},
              Location location = Location::current());
 
+enum class Sampling : uint8_t { kNearest, kLinear, kCubic };
+// What lies beyond an image's edges.
+enum class Outside : uint8_t { kZeros, kBorder, kReflection };
+
+struct GridSampleOptions {
+  Sampling sampling = Sampling::kLinear;
+  Outside outside = Outside::kZeros;
+  // Whether -1 and 1 are the centres of the outermost pixels, and not their outer edges.
+  bool align_corners = false;
+};
+
+// Reads `x` at the positions in `grid`[batch, spatial..., axes], as PyTorch's `grid_sample` does:
+// the image spans [-1, 1], and a position has its innermost coordinate first, x before y.
+Value GridSample(Value x, Value grid, const GridSampleOptions& options = {},
+                 Location location = Location::current());
+
 // Moves each square of `block` by `block` pixels into the channels of one pixel, in the order
 // [row, column, channel], and back. Both take two spatial axes.
 Value SpaceToDepth(Value x, int64_t block, Location location = Location::current());

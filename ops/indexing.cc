@@ -5,6 +5,7 @@
 #include "ops/array.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/sizing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -56,29 +57,117 @@ TensorType InferScatter(const Inference& op) {
   RequireDType(op[1], Accepts::kIntegers, "the indices");
   RequireMinimumRank(op[0], 1);
   if (!op[0].shape.has_rank() || !op[1].shape.has_rank() || !op[2].shape.has_rank()) return op[0];
-  std::vector<Dim> wanted = op[1].shape.dims();
-  wanted.insert(wanted.end(), op[0].shape.dims().begin() + 1, op[0].shape.dims().end());
-  const auto agree = [](const Dim& a, const Dim& b) { return Unify(a, b).has_value(); };
-  if (!std::ranges::equal(wanted, op[2].shape.dims(), agree)) {
+  std::vector<Dim> wanted = op[0].shape.dims();
+  const int axis = NormalizeAxis(op.attributes.GetOr<int64_t>("axis", 0), op[0].shape.rank());
+  wanted.insert(wanted.erase(wanted.begin() + axis), op[1].shape.dims().begin(),
+                op[1].shape.dims().end());
+  if (!MayAgree(wanted, op[2].shape)) {
     Fail("shape-mismatch", "scattering into %s at %s takes updates of shape %s, not %s",
          ToString(op[0]), ToString(op[1]), ToString(Shape(wanted)), ToString(op[2].shape));
   }
   return op[0];
 }
 
+// `indices` is [1 or tables, count], into each of the tables that the axes before `axis` make.
+Value ScatterIntoTables(const Expansion& op, Value x, int axis, Value indices, Value updates) {
+  const Sizes sizes = SizesOf(x);
+  const Size tables = Product(sizes, 0, axis);
+  const Size width = Product(sizes, axis + 1, sizes.size());
+  const Size count = tables * SizeAt(indices, 1);
+  Value rows = Cast(indices, kI64);
+  if (!Same(tables, 1))
+    rows += primitive::Reshape(primitive::Iota(op.store, tables), {tables, 1}) *
+            primitive::SizeLike(rows, sizes[axis]);
+  return primitive::Reshape(primitive::Scatter(primitive::Reshape(x, {tables * sizes[axis], width}),
+                                               primitive::Reshape(rows, {count}),
+                                               primitive::Reshape(updates, {count, width}),
+                                               op.Get<std::string>("combiner")),
+                            sizes);
+}
+
 Value ExpandScatter(const Expansion& op) {
-  const Sizes x = SizesOf(op[0]);
-  const Size count = ElementCount(SizesOf(op[1]));
-  const Size width = Product(x, 1, x.size());
-  primitive::AssertInRange(op[1], x[0]);
-  const Value rows = primitive::Scatter(
-      primitive::Reshape(op[0], {x[0], width}), primitive::Reshape(Cast(op[1], kI64), {count}),
-      primitive::Reshape(op[2], {count, width}), op.Get<std::string>("combiner"));
-  return primitive::Reshape(rows, x);
+  const int axis = NormalizeAxis(op.attributes.GetOr<int64_t>("axis", 0), op[0].rank());
+  primitive::AssertInRange(op[1], SizeAt(op[0], axis));
+  return ScatterIntoTables(op, op[0], axis,
+                           primitive::Reshape(op[1], {1, ElementCount(SizesOf(op[1]))}), op[2]);
 }
 
 const OpDef& kScatter =
     RegisterOp({.name = "Scatter", .infer = InferScatter, .expand = ExpandScatter});
+
+// The type of the elements that the indices pick.
+TensorType InferAlong(const Inference& op) {
+  RequireDType(op[1], Accepts::kIntegers, "the indices");
+  const int64_t axis = op.Get<int64_t>("axis");
+  const Shape picked = WithDim(op[0].shape, axis, op[1].shape[axis]);
+  if (!MayAgree(picked, op[1].shape)) {
+    Fail("shape-mismatch", "the indices %s must have the shape of %s, but for axis %d",
+         ToString(op[1]), ToString(op[0]), axis);
+  }
+  return {op[0].dtype, picked};
+}
+
+const OpDef& kGatherAlong = RegisterOp({
+    .name = "GatherAlong",
+    .infer = InferAlong,
+    .expand =
+        [](const Expansion& op) {
+          const auto turned = [&](Value x) { return SwapAxes(x, op.Get<int64_t>("axis"), -1); };
+          return turned(
+              Gather(turned(op[0]), turned(op[1]), {.axis = -1, .batch_axes = op[0].rank() - 1}));
+        },
+});
+
+const OpDef& kScatterAlong = RegisterOp({
+    .name = "ScatterAlong",
+    .infer =
+        [](const Inference& op) {
+          const TensorType picked = InferAlong(op);
+          RequireSameDType(std::array{op[0], op[2]});
+          if (op[2].shape.rank() != 0 && !MayAgree(picked.shape, op[2].shape))
+            Fail("shape-mismatch", "the updates %s must have the shape of the indices, %s",
+                 ToString(op[2]), ToString(op[1]));
+          return op[0];
+        },
+    .expand =
+        [](const Expansion& op) {
+          const int64_t axis = op.Get<int64_t>("axis");
+          const auto turned = [&](Value x) { return SwapAxes(x, axis, -1); };
+          primitive::AssertInRange(op[1], SizeAt(op[0], axis));
+          const Sizes sizes = SizesOf(turned(op[1]));
+          const Value indices = primitive::Reshape(
+              turned(op[1]), {Product(sizes, 0, sizes.size() - 1), sizes.back()});
+          return turned(ScatterIntoTables(op, turned(op[0]), op[0].rank() - 1, indices,
+                                          turned(primitive::Broadcast(op[2], SizesOf(op[1])))));
+        },
+});
+
+Value ApplyScatter(const OpDef& op, const std::vector<Operand>& operands, ScatterOptions options,
+                   Location location) {
+  const DType dtype = CommonDType({operands[0], operands[2]});
+  Attributes attributes = {
+      {"combiner", std::string(primitive::kCombiners.at(static_cast<size_t>(options.combine)))}};
+  if (options.axis != 0 || &op != &kScatter) attributes.Set("axis", options.axis);
+  return Apply(op, Materialize(operands, {dtype, kI64, dtype}, location), attributes, location);
+}
+
+// Its inputs are the start, and the positions from zero.
+const OpDef& kShifted = RegisterOp({
+    .name = "ShiftedPositions",
+    .infer =
+        [](const Inference& op) {
+          RequireDType(op[0], Accepts::kIntegers, "the start");
+          if (!op[0].shape.Admits({}))
+            Fail("shape-mismatch", "the start must be a scalar, not %s", ToString(op[0]));
+          return TensorType{kI64, op[1].shape};
+        },
+    .expand = [](const Expansion& op) { return Cast(op[0], kI64) + Cast(op[1], kI64); },
+});
+
+Value Shifted(const Operand& start, Value positions, Location location) {
+  return Apply(kShifted, Materialize({start, positions}, {CommonDType({start}), kI64}, location),
+               {}, location);
+}
 
 TensorType InferOneHot(const Inference& op) {
   RequireDType(op[0], Accepts::kIntegers, "the indices");
@@ -123,11 +212,37 @@ Value Gather(Operand x, Operand indices, GatherOptions options, Location locatio
 }
 
 Value Scatter(Operand x, Operand indices, Operand updates, Combine combine, Location location) {
-  const DType dtype = CommonDType({x, updates});
-  const std::vector operands = {std::move(x), std::move(indices), std::move(updates)};
-  return Apply(kScatter, Materialize(operands, {dtype, kI64, dtype}, location),
-               {{"combiner", std::string(primitive::kCombiners.at(static_cast<size_t>(combine)))}},
-               location);
+  return Scatter(std::move(x), std::move(indices), std::move(updates), {.combine = combine},
+                 location);
+}
+
+Value Scatter(Operand x, Operand indices, Operand updates, ScatterOptions options,
+              Location location) {
+  return ApplyScatter(kScatter, {std::move(x), std::move(indices), std::move(updates)}, options,
+                      location);
+}
+
+Value GatherAlong(Value x, Operand indices, int64_t axis, Location location) {
+  return Apply(kGatherAlong, {x, std::move(indices)}, {{"axis", axis}}, location);
+}
+
+Value ScatterAlong(Value x, Operand indices, Operand updates, ScatterOptions options,
+                   Location location) {
+  return ApplyScatter(kScatterAlong, {x, std::move(indices), std::move(updates)}, options,
+                      location);
+}
+
+Value DynamicSlice(Value x, int64_t axis, const Operand& start, const Operand& size,
+                   Location location) {
+  if (x.node() == nullptr) return x;
+  return Gather(x, Shifted(start, Range(Graph::Of(x), 0, size, 1, location), location),
+                {.axis = axis}, location);
+}
+
+Value DynamicUpdateSlice(Value x, int64_t axis, const Operand& start, Value update,
+                         Location location) {
+  return Scatter(x, Shifted(start, Positions(update, axis, location), location), update,
+                 {.axis = axis}, location);
 }
 
 Value OneHot(Value indices, int64_t depth, DType dtype, Location location) {

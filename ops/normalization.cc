@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "ops/array.h"
 #include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/precision.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/type_rules.h"
 
@@ -45,6 +47,8 @@ TensorType InferCrossEntropy(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats, "the logits");
   RequireMinimumRank(op[0], 1, "the logits");
   const bool numbered = IsInteger(op[1].dtype);
+  if (op.attributes.Has("ignored_label"))
+    RequireDType(op[1], Accepts::kIntegers, "labels of which one is ignored");
   if (!numbered) RequireSameDType(op.inputs);
   if (!op[0].shape.has_rank()) return op[0];
   const Shape rows = std::vector<Dim>(op[0].shape.dims().begin(), op[0].shape.dims().end() - 1);
@@ -57,7 +61,18 @@ TensorType InferCrossEntropy(const Inference& op) {
   return {op[0].dtype, rows};
 }
 
+Value Counts(const Expansion& op) {
+  return NotEqual(Cast(op[1], kI64), op.Get<int64_t>("ignored_label"));
+}
+
 Value ExpandCrossEntropy(const Expansion& op) {
+  if (op.attributes.Has("ignored_label")) {
+    // An ignored row may hold anything, and must not put NaN into the gradient.
+    const Value counts = Counts(op);
+    return Where(
+        counts,
+        SoftmaxCrossEntropy(Where(ExpandDims(counts, -1), op[0], 0), Where(counts, op[1], 0)), 0);
+  }
   const Value log_probabilities = LogSoftmax(op[0]);
   if (IsInteger(op[1].dtype())) {
     return -Gather(log_probabilities, op[1], {.axis = -1, .batch_axes = op[1].rank()});
@@ -68,6 +83,17 @@ Value ExpandCrossEntropy(const Expansion& op) {
 
 const OpDef& kCrossEntropy = RegisterOp(
     {.name = "SoftmaxCrossEntropy", .infer = InferCrossEntropy, .expand = ExpandCrossEntropy});
+
+const OpDef& kMeanCrossEntropy = RegisterOp({
+    .name = "MeanSoftmaxCrossEntropy",
+    .infer = [](const Inference& op) { return TensorType{InferCrossEntropy(op).dtype, {}}; },
+    .expand =
+        [](const Expansion& op) {
+          return InAtLeastF32(ExpandCrossEntropy(op), [&](Value losses) {
+            return Sum(losses) / Cast(Maximum(Sum(Cast(Counts(op), kI64)), 1), losses.dtype());
+          });
+        },
+});
 
 const OpDef& kBatchNormalization = RegisterOp({
     .name = "BatchNormalization",
@@ -101,6 +127,51 @@ const OpDef& kLayerNormalization = RegisterOp({
         },
 });
 
+TensorType InferGroupNormalization(const Inference& op) {
+  RequireMinimumRank(op[0], 2);
+  const int64_t groups = op.Get<int64_t>("groups");
+  if (groups < 1 || (op[0].shape[-1].is_known() && op[0].shape[-1].size() % groups != 0))
+    Fail("shape-mismatch", "cannot divide the channels of %s into %d groups", ToString(op[0]),
+         groups);
+  return Elementwise(Accepts::kFloats)(op)[0];
+}
+
+Value ExpandGroupNormalization(const Expansion& op) {
+  return InAtLeastF32(op[0], [&](Value x) {
+    const Sizes sizes = SizesOf(x);
+    const int64_t groups = op.Get<int64_t>("groups");
+    const Value grouped = primitive::Reshape(
+        x, {sizes[0], Product(sizes, 1, sizes.size() - 1), groups, sizes.back() / groups});
+    const Value centred = grouped - Mean(grouped, {1, 3}, kKeepDims);
+    const Value factor =
+        Rsqrt(Mean(Square(centred), {1, 3}, kKeepDims) + op.Get<double>("epsilon"));
+    return (primitive::Reshape(centred * factor, sizes) * Cast(op[1], x.dtype())) +
+           Cast(op[2], x.dtype());
+  });
+}
+
+const OpDef& kGroupNormalization = RegisterOp({.name = "GroupNormalization",
+                                               .infer = InferGroupNormalization,
+                                               .expand = ExpandGroupNormalization});
+
+const OpDef& kRmsNormalization = RegisterOp({
+    .name = "RmsNormalization",
+    .infer = kLayerNormalization.infer,
+    .expand =
+        [](const Expansion& op) {
+          return InAtLeastF32(op[0], [&](Value x) {
+            return x * Rsqrt(Mean(Square(x), -1, kKeepDims) + op.Get<double>("epsilon")) *
+                   Cast(op[1], x.dtype());
+          });
+        },
+});
+
+Value ApplyIgnoring(const OpDef& op, Value logits, Operand labels, CrossEntropyOptions options,
+                    Location location) {
+  return Apply(op, Materialize({logits, std::move(labels)}, {kF32, kI64}, location),
+               {{"ignored_label", options.ignored_label}}, location);
+}
+
 }  // namespace
 
 Value Softmax(Value x, int64_t axis, Location location) {
@@ -114,6 +185,26 @@ Value LogSoftmax(Value x, int64_t axis, Location location) {
 Value SoftmaxCrossEntropy(Value logits, Operand labels, Location location) {
   return Apply(kCrossEntropy, Materialize({logits, std::move(labels)}, {kF32, kI64}, location), {},
                location);
+}
+
+Value SoftmaxCrossEntropy(Value logits, Operand labels, CrossEntropyOptions options,
+                          Location location) {
+  return ApplyIgnoring(kCrossEntropy, logits, std::move(labels), options, location);
+}
+
+Value MeanSoftmaxCrossEntropy(Value logits, Operand labels, CrossEntropyOptions options,
+                              Location location) {
+  return ApplyIgnoring(kMeanCrossEntropy, logits, std::move(labels), options, location);
+}
+
+Value GroupNormalization(Value x, int64_t groups, Operand scale, Operand offset, double epsilon,
+                         Location location) {
+  return Apply(kGroupNormalization, {x, std::move(scale), std::move(offset)},
+               {{"groups", groups}, {"epsilon", epsilon}}, location);
+}
+
+Value RmsNormalization(Value x, Operand scale, double epsilon, Location location) {
+  return Apply(kRmsNormalization, {x, std::move(scale)}, {{"epsilon", epsilon}}, location);
 }
 
 Value BatchNormalization(Value x, Operand mean, Operand variance, Operand scale, Operand offset,

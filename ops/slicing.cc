@@ -99,6 +99,47 @@ Values ExpandSplit(const Expansion& op) {
 
 const OpDef& kSplit = RegisterOp({.name = "Split", .infer = InferSplit, .expand = ExpandSplit});
 
+// The size of each part, along an axis of that extent.
+std::vector<Dim> PartSizes(const Dims& sizes, const Dim& extent) {
+  Size total = 0;
+  for (const int64_t size : sizes) total += size == -1 ? 0 : ElementCount(Dims{size});
+  const int64_t open = std::ranges::count(sizes, -1);
+  if (sizes.empty() || open > 1)
+    Fail("invalid-argument", "a split needs sizes, and at most one may be -1");
+  if (extent.is_known() &&
+      (open > 0 ? extent.symbolic_size() < total : extent.symbolic_size() != total))
+    Fail("shape-mismatch", "cannot split %s into parts of %s", CountOf(extent.size(), "element"),
+         ToString(sizes));
+  std::vector<Dim> dims;
+  for (const int64_t size : sizes)
+    dims.push_back(size == -1 && extent.is_known() ? Dim(extent.symbolic_size() - total)
+                                                   : Dim(size));
+  return dims;
+}
+
+const OpDef& kSplitBySizes = RegisterOp({
+    .name = "SplitBySizes",
+    .infer =
+        [](const Inference& op) {
+          const int64_t axis = op.Get<int64_t>("axis");
+          Types types;
+          for (const Dim& dim : PartSizes(op.Get<Dims>("sizes"), op[0].shape[axis]))
+            types.push_back({op[0].dtype, WithDim(op[0].shape, axis, dim)});
+          return types;
+        },
+    .expand =
+        [](const Expansion& op) {
+          const int64_t axis = op.Get<int64_t>("axis");
+          Values parts;
+          Size start = 0;
+          for (const Dim& dim : PartSizes(op.Get<Dims>("sizes"), op[0].shape()[axis])) {
+            parts.push_back(SliceBySizes(op[0], axis, start, start + dim.symbolic_size()));
+            start += dim.symbolic_size();
+          }
+          return parts;
+        },
+});
+
 // The dimensions that all parts share, leaving that of `free_axis`, if any, unknown.
 Shape CommonShape(const Inference& op, std::optional<int64_t> free_axis) {
   RequireSameDType(op.inputs);
@@ -247,6 +288,12 @@ Value Reverse(Value x, int64_t axis, Location location) {
 std::vector<Value> Split(Value x, int64_t axis, int count, Location location) {
   return ApplyMany(kSplit, {x}, {{"axis", axis}, {"count", int64_t{count}}},
                    std::clamp(count, 1, kMaxParts), location);
+}
+
+std::vector<Value> Split(Value x, int64_t axis, Dims sizes, Location location) {
+  const int count = std::max(static_cast<int>(sizes.size()), 1);
+  return ApplyMany(kSplitBySizes, {x}, {{"axis", axis}, {"sizes", std::move(sizes)}}, count,
+                   location);
 }
 
 Value Concat(const std::vector<Operand>& parts, int64_t axis, Location location) {

@@ -23,6 +23,10 @@ Value Reverse(Value x, int64_t axis, Location location = Location::current());
 // Into `count` equal parts. A count below 1 gives one poisoned value.
 std::vector<Value> Split(Value x, int64_t axis, int count, Location location = Location::current());
 
+// Into parts of these sizes, of which one may be -1, for whatever is left.
+std::vector<Value> Split(Value x, int64_t axis, Dims sizes,
+                         Location location = Location::current());
+
 Value Concat(const std::vector<Operand>& parts, int64_t axis,
              Location location = Location::current());
 // Along a new axis.

@@ -99,6 +99,12 @@ std::optional<Dim> Unify(const Dim& a, const Dim& b) {
   return a.is_known() || (!b.is_known() && !a.name().empty()) ? a : b;
 }
 
+bool MayAgree(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return true;
+  return std::ranges::equal(a.dims(), b.dims(),
+                            [](const Dim& x, const Dim& y) { return Unify(x, y).has_value(); });
+}
+
 Shape BroadcastShapes(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::UnknownRank();
   std::vector<Dim> dims;

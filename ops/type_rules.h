@@ -38,6 +38,9 @@ Dims AxisRange(int64_t first, int64_t last);
 // What is known of two dimensions that must be equal; nothing if they cannot be.
 std::optional<Dim> Unify(const Dim& a, const Dim& b);
 
+// Whether the two may turn out to be the same.
+bool MayAgree(const Shape& a, const Shape& b);
+
 // NumPy's broadcasting.
 Shape BroadcastShapes(const Shape& a, const Shape& b);
 

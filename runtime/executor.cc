@@ -13,25 +13,27 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Whole cache lines.
-int64_t Aligned(int64_t bytes) { return (bytes + 63) / 64 * 64; }
-
 struct HostState {
   const Segment& segment;
   std::span<const int64_t> sizes;
   std::vector<support::Tape>& tapes;
   ThreadPool& pool;
+  int threads;
+  const Workspaces& workspaces;
   const Executor::Printer& print;
   std::span<LaunchTotal> totals;
   Clock::time_point last_launch_end;
-  std::exception_ptr all_reduce_failure;
+  std::exception_ptr failure;
   TracedRun* traced = TracedRun::Current();
   size_t first_traced_launch = 0;
 };
 
 void ParallelFor(const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
                  int64_t grain) {
-  static_cast<HostState*>(host->state)->pool.ParallelFor(kernel, arguments, tasks, grain);
+  HostState& state = *static_cast<HostState*>(host->state);
+  // With a run on every processor, workers would only take time from those.
+  if (state.workspaces.leases() >= state.threads) return kernel(arguments, 0, tasks);
+  state.pool.ParallelFor(kernel, arguments, tasks, grain);
 }
 
 void LaunchDone(const Host* host, int64_t launch) {
@@ -86,53 +88,36 @@ uint8_t AllReduce(const Host* host, int64_t number) try {
   }
   return 1;
 } catch (...) {
-  static_cast<HostState*>(host->state)->all_reduce_failure = std::current_exception();
+  static_cast<HostState*>(host->state)->failure = std::current_exception();
+  return 0;
+}
+
+uint8_t CallCustomKernel(const Host* host, int64_t number) try {
+  const HostState& state = *static_cast<HostState*>(host->state);
+  const CustomCall& call = state.segment.custom_calls[number];
+  std::vector<Tensor> tensors;
+  tensors.reserve(call.operands.size());
+  for (const auto& [type, placement, open_dims] : call.operands) {
+    std::byte* address =
+        static_cast<std::byte*>(host->buffers[placement.buffer]) + placement.offset;
+    Tensor view = Tensor::Over({std::shared_ptr<void>(), address}, type.dtype,
+                               open_dims.empty() ? type.dims : LookUp(open_dims, state.sizes));
+    const bool is_input = tensors.size() + 1 < call.operands.size();
+    tensors.push_back(is_input ? Tensor::Lent(std::move(view)) : std::move(view));
+  }
+  call.run(std::span(tensors).first(tensors.size() - 1), tensors.back());
+  return 1;
+} catch (...) {
+  static_cast<HostState*>(host->state)->failure = std::current_exception();
   return 0;
 }
 
 }  // namespace
 
-// The use of a workspace, for one run.
-class Executor::Lease {
- public:
-  explicit Lease(Executor& executor) : executor_(executor) {
-    const std::scoped_lock lock(executor_.mutex_);
-    workspace_ = executor_.idle_ ? std::move(executor_.idle_) : std::make_unique<Workspace>();
-    executor_.idle_ = std::move(workspace_->next_idle);
-  }
-  ~Lease() {
-    const std::scoped_lock lock(executor_.mutex_);
-    workspace_->next_idle = std::move(executor_.idle_);
-    executor_.idle_ = std::move(workspace_);
-  }
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-
-  Workspace& workspace() const { return *workspace_; }
-
- private:
-  Executor& executor_;
-  std::unique_ptr<Workspace> workspace_;
-};
-
-void Executor::Workspace::Fit(const Segment& segment, std::span<const int64_t> sizes) {
-  if (segment.executable) return GpuExecutor::Reserve(segment, sizes);
-  int64_t bytes = segment.arena_bytes;
-  for (const int64_t entry : segment.open_buffers) bytes += Aligned(sizes[entry]);
-  if (arena.size() < bytes) {
-    arena = Tensor();  // First, so that the old and the new are never held together.
-    // Open sizes often creep up, as a cache does, and new pages are slow to touch.
-    arena =
-        Tensor::Uninitialized(kU8, {segment.open_buffers.empty() ? bytes : bytes + (bytes / 2)});
-  }
-  if (std::ssize(tapes) < segment.tapes) tapes.resize(segment.tapes);
-  buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.open_buffers.size() +
-                  segment.constants.size());
-}
-
 void Executor::UseGpu(std::optional<int> gpu, bool uses_graphs) {
   const std::scoped_lock lock(mutex_);
   if (!gpu_) gpu_ = std::make_unique<GpuExecutor>(gpu, uses_graphs, pool_, threads_, print_);
+  gpu_in_use_ = gpu_.get();
 }
 
 void Executor::Load(Program& program) const {
@@ -149,39 +134,41 @@ std::shared_ptr<void> Executor::Allocate(const BufferType& type) const {
 
 void Executor::Run(const Program& program, SlotAddresses slots, std::span<const int64_t> sizes,
                    std::span<LaunchTotal> totals) {
-  const Lease lease(*this);
+  const Workspaces::Lease lease(workspaces_);
   for (const Step& step : program.steps) {
     RunSegment(std::get<Segment>(step), lease.workspace(), slots, sizes, totals);
   }
 }
 
 void Executor::Run(const Segment& segment, SlotAddresses slots) {
-  const Lease lease(*this);
+  const Workspaces::Lease lease(workspaces_);
   RunSegment(segment, lease.workspace(), slots, {}, {});
 }
 
 void Executor::Reserve(const Program& program, std::span<const int64_t> sizes) {
-  const Lease lease(*this);
-  if (program.derivation) lease.workspace().Fit(*program.derivation, {});
-  for (const Step& step : program.steps) lease.workspace().Fit(std::get<Segment>(step), sizes);
+  const Workspaces::Lease lease(workspaces_);
+  const auto reserve = [&](const Segment& segment, std::span<const int64_t> own) {
+    if (segment.executable) return GpuExecutor::Reserve(segment, own);
+    workspaces_.Keep(lease.workspace().Fit(segment, own));
+  };
+  if (program.derivation) reserve(*program.derivation, {});
+  for (const Step& step : program.steps) reserve(std::get<Segment>(step), sizes);
 }
 
 void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
                           std::span<const int64_t> sizes, std::span<LaunchTotal> totals) {
   if (!gpu_) workspace.Fit(segment, sizes);
   std::vector<void*>& buffers = workspace.buffers;
-  buffers.assign(1, workspace.arena.mutable_bytes().data());
+  buffers.assign(1, workspace.arena.begin());
   for (const int slot : segment.inputs) buffers.push_back(slots(slot));
   for (const int slot : segment.outputs) buffers.push_back(slots(slot));
   if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), sizes, totals);
-  std::byte* next = static_cast<std::byte*>(buffers[0]) + segment.arena_bytes;
-  for (const int64_t entry : segment.open_buffers)
-    buffers.push_back(std::exchange(next, next + Aligned(sizes[entry])));
+  workspace.PlaceOpenBuffers(segment, sizes);
   for (const Tensor& constant : segment.constants) {
     buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
   }
 
-  HostState state = {segment, sizes, workspace.tapes, pool_, print_, totals};
+  HostState state = {segment, sizes, workspace.tapes, pool_, threads_, workspaces_, print_, totals};
   if (state.traced != nullptr) state.first_traced_launch = state.traced->AddLaunchesOf(segment);
   if (state.traced != nullptr || !totals.empty()) state.last_launch_end = Clock::now();
   const Host host = {buffers.data(),
@@ -194,6 +181,7 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
                      AllReduce,
                      segment.has_loops ? Interruption::Flag() : nullptr,
                      sizes.data(),
+                     CallCustomKernel,
                      &state};
   const int64_t status = segment.step(&host);
   if (status == kStepInterrupted) {
@@ -201,7 +189,7 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
     Fail("internal", "a loop was stopped for no reason");
   }
   if (status == kStepOutOfMemory) throw std::bad_alloc();
-  if (status == kStepAllReduceFailed) std::rethrow_exception(state.all_reduce_failure);
+  if (status == kStepHostFailed) std::rethrow_exception(state.failure);
   if (status != kStepSucceeded)
     throw Error(Describe(segment.checks[status], buffers.data(), sizes));
 }

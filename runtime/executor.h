@@ -11,11 +11,11 @@
 #include "core/program.h"
 #include "core/support/thread_pool.h"
 #include "runtime/gpu_executor.h"
+#include "runtime/workspace.h"
 
 namespace sluice {
 
-// Runs programs, from any number of threads. Each run in flight has an arena of its own, and arenas
-// are reused, so a warm run allocates nothing.
+// Runs programs, from any number of threads.
 class Executor {
  public:
   using SlotAddresses = absl::FunctionRef<void*(size_t slot)>;
@@ -29,12 +29,14 @@ class Executor {
   // succeed do nothing.
   void UseGpu(std::optional<int> gpu, bool uses_graphs);
   // Null until then.
-  const GpuExecutor* gpu() const { return gpu_.get(); }
+  const GpuExecutor* gpu() const { return gpu_in_use_; }
 
   // Readies a program that has just been compiled.
   void Load(Program& program) const;
   // Memory for a derived value, on the device that runs the programs.
   std::shared_ptr<void> Allocate(const BufferType& type) const;
+
+  ResultPool& results() { return workspaces_.results(); }
 
   // `slots` gives the address of each of the program's slots, which for a GPU may be the host's
   // only for feeds and fetches. A program that was compiled for profiling adds each launch to
@@ -48,16 +50,6 @@ class Executor {
   void Reserve(const Program& program, std::span<const int64_t> sizes);
 
  private:
-  struct Workspace {
-    Tensor arena;
-    std::vector<void*> buffers;
-    std::vector<support::Tape> tapes;
-    std::unique_ptr<Workspace> next_idle;
-
-    void Fit(const Segment& segment, std::span<const int64_t> sizes);
-  };
-  class Lease;
-
   void RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
                   std::span<const int64_t> sizes, std::span<LaunchTotal> totals);
 
@@ -65,8 +57,9 @@ class Executor {
   ThreadPool pool_;
   Printer print_;
   std::unique_ptr<GpuExecutor> gpu_;
+  std::atomic<const GpuExecutor*> gpu_in_use_ = nullptr;
   std::mutex mutex_;
-  std::unique_ptr<Workspace> idle_;
+  Workspaces workspaces_;
 };
 
 }  // namespace sluice

@@ -8,6 +8,7 @@
 #include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "ops/primitives/all_reduce.h"
+#include "ops/primitives/custom_call.h"
 
 namespace sluice::aot {
 namespace {
@@ -265,10 +266,13 @@ Specialization Interface::Specialize(int64_t batch) const {
   }
   const Dependencies live(graph.Results(), graph.effects);
   for (const Node* node : live.nodes()) {
-    if (node->op != &primitive::AllReduceOp()) continue;
-    throw Error(Blame(*node->origin, {.code = "needs-session",
-                                      .message = "an exchange between replicas cannot be compiled "
-                                                 "ahead of time"}));
+    const bool is_custom = node->op == &primitive::CustomCallOp();
+    if (!is_custom && node->op != &primitive::AllReduceOp()) continue;
+    throw Error(
+        Blame(*node->origin,
+              {.code = "needs-session",
+               .message = std::string(is_custom ? "a custom op" : "an exchange between replicas") +
+                          " cannot be compiled ahead of time"}));
   }
   std::map<const Node*, Tensor> bound;
   for (size_t i = 0; i < bindings_.size(); ++i)

@@ -93,6 +93,13 @@ class StepEmitter {
             step_.AllReduce(std::ssize(segment_.exchanges));
             segment_.exchanges.push_back(layout_.Describe(sum));
           })
+          .Case([&](ir::CustomCallOp call) {
+            step_.CustomCall(std::ssize(segment_.custom_calls));
+            segment_.custom_calls.push_back(layout_.Describe(call));
+            if (!profile_) return;
+            step_.ReportLaunch(std::ssize(segment_.launches));
+            segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(call)).kind = "custom";
+          })
           .Case([&](ir::RecordOp record) {
             step_.Record(record.getTapeAttr().getInt(), at(record.getIteration()),
                          at(record.getValue()), ir::TotalBytes(record.getValue()));

@@ -11,6 +11,7 @@
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
+#include "compiler/passes/split_concat.h"
 #include "compiler/passes/split_reduction.h"
 
 namespace sluice::cpu {
@@ -55,6 +56,15 @@ mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
   });
 }
 
+mlir::Value SelectLeading(ir::SliceOp op, TensorBuilder& build) {
+  auto sort = op.getInput().getDefiningOp<ir::ArgSortOp>();
+  if (!sort || !sort->hasOneUse() || !Same(ir::StartsOf(op), Sizes{0, 0}) ||
+      op.getStrides() != llvm::ArrayRef<int64_t>{1, 1} ||
+      !Same(ir::SizeAt(op, 0), ir::SizeAt(sort, 0)))
+    return nullptr;
+  return build.MakeOfType<ir::TopKOp>(kI64, ir::SizesOf(op), sort.getInput(), sort.getDescending());
+}
+
 template <typename Op>
 void AddWinograd(mlir::RewritePatternSet& patterns, const Target& target) {
   ir::AddRewrite<Op>(
@@ -92,6 +102,8 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   ir::AddRewrite(patterns, PadAlongRows);
   ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite(patterns, WidenScatterSums);
+  ir::AddRewrite(patterns, SelectLeading);
+  ir::AddRewrite(patterns, ir::SplitConcat);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
     return PackMatMul(op, build, target);
   });

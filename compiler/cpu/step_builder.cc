@@ -165,7 +165,13 @@ void StepBuilder::Print(int64_t line) {
 void StepBuilder::AllReduce(int64_t exchange) {
   const mlir::Value succeeded =
       Call({FromHost(HostSlot::kAllReduce), HostPointer(), Number(exchange)}, builder_.getI8Type());
-  ReturnUnless(IsNotZero(succeeded), kStepAllReduceFailed);
+  ReturnUnless(IsNotZero(succeeded), kStepHostFailed);
+}
+
+void StepBuilder::CustomCall(int64_t call) {
+  const mlir::Value succeeded =
+      Call({FromHost(HostSlot::kCustomCall), HostPointer(), Number(call)}, builder_.getI8Type());
+  ReturnUnless(IsNotZero(succeeded), kStepHostFailed);
 }
 
 void StepBuilder::Record(int64_t tape, const Placement& iteration, const Placement& value,

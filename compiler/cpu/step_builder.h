@@ -34,6 +34,7 @@ class StepBuilder {
 
   void Print(int64_t line);
   void AllReduce(int64_t exchange);
+  void CustomCall(int64_t call);
   void Record(int64_t tape, const Placement& iteration, const Placement& value, Size bytes);
   void Recall(int64_t tape, const Placement& iteration, const Placement& result, Size bytes);
   // As `BranchOp` and `LoopOp`. The callbacks add what is inside.

@@ -24,7 +24,7 @@ bool ComputesCounter(mlir::Operation* op) {
 std::optional<int64_t> SizeOfBody(ir::LoopOp loop) {
   int64_t size = 1;
   for (mlir::Operation& op : loop.getBody()->without_terminator()) {
-    if (mlir::isa<ir::BranchOp, ir::PrintOp, ir::AllReduceOp, ir::RecallOp>(op))
+    if (mlir::isa<ir::BranchOp, ir::PrintOp, ir::AllReduceOp, ir::CustomCallOp, ir::RecallOp>(op))
       return std::nullopt;
     size += ir::IsView(&op) ? 0 : 1;
     if (auto inner = mlir::dyn_cast<ir::LoopOp>(op)) {

@@ -7,6 +7,7 @@
 #include "compiler/cuda/library_calls.h"
 #include "compiler/cuda/operands.h"
 #include "compiler/passes/patterns.h"
+#include "compiler/passes/split_concat.h"
 #include "compiler/passes/split_reduction.h"
 #include "ops/primitives/scalar.h"
 
@@ -16,8 +17,6 @@ namespace {
 using ir::SizesOf;
 using ir::TensorBuilder;
 
-// A kernel's parameters have room for 512 addresses, and each part may bring several.
-constexpr size_t kMaxConcatParts = 32;
 // The first pass of a sort compares each element with so many, and each later one merges so many.
 constexpr int64_t kFirstWays = 256;
 constexpr int64_t kLaterWays = 8;
@@ -48,15 +47,6 @@ mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
     const int64_t pieces = std::min({terms / piece, enough_rows / rows, length / 2});
     return pieces >= kMinPieces ? pieces : 1;
   });
-}
-
-mlir::Value SplitConcat(ir::ConcatOp op, TensorBuilder& build) {
-  if (op.getParts().size() <= kMaxConcatParts) return nullptr;
-  llvm::SmallVector<mlir::Value> groups;
-  for (mlir::ValueRange rest = op.getParts(); !rest.empty();
-       rest = rest.drop_front(std::min(kMaxConcatParts, rest.size())))
-    groups.push_back(build.Concat(rest.take_front(kMaxConcatParts), op.getAxis()));
-  return build.Concat(groups, op.getAxis());
 }
 
 mlir::Value SortedOrder(mlir::Value keys, bool descending, TensorBuilder& build) {
@@ -163,7 +153,7 @@ void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
     ir::AddRewrite(patterns, DropReshapes);
     ir::AddRewrite(patterns, UndoWidening);
     ir::AddRewrite(patterns, SplitLongReduction);
-    ir::AddRewrite(patterns, SplitConcat);
+    ir::AddRewrite(patterns, ir::SplitConcat);
   });
   NarrowWhileReading(function);
 }

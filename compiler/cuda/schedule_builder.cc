@@ -3,6 +3,7 @@
 #include "compiler/cuda/count_loops.h"
 #include "compiler/cuda/library_calls.h"
 #include "compiler/dialect/segment_layout.h"
+#include "core/error.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace sluice::cuda {
@@ -61,6 +62,12 @@ class ScheduleBuilder {
             steps_.push_back({AllReduce{std::ssize(segment_.exchanges), ElementOf(sum),
                                         At(sum.getInput()), At(sum)}});
             segment_.exchanges.push_back(layout_.Describe(sum));
+          })
+          .Case([&](ir::CustomCallOp call) {
+            throw Error(ir::SegmentLayout::DescribeLaunch(call).blame(
+                {.code = "unsupported-op",
+                 .message =
+                     "the custom op `" + call.getCallee().str() + "` runs on the CPU alone"}));
           })
           .Case([&](ir::RecordOp record) {
             steps_.push_back({Record{record.getTapeAttr().getInt(), At(record.getValue())}});

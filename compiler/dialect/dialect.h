@@ -102,7 +102,7 @@ inline bool IsScatter(mlir::Operation* op) { return mlir::isa<ScatterOp, LinkedS
 
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return IsScatter(op) || mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, MergeRunsOp,
+  return IsScatter(op) || mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, TopKOp, MergeRunsOp,
                                     TreeEnsembleOp, WinogradInputOp, WinogradGradientOp>(op);
 }
 

@@ -20,6 +20,8 @@ def Sluice_Dialect : Dialect {
     std::vector<::sluice::Tensor> weights;
     // Where the expressions of open sizes are, if there are any.
     ::sluice::symbolic::SizeSpace* sizes = nullptr;
+    // How many may compile at once.
+    int threads = 1;
   }];
 }
 
@@ -161,6 +163,13 @@ def Sluice_AllReduceOp
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
 }
+// It may fail, so it runs only where it stands.
+def Sluice_CustomCallOp : Sluice_Op<"custom_call", [MemoryEffects<[MemWrite]>]> {
+  let summary = "A user's own kernel, which the host calls";
+  let arguments = (ins Variadic<StaticTensor>:$inputs, StrAttr:$callee);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
 
 //===------------------------------------------------------------------------------------------===//
 // Control flow. Regions may use the values around them.
@@ -285,6 +294,13 @@ def Sluice_AttentionOp : Sluice_Op<"attention", [Pure]> {
     Weights are zero where `mask` is false. The result is [b / heads, m, heads, d], in f32.
   }];
   let arguments = (ins StaticTensor:$scores, StaticTensor:$values, Optional<StaticTensor>:$mask, UnitAttr:$tf32);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_TopKOp : Sluice_Op<"top_k", [Pure]> {
+  let summary = "The first columns of an `arg_sort`, found without sorting the rest";
+  let arguments = (ins StaticTensor:$input, BoolAttr:$descending);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }

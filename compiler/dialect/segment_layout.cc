@@ -1,6 +1,7 @@
 #include "compiler/dialect/segment_layout.h"
 
 #include "compiler/dialect/bridge.h"
+#include "ops/primitives/custom_call.h"
 
 namespace sluice::ir {
 
@@ -84,7 +85,8 @@ SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment,
 template <typename Words>
 Report<Words> SegmentLayout::ReportOn(mlir::Operation* op) const {
   Report<Words> report;
-  for (const mlir::Value operand : op->getOperands()) {
+  for (const mlir::Value operand :
+       llvm::concat<mlir::Value>(op->getOperands(), mlir::ValueRange(op->getResults()))) {
     report.operands.push_back(
         {{DTypeOf(operand), TypeOf(operand).getShape()}, PlacementOf(operand)});
     if (IsOpen(operand)) report.operands.back().open_dims = sizes_->EntriesOf(SizesOf(operand));
@@ -125,6 +127,18 @@ Exchange SegmentLayout::Describe(AllReduceOp op) const {
           .sum = PlacementOf(op),
           .blame = [node = NodeAt(op.getLoc())](Diagnostic diagnostic) {
             return Blame(*node, std::move(diagnostic));
+          }};
+}
+
+CustomCall SegmentLayout::Describe(CustomCallOp op) const {
+  return {.operands = ReportOn<std::vector<Diagnostic>>(op).operands,
+          .run = [callee = op.getCallee().str(), node = NodeAt(op.getLoc())](
+                     std::span<const Tensor> inputs, Tensor& result) {
+            try {
+              primitive::CallKernel(callee, inputs, result);
+            } catch (const Error& error) {
+              throw Error(Blame(*node, error.diagnostics().front()));
+            }
           }};
 }
 

@@ -32,6 +32,7 @@ class SegmentLayout {
   Check Describe(AssertOp op) const;
   Line Describe(PrintOp op) const;
   Exchange Describe(AllReduceOp op) const;
+  CustomCall Describe(CustomCallOp op) const;
   // Of a fusion or a call of a library.
   static Launch DescribeLaunch(mlir::Operation* op);
   static Size BytesTouched(mlir::Operation* op);

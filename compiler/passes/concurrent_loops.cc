@@ -28,8 +28,8 @@ struct Tapes {
 
 bool IsSilent(LoopOp loop) {
   const mlir::WalkResult search = loop.walk([](mlir::Operation* op) {
-    return mlir::isa<PrintOp, AllReduceOp>(op) ? mlir::WalkResult::interrupt()
-                                               : mlir::WalkResult::advance();
+    return mlir::isa<PrintOp, AllReduceOp, CustomCallOp>(op) ? mlir::WalkResult::interrupt()
+                                                             : mlir::WalkResult::advance();
   });
   return !search.wasInterrupted();
 }

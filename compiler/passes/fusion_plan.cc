@@ -77,7 +77,7 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<ConvolutionOp, TreeEnsembleOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (IsScatter(op) && operand == 2) return Budget::kViews;
-  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, MergeRunsOp,
+  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, TopKOp, MergeRunsOp,
                                  LinkUpdatesOp, TiledMatMulOp, WinogradInputOp>(op) ||
                        (mlir::isa<AttentionOp>(op) && operand == 1) ||
                        (mlir::isa<ConcatOp>(op) && !is_result) ||
@@ -113,7 +113,7 @@ class Planner {
     FindEpilogueOps(body);
     for (mlir::Operation& op : llvm::reverse(body)) {
       if (op.getNumResults() == 0 || op.getNumRegions() > 0 ||
-          mlir::isa<RecallOp, EntryOp, AllReduceOp>(op) || IsLibraryCall(&op)) {
+          mlir::isa<RecallOp, EntryOp, AllReduceOp, CustomCallOp>(op) || IsLibraryCall(&op)) {
         op.walk([&](mlir::Operation* user) {
           in_memory_.insert(user->operand_begin(), user->operand_end());
         });

@@ -37,7 +37,7 @@ void InsertCopies(mlir::Block& block) {
 mlir::Operation* LastThatCanFail(mlir::Block& block) {
   for (mlir::Operation& op : llvm::reverse(block)) {
     const auto stop = [](mlir::Operation* inner) {
-      return mlir::isa<AssertOp, RecordOp, AllReduceOp, LoopOp>(inner)
+      return mlir::isa<AssertOp, RecordOp, AllReduceOp, CustomCallOp, LoopOp>(inner)
                  ? mlir::WalkResult::interrupt()
                  : mlir::WalkResult::advance();
     };
@@ -57,6 +57,38 @@ mlir::Operation* ObstacleTo(const Handover& handover, mlir::Operation* commit_po
   for (mlir::Operation* reader : handover.overwritten.getUsers())
     consider(fusion->getBlock()->findAncestorOpInBlock(*reader));
   return last != fusion ? last : nullptr;
+}
+
+// The operand that a scatter's kernel starts from as it is, if another kernel makes it for that.
+FusionOp MakerOfTable(FusionOp fusion) {
+  mlir::Operation* hero = HeroOf(fusion);
+  if (hero == nullptr || !IsScatter(hero)) return nullptr;
+  mlir::Value table = hero->getOperand(0);
+  while (auto reshape = table.getDefiningOp<ReshapeOp>()) table = reshape.getInput();
+  const auto argument = mlir::dyn_cast<mlir::BlockArgument>(table);
+  return argument ? fusion.getOperand(argument.getArgNumber()).getDefiningOp<FusionOp>() : nullptr;
+}
+
+// Has a run of scatters, such as the gradient of a loop that fills a table has, work in the carried
+// buffer throughout. Each would otherwise copy the table, in every iteration.
+void ChainScatters(const Handover& handover, const std::vector<Handover>& overwrites) {
+  auto later = handover.use->get().getDefiningOp<FusionOp>();
+  while (!later.getInPlace()) {
+    FusionOp earlier = MakerOfTable(later);
+    if (!earlier || earlier->getBlock() != later->getBlock() || earlier.getNumResults() != 1 ||
+        !earlier->hasOneUse() || !ReadsInStep(later, earlier.getResult(0)) ||
+        !ReadsInStep(earlier, handover.overwritten))
+      return;
+    const auto is_gone_by_then = [&](const Handover& other) {
+      return other.use->get().getDefiningOp()->isBeforeInBlock(later) &&
+             llvm::is_contained(earlier.getInputs(), other.overwritten);
+    };
+    if (llvm::any_of(overwrites, is_gone_by_then)) return;
+    earlier->moveBefore(later);
+    later.setInPlace(true);
+    earlier.setInPlace(llvm::is_contained(earlier.getInputs(), handover.overwritten));
+    later = earlier;
+  }
 }
 
 // A kernel overwrites a buffer only if it is the last to read it. Others write a shadow, which is
@@ -90,6 +122,9 @@ void MakeOverwritesSafe(mlir::Block& block) {
       fusion.setInPlace(true);
     }
   }
+  for (const Handover& handover : overwrites) {
+    if (mlir::isa<LoopOp>(block.getParentOp())) ChainScatters(handover, overwrites);
+  }
 }
 
 }  // namespace
@@ -108,6 +143,12 @@ std::vector<Handover> HandoversOf(mlir::Operation* op) {
       handovers.push_back({&use, overwritten});
   }
   return handovers;
+}
+
+mlir::Value EarlierStateOf(mlir::Value value) {
+  auto fusion = value.getDefiningOp<FusionOp>();
+  FusionOp earlier = fusion && fusion.getInPlace() ? MakerOfTable(fusion) : nullptr;
+  return earlier ? earlier.getResult(0) : nullptr;
 }
 
 void CopyForHandovers(mlir::func::FuncOp function) {

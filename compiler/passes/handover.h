@@ -16,4 +16,8 @@ struct Handover {
 // Those of one op, less the ones with nothing to write.
 std::vector<Handover> HandoversOf(mlir::Operation* op);
 
+// If a scatter makes `value` in place, from a table that another kernel has made for it, that
+// table. Both then have one buffer.
+mlir::Value EarlierStateOf(mlir::Value value);
+
 }  // namespace sluice::ir

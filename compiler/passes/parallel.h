@@ -1,27 +1,18 @@
+// How a compilation shares its work, and where it may stop.
+
 #pragma once
 
-#include <exception>
-#include <vector>
-
-#include "mlir/IR/Threading.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "mlir/IR/MLIRContext.h"
 
 namespace sluice::ir {
 
-// Calls `body` on [0, count) with the context's threads. MLIR is built without exceptions, so they
-// are carried around it, and the first is thrown again here.
-inline void InParallel(mlir::MLIRContext* context, size_t count,
-                       llvm::function_ref<void(size_t)> body) {
-  std::vector<std::exception_ptr> failures(count);
-  mlir::parallelFor(context, 0, count, [&](size_t i) {
-    try {
-      body(i);
-    } catch (...) {
-      failures[i] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
-}
+// Throws if the run is interrupted, the process is exiting, or memory is about to run out. LLVM and
+// MLIR are built without exceptions, so no frame of theirs may be on the stack.
+void CheckMayContinue();
+
+// Calls `body` on [0, count), with as many of the dialect's threads as can be started. The first
+// exception is thrown again here.
+void InParallel(mlir::MLIRContext* context, size_t count, llvm::function_ref<void(size_t)> body);
 
 }  // namespace sluice::ir

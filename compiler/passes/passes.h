@@ -33,6 +33,9 @@ void CopyForHandovers(mlir::func::FuncOp function);
 // Joins maps that make one pass over the same elements, such as an optimiser's, into one kernel.
 void MergeMaps(mlir::func::FuncOp function);
 
+// Makes one kernel of many that differ only in scalar constants.
+void ShareKernels(mlir::func::FuncOp function);
+
 // Orders the kernels that overwrite variables and carried values after all readers of the old ones.
 void WriteInPlace(mlir::func::FuncOp function);
 

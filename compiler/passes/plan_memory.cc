@@ -73,7 +73,8 @@ class Planner {
       for (const Handover& handover : HandoversOf(region.front().getTerminator())) {
         const unsigned result = handover.use->getOperandNumber() - (mlir::isa<LoopOp>(op) ? 1 : 0);
         const Placement placement = placements_.at(op.getResult(result));
-        placements_[handover.use->get()] = placement;
+        for (mlir::Value state = handover.use->get(); state; state = EarlierStateOf(state))
+          placements_[state] = placement;
       }
       Plan(region.front());
     }

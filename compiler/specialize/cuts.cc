@@ -19,7 +19,8 @@ constexpr int kMaxCuts = 128;
 bool AllowsCuts(const Node* node) {
   const Role role = node->op->role;
   if (role == Role::kWrite && !IsRandomState(VariableOf(*node))) return false;
-  return role != Role::kHost && !node->op->is_observable && node->op != &internal::GradientsOp();
+  return role != Role::kHost && !node->op->is_observable &&
+         internal::SourcesOfDerivative(*node).empty();
 }
 
 const Node* OutermostOf(const Node* node) {

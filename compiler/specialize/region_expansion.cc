@@ -8,35 +8,13 @@
 #include "compiler/specialize/specializer.h"
 #include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
+#include "ops/autodiff/vectorizer.h"
 #include "ops/math.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
-namespace {
-
-using primitive::Reshape;
-
-Value ElementAt(Value sequence, Value position) {
-  Sizes sizes = SizesOf(sequence);
-  const Size length = sizes[0];
-  sizes.erase(sizes.begin());
-  if (length == 0) return primitive::Filled(sequence, 0, sizes);
-  return Reshape(primitive::Gather(Reshape(sequence, {1, 1, length, ElementCount(sizes)}),
-                                   Reshape(position, {1, 1})),
-                 sizes);
-}
-
-Value WithElement(Value sequence, Value position, Value element) {
-  const Size width = ElementCount(SizesOf(element));
-  const Value rows = Reshape(sequence, {SizeAt(sequence, 0), width});
-  return Reshape(
-      primitive::Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), "replace"),
-      SizesOf(sequence));
-}
-
-}  // namespace
 
 void Specializer::ExpandOwner(const Node& node, SeenVersions& seen) {
   // Such an input was fed. But the regions were never checked, and no walk has entered them.
@@ -112,6 +90,7 @@ void Specializer::ExpandBranch(const Owner& branch) {
   std::optional<size_t> chosen = needed_.ChosenBranch(node);
   if (!chosen && (IsEager() || store_->IsStatic(selector)))
     chosen = ChosenBranch(store_->Known(selector), node.regions.size());
+  if (node.op == &RecomputeOp() && !sources_.empty() && !IsEager()) chosen.reset();
   if (chosen) return finish(ExpandAlternative(branch, *node.regions[*chosen]));
 
   std::vector<Value> before;
@@ -225,21 +204,56 @@ Size Specializer::LengthOf(const Node& scan) const {
   return SizeAt(first, 0);
 }
 
-void Specializer::BindElements(const Node& scan, Value position) {
+Value Specializer::SequenceOf(const Node& scan, size_t input) const {
   const Size length = LengthOf(scan);
+  const Value sequence = Lookup(scan.inputs[input]);
+  if (sequence.shape()[0] == Dim(length)) return sequence;
+  Fail("shape-mismatch", "the sequence `%s` is %s, but the first has %s", scan.inputs[input].name(),
+       ToString(sequence.type()), CountOf(length, "element"));
+}
+
+void Specializer::BindElements(const Node& scan, Value position) {
   for (size_t i = CarriedCount(scan); i < scan.inputs.size(); ++i) {
-    if (!needed_.Contains(scan.regions[0]->arguments[i])) continue;
-    const Value sequence = Lookup(scan.inputs[i]);
-    if (sequence.shape()[0] != Dim(length)) {
-      Fail("shape-mismatch", "the sequence `%s` is %s, but the first has %s", scan.inputs[i].name(),
-           ToString(sequence.type()), CountOf(length, "element"));
-    }
-    Bind(scan.regions[0]->arguments[i], ElementAt(sequence, position));
+    if (needed_.Contains(scan.regions[0]->arguments[i]))
+      Bind(scan.regions[0]->arguments[i], primitive::ElementAt(SequenceOf(scan, i), position));
   }
+}
+
+bool Specializer::ExpandVectorized(const Owner& loop) {
+  const Node& node = loop.node;
+  if (!node.attributes.Has(kVectorizedAttribute) || CarriedCount(node) > 0 || !loop.writes.empty())
+    return false;
+  const Region& body = *node.regions[0];
+  const Size length = LengthOf(node);
+  const size_t earlier_failures = failures_.size();
+  std::vector<Value> batches;
+  std::vector<int> outputs;
+  const Region& region = primitive::BuildRegion(*store_, [&] {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!needed_.Contains(body.arguments[i])) continue;
+      const Value batch = batches.emplace_back(SequenceOf(node, i));
+      const Sizes sizes = SizesOf(batch);
+      Bind(body.arguments[i],
+           store_->AddArgument({batch.dtype(), Sizes(sizes.begin() + 1, sizes.end())}));
+    }
+    ExpandNodes(&body, loop.seen);
+    if (failures_.size() > earlier_failures) throw Skipped();
+    std::vector<Value> results;
+    for (int i = 0; i < std::ssize(node.types); ++i) {
+      if (needed_.Contains({&node, i}))
+        results.push_back(Lookup(body.results[outputs.emplace_back(i)]));
+    }
+    return results;
+  });
+  if (!autodiff::CanVectorize(region)) return false;
+  const std::vector<Value> results = autodiff::Vectorize(*store_, region, batches, length);
+  for (size_t i = 0; i < outputs.size(); ++i) Bind({&node, outputs[i]}, results[i]);
+  return true;
 }
 
 // Each output is a carried tensor, into which every step puts its row.
 void Specializer::ExpandScan(const Owner& loop) {
+  if (ExpandVectorized(loop)) return;
   const Node& node = loop.node;
   const Region& body = *node.regions[0];
   const size_t carried = CarriedCount(node);
@@ -260,7 +274,7 @@ void Specializer::ExpandScan(const Owner& loop) {
       sizes.insert(sizes.begin(), length);
       outputs[i] = static_cast<int>(built->arguments.size());
       const Value rows = builder.CarryZeros(element.dtype(), sizes);
-      builder.SetSuccessor(rows, WithElement(rows, position, element));
+      builder.SetSuccessor(rows, primitive::WithElement(rows, position, element));
     }
     return builder.iteration() + 1 < steps;
   });

@@ -1,5 +1,6 @@
 #include "compiler/specialize/specializer.h"
 
+#include "core/interruption.h"
 #include "frontend/basic_ops.h"
 #include "frontend/circumstances.h"
 #include "frontend/lenient_feeds.h"
@@ -89,8 +90,7 @@ void Specializer::ExpandWhatCanBe() {
   for (const Node* node : needed_.nodes()) {
     if (node->op->role == Role::kVariable)
       result_.variables.push_back({&AddPlaceholder({node, 0}, node->types[0])});
-    for (size_t i = 1; node->op == &internal::GradientsOp() && i < node->inputs.size(); ++i)
-      sources_.insert(KeyOf(node->inputs[i]));
+    for (const Value source : internal::SourcesOfDerivative(*node)) sources_.insert(KeyOf(source));
   }
   // Only now, as the placeholders must be the first nodes.
   for (size_t i = 0; i < result_.feeds.size(); ++i) {
@@ -256,6 +256,7 @@ SeenVersions Specializer::SeenBy(const Node& node, SeenVersions seen) const {
 void Specializer::ExpandNodes(const Region* region, const SeenVersions& seen) {
   for (const Node* node : needed_.NodesIn(region)) {
     if (node->op->role == Role::kArgument || node->op->role == Role::kVariable) continue;
+    if (region == nullptr) Interruption::Check();
     const ContextChange on_behalf(*store_, [&](BuildContext& context) { context.origin = node; });
     SeenVersions own = SeenBy(*node, seen);
     position_ = node->id;

@@ -84,10 +84,13 @@ class Specializer {
   void ExpandBranch(const Owner& branch);
   void ExpandWhile(const Owner& loop, Value enter);
   void ExpandScan(const Owner& loop);
+  // False if the scan has to be a loop.
+  bool ExpandVectorized(const Owner& loop);
   void ExpandCustomGradient(const Owner& owner);
   // Binds the arguments of a `While`'s condition, and expands that.
   Value AskCondition(const Owner& loop, const std::vector<Value>& carried);
   Size LengthOf(const Node& scan) const;
+  Value SequenceOf(const Node& scan, size_t input) const;
   void BindElements(const Node& scan, Value position);
 
   void ExpandOrUnrollLoop(const Owner& loop);

@@ -57,7 +57,7 @@ void Specializer::ExpandOrUnrollLoop(const Owner& loop) {
 
 // Unrolled, such a gradient would run on into the earlier iterations.
 bool Specializer::HoldsGradients(const Node& node) const {
-  return node.op == &internal::GradientsOp() ||
+  return !internal::SourcesOfDerivative(node).empty() ||
          std::ranges::any_of(node.regions, [&](const Region* region) {
            return std::ranges::any_of(needed_.NodesIn(region),
                                       [&](const Node* inner) { return HoldsGradients(*inner); });

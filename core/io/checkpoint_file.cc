@@ -2,14 +2,18 @@
 
 #include <charconv>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "core/error.h"
 #include "core/io/checksum.h"
+#include "core/io/input_file.h"
+#include "core/io/json_text.h"
 #include "core/io/output_file.h"
-#include "core/io/safetensors.h"
+#include "core/io/safetensors_entries.h"
+#include "core/limits.h"
 
 namespace sluice {
 namespace {
@@ -55,11 +59,57 @@ void Verify(const std::filesystem::path& path, const Safetensors& file) {
 }
 
 CheckpointFile ReadOne(const std::filesystem::path& path) {
-  absl::StatusOr<Safetensors> file = ReadSafetensors(path);
-  if (!file.ok()) throw Error(Diagnostics(file.status()));
+  CheckpointFile checkpoint = {path};
+  Safetensors file = ReadSafetensorsOrThrow(path, &checkpoint.foreign);
   const auto is_own = [](const auto& entry) { return entry.first.starts_with("sluice."); };
-  if (std::ranges::any_of(file->metadata, is_own)) Verify(path, *file);
-  return {path, std::move(file->tensors)};
+  if (std::ranges::any_of(file.metadata, is_own)) {
+    Verify(path, file);
+    if (!checkpoint.foreign.empty()) FailAsDamaged(path, "it has a type that Sluice never writes");
+  }
+  checkpoint.entries = std::move(file.tensors);
+  return checkpoint;
+}
+
+// From each key to the name of its file.
+std::map<std::string, std::string> ShardsIn(const std::filesystem::path& index) {
+  const FileContents contents(index);
+  try {
+    limits::kSyntaxNesting.Check(JsonDepth(contents.bytes()), "the index of shards nests");
+    return nlohmann::json::parse(contents.bytes()).at("weight_map");
+  } catch (const nlohmann::json::exception&) {
+    Fail("invalid-file",
+         "`%s` is not an index of shards: JSON in UTF-8, with a `weight_map` from keys to files",
+         index.string());
+  }
+}
+
+CheckpointFile ReadShards(const std::filesystem::path& index) {
+  CheckpointFile whole = {index};
+  std::map<std::string, CheckpointFile> shards;
+  for (const auto& [key, name] : ShardsIn(index)) {
+    if (name.find('/') != std::string::npos)
+      Fail("invalid-file", "the shard `%s` is not in the folder of `%s`", name, index.string());
+    if (!shards.contains(name)) shards.emplace(name, ReadOne(index.parent_path() / name));
+    CheckpointFile& shard = shards.at(name);
+    if (!whole.entries.insert(shard.entries.extract(key)).inserted &&
+        !whole.foreign.insert(shard.foreign.extract(key)).inserted)
+      Fail("invalid-file", "`%s` lacks `%s`, which `%s` says is there", shard.path.string(), key,
+           index.string());
+  }
+  return whole;
+}
+
+// The file that holds or lists a folder's weights, as Hugging Face names it. Empty if there is
+// none.
+std::filesystem::path ModelIn(const std::filesystem::path& folder) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (std::error_code ignored; exists(folder / name, ignored)) return folder / name;
+  }
+  return {};
+}
+
+bool IsIndex(const std::filesystem::path& path) {
+  return path.string().ends_with(".safetensors.index.json");
 }
 
 CheckpointFile ReadNewest(const std::filesystem::path& folder,
@@ -107,7 +157,9 @@ void WriteCheckpointFile(const std::filesystem::path& path, CheckpointEntries en
 CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,
                                   const std::function<void(const Diagnostic&)>& warn) {
   std::error_code ignored;
-  if (!is_directory(path, ignored)) return ReadOne(path);
+  if (!is_directory(path, ignored)) return IsIndex(path) ? ReadShards(path) : ReadOne(path);
+  if (CheckpointsIn(path).empty() && is_regular_file(ModelIn(path), ignored))
+    return ReadCheckpointFile(ModelIn(path), warn);
   // A trainer may remove a file between the listing and the reading, but only after adding one.
   for (auto listed = CheckpointsIn(path);;) {
     try {
@@ -120,8 +172,8 @@ CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,
 
 bool IsSafetensorsCheckpoint(const std::filesystem::path& path) {
   std::error_code ignored;
-  if (is_directory(path, ignored)) return !CheckpointsIn(path).empty();
-  if (path.extension() == kFileSuffix) return true;
+  if (is_directory(path, ignored)) return !CheckpointsIn(path).empty() || !ModelIn(path).empty();
+  if (path.extension() == kFileSuffix || IsIndex(path)) return true;
   if (!is_regular_file(path, ignored)) return false;
   std::array<char, 10> start = {};
   std::ifstream(path, std::ios::binary).read(start.data(), start.size());

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "core/diagnostic.h"
+#include "core/io/checkpoint_fit.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -18,12 +19,13 @@ using CheckpointEntries = std::map<std::string, Tensor>;
 struct CheckpointFile {
   std::filesystem::path path;
   CheckpointEntries entries;
+  std::map<std::string, StoredTensor> foreign;  // Those of types that Sluice lacks.
 };
 
 void WriteCheckpointFile(const std::filesystem::path& path, CheckpointEntries entries);
 
-// Reads any safetensors file, or the newest whole checkpoint of a folder. `warn` is told of the
-// damaged ones that are passed over.
+// Reads any safetensors file or index of shards, or a folder's newest whole checkpoint or its
+// model. `warn` is told of the damaged ones that are passed over.
 CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,
                                   const std::function<void(const Diagnostic&)>& warn);
 

@@ -10,6 +10,7 @@
 #include "core/io/json_text.h"
 #include "core/io/npy.h"
 #include "core/io/output_file.h"
+#include "core/io/safetensors_entries.h"
 #include "core/limits.h"
 
 namespace sluice {
@@ -73,7 +74,7 @@ DType ParseDType(const std::string& name, const Json& json) {
     if (text == spelling) return dtype;
   }
   for (const char* other : {"F8_", "F6_", "F4"}) {
-    if (text.starts_with(other)) Fail("unsupported-dtype", "`%s` is of the type %s", name, text);
+    if (text.starts_with(other)) return DType::kUnknown;
   }
   FailAsMalformed(name);
 }
@@ -83,7 +84,9 @@ Entry ParseEntry(const std::string& name, const Json& json) try {
   if (offsets.size() != 2) FailAsMalformed(name);
   Entry entry = {name, ParseDType(name, Field(name, json, "dtype")),
                  Counts(name, Field(name, json, "shape")), offsets[0], offsets[1]};
-  if (entry.end - entry.begin != static_cast<int64_t>(StoredBytes(entry.dtype, entry.dims))) {
+  if (entry.end < entry.begin) FailAsMalformed(name);
+  if (entry.dtype != DType::kUnknown &&
+      entry.end - entry.begin != static_cast<int64_t>(StoredBytes(entry.dtype, entry.dims))) {
     Fail("invalid-file", "`%s` is %s, but is given %d bytes", name,
          ToString(TensorType{entry.dtype, entry.dims}), entry.end - entry.begin);
   }
@@ -131,13 +134,17 @@ void CheckLayout(std::vector<Entry>& entries, int64_t size) {
   }
 }
 
-Safetensors Decode(const InputFile& file) {
+Safetensors Decode(const InputFile& file, std::map<std::string, StoredTensor>* foreign) {
   const auto [header, data_offset] = ReadHeader(file);
   Safetensors contents;
   std::vector<Entry> entries;
   for (const auto& [name, json] : header.get_ref<const Json::object_t&>()) {
     if (name != kMetadataKey) {
-      entries.push_back(ParseEntry(name, json));
+      const Entry& entry = entries.emplace_back(ParseEntry(name, json));
+      if (entry.dtype != DType::kUnknown) continue;
+      const auto type = json["dtype"].get<std::string>();
+      if (foreign == nullptr) Fail("unsupported-dtype", "`%s` is of the type %s", name, type);
+      (*foreign)[name] = {entry.dtype, entry.dims, type};
     } else if (!json.is_null()) {
       if (!json.is_object()) FailAsMalformed(name);
       for (const auto& [key, text] : json.get_ref<const Json::object_t&>()) {
@@ -148,6 +155,7 @@ Safetensors Decode(const InputFile& file) {
   }
   CheckLayout(entries, static_cast<int64_t>(file.size() - data_offset));
   for (const auto& [name, dtype, dims, begin, end] : entries) {
+    if (dtype == DType::kUnknown) continue;
     Tensor& tensor = contents.tensors[name] = file.ReadTensor(data_offset + begin, dtype, dims);
     if (dtype != kBool) continue;
     for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});
@@ -184,11 +192,15 @@ std::string EncodeHeader(const Stored& tensors, const Safetensors& contents) {
 
 }  // namespace
 
+Safetensors ReadSafetensorsOrThrow(const std::filesystem::path& path,
+                                   std::map<std::string, StoredTensor>* foreign) {
+  const InputFile file(path);
+  return WithContext("cannot read `" + path.string() + "`", [&] { return Decode(file, foreign); });
+}
+
 absl::StatusOr<Safetensors> ReadSafetensors(const std::filesystem::path& path) {
-  return CatchErrors([&]() -> absl::StatusOr<Safetensors> {
-    const InputFile file(path);
-    return WithContext("cannot read `" + path.string() + "`", [&] { return Decode(file); });
-  });
+  return CatchErrors(
+      [&]() -> absl::StatusOr<Safetensors> { return ReadSafetensorsOrThrow(path, nullptr); });
 }
 
 absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetensors& contents) {

@@ -10,6 +10,7 @@
 
 #if __STDC_HOSTED__
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
@@ -39,6 +40,8 @@
 #define MADV_HUGEPAGE 14
 #define AT_HWCAP 16
 #define STDERR_FILENO 2
+#define O_RDONLY 0
+#define O_CLOEXEC 02000000
 #define _SC_NPROCESSORS_ONLN 84
 
 using pthread_t = uintptr_t;
@@ -55,16 +58,20 @@ struct timespec {
 
 extern "C" {
 int clock_gettime(int clock, timespec* time);
+int close(int descriptor);
 void free(void* memory);
 uint64_t getauxval(uint64_t type);
+int getpid();
 int madvise(void* address, size_t bytes, int advice);
 void* memcpy(void* to, const void* from, size_t bytes);
 void* memset(void* to, int byte, size_t bytes);
+int open(const char* path, int flags, ...);
 int posix_memalign(void** memory, size_t alignment, size_t bytes);
 int pthread_create(pthread_t* thread, const void* attributes, void* (*main)(void*), void* argument);
 int pthread_join(pthread_t thread, void** result);
 int pthread_mutex_lock(pthread_mutex_t* mutex);
 int pthread_mutex_unlock(pthread_mutex_t* mutex);
+int64_t read(int descriptor, void* data, size_t bytes);
 int sched_getaffinity(int process, size_t bytes, cpu_set_t* allowed);
 int sched_yield();
 int snprintf(char* text, size_t bytes, const char* format, ...);

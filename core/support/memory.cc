@@ -21,12 +21,20 @@ bool Tape::Record(int64_t index, const void* from, int64_t bytes) {
     if (index > 0) memcpy(longer.begin(), entries_.begin(), index * bytes);
     entries_.Swap(longer);
   }
+  used_ = Max(used_, (index + 1) * bytes);
   memcpy(&entries_[index * bytes], from, bytes);
   return true;
 }
 
 void Tape::Recall(int64_t index, void* to, int64_t bytes) const {
   if (bytes > 0) memcpy(to, &entries_[index * bytes], bytes);
+}
+
+bool Tape::Trim(int64_t kept_bytes) {
+  const bool is_wasted = entries_.size() > Max(kept_bytes, 4 * used_);
+  used_ = 0;
+  if (is_wasted) Block<char>().Swap(entries_);
+  return is_wasted;
 }
 
 }  // namespace sluice::support

@@ -64,9 +64,13 @@ class Tape {
  public:
   bool Record(int64_t index, const void* from, int64_t bytes);
   void Recall(int64_t index, void* to, int64_t bytes) const;
+  // Frees it, if it is large and has been mostly unused since the last call. Returns whether it
+  // did.
+  bool Trim(int64_t kept_bytes);
 
  private:
   Block<char> entries_;
+  int64_t used_ = 0;
 };
 
 }  // namespace sluice::support

@@ -17,6 +17,8 @@ constexpr int kSpinsBetweenYields = 256;
 // A thread takes this fraction of what is left of a part, so that a slow one can be helped, and the
 // last pieces, which the others wait for, are small.
 constexpr int64_t kChunksOfRest = 4;
+// A forked child works alone until it notices, and then starts workers of its own.
+constexpr uint32_t kJobsBetweenForkTests = 64;
 
 void Relax(int spins) {
   if (spins % kSpinsBetweenYields == 0) sched_yield();
@@ -39,26 +41,25 @@ int64_t Nanoseconds() {
 
 }  // namespace
 
-int AvailableProcessors() {
-  cpu_set_t allowed = {};
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
-    return static_cast<int>(Max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN), 1));
-  int count = 0;
-  for (size_t i = 0; i < sizeof(allowed); ++i)
-    count += __builtin_popcount(reinterpret_cast<const uint8_t*>(&allowed)[i]);
-  return count;
+ThreadPool::ThreadPool(int threads) : joined_(kClosed) {
+  if (threads > 1 && parts_.Construct(threads)) StartWorkers();
 }
 
-ThreadPool::ThreadPool(int threads) : joined_(kClosed) {
-  if (threads <= 1 || !parts_.Construct(threads)) return;
-  for (; threads_ < threads; ++threads_) {
-    Part& part = parts_[threads_];
+void ThreadPool::StartWorkers() {
+  process_ = getpid();
+  sleepers_.Store(0);
+  joined_.Store(kClosed);
+  int64_t count = 1;
+  for (; count < parts_.size(); ++count) {
+    Part& part = parts_[count];
     part.pool = this;
     if (pthread_create(&part.worker, nullptr, WorkerMain, &part) != 0) break;
   }
+  threads_ = count;
 }
 
 ThreadPool::~ThreadPool() {
+  if (threads_ == 1 || getpid() != process_) return;
   stopping_.Store(true);
   job_number_.Add(1);
   Futex(job_number_, FUTEX_WAKE_PRIVATE, INT32_MAX);
@@ -67,10 +68,12 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::ParallelFor(KernelFunction kernel, const void* arguments, int64_t tasks,
                              int64_t grain) {
-  if (threads_ == 1 || tasks <= grain || in_use_.Exchange<kAcquire>(true)) {
+  if (parts_.size() == 0 || tasks <= grain || in_use_.Exchange<kAcquire>(true)) {
     kernel(arguments, 0, tasks);
     return;
   }
+  if (job_number_.Load<kRelaxed>() % kJobsBetweenForkTests == 0 && getpid() != process_)
+    StartWorkers();
   kernel_ = kernel;
   arguments_ = arguments;
   chunk_ = grain;

@@ -6,9 +6,6 @@
 
 namespace sluice {
 
-// The processors that this thread may run on.
-int AvailableProcessors();
-
 // Splits a kernel's tasks between the calling thread and workers.
 //
 // Thread i starts on the i-th part of every range, so that consecutive kernels find their data in
@@ -33,6 +30,7 @@ class ThreadPool {
     pthread_t worker = {};  // None for the first part, which is the caller's.
   };
 
+  void StartWorkers();
   static void* WorkerMain(void* part);
   uint32_t AwaitJobAfter(uint32_t job);
   bool Join();
@@ -40,6 +38,7 @@ class ThreadPool {
 
   support::Block<Part> parts_;
   int64_t threads_ = 1;
+  int process_ = 0;  // The one that has the workers.
   support::Atomic<bool> in_use_;
 
   // Workers may read the job only while they are counted in `joined_`.

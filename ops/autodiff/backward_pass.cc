@@ -88,6 +88,17 @@ const Node* AskerIn(const BuildContext& context) {
   return outer != nullptr ? outer : context.origin;
 }
 
+// A contraction is too dear to repeat. To repeat a gather from a table that the loop changes, the
+// whole of that table would have to be taped.
+bool IsWorthTaping(const Node& node) {
+  if (node.op->name != "gather")
+    return node.op->name == "matmul" || node.op->name.starts_with("convolution");
+  Value table = node.inputs[0];
+  while (table.node()->op->name == "reshape") table = table.node()->inputs[0];
+  return table.node()->region == node.region &&
+         Estimate(ElementCount(SizesOf({&node, 0}))) < Estimate(ElementCount(SizesOf(table)));
+}
+
 class BackwardPass {
  public:
   BackwardPass(NodeStore& store, ValueSet active) : store_(store), active_(std::move(active)) {}
@@ -199,7 +210,7 @@ class BackwardPass {
     copier.SetCopy(forward.arguments[0], iteration);
     const int64_t first_id = NextId();
     copier.CopyNodes(forward, /*with_effects=*/false, [&](const Node& node) {
-      if (node.op->name != "matmul" && !node.op->name.starts_with("convolution")) return;
+      if (!IsWorthTaping(node)) return;
       const Value result(&node, 0);
       // Only the copy leads back to the sources, as the forward loop is before `first_id`.
       copier.SetCopy(result, primitive::Reroute(primitive::Recall(result, iteration),

@@ -2,7 +2,7 @@
 //
 // The backward pass of a branch or a loop body computes that region again, and differentiates the
 // copy. So regions nest with no further thought, and a loop tapes only what it carries, and the
-// results of its contractions, which are too dear to repeat. Whatever is not used is never run.
+// results of its contractions and of some gathers. Whatever is not used is never run.
 
 #pragma once
 

@@ -121,6 +121,17 @@ HashSet<ValueKey> ReachedFrom(Value y) {
   return reached;
 }
 
+std::vector<Value> BehindFlatOps(Value y, std::vector<Value> sources) {
+  if (sources.empty()) return sources;
+  const HashMap<ValueKey, Blockage> blockages = FindBlockages(y);
+  std::erase_if(sources, [&](Value source) {
+    const auto entry = blockages.find(KeyOf(source));
+    return entry == blockages.end() || (entry->second.obstacle != Obstacle::kFlat &&
+                                        entry->second.obstacle != Obstacle::kNotFloat);
+  });
+  return sources;
+}
+
 Diagnostic ExplainNoGradient(Value y, const std::string& what, const std::vector<Value>& sources) {
   Diagnostic diagnostic = {
       .code = "no-gradient",

@@ -16,4 +16,7 @@ HashSet<ValueKey> ReachedFrom(Value y);
 // lies in the way. `what` names `y` in the message.
 Diagnostic ExplainNoGradient(Value y, const std::string& what, const std::vector<Value>& sources);
 
+// Those of the sources that `y` depends on through an op that is flat, or gives no floats.
+std::vector<Value> BehindFlatOps(Value y, std::vector<Value> sources);
+
 }  // namespace sluice::autodiff

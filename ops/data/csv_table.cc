@@ -68,6 +68,12 @@ CsvTable::CsvTable(const std::filesystem::path& path, const CsvOptions& options,
       reader_(OpenCsv(path, options)),
       layout_(FindLayout(*reader_, options)),
       styles_(options.columns.size()) {
+  for (const CsvColumn& column : options.columns) {
+    HashMap<std::string_view, int64_t>& positions = categories_.emplace_back();
+    for (int64_t i = 0; i < std::ssize(column.categories); ++i)
+      positions.try_emplace(column.categories[i], i);
+  }
+  can_fill_ = std::ranges::all_of(options.columns, TakesEmptyField);
   while (row_.line < layout_.header_line && reader_->Next(row_)) continue;
 }
 
@@ -93,19 +99,18 @@ void CsvTable::ReadAhead() {
   }
   if (empty_rows_ == 0 || options_.skip_empty_rows == false) return;
   if (!has_ahead_) empty_rows_ -= trailing_blank_lines;
-  const bool can_fill = std::ranges::all_of(options_.columns, TakesEmptyField);
   // Spreadsheets pad a table with empty rows. Leaving those out moves no other row, unless another
   // file follows; and they cannot be meant as rows if they cannot be filled.
-  const bool is_padding = !has_ahead_ && (is_last_ || !can_fill);
+  const bool is_padding = !has_ahead_ && (is_last_ || !can_fill_);
   if (is_padding || options_.skip_empty_rows == true) empty_rows_ = 0;
-  if (empty_rows_ == 0 || (has_ahead_ && can_fill)) return;
+  if (empty_rows_ == 0 || (has_ahead_ && can_fill_)) return;
   throw Error(Diagnostic{
       .code = "invalid-file",
       .message = absl::StrFormat("line %d is an empty row, which may be missing values or a gap",
                                  first_empty_line_),
-      .help = can_fill ? "set `skip_empty_rows` to say whether to leave such rows out"
-                       : "give each column a `fallback` to keep such rows, or set "
-                         "`skip_empty_rows` to leave them out"});
+      .help = can_fill_ ? "set `skip_empty_rows` to say whether to leave such rows out"
+                        : "give each column a `fallback` to keep such rows, or set "
+                          "`skip_empty_rows` to leave them out"});
 }
 
 void CsvTable::Convert(std::span<std::byte* const> targets) {
@@ -132,8 +137,8 @@ void CsvTable::Convert(size_t column, std::byte* target) {
     Refuse(column, absl::StrFormat("%s cannot hold %s", ToString(options_.columns[column].dtype),
                                    Quoted(field)));
   };
-  if (const auto category = std::ranges::find(categories, field); category != categories.end())
-    return require(PutNumber(static_cast<double>(category - categories.begin()), dtype, target));
+  if (const auto category = categories_[column].find(field); category != categories_[column].end())
+    return require(PutNumber(static_cast<double>(category->second), dtype, target));
   if (field.empty()) {
     if (!fallback) Refuse(column, "the field is empty, and the column has no `fallback`");
     return require(PutNumber(*fallback, dtype, target));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "frontend/hash_tables.h"
 #include "ops/data/csv_layout.h"
 #include "ops/data/csv_numbers.h"
 
@@ -56,6 +57,9 @@ class CsvTable {
   int64_t empty_rows_ = 0;  // That come before it.
   int64_t first_empty_line_ = 0;
 
+  std::vector<HashMap<std::string_view, int64_t>>
+      categories_;         // Each column's, with their positions.
+  bool can_fill_ = false;  // Whether every column takes an empty field.
   std::vector<ColumnStyle> styles_;
   std::optional<NumberStyle> file_style_;  // Of all fields, once the file has been surveyed.
 };

@@ -28,6 +28,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"ArrayFilesDataset", 0, 0},
     {"CsvDataset", 0, 0},
     {"TfRecordDataset", 0, 0},
+    {"ImageFilesDataset", 0, 0},
     {"ZipDataset", kAny, 0},
     {"ConcatenateDataset", 2, 0},
     {"MapDataset", 1, 0},
@@ -80,12 +81,6 @@ bool IsRightHandle(Op op, size_t position, const Node& handle) {
 void RequireAtLeast(int64_t number, int64_t least, std::string_view what) {
   if (number < least)
     Fail("invalid-argument", "%s must be at least %d, not %d", what, least, number);
-}
-
-bool MayAgree(const Shape& a, const Shape& b) {
-  if (!a.has_rank() || !b.has_rank()) return true;
-  return std::ranges::equal(a.dims(), b.dims(),
-                            [](const Dim& x, const Dim& y) { return Unify(x, y).has_value(); });
 }
 
 }  // namespace

@@ -22,13 +22,14 @@ enum class Op : uint8_t {
   kArrayFiles,   // ; types, format, files
   kCsv,          // ; types, files, and what `DescribeCsv` adds
   kTfRecords,    // ; types, files, and what `DescribeExamples` adds
+  kImageFiles,   // ; types, files, channels, and perhaps labels, size and seed
   kZip,          // datasets...
   kConcatenate,  // dataset, dataset
   kMap,          // dataset, and the function as a region
   kFilter,       // the same
   kShuffle,      // dataset, buffer size, seeds...; reshuffle, and the seed if those are all zero
   kRepeat,       // dataset, count or -1
-  kBatch,        // dataset, size, whether to drop the remainder
+  kBatch,        // dataset, size, whether to drop the remainder; perhaps fills, boundaries, part
   kTake,         // dataset, count or -1
   kSkip,         // dataset, count or -1
   kShard,        // dataset, count, index

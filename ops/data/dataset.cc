@@ -13,14 +13,18 @@ namespace {
 using data::Op;
 
 // A node whose inputs are a dataset and then numbers.
-Value Derive(Op op, Value dataset, const std::vector<Operand>& numbers, Location location,
-             Attributes attributes = {}) {
+Value Derive(
+    Op op, Value dataset, const std::vector<Operand>& numbers, Location location,
+    Attributes attributes = {}, const std::function<void()>& check_more = [] {}) {
   if (dataset.node() == nullptr) return {};
   NodeStore& store = *dataset.node()->store;
   const ContextChange top = AtTopLevel(store);
   std::vector<Value> inputs = {dataset};
   for (const Operand& number : numbers) inputs.push_back(store.Materialize(number, kI64, location));
-  const auto check = [&] { data::CheckNumberInputs(op, std::span(inputs).subspan(1)); };
+  const auto check = [&] {
+    data::CheckNumberInputs(op, std::span(inputs).subspan(1));
+    check_more();
+  };
   return store.Apply(data::TokenCall(op, inputs, std::move(attributes), location, check)).front();
 }
 
@@ -84,6 +88,28 @@ void CheckBound(const std::vector<std::pair<Value, Tensor>>& feeds) {
   }
 }
 
+void CheckFills(const std::vector<double>& fills, const std::vector<FeatureType>& types) {
+  if (fills.size() != 1 && fills.size() != types.size()) {
+    Fail("invalid-argument", "an element has %s, but there are %d values to pad with",
+         CountOf(std::ssize(types), "part"), fills.size());
+  }
+  for (size_t i = 0; i < types.size(); ++i) {
+    const double fill = fills[fills.size() == 1 ? 0 : i];
+    if (IsFloat(types[i].dtype) || types[i].shape.is_static() ||
+        Tensor(fill).Cast(types[i].dtype).Cast(kF64).item<double>() == fill)
+      continue;
+    Fail("type-mismatch", "%s is of %s, which cannot be padded with %g", data::NameOfPart(types, i),
+         ToString(types[i].dtype), fill);
+  }
+}
+
+void CheckBuckets(const Dims& boundaries, int64_t part, const std::vector<FeatureType>& types) {
+  if (!std::ranges::is_sorted(boundaries))
+    Fail("invalid-argument", "the boundaries %s must rise", ToString(boundaries));
+  if (part < 0 || part >= std::ssize(types) || types[part].shape.rank() == 0)
+    Fail("invalid-argument", "an element has no part %d with a length to go by", part);
+}
+
 }  // namespace
 
 Dataset Dataset::Zip(const std::vector<Dataset>& datasets, Location location) {
@@ -129,9 +155,35 @@ Dataset Dataset::Repeat(const Operand& count, Location location) const {
 }
 
 Dataset Dataset::Batch(const Operand& size, BatchOptions options, Location location) const {
+  return RecordBatch(size, options.drop_remainder, nullptr, nullptr, 0, location);
+}
+
+Dataset Dataset::PaddedBatch(const Operand& size, const PaddingOptions& options,
+                             Location location) const {
+  return RecordBatch(size, options.drop_remainder, &options, nullptr, 0, location);
+}
+
+Dataset Dataset::BucketByLength(const Dims& boundaries, const Operand& size,
+                                const BucketOptions& options, Location location) const {
+  return RecordBatch(size, options.padding.drop_remainder, &options.padding, &boundaries,
+                     options.part, location);
+}
+
+Dataset Dataset::RecordBatch(const Operand& size, bool drop_remainder,
+                             const PaddingOptions* padding, const Dims* boundaries, int64_t part,
+                             Location location) const {
+  Attributes attributes;
+  if (padding != nullptr) attributes.Set("fills", padding->fills);
+  if (boundaries != nullptr) {
+    attributes.Set("boundaries", *boundaries);
+    attributes.Set("part", part);
+  }
   const Value handle =
-      Derive(Op::kBatch, handle_, {size, Tensor(options.drop_remainder)}, location);
-  const Dim rows = is_endless_ || options.drop_remainder ? FirstNumber(handle).value_or(-1) : -1;
+      Derive(Op::kBatch, handle_, {size, Tensor(drop_remainder)}, location, attributes, [&] {
+        if (padding != nullptr) CheckFills(padding->fills, types_);
+        if (boundaries != nullptr) CheckBuckets(*boundaries, part, types_);
+      });
+  const Dim rows = is_endless_ || drop_remainder ? FirstNumber(handle).value_or(-1) : -1;
   std::vector<FeatureType> types = types_;
   for (FeatureType& type : types) type.shape = data::WithFirstAxis(rows, type.shape);
   return {handle, types, is_endless_};

@@ -39,6 +39,16 @@ struct BatchOptions {
   bool drop_remainder = false;  // Leave out a last batch that is short.
 };
 
+struct PaddingOptions {
+  std::vector<double> fills = {0};  // One for each part, or one for all.
+  bool drop_remainder = false;
+};
+
+struct BucketOptions {
+  int64_t part = 0;  // The one whose first axis is an element's length.
+  PaddingOptions padding;
+};
+
 // Gives the parts of element 0, 1, 2... in turn, and no parts at the end. Each pass over the data
 // calls a fresh copy of it, perhaps on another thread.
 using Generator = std::function<absl::StatusOr<std::vector<Tensor>>(int64_t index)>;
@@ -80,6 +90,13 @@ class Dataset {
                                const std::vector<ExampleFeature>& features,
                                Location location = Location::current());
 
+  // The JPEG and PNG files in and below the subfolders of `folder`, one for each class, as the
+  // parts "image", u8[height, width, channels], and "label", i64. With no subfolders there are no
+  // labels.
+  static Dataset FromImageFolder(const Graph& graph, const std::filesystem::path& folder,
+                                 const ImageFolderOptions& options = {},
+                                 Location location = Location::current());
+
   // The parts of one element of each, until one of them ends.
   static Dataset Zip(const std::vector<Dataset>& datasets, Location location = Location::current());
 
@@ -105,6 +122,14 @@ class Dataset {
   // Stacks `size` elements along a new first axis.
   Dataset Batch(const Operand& size, BatchOptions options = {},
                 Location location = Location::current()) const;
+  // The same for elements that differ in size. Each axis is filled at its end, up to the longest.
+  Dataset PaddedBatch(const Operand& size, const PaddingOptions& options = {},
+                      Location location = Location::current()) const;
+  // Padded batches of elements of similar length. Each of the rising `boundaries` starts a bucket.
+  // A batch comes when its bucket is full, and what is left when the input ends.
+  Dataset BucketByLength(const Dims& boundaries, const Operand& size,
+                         const BucketOptions& options = {},
+                         Location location = Location::current()) const;
   Dataset Take(const Operand& count, Location location = Location::current()) const;
   Dataset Skip(const Operand& count, Location location = Location::current()) const;
   // Elements `index`, `index + count`, `index + 2 * count`...
@@ -129,6 +154,8 @@ class Dataset {
   Dataset(Value handle, std::vector<FeatureType> types, bool is_endless = false)
       : handle_(handle), types_(std::move(types)), is_endless_(is_endless) {}
 
+  Dataset RecordBatch(const Operand& size, bool drop_remainder, const PaddingOptions* padding,
+                      const Dims* boundaries, int64_t part, Location location) const;
   Dataset RecordMap(const Recorder& function, Location location) const;
   Dataset RecordFilter(const Recorder& function, Location location) const;
 

@@ -1,11 +1,13 @@
-// What to take from the records of CSV and TFRecord files.
+// What to take from the records of CSV and TFRecord files, and from a folder of images.
 
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -41,5 +43,20 @@ struct ExampleFeature {
   Shape shape;                     // One size may be unknown.
   std::optional<Tensor> fallback;  // For a record without it, which is otherwise an error.
 };
+
+struct ImageFolderOptions {
+  // The height and width to resize to, with antialiasing. Without them, each keeps its own.
+  Dims size;
+  int64_t channels = 3;  // 1 is grey, 3 RGB and 4 RGBA.
+  // The subfolders to take, in the order of their labels. By default, `ImageClasses`.
+  std::vector<std::string> classes;
+  // Whether each pass has an order of its own, over all the files. Otherwise it is that of their
+  // names.
+  bool shuffle = true;
+  std::optional<uint64_t> seed;  // As for `Dataset::Shuffle`.
+};
+
+// The names of the folder's subfolders, sorted, but for those that start with a dot.
+absl::StatusOr<std::vector<std::string>> ImageClasses(const std::filesystem::path& folder);
 
 }  // namespace sluice

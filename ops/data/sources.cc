@@ -4,6 +4,7 @@
 #include "ops/data/dataset.h"
 #include "ops/data/file_sources.h"
 #include "ops/data/generators.h"
+#include "ops/data/image_folder.h"
 #include "ops/data/recording.h"
 
 namespace sluice {
@@ -123,6 +124,17 @@ Dataset Dataset::FromCsv(const Graph& graph, const Paths& files, const CsvOption
   const auto [handle, types] =
       AddFiles(graph, Op::kCsv, files, location, [&](Attributes& attributes) {
         return data::DescribeCsv(files.front(), options, attributes);
+      });
+  return {handle, types};
+}
+
+Dataset Dataset::FromImageFolder(const Graph& graph, const std::filesystem::path& folder,
+                                 const ImageFolderOptions& options, Location location) {
+  const auto [handle, types] =
+      AddFiles(graph, Op::kImageFiles, {folder}, location, [&](Attributes& attributes) {
+        if (options.shuffle)
+          attributes.Set("seed", Tensor(data::SeedFor(NodeStore::Of(graph), options.seed)));
+        return data::DescribeImages(folder, options, attributes);
       });
   return {handle, types};
 }

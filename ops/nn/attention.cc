@@ -11,6 +11,7 @@
 #include "ops/normalization.h"
 #include "ops/precision.h"
 #include "ops/primitives/primitives.h"
+#include "ops/sizing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
@@ -59,7 +60,9 @@ TensorType InferWeights(const Inference& op) {
 
 Value CausalMask(Value scores, const std::string& alignment) {
   Value last_key = Positions(scores, -2);
-  if (alignment == kBottomRight) last_key += scores.shape()[-1].size() - scores.shape()[-2].size();
+  if (alignment == kBottomRight)
+    last_key += primitive::SizeLike(last_key, SizeAt(scores, -1)) -
+                primitive::SizeLike(last_key, SizeAt(scores, -2));
   return Positions(scores, -1) <= ExpandDims(last_key, -1);
 }
 
@@ -170,13 +173,70 @@ Attributes AttributesOfWeights(const AttentionOptions& options, Value queries) {
   return attributes;
 }
 
-Value Attend(Value queries, Value keys, Value values, const std::vector<Value>& masks,
+// [..., heads, m, k] times [..., groups, k, n]. The heads of a group are only more rows.
+TensorType InferGroupedMatMul(const Inference& op) {
+  RequireMinimumRank(op[0], 3);
+  const Dim heads = op[0].shape[-3];
+  const Dim groups = op[1].shape[-3];
+  if (!heads.is_known() || groups.size() < 1 || heads.size() % groups.size() != 0) {
+    Fail("shape-mismatch", "the queries' %s heads cannot share %s of keys and values",
+         ToString(heads), ToString(groups));
+  }
+  const std::array ungrouped = {op[0], TensorType{op[1].dtype, WithDim(op[1].shape, -3, heads)}};
+  return FindOp("MatMul")->infer({ungrouped, op.attributes})[0];
+}
+
+Value ExpandGroupedMatMul(const Expansion& op) {
+  const auto with_heads = [](Value x, Size heads, Size rows) {
+    Sizes sizes = SizesOf(x);
+    sizes.end()[-3] = heads;
+    sizes.end()[-2] = rows;
+    return primitive::Reshape(x, sizes);
+  };
+  const Size heads = SizeAt(op[0], -3);
+  const Size groups = SizeAt(op[1], -3);
+  const Size rows = SizeAt(op[0], -2);
+  return with_heads(MatMul(with_heads(op[0], groups, heads / groups * rows), op[1]), heads, rows);
+}
+
+const OpDef& kGroupedMatMul = RegisterOp(
+    {.name = "GroupedMatMul", .infer = InferGroupedMatMul, .expand = ExpandGroupedMatMul});
+
+Value ProductByHeads(Value a, Value b, Location location) {
+  const int64_t groups = b.shape()[-3].size();
+  const bool is_grouped = a.rank() > 3 && groups > 1 && a.shape()[-3].size() > groups;
+  return is_grouped ? Apply(kGroupedMatMul, {a, b}, {}, location) : MatMul(a, b, location);
+}
+
+void Rotate(Value& queries, Value& keys, const AttentionOptions& options, Location location) {
+  const bool is_cached = options.cache != nullptr;
+  const Value of_keys = is_cached ? options.cache->positions() : Positions(keys, -2, location);
+  Value of_queries = is_cached ? of_keys : Positions(queries, -2, location);
+  if (!is_cached && options.alignment == CausalAlignment::kBottomRight) {
+    of_queries = Add(of_queries,
+                     Sub(SizeAlong(keys, -2, location), SizeAlong(queries, -2, location), location),
+                     location);
+  }
+  queries = RotaryEmbedding(queries, of_queries, options.rotary.value(), location);
+  keys = RotaryEmbedding(keys, of_keys, options.rotary.value(), location);
+}
+
+Value Attend(Value queries, Value keys, Value values, std::vector<Value> masks,
              const AttentionOptions& options, Location location) {
-  const Attributes attributes = AttributesOfWeights(options, queries);
-  std::vector<Operand> operands = {MatMul(queries, SwapAxes(keys, -2, -1, location), location)};
+  Attributes attributes = AttributesOfWeights(options, queries);
+  if (options.rotary) Rotate(queries, keys, options, location);
+  if (KeyValueCache* cache = options.cache) {
+    if (keys.dtype() == DType::kUnknown) return keys;
+    keys = cache->Append("cached_keys", keys, location);
+    values = cache->Append("cached_values", values, location);
+    masks.push_back(FromPairMask(cache->Mask(options.causal, location), queries, location));
+    attributes = {{"scale", attributes.Get<double>("scale")}, {"causal", false}};
+  }
+  std::vector<Operand> operands = {
+      ProductByHeads(queries, SwapAxes(keys, -2, -1, location), location)};
   operands.insert(operands.end(), masks.begin(), masks.end());
   const Value weights = Apply(kWeights, operands, attributes, location);
-  return MatMul(Dropout(weights, options.dropout, {}, location), values, location);
+  return ProductByHeads(Dropout(weights, options.dropout, {}, location), values, location);
 }
 
 }  // namespace
@@ -209,14 +269,20 @@ Value MultiHeadAttention(Value x, Value memory, int64_t heads, int64_t head_size
       const Scope scope(layer.graph(), name);
       return Dense(from, units, dense, location);
     };
-    const auto by_head = [&](Value projected) {
+    const int64_t groups = options.key_value_heads.value_or(heads);
+    if (groups < 1 || heads % groups != 0)
+      Fail("invalid-argument", "%s cannot share %d of keys and values", CountOf(heads, "head"),
+           groups);
+    const auto by_head = [&](std::string_view name, Value from, int64_t count,
+                             const DenseOptions& dense) {
+      const Value projected = project(name, from, count * head_size, dense);
       const Value split =
-          Apply(kReshapeSteps, {projected}, {{"step", Dims{heads, head_size}}}, location);
+          Apply(kReshapeSteps, {projected}, {{"step", Dims{count, head_size}}}, location);
       return SwapAxes(split, 1, 2, location);
     };
-    const Value queries = by_head(project("query", x, width, projections.query));
-    const Value keys = by_head(project("key", memory, width, projections.key));
-    const Value values = by_head(project("value", memory, width, projections.value));
+    const Value queries = by_head("query", x, heads, projections.query);
+    const Value keys = by_head("key", memory, groups, projections.key);
+    const Value values = by_head("value", memory, groups, projections.value);
     std::vector<Value> masks = MasksOf(options, x, location);
     for (Value& mask : masks) mask = ExpandDims(mask, 1, location);
     const auto each_head = [&](nn::LayerBuilder&) {

@@ -7,7 +7,9 @@
 #include <optional>
 #include <string>
 
+#include "ops/nn/key_value_cache.h"
 #include "ops/nn/layers.h"
+#include "ops/nn/rotary.h"
 
 namespace sluice {
 
@@ -32,14 +34,21 @@ struct AttentionOptions {
   std::optional<Value> key_mask;   // [batch..., keys]
   std::optional<Value> pair_mask;  // [queries, keys], or [batch..., queries, keys]
   std::string name;                // As in layers.h.
+  // For `MultiHeadAttention`: fewer heads of keys and values, each for a run of those of the
+  // queries.
+  std::optional<int64_t> key_value_heads;
+  std::optional<RotaryOptions> rotary;  // Of the queries and the keys.
+  // The keys and values are then only the new steps, and masks are over the cache's capacity.
+  KeyValueCache* cache = nullptr;
 };
 
 // For each of `queries`[batch..., q, depth], a mean of `values`[batch..., k, width], weighted by
-// its likeness to `keys`[batch..., k, depth]. It has no variables.
+// its likeness to `keys`[batch..., k, depth]. The last axis of the batch, that of the heads, may be
+// a multiple for the queries of what it is for the others.
 Value Attention(Value queries, Value keys, Value values, const AttentionOptions& options = {},
                 Location location = Location::current());
 
-// The four `Dense` layers. The first three have heads * head_size units, head after head.
+// The four `Dense` layers. The first three have `head_size` units for each of their heads in turn.
 struct AttentionProjections {
   DenseOptions query;
   DenseOptions key;

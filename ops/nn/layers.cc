@@ -51,8 +51,17 @@ Value ConvolutionLayer(std::string_view stem, ConvolutionKind kind, int spatial_
     Dims dims = CheckedWindow(x, spatial_axes, window);
     const int64_t channels = FeatureCount(x);
     nn::RequirePositive(count, "the number of filters");
-    dims.insert(dims.end(), {channels, count});
-    if (kind == ConvolutionKind::kTransposed) std::swap(dims[spatial_axes], dims.back());
+    const int64_t groups = options.groups;
+    nn::RequirePositive(groups, "the number of groups");
+    if (kind == ConvolutionKind::kDepthwise && groups != 1)
+      Fail("invalid-argument", "a depthwise convolution has a group for each channel already");
+    if (channels % groups != 0 || count % groups != 0) {
+      Fail("shape-mismatch", "cannot divide %s and %s into %d groups", CountOf(channels, "channel"),
+           CountOf(count, "filter"), groups);
+    }
+    const bool is_transposed = kind == ConvolutionKind::kTransposed;
+    dims.insert(dims.end(),
+                {(is_transposed ? count : channels) / groups, is_transposed ? channels : count});
     const Value kernel =
         layer.Weight("kernel", x.dtype(), dims, options.kernel.Or(GlorotUniform(location)));
     const WindowOptions movement = {.strides = options.strides.list(),
@@ -61,13 +70,13 @@ Value ConvolutionLayer(std::string_view stem, ConvolutionKind kind, int spatial_
     Value y;
     switch (kind) {
       case ConvolutionKind::kFull:
-        y = Convolution(x, kernel, movement, 1, location);
+        y = Convolution(x, kernel, movement, groups, location);
         break;
       case ConvolutionKind::kDepthwise:
         y = DepthwiseConvolution(x, kernel, movement, location);
         break;
       case ConvolutionKind::kTransposed:
-        y = TransposedConvolution(x, kernel, movement, {}, 1, location);
+        y = TransposedConvolution(x, kernel, movement, {}, groups, location);
         break;
     }
     return BiasAndActivate(layer, y, y.shape()[-1].size(), options, location);
@@ -228,6 +237,27 @@ Value LayerNorm(Value x, const LayerNormOptions& options, Location location) {
         const Value scale = layer.Weight("scale", x.dtype(), features, options.scale.Or(1));
         const Value offset = layer.Weight("offset", x.dtype(), features, options.offset.Or(0));
         return LayerNormalization(x, scale, offset, options.epsilon, location);
+      });
+}
+
+Value GroupNorm(Value x, int64_t groups, const LayerNormOptions& options, Location location) {
+  return BuildLayer(
+      {"group_norm", options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
+        const Dims channels = {FeatureCount(x)};
+        nn::RequireNotNegative(options.epsilon, "epsilon");
+        const Value scale = layer.Weight("scale", x.dtype(), channels, options.scale.Or(1));
+        const Value offset = layer.Weight("offset", x.dtype(), channels, options.offset.Or(0));
+        return GroupNormalization(x, groups, scale, offset, options.epsilon, location);
+      });
+}
+
+Value RmsNorm(Value x, const RmsNormOptions& options, Location location) {
+  return BuildLayer(
+      {"rms_norm", options.name, kWithWeights}, {x}, location, [&](LayerBuilder& layer) {
+        const Dims features = {FeatureCount(x)};
+        nn::RequireNotNegative(options.epsilon, "epsilon");
+        return RmsNormalization(x, layer.Weight("scale", x.dtype(), features, options.scale.Or(1)),
+                                options.epsilon, location);
       });
 }
 

@@ -57,6 +57,8 @@ struct ConvOptions {
   InitialWeights kernel;  // Laid out as in ops/convolution.h.
   InitialWeights bias;
   std::string name;
+  // Each of so many runs of the filters sees one run of the channels. Not for `DepthwiseConv2D`.
+  int64_t groups = 1;
 };
 
 // On [batch, time, channels].
@@ -120,6 +122,19 @@ struct LayerNormOptions {
 // Normalises each row along the last axis.
 Value LayerNorm(Value x, const LayerNormOptions& options = {},
                 Location location = Location::current());
+
+// Normalises each example's channels, in so many runs, over all its spatial axes.
+Value GroupNorm(Value x, int64_t groups, const LayerNormOptions& options = {},
+                Location location = Location::current());
+
+struct RmsNormOptions {
+  double epsilon = 1e-6;
+  InitialWeights scale;
+  std::string name;
+};
+
+// Divides each row along the last axis by its root mean square, and scales it.
+Value RmsNorm(Value x, const RmsNormOptions& options = {}, Location location = Location::current());
 
 // In the training phase, zeroes each element with probability `rate`, and scales up the others.
 Value Dropout(Value x, double rate, RandomOptions options = {},

@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -42,14 +43,26 @@ class LearningRate {
   std::function<Value(Value step, Location)> at_;
 };
 
+// Variables that have a rate or a weight decay of their own.
+struct VariableGroup {
+  VariableList variables;
+  std::optional<LearningRate> rate;
+  // Each step first takes rate * weight_decay of them away, whatever the method.
+  std::optional<double> weight_decay;
+};
+
 struct MinimizeOptions {
   // Scales all the gradients down together, if their `GlobalNorm` is above this.
   std::optional<double> clip_norm;
   // Whether a step adds 1 to `GlobalStep`. Of optimisers that take turns, one should.
   bool counts_step = true;
+  // So many runs make one step, by the mean of their gradients. The others change no weight.
+  int64_t accumulate = 1;
+  // A variable that is in none has the optimiser's own settings.
+  std::vector<VariableGroup> groups;
 };
 
-// Each call of `Minimize` makes variables of its own for what the method remembers.
+// Each call of a method makes variables of its own for what the method remembers.
 class Optimizer {
  public:
   // One step on every trainable variable that the scalar `loss` reaches. It also updates the moving
@@ -61,10 +74,18 @@ class Optimizer {
   Effect Minimize(Value loss, const VariableList& variables, const MinimizeOptions& options = {},
                   Location location = Location::current()) const;
 
+  // One step by gradients that you have computed, one for each variable. The run also moves the
+  // averages of the batch norms whose weights' gradients are among them.
+  Effect ApplyGradients(const std::vector<Value>& gradients, const VariableList& variables,
+                        const MinimizeOptions& options = {},
+                        Location location = Location::current()) const;
+
  protected:
   Optimizer(LearningRate rate, nn::UpdateRule rule);
 
  private:
+  class StepBuilder;
+
   LearningRate rate_;
   std::shared_ptr<const nn::UpdateRule> rule_;
 };
@@ -123,6 +144,31 @@ class Adam : public Optimizer {
 class AdamW : public Optimizer {
  public:
   explicit AdamW(LearningRate rate, double weight_decay = 0.004, AdamOptions options = {});
+};
+
+// One variable's part in a step. Its floats are all f32, or f64 for such a variable.
+struct VariableUpdate {
+  Value weights;
+  Value gradient;
+  Value rate;
+  Value step;  // This one's number, from 1.
+  std::vector<Value> slots;
+};
+
+// Something that an optimiser remembers for each element of a variable.
+struct OptimizerSlot {
+  std::string name;
+  double initial = 0;
+};
+
+// `rule` is called once for each variable, and replaces `weights` and `slots` by their successors.
+//
+//   CustomOptimizer sign_sgd(0.01, {}, [](VariableUpdate& u) { u.weights -= u.rate *
+//   Sign(u.gradient); });
+class CustomOptimizer : public Optimizer {
+ public:
+  CustomOptimizer(LearningRate rate, std::vector<OptimizerSlot> slots,
+                  std::function<void(VariableUpdate&)> rule);
 };
 
 // The square root of the sum of the squares of all their elements, in f32 or, if one is, f64.

@@ -5,27 +5,24 @@
 #include <vector>
 
 #include "frontend/op_def.h"
+#include "ops/nn/optimizers.h"
 
 namespace sluice::nn {
 
 // What sets one optimiser apart from another.
 struct UpdateRule {
-  // Something that it remembers for each element of a variable.
-  struct Slot {
-    std::string name;
-    double initial = 0;
-  };
-
   std::string stem;  // Of its scope.
   // From a variable, its gradient, the rate and its slots to the new variable and slots.
   const OpDef* op;
   Attributes attributes;
-  std::vector<Slot> slots;
+  std::vector<OptimizerSlot> slots;
   // Calls `Fail` if a setting is out of range.
   std::function<void()> check = [] {};
   // If there is one: from the f64 rate and the number of this step, from 1, to a last input of
   // `op`.
   const OpDef* corrected_rate = nullptr;
+  // The user's own, in place of `op`.
+  std::function<void(VariableUpdate&)> custom;
 };
 
 // The type in which a variable's update is computed, and its slots are kept.

@@ -39,8 +39,9 @@ const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&
     return types;
   };
   const auto expand = [=](const Expansion& op) {
+    const double decay = op.attributes.GetOr("weight_decay", 0.0);
     const std::optional<autodiff::SparseRows> sparse =
-        rows == kRowsWithGradient ? autodiff::AsRows(op[1]) : std::nullopt;
+        rows == kRowsWithGradient && decay == 0 ? autodiff::AsRows(op[1]) : std::nullopt;
     const DType wide = nn::UpdateDType(op[0].dtype());
     const auto take = [&](Value whole) { return Cast(sparse ? sparse->Pick(whole) : whole, wide); };
     const auto put = [&](Value whole, Value part) {
@@ -54,6 +55,7 @@ const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&
     const size_t end_of_slots = kFirstSlot + op.Get<int64_t>("slots");
     for (size_t i = kFirstSlot; i < end_of_slots; ++i) update.slots.push_back(take(op[i]));
     if (op.inputs.size() > end_of_slots) update.corrected_rate = Cast(op[end_of_slots], wide);
+    if (decay > 0) update.weights -= update.weights * (update.rate * decay);
     formula(update);
     Values results = put(op[0], update.weights);
     for (size_t i = kFirstSlot; i < end_of_slots; ++i)
@@ -96,8 +98,6 @@ const OpDef& kRmsProp = RegisterUpdate("RmsPropUpdate", kEveryRow, [](Update& up
 });
 
 const OpDef& kAdam = RegisterUpdate("AdamUpdate", kEveryRow, [](Update& update) {
-  if (update["weight_decay"] > 0)
-    update.weights -= update.weights * (update.rate * update["weight_decay"]);
   const Value mean = Average(update.slot(0), update.gradient, update["beta1"]);
   const Value square = Average(update.slot(1), Square(update.gradient), update["beta2"]);
   if (update.corrected_rate.node() == nullptr)
@@ -189,6 +189,18 @@ RMSProp::RMSProp(LearningRate rate, RMSPropOptions options)
 
 Adam::Adam(LearningRate rate, AdamOptions options)
     : Optimizer(std::move(rate), AdamRule("adam", 0, options)) {}
+
+CustomOptimizer::CustomOptimizer(LearningRate rate, std::vector<OptimizerSlot> slots,
+                                 std::function<void(VariableUpdate&)> rule)
+    : Optimizer(std::move(rate), {.stem = "optimizer",
+                                  .slots = std::move(slots),
+                                  .check =
+                                      [is_empty = !rule] {
+                                        if (is_empty)
+                                          Fail("invalid-argument",
+                                               "the update rule is an empty function");
+                                      },
+                                  .custom = std::move(rule)}) {}
 
 AdamW::AdamW(LearningRate rate, double weight_decay, AdamOptions options)
     : Optimizer(std::move(rate), AdamRule("adam_w", weight_decay, options)) {}

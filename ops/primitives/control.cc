@@ -82,6 +82,23 @@ Value LoopBuilder::ResultOf(Value carried) const {
   return {body_.owner, static_cast<int>(IndexOf(carried))};
 }
 
+Value ElementAt(Value sequence, Value position) {
+  Sizes sizes = SizesOf(sequence);
+  const Size length = sizes[0];
+  sizes.erase(sizes.begin());
+  if (length == 0) return Filled(sequence, 0, sizes);
+  return Reshape(
+      Gather(Reshape(sequence, {1, 1, length, ElementCount(sizes)}), Reshape(position, {1, 1})),
+      sizes);
+}
+
+Value WithElement(Value sequence, Value position, Value element) {
+  const Size width = ElementCount(SizesOf(element));
+  const Value rows = Reshape(sequence, {SizeAt(sequence, 0), width});
+  return Reshape(Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), "replace"),
+                 SizesOf(sequence));
+}
+
 Value Recall(Value value, Value iteration) {
   return Apply(kRecall, {value, value.node()->region->arguments[0], iteration});
 }

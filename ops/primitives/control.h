@@ -42,6 +42,10 @@ class LoopBuilder {
   std::optional<ContextChange> inside_;
 };
 
+// Along the first axis, at a scalar position that is not checked.
+Value ElementAt(Value sequence, Value position);
+Value WithElement(Value sequence, Value position, Value element);
+
 // What a value in the body of a finished loop was in one of its iterations. The loop keeps it on a
 // tape. Its inputs are the value, that loop's iteration, and `iteration`.
 Value Recall(Value value, Value iteration);

@@ -61,7 +61,8 @@ const OpDef& Define(const char* name, Function, Value (*gradient)(const Backward
   return RegisterOp({.name = name,
                      .infer = Elementwise(kAccepted, result),
                      .evaluate = evaluate,
-                     .gradient = gradient});
+                     .gradient = gradient,
+                     .is_elementwise = true});
 }
 
 // `Slope` takes the input and the result.
@@ -140,21 +141,24 @@ Tensor EvaluateSelect(const Evaluation& op) {
 const OpDef& kSelect = RegisterOp({.name = "select",
                                    .infer = InferSelect,
                                    .evaluate = EvaluateSelect,
-                                   .gradient = [](const Backward& op) {
-                                     return op.input == 1 ? Where(op[0], op.gradient, 0)
-                                                          : Where(op[0], 0, op.gradient);
-                                   }});
+                                   .gradient =
+                                       [](const Backward& op) {
+                                         return op.input == 1 ? Where(op[0], op.gradient, 0)
+                                                              : Where(op[0], 0, op.gradient);
+                                       },
+                                   .is_elementwise = true});
 
 const OpDef& kCast = RegisterOp({
     .name = "cast",
     .infer =
         [](const Inference& op) {
           if (op.Get<DType>("dtype") == kC64)
-            Fail("unsupported-dtype", "only the ops of loaded models make complex numbers");
+            Fail("unsupported-dtype", "`Cast` makes no complex numbers: use `MakeComplex`");
           return TensorType{op.Get<DType>("dtype"), op[0].shape};
         },
     .evaluate = [](const Evaluation& op) { return op[0].Cast(op.result.dtype); },
     .gradient = [](const Backward& op) { return Cast(op.gradient, op[0].dtype()); },
+    .is_elementwise = true,
 });
 
 const OpDef& kNeg = Define<kNumbers>(

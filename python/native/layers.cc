@@ -98,6 +98,20 @@ void BindFeedForward(nb::module_& module) {
       "x"_a, nb::kw_only(), "epsilon"_a = LayerNormOptions().epsilon, "scale"_a = nb::none(),
       "offset"_a = nb::none(), "name"_a = "");
   DefineOp(
+      module, "group_norm",
+      [](Value x, int64_t groups, double epsilon, Weights scale, Weights offset, Name name) {
+        return GroupNorm(x, groups, {epsilon, scale, offset, name});
+      },
+      "x"_a, "groups"_a, nb::kw_only(), "epsilon"_a = LayerNormOptions().epsilon,
+      "scale"_a = nb::none(), "offset"_a = nb::none(), "name"_a = "");
+  DefineOp(
+      module, "rms_norm",
+      [](Value x, double epsilon, Weights scale, Name name) {
+        return RmsNorm(x, {epsilon, scale, name});
+      },
+      "x"_a, nb::kw_only(), "epsilon"_a = RmsNormOptions().epsilon, "scale"_a = nb::none(),
+      "name"_a = "");
+  DefineOp(
       module, "dropout",
       [](Value x, double rate, std::optional<uint64_t> seed) { return Dropout(x, rate, {seed}); },
       "x"_a, "rate"_a, nb::kw_only(), "seed"_a = nb::none(), "Acts if 'training' is fed True.");

@@ -20,14 +20,15 @@ void BindElementwise(nb::module_& module) {
       {"atanh", Atanh}, {"sigmoid", Sigmoid}, {"erf", Erf}, {"erfc", Erfc}, {"is_nan", IsNan},
       {"is_inf", IsInf}, {"is_finite", IsFinite}, {"not_", Not}, {"relu", Relu}, {"relu6", Relu6},
       {"elu", Elu}, {"selu", Selu}, {"gelu", Gelu}, {"silu", Silu}, {"softplus", Softplus},
-      {"softsign", Softsign}};
+      {"softsign", Softsign}, {"tanh_gelu", TanhGelu}, {"cholesky", Cholesky},
+      {"inverse", Inverse}, {"determinant", Determinant}};
   const Table<Operand, Operand> binary = {
       {"add", Add}, {"sub", Sub}, {"mul", Mul}, {"pow", Pow}, {"atan2", Atan2},
       {"maximum", Maximum}, {"minimum", Minimum}, {"div", Div}, {"rem", Rem},
       {"floor_div", FloorDiv}, {"floor_mod", FloorMod}, {"equal", Equal}, {"not_equal", NotEqual},
       {"less", Less}, {"less_equal", LessEqual}, {"greater", Greater},
       {"greater_equal", GreaterEqual}, {"and_", And}, {"or_", Or}, {"xor", Xor},
-      {"matmul", MatMul}};
+      {"matmul", MatMul}, {"solve", Solve}};
   // clang-format on
   for (const auto& [name, op] : unary) DefineOp(module, name, op, "x"_a);
   for (const auto& [name, op] : binary) DefineOp(module, name, op, "a"_a, "b"_a);
@@ -80,8 +81,14 @@ void BindReductions(nb::module_& module) {
       },
       "x"_a, "k"_a, "The largest along the last axis, and where each came from.");
   DefineOp(module, "einsum", Einsum, "equation"_a, "operands"_a);
-  DefineOp(module, "softmax_cross_entropy", SoftmaxCrossEntropy, "logits"_a, "labels"_a,
-           "The loss of each row. `labels` are class numbers, or probabilities.");
+  DefineOp(
+      module, "softmax_cross_entropy",
+      [](Value logits, const Operand& labels, std::optional<int64_t> ignored) {
+        return ignored ? SoftmaxCrossEntropy(logits, labels, CrossEntropyOptions{*ignored})
+                       : SoftmaxCrossEntropy(logits, labels);
+      },
+      "logits"_a, "labels"_a, nb::kw_only(), "ignored_label"_a = nb::none(),
+      "The loss of each row. `labels` are class numbers, or probabilities.");
   DefineOp(module, "batch_normalization", BatchNormalization, "x"_a, "mean"_a, "variance"_a,
            "scale"_a, "offset"_a, "epsilon"_a = 1e-3);
   DefineOp(module, "layer_normalization", LayerNormalization, "x"_a, "scale"_a, "offset"_a,

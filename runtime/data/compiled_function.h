@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/check/request.h"
+#include "core/concurrency/fair_mutex.h"
 #include "runtime/data/function_graph.h"
 #include "runtime/data/parts.h"
 
@@ -44,7 +45,7 @@ class CompiledFunction {
   SessionState& outer_;
   FunctionGraph function_;
   std::unique_ptr<SessionState> session_;
-  std::mutex mutex_;
+  FairMutex mutex_;
   std::vector<Mirror> variables_;
   Request request_;
 };

@@ -61,7 +61,8 @@ void ForEachElement(const Node& enqueue, std::vector<Tensor> operands,
 
 }  // namespace
 
-HostOps::HostOps(SessionState& session) : gate_(session.step_gate()), pipelines_(session) {
+HostOps::HostOps(SessionState& session)
+    : gate_(session.step_gate()), warnings_(session.warnings()), pipelines_(session) {
   StartNewHistory();
 }
 
@@ -202,14 +203,21 @@ void HostOps::EnqueueLast(const Node& node, Transaction& transaction,
                  [&](Parts element) { delivery.Put(std::move(element)); });
 }
 
-std::unique_lock<std::shared_mutex> HostOps::Pause() {
+std::unique_lock<StepGate> HostOps::Pause() {
   ++awaited_pauses_;
   const absl::Cleanup done = [&] { --awaited_pauses_; };
   {
     const std::scoped_lock lock(mutex_);
     for (auto& [node, queue] : queues_) queue.Wake();
   }
-  return gate_.Close();
+  return std::unique_lock(gate_);
+}
+
+// When the process forked, those threads could only have been waiting for data or for room.
+void HostOps::ForgetOtherThreads() {
+  std::construct_at(&gate_);
+  for (auto& [node, iterator] : iterators_) iterator.ForgetOtherThreads();
+  for (auto& [node, queue] : queues_) queue.ForgetOtherThreads();
 }
 
 void HostOps::NoteFailure(const std::vector<const Node*>& ops, const Error& error) {
@@ -227,7 +235,7 @@ IteratorState& HostOps::IteratorOf(const Node& iterator) {
 
 QueueState& HostOps::QueueOf(const Node& queue) {
   const std::scoped_lock lock(mutex_);
-  return queues_.try_emplace(&queue, queue).first->second;
+  return queues_.try_emplace(&queue, queue, warnings_).first->second;
 }
 
 }  // namespace sluice::data

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "compiler/check/request.h"
+#include "core/concurrency/forking.h"
 #include "runtime/data/iterator_state.h"
 #include "runtime/data/pipeline_builder.h"
 #include "runtime/data/queue_state.h"
+#include "runtime/session/warning_log.h"
 
 namespace sluice::data {
 
@@ -30,7 +32,7 @@ class HostOps {
 
   // While the result lives, each run that uses iterators or queues has either had all its effects
   // or none. See `Transaction`.
-  std::unique_lock<std::shared_mutex> Pause();
+  std::unique_lock<StepGate> Pause();
 
   // Tells the queues that these ops were to fill.
   void NoteFailure(const std::vector<const Node*>& ops, const Error& error);
@@ -52,14 +54,17 @@ class HostOps {
   void Initialize(const Node& initializer, const std::vector<Request::Feed>& feeds,
                   bool only_if_first);
   std::vector<Tensor> Next(const Node& iterator, Transaction& transaction);
+  void ForgetOtherThreads();
 
   StepGate& gate_;
+  WarningLog& warnings_;
   std::atomic<int> awaited_pauses_ = 0;
   PipelineBuilder pipelines_;
   std::atomic<uint64_t> history_ = 0;
   std::mutex mutex_;
   std::map<const Node*, QueueState> queues_;
   std::map<const Node*, IteratorState> iterators_;  // Their threads stop before the rest goes.
+  ForkHandler after_fork_{[this] { ForgetOtherThreads(); }};
 };
 
 }  // namespace sluice::data

@@ -20,13 +20,13 @@ class IteratorState::Turn {
  public:
   explicit Turn(IteratorState& state) : state_(state) {
     std::unique_lock lock(state.mutex_);
-    Interruption::Wait(state.turn_ended_, lock, [&] { return !state.is_in_use_; });
+    state.turn_ended_.WaitIdly(lock, [&] { return !state.is_in_use_; });
     state.is_in_use_ = true;
   }
   ~Turn() {
     const std::scoped_lock lock(state_.mutex_);
     state_.is_in_use_ = false;
-    state_.turn_ended_.notify_all();
+    state_.turn_ended_.NotifyAll();
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
@@ -133,6 +133,13 @@ std::optional<std::vector<Tensor>> IteratorState::Next(Transaction& borrower) {
   borrower.AddLoan(*this, next_loan_);
   lent_.emplace(next_loan_++, std::move(element));
   return tensors;
+}
+
+void IteratorState::ForgetOtherThreads() {
+  is_in_use_ = false;
+  // Its threads are gone, so it cannot be destroyed, and its files' offsets are the parent's too.
+  std::ignore = cursor_.release();
+  comparison_.reset();
 }
 
 void IteratorState::EndLoan(int64_t loan, bool is_used) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <exception>
 #include <map>
 #include <memory>
@@ -8,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/concurrency/condition.h"
 #include "runtime/data/cursor.h"
 #include "runtime/data/fingerprint.h"
 #include "runtime/data/landmarks.h"
@@ -38,6 +38,9 @@ class IteratorState final : public Lender {
   void Restore(const SavedIterator& saved);
   static void Check(const SavedIterator& saved);
 
+  // In a forked child. The pipeline starts again where it was.
+  void ForgetOtherThreads();
+
   void EndLoan(int64_t loan, bool is_used) override;
   bool WasRestoredSince(int64_t loan) const override;
 
@@ -62,7 +65,7 @@ class IteratorState final : public Lender {
   void MoveTo(const SavedIterator& saved, int64_t index, std::span<const int64_t> landmarks);
 
   mutable std::mutex mutex_;
-  std::condition_variable_any turn_ended_;
+  Condition turn_ended_;
   bool is_in_use_ = false;
   std::map<int64_t, Element> lent_;                   // By loan.
   std::map<int64_t, std::optional<Parts>> returned_;  // By index. They come before `taken_`.

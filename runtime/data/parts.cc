@@ -1,6 +1,7 @@
 #include "runtime/data/parts.h"
 
 #include "core/error.h"
+#include "ops/primitives/strided.h"
 
 namespace sluice::data {
 namespace {
@@ -12,6 +13,14 @@ void RequireAlike(const Part& first, const Part& other, size_t position) {
   Fail("shape-mismatch", "cannot make a batch: part %d is %s in one element, and %s in another",
        position, ToString(TensorType{first.dtype(), first.dims()}),
        ToString(TensorType{other.dtype(), other.dims()}));
+}
+
+void RequireSameParts(std::span<const Parts> elements) {
+  for (const Parts& element : elements) {
+    if (element.size() == elements.front().size()) continue;
+    Fail("invalid-argument", "cannot make a batch: one element has %s, and another %d",
+         CountOf(std::ssize(elements.front()), "part"), element.size());
+  }
 }
 
 }  // namespace
@@ -33,7 +42,7 @@ Part Part::FirstRow(Tensor tensor) {
 }
 
 Tensor Part::ToTensor() const {
-  if (source_->tensor.rank() == std::ssize(dims())) return source_->tensor;
+  if (!is_row()) return source_->tensor;
   Tensor row = Tensor::Uninitialized(dtype(), dims());
   std::ranges::copy(bytes(), row.mutable_bytes().begin());
   return row;
@@ -52,13 +61,36 @@ std::vector<Tensor> ToTensors(const Parts& parts) {
   return tensors;
 }
 
+std::vector<Tensor> StackPadded(std::span<const Parts> elements, std::span<const double> fills) {
+  const Parts& first = elements.front();
+  RequireSameParts(elements);
+  if (fills.size() != 1 && fills.size() != first.size())
+    Fail("invalid-argument", "an element has %s, but there are %d values to pad with",
+         CountOf(std::ssize(first), "part"), fills.size());
+  std::vector<Tensor> batch;
+  for (size_t i = 0; i < first.size(); ++i) {
+    Dims dims = first[i].dims();
+    for (const Parts& element : elements) {
+      if (element[i].dtype() != first[i].dtype() || element[i].dims().size() != dims.size())
+        RequireAlike(first[i], element[i], i);
+      std::ranges::transform(dims, element[i].dims(), dims.begin(), std::ranges::max);
+    }
+    StridedView place = {RowMajorStrides(dims)};
+    const int64_t stride = ElementCount(dims);
+    dims.insert(dims.begin(), std::ssize(elements));
+    const Tensor fill = Tensor(fills[fills.size() == 1 ? 0 : i]).Cast(first[i].dtype());
+    Tensor& padded = batch.emplace_back(ReadView(fill, BroadcastView({}, dims), dims));
+    for (const Parts& element : elements) {
+      WriteView(padded, place, element[i].ToTensor());
+      place.offset += stride;
+    }
+  }
+  return batch;
+}
+
 std::vector<Tensor> Stack(std::span<const Parts> elements) {
   const Parts& first = elements.front();
-  for (const Parts& element : elements) {
-    if (element.size() == first.size()) continue;
-    Fail("invalid-argument", "cannot make a batch: one element has %s, and another %d",
-         CountOf(std::ssize(first), "part"), element.size());
-  }
+  RequireSameParts(elements);
   std::vector<Tensor> batch;
   for (size_t i = 0; i < first.size(); ++i) {
     Dims dims = first[i].dims();

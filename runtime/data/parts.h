@@ -27,6 +27,7 @@ class Part {
   std::span<const std::byte> bytes() const {
     return {source_->start + (index_ * source_->row_bytes), source_->row_bytes};
   }
+  bool is_row() const { return source_->tensor.rank() != std::ssize(dims()); }
   Tensor ToTensor() const;
 
  private:
@@ -53,5 +54,9 @@ std::vector<Tensor> ToTensors(const Parts& parts);
 // Each part of at least one element, along a new first axis. Throws if they differ in type or
 // shape.
 std::vector<Tensor> Stack(std::span<const Parts> elements);
+
+// The same, but each axis of a part is as long as it is in any element, and shorter ones end in
+// that part's `fills`. One fill may stand for all.
+std::vector<Tensor> StackPadded(std::span<const Parts> elements, std::span<const double> fills);
 
 }  // namespace sluice::data

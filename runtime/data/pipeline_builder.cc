@@ -45,8 +45,14 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
                       node.attributes.Get<bool>("reshuffle"));
     case Op::kRepeat:
       return Repeated(std::move(input), count, logbook);
-    case Op::kBatch:
-      return Batched(std::move(input), count, numbers[1] != 0);
+    case Op::kBatch: {
+      const Attributes& settings = node.attributes;
+      const Batching batching = {count, numbers[1] != 0,
+                                 settings.GetOr<std::vector<double>>("fills", {})};
+      if (!settings.Has("boundaries")) return Batched(std::move(input), batching);
+      return Bucketed(std::move(input), batching, settings.Get<Dims>("boundaries"),
+                      settings.Get<int64_t>("part"));
+    }
     case Op::kTake:
       return Strided(std::move(input), 0, 1, count);
     case Op::kSkip:
@@ -181,6 +187,8 @@ class PipelineBuilder::Assembly {
         return fingerprint_.AddStream(CsvRows(node.attributes));
       case Op::kTfRecords:
         return fingerprint_.AddStream(Examples(node.attributes));
+      case Op::kImageFiles:
+        return Images(node.attributes, fingerprint_);
       case Op::kZip:
         return Zipped(std::move(inputs));
       case Op::kConcatenate:
@@ -219,6 +227,9 @@ class PipelineBuilder::Assembly {
             {numbers[0], SeedOf(node, numbers), node.attributes.Get<bool>("reshuffle")});
       case Op::kBatch:
         limits_.emplace_back(numbers[1]);
+        if (node.attributes.Has("boundaries"))
+          fingerprint_.AddTensors({Tensor::Vector(node.attributes.Get<Dims>("boundaries")),
+                                   node.attributes.Get<int64_t>("part")});
         return fingerprint_.AddTensors({Tensor(numbers[0])});
       case Op::kRepeat:
         fingerprint_.AddTensors(std::exchange(limits_, {}));

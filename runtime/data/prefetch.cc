@@ -1,6 +1,10 @@
 #include <deque>
 #include <exception>
+#include <system_error>
+#include <thread>
 
+#include "core/concurrency/condition.h"
+#include "core/concurrency/forking.h"
 #include "core/interruption.h"
 #include "runtime/data/stages.h"
 
@@ -14,10 +18,9 @@ class PrefetchCursor : public Cursor {
 
  protected:
   bool Produce(Parts& element) override {
-    if (!worker_.joinable())
-      worker_ = std::jthread([this](const std::stop_token& stop) { Work(stop); });
+    if (!worker_.joinable() && !StartWorker()) return input_->Next(element);
     std::unique_lock lock(mutex_);
-    Interruption::Wait(changed_, lock, [&] { return !ready_.empty() || is_done_; });
+    changed_.WaitIdly(lock, [&] { return !ready_.empty() || is_done_; });
     if (ready_.empty()) {
       if (failure_) std::rethrow_exception(failure_);
       return false;
@@ -25,7 +28,7 @@ class PrefetchCursor : public Cursor {
     element = std::move(ready_.front());
     ready_.pop_front();
     lock.unlock();
-    changed_.notify_one();
+    changed_.NotifyAll();
     return true;
   }
 
@@ -34,16 +37,25 @@ class PrefetchCursor : public Cursor {
   }
 
  private:
+  // False if the process may start no more threads.
+  bool StartWorker() try {
+    worker_ = std::jthread([this](const std::stop_token& stop) { Work(stop); });
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+
   // A failure waits its turn behind the elements before it.
   void Work(const std::stop_token& stop) {
+    const Busy busy(Busy::kHelper);
     const Interruption interruption(stop, std::nullopt);
     std::exception_ptr failure;
     try {
       for (Parts element; input_->Next(element);) {
         std::unique_lock lock(mutex_);
         ready_.push_back(std::exchange(element, {}));
-        changed_.notify_one();
-        Interruption::Wait(changed_, lock, [&] { return std::ssize(ready_) < count_; });
+        changed_.NotifyAll();
+        changed_.WaitIdly(lock, [&] { return std::ssize(ready_) < count_; });
       }
     } catch (...) {
       failure = std::current_exception();
@@ -51,13 +63,13 @@ class PrefetchCursor : public Cursor {
     const std::scoped_lock lock(mutex_);
     failure_ = failure;
     is_done_ = true;
-    changed_.notify_one();
+    changed_.NotifyAll();
   }
 
   std::unique_ptr<Cursor> input_;  // The worker's, once that has started.
   int64_t count_;
   std::mutex mutex_;
-  std::condition_variable_any changed_;
+  Condition changed_;
   std::deque<Parts> ready_;
   bool is_done_ = false;
   std::exception_ptr failure_;

@@ -1,10 +1,12 @@
 #include "runtime/data/queue_runner.h"
 
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 #include "frontend/node_store.h"
 #include "runtime/data/host_ops.h"
+#include "runtime/session/public_call.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -14,7 +16,7 @@ namespace {
 void Tell(const Session& session, const Queue& queue, void (data::QueueState::*method)()) {
   const Node* node = queue.handle().node();
   if (node == nullptr || node->defect || node->store != &NodeStore::Of(session.graph())) return;
-  CatchErrors([&] {
+  PublicCall([&] {
     (SessionState::Of(session).host_ops().QueueOf(*node).*method)();
     return absl::OkStatus();
   }).IgnoreError();
@@ -44,6 +46,8 @@ struct QueueRunner::State {
   std::mutex mutex;
   absl::Status failure;
   std::vector<std::jthread> threads;
+  // A forked child has none of them, and must not wait for them.
+  ForkHandler after_fork{[this] { std::construct_at(&threads); }};
 };
 
 QueueRunner::QueueRunner(const Session& session, const Queue& queue,
@@ -51,8 +55,18 @@ QueueRunner::QueueRunner(const Session& session, const Queue& queue,
     : state_(new State{session, queue, location, enqueues.size()}) {
   Tell(session, queue, &data::QueueState::ReopenIfRestored);
   if (enqueues.empty()) state_->failure = session.CloseQueue(queue, absl::OkStatus(), location);
-  for (const Effect& enqueue : enqueues)
-    state_->threads.emplace_back(&State::Produce, state_.get(), enqueue);
+  try {
+    for (const Effect& enqueue : enqueues)
+      state_->threads.emplace_back(&State::Produce, state_.get(), enqueue);
+  } catch (const std::system_error& error) {
+    const std::scoped_lock lock(state_->mutex);
+    state_->failure.Update(
+        ToStatus({{.code = "no-thread",
+                   .message = absl::StrFormat("the queue runner cannot start its threads: %s",
+                                              error.what())}}));
+    session.CloseQueue(queue, state_->failure, location).IgnoreError();
+    state_->stop.request_stop();
+  }
 }
 
 QueueRunner::~QueueRunner() { Stop().IgnoreError(); }

@@ -11,6 +11,9 @@ namespace sluice::data {
 namespace {
 
 constexpr size_t kMaxFailuresKept = 64;
+// A thread that is to fill a queue has begun to by then.
+constexpr std::chrono::seconds kPatience(2);
+constexpr size_t kMaxEnqueuesShown = 3;
 
 bool IsOfThisThread(const std::pair<std::thread::id, std::vector<Diagnostic>>& failure) {
   return failure.first == std::this_thread::get_id();
@@ -18,8 +21,9 @@ bool IsOfThisThread(const std::pair<std::thread::id, std::vector<Diagnostic>>& f
 
 }  // namespace
 
-QueueState::QueueState(const Node& node)
+QueueState::QueueState(const Node& node, WarningLog& warnings)
     : node_(node),
+      warnings_(warnings),
       types_(TypesOf(node.attributes)),
       capacity_(node.attributes.Get<int64_t>("capacity")),
       min_after_dequeue_(
@@ -43,19 +47,20 @@ QueueState::Delivery::Delivery(QueueState& queue) : queue_(queue) {
     throw Error(closed);
   }
   ++queue.deliveries_;
+  queue.has_had_producer_ = true;
 }
 
 QueueState::Delivery::~Delivery() {
   const std::scoped_lock lock(queue_.mutex_);
   --queue_.deliveries_;
   if (has_room_) --queue_.reserved_;
-  if (has_room_ || queue_.closer_) queue_.changed_.notify_all();
+  if (has_room_ || queue_.closer_) queue_.changed_.NotifyAll();
 }
 
 void QueueState::Delivery::Reserve(const std::atomic<int>* hurry) {
   std::unique_lock lock(queue_.mutex_);
   try {
-    Interruption::Wait(queue_.changed_, lock, [&] {
+    queue_.changed_.WaitIdly(lock, [&] {
       return queue_.is_cancelled_ || queue_.HasRoom() || (hurry != nullptr && *hurry > 0);
     });
   } catch (const Error& error) {
@@ -78,7 +83,7 @@ void QueueState::Delivery::Put(Parts element) {
   queue_.elements_.push_back(std::move(element));
   if (std::exchange(has_room_, false)) --queue_.reserved_;
   std::erase_if(queue_.failures_, IsOfThisThread);
-  queue_.changed_.notify_all();
+  queue_.changed_.NotifyAll();
 }
 
 // It stretches for a run that asks for more than it holds, which takes them all at once.
@@ -101,13 +106,18 @@ std::vector<Parts> QueueState::Take(int64_t least, int64_t most, Transaction& bo
   if (!is_ready()) {
     const auto entry = awaited_sizes_.insert(Plus(most, min_after_dequeue_));
     const absl::Cleanup leave = [&] { awaited_sizes_.erase(entry); };
-    changed_.notify_all();
+    changed_.NotifyAll();
     try {
-      Interruption::Wait(changed_, lock, is_ready);
+      const auto patience_ends = std::chrono::steady_clock::now() + kPatience;
+      if (!changed_.WaitIdly(lock, is_ready, patience_ends) && !has_had_producer_)
+        warnings_.Raise({NeverFilled()});
+      changed_.WaitIdly(lock, is_ready);
     } catch (const Error& error) {
+      if (!Interruption::IsCauseOf(error)) throw;
       std::vector<Diagnostic> all = Causes();
       all.insert(all.begin(), error.diagnostics().front());
       all[0].message += ": it was waiting for the queue `" + node_.name + "`, where " + counts();
+      if (!has_had_producer_) all[0].notes.emplace_back("nothing has ever been enqueued there");
       throw Error(all);
     }
   }
@@ -125,7 +135,7 @@ std::vector<Parts> QueueState::Take(int64_t least, int64_t most, Transaction& bo
   }
   borrower.AddLoan(*this, next_loan_);
   lent_.emplace(next_loan_++, taken);
-  changed_.notify_all();
+  changed_.NotifyAll();
   return taken;
 }
 
@@ -134,7 +144,7 @@ void QueueState::EndLoan(int64_t loan, bool is_used) {
   const auto entry = lent_.extract(loan);
   if (!entry || is_used) return;
   elements_.insert(elements_.begin(), entry.mapped().begin(), entry.mapped().end());
-  changed_.notify_all();
+  changed_.NotifyAll();
 }
 
 bool QueueState::WasRestoredSince(int64_t loan) const {
@@ -155,6 +165,7 @@ SavedQueue QueueState::Save() const {
 void QueueState::Restore(const SavedQueue& saved) {
   const std::scoped_lock lock(mutex_);
   elements_.assign(saved.elements.begin(), saved.elements.end());
+  has_had_producer_ |= !elements_.empty();
   lent_.clear();
   first_loan_since_restore_ = next_loan_;
   draws_ = saved.draws;
@@ -163,12 +174,17 @@ void QueueState::Restore(const SavedQueue& saved) {
   is_cancelled_ = is_cut_short_ = false;
   cause_.clear();
   failures_.clear();
-  changed_.notify_all();
+  changed_.NotifyAll();
+}
+
+void QueueState::ForgetOtherThreads() {
+  deliveries_ = reserved_ = 0;
+  awaited_sizes_.clear();
 }
 
 void QueueState::Wake() {
   const std::scoped_lock lock(mutex_);
-  changed_.notify_all();
+  changed_.NotifyAll();
 }
 
 void QueueState::Close(Closer closer, bool cancel_deliveries, std::vector<Diagnostic> cause) {
@@ -178,7 +194,7 @@ void QueueState::Close(Closer closer, bool cancel_deliveries, std::vector<Diagno
   is_cut_short_ |= !cause.empty() || (cancel_deliveries && deliveries_ > 0);
   if (cause_.empty()) cause_ = std::move(cause);
   is_cancelled_ |= cancel_deliveries;
-  changed_.notify_all();
+  changed_.NotifyAll();
 }
 
 void QueueState::NoteCutShort() {
@@ -188,6 +204,7 @@ void QueueState::NoteCutShort() {
 
 void QueueState::ReopenIfRestored() {
   const std::scoped_lock lock(mutex_);
+  has_had_producer_ = true;
   if (std::exchange(is_closed_by_restore_, false)) closer_.reset();
 }
 
@@ -207,6 +224,23 @@ std::vector<Diagnostic> QueueState::Causes() const {
   if (!causes.empty())
     causes[0].notes.push_back("this stopped a producer of the queue `" + node_.name + "`");
   return causes;
+}
+
+Diagnostic QueueState::NeverFilled() const {
+  Diagnostic warning = {
+      .code = "never-enqueued",
+      .message = "the run is waiting for the queue `" + node_.name +
+                 "`, but nothing has ever been enqueued there",
+      .subjects = {SubjectOf(node_, "the queue")},
+      .help = "the graph has no op that fills it: make one with `Queue::Enqueue`"};
+  for (const Node* node : node_.store->nodes(node_.id)) {
+    const bool fills = (OpOf(*node) == Op::kEnqueue || OpOf(*node) == Op::kEnqueueMany) &&
+                       !node->inputs.empty() && node->inputs[0].node() == &node_;
+    if (!fills || warning.related.size() == kMaxEnqueuesShown) continue;
+    warning.related.push_back(SubjectOf(*node, "would fill it, but has not run"));
+    warning.help = "run an enqueue first, or start a `QueueRunner`";
+  }
+  return warning;
 }
 
 Diagnostic QueueState::About(const char* code, std::string message) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -10,19 +9,21 @@
 #include <thread>
 #include <vector>
 
+#include "core/concurrency/condition.h"
 #include "core/error.h"
 #include "frontend/node.h"
 #include "ops/data/features.h"
 #include "runtime/data/parts.h"
 #include "runtime/data/saved_state.h"
 #include "runtime/data/transaction.h"
+#include "runtime/session/warning_log.h"
 
 namespace sluice::data {
 
 // A queue in one session.
 class QueueState final : public Lender {
  public:
-  explicit QueueState(const Node& node);
+  QueueState(const Node& node, WarningLog& warnings);
 
   // An enqueue from when it begins to wait until its last element is in. A queue that is closed
   // meanwhile still expects them.
@@ -66,6 +67,8 @@ class QueueState final : public Lender {
   void Restore(const SavedQueue& saved);
   // Has the waiting deliveries look at their `hurry` again.
   void Wake();
+  // In a forked child.
+  void ForgetOtherThreads();
 
   void EndLoan(int64_t loan, bool is_used) override;
   bool WasRestoredSince(int64_t loan) const override;
@@ -80,15 +83,17 @@ class QueueState final : public Lender {
   bool IsFinished() const { return closer_ && deliveries_ == 0; }
   Diagnostic About(const char* code, std::string message) const;
   std::vector<Diagnostic> Causes() const;
+  Diagnostic NeverFilled() const;
 
   const Node& node_;
+  WarningLog& warnings_;
   const std::vector<FeatureType> types_;
   const int64_t capacity_;
   const int64_t min_after_dequeue_;
   std::optional<uint64_t> seed_;  // If it shuffles.
 
   mutable std::mutex mutex_;
-  std::condition_variable_any changed_;
+  Condition changed_;
   std::deque<Parts> elements_;
   std::map<int64_t, std::vector<Parts>> lent_;  // By loan.
   int64_t next_loan_ = 0;
@@ -98,6 +103,7 @@ class QueueState final : public Lender {
   int64_t reserved_ = 0;
   std::multiset<int64_t> awaited_sizes_;
   std::optional<Closer> closer_;
+  bool has_had_producer_ = false;
   bool is_cancelled_ = false;
   bool is_cut_short_ = false;
   bool is_closed_by_restore_ = false;

@@ -46,15 +46,18 @@ int64_t BatchesIn(int64_t elements, int64_t size, bool drop_remainder) {
 
 class BatchCursor : public Cursor {
  public:
-  BatchCursor(std::unique_ptr<Cursor> input, int64_t size, bool drop_remainder)
-      : input_(std::move(input)), size_(size), drop_remainder_(drop_remainder) {}
+  BatchCursor(std::unique_ptr<Cursor> input, const Batching& batching)
+      : input_(std::move(input)),
+        size_(batching.size),
+        drop_remainder_(batching.drop_remainder),
+        fills_(batching.fills) {}
 
  protected:
   bool Produce(Parts& element) override {
     for (Parts row; std::ssize(rows_) < size_ && input_->Next(row);)
       rows_.push_back(std::exchange(row, {}));
     if (rows_.empty() || (drop_remainder_ && std::ssize(rows_) < size_)) return false;
-    element = ToParts(Stack(rows_));
+    element = ToParts(fills_.empty() ? Stack(rows_) : StackPadded(rows_, fills_));
     rows_.clear();
     return true;
   }
@@ -69,6 +72,7 @@ class BatchCursor : public Cursor {
   std::unique_ptr<Cursor> input_;
   int64_t size_;
   bool drop_remainder_;
+  std::vector<double> fills_;
   std::vector<Parts> rows_;
 };
 
@@ -187,11 +191,11 @@ Stage Strided(Stage input, int64_t first, int64_t step, int64_t count) {
           length};
 }
 
-Stage Batched(Stage input, int64_t size, bool drop_remainder) {
+Stage Batched(Stage input, const Batching& batching) {
   std::optional<int64_t> length;
-  if (input.length) length = BatchesIn(*input.length, size, drop_remainder);
+  if (input.length) length = BatchesIn(*input.length, batching.size, batching.drop_remainder);
   return {[=, input = std::move(input)](uint64_t pass) {
-            return std::make_unique<BatchCursor>(input.Open(pass), size, drop_remainder);
+            return std::make_unique<BatchCursor>(input.Open(pass), batching);
           },
           length};
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ops/primitives/threefry.h"
+#include "runtime/data/element_slots.h"
 #include "runtime/data/stages.h"
 
 namespace sluice::data {
@@ -13,8 +14,7 @@ namespace {
 
 size_t SlotAt(uint64_t key, int64_t step, size_t slots) { return Threefry(key, step) % slots; }
 
-template <typename T>
-void RemoveSlot(std::vector<T>& slots, size_t slot) {
+void RemoveSlot(std::vector<int64_t>& slots, size_t slot) {
   std::swap(slots[slot], slots.back());
   slots.pop_back();
 }
@@ -48,13 +48,16 @@ class ShuffleCursor : public Cursor {
 
  protected:
   bool Produce(Parts& element) override {
-    if (emptied_ && !input_->Next(buffer_[*emptied_])) RemoveSlot(buffer_, *emptied_);
+    Parts next;
+    if (emptied_)
+      input_->Next(next) ? buffer_.Put(*emptied_, std::exchange(next, {}))
+                         : buffer_.Remove(*emptied_);
     emptied_.reset();
-    for (Parts next; std::ssize(buffer_) < slots_ && input_->Next(next);)
-      buffer_.push_back(std::exchange(next, {}));
-    if (buffer_.empty()) return false;
+    while (std::ssize(buffer_) < slots_ && input_->Next(next))
+      buffer_.Append(std::exchange(next, {}));
+    if (buffer_.size() == 0) return false;
     emptied_ = SlotAt(key_, position(), buffer_.size());
-    element = std::exchange(buffer_[*emptied_], {});
+    element = buffer_.Take(*emptied_);
     return true;
   }
 
@@ -79,10 +82,12 @@ class ShuffleCursor : public Cursor {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](size_t slot) { return inputs[slot]; });
     std::unique_ptr<Cursor> input = stage_.Open(pass_);
-    std::vector<Parts> buffer(inputs.size());
+    ElementSlots buffer(inputs.size());
     for (const size_t slot : order) {
       input->SkipTo(inputs[slot]);
-      if (!input->Next(buffer[slot])) return input->position();
+      Parts element;
+      if (!input->Next(element)) return input->position();
+      buffer.Put(slot, std::move(element));
     }
     input->SkipTo(std::min(Plus(slots_, step), length));
     input_ = std::move(input);
@@ -96,7 +101,7 @@ class ShuffleCursor : public Cursor {
   uint64_t key_;
   uint64_t pass_;
   std::unique_ptr<Cursor> input_;
-  std::vector<Parts> buffer_;
+  ElementSlots buffer_;
   std::optional<size_t> emptied_;  // It is filled only when another element is asked for.
 };
 

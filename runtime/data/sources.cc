@@ -1,3 +1,4 @@
+#include "core/concurrency/forking.h"
 #include "ops/data/data_ops.h"
 #include "ops/data/generators.h"
 #include "runtime/data/stages.h"
@@ -56,6 +57,7 @@ class GeneratorCursor : public Cursor {
  private:
   absl::StatusOr<std::vector<Tensor>> Call() {
     try {
+      const Idle idle;  // It may wait for anything.
       return generator_(position());
     } catch (const std::exception& exception) {
       FailFor(exception.what());

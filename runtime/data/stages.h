@@ -22,6 +22,18 @@ Stream Generated(const Attributes& attributes);
 Stream CsvRows(const Attributes& attributes);
 Stream Examples(const Attributes& attributes);
 
+// In image_source.cc. The attributes outlive it.
+Stage Images(const Attributes& attributes, Fingerprint& fingerprint);
+
+struct Batching {
+  int64_t size;
+  bool drop_remainder;
+  std::vector<double> fills;  // None unless the elements are to be padded.
+};
+
+// In buckets.cc.
+Stage Bucketed(Stage input, const Batching& batching, const Dims& boundaries, int64_t part);
+
 // Where one stage keeps its landmarks.
 struct Logbook {
   Landmarks* landmarks;
@@ -31,7 +43,7 @@ struct Logbook {
 // In sequences.cc.
 // Elements `first`, `first + step`..., and at most `count` of them.
 Stage Strided(Stage input, int64_t first, int64_t step, int64_t count);
-Stage Batched(Stage input, int64_t size, bool drop_remainder);
+Stage Batched(Stage input, const Batching& batching);
 Stage Zipped(std::vector<Stage> inputs);
 Stage Concatenated(Stage first, Stage second);
 Stage Repeated(Stage input, int64_t epochs, Logbook logbook);

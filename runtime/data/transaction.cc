@@ -14,7 +14,7 @@ thread_local Transaction* current = nullptr;
 }  // namespace
 
 Transaction::Transaction(StepGate& gate)
-    : gate_(gate), inside_(gate.Pass()), outer_(std::exchange(current, this)) {}
+    : gate_(gate), inside_(gate), outer_(std::exchange(current, this)) {}
 
 Transaction::~Transaction() {
   EndLoans(/*are_used=*/true);
@@ -32,7 +32,7 @@ void Transaction::Wait(absl::FunctionRef<void()> body) {
     const absl::Cleanup come_back = [&] { current = this; };
     body();
   }
-  inside_ = gate_.Pass();
+  inside_ = std::shared_lock(gate_);
   is_outdated_ = std::ranges::any_of(
       loans_, [](const Loan& loan) { return loan.lender->WasRestoredSince(loan.number); });
   if (is_outdated_) Fail("cancelled", "a checkpoint was restored while the run waited for data");

@@ -67,7 +67,7 @@ class Transaction {
   void EndLoans(bool are_used);
 
   StepGate& gate_;
-  std::shared_lock<std::shared_mutex> inside_;
+  std::shared_lock<StepGate> inside_;
   Transaction* outer_;
   std::vector<Loan> loans_;
   std::vector<const Node*> enqueues_;  // Since the last commit.

@@ -27,9 +27,9 @@ void RequireRoom(Value fetch, const BufferType& type, const Tensor& destination)
                                         ToString(destination.type()))}));
 }
 
-Tensor NewResult(const Request& request, size_t fetch, const BufferType& type,
+Tensor NewResult(const Request& request, size_t fetch, const BufferType& type, ResultPool& pool,
                  const GpuExecutor* gpu) {
-  if (gpu == nullptr) return Tensor::Uninitialized(type.dtype, type.dims);
+  if (gpu == nullptr) return pool.NewTensor(type);
   return request.KeepsOnDevice(fetch) ? gpu->NewOnDevice(type) : gpu->NewOnHost(type);
 }
 
@@ -42,7 +42,7 @@ void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu) {
 }
 
 RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
-                       const GpuExecutor* gpu) {
+                       ResultPool& pool, const GpuExecutor* gpu) {
   inputs.reserve(request.feeds.size());
   for (const Request::Feed& feed : request.feeds) {
     if (gpu != nullptr) RequireOnThisGpu(feed, *gpu);
@@ -55,7 +55,7 @@ RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fe
     const Tensor& result = results.emplace_back(
         destination != nullptr ? Tensor::Lent(Tensor::Over({std::shared_ptr<void>(), destination},
                                                            fetches[i].dtype, fetches[i].dims))
-                               : NewResult(request, i, fetches[i], gpu));
+                               : NewResult(request, i, fetches[i], pool, gpu));
     outputs.emplace_back(AddressFor(result, gpu), result.dtype(), result.size());
   }
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/check/request.h"
 #include "runtime/gpu_executor.h"
+#include "runtime/result_pool.h"
 #include "runtime/session/callable.h"
 
 namespace sluice {
@@ -23,7 +24,7 @@ void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu);
 // The memory of a run's feeds, and new tensors for its results.
 struct RunBuffers {
   // Without a GPU, all are the host's. Throws if a feed is on another.
-  RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
+  RunBuffers(const Request& request, const std::vector<BufferType>& fetches, ResultPool& pool,
              const GpuExecutor* gpu);
 
   std::vector<InputBuffer> inputs;

@@ -2,6 +2,7 @@
 
 #include "core/interruption.h"
 #include "runtime/session/buffers.h"
+#include "runtime/session/public_call.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -47,7 +48,7 @@ std::vector<TensorType> TypesOf(const std::vector<BufferType>& buffers) {
 absl::Status Callable::Run(absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs,
                            const RunOptions& options) const {
-  return CatchErrors([&] {
+  return PublicCall([&] {
     CheckBuffers(inputs, plan_->program.feeds, "input");
     CheckBuffers(outputs, plan_->program.fetches, "output");
     CheckNoOverlap(inputs, outputs);

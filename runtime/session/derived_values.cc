@@ -23,12 +23,16 @@ void DerivedValues::Refresh(const Program& program, Share& share,
                             std::span<VariableState* const> variables,
                             Executor::SlotAddresses slots) {
   if (!program.derivation) return;
+  const auto may_be_stale = [&] {
+    const auto has_changed = [&](size_t i) {
+      return !program.variables[i].is_written && share.versions_[i] != variables[i]->version();
+    };
+    return !share.is_made_ ||
+           std::ranges::any_of(std::views::iota(size_t{0}, variables.size()), has_changed);
+  };
+  if (const std::shared_lock lock(share.mutex_); !may_be_stale()) return;
   const std::scoped_lock lock(share.mutex_);
-  bool may_be_stale = !share.is_made_;
-  for (size_t i = 0; i < variables.size(); ++i)
-    may_be_stale |=
-        !program.variables[i].is_written && share.versions_[i] != variables[i]->version();
-  if (!may_be_stale) return;
+  if (!may_be_stale()) return;
   Derive(program, share, variables, slots);
   share.is_made_ = true;
   for (size_t i = 0; i < variables.size(); ++i) share.versions_[i] = variables[i]->version();

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -30,7 +29,7 @@ class DerivedValues {
     friend class DerivedValues;
 
     std::vector<std::shared_ptr<Value>> values_;
-    std::mutex mutex_;
+    FairMutex mutex_;
     std::vector<uint64_t> versions_;  // Of the program's variables, when all were last up to date.
     bool is_made_ = false;
   };
@@ -50,7 +49,7 @@ class DerivedValues {
               Executor::SlotAddresses slots);
 
   Executor& executor_;
-  std::mutex mutex_;
+  FairMutex mutex_;
   std::map<std::string, std::weak_ptr<Value>> by_recipe_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "compiler/numerics/taint.h"
+#include "core/interruption.h"
 #include "frontend/hash_tables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
@@ -104,7 +105,10 @@ Fetched SessionState::RunEagerly(const Plan& plan, const Request& request, Profi
     // It may keep a feed, whose memory the caller may write again.
     for (Tensor& input : inputs) input.Unshare();
     locks.reset();
-    const absl::Cleanup relock = [&] { locks.emplace(plan.variables, plan.program.variables); };
+    const absl::Cleanup relock = [&] {
+      const Interruption none = Interruption::Suspend();
+      locks.emplace(plan.variables, plan.program.variables);
+    };
     std::vector<Tensor> outputs = host_ops_->Perform(node, std::move(inputs), feeds);
     for (int i = 0; node.region == nullptr && i < std::ssize(outputs); ++i) {
       const Tensor& output = taken.emplace_back(outputs[i]);

@@ -88,10 +88,6 @@ std::vector<Diagnostic> SessionState::Check(const Request& request, const Needed
 
 std::shared_ptr<const Plan> SessionState::MakeHostPlan(const Request& request,
                                                        const NeededNodes& needed) {
-  if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty()) {
-    host_ops_->NoteFailure(needed.nodes(), Error(errors));
-    throw Error(std::move(errors));
-  }
   const Request cut = data::WithoutDatasets(request, needed.nodes());
   const NeededNodes nodes(cut);
   const auto host = std::make_shared<data::HostPlan>(data::PlanHostOps(nodes));

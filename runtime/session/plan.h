@@ -42,7 +42,7 @@ struct Plan {
 
     Error why;
     std::optional<Cut> cut;
-    std::mutex drawing;                      // Held by a run in segments that has random ops.
+    FairMutex drawing;                       // Held by a run in segments that has random ops.
     std::atomic<bool> cut_fails = false;     // Where the whole succeeds.
     std::atomic<bool> unrolls_loop = false;  // As the cut's loop has proved unfit for the host.
     // Those of the last run, which keep its packed weights for the next.

@@ -60,6 +60,10 @@ std::shared_ptr<const Plan> Serving(const std::shared_ptr<const Plan>& plan,
 
 }  // namespace
 
+PlanCache::Key PlanCache::FamilyOf(const Request& request) {
+  return KeyOf(request, /*with_sizes=*/!MayBeOpen(request));
+}
+
 std::shared_ptr<const Plan> PlanCache::Find(const Request& request) {
   const bool may_be_open = MayBeOpen(request);
   for (const bool with_sizes : {false, true}) {

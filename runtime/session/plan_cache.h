@@ -13,12 +13,16 @@ namespace sluice {
 // The plans that were used last, within a budget of bytes.
 class PlanCache {
  public:
+  using Key = std::vector<int64_t>;
+
+  // The same for requests that one plan may turn out to serve.
+  static Key FamilyOf(const Request& request);
+
   // Null if none serves the request.
   std::shared_ptr<const Plan> Find(const Request& request);
   void Add(const Request& request, std::shared_ptr<const Plan> plan);
 
  private:
-  using Key = std::vector<int64_t>;
   struct Entry {
     Key key;
     std::shared_ptr<const Plan> plan;  // If its sizes are open, as it was bound last.

@@ -12,9 +12,9 @@ namespace sluice {
 
 class Trace;
 
-// The deadline or the token stops a run that has not started to compute, waits for a queue or an
-// iterator, or is in a loop. Its status is then `kDeadlineExceeded` or `kCancelled`, and no
-// variable has changed.
+// The deadline or the token stops a run that has not started to compute, waits for the compiler, a
+// variable, a queue or an iterator, or is in a loop. Its status is then `kDeadlineExceeded` or
+// `kCancelled`, and no variable has changed.
 //
 //   session.Run({}, {batch}, {}, {.deadline = std::chrono::steady_clock::now() + 2s});
 struct RunOptions {

@@ -84,6 +84,7 @@ class Draws {
     }
   }
   ~Draws() {
+    const Interruption none = Interruption::Suspend();
     for (auto& [state, count] : counts_) state->Set(std::move(count));
   }
   Draws(const Draws&) = delete;
@@ -92,7 +93,7 @@ class Draws {
   void Keep() { counts_.clear(); }
 
  private:
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<FairMutex> lock_;
   std::vector<std::pair<VariableState*, Tensor>> counts_;
 };
 

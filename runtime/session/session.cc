@@ -6,6 +6,7 @@
 #include "runtime/data/host_ops.h"
 #include "runtime/profiling/tracing.h"
 #include "runtime/session/buffers.h"
+#include "runtime/session/public_call.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -24,7 +25,10 @@ const Node& NodeOf(const Value& handle, SessionState& session) {
 }  // namespace
 
 Session::Session(const Graph& graph, SessionOptions options)
-    : state_(std::make_shared<SessionState>(graph, std::move(options))) {}
+    : state_(new SessionState(graph, std::move(options)), [](const SessionState* state) {
+        const Busy busy(Busy::kHelper);
+        delete state;
+      }) {}
 
 const Graph& Session::graph() const { return state_->graph(); }
 
@@ -32,7 +36,7 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      absl::Span<const Endpoint> fetches,
                                      absl::Span<const Endpoint> targets,
                                      const RunOptions& options) const {
-  return CatchErrors([&]() -> absl::StatusOr<Fetched> {
+  return PublicCall([&]() -> absl::StatusOr<Fetched> {
     const Interruption interruption(options.stop_token, options.deadline);
     state_->WatchGrowth();
     const TracedRun traced(options.trace);
@@ -50,7 +54,7 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
 
 absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                             absl::Span<const Endpoint> targets) const {
-  return CatchErrors([&] {
+  return PublicCall([&] {
     const Request request = state_->Resolve(feeds, fetches, targets);
     return ToStatus(state_->Check(request, NeededNodes(request)));
   });
@@ -59,7 +63,7 @@ absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpo
 absl::StatusOr<std::vector<Value>> Session::RequiredFeeds(absl::Span<const Endpoint> fetches,
                                                           absl::Span<const Endpoint> targets,
                                                           absl::Span<const Feed> given) const {
-  return CatchErrors([&]() -> absl::StatusOr<std::vector<Value>> {
+  return PublicCall([&]() -> absl::StatusOr<std::vector<Value>> {
     return state_->RequiredFeeds(state_->Resolve(given, fetches, targets));
   });
 }
@@ -67,7 +71,7 @@ absl::StatusOr<std::vector<Value>> Session::RequiredFeeds(absl::Span<const Endpo
 absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
-  return CatchErrors([&]() -> absl::StatusOr<Callable> {
+  return PublicCall([&]() -> absl::StatusOr<Callable> {
     const Request request = state_->Resolve(feeds, fetches, targets);
     for (const Request::Feed& feed : request.feeds) {
       if (feed.type.dtype != kString) continue;
@@ -85,25 +89,25 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
 }
 
 absl::StatusOr<Tensor> Session::Get(const Endpoint& variable) const {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> { return state_->Get(variable); });
+  return PublicCall([&]() -> absl::StatusOr<Tensor> { return state_->Get(variable); });
 }
 
 absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
-  return CatchErrors([&] {
+  return PublicCall([&] {
     state_->Set(variable, value);
     return absl::OkStatus();
   });
 }
 
 absl::StatusOr<Tensor> Session::ToDevice(const Tensor& tensor) const {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&]() -> absl::StatusOr<Tensor> {
     const GpuExecutor* gpu = state_->Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->ToDevice(tensor) : tensor;
   });
 }
 
 absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&]() -> absl::StatusOr<Tensor> {
     const GpuExecutor* gpu = state_->Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->Pin(tensor) : tensor;
   });
@@ -111,7 +115,7 @@ absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
 
 absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_address, DType dtype,
                                        Dims dims) const {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&]() -> absl::StatusOr<Tensor> {
     const GpuExecutor* gpu = state_->Gpu();
     if (gpu == nullptr) Fail("invalid-argument", "a session on the CPU has no GPU's memory to use");
     return gpu->Borrow(std::move(device_address), {dtype, std::move(dims)});
@@ -119,13 +123,13 @@ absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_addres
 }
 
 absl::StatusOr<Tensor> Session::GetPosition(const Iterator& iterator) const {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&]() -> absl::StatusOr<Tensor> {
     return state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).Position();
   });
 }
 
 absl::Status Session::SetPosition(const Iterator& iterator, const Tensor& position) const {
-  return CatchErrors([&] {
+  return PublicCall([&] {
     state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).SetPosition(position);
     return absl::OkStatus();
   });
@@ -133,7 +137,7 @@ absl::Status Session::SetPosition(const Iterator& iterator, const Tensor& positi
 
 absl::Status Session::CloseQueue(const Queue& queue, const absl::Status& cause,
                                  Location location) const {
-  return CatchErrors([&] {
+  return PublicCall([&] {
     state_->host_ops()
         .QueueOf(NodeOf(queue.handle(), *state_))
         .Close({"CloseQueue", DefinitionSite::Capture(location)}, /*cancel_deliveries=*/true,
@@ -145,7 +149,7 @@ absl::Status Session::CloseQueue(const Queue& queue, const absl::Status& cause,
 absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     int runs, absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
     absl::Span<const Endpoint> targets) const {
-  return CatchErrors([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
+  return PublicCall([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
     return state_->Profile(state_->Resolve(feeds, fetches, targets), runs);
   });
@@ -154,7 +158,7 @@ absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
 absl::StatusOr<std::string> Session::Emit(std::string_view stage, absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
-  return CatchErrors([&]() -> absl::StatusOr<std::string> {
+  return PublicCall([&]() -> absl::StatusOr<std::string> {
     return state_->Emit(SessionState::CompiledPartOf(state_->Resolve(feeds, fetches, targets)),
                         stage);
   });

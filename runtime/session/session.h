@@ -78,7 +78,7 @@ enum class Engine : uint8_t {
 };
 
 struct SessionOptions {
-  int threads = 0;  // Zero means one for each processor in the affinity mask.
+  int threads = 0;  // Zero means one for each processor, within the affinity mask and the quota.
   Engine engine = Engine::kCompiled;
   std::string cpu;  // The processor to generate code for, by its LLVM name; this one if empty.
   // Takes each line of a `Print`, during the run, and must not use the session. By default, lines

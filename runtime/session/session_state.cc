@@ -2,7 +2,9 @@
 
 #include <cstdio>
 
+#include "absl/cleanup/cleanup.h"
 #include "compiler/check/feed_check.h"
+#include "core/support/processors.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
@@ -19,6 +21,9 @@ namespace sluice {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+
+// The session whose first values this thread is computing.
+thread_local const SessionState* initializer_of = nullptr;
 
 SessionOptions WithDefaults(SessionOptions options) {
   options.threads =
@@ -61,9 +66,20 @@ SessionState::SessionState(Graph graph, SessionOptions options)
     : graph_(std::move(graph)),
       options_(WithDefaults(std::move(options))),
       executor_(options_.threads, options_.print),
+      planner_({.check = std::bind_front(&SessionState::Admit, this),
+                .make =
+                    [this](const Request& request, const NeededNodes& needed) {
+                      return MakePlan(request, needed, compile_options());
+                    },
+                .approve =
+                    [this](const Request& request, const Plan& plan) {
+                      if (std::optional<Diagnostic> warning = recompilations_.Observe(
+                              request, plan.compiled().assumed_feeds, plan.compiled().pinned_by))
+                        warnings_.Raise({*std::move(warning)});
+                    }}),
       host_ops_(std::make_unique<data::HostOps>(*this)) {}
 
-SessionState::~SessionState() = default;
+SessionState::~SessionState() { planner_.Stop(); }
 
 std::vector<Diagnostic> SessionState::CheckWithoutIterators(const Request& request,
                                                             const NeededNodes& needed) {
@@ -96,17 +112,7 @@ void SessionState::WatchGrowth() {
 }
 
 std::shared_ptr<const Plan> SessionState::PlanFor(const Request& request) {
-  if (auto plan = plans_.Find(request)) return plan;
-  const std::scoped_lock lock(planning_);
-  if (auto plan = plans_.Find(request)) return plan;
-
-  const TraceSpan span("plan");
-  std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
-  if (std::optional<Diagnostic> warning = recompilations_.Observe(
-          request, plan->compiled().assumed_feeds, plan->compiled().pinned_by))
-    warnings_.Raise({*std::move(warning)});
-  plans_.Add(request, plan);
-  return plan;
+  return planner_.PlanFor(request, /*is_nested=*/initializer_of == this);
 }
 
 std::shared_ptr<const Plan> SessionState::PlanForProfiling(const Request& request) {
@@ -115,22 +121,37 @@ std::shared_ptr<const Plan> SessionState::PlanForProfiling(const Request& reques
   }
   CompileOptions options = compile_options();
   options.profile = true;
-  const std::scoped_lock lock(planning_);
-  return MakePlan(request, options);
+  return MakeOwnPlan(request, options);
+}
+
+std::shared_ptr<const Plan> SessionState::MakeOwnPlan(const Request& request,
+                                                      const CompileOptions& options) {
+  const NeededNodes needed(request);
+  Admit(request, needed);
+  return MakePlan(request, needed, options);
+}
+
+void SessionState::Admit(const Request& request, const NeededNodes& needed) {
+  const bool has_host_ops = data::HasHostOps(needed);
+  // A segment has been checked as a part of the whole.
+  if (!has_host_ops && request.cuts > 0) return;
+  if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty()) {
+    has_host_ops ? host_ops_->NoteFailure(needed.nodes(), Error(errors))
+                 : NoteFailedInitializers(needed, errors.front(), variables_);
+    throw Error(std::move(errors));
+  }
+  for (const Node* node : needed.nodes()) {
+    if (node->op->role == Role::kWrite && Variable(node->inputs[0].node()).trainable())
+      node->store->NoteTrained(*node->inputs[0].node());
+  }
+  // What iterators and queues leave to compute is admitted in its turn.
+  if (!has_host_ops) warnings_.Raise(WarningsFor(needed));
 }
 
 std::shared_ptr<const Plan> SessionState::MakePlan(const Request& request,
+                                                   const NeededNodes& needed,
                                                    const CompileOptions& options) {
-  const NeededNodes needed(request);
   if (data::HasHostOps(needed)) return MakeHostPlan(request, needed);
-  // A segment has been checked as a part of the whole.
-  if (request.cuts == 0) {
-    if (std::vector<Diagnostic> errors = Check(request, needed); !errors.empty()) {
-      NoteFailedInitializers(needed, errors.front(), variables_);
-      throw Error(std::move(errors));
-    }
-    warnings_.Raise(WarningsFor(needed));
-  }
   OpenDevice();
   std::variant<Specialization, std::shared_ptr<Plan>> attempt = SpecializeOrCut(request, needed);
   if (const auto* eager = std::get_if<std::shared_ptr<Plan>>(&attempt)) return *eager;
@@ -250,12 +271,19 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
     }
   }
   if (computed.empty()) return;
+  if (initializer_of != this) {
+    const std::scoped_lock lock(initializing_);
+    const absl::Cleanup leave = [outer = std::exchange(initializer_of, this)] {
+      initializer_of = outer;
+    };
+    return Initialize(computed, feeds);
+  }
   std::ranges::copy_if(feeds, std::back_inserter(request.feeds),
                        [](const Request::Feed& feed) { return feed.tensor != nullptr; });
   if (std::optional<Diagnostic> missing =
           ReportMissingFeeds(request, NeededNodes(request), UnsetVariables()))
     throw Error(InitializerLacksFeeds(computed, *std::move(missing)));
-  const std::shared_ptr<const Plan> plan = MakePlan(request, compile_options());
+  const std::shared_ptr<const Plan> plan = MakeOwnPlan(request, compile_options());
   if (plan->host) {
     throw Error(Blame(*plan->host->ops.front(),
                       {.code = "invalid-argument",
@@ -268,10 +296,7 @@ void SessionState::Initialize(const std::vector<const Node*>& variables,
     variables_.StateOf(*computed[i]).Initialize(FirstValue(*computed[i], values[i]));
 }
 
-void SessionState::Provide(const std::vector<const Node*>& variables) {
-  const std::scoped_lock lock(planning_);
-  Initialize(variables, {});
-}
+void SessionState::Provide(const std::vector<const Node*>& variables) { Initialize(variables, {}); }
 
 const Node& SessionState::FindVariable(const Endpoint& endpoint) const {
   const Request request = Resolve(absl::Span<const Feed>(), {endpoint}, {});
@@ -290,7 +315,6 @@ Tensor SessionState::Get(const Endpoint& variable) {
   VariableState& state = variables_.StateOf(node);
   if (!state.has_value()) {
     if (!HasInitializer(node)) throw Error(Uninitialized({&node}, variables_));
-    const std::scoped_lock lock(planning_);
     Initialize({&node}, {});
   }
   return state.Get();
@@ -320,7 +344,7 @@ Fetched SessionState::Run(const Plan& plan, const Request& request, std::span<La
   // The host has to look at the tensors of the others.
   const bool is_direct = !plan.compiled().watched && !plan.compiled().reference;
   const std::optional<Request> numeric = WithoutStrings(request);
-  RunBuffers buffers(numeric ? *numeric : request, plan.program.fetches,
+  RunBuffers buffers(numeric ? *numeric : request, plan.program.fetches, executor_.results(),
                      is_direct ? executor_.gpu() : nullptr);
   Execute(plan, buffers.inputs, buffers.outputs, totals);
   return std::move(buffers.results);

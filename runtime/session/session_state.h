@@ -11,7 +11,7 @@
 #include "runtime/executor.h"
 #include "runtime/profiling/profiler.h"
 #include "runtime/session/churn.h"
-#include "runtime/session/plan_cache.h"
+#include "runtime/session/planner.h"
 #include "runtime/session/session.h"
 #include "runtime/session/step_gate.h"
 #include "runtime/session/warning_log.h"
@@ -35,6 +35,7 @@ class SessionState {
   const SessionOptions& options() const { return options_; }
   VariableStore& variables() { return variables_; }
   data::HostOps& host_ops() { return *host_ops_; }
+  WarningLog& warnings() { return warnings_; }
   StepGate& step_gate() { return step_gate_; }
 
   const Graph& graph() const { return graph_; }
@@ -106,13 +107,17 @@ class SessionState {
   Fetched RunProgram(const Program& program, const std::vector<Tensor>& feeds,
                      std::span<LaunchTotal> totals = {});
 
-  // These six need `planning_`.
+  // Throws what is wrong with a request, and reports its warnings.
+  void Admit(const Request& request, const NeededNodes& needed);
   std::variant<Specialization, std::shared_ptr<Plan>> SpecializeOrCut(Request request,
                                                                       const NeededNodes& needed);
   std::shared_ptr<const Plan> MakeHostPlan(const Request& request, const NeededNodes& needed);
   std::shared_ptr<Plan> MakeEagerPlan(const Request& request, const NeededNodes& needed,
                                       const Error& why);
-  std::shared_ptr<const Plan> MakePlan(const Request& request, const CompileOptions& options);
+  std::shared_ptr<const Plan> MakePlan(const Request& request, const NeededNodes& needed,
+                                       const CompileOptions& options);
+  // Admits it and makes it, on this thread and for this use alone.
+  std::shared_ptr<const Plan> MakeOwnPlan(const Request& request, const CompileOptions& options);
   void AddVariables(Plan& plan, const std::vector<const Node*>& variables, const Request& request);
   void Initialize(const std::vector<const Node*>& variables,
                   const std::vector<Request::Feed>& feeds);
@@ -139,11 +144,12 @@ class SessionState {
   VariableStore variables_;
   DerivedValues derived_{executor_};
   StepGate step_gate_;
-  PlanCache plans_;
   WarningLog warnings_{options_.warnings};
   GrowthWatch growth_;
   RecompilationWatch recompilations_;
-  std::mutex planning_;  // Held while a plan is made, so that racing runs compile it once.
+  // Held while first values are computed, so that racing runs draw them once.
+  FairMutex initializing_;
+  Planner planner_;
   std::unique_ptr<data::HostOps> host_ops_;  // Last, as its threads use the rest.
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/session/snapshot.h"
 
+#include "core/interruption.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/session/session_state.h"
 
@@ -24,6 +25,7 @@ data::QueueState& StateOf(SessionState& session, const Queue& queue) {
 
 Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& variables,
                       const std::vector<Iterator>& iterators, const std::vector<Queue>& queues) {
+  const Busy busy;
   SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
   for (const Variable& variable : variables) nodes.push_back(variable.node());
@@ -36,7 +38,7 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
   const VariableLocks locks(states, reads);
   for (size_t i = 0; i < states.size(); ++i) {
     snapshot.variables.emplace_back(
-        variables[i], states[i]->has_value() ? std::optional(states[i]->Copy()) : std::nullopt);
+        variables[i], states[i]->has_value() ? std::optional(states[i]->Share()) : std::nullopt);
   }
   for (const Iterator& iterator : iterators) {
     if (iterator.handle().dtype() != DType::kUnknown)
@@ -48,14 +50,14 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
 }
 
 void ApplySnapshot(const Session& session, const Snapshot& snapshot) {
+  const Busy busy;
   SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
-  std::vector<const Tensor*> values;
+  std::vector<Tensor> values;
   for (const auto& [variable, value] : snapshot.variables) {
     if (!value) continue;
-    state.variables().StateOf(*variable.node()).Allocate(variable.type());
     nodes.push_back(variable.node());
-    values.push_back(&*value);
+    values.push_back(*value);
   }
   const std::vector<VariableState*> states = StatesOf(state, nodes);
   const std::vector<Program::Variable> writes(states.size(), {.is_written = true});
@@ -63,13 +65,14 @@ void ApplySnapshot(const Session& session, const Snapshot& snapshot) {
   for (const auto& [iterator, saved] : snapshot.iterators) data::IteratorState::Check(saved);
 
   const auto between_steps = state.host_ops().Pause();
+  const Interruption none = Interruption::Suspend();
   state.host_ops().StartNewHistory();
   // Before the locks: moving an iterator waits for its pipeline, which may be reading variables.
   for (const auto& [iterator, saved] : snapshot.iterators) StateOf(state, iterator).Restore(saved);
   for (const auto& [queue, saved] : snapshot.queues) StateOf(state, queue).Restore(saved);
   const VariableLocks locks(states, writes);
   for (size_t i = 0; i < states.size(); ++i) {
-    states[i]->Overwrite(values[i]->bytes());
+    states[i]->Replace(std::move(values[i]));
     states[i]->MarkWritten();
   }
 }

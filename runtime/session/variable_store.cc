@@ -1,5 +1,7 @@
 #include "runtime/session/variable_store.h"
 
+#include "core/interruption.h"
+
 namespace sluice {
 
 Tensor VariableState::Get() {
@@ -39,6 +41,9 @@ void VariableState::Set(Tensor value) {
 }
 
 void VariableState::Initialize(Tensor value) {
+  if (has_value()) return;
+  // Its random numbers have been drawn, and another try would draw others.
+  const Interruption none = Interruption::Suspend();
   const std::scoped_lock lock(mutex_);
   if (has_value()) return;
   Replace(std::move(value));
@@ -46,6 +51,7 @@ void VariableState::Initialize(Tensor value) {
 }
 
 void VariableState::Allocate(const TensorType& type) {
+  if (version_ != 0) return;
   const std::scoped_lock lock(mutex_);
   if (version_ == 0) Replace(Tensor::Zeros(type.dtype, type.shape.sizes()));
 }
@@ -113,15 +119,26 @@ void VariableStore::NoteFailure(const Node& variable, std::string why) {
 VariableLocks::VariableLocks(std::span<VariableState* const> states,
                              std::span<const Program::Variable> uses)
     : states_(states), uses_(uses) {
-  for (size_t i = 0; i < states_.size(); ++i)
-    uses_[i].is_written ? states_[i]->mutex_.lock() : states_[i]->mutex_.lock_shared();
+  size_t held = 0;
+  try {
+    for (; held < states_.size(); ++held)
+      uses_[held].is_written ? states_[held]->mutex_.lock() : states_[held]->mutex_.lock_shared();
+  } catch (...) {
+    Release(held);
+    throw;
+  }
 }
 
 VariableLocks::~VariableLocks() {
   for (size_t i = 0; i < states_.size(); ++i) {
     if (uses_[i].is_written) ++states_[i]->version_;
-    uses_[i].is_written ? states_[i]->mutex_.unlock() : states_[i]->mutex_.unlock_shared();
   }
+  Release(states_.size());
+}
+
+void VariableLocks::Release(size_t count) const {
+  for (size_t i = 0; i < count; ++i)
+    uses_[i].is_written ? states_[i]->mutex_.unlock() : states_[i]->mutex_.unlock_shared();
 }
 
 }  // namespace sluice

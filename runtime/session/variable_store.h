@@ -8,6 +8,7 @@
 
 #include <optional>
 #include <string>
+#include "core/concurrency/fair_mutex.h"
 #include "core/program.h"
 #include "runtime/gpu_executor.h"
 
@@ -15,9 +16,9 @@ namespace sluice {
 
 struct Node;
 
-// A variable's value in one session. It may share its memory, with its initial value for one,
-// until it is written. On a GPU it stays
-// there, and is copied only when the host reads or writes it.
+// A variable's value in one session. It may share its memory, with its initial value or a snapshot,
+// until it is written. On a GPU it stays there, and is copied only when the host reads or writes
+// it.
 class VariableState {
  public:
   bool has_value() const { return has_value_; }
@@ -44,6 +45,7 @@ class VariableState {
     if (is_host_stale_) Download();
     return value_.bytes();
   }
+  void Replace(Tensor value);
   void Overwrite(std::span<const std::byte> bytes);
   // With a value that may be on the GPU, which the host then does not see.
   void Overwrite(const Tensor& value, const GpuExecutor* gpu);
@@ -55,9 +57,8 @@ class VariableState {
   friend class VariableLocks;
 
   void Download() const;
-  void Replace(Tensor value);
 
-  std::shared_mutex mutex_;
+  FairMutex mutex_;
   mutable Tensor value_;
   mutable std::mutex copying_;  // Readers bring either copy up to date.
   std::optional<GpuBuffer> on_gpu_;
@@ -83,7 +84,7 @@ class VariableStore {
 };
 
 // Holds a run's variables, as a reader or a writer of each. Every plan lists them in order of
-// definition, so runs cannot deadlock.
+// definition, so runs cannot deadlock. An interruption ends the wait for them.
 class VariableLocks {
  public:
   VariableLocks(std::span<VariableState* const> states, std::span<const Program::Variable> uses);
@@ -92,6 +93,8 @@ class VariableLocks {
   VariableLocks& operator=(const VariableLocks&) = delete;
 
  private:
+  void Release(size_t count) const;
+
   std::span<VariableState* const> states_;
   std::span<const Program::Variable> uses_;
 };

@@ -9,8 +9,10 @@
 namespace sluice {
 
 std::vector<std::string> WarningCodes() {
-  return {"damaged-checkpoint", "effect-outside-branch", "growing-graph", "likely-shape-mismatch",
-          "missing-update",     "position-lost",         "recompiling"};
+  return {"damaged-checkpoint",    "effect-outside-branch", "growing-graph",
+          "likely-shape-mismatch", "missing-update",        "never-enqueued",
+          "outer-broadcast",       "position-lost",         "recompiling",
+          "unsaved-training",      "untrained-variable",    "unused-effect"};
 }
 
 WarningLog::WarningLog(WarningOptions options) : options_(std::move(options)) {
@@ -37,7 +39,7 @@ void WarningLog::Raise(std::vector<Diagnostic> warnings) {
     const std::scoped_lock lock(mutex_);
     const std::string cause =
         warning.code + (warning.subjects.empty() ? "" : warning.subjects[0].node);
-    if (reported_.insert(cause).second) options_.report(warning);
+    if (reported_.insert(cause).second) options_.report(WithNoteOnCallers({warning})[0]);
   }
   if (!denied.empty()) throw Error(std::move(denied));
 }

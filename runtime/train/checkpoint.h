@@ -12,6 +12,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -40,6 +41,14 @@ struct RestoreOptions {
   std::map<std::string, std::string> renames;
   // Whether iterators go on from where they were, and queues hold what they held.
   bool positions = true;
+  // The key of each variable, for a file whose names are another tool's. It goes before `renames`,
+  // and may give an empty key to leave a variable to those.
+  std::function<std::string(const std::string& variable)> key_of;
+  // Whether floats of another type are converted to their variable's.
+  bool cast = false;
+  // From names in the model to the order in which the stored axes are taken, as for `Transpose`:
+  // {1, 0} for PyTorch's linear layers. It applies to the variables of that rank.
+  std::map<std::string, Dims> transposes;
 };
 
 struct Restored {
@@ -47,8 +56,9 @@ struct Restored {
   std::vector<std::string> untouched;  // The variables that were skipped or lacking.
 };
 
-// Takes a checkpoint, any other safetensors file, or a folder, of which it takes the newest
-// checkpoint that is whole. If it fails, nothing has changed.
+// Takes a checkpoint, any other safetensors file, an index of shards, or a folder, of which it
+// takes the newest checkpoint that is whole, or else `model.safetensors` or its index. If it fails,
+// nothing has changed.
 absl::StatusOr<Restored> RestoreCheckpoint(const Session& session,
                                            const std::filesystem::path& path,
                                            const RestoreOptions& options = {});

@@ -39,7 +39,7 @@ int64_t PredictEach(Setting& setting, const InputFunction& input, bool must_end,
   const auto model = train::ModelSession::Build(setting, input, Mode::kPredict);
   std::vector<Value> values;
   for (const auto& [name, value] : model.spec.predictions) values.push_back(value);
-  train::ThrowIfError(
+  model.Require(
       model.session.Check(model.feeds, std::vector<Endpoint>(values.begin(), values.end())));
   if (must_end) train::RequireEnd(model.iterator, "predict from");
   model.Restore(setting, TrainedWeights(setting), model.VariablesFor(values), {.positions = false});

@@ -102,7 +102,8 @@ class NanGuard : public Hook {
     return ToStatus({Blame(
         *run.model().loss.node(),
         {.code = "non-finite-training",
-         .message = absl::StrFormat("the loss is %g in step %d", run.loss(), run.step()),
+         .message = absl::StrFormat("the loss is %s in step %d",
+                                    std::isnan(run.loss()) ? "NaN" : "infinite", run.step()),
          .help = "this step was not saved; look for NaN in the input, lower the learning rate, or "
                  "clip the gradients with `clip_norm`"})});
   }

@@ -1,5 +1,6 @@
 #include "runtime/train/model_session.h"
 
+#include "core/given_site.h"
 #include "frontend/node_store.h"
 #include "ops/mirroring.h"
 #include "runtime/session/warning_log.h"
@@ -79,10 +80,13 @@ ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, M
   Dataset dataset = input(graph);
   if (dataset.handle().node() == nullptr) Fail("empty-value", "the input function gave no dataset");
   NodeStore::Of(graph).CheckUsable(dataset.handle());
+  const DefinitionSite users_site = dataset.handle().node()->site;
   if (team.size() > 1 && setting.options.shard_input && mode != Mode::kPredict)
     dataset = dataset.Shard(int64_t{team.size()}, int64_t{team.rank()});
+  std::optional<GivenSite> at_users_dataset(users_site);
   const Iterator iterator(dataset);
   const Features batch = iterator.Next();
+  at_users_dataset.reset();
 
   // Only now, so that each replica's pipeline makes the same batches to choose from.
   if (mode == Mode::kTrain) MirrorAcrossReplicas(graph);
@@ -112,7 +116,23 @@ std::optional<Fetched> ModelSession::RunOnNextBatch(const std::vector<Value>& fe
   absl::StatusOr<Fetched> fetched =
       session.Run(feeds, std::vector<Endpoint>(fetches.begin(), fetches.end()), {batch[0]});
   if (IsEndOfData(fetched.status())) return std::nullopt;
-  return ValueOrThrow(std::move(fetched));
+  Require(fetched.status());
+  return *std::move(fetched);
+}
+
+void ModelSession::Require(const absl::Status& status) const {
+  std::vector<Diagnostic> errors = Diagnostics(status);
+  for (Diagnostic& error : errors) {
+    if (error.code != "uninitialized-iterator" || error.subjects[0].node != iterator.name())
+      continue;
+    error.message = "the estimator cannot initialise the iterator that it made for this dataset";
+    error.subjects[0].summary = "the estimator's iterator";
+    error.subjects[0].label = "the input function returned this";
+    error.help =
+        "an estimator feeds nothing: bind the feeds with `Dataset::WithFeeds`, or make the dataset "
+        "from tensors";
+  }
+  if (!errors.empty()) throw Error(std::move(errors));
 }
 
 }  // namespace sluice::train

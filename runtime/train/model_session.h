@@ -34,6 +34,8 @@ struct ModelSession {
   std::vector<Wish> VariablesFor(std::vector<Value> results) const;
   // Nothing at the end of the data.
   std::optional<Fetched> RunOnNextBatch(const std::vector<Value>& fetches) const;
+  // Throws what a run failed with, in words that suit an estimator's user.
+  void Require(const absl::Status& status) const;
 
   Graph graph;
   Iterator iterator;

@@ -78,7 +78,7 @@ CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own) {
 CheckpointFile ReadTogether(const Team& team, const std::filesystem::path& path, const Warn& warn) {
   CheckpointFile file = team.is_chief() ? ReadCheckpointFile(path, warn) : CheckpointFile();
   return {team.From(0, "the name of a checkpoint", file.path.string()),
-          team.From(0, "a checkpoint", std::move(file.entries))};
+          team.From(0, "a checkpoint", std::move(file.entries)), std::move(file.foreign)};
 }
 
 Restored RestoreEntries(const Session& session, const Team& team, CheckpointFile file,

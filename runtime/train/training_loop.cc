@@ -17,6 +17,7 @@
 #include "runtime/train/evaluator.h"
 #include "runtime/train/folder_writer.h"
 #include "runtime/train/lost_weights.h"
+#include "runtime/train/nan_replay.h"
 #include "runtime/train/signal_watch.h"
 
 namespace sluice::train {
@@ -89,7 +90,21 @@ class TrainingLoop final : public TrainingRun {
     hooks_.insert(hooks_.end(), options.hooks.begin(), options.hooks.end());
   }
 
-  Scores Run() {
+  Scores Run() try { return Train(); } catch (const Error& error) {
+    std::vector<Diagnostic> errors = error.diagnostics();
+    if (errors[0].code != "non-finite-training" || team_.size() > 1) throw;
+    // The session that failed is of no more use, and makes room for the replay's.
+    const auto rewind = [&] {
+      is_replaying_ = true;
+      Resume();
+      return step_;
+    };
+    AddFirstNan(model_, setting_.options.session, {feeds_, step_, rewind},
+                {model_.spec.loss, next_step_}, errors[0]);
+    throw Error(std::move(errors));
+  }
+
+  Scores Train() {
     if (team_.is_chief()) checkpoints_.Lock(session());
     Resume();
     OpenSummaries();
@@ -130,7 +145,9 @@ class TrainingLoop final : public TrainingRun {
 
   void RequestCheckpoint() override { wants_checkpoint_ = true; }
   void RequestStop(std::string reason) override { stop_reason_ = std::move(reason); }
-  void Log(const std::string& line) override { setting_.progress->Log(line); }
+  void Log(const std::string& line) override {
+    if (!is_replaying_) setting_.progress->Log(line);
+  }
 
  private:
   // Before the checkpoint is read, as a broken model would not fit it. Hooks may yet add feeds,
@@ -204,7 +221,8 @@ class TrainingLoop final : public TrainingRun {
       EndInput(/*has_element=*/!IsEndOfData(result.status()));
       return false;
     }
-    fetched_ = ValueOrThrow(std::move(result));
+    model_.Require(result.status());
+    fetched_ = *std::move(result);
     loss_ = fetched_[0].item<double>();
     step_before_ = std::exchange(step_, fetched_[1].item<int64_t>());
     is_saved_ = false;
@@ -319,6 +337,7 @@ class TrainingLoop final : public TrainingRun {
   bool is_interrupted_ = false;
   bool is_saved_ = false;  // Whether the newest checkpoint has the present state.
   bool has_input_ended_ = false;
+  bool is_replaying_ = false;
   bool has_stepped_ = false;
   bool has_evaluated_ = false;
 };

@@ -11,6 +11,8 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
+#include "ops/primitives/strided.h"
+#include "ops/type_rules.h"
 #include "runtime/session/warning_log.h"
 #include "runtime/train/layer_check.h"
 
@@ -96,20 +98,34 @@ Renames Covered(const Renames& scopes, const std::vector<std::string>& names, co
 }
 
 // From the names of variables to their keys in the file.
-Renames KeysOfVariables(const CheckpointFile& file, const Renames& scopes) {
+Renames KeysOfVariables(const CheckpointFile& file, const std::vector<Wish>& wishes,
+                        const RestoreOptions& options) {
   std::vector<std::string> keys;
   for (const auto& [key, tensor] : file.entries) {
     if (!key.starts_with(kReservedPrefix)) keys.push_back(key);
   }
-  const Renames renames = Covered(scopes, keys, "rename", "`" + file.path.string() + "`");
+  for (const auto& [key, stored] : file.foreign) keys.push_back(key);
+  const Renames renames = Covered(options.renames, keys, "rename", "`" + file.path.string() + "`");
   Renames by_name;
   for (const auto& [from, to] : renames) {
     if (!by_name.emplace(to, from).second)
       Fail("duplicate-name", "two keys of the checkpoint are renamed to `%s`", to);
   }
-  for (const std::string& key : keys) {
-    if (!renames.contains(key)) by_name.emplace(key, key);
+  std::set<std::string> chosen;
+  std::vector<std::string> lacking;
+  for (const Wish& wish : wishes) {
+    const std::string name = wish.variable.name();
+    const std::string key = options.key_of ? options.key_of(name) : "";
+    if (file.entries.contains(key) || file.foreign.contains(key)) {
+      chosen.insert(by_name[name] = key);
+    } else if (!key.empty()) {
+      lacking.push_back(name);
+    }
   }
+  for (const std::string& key : keys) {
+    if (!renames.contains(key) && !chosen.contains(key)) by_name.emplace(key, key);
+  }
+  for (const std::string& name : lacking) by_name.erase(name);
   return by_name;
 }
 
@@ -145,6 +161,39 @@ std::optional<Diagnostic> CheckLayers(const CheckpointFile& file, const Renames&
   return FindWrongLayer(check);
 }
 
+// The longest name that covers the variable, and has an order for its rank, decides.
+Tensor Adapted(const Variable& variable, Tensor stored, const RestoreOptions& options) {
+  const Dims* order = nullptr;
+  for (const auto& [scope, axes] : options.transposes) {
+    if (Covers(scope, variable.name()) && std::ssize(axes) == stored.rank()) order = &axes;
+  }
+  if (order != nullptr) {
+    const Dims strides = RowMajorStrides(stored.dims());
+    StridedView view;
+    Dims dims;
+    for (const int64_t axis : NormalizeAxes(*order, stored.rank())) {
+      view.strides.push_back(strides[axis]);
+      dims.push_back(stored.dims()[axis]);
+    }
+    stored = ReadView(stored, view, dims);
+  }
+  const bool converts = options.cast && IsFloat(stored.dtype()) && IsFloat(variable.dtype());
+  return converts ? stored.Cast(variable.dtype()) : InTypeOf(variable, stored);
+}
+
+void RequireTransposedNames(const std::vector<Wish>& wishes, const RestoreOptions& options) {
+  for (const auto& [scope, axes] : options.transposes) {
+    const auto is_meant = [&](const Wish& wish) {
+      return Covers(scope, wish.variable.name()) &&
+             wish.variable.shape().rank() == std::ssize(axes);
+    };
+    if (std::ranges::none_of(wishes, is_meant))
+      Fail("unknown-name",
+           "cannot transpose `%s`: the model has no variable of that name and of rank %d", scope,
+           axes.size());
+  }
+}
+
 Renames Skipped(const std::vector<Wish>& wishes, const std::vector<std::string>& skip) {
   std::vector<std::string> names;
   for (const Wish& wish : wishes) names.push_back(wish.variable.name());
@@ -161,7 +210,8 @@ std::vector<Variable> SavedVariables(const Graph& graph) {
   std::erase_if(variables, [&](const Variable& variable) {
     const Node& node = *variable.node();
     return node.defect || variable.dtype() == DType::kUnknown || !variable.shape().is_static() ||
-           TestedVariable(node) != nullptr || left_out.contains(&node);
+           TestedVariable(node) != nullptr || node.attributes.Has(kTransientAttribute) ||
+           left_out.contains(&node);
   });
   return variables;
 }
@@ -197,7 +247,8 @@ std::vector<Wish> ToCompute(const std::vector<Value>& results) {
 
 Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wishes,
                         const RestoreOptions& options) {
-  const Renames keys = KeysOfVariables(file, options.renames);
+  const Renames keys = KeysOfVariables(file, wishes, options);
+  RequireTransposedNames(wishes, options);
   const Renames skipped = Skipped(wishes, options.skip);
   // Restoring nothing at all is a mistake, even in part.
   const bool may_lack = options.partial && std::ranges::any_of(wishes, [&](const Wish& wish) {
@@ -207,6 +258,13 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
   std::vector<WantedTensor> wanted;
   std::vector<Variable> checked;
   std::set<std::string> known;
+  std::map<std::string, StoredTensor> stored;
+  for (const auto& [name, key] : keys) {
+    const auto entry = file.entries.find(key);
+    stored[name] = entry != file.entries.end()
+                       ? StoredTensor{entry->second.dtype(), entry->second.dims()}
+                       : file.foreign.at(key);
+  }
   for (const auto& [variable, is_optional] : wishes) {
     const std::string name = variable.name();
     known.insert(name);
@@ -214,20 +272,21 @@ Snapshot MatchVariables(const CheckpointFile& file, const std::vector<Wish>& wis
     if (skipped.contains(name)) continue;
     const auto key = keys.find(name);
     const bool is_lacking = key == keys.end();
-    if (!is_lacking) value = InTypeOf(variable, file.entries.at(key->second));
+    if (!is_lacking && file.entries.contains(key->second)) {
+      value = Adapted(variable, file.entries.at(key->second), options);
+      stored[name] = {value->dtype(), value->dims()};
+    }
     if (value && value->type() != variable.type()) value.reset();
     if (value || !is_optional) checked.push_back(variable);
     if (!value && !is_optional && !IsSessionSeed(*variable.node()) &&
         !(is_lacking && (may_lack || file.entries.contains(kUnsetPrefix + name))))
       wanted.push_back({name, variable.type()});
   }
-  std::map<std::string, StoredTensor> stored;
-  for (const auto& [name, key] : keys)
-    stored[name] = {file.entries.at(key).dtype(), file.entries.at(key).dims()};
   const std::optional<Diagnostic> wrong_layer = CheckLayers(file, keys, checked, options.renames);
   if (std::optional<Diagnostic> mismatch = CheckFit(file.path, wanted, stored, known)) {
     mismatch->help +=
-        "; `RestoreOptions` can rename keys, skip variables, or allow for missing ones";
+        "; `RestoreOptions` can rename keys, cast or transpose them, skip variables, or allow for "
+        "missing ones";
     if (wrong_layer) {
       mismatch->related = wrong_layer->subjects;
       mismatch->notes = {wrong_layer->message};

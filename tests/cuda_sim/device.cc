@@ -42,9 +42,7 @@ class DefaultFloatEnvironment {
 
 std::atomic<bool> is_exiting = false;
 
-const struct ExitWatch {
-  ~ExitWatch() { is_exiting = true; }
-} kExitWatch;
+[[maybe_unused]] const int kExitWatch = std::atexit([] { is_exiting = true; });
 
 }  // namespace
 

@@ -70,7 +70,47 @@ absl::Status NanInAGradient() {
   return RunCheckingNumerics(graph, {}, {distance}, {train});
 }
 
+absl::Status CustomOpFailed() {
+  const auto same_type = [](absl::Span<const TensorType> inputs) { return inputs[0]; };
+  const auto refuse = [](auto, Tensor&) { return absl::InvalidArgumentError("it is not sorted"); };
+  const CustomOp median("acme.Median", {same_type, refuse});
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {2});
+  const Value y = median({x});
+  return Run(graph, {{x, Tensor::Vector<float>({2, 1})}}, {y});
+}
+
+absl::Status UnregisteredOp() {
+  return Run(Open("custom_op.sluice"), {{"x", Tensor::Vector<float>({2, 1})}}, {"y"});
+}
+
+absl::Status TrainEstimator(const InputFunction& input) {
+  const auto model = [](const Features& batch, Mode) -> ModelSpec {
+    const Value logs = Log(Cast(batch[0], kF32) - 1);
+    const Value loss = Mean(Dense(ExpandDims(logs, 1), 1));
+    return {.loss = loss, .train = SGD(0.1).Minimize(loss)};
+  };
+  const std::filesystem::path folder = std::filesystem::temp_directory_path() / "model";
+  return Estimator(model, folder, {.log = [](std::string_view) {}}).Train(input).status();
+}
+
+absl::Status EstimatorWithoutFeeds() {
+  const auto input = [](Graph& graph) {
+    const Value rows = graph.Placeholder("rows", kF32, {"count"});
+    return Dataset::FromSlices(graph, {rows}).Batch(2);
+  };
+  return TrainEstimator(input);
+}
+
+absl::Status EstimatorNan() {
+  return TrainEstimator([](Graph& graph) { return Dataset::Range(graph, 4).Batch(2); });
+}
+
 const bool kRegistered = Register({
+    {"custom_op_failed", CustomOpFailed},
+    {"unregistered_op", UnregisteredOp},
+    {"estimator_without_feeds", EstimatorWithoutFeeds},
+    {"estimator_nan", EstimatorNan},
     {"index_out_of_range", IndexOutOfRange},
     {"division_by_zero", DivisionByZero},
     {"index_in_nested_loops", IndexInNestedLoops},

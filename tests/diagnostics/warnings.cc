@@ -48,7 +48,55 @@ absl::Status LikelyShapeMismatch() {
   return ToStatus(Diagnose(graph, {{.assumed = {{frames}}, .fetches = {steps}}}));
 }
 
+absl::Status OuterBroadcast() {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"batch", 3});
+  const Value prices = graph.Placeholder("prices", kF32, {"batch"});
+  const Value errors = Dense(x, 1) - prices;
+  const Effect train = SGD(0.1).Minimize(Mean(Square(errors)));
+  const Tensor zeros = Tensor::Zeros(kF32, {8});
+  return Run(graph, {{x, Tensor::Zeros(kF32, {8, 3})}, {prices, zeros}}, {}, {train});
+}
+
+absl::Status UntrainedVariable() {
+  Graph graph;
+  const Variable gain = graph.Variable("gain", 1.0F);
+  const Variable bias = graph.Variable("bias", 0.0F);
+  const Value level = Round(gain * 3);
+  const Effect train = SGD(0.1).Minimize(Square(level + bias), {gain, bias});
+  return Run(graph, {}, {}, {train});
+}
+
+absl::Status NeverEnqueued() {
+  Graph graph;
+  const Queue queue = Queue::Fifo(graph, 8, {{"x", kF32, {}}});
+  queue.Enqueue({1.0F});
+  const Value x = queue.Dequeue()[0];
+  const Session session(graph, {.warnings = {.others = WarningLevel::kDeny}});
+  return session.Run({}, {x}).status();
+}
+
+absl::Status UnusedEffect() {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {});
+  Assert(x > 0, "x must be positive");
+  return Run(graph, {{x, -1.0F}}, {Sqrt(x)});
+}
+
+absl::Status UnsavedTraining() {
+  Graph graph;
+  const Variable weight = graph.Variable("weight", 1.0F);
+  const Session session(graph);
+  session.Run({}, {}, {SGD(0.1).Minimize(Square(weight))}).IgnoreError();
+  return Save(graph, "model.sluice", {.warnings = {.others = WarningLevel::kDeny}});
+}
+
 const bool kRegistered = Register({
+    {"outer_broadcast", OuterBroadcast},
+    {"untrained_variable", UntrainedVariable},
+    {"never_enqueued", NeverEnqueued},
+    {"unused_effect", UnusedEffect},
+    {"unsaved_training", UnsavedTraining},
     {"effect_outside_branch", EffectOutsideBranch},
     {"missing_update", MissingUpdate},
     {"growing_graph", GrowingGraph},

@@ -10,7 +10,7 @@ run() {
 }
 
 expect() {
-  grep -qE -- "$1" <<<"$output" || {
+  grep -aqE -- "$1" <<<"$output" || {
     echo "missing from the output: $1"
     exit 1
   }
@@ -64,6 +64,18 @@ case $1 in
     [[ $(head -c 4 "$TEST_TMPDIR/samples.png" | tail -c 3) == PNG ]]
     run domain_adaptation_gan --data "$TEST_TMPDIR" && exit 1
     expect 'install .*dataset-fashion-mnist'
+    ;;
+  gpt)
+    train() { run gpt --quick --text examples/gpt.cc --model-dir "$TEST_TMPDIR/gpt" "$@"; }
+    train --steps 200
+    expect 'from step 0$'
+    train --prompt 'const Value'
+    expect 'from step 200$'
+    # Guessing among the 256 bytes would give 5.5.
+    expect '^step 400: loss [12]\.'
+    expect '^const Value.'
+    run gpt --weights "$TEST_TMPDIR/gpt" && exit 1
+    expect 'transformer.wte.weight'
     ;;
   mnist_estimator)
     run mnist_estimator --quick --model-dir "$TEST_TMPDIR/model"

@@ -62,8 +62,9 @@ TEST(DamagedNodesTest, AnUnknownCombinerIsRefused) {
     EXPECT_TRUE(FailsWith(RunSaved(op, {x}, attributes), "invalid-node", "combiner")) << op;
   const Tensor row = Counting({1, 2});
   for (const char* op : {"scatter", "Scatter"}) {
-    EXPECT_TRUE(FailsWith(RunSaved(op, {row, Tensor::Zeros(kI64, {1}), row}, attributes),
-                          "invalid-node", "combiner"))
+    EXPECT_TRUE(
+        FailsWith(RunSaved(op, {row, Tensor::Zeros(kI64, {1}), row}, {{"combiner", "mean"}}),
+                  "invalid-node", "combiner"))
         << op;
   }
 }

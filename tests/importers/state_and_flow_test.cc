@@ -270,7 +270,7 @@ TEST_P(StateAndFlowTest, ComplexNumbersAreFedAndFetchedButNativeOpsRefuseThem) {
   }
   const Value constant = graph.Constant(z);
   EXPECT_TRUE(Unwrap(session.Run({}, {constant.Named("copy")}))[0].IdenticalTo(z));
-  const std::vector refused = {constant + constant, Cast(graph.Constant(1.0F), kC64),
+  const std::vector refused = {Max(constant), Cast(graph.Constant(1.0F), kC64),
                                graph.Variable("v", z).at_start()};
   for (const Value value : refused)
     EXPECT_TRUE(FailsWith(session.Run({}, {value}), "unsupported-dtype", "complex numbers"));

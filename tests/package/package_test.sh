@@ -14,7 +14,8 @@ expect() {
 }
 
 tar --extract --file tools/package/package.tar --directory "$TEST_TMPDIR"
-cp --recursive --dereference tests/package/consumer examples/c/embed.c "$TEST_TMPDIR"
+cp --recursive --dereference tests/package/consumer examples/c/embed.c examples/custom_op \
+  "$TEST_TMPDIR"
 cd "$TEST_TMPDIR"
 name=$(echo sluice-*)
 prefix=$PWD/moved
@@ -50,6 +51,11 @@ cmake --build build
 # shellcheck disable=SC2016  # The backticks are the diagnostic's.
 expect "$(build/fit)" 'at 10: 21' 'error[missing-feed]' '`truth`: f32[4, 1]' 'consumer/fit.cc:13:' \
   '13 |   const sluice::Value truth = graph.Placeholder(' 'called from main (fit.cc:23)'
+
+cmake -S custom_op -B custom_op/build -DCMAKE_CXX_COMPILER=g++ -DCMAKE_PREFIX_PATH="$prefix"
+cmake --build custom_op/build
+expect "$(custom_op/build/moving_average)" 'taps: 2 -1' 'error[custom-op-failed]' \
+  'the decay must be in [0, 1)' 'const Value loss = Mean(Square(kMovingAverage('
 
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 read -ra flags < <(pkg-config --cflags --libs sluice)

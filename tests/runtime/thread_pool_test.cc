@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <vector>
+#include "core/support/processors.h"
 #include "sluice/sluice.h"
 
 namespace sluice {

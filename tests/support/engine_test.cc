@@ -12,10 +12,13 @@ absl::StatusOr<Fetched> EngineTest::Fetch(Value value) const {
   return NewSession().Run(feeds_, {value});
 }
 
-testing::AssertionResult EngineTest::Gives(Value value, const Tensor& expected) const {
+testing::AssertionResult EngineTest::Gives(Value value, const Tensor& expected,
+                                           Sizing sizes) const {
   const absl::StatusOr<Fetched> results = Fetch(value);
   if (!results.ok()) return testing::AssertionFailure() << results.status().message();
-  if (value.type() != results->front().type()) {
+  const bool depends_on_data = !value.shape().is_static() && value.dtype() == expected.dtype() &&
+                               value.shape().Admits(results->front().dims());
+  if (value.type() != results->front().type() && !(depends_on_data && sizes == kFromData)) {
     return testing::AssertionFailure() << value << " gave " << results->front();
   }
   return Matches(results->front(), expected);

@@ -23,8 +23,10 @@ class EngineTest : public testing::TestWithParam<Engine> {
   Value In(const Tensor& tensor);
 
   absl::StatusOr<Fetched> Fetch(Value value) const;
+  enum Sizing : bool { kAllKnown, kFromData };
   // Also holds the value's recorded type against the result.
-  testing::AssertionResult Gives(Value value, const Tensor& expected) const;
+  testing::AssertionResult Gives(Value value, const Tensor& expected,
+                                 Sizing sizes = kAllKnown) const;
 
   Session NewSession(int threads = 0) const {
     return Session(

@@ -118,7 +118,7 @@ def enter(options: argparse.Namespace, model: Path, rivals: int) -> list[Contest
         Sluice("sluice", model, options.sluice, flags, environment, options.limit)]
     row += [Twin(name, model, options.python, flags, environment, options.limit)
             for name in options.peers
-            if PEERS[name].has_decoder or not model.name.startswith("decoder")]
+            if model.name not in PEERS[name].lacks]
     if options.device != "cpu":  # Never timed, but there to tell who is wrong.
         row.append(Sluice("sluice-cpu", model, options.sluice, [], environment, options.limit))
     return row

@@ -23,14 +23,14 @@ class Peer:
     mode: str
     devices: tuple[str, ...] = ("cpu", "cuda")
     has_bf16: bool = True
-    has_decoder: bool = True
+    lacks: tuple[str, ...] = ()  # The models that have no twin in it.
 
 
 PEERS = {
     "torch": Peer("torch", "eager"),
     "torch-compile": Peer("torch", "default"),
     "torch-graphs": Peer("torch", "reduce-overhead", ("cuda",)),
-    "jax": Peer("jax", "jit", has_bf16=False, has_decoder=False),
+    "jax": Peer("jax", "jit", has_bf16=False, lacks=("decoder", "train_gpt")),
 }
 
 

@@ -36,7 +36,11 @@ class Model:
         self.rate: float = settings["rate"]
         self.trains = bool(self.optimizer)
         with np.load(folder / "feeds.npz") as feeds:
-            self.feeds: list[Array] = [feeds[name] for name in ("x", "labels") if name in feeds]
+            # The feeds of each step, which then start again.
+            self.steps: list[list[Array]] = (
+                [[feeds[name][:, :-1].copy(), feeds[name][:, 1:].copy()]
+                 for name in feeds if name.startswith("batch")] or
+                [[feeds[name] for name in ("x", "labels") if name in feeds]])
             self.caches: list[Array] = [feeds[name] for name in feeds if name.startswith("past")]
         with np.load(folder / "weights.npz") as weights:
             self.untaken: list[tuple[str, Array]] = list(weights.items())

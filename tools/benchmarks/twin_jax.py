@@ -157,7 +157,7 @@ def adam(rate: float, count: jax.Array, weight: jax.Array, gradient: jax.Array,
 def inference(network: Network) -> Step:
     state = jax.device_put((network.weights, network.averages))
     infer = jax.jit(lambda state, x: network.forward(Pass(*state), x))
-    return lambda: np.asarray(infer(state, *network.model.feeds))
+    return lambda: np.asarray(infer(state, *network.model.steps[0]))
 
 
 def training(network: Network) -> Step:
@@ -184,7 +184,7 @@ def training(network: Network) -> Step:
 
     def step() -> Array:
         nonlocal state
-        state, loss = compiled(state, *model.feeds)
+        state, loss = compiled(state, *model.steps[0])
         state[-1].block_until_ready()
         return np.asarray(loss)
     return step

@@ -2,6 +2,7 @@
 # mypy: allow-subclassing-any
 
 import argparse
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -182,14 +183,47 @@ class Decoder(nn.Module):
         return self.classify(x)
 
 
+class GptLayer(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.head_size = model.head_size
+        self.first_norm = layer_norm(model)
+        self.project = linear(*model.take_attention())
+        self.join = dense(model)
+        self.feed_forward = nn.Sequential(
+            layer_norm(model), dense(model), nn.GELU("tanh"), dense(model))
+
+    def forward(self, x: Tensor) -> Tensor:
+        by_head = self.project(self.first_norm(x)).unflatten(-1, (3, -1, self.head_size))
+        gathered = F.scaled_dot_product_attention(
+            *by_head.permute(2, 0, 3, 1, 4).unbind(), is_causal=True)
+        x = x + self.join(gathered.transpose(1, 2).flatten(2))
+        return x + self.feed_forward(x)
+
+
+class Gpt(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.words, self.positions = (loaded(nn.Embedding(*table.shape), weight=table)
+                                      for table in model.take("table", "table"))
+        self.layers = nn.Sequential(*(GptLayer(model) for _ in range(model.layers)))
+        self.norm = layer_norm(model)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        x = self.words(ids) + self.positions.weight[:ids.shape[1]]
+        return F.linear(self.norm(self.layers(x)), self.words.weight).flatten(0, 1)
+
+
 def network_of(model: Model) -> nn.Module:
-    networks = {"resnet18": ResNet18, "encoder": Encoder, "bilstm": BiLstm, "decoder": Decoder}
+    networks = {"resnet18": ResNet18, "encoder": Encoder, "bilstm": BiLstm, "decoder": Decoder,
+                "gpt": Gpt}
     return networks[model.architecture](model)
 
 
-def in_mode(function: Callable[..., Tensor], mode: str) -> Callable[..., Tensor]:
+def in_mode(function: Callable[..., Tensor], mode: str,
+            dynamic: bool = False) -> Callable[..., Tensor]:
     compiled: Callable[..., Tensor] = (
-        function if mode == "eager" else torch.compile(function, mode=mode, dynamic=False))
+        function if mode == "eager" else torch.compile(function, mode=mode, dynamic=dynamic))
     return compiled
 
 
@@ -207,9 +241,9 @@ def training(network: nn.Module, mode: str, dtype: torch.dtype,
              model: Model) -> Callable[..., Tensor]:
     def loss_in_dtype(x: Tensor, labels: Tensor) -> Tensor:
         with torch.autocast(x.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return F.cross_entropy(network(x), labels)
+            return F.cross_entropy(network(x), labels.flatten())
 
-    loss_of = in_mode(loss_in_dtype, mode)
+    loss_of = in_mode(loss_in_dtype, mode, dynamic=len(model.steps) > 1)
     optimizer = (torch.optim.Adam(network.parameters(), model.rate, fused=True)
                  if model.optimizer == "adam" else
                  torch.optim.SGD(network.parameters(), model.rate, momentum=0.9, foreach=True))
@@ -231,14 +265,14 @@ def make_step(model: Model, options: argparse.Namespace) -> Step:
     compute = (training(network, options.mode, dtype, model) if model.trains else
                inference(network, options.mode, dtype))
     on_gpu = options.device == "cuda"
-    feeds = [torch.from_numpy(feed) for feed in model.feeds]
-    if on_gpu:
-        feeds = [feed.pin_memory() for feed in feeds]
+    steps = itertools.cycle([
+        [torch.from_numpy(feed).pin_memory() if on_gpu else torch.from_numpy(feed) for feed in feeds]
+        for feeds in model.steps])
 
     def step() -> Array:
         if options.mode == "reduce-overhead":
             torch.compiler.cudagraph_mark_step_begin()
-        result = compute(*(feed.to(options.device, non_blocking=True) for feed in feeds))
+        result = compute(*(feed.to(options.device, non_blocking=True) for feed in next(steps)))
         # A copy that does not block goes to pinned memory.
         result = result.to("cpu", non_blocking=True)
         if on_gpu:

@@ -2,9 +2,9 @@
 //
 //   model.sluice   the graph, whose signature is one step
 //   weights.npz    its variables, in the order of their definition, which the twins rely on
-//   feeds.npz      `x`, and where they are needed `labels`, `training` and caches
-//   settings.json  what the twins cannot tell from the weights' shapes
-//   flags.txt      what else the command line needs to run it
+//   feeds.npz      `x` or several batches, and where they are needed `labels`, `training` and
+//   caches settings.json  what the twins cannot tell from the weights' shapes flags.txt      what
+//   else the command line needs to run it
 
 #include <algorithm>
 #include <cmath>
@@ -45,6 +45,8 @@ std::vector<Model> Models() {
       {"decoder", "decoder", {1, 512, 32000}, 768, 12},
       {"train_resnet18", "resnet18", {32, 32, 32, 3}, 64, 0, "momentum", 2e-3},
       {"train_encoder", "encoder", {16, 128, 384}, 384, 2, "adam", 1e-4},
+      // That of examples/gpt. The input is the largest batch, and then the size of the vocabulary.
+      {"train_gpt", "gpt", {16, 128, 256}, 128, 4, "adam", 1e-3},
   };
 }
 
@@ -52,6 +54,8 @@ std::vector<Model> Models() {
 Model Shrunk(Model model) {
   if (model.architecture == "decoder")
     return {model.name, model.architecture, {1, 20, 100}, 192, 2};
+  if (model.architecture == "gpt")
+    return {model.name, model.architecture, {2, 16, 20}, 64, 1, model.optimizer, model.rate};
   model.input[0] = std::min<int64_t>(model.input[0], 4);
   model.width /= model.architecture == "encoder" ? 6 : 8;
   model.layers = std::min<int64_t>(model.layers, 1);
@@ -180,6 +184,21 @@ class Decoder {
   int64_t width_;
 };
 
+// The loss of predicting each of `tokens` but the first.
+Value GptLoss(Graph& graph, Value tokens, const Model& model) {
+  const Value ids = Slice(tokens, 1, {.stop = -1});
+  const Variable words =
+      graph.Variable("words/table", kF32, {model.input[2], model.width}, HeUniform());
+  Value x = Gather(words, ids) + Embedding(Positions(ids, 1), model.input[1], model.width);
+  for (int64_t layer = 0; layer < model.layers; ++layer) {
+    const Value normal = LayerNorm(x);
+    x += MultiHeadAttention(normal, normal, model.width / kHeadSize, kHeadSize, {.causal = true});
+    x += Dense(TanhGelu(Dense(LayerNorm(x), 4 * model.width)), model.width);
+  }
+  const Value logits = MatMul(LayerNorm(x), SwapAxes(words));
+  return Mean(SoftmaxCrossEntropy(logits, Slice(tokens, 1, {.start = 1})));
+}
+
 Value Forward(Graph& graph, Value x, const Model& model) {
   if (model.architecture == "resnet18") return ResNet18(graph, x, model);
   return model.architecture == "encoder" ? Encoder(x, model) : BiLstm(x, model);
@@ -203,9 +222,9 @@ Tensor FirstValue(const Variable& variable, std::mt19937& random) {
   return Uniform(dims, scales ? 1 : 0, 0.1, random);
 }
 
-Tensor Labels(int64_t batch, std::mt19937& random) {
-  Tensor labels = Tensor::Uninitialized(kI64, {batch});
-  for (int64_t& label : labels.mutable_data<int64_t>()) label = random() % kClasses;
+Tensor Labels(const Dims& dims, int64_t classes, std::mt19937& random) {
+  Tensor labels = Tensor::Uninitialized(kI64, dims);
+  for (int64_t& label : labels.mutable_data<int64_t>()) label = random() % classes;
   return labels;
 }
 
@@ -231,13 +250,26 @@ absl::Status Write(const Model& model, const std::filesystem::path& folder) {
   std::string flags;
   if (model.architecture == "decoder") {
     Decoder decoder(graph, model);
-    const Value token = feed("x", graph.Placeholder("x", kI64, {1}), Labels(1, random));
+    const Value token = feed("x", graph.Placeholder("x", kI64, {1}), Labels({1}, kClasses, random));
     result = decoder.Step(token, model.layers, model.input[2]);
     for (const auto& [past, present] : decoder.caches) {
       feed(past.name(), past,
            Uniform({1, decoder.groups(), model.input[1], Decoder::kHead}, 0, 1, random));
       step.outputs.push_back({"next_" + past.name(), present});
       absl::StrAppendFormat(&flags, "--carry next_%1$s=%1$s\n", past.name());
+    }
+  } else if (model.architecture == "gpt") {
+    // Batches of several lengths stand in a ring, which each step turns by one.
+    constexpr std::array kPercents = {100, 37, 84, 52, 93, 69, 45};
+    const auto name_of = [&](size_t i) { return "batch_" + std::to_string(i % kPercents.size()); };
+    for (size_t i = 0; i < kPercents.size(); ++i) {
+      const Dims dims = {model.input[0], 1 + (model.input[1] * kPercents[i] / 100)};
+      const Value batch = feed(
+          name_of(i), graph.Placeholder(name_of(i), kI64, {dims[0], "length_" + std::to_string(i)}),
+          Labels(dims, model.input[2], random));
+      if (i == 0) result = GptLoss(graph, batch, model);
+      step.outputs.push_back({"was_" + name_of(i), batch});
+      absl::StrAppendFormat(&flags, "--carry was_%s=%s\n", name_of(i + 1), name_of(i));
     }
   } else {
     const Value x = graph.Placeholder("x", kF32, model.input);
@@ -247,11 +279,13 @@ absl::Status Write(const Model& model, const std::filesystem::path& folder) {
   // The others are the counters of the initialisers' random numbers.
   std::erase_if(variables, [](const Variable& variable) { return variable.dtype() != kF32; });
   if (model.architecture == "resnet18") feed("training", graph.TrainingPhase(), model.trains());
-  if (model.trains()) {
+  if (model.trains() && result.rank() > 0) {
     const int64_t batch = model.input[0];
-    const Value labels =
-        feed("labels", graph.Placeholder("labels", kI64, {batch}), Labels(batch, random));
+    const Value labels = feed("labels", graph.Placeholder("labels", kI64, {batch}),
+                              Labels({batch}, kClasses, random));
     result = Mean(SoftmaxCrossEntropy(result, labels));
+  }
+  if (model.trains()) {
     step.targets = {model.optimizer == "adam" ? Adam(model.rate, {.epsilon = 1e-8}).Minimize(result)
                                               : Momentum(model.rate).Minimize(result)};
   }

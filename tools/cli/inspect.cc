@@ -124,7 +124,17 @@ std::string StateOf(const GraphSummary::State& state) {
                       state.has_value ? "" : ", no value yet");
 }
 
-std::string AsText(const GraphSummary& summary, const Advice& advice) {
+std::vector<std::pair<std::string, int64_t>> CountsOf(const GraphSummary& summary) {
+  const auto [trainable, others, constants] = summary.parameters;
+  return {{"trainable", trainable}, {"other_variables", others}, {"constants", constants}};
+}
+
+std::string KeysOf(const std::vector<Signature::Port>& ports) {
+  return absl::StrJoin(ports, ", ",
+                       [](std::string* text, const Signature::Port& port) { *text += port.key; });
+}
+
+std::string AsText(const Graph& graph, const GraphSummary& summary, const Advice& advice) {
   std::string text;
   const auto section = [&](const char* title, const auto& items, const auto& describe) {
     if (!items.empty()) absl::StrAppend(&text, title, ":\n");
@@ -136,15 +146,22 @@ std::string AsText(const GraphSummary& summary, const Advice& advice) {
                         each.is_needed ? "" : ", not needed");
   };
   const auto count = [](const auto& op) { return absl::StrCat(op.first, ": ", op.second); };
-  section("signatures", summary.signatures, [&](const std::string& name) {
-    return name == summary.signature ? name + " (in use)" : name;
+  section("signatures", graph.signatures(), [&](const Signature& each) {
+    if (!summary.signature.empty())
+      return each.name + (each.name == summary.signature ? " (in use)" : "");
+    return absl::StrCat(each.name, ": ", KeysOf(each.inputs), " -> ", KeysOf(each.outputs));
   });
   section("inputs", summary.inputs, port);
-  section("outputs", summary.outputs, port);
+  const bool are_guessed = graph.outputs().empty() && summary.signatures.empty();
+  section(are_guessed ? "likely outputs, as the graph declares none" : "outputs", summary.outputs,
+          port);
   section("variables", summary.variables, [](const GraphSummary::State& state) {
     return absl::StrCat(state.variable.name(), ": ", ToString(state.variable.type()),
                         StateOf(state));
   });
+  auto parameters = CountsOf(summary);
+  std::erase_if(parameters, [](const auto& entry) { return entry.second == 0; });
+  section("parameters", parameters, count);
   section("ops", summary.ops, count);
   section("unsupported ops, which matter only to a run that needs them", summary.unsupported_ops,
           count);
@@ -191,7 +208,8 @@ std::string AsJson(const GraphSummary& summary, const Advice& advice) {
                       R"(],"signature":)", JsonString(summary.signature), R"(,"inputs":[)",
                       join(summary.inputs, input), R"(],"outputs":[)",
                       join(summary.outputs, output), R"(],"variables":[)",
-                      join(summary.variables, variable), R"(],"ops":{)", join(summary.ops, count),
+                      join(summary.variables, variable), R"(],"parameters":{)",
+                      join(CountsOf(summary), count), R"(},"ops":{)", join(summary.ops, count),
                       R"(},"unsupported_ops":{)", join(summary.unsupported_ops, count),
                       R"(},"obstacles":[)", join(advice.obstacles, JsonString), R"(],"command":)",
                       advice.command.empty() ? "null" : JsonString(advice.command), "}\n");
@@ -227,8 +245,8 @@ absl::Status Inspect(const Options& options, const Console& console) {
   if (!graph.ok()) return graph.status();
   if (options.html || options.dot) return Draw(*graph, options, console);
   const GraphSummary summary = Summarize(*graph);
-  return Console::Print(
-      (console.json() ? AsJson : AsText)(summary, Advise(options, *graph, summary)));
+  const Advice advice = Advise(options, *graph, summary);
+  return Console::Print(console.json() ? AsJson(summary, advice) : AsText(*graph, summary, advice));
 }
 
 }  // namespace sluice::cli

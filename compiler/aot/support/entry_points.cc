@@ -4,6 +4,7 @@
 #include "compiler/aot/support/instance.h"
 #include "compiler/aot/support/message.h"
 #include "compiler/aot/support/processor.h"
+#include "core/support/processors.h"
 
 namespace sluice::support {
 namespace {

@@ -24,6 +24,7 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
           .Case([&](ir::LinkedScatterOp op) { return EmitLinkedScatterKernel(elements, op); })
           .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
           .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
+          .Case([&](ir::TopKOp op) { return EmitTopKKernel(elements, op); })
           .Case([&](ir::TreeEnsembleOp op) { return EmitTreeKernel(elements, op); })
           .Default([&](mlir::Operation*) {
             const std::optional<KernelWork> work = EmitTransposingKernel(elements);

@@ -42,6 +42,7 @@ KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op)
 KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp op);
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);
+KernelWork EmitTopKKernel(ElementEmitter& elements, ir::TopKOp op);
 KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op);
 
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op);

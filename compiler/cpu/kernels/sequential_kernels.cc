@@ -4,6 +4,7 @@
 #include "compiler/codegen/reductions.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
@@ -11,19 +12,26 @@ namespace {
 using ir::SizesOf;
 using Values = KernelBuilder::Values;
 
-// Heap sort, which needs no second buffer. Comparing positions last makes it stable.
+// Heap sort, which needs no second buffer. Comparing positions last makes it stable. If the result
+// is shorter than the row, the heap holds the best so far, with the worst of those on top.
 class RowSorter {
  public:
-  RowSorter(ElementEmitter& elements, ir::ArgSortOp op, const Index& row)
-      : elements_(elements), k_(elements.builder()), op_(op), row_(row) {}
+  RowSorter(ElementEmitter& elements, mlir::Operation* op, bool descending, const Index& row)
+      : elements_(elements),
+        k_(elements.builder()),
+        input_(op->getOperand(0)),
+        descending_(descending),
+        row_(row),
+        count_(SizesOf(op->getResult(0))[1]) {}
 
   void Emit() {
-    k_.For(width_, [&](const Index& i) { Put(i, k_.Evaluate(i)); });
-    const Size parents = width_ / 2;
+    k_.For(count_, [&](const Index& i) { Put(i, k_.Evaluate(i)); });
+    const Size parents = count_ / 2;
     k_.For(parents,
-           [&](const Index& i) { SiftDown(parents - 1 - i, Get(parents - 1 - i), width_); });
-    k_.For(width_ - 1, [&](const Index& i) {
-      const Index last = width_ - 1 - i;
+           [&](const Index& i) { SiftDown(parents - 1 - i, Get(parents - 1 - i), count_); });
+    if (!Same(count_, width_)) ScanRest();
+    k_.For(count_ - 1, [&](const Index& i) {
+      const Index last = count_ - 1 - i;
       const mlir::Value displaced = Get(last);
       Put(last, Get(0));
       SiftDown(0, displaced, last);
@@ -31,17 +39,39 @@ class RowSorter {
   }
 
  private:
-  mlir::Value Get(const Index& slot) { return elements_.LoadResult((row_ * width_) + slot); }
+  // Few elements get into the heap, so most blocks are ruled out by one comparison of vectors.
+  void ScanRest() {
+    const auto admit = [&](const Index& column) {
+      const mlir::Value position = k_.Evaluate(column);
+      k_.If(Precedes(position, Get(0)), [&] { SiftDown(0, position, count_); });
+    };
+    const DType dtype = ir::DTypeOf(input_);
+    const int block = 4 * k_.target().Lanes(kF32);
+    const Size rest = width_ - count_;
+    k_.For(rest / block, [&](const Index& number) {
+      const Index first = (number * block) + count_;
+      mlir::Value low = elements_.Emit(input_, {row_, first + k_.indices().Lane(block)});
+      mlir::Value high = elements_.Emit(input_, {row_, InRow(Get(0))});
+      if (descending_) std::swap(low, high);
+      const mlir::Value is_better = NanWinsOr(k_, dtype, high, low, IsLess(k_, dtype, low, high));
+      k_.If(mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::OR,
+                                              k_.Splat(is_better, block)),
+            [&] { k_.For(block, [&](const Index& i) { admit(first + i); }); });
+    });
+    k_.For(rest % block, [&](const Index& i) { admit(i + (rest / block * block) + count_); });
+  }
+
+  mlir::Value Get(const Index& slot) { return elements_.LoadResult((row_ * count_) + slot); }
   void Put(const Index& slot, mlir::Value position) {
-    elements_.StoreResult((row_ * width_) + slot, position);
+    elements_.StoreResult((row_ * count_) + slot, position);
   }
   Index InRow(mlir::Value position) { return k_.Bind(position, 0, width_ - 1); }
 
   // Whether the element at position `a` of the row belongs before that at `b`.
   mlir::Value Precedes(mlir::Value a, mlir::Value b) {
-    const mlir::Value first = elements_.Emit(op_.getInput(), {row_, InRow(a)});
-    const mlir::Value second = elements_.Emit(op_.getInput(), {row_, InRow(b)});
-    return SortsBefore(k_, ir::DTypeOf(op_.getInput()), op_.getDescending(), first, a, second, b);
+    const mlir::Value first = elements_.Emit(input_, {row_, InRow(a)});
+    const mlir::Value second = elements_.Emit(input_, {row_, InRow(b)});
+    return SortsBefore(k_, ir::DTypeOf(input_), descending_, first, a, second, b);
   }
 
   // Places `position` at or below the slot `top` of a heap of `size` slots.
@@ -61,9 +91,11 @@ class RowSorter {
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
-  ir::ArgSortOp op_;
+  mlir::Value input_;
+  bool descending_;
   const Index& row_;
-  Size width_ = SizesOf(op_)[1];
+  Size count_;
+  Size width_ = SizesOf(input_)[1];
 };
 
 }  // namespace
@@ -80,10 +112,18 @@ KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
 
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op) {
   const Size rows = SizesOf(op)[0];
-  elements.builder().ForTasks(rows, [&](const Index& row) { RowSorter(elements, op, row).Emit(); });
+  elements.builder().ForTasks(
+      rows, [&](const Index& row) { RowSorter(elements, op, op.getDescending(), row).Emit(); });
   return {.kind = "sort",
           .tasks = rows,
           .flops = 2 * ir::TotalSize(op) * llvm::Log2_64_Ceil(Estimate(SizesOf(op)[1]))};
+}
+
+KernelWork EmitTopKKernel(ElementEmitter& elements, ir::TopKOp op) {
+  const Size rows = SizesOf(op)[0];
+  elements.builder().ForTasks(
+      rows, [&](const Index& row) { RowSorter(elements, op, op.getDescending(), row).Emit(); });
+  return {.kind = "top_k", .tasks = rows, .flops = 4 * ir::TotalSize(op.getInput())};
 }
 
 }  // namespace sluice::cpu

@@ -7,12 +7,14 @@
 
 #include "importers/common/arguments.h"
 #include "importers/common/arithmetic.h"
-#include "importers/common/ranges.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/array.h"
+#include "ops/elimination.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
+#include "ops/matrices.h"
 #include "ops/primitives/primitives.h"
+#include "ops/ranges.h"
 #include "ops/type_rules.h"
 
 namespace sluice::onnx {
@@ -22,17 +24,14 @@ Value ExpandConstantOfShape(const Invocation& op) {
   return Filled(op, op.attributes.GetOr("value", Tensor(0.0F)).Reshaped({}), KnownSizes(op, 0));
 }
 
-// How far each element of a matrix lies to the right of the main diagonal.
-Value Diagonals(Value x) { return Positions(x, -1) - ExpandDims(Positions(x, -2), 1); }
-
 Value ExpandEyeLike(const Invocation& op) {
-  const Value ones = Equal(Diagonals(OfRank(op[0], 2, "the input")), op.Int("k", 0));
+  const Value ones = Equal(DiagonalNumbers(OfRank(op[0], 2, "the input")), op.Int("k", 0));
   return Cast(ones, op.Type("dtype", op[0].dtype()));
 }
 
 Value ExpandTrilu(const Invocation& op) {
   const Operand k = op.HasInput(1) ? Operand(op.Scalar(1, "`k`")) : 0;
-  return Where(op.Flag("upper", true) ? Diagonals(op[0]) >= k : Diagonals(op[0]) <= k, op[0], 0);
+  return op.Flag("upper", true) ? UpperTriangle(op[0], k) : LowerTriangle(op[0], k);
 }
 
 Value ExpandRange(const Invocation& op) {

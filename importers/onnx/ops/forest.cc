@@ -4,9 +4,9 @@
 
 #include "frontend/hash_tables.h"
 #include "importers/common/arguments.h"
-#include "importers/common/fourier.h"
 #include "importers/onnx/ops/tree_table.h"
 #include "ops/array.h"
+#include "ops/complex/transforms.h"
 #include "ops/math.h"
 #include "ops/primitives/scalar.h"
 #include "ops/type_rules.h"

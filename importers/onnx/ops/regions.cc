@@ -6,10 +6,10 @@
 #include "core/elements.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
-#include "importers/onnx/ops/interpolation.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "ops/indexing.h"
+#include "ops/interpolation.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 

@@ -7,8 +7,8 @@
 #include "core/elements.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
-#include "importers/onnx/ops/cubic.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/cubic.h"
 #include "ops/picking.h"
 
 namespace sluice::onnx {

@@ -2,11 +2,12 @@
 
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
-#include "importers/onnx/ops/interpolation.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "importers/onnx/ops/windows.h"
 #include "ops/einsum.h"
+#include "ops/image.h"
+#include "ops/interpolation.h"
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
@@ -19,46 +20,18 @@ Value Counting(const Invocation& op, int64_t count, DType dtype, int axis, int r
   return AlongAxis(Cast(primitive::Iota(op.store, count), dtype), axis, rank);
 }
 
-// The mirror stands on the outermost pixels if the corners are aligned, and else just beyond them.
-Value Reflected(Value index, int64_t extent, bool align_corners) {
-  if (extent == 1) return ZerosLike(index);
-  const int64_t period = 2 * (align_corners ? extent - 1 : extent);
-  const Value phase = FloorMod(index, period);
-  return Where(phase < extent, phase, period - (align_corners ? 0 : 1) - phase);
-}
-
-// From coordinates in which the image spans [-1, 1].
-Taps GridTaps(const Invocation& op, Value coordinates, int64_t extent) {
-  const bool aligned = op.Flag("align_corners");
-  const Value position =
-      aligned ? (coordinates + 1) / 2 * (extent - 1) : (((coordinates + 1) * extent) - 1) / 2;
+Value ExpandGridSample(const Invocation& op) {
+  SpatialSizes(op[0], "the input");
   const std::string_view mode =
       op.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
-  const auto taps_of = mode.ends_with("cubic") ? CubicTaps : LinearTaps;
-  Taps taps = mode == "nearest" ? NearestTaps(position) : taps_of(position);
   const std::string_view padding = op.Choice("padding_mode", {"zeros", "border", "reflection"});
-  for (Tap& tap : taps) {
-    if (padding == "border") tap.index = Clip(tap.index, 0, extent - 1);
-    if (padding == "reflection") tap.index = Reflected(tap.index, extent, aligned);
-  }
-  return taps;
-}
-
-Value ExpandGridSample(const Invocation& op) {
-  const Dims extents = SpatialSizes(op[0], "the input");
-  const int64_t count = std::ssize(extents);
+  GridSampleOptions options = {.align_corners = op.Flag("align_corners")};
+  if (mode == "nearest") options.sampling = Sampling::kNearest;
+  if (mode.ends_with("cubic")) options.sampling = Sampling::kCubic;
+  if (padding == "border") options.outside = Outside::kBorder;
+  if (padding == "reflection") options.outside = Outside::kReflection;
   const Value image = Widened(MoveChannelsLast(op[0]));
-  Dims sizes = SizesOf(OfRank(op[1], image.rank(), "the grid"));
-  sizes.front() = image.shape()[0].size();
-  sizes.back() = count;
-  const Value grid = Reshape(As(OfSizes(op[1], sizes, "the grid"), image.dtype()),
-                             {sizes[0], Product(sizes, 1, count + 1), count});
-  std::vector<Taps> axes;
-  // A position has its innermost coordinate first.
-  for (int64_t i = 0; i < count; ++i)
-    axes.push_back(GridTaps(op, At(grid, 2, count - 1 - i), extents[i]));
-  sizes.back() = image.shape()[-1].size();
-  return As(MoveChannelsFirst(Reshape(Interpolate(image, axes), sizes)), op[0].dtype());
+  return As(MoveChannelsFirst(GridSample(image, As(op[1], image.dtype()), options)), op[0].dtype());
 }
 
 Value ExpandAffineGrid(const Invocation& op) {

@@ -1,11 +1,11 @@
 // Ops whose results have as many elements as the data calls for.
 
-#include "importers/common/selection.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "ops/indexing.h"
+#include "ops/selection_by_data.h"
 
 namespace sluice::onnx {
 namespace {

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "importers/common/arguments.h"
-#include "importers/common/fourier.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
+#include "ops/complex/transforms.h"
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"

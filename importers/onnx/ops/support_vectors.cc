@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "importers/common/arguments.h"
-#include "importers/common/fourier.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/predictions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/complex/transforms.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/picking.h"

@@ -6,12 +6,12 @@
 #include <limits>
 
 #include "core/elements.h"
-#include "importers/common/fourier.h"
-#include "importers/common/selection.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/complex/transforms.h"
 #include "ops/math.h"
+#include "ops/selection_by_data.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <numbers>
 
-#include "importers/common/fourier.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
+#include "ops/complex/transforms.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/reduction.h"

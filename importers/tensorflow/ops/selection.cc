@@ -1,6 +1,6 @@
 // Ops whose results have as many elements as the data calls for.
 
-#include "importers/common/selection.h"
+#include "ops/selection_by_data.h"
 
 #include <algorithm>
 

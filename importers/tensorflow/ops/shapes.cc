@@ -5,13 +5,13 @@
 
 #include "core/elements.h"
 #include "importers/common/arithmetic.h"
-#include "importers/common/ranges.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/ranges.h"
 #include "ops/type_rules.h"
 
 namespace sluice::tensorflow {

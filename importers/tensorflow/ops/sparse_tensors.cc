@@ -2,7 +2,6 @@
 
 #include "core/limits.h"
 #include "frontend/node_store.h"
-#include "importers/common/selection.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
@@ -12,6 +11,7 @@
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
+#include "ops/selection_by_data.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 

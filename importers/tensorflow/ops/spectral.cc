@@ -3,11 +3,11 @@
 #include <bit>
 #include <cmath>
 
-#include "importers/common/fourier.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/complex/complex.h"
+#include "ops/complex/transforms.h"
 #include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
@@ -17,19 +17,6 @@
 
 namespace sluice::tensorflow {
 namespace {
-
-// Of real or complex numbers. It keeps the first `bins`, or all of them.
-Value Transformed(Value x, int axis, bool inverse, std::optional<int64_t> bins = std::nullopt) {
-  x = SwapAxes(x, axis, -1);
-  Dims sizes = SizesOf(x);
-  const int64_t n = sizes.back();
-  const int64_t batch = Product(sizes, 0, sizes.size() - 1);
-  sizes.back() = bins.value_or(n);
-  if (n == 0) return SwapAxes(primitive::Filled(Cast(x, kC64), 0, sizes), axis, -1);
-  const Value rows = primitive::Reshape(WithoutComplex(x), {batch, n, x.dtype() == kC64 ? 2 : 1});
-  const Value pairs = FourierTransform(rows, sizes.back(), inverse);
-  return SwapAxes(primitive::Reshape(Deinterleaved(inverse ? pairs / n : pairs), sizes), axis, -1);
-}
 
 template <int kAxes, bool kInverse>
 Value ExpandComplex(const Expansion& op) {
@@ -45,8 +32,6 @@ Dims Lengths(const Expansion& op, int axes) {
   ElementCount(lengths);
   return lengths;
 }
-
-int64_t HalfSpectrum(int64_t length) { return length == 0 ? 0 : (length / 2) + 1; }
 
 // With these sizes along its last axes. It may be longer than that, or empty.
 Value Cropped(Value x, const Dims& lengths) {
@@ -72,20 +57,13 @@ Value ExpandOfReals(const Expansion& op) {
   return x;
 }
 
-// The bins that are left out mirror the others, so those count twice in the real part.
 template <int kAxes>
 Value ExpandToReals(const Expansion& op) {
   Dims lengths = Lengths(op, kAxes);
   const int64_t n = std::exchange(lengths.back(), HalfSpectrum(lengths.back()));
   Value x = Cropped(Complex::From(op[0]).AsValue(), lengths);
   for (int axis = -kAxes; axis < -1; ++axis) x = Transformed(x, axis, true);
-  const Value bins = primitive::Iota(op.store, lengths.back());
-  const Value counts = Where((bins > 0) & (2 * bins < n), 2.0F, 1.0F);
-  const auto [real, imaginary] = Complex::From(x);
-  Dims missing(x.rank(), 0);
-  missing.back() = n - lengths.back();
-  x = Pad(Complex{real * counts, imaginary * counts}.AsValue(), Dims(x.rank(), 0), missing);
-  return Complex::From(Transformed(x, -1, true)).real;
+  return RealsFromHalfSpectrum(x, n);
 }
 
 // From [samples, channels] to [channels, frames, bins], with a periodic Hann window.

@@ -28,6 +28,8 @@ std::string WithoutSourceLines(const absl::Status& status) {
   std::vector<Diagnostic> diagnostics = Diagnostics(status);
   for (Diagnostic& diagnostic : diagnostics) {
     for (Subject& subject : diagnostic.subjects) subject.excerpt.clear();
+    std::erase_if(diagnostic.notes,
+                  [](const std::string& note) { return note.starts_with("compile with `-g1`"); });
   }
   return ToText(diagnostics);
 }

@@ -20,10 +20,11 @@ std::set<std::string> Primitives() {
     if (absl::ascii_islower(op->name[0]) && !absl::StrContains(op->name, '.'))
       names.insert(op->name);
   }
-  // These become no code. `all_reduce` needs several processes, and is tested in tests/train, and
-  // `size` needs open sizes, which open_sizes_test.cc has.
-  for (const char* name :
-       {"argument", "placeholder", "variable", "reroute", "interleaved", "all_reduce", "size"})
+  // These become no code. `all_reduce` needs several processes, and is tested in tests/train;
+  // `custom_call` is tested in tests/runtime; `size` needs open sizes, which open_sizes_test.cc
+  // has.
+  for (const char* name : {"argument", "placeholder", "variable", "reroute", "interleaved",
+                           "all_reduce", "custom_call", "size"})
     names.erase(name);
   return names;
 }

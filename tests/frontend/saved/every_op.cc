@@ -46,6 +46,51 @@ void AddArrays(Value x, Value ids) {
   Scatter(OneHot(ids, 4), ids, Gather(x, ids));
 }
 
+const CustomOp kCopy("test.Copy",
+                     {.type_rule = [](absl::Span<const TensorType> inputs) { return inputs[0]; },
+                      .kernel =
+                          [](absl::Span<const Tensor> inputs, Tensor& result) {
+                            std::ranges::copy(inputs[0].data<float>(),
+                                              result.mutable_data<float>().begin());
+                            return absl::OkStatus();
+                          }});
+
+void AddRunTimeShapes(Value x, Value ids) {
+  const Value size = SizeAlong(x, 0);
+  BroadcastTo(Reshape(Range(size), {size, 1}), {size, 2});
+  Split(x, 0, {1, -1});
+  DynamicUpdateSlice(x, 0, 1, DynamicSlice(x, 0, Min(ids), 2));
+  Scatter(x, ids, x, {.axis = 1});
+  ScatterAlong(x, Cast(x, kI32), GatherAlong(x, Cast(x, kI32), 1), {.axis = 1});
+  NonZero(BooleanMask(x, x > 0));
+  Unique(ids);
+  NonMaxSuppression(x, Sum(x, 0));
+}
+
+void AddMatrices(Value x) {
+  Cholesky(LowerTriangle(UpperTriangle(x)));
+  TriangularSolve(Solve(x, x), Inverse(x));
+  Determinant(x) + LogDeterminant(x).log;
+  ComplexAbs(InverseFft(Fft(MakeComplex(x, x))));
+  RealPart(Fft(x)) + ImaginaryPart(Fft(x)) + InverseRealFft(RealFft(x), 4);
+}
+
+void AddDecoders(Graph graph, Value x, Value ids) {
+  const Value steps = ExpandDims(GroupNorm(RmsNorm(TanhGelu(kCopy({x}))), 2), 0);
+  KeyValueCache cache(graph, 1, 64);
+  cache.Advance(steps);
+  MultiHeadAttention(
+      steps, steps, 4, 2,
+      {.causal = true, .key_value_heads = 2, .rotary = RotaryOptions(), .cache = &cache});
+  cache.Reset();
+  SampleCategorical(x, {.top_k = 2, .top_p = 0.5});
+  const Variable w = graph.Variable("accumulated", 1.0F);
+  const Value loss = MeanSoftmaxCrossEntropy(x * w, ids, {.ignored_label = -1});
+  SGD(1).Minimize(loss, {.accumulate = 2, .groups = {{{w}, 0.5, 0.5}}});
+  const auto negate = [](Value h) { return -h; };
+  Jvp(Vmap(Recompute(x, negate), negate), {x}, {x});
+}
+
 void AddImages(Value images) {
   const Tensor filter = Counting({1, 1, 4, 4});
   Convolution(images, filter);
@@ -53,6 +98,7 @@ void AddImages(Value images) {
   TransposedConvolution(images, filter, {}, {4, 4});
   AveragePool(MaxPool(images, {2, 2}), {2, 2});
   SpaceToDepth(DepthToSpace(LocalResponseNormalization(Resize(images, {2, 2})), 2), 2);
+  GridSample(images, Slice(images, 3, {0, 2}));
   ImageSummary("images", Slice(images, 3, {0, 1}));
 }
 
@@ -124,6 +170,11 @@ void AddPipelines(const Graph& graph, Value x) {
                               .Batch(2, {.drop_remainder = true})
                               .Prefetch());
   iterator.Next();
+  rows.PaddedBatch(2);
+  rows.BucketByLength({2}, 2);
+  std::filesystem::create_directories(folder / "images/cats");
+  folder.Write("images/cats/cat.png", "");
+  Dataset::FromImageFolder(graph, folder / "images", {.size = {2, 2}});
   iterator.InitializerFor(rows.Batch(2, {.drop_remainder = true}));
   for (const Queue& queue : {Queue::Fifo(graph, 2, {{"a", kF32, {4}}}),
                              Queue::Shuffling(graph, 2, {{"a", kF32, {4}}})}) {
@@ -167,6 +218,9 @@ std::vector<Graph> GraphsOfEveryOp() {
   const Value ids = graph.Placeholder("ids", kI32, {4});
   AddMaths(x, ids);
   AddArrays(x, ids);
+  AddRunTimeShapes(x, ids);
+  AddMatrices(x);
+  AddDecoders(graph, x, ids);
   AddImages(graph.Placeholder("images", kF32, {1, 4, 4, 4}));
   AddTraining(graph, x, ids);
   AddStateAndFlow(graph, x, ids);

@@ -171,6 +171,141 @@ void AddContractions(std::vector<GradientCase>& cases) {
       });
 }
 
+// Far from singular, and positive definite.
+Value Heavy(Value x) { return x + Floats({3, 3}, {3, 0, 0, 0, 3, 0, 0, 0, 3}).Cast(kF64); }
+
+void AddMatrices(std::vector<GradientCase>& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          {"Triangles",
+           {{2, 3, 4}},
+           [](const Inputs& x) { return LowerTriangle(x[0], 1) * UpperTriangle(x[0], -1); }},
+          {"Cholesky", {{2, 3, 3}}, [](const Inputs& x) { return Cholesky(Heavy(x[0])); }, true},
+          {"Solve",
+           {{2, 3, 3}, {3, 2}},
+           [](const Inputs& x) { return Solve(Heavy(x[0]), x[1]); },
+           true},
+          {"TriangularSolve",
+           {{3, 3}, {2, 3, 2}},
+           [](const Inputs& x) {
+             return TriangularSolve(Heavy(x[0]), x[1]) +
+                    TriangularSolve(Heavy(x[0]), x[1], Triangle::kUpper);
+           },
+           true},
+          {"Inverse", {{3, 3}}, [](const Inputs& x) { return Inverse(Heavy(x[0])); }, true},
+          {"Determinants",
+           {{2, 3, 3}},
+           [](const Inputs& x) { return Determinant(x[0]) + LogDeterminant(Heavy(x[0])).log; },
+           true},
+      });
+}
+
+void AddRunTimeShapes(std::vector<GradientCase>& cases) {
+  const Tensor along = Ints({2, 2}, {2, 0, 1, 1});
+  const auto one = [](Value x) { return Cast(Max(x) + 1, kI64); };
+  cases.insert(
+      cases.end(),
+      {
+          {"ReshapeAndBroadcastToValues",
+           {{2, 3}, {3}},
+           [](const Inputs& x) {
+             return Reshape(x[0], {SizeAlong(x[0], 1), 2}) *
+                    SwapAxes(BroadcastTo(x[1], {SizeAlong(x[0], 0), 3}));
+           }},
+          {"SplitBySizes",
+           {{2, 5}},
+           [](const Inputs& x) {
+             const std::vector<Value> parts = Split(x[0], 1, {1, -1, 2});
+             return parts[0] * parts[1] * Sin(parts[2]);
+           }},
+          {"DynamicSlice",
+           {{2, 5}},
+           [=](const Inputs& x) { return DynamicSlice(x[0], 1, one(x[0]), 3); }},
+          {"DynamicUpdateSlice",
+           {{2, 5}, {2, 2}},
+           [=](const Inputs& x) { return DynamicUpdateSlice(x[0], 1, one(x[0]), x[1]); }},
+          {"ScatterOnAnAxis",
+           {{2, 4}, {2, 3}},
+           [](const Inputs& x) {
+             return Scatter(x[0], Ints({3, 0, 3}), x[1], {.axis = 1, .combine = Combine::kAdd});
+           }},
+          {"GatherAlong", {{2, 3}}, [=](const Inputs& x) { return GatherAlong(x[0], along, 1); }},
+          {"ScatterAlong",
+           {{2, 3}, {2, 2}},
+           [=](const Inputs& x) {
+             return ScatterAlong(x[0], along, x[1], {.axis = 1, .combine = Combine::kAdd});
+           }},
+          {"BooleanMask",
+           {{5, 2}},
+           [](const Inputs& x) { return Sum(Square(BooleanMask(x[0], Mean(x[0], 1) > 0.5)), 0); }},
+          {"Unique",
+           {{5}},
+           [](const Inputs& x) { return Sum(CumSum(Square(Unique(x[0]).values), 0)); }},
+      });
+}
+
+const CustomOp kProduct("test.Product",
+                        {.type_rule = [](absl::Span<const TensorType> inputs) { return inputs[0]; },
+                         .kernel =
+                             [](absl::Span<const Tensor> inputs, Tensor& result) {
+                               std::ranges::transform(
+                                   inputs[0].data<double>(), inputs[1].data<double>(),
+                                   result.mutable_data<double>().begin(), std::multiplies());
+                               return absl::OkStatus();
+                             },
+                         .gradient =
+                             [](const Inputs& inputs, Value, Value gradient) {
+                               return Inputs{kProduct({gradient, inputs[1]}),
+                                             kProduct({gradient, inputs[0]})};
+                             }});
+
+void AddModelParts(std::vector<GradientCase>& cases) {
+  cases.insert(
+      cases.end(),
+      {
+          {"TanhGelu", {{7}}, [](const Inputs& x) { return TanhGelu((x[0] * 4) - 2); }},
+          {"RmsNorm", {{2, 5}, {5}}, [](const Inputs& x) { return RmsNormalization(x[0], x[1]); }},
+          {"GroupNorm",
+           {{2, 3, 4}, {4}, {4}},
+           [](const Inputs& x) { return GroupNormalization(x[0], 2, x[1], x[2]); }},
+          {"Rotary",
+           {{2, 3, 4}},
+           [](const Inputs& x) {
+             const Value at = Positions(x[0], 1);
+             return RotaryEmbedding(x[0], at) * RotaryEmbedding(x[0], at, {.interleaved = true});
+           }},
+          {"GroupedHeads",
+           {{1, 4, 2, 2}, {1, 2, 3, 2}, {1, 2, 3, 2}},
+           [](const Inputs& x) { return Attention(x[0], x[1], x[2]); }},
+          {"IgnoredLabel",
+           {{3, 4}},
+           [](const Inputs& x) {
+             return MeanSoftmaxCrossEntropy(x[0], Ints({3, -100, 1}), {.ignored_label = -100});
+           }},
+          {"CustomOp", {{4}, {4}}, [](const Inputs& x) { return kProduct({Sin(x[0]), x[1]}); }},
+          {"Jvp",
+           {{2, 3}, {2, 3}},
+           [](const Inputs& x) { return Jvp(Softmax(Square(x[0])), {x[0]}, {x[1]}); }},
+          {"Vmap",
+           {{3, 2, 2}, {2, 4}},
+           [](const Inputs& x) {
+             return Vmap(x[0], [&](Value each) { return Max(Tanh(MatMul(each, x[1])), 0); });
+           }},
+          {"Recompute",
+           {{2, 3}, {3, 3}},
+           [](const Inputs& x) {
+             return Recompute(Sin(x[0]), [&](Value h) { return Tanh(MatMul(h, x[1])) * h; });
+           }},
+      });
+  for (const Sampling sampling : {Sampling::kLinear, Sampling::kCubic}) {
+    cases.push_back(
+        {"GridSample" + std::to_string(static_cast<int>(sampling)),
+         {{1, 3, 4, 2}, {1, 2, 2, 2}},
+         [=](const Inputs& x) { return GridSample(x[0], (x[1] * 3) - 1.5, {sampling}); }});
+  }
+}
+
 // The trip count depends on the data.
 Value Grow(Value start, Value rate) {
   return While(
@@ -225,6 +360,18 @@ void AddControlFlow(std::vector<GradientCase>& cases) {
              });
            },
            true},
+          {"WhileThatFillsRows",
+           {{5, 2}},
+           [](const Inputs& x) {
+             return While(
+                 {0, x[0]}, [](Value i, Value) { return i < 4; },
+                 [](Value i, Value rows) {
+                   const Value at = ExpandDims(i, 0);
+                   return std::tuple{
+                       i + 1, Scatter(rows, at + 1, Tanh(Gather(rows, at)) * Gather(rows, at + 1))};
+                 })[1];
+           },
+           true},
           {"RecurrentCell",
            {{4, 2, 3}, {3, 3}, {2, 3}},
            [](const Inputs& x) {
@@ -246,8 +393,8 @@ void AddControlFlow(std::vector<GradientCase>& cases) {
 
 std::vector<GradientCase> AllCases() {
   std::vector<GradientCase> cases;
-  for (const auto add :
-       {AddElementwise, AddLayouts, AddReductions, AddContractions, AddControlFlow})
+  for (const auto add : {AddElementwise, AddLayouts, AddReductions, AddContractions, AddMatrices,
+                         AddRunTimeShapes, AddModelParts, AddControlFlow})
     add(cases);
   return cases;
 }
@@ -294,7 +441,8 @@ class Experiment {
   std::string Primitives() {
     std::vector<FeedShape> shapes;
     for (const Value input : inputs_) shapes.push_back({input});
-    return Unwrap(Session(graph_).Emit("primitives", shapes, {result_}));
+    const absl::StatusOr<std::string> text = Session(graph_).Emit("primitives", shapes, {result_});
+    return FailsWith(text, "unsupported-dynamic-shape") ? "" : Unwrap(text);
   }
 
  private:
@@ -331,8 +479,8 @@ INSTANTIATE_TEST_SUITE_P(, FiniteDifferences, testing::ValuesIn(AllCases()),
 
 TEST(GradientRules, CoverEveryPrimitiveFromFloatsToFloatsAndAreAllTested) {
   const std::set<std::string> never_floats_to_floats = {
-      "and",        "arg_reduce", "arg_sort", "assert", "constant", "equal",    "iota", "less",
-      "less_equal", "not_equal",  "or",       "print",  "size",     "threefry", "xor"};
+      "and",        "arg_reduce", "arg_sort", "assert", "constant", "equal",    "iota",  "less",
+      "less_equal", "not_equal",  "or",       "print",  "size",     "threefry", "top_k", "xor"};
   std::string tested;
   for (const GradientCase& each : AllCases()) tested += Experiment(each).Primitives();
   for (const OpDef* op : RegisteredOps()) {

@@ -183,5 +183,92 @@ TEST(TapeTest, ALoopThatOutgrowsMemoryFailsAndRunsAgain) {
   EXPECT_TRUE(Matches(Unwrap(run(3))[0], 4.0F));
 }
 
+TEST(TapeTest, ALoopThatWritesARowTapesOnlyThatRow) {
+  constexpr int kRows = 3000;
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {kRows, 64});
+  const Value filled = While(
+      {0, x}, [](Value i, Value) { return i < kRows - 1; },
+      [](Value i, Value rows) {
+        const Value at = ExpandDims(i, 0);
+        return std::tuple{i + 1, Scatter(rows, at + 1, Tanh(Gather(rows, at)))};
+      })[1];
+  const Value slope = Max(Gradient(Sum(filled), x));
+  const Session session(graph, {.threads = 1});
+  ASSERT_TRUE(session.Prepare({{x}}, {slope}).ok());
+  const MemoryCap cap(128 * kMebibyte);
+  EXPECT_TRUE(Matches(Unwrap(session.Run({{x, Tensor::Zeros(kF32, {kRows, 64})}}, {slope}))[0],
+                      float{kRows}));
+}
+
+TEST(MemoryTest, AnArenaIsGivenBackAfterABurst) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"size"});
+  const Value largest = Max(CumSum(ExpandDims(x, 1) * x, 0));
+  const Session session(graph, {.threads = 1});
+  const auto run = [&](int64_t size) {
+    return session.Run({{x, Tensor::Zeros(kF32, {size})}}, {largest}).ok();
+  };
+  for (const int64_t size : {8, 9, 10}) ASSERT_TRUE(run(size));
+  // There is room for the burst or for the tensor, but not for both.
+  const MemoryCap cap(768 * kMebibyte);
+  ASSERT_TRUE(run(8000));
+  for (int i = 0; i < 5000; ++i) ASSERT_TRUE(run(8));
+  EXPECT_NO_THROW(Tensor::Uninitialized(kU8, {640 * kMebibyte}));
+}
+
+TEST(MemoryTest, ALargeResultThatWasDroppedServesTheNextRunAndOneThatIsHeldDoesNot) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {});
+  const Value y = BroadcastTo(x, {1 << 20});
+  const Session session(graph);
+  const auto run = [&](float fill) { return Unwrap(session.Run({{x, fill}}, {y}))[0]; };
+  const float* first = run(1).data<float>().data();
+  const Tensor held = run(2);
+  EXPECT_EQ(held.data<float>().data(), first);
+  EXPECT_EQ(run(3).data<float>().back(), 3);
+  EXPECT_EQ(held.data<float>().back(), 2);
+}
+
+TEST(MemoryTest, SavingCopiesNoVariableAndRestoringHoldsEachOnce) {
+  Graph graph;
+  for (int i = 0; i < 8; ++i) graph.Variable("w", kF32, {1 << 22}, UniformInitializer(0, 1));
+  const ScratchFolder folder;
+  const Session session(graph, {.threads = 1});
+  const Session fresh(graph, {.threads = 1});
+  ASSERT_TRUE(SaveCheckpoint(session, folder / "w.safetensors").ok());
+  {
+    const MemoryCap cap(64 * kMebibyte);
+    EXPECT_TRUE(SaveCheckpoint(session, folder / "w.safetensors").ok());
+  }
+  const MemoryCap cap((128 + 64) * kMebibyte);
+  EXPECT_TRUE(RestoreCheckpoint(fresh, folder / "w.safetensors").ok());
+}
+
+TEST(MemoryTest, AShuffleBufferTakesLittleMoreThanItsNumbers) {
+  constexpr int64_t kCount = 2'000'000;
+  const Graph graph;
+  const Value small = Iterator(Dataset::Range(graph, 5).Shuffle(5)).Next()[0];
+  const Value next = Iterator(Dataset::Range(graph, kCount).Shuffle(kCount)).Next()[0];
+  const Session session(graph, {.threads = 1, .engine = Engine::kReference});
+  ASSERT_TRUE(session.Run({}, {small}).ok());
+  const MemoryCap cap(128 * kMebibyte);
+  EXPECT_TRUE(session.Run({}, {next}).ok());
+}
+
+TEST(MemoryTest, CompilingWithTooLittleIsAStatus) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {3, 8});
+  const Value y = Softmax(Erf(MatMul(SwapAxes(x), x)));
+  const Session session(graph, {.threads = 1});
+  const auto run = [&] { return session.Run({{x, Counting({3, 8})}}, {y}).status(); };
+  for (const int64_t room : {0, 1, 4, 16}) {
+    const MemoryCap cap(room * kMebibyte);
+    const absl::Status status = run();
+    EXPECT_TRUE(status.ok() || FailsWith(status, "out-of-memory")) << status;
+  }
+  EXPECT_TRUE(run().ok());
+}
+
 }  // namespace
 }  // namespace sluice

@@ -2,7 +2,7 @@
 
 #include "ops/math.h"
 
-namespace sluice::onnx {
+namespace sluice {
 
 // Keys' cubic convolution kernel with the parameter `a`, at a distance in [0, 1] and in [1, 2].
 // `T` is a number or a value.
@@ -16,4 +16,4 @@ T FarCubicWeight(const T& distance, double a) {
   return a * (distance - 1) * (distance - 2) * (distance - 2);
 }
 
-}  // namespace sluice::onnx
+}  // namespace sluice

@@ -1,4 +1,4 @@
-#include "importers/common/fourier.h"
+#include "ops/complex/transforms.h"
 
 #include <bit>
 #include <cmath>
@@ -6,8 +6,10 @@
 
 #include "frontend/node_store.h"
 #include "ops/array.h"
+#include "ops/complex/complex.h"
 #include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
 
@@ -91,7 +93,7 @@ void CheckTableSize(const Dims& sizes) {
 
 // A long one splits into two shorter ones with a rotation between them (Cooley and Tukey).
 Value FourierTransform(Value x, int64_t bins, bool inverse) {
-  const int64_t batch = x.shape()[0].size();
+  const Size batch = SizeAt(x, 0);
   const int64_t n = x.shape()[1].size();
   const int64_t parts = x.shape()[2].size();
   auto inner = static_cast<int64_t>(std::sqrt(n));
@@ -105,7 +107,7 @@ Value FourierTransform(Value x, int64_t bins, bool inverse) {
   const int64_t outer = n / inner;
   // Transforms axis 1 of [batch, a, b, parts], and gives [batch, b, a, 2].
   const auto stage = [&](Value y) {
-    const Dims sizes = SizesOf(y);
+    const Sizes sizes = SizesOf(y);
     const Value rows = Reshape(SwapAxes(y, 1, 2), {batch * sizes[2], sizes[1], sizes[3]});
     return Reshape(FourierTransform(rows, sizes[1], inverse), {batch, sizes[2], sizes[1], 2});
   };
@@ -113,6 +115,29 @@ Value FourierTransform(Value x, int64_t bins, bool inverse) {
   const Value turned = Times(stage(Reshape(x, {batch, outer, inner, parts})),
                              x.node()->store->Constant(turns.Cast(x.dtype())));
   return Slice(Reshape(SwapAxes(stage(turned), 1, 2), {batch, n, 2}), 1, {0, bins});
+}
+
+Value Transformed(Value x, int axis, bool inverse, std::optional<int64_t> bins) {
+  x = SwapAxes(x, axis, -1);
+  Sizes sizes = SizesOf(x);
+  const int64_t n = sizes.back();
+  const Size batch = Product(sizes, 0, sizes.size() - 1);
+  sizes.back() = bins.value_or(n);
+  if (n == 0) return SwapAxes(primitive::Filled(Cast(x, kC64), 0, sizes), axis, -1);
+  const Value rows = primitive::Reshape(WithoutComplex(x), {batch, n, x.dtype() == kC64 ? 2 : 1});
+  const Value pairs = FourierTransform(rows, sizes.back(), inverse);
+  return SwapAxes(primitive::Reshape(Deinterleaved(inverse ? pairs / n : pairs), sizes), axis, -1);
+}
+
+// The bins that are left out mirror the others, so those count twice in the real part.
+Value RealsFromHalfSpectrum(Value x, int64_t length) {
+  const Value bins = primitive::Iota(*x.node()->store, HalfSpectrum(length));
+  const Value counts = Where((bins > 0) & (2 * bins < length), 2.0F, 1.0F);
+  const auto [real, imaginary] = Complex::From(x);
+  Dims missing(x.rank(), 0);
+  missing.back() = length - HalfSpectrum(length);
+  x = Pad(Complex{real * counts, imaginary * counts}.AsValue(), Dims(x.rank(), 0), missing);
+  return Complex::From(Transformed(x, -1, /*inverse=*/true)).real;
 }
 
 }  // namespace sluice

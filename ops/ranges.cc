@@ -1,4 +1,4 @@
-#include "importers/common/ranges.h"
+#include "ops/ranges.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-// Reading an image between its pixels, at positions that are data.
+// For expansions. Reading an image between its pixels, at positions that are data.
 
 #pragma once
 
@@ -6,7 +6,7 @@
 
 #include "frontend/value.h"
 
-namespace sluice::onnx {
+namespace sluice {
 
 // One neighbour along one axis of each position.
 struct Tap {
@@ -27,4 +27,4 @@ std::vector<Value> WeightedPixels(Value image, const std::vector<Taps>& axes);
 // Their sum.
 Value Interpolate(Value image, const std::vector<Taps>& axes);
 
-}  // namespace sluice::onnx
+}  // namespace sluice

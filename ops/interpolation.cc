@@ -1,10 +1,12 @@
-#include "importers/onnx/ops/interpolation.h"
+#include "ops/interpolation.h"
 
-#include "importers/onnx/ops/conversions.h"
-#include "importers/onnx/ops/cubic.h"
+#include "ops/array.h"
+#include "ops/cubic.h"
+#include "ops/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/type_rules.h"
 
-namespace sluice::onnx {
+namespace sluice {
 namespace {
 
 constexpr size_t kMaxCombinations = 4096;
@@ -36,7 +38,7 @@ Taps CubicTaps(Value position) {
 }
 
 std::vector<Value> WeightedPixels(Value image, const std::vector<Taps>& axes) {
-  const Dims sizes = SizesOf(image);
+  const Sizes sizes = SizesOf(image);
   const int64_t pixels = Product(sizes, 1, sizes.size() - 1);
   if (pixels == 0) Fail("shape-mismatch", "an image of no pixels cannot be sampled");
   std::vector<Corner> corners(1);
@@ -74,4 +76,4 @@ Value Interpolate(Value image, const std::vector<Taps>& axes) {
   return sum;
 }
 
-}  // namespace sluice::onnx
+}  // namespace sluice

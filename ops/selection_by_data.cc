@@ -1,4 +1,4 @@
-#include "importers/common/selection.h"
+#include "ops/selection_by_data.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,118 @@
+#include "ops/selection.h"
+
+#include "ops/array.h"
+#include "ops/indexing.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/selection_by_data.h"
+#include "ops/type_rules.h"
+
+namespace sluice {
+namespace {
+
+// With its first so many axes joined into one.
+Value Joined(Value x, int axes) {
+  const Sizes sizes = SizesOf(x);
+  Sizes joined = {Product(sizes, 0, axes)};
+  joined.insert(joined.end(), sizes.begin() + axes, sizes.end());
+  return primitive::Reshape(x, joined);
+}
+
+const OpDef& kNonZero = RegisterOp({
+    .name = "NonZero",
+    .infer = [](const Inference& op) { return TensorType{kI64, {Dim(), op[0].shape.rank()}}; },
+    .expand = [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); },
+});
+
+TensorType InferBooleanMask(const Inference& op) {
+  RequireDType(op[1], Accepts::kOnlyBool, "the mask");
+  RequireMinimumRank(op[1], 1, "the mask");
+  if (!op[0].shape.has_rank() || !op[1].shape.has_rank()) return {op[0].dtype};
+  const std::vector<Dim>& dims = op[0].shape.dims();
+  const auto rest = dims.begin() + std::min(op[1].shape.rank(), op[0].shape.rank());
+  if (!MayAgree(std::vector(dims.begin(), rest), op[1].shape))
+    Fail("shape-mismatch", "the mask %s does not fit the first axes of %s", ToString(op[1]),
+         ToString(op[0]));
+  std::vector<Dim> result = {Dim()};
+  result.insert(result.end(), rest, dims.end());
+  return {op[0].dtype, result};
+}
+
+const OpDef& kBooleanMask = RegisterOp({
+    .name = "BooleanMask",
+    .infer = InferBooleanMask,
+    .expand =
+        [](const Expansion& op) {
+          return Gather(Joined(op[0], op[1].rank()),
+                        TruePositions(op, Joined(op[1], op[1].rank())));
+        },
+});
+
+const OpDef& kUnique = RegisterOp({
+    .name = "Unique",
+    .infer =
+        [](const Inference& op) {
+          RequireMinimumRank(op[0], 1);
+          return std::vector<TensorType>{{op[0].dtype, WithDim(op[0].shape, 0, Dim())},
+                                         {kI64, {op[0].shape[0]}},
+                                         {kI64, {Dim()}}};
+        },
+    .expand =
+        [](const Expansion& op) {
+          const Sizes sizes = SizesOf(op[0]);
+          const Value matrix =
+              primitive::Reshape(op[0], {sizes[0], Product(sizes, 1, sizes.size())});
+          const auto [firsts, counts, inverse] =
+              FindDistinctRows(op.Known(matrix), /*sorted=*/true);
+          const auto vector = [&](const Dims& numbers) {
+            return op.Constant(Tensor::Vector(numbers));
+          };
+          return std::vector{Gather(op[0], vector(firsts)), vector(inverse), vector(counts)};
+        },
+});
+
+TensorType InferSuppression(const Inference& op) {
+  RequireDType(op[0], Accepts::kFloats, "the boxes");
+  RequireDType(op[1], Accepts::kFloats, "the scores");
+  if (!MayAgree(op[0].shape, {op[1].shape[0], 4}) || !MayAgree(op[1].shape, {Dim()}))
+    Fail("shape-mismatch", "the boxes must be [n, 4] and the scores [n], not %s and %s",
+         ToString(op[0]), ToString(op[1]));
+  return {kI64, {Dim()}};
+}
+
+Value ExpandSuppression(const Expansion& op) {
+  const Tensor boxes = op.Known(Cast(op[0], kF32));
+  const Tensor scores = op.Known(Cast(op[1], kF32));
+  const Suppression rules = {.most = static_cast<double>(op.Get<int64_t>("max_count")),
+                             .max_overlap = op.Get<double>("max_overlap"),
+                             .min_score = op.Get<double>("min_score")};
+  return op.Constant(
+      Tensor::Vector(SuppressOverlaps(boxes.data<float>(), scores.data<float>(), rules)));
+}
+
+const OpDef& kSuppression = RegisterOp(
+    {.name = "NonMaxSuppression", .infer = InferSuppression, .expand = ExpandSuppression});
+
+}  // namespace
+
+Value NonZero(Value x, Location location) { return Apply(kNonZero, {x}, {}, location); }
+
+Value BooleanMask(Value x, Value mask, Location location) {
+  return Apply(kBooleanMask, {x, mask}, {}, location);
+}
+
+Uniques Unique(Value x, Location location) {
+  const std::vector<Value> outputs = ApplyMany(kUnique, {x}, {}, 3, location);
+  return {outputs[0], outputs[1], outputs[2]};
+}
+
+Value NonMaxSuppression(Value boxes, Value scores, const SuppressionOptions& options,
+                        Location location) {
+  return Apply(kSuppression, {boxes, scores},
+               {{"max_count", options.max_count},
+                {"max_overlap", options.max_overlap},
+                {"min_score", options.min_score}},
+               location);
+}
+
+}  // namespace sluice
