@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/graph_copier.h"
 #include "api/shape_probe.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
@@ -12,15 +13,6 @@
 
 namespace sluice {
 namespace {
-
-// An op's name without its format's prefix.
-std::string_view KindOf(const Node& node) {
-  return std::string_view(node.op->name).substr(node.op->name.find('.') + 1);
-}
-
-bool IsAmong(const Node& node, std::initializer_list<std::string_view> kinds) {
-  return std::ranges::count(kinds, KindOf(node)) > 0;
-}
 
 // Tells weights from other constants by what they are used for.
 class WeightFinder {
@@ -101,77 +93,16 @@ class WeightFinder {
   HashSet<const Node*> fixed_;
 };
 
-class GraphCopier {
- public:
-  void Copy(const Node& original) {
-    Node node = original;
-    node.region = Mapped(original.region);
-    for (Value& input : node.inputs) input = Mapped(input);
-    for (const Node*& input : node.control_inputs) input = copies_.at(input);
-    for (Region*& region : node.regions) {
-      const Region& source = *std::exchange(region, Mapped(region));
-      region->arguments = Mapped(source.arguments);
-      region->results = Mapped(source.results);
-      region->condition = Mapped(source.condition);
-    }
-    copies_[&original] = &store().Insert(std::move(node));
-  }
-
-  // A variable lies outside all regions, wherever it is used.
-  void CopyAsVariable(const Node& constant, std::string initial_name) {
-    const Node& initial = store().Insert({.op = constant.op,
-                                          .name = std::move(initial_name),
-                                          .attributes = constant.attributes,
-                                          .types = constant.types,
-                                          .site = constant.site});
-    copies_[&constant] = &store().Insert({.op = FindOp("variable"),
-                                          .name = constant.name,
-                                          .inputs = {{&initial, 0}},
-                                          .attributes = {{"trainable", true}},
-                                          .types = constant.types,
-                                          .site = constant.site});
-  }
-
-  Graph Finish(const Graph& original) {
-    for (Signature& signature : original.signatures()) {
-      for (auto* ports : {&signature.inputs, &signature.outputs}) {
-        for (Signature::Port& port : *ports) port.value = Mapped(port.value);
-      }
-      for (Effect& target : signature.targets) target = Mapped(target.value());
-      store().AddSignature(std::move(signature));
-    }
-    if (const Signature* in_use = original.signature()) store().UseSignature(in_use->name);
-    graph_.set_outputs(Mapped(original.outputs()));
-    store().set_counters(NodeStore::Of(original).counters());
-    return graph_;
-  }
-
- private:
-  NodeStore& store() const { return NodeStore::Of(graph_); }
-
-  Value Mapped(Value value) const {
-    const auto copy = copies_.find(value.node());
-    return copy != copies_.end() ? Value(copy->second, value.index()) : Value();
-  }
-
-  std::vector<Value> Mapped(std::vector<Value> values) const {
-    for (Value& value : values) value = Mapped(value);
-    return values;
-  }
-
-  Region* Mapped(const Region* region) {
-    if (region == nullptr) return nullptr;
-    if (!regions_.contains(region)) {
-      const ContextChange outside = InRegion(store(), Mapped(region->parent));
-      regions_[region] = &store().AddRegion();
-    }
-    return regions_.at(region);
-  }
-
-  Graph graph_;
-  HashMap<const Node*, const Node*> copies_;
-  HashMap<const Region*, Region*> regions_;
-};
+// A variable lies outside all regions, wherever it is used.
+void CopyAsVariable(const Node& constant, GraphCopier& copier) {
+  copier.Replace(constant, {.op = FindOp("variable"),
+                            .name = constant.name,
+                            .inputs = {copier.AddConstant(
+                                constant, "initial", constant.attributes.Get<Tensor>("value"))},
+                            .attributes = {{"trainable", true}},
+                            .types = constant.types,
+                            .site = constant.site});
+}
 
 }  // namespace
 
@@ -180,22 +111,20 @@ absl::StatusOr<Graph> Unfreeze(const Graph& graph,
   return CatchErrors([&]() -> absl::StatusOr<Graph> {
     const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
     const WeightFinder finder(nodes);
-    GraphCopier copier;
+    GraphCopier copier(graph);
     std::vector<std::string> passed_over;
     bool has_any = false;
     for (const Node* node : nodes) {
       const bool is_weight = finder.IsWeight(*node);
       if (is_weight && (!choose || choose(node->name))) {
-        std::string name = node->name + "/initial";
-        while (NodeStore::Of(graph).Find(name) != nullptr) name += "_";
-        copier.CopyAsVariable(*node, name);
+        CopyAsVariable(*node, copier);
         has_any = true;
         continue;
       }
       if (is_weight) passed_over.push_back(node->name);
-      copier.Copy(*node);
+      copier.Replace(*node, copier.Mapped(*node));
     }
-    if (has_any) return copier.Finish(graph);
+    if (has_any) return copier.Finish(graph.signatures());
     if (!passed_over.empty()) {
       Fail("invalid-argument", "none of the graph's %s was chosen; the first is `%s`",
            CountOf(std::ssize(passed_over), "weight"), passed_over[0]);

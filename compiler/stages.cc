@@ -17,7 +17,10 @@ constexpr auto kPassStages = std::to_array<Stage>({
     {"primitives", [](auto, auto&) {}},
     {"simplified", [](auto function, auto&) { ir::Simplify(function); }},
     {"lowered", Lower},
-    {"folded", [](auto function, auto& context) { ir::FoldWeights(function, context.weights); }},
+    {"folded",
+     [](auto function, auto& context) {
+       ir::FoldWeights(function, context.weights, context.cpu.NarrowTypes());
+     }},
     {"hoisted", [](auto function, auto&) { ir::HoistInvariants(function); }},
     {"separated", [](auto function, auto&) { ir::SeparateDerived(function); }},
     {"fused", [](auto function, auto&) { ir::Fuse(function); }},

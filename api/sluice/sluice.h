@@ -14,6 +14,7 @@
 #include "api/library.h"
 #include "api/load.h"
 #include "api/model_summary.h"
+#include "api/quantization.h"
 #include "api/save.h"
 #include "api/summary.h"
 #include "api/view/view.h"

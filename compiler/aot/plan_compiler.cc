@@ -29,9 +29,10 @@ void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
         llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
     std::optional<Tensor> product = weights.Find(key);
     if (!product)
-      weights.Add(
-          key, product.emplace(ir::MultiplyPacked(*lhs, ir::LazyTensor(*panels), ir::DimsOf(op))),
-          {*panels});
+      weights.Add(key,
+                  product.emplace(
+                      ir::MultiplyPacked(*lhs, ir::LazyTensor(panels->Cast(kF32)), ir::DimsOf(op))),
+                  {*panels});
     mlir::OpBuilder builder(op);
     op.replaceAllUsesWith(ir::MakeConstant(builder, op.getLoc(), *product));
   });

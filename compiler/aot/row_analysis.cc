@@ -73,6 +73,7 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
        }},
       {"matmul", [](const Node&, size_t operand,
                     int axis) { return KeptIf(axis != (operand == 0 ? 2 : 1), axis); }},
+      {"dequantize", [](const Node&, size_t, int axis) { return KeptIf(axis == 0, 0); }},
       {"tree_ensemble", ByExample},
       {"convolution", ByExample},
       {"convolution_input_gradient", ByExample},

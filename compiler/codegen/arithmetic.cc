@@ -90,6 +90,16 @@ Value IntegerPower(KernelBuilder& k, DType dtype, Value base, Value exponent) {
 
 Value FloatToInteger(KernelBuilder& k, Value x, DType from, DType to) {
   const mlir::Type type = k.TypeOf(to, LanesOf(x));
+  if (SizeOf(to) < 4) {  // Its limits are exact as floats, and one instruction applies each.
+    const Value low = Number(k, LowestValue(to), from, x);
+    const Value high = Number(k, HighestValue(to), from, x);
+    // The lower limit replaces a NaN, which suits only an unsigned type.
+    if (IsSignedInteger(to)) x = Select(k, IsNan(k, x), Number(k, 0, from, x), x);
+    x = Select(k, IsLess(k, from, low, x), x, low);
+    x = Select(k, IsLess(k, from, x, high), x, high);
+    return arith::TruncIOp::create(k, type,
+                                   arith::FPToSIOp::create(k, k.TypeOf(kI32, LanesOf(x)), x));
+  }
   // A conversion out of range is poison, but only in lanes that are then replaced.
   Value result = IsSignedInteger(to) ? Value(arith::FPToSIOp::create(k, type, x))
                                      : arith::FPToUIOp::create(k, type, x);

@@ -5,9 +5,11 @@
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/narrow_padding.h"
 #include "compiler/cpu/packing.h"
+#include "compiler/cpu/quantized.h"
 #include "compiler/cpu/scatter_sums.h"
 #include "compiler/cpu/small_images.h"
 #include "compiler/cpu/winograd.h"
+#include "compiler/passes/attention.h"
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
@@ -90,15 +92,66 @@ void ExpandGradients(mlir::func::FuncOp function, const Target& target) {
   ir::Simplify(function);
 }
 
+// With few queries, as in decoding, the scores are small, and turning the keys would not pay.
+mlir::Value FuseAttention(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
+  constexpr int64_t kMinQueries = 16;
+  if (op->hasAttr(ir::kScoresAttribute)) {
+    return build.Make<ir::TiledMatMulOp>(ir::SizesOf(op), op.getLhs(),
+                                         build.Transpose(op.getRhs(), {0, 2, 1}), Dims(),
+                                         /*tf32=*/false, /*scores=*/true);
+  }
+  std::optional<ir::AttentionParts> parts = ir::AttentionParts::Match(op);
+  const int lanes = target.Lanes(kF32);
+  if (!parts || ir::DTypeOf(op) != kF32 || Estimate(ir::SizeAt(op, 1)) < kMinQueries ||
+      !HasRuns(parts->product.getRhs(), 1, lanes) || !HasRuns(op.getRhs(), 2, lanes))
+    return nullptr;
+  return parts->Fuse(op.getRhs(), /*tf32=*/false, build);
+}
+
+void LowerAttention(mlir::func::FuncOp function, const Target& target) {
+  if (!function.walk([](ir::ExpOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
+    return;
+  mlir::RewritePatternSet patterns(function.getContext());
+  ir::AddRewrite<ir::MatMulOp>(
+      patterns, [&](auto op, auto& build) { return FuseAttention(op, build, target); });
+  ir::AddRewrite(patterns, ir::JoinHeads);
+  ir::ApplyRewrites(function, std::move(patterns));
+}
+
+// Before other patterns hide what the operands are.
+void LowerQuantized(mlir::func::FuncOp function, const Target& target) {
+  const auto is_bytes = [](mlir::Value tensor) {
+    return ir::DTypeOf(tensor) == kU8 || ir::DTypeOf(tensor) == kI8;
+  };
+  const mlir::WalkResult search = function.walk([&](mlir::Operation* op) {
+    return llvm::any_of(op->getOperands(), is_bytes) ? mlir::WalkResult::interrupt()
+                                                     : mlir::WalkResult::advance();
+  });
+  if (!search.wasInterrupted()) return;
+  mlir::RewritePatternSet patterns(function.getContext());
+  ir::AddRewrite<ir::ConvolutionOp>(
+      patterns, [&](auto op, auto& build) { return ByteConvolution(op, build, target); });
+  ir::AddRewrite<ir::MatMulOp>(
+      patterns, [&](auto op, auto& build) { return BlockMatMul(op, build, target); },
+      /*benefit=*/3);
+  ir::AddRewrite<ir::MatMulOp>(
+      patterns, [&](auto op, auto& build) { return ByteMatMul(op, build, target); }, /*benefit=*/2);
+  ir::AddRewrite(patterns, ScaleAfterMatMul);
+  ir::ApplyRewrites(function, std::move(patterns));
+}
+
 }  // namespace
 
 void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
+  LowerQuantized(function, target);
+  LowerAttention(function, target);
   ExpandGradients(function, target);
   mlir::RewritePatternSet patterns(function.getContext());
   ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
   ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
   AddWinograd<ir::ConvolutionOp>(patterns, target);
   ir::AddRewrite(patterns, LowerConvolution);
+  ir::AddRewrite(patterns, ir::ExpandDequantize);
   ir::AddRewrite(patterns, PadAlongRows);
   ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite(patterns, WidenScatterSums);

@@ -21,23 +21,6 @@ constexpr int64_t kRowsWorthPackingIfColliding = 64;
 // To spare one tensor a transposition, two others are turned, so they must be much smaller.
 constexpr int64_t kRequiredSaving = 4;
 
-// Whether each run of `length` elements along an axis of `view` lies together in memory.
-bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
-  codegen::IndexContext indices;
-  Sizes runs = SizesOf(view);
-  if (!ExactQuotient(runs[axis], length)) return false;
-  runs[axis] /= length;
-  codegen::Read read = {view};
-  for (const Size extent : runs)
-    read.position.push_back(!AlwaysLess(extent, 2) ? indices.Variable(0, extent - 1)
-                                                   : codegen::Index());
-  const codegen::Index lane = indices.Lane(static_cast<int>(length));
-  read.position[axis] = (read.position[axis] * length) + lane;
-  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
-    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
-  return (read.offset() - lane).lanes() == 1;
-}
-
 // Whether the panels would be made anew each time that `op` runs.
 bool PacksEachTime(ir::MatMulOp op) {
   mlir::Value source = op.getRhs();
@@ -64,6 +47,22 @@ mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& ta
 }
 
 }  // namespace
+
+bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
+  codegen::IndexContext indices;
+  Sizes runs = SizesOf(view);
+  if (!ExactQuotient(runs[axis], length)) return false;
+  runs[axis] /= length;
+  codegen::Read read = {view};
+  for (const Size extent : runs)
+    read.position.push_back(!AlwaysLess(extent, 2) ? indices.Variable(0, extent - 1)
+                                                   : codegen::Index());
+  const codegen::Index lane = indices.Lane(static_cast<int>(length));
+  read.position[axis] = (read.position[axis] * length) + lane;
+  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
+    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
+  return (read.offset() - lane).lanes() == 1;
+}
 
 mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
   const Size batch = SizeAt(matrices, 0);

@@ -7,6 +7,9 @@
 
 namespace sluice::cpu {
 
+// Whether each run of `length` elements along an axis of `view` lies together in memory.
+bool HasRuns(mlir::Value view, size_t axis, int64_t length);
+
 // Right-hand matrices [b, k, n] as the panels of a `packed_matmul`.
 mlir::Value Panels(mlir::Value matrices, ir::TensorBuilder& build, const Target& target);
 

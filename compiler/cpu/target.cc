@@ -52,6 +52,14 @@ Target WithVectorUnit(Target target) {
   } else if (info->checkFeatures("+avx")) {
     target.vector_bytes = 32;
   }
+  target.widens_halves = !target.is_x86() || info->checkFeatures("+f16c");
+  if (!target.is_x86()) {
+    if (info->checkFeatures("+dotprod")) target.dot = DotInstructions::kNeon;
+  } else if (info->checkFeatures(target.vector_bytes == 64 ? "+avx512vnni" : "+avxvnni")) {
+    target.dot = DotInstructions::kVnni;
+  } else if (info->checkFeatures("+avx2")) {
+    target.dot = DotInstructions::kPairs;
+  }
   return target;
 }
 
@@ -99,6 +107,11 @@ std::unique_ptr<llvm::TargetMachine> Target::CreateMachine(bool optimize) const 
       llvm::Triple(triple), cpu, features, llvm::TargetOptions(), llvm::Reloc::PIC_,
       llvm::CodeModel::Small,
       optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
+}
+
+std::span<const DType> Target::NarrowTypes() const {
+  static constexpr std::array kTypes = {kI8, kBF16, kF16};
+  return std::span(kTypes).first(widens_halves ? 3 : 2);
 }
 
 bool Target::HasFeature(const std::string& feature) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "core/dtype.h"
@@ -11,6 +12,14 @@ class TargetMachine;
 }
 
 namespace sluice::cpu {
+
+// What a processor has for sums of products of bytes.
+enum class DotInstructions : uint8_t {
+  kNone,
+  kPairs,  // Of AVX2, which sum two products.
+  kVnni,
+  kNeon,
+};
 
 // The processor that code is made for, and what schedules need to know of it.
 struct Target {
@@ -30,6 +39,13 @@ struct Target {
   // Elements in one vector register.
   int Lanes(DType dtype) const { return vector_bytes / SizeOf(dtype); }
 
+  // Whether it multiplies bytes much faster than floats.
+  bool HasFastBytes() const {
+    return dot == DotInstructions::kVnni || dot == DotInstructions::kNeon;
+  }
+  // Those that it widens to f32 with an instruction or two, the narrowest first.
+  std::span<const DType> NarrowTypes() const;
+
   // Of whole registers. The first and the fourth Zen take their widest instructions in two halves.
   int VectorMultiplyAddsPerCycle() const { return cpu == "znver1" || cpu == "znver4" ? 1 : 2; }
   // The early Zens take no hint, and prefetch into L1.
@@ -39,6 +55,8 @@ struct Target {
   std::string cpu;
   std::string features;
   std::string tuned_for;  // The processor that instructions are scheduled for, if it is not `cpu`.
+  DotInstructions dot = DotInstructions::kNone;
+  bool widens_halves = false;
   int vector_bytes = 16;
   int vector_registers = 16;
   int64_t l1_bytes = 32 << 10;

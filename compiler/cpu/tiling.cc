@@ -40,8 +40,9 @@ int64_t BlockBytes(const Target& target, const MatMulShape& shape) {
 }
 
 // The sums, a row of the panel and one broadcast element must all stay in registers.
-int64_t MostRows(const Target& target, int64_t vectors) {
-  return std::min((target.vector_registers - vectors - 1) / vectors, kMaxTileRows);
+int64_t MostRows(const Target& target, const MatMulShape& shape, int64_t vectors) {
+  const int64_t free = target.vector_registers - ((vectors + 1) * shape.registers_per_operand);
+  return std::clamp<int64_t>(free / (vectors * shape.registers_per_sum), 1, kMaxTileRows);
 }
 
 // The last tile overlaps the one before it, so a height that nearly divides the rows wastes least.
@@ -83,8 +84,8 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   const int64_t vectors = shape.panel_width / target.Lanes(shape.dtype);
   // Only in a loop has the estimate of open rows been narrowed to a range.
   MatMulTiling tiling = {.tile_rows = shape.has_open_rows && !shape.is_in_loop
-                                          ? MostRows(target, vectors)
-                                          : TileRows(shape.rows, MostRows(target, vectors))};
+                                          ? MostRows(target, shape, vectors)
+                                          : TileRows(shape.rows, MostRows(target, shape, vectors))};
   tiling.tiles = CeilDiv(shape.rows, tiling.tile_rows);
   const int64_t sums = tiling.tile_rows * vectors;
   tiling.chains = std::clamp<int64_t>(kSumsInFlight / sums, 1, 4);

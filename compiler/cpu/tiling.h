@@ -33,6 +33,9 @@ struct MatMulShape {
   bool by_rows = false;      // As on the op.
   bool is_in_loop = false;
   bool has_open_rows = false;
+  // The registers that one vector of sums takes, and one of a panel.
+  int64_t registers_per_sum = 1;
+  int64_t registers_per_operand = 1;
 };
 
 struct MatMulTiling {

@@ -5,6 +5,7 @@
 #include "compiler/cuda/library_calls.h"
 #include "compiler/cuda/operands.h"
 #include "compiler/cuda/tiling.h"
+#include "compiler/passes/attention.h"
 #include "compiler/passes/expansions.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -142,7 +143,7 @@ mlir::Value WithWholePixels(ir::ConvolutionOp op, TensorBuilder& build) {
 // The result is in the type of the sums.
 mlir::Value AsTiledMatMul(ir::MatMulOp op, Rounding rounding, TensorBuilder& build) {
   ProductSizes sizes = ProductOf(op, rounding);
-  const bool is_scores = op->hasAttr(kScoresAttribute);
+  const bool is_scores = op->hasAttr(ir::kScoresAttribute);
   sizes.may_split &= !is_scores;
   const Tiling tiling = ChooseTiling(sizes);
   const auto split = [&](mlir::Value x) {
@@ -182,7 +183,7 @@ mlir::Value LowerConvolution(mlir::Operation* op, Rounding rounding, TensorBuild
 mlir::Value LowerMatMul(ir::MatMulOp op, Rounding rounding, TensorBuilder& build) {
   const ProductSizes sizes = ProductOf(op, rounding);
   const auto choose = [&] {
-    if (op->hasAttr(kScoresAttribute)) return AsTiledMatMul(op, rounding, build);
+    if (op->hasAttr(ir::kScoresAttribute)) return AsTiledMatMul(op, rounding, build);
     if (IsThin(op, sizes)) return AsReduction(op, rounding, build);
     if (SuitsTiledKernel(op, sizes)) return AsTiledMatMul(op, rounding, build);
     if (!SuitsCublas(op)) return AsReduction(op, rounding, build);

@@ -12,9 +12,6 @@ namespace sluice::cuda {
 mlir::Value LowerConvolution(mlir::Operation* op, Rounding rounding, ir::TensorBuilder& build);
 mlir::Value LowerMatMul(ir::MatMulOp op, Rounding rounding, ir::TensorBuilder& build);
 
-// Marks a matmul that an attention will compute.
-inline constexpr const char* kScoresAttribute = "sluice.scores";
-
 // An operand as a contraction takes it.
 mlir::Value Rounded(mlir::Value operand, Rounding rounding, ir::TensorBuilder& build);
 

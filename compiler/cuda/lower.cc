@@ -1,11 +1,13 @@
 #include "compiler/cuda/lower.h"
 
-#include "compiler/cuda/attention.h"
 #include "compiler/cuda/contractions.h"
 #include "compiler/cuda/count_loops.h"
+#include "compiler/cuda/kernels/kernel_builder.h"
 #include "compiler/cuda/kernels/kernels.h"
 #include "compiler/cuda/library_calls.h"
 #include "compiler/cuda/operands.h"
+#include "compiler/passes/attention.h"
+#include "compiler/passes/expansions.h"
 #include "compiler/passes/patterns.h"
 #include "compiler/passes/split_concat.h"
 #include "compiler/passes/split_reduction.h"
@@ -124,6 +126,15 @@ void Apply(mlir::func::FuncOp function, llvm::function_ref<void(mlir::RewritePat
   ir::ApplyRewrites(function, std::move(patterns));
 }
 
+// With fewer queries, as in decoding, a block would have too little to do.
+mlir::Value FuseAttention(ir::MatMulOp op, Rounding rounding, TensorBuilder& build) {
+  constexpr int64_t kMinQueries = 16;
+  std::optional<ir::AttentionParts> parts = ir::AttentionParts::Match(op);
+  if (!parts || Assumed(ir::SizeAt(op, 1)) < kMinQueries) return nullptr;
+  const mlir::Value values = Rounded(op.getRhs(), rounding, build);
+  return parts->Fuse(values, ir::DTypeOf(values) == kF32 && rounding != Rounding::kNone, build);
+}
+
 }  // namespace
 
 void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
@@ -132,7 +143,7 @@ void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
     ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
       return FuseAttention(op, rounding, build);
     });
-    ir::AddRewrite(patterns, JoinHeads);
+    ir::AddRewrite(patterns, ir::JoinHeads);
     ir::AddRewrite<mlir::Operation*>(patterns, [&](mlir::Operation* op, TensorBuilder& build) {
       return LowerConvolution(op, rounding, build);
     });
@@ -143,6 +154,7 @@ void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
   // Views must have merged before a library is asked to see through them. After this they stay as
   // they are put, as weights are stored in the layouts that they give.
   ir::Simplify(function);
+  Apply(function, [](auto& patterns) { ir::AddRewrite(patterns, ir::ExpandDequantize); });
   Apply(function, [&](auto& patterns) {
     ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
       return LowerMatMul(op, rounding, build);

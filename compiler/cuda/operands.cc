@@ -9,7 +9,7 @@ namespace {
 using ir::SizesOf;
 using ir::TensorBuilder;
 
-constexpr int kMaxWeightDepth = 10;
+constexpr int kMaxWeightDepth = 16;
 // A larger variable has columns enough to be read well as it lies, and would be costly to hold
 // twice.
 constexpr int64_t kMaxTurnedVariable = 1 << 22;
@@ -106,11 +106,6 @@ bool IsReadOnlyByTiles(mlir::Operation* op) {
 void MarkRecomputed(mlir::Value tensor) {
   tensor.getDefiningOp()->setAttr(ir::kRecomputedAttribute,
                                   mlir::UnitAttr::get(tensor.getContext()));
-}
-
-mlir::Value WithoutReshapes(mlir::Value tensor) {
-  while (auto reshape = tensor.getDefiningOp<ir::ReshapeOp>()) tensor = reshape.getInput();
-  return tensor;
 }
 
 Matrices Locate(mlir::Value matrices) {

@@ -6,7 +6,7 @@
 
 namespace sluice::cuda {
 
-mlir::Value WithoutReshapes(mlir::Value tensor);
+using ir::WithoutReshapes;
 
 // Matrices [b, rows, columns] where they lie in `source`. See `GemmOp` for the layout.
 struct Matrices {

@@ -24,11 +24,30 @@ mlir::LogicalResult PackedMatMulOp::verify() {
   const llvm::ArrayRef<int64_t> lhs = TypeOf(getLhs()).getShape();
   const llvm::ArrayRef<int64_t> panels = TypeOf(getPanels()).getShape();
   const llvm::ArrayRef<int64_t> result = TypeOf(getResult()).getShape();
-  if (lhs.size() != 3 || panels.size() != 4 || result.size() != 3 || panels[3] < 1 ||
-      lhs.take_front(2) != result.take_front(2) || lhs[0] != panels[0] || lhs[2] != panels[2] ||
-      panels[1] != llvm::divideCeilSigned(result[2], panels[3])) {
+  const int64_t group = DTypeOf(getLhs()) == DTypeOf(getResult()) ? 1 : kBytesPerWord;
+  if (lhs.size() != 3 || panels.size() != 4 || result.size() != 3 || panels[3] < group ||
+      lhs.take_front(2) != result.take_front(2) || lhs[0] != panels[0] ||
+      lhs[2] != panels[2] * group ||
+      panels[1] != llvm::divideCeilSigned(result[2], panels[3] / group)) {
     return emitOpError("expects [b, m, k], [b, ceil(n / w), k, w] and [b, m, n]");
   }
+  return mlir::success();
+}
+
+mlir::LogicalResult BlockMatMulOp::verify() {
+  const llvm::ArrayRef<int64_t> panels = TypeOf(getPanels()).getShape();
+  const llvm::ArrayRef<int64_t> scales = TypeOf(getScales()).getShape();
+  if (RankOf(getLhs()) != 3 || panels.size() != 4 || scales.size() != 4 ||
+      scales != TypeOf(getZeroPoints()).getShape() || panels[1] != scales[1] ||
+      panels[2] % scales[2] != 0 || panels[3] != scales[3] * kBytesPerWord)
+    return emitOpError("expects panels of [1, p, words, 4 * w], and scales of [1, p, blocks, w]");
+  return mlir::success();
+}
+
+mlir::LogicalResult QuantizeRunsOp::verify() {
+  if (RankOf(getInput()) != 3 || RankOf(getResult()) != 3 ||
+      TypeOf(getResult()).getDimSize(2) != TypeOf(getInput()).getDimSize(2) + kTrailerBytes)
+    return emitOpError("expects [m, runs, n] and [m, runs, n + 8]");
   return mlir::success();
 }
 
@@ -116,9 +135,7 @@ mlir::Operation* HeroOf(FusionOp fusion) {
   for (mlir::Operation& op : llvm::reverse(*fusion.getBody())) {
     if (IsContraction(&op) || IsSequential(&op)) return &op;
   }
-  mlir::Value result = ResultOf(fusion);
-  while (auto reshape = result.getDefiningOp<ReshapeOp>()) result = reshape.getInput();
-  return result.getDefiningOp<ConcatOp>();
+  return WithoutReshapes(ResultOf(fusion)).getDefiningOp<ConcatOp>();
 }
 
 }  // namespace sluice::ir

@@ -75,6 +75,9 @@ inline int64_t NumBytes(mlir::Value tensor) {
 }
 inline Size TotalBytes(mlir::Value tensor) { return TotalSize(tensor) * SizeOf(DTypeOf(tensor)); }
 
+// A processor multiplies the bytes in each 32-bit lane of two vectors, and sums them there.
+inline constexpr int64_t kBytesPerWord = 4;
+
 inline bool IsElementwise(mlir::Operation* op) {
   return op->hasTrait<mlir::OpTrait::Elementwise>();
 }
@@ -82,6 +85,11 @@ inline bool IsElementwise(mlir::Operation* op) {
 // Whether each element of the result is one of the operand's, at a position known beforehand.
 inline bool IsView(mlir::Operation* op) {
   return mlir::isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, WindowsOp>(op);
+}
+
+inline mlir::Value WithoutReshapes(mlir::Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ReshapeOp>()) tensor = reshape.getInput();
+  return tensor;
 }
 
 // Whether each element of the result is worked out from its position, with no operand.
@@ -93,8 +101,9 @@ inline bool IsReduction(mlir::Operation* op) {
 }
 
 inline bool IsContraction(mlir::Operation* op) {
-  return mlir::isa<MatMulOp, PackedMatMulOp, ConvolutionOp, ConvolutionInputGradientOp,
-                   ConvolutionFilterGradientOp, WinogradOutputOp, TiledMatMulOp, AttentionOp>(op);
+  return mlir::isa<MatMulOp, PackedMatMulOp, BlockMatMulOp, ConvolutionOp,
+                   ConvolutionInputGradientOp, ConvolutionFilterGradientOp, WinogradOutputOp,
+                   TiledMatMulOp, AttentionOp>(op);
 }
 
 // Whether the op updates rows of its first operand, by the indices and updates that follow.
@@ -102,8 +111,9 @@ inline bool IsScatter(mlir::Operation* op) { return mlir::isa<ScatterOp, LinkedS
 
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
-  return IsScatter(op) || mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, TopKOp, MergeRunsOp,
-                                    TreeEnsembleOp, WinogradInputOp, WinogradGradientOp>(op);
+  return IsScatter(op) ||
+         mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, TopKOp, MergeRunsOp, TreeEnsembleOp,
+                   QuantizeRunsOp, WinogradInputOp, WinogradGradientOp>(op);
 }
 
 inline bool IsLibraryCall(mlir::Operation* op) {
@@ -121,7 +131,7 @@ inline bool IsLaidOut(mlir::Operation* op) { return op->hasAttr(kLaidOutAttribut
 // Whether the user cannot take a view: the elements must lie in memory just as they are.
 inline bool NeedsLayout(mlir::OpOperand& use) {
   return IsLibraryCall(use.getOwner()) ||
-         (mlir::isa<PackedMatMulOp>(use.getOwner()) && use.getOperandNumber() == 1);
+         (mlir::isa<PackedMatMulOp, BlockMatMulOp>(use.getOwner()) && use.getOperandNumber() > 0);
 }
 
 // Marks an argument of a function that is a variable which the function does not write.

@@ -133,6 +133,9 @@ def Sluice_ArgSortOp : Sluice_Primitive<"arg_sort", (ins StaticTensor:$input, Bo
 def Sluice_TreeEnsembleOp : Sluice_Primitive<"tree_ensemble",
     (ins StaticTensor:$input, StaticTensor:$nodes, StaticTensor:$roots, StaticTensor:$leaves,
          I64Attr:$depth, StrAttr:$combiner)>;
+def Sluice_DequantizeOp : Sluice_Primitive<"dequantize",
+    (ins StaticTensor:$codes, StaticTensor:$scales, StaticTensor:$zero_points, I64Attr:$bits,
+         BoolAttr:$rounds_activations)>;
 def Sluice_MatMulOp : Sluice_Primitive<"matmul", (ins StaticTensor:$lhs, StaticTensor:$rhs)>;
 
 class Sluice_Convolution<string mnemonic, dag operands> : Sluice_Primitive<mnemonic, !con(operands,
@@ -213,7 +216,9 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
   let summary = "A matmul whose right operand is cut into panels of columns";
   let description = [{
     `lhs`[b, m, k] times `panels`[b, p, k, w] gives [b, m, n], where column j of the right-hand
-    matrix is column j % w of panel j / w. The last panel is padded.
+    matrix is column j % w of panel j / w. The last panel is padded. Panels of a narrower type than
+    an f32 `lhs` are widened as they are read. If `lhs` is u8, the panels are i8[b, p, k / 4, 4 * w],
+    with four steps of the depth side by side, and the result is i32.
 
     With `unpacked`, the panels are a view that is better read where it lies than copied. With
     `by_rows`, a row of every batch comes from the same place, so threads should divide the rows.
@@ -221,6 +226,33 @@ def Sluice_PackedMatMulOp : Sluice_Op<"packed_matmul", [Pure]> {
   let arguments = (ins StaticTensor:$lhs, StaticTensor:$panels, UnitAttr:$unpacked, UnitAttr:$by_rows);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Sluice_BlockMatMulOp : Sluice_Op<"block_matmul", [Pure]> {
+  let summary = "A `packed_matmul` in f32 by the transpose of a `dequantize`, which is never formed";
+  let description = [{
+    `panels`[1, p, words, 4 * w] has four bytes of each column's codes side by side. `scales` and
+    `zero_points` are [1, p, blocks, w], of any type. `lhs` is f32[1, m, k], or the rows of a
+    `quantize_runs`, whose runs have `run` elements.
+  }];
+  let arguments = (ins StaticTensor:$lhs, StaticTensor:$panels, StaticTensor:$scales,
+                       StaticTensor:$zero_points, I64Attr:$bits, I64Attr:$run);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Sluice_QuantizeRunsOp : Sluice_Op<"quantize_runs", [Pure]> {
+  let summary = "Rounds f32[m, runs, n] to bytes, for a `block_matmul` by codes of so many bits";
+  let description = [{
+    Each run of the result has n signed bytes, then their scale and their negated sum as f32. The bytes
+    are in the order in which the codes come out of a word, when all its bytes are unpacked at once.
+  }];
+  let arguments = (ins StaticTensor:$input, I64Attr:$bits);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let extraClassDeclaration = [{ static constexpr int64_t kTrailerBytes = 8; }];
   let hasVerifier = 1;
 }
 
@@ -277,9 +309,9 @@ def Sluice_LibraryConvolutionOp : Sluice_Op<"library_convolution", [Pure]> {
 }
 
 def Sluice_TiledMatMulOp : Sluice_Op<"tiled_matmul", [Pure]> {
-  let summary = "A matmul for a GPU's own kernel: [b, m, k] times the transpose of [b, n, k]";
+  let summary = "A matmul whose kernel copies tiles of its operands: [b, m, k] times the transpose of [b, n, k]";
   let description = [{
-    The result is in the type of the sums. `tiling` is as in compiler/cuda/tiling.h. With `scores`,
+    The result is in the type of the sums. `tiling` is as in compiler/cuda/tiling.h, for a GPU. With `scores`,
     it is meant to be computed within the `attention` that it leads to.
   }];
   let arguments = (ins StaticTensor:$lhs, StaticTensor:$rhs, DenseI64ArrayAttr:$tiling, UnitAttr:$tf32,

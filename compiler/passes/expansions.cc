@@ -153,6 +153,28 @@ mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build) {
   return build.Cast(build.Like(op, {lhs, rhs}, Resized(lhs, SizesOf(result))), DTypeOf(result));
 }
 
+mlir::Value ExpandDequantize(DequantizeOp op, TensorBuilder& build) {
+  const auto bits = static_cast<int>(op.getBits());
+  Sizes sizes = SizesOf(op.getCodes());
+  sizes.emplace_back(1);
+  mlir::Value codes = build.Reshape(op.getCodes(), sizes);
+  if (bits < 8) {
+    // Each code is moved to the top of its byte, as only a constant divisor becomes a shift.
+    std::vector<uint32_t> shifts;
+    for (int shift = 8 - bits; shift >= 0; shift -= bits) shifts.push_back(1U << shift);
+    sizes.back() = std::ssize(shifts);
+    codes = build.Binary<MulOp>(build.Cast(build.Broadcast(codes, sizes), kU32),
+                                build.Constant(Tensor::Vector(shifts)));
+    codes = build.Binary<AndOp>(codes, build.Splat(255, kU32, sizes));
+    codes = build.Binary<DivOp>(codes, build.Splat(1 << (8 - bits), kU32, sizes));
+  }
+  const Sizes blocks = {sizes[0], sizes[1], 1, 1};
+  const mlir::Value centred = build.Binary<SubOp>(build.Cast(codes, DTypeOf(op)),
+                                                  build.Reshape(op.getZeroPoints(), blocks));
+  return build.Reshape(build.Binary<MulOp>(centred, build.Reshape(op.getScales(), blocks)),
+                       SizesOf(op));
+}
+
 mlir::Value ConvolutionAsMatMul(ConvolutionOp op, TensorBuilder& build) {
   const Geometry sizes(op.getFilter(), op, op.getGroups());
   const int64_t depth = sizes.taps * sizes.inputs;

@@ -1,5 +1,5 @@
-// Contractions in terms of simpler ops, for a device to use where it has nothing better. Those that
-// take an op are rewrites in the sense of patterns.h.
+// Contractions and `dequantize` in terms of simpler ops, for a device to use where it has nothing
+// better. Those that take an op are rewrites in the sense of patterns.h.
 
 #pragma once
 
@@ -12,6 +12,9 @@ bool IsDepthwise(mlir::Operation* op);
 
 // A contraction of halves as one of f32, between casts. Null for any other op.
 mlir::Value WidenHalves(mlir::Operation* op, TensorBuilder& build);
+
+// Element-wise ops on a view of the codes.
+mlir::Value ExpandDequantize(DequantizeOp op, TensorBuilder& build);
 
 // A matmul whose left operand is a view of the input's windows.
 mlir::Value ConvolutionAsMatMul(ConvolutionOp op, TensorBuilder& build);

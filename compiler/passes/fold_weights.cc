@@ -1,4 +1,5 @@
 #include "compiler/dialect/bridge.h"
+#include "compiler/passes/narrow_weights.h"
 #include "compiler/passes/packed_product.h"
 #include "compiler/passes/parallel.h"
 #include "compiler/passes/passes.h"
@@ -131,24 +132,30 @@ class Evaluator {
   std::vector<Tensor> weights_;
 };
 
-Tensor FoldWeight(mlir::Value value, const WeightCache::Key& key, WeightCache& cache) {
+Tensor FoldWeight(mlir::Value value, WeightCache::Key key, WeightCache& cache,
+                  std::span<const DType> narrow_types) {
+  if (!MayBeNarrow(value)) narrow_types = {};
+  key[0] += narrow_types.size();  // Each choice of types has its own entry.
   if (std::optional<Tensor> known = cache.Find(key)) return *known;
   Evaluator evaluator;
-  Tensor weight = evaluator.Evaluate(value).Evaluate();
+  const LazyTensor lazy = evaluator.Evaluate(value);
+  std::optional<Tensor> narrow = Narrowed(lazy, narrow_types);
+  Tensor weight = narrow ? *std::move(narrow) : lazy.Evaluate();
   if (weight.size() > kMaxInlineElements) cache.Add(key, weight, evaluator.weights_read());
   return weight;
 }
 
 }  // namespace
 
-void FoldWeights(mlir::func::FuncOp function, WeightCache& cache) {
+void FoldWeights(mlir::func::FuncOp function, WeightCache& cache,
+                 std::span<const DType> narrow_types) {
   const std::vector<mlir::Operation*> ops = OpsOf(function);
   const Recipes recipes = FindRecipes(ops);
   const llvm::SetVector<mlir::Value> values = FindWeights(ops, recipes);
 
   std::vector<Tensor> tensors(values.size());
   InParallel(function.getContext(), values.size(), [&](size_t i) {
-    tensors[i] = FoldWeight(values[i], recipes.at(values[i]).key, cache);
+    tensors[i] = FoldWeight(values[i], recipes.at(values[i]).key, cache, narrow_types);
   });
 
   mlir::OpBuilder builder(function.getContext());

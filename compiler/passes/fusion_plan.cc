@@ -74,7 +74,7 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
     return reads_in_place ? Budget::kViews : Budget::kMemory;
   }
   if (mlir::isa<WinogradOutputOp>(op)) return operand == 0 ? Budget::kMemory : Budget::kGuards;
-  if (mlir::isa<ConvolutionOp, TreeEnsembleOp>(op)) return Budget::kMemory;
+  if (mlir::isa<ConvolutionOp, TreeEnsembleOp, BlockMatMulOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (IsScatter(op) && operand == 2) return Budget::kViews;
   const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, TopKOp, MergeRunsOp,

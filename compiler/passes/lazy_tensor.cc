@@ -11,7 +11,16 @@ namespace {
 template <size_t kBytes>
 void Gather(const std::byte* source, int64_t stride, int64_t count, std::byte* target) {
   for (int64_t i = 0; i < count; ++i)
-    std::memcpy(target + (i * kBytes), source + (i * stride * kBytes), kBytes);
+    std::memcpy(target + (i * kBytes), source + (i * stride), kBytes);
+}
+
+// So many runs of `size` bytes, which start `stride` bytes apart.
+void GatherRuns(const std::byte* source, int64_t size, int64_t stride, int64_t count,
+                std::byte* target) {
+  if (size == 1) return Gather<1>(source, stride, count, target);
+  if (size == 2) return Gather<2>(source, stride, count, target);
+  if (size == 4) return Gather<4>(source, stride, count, target);
+  for (int64_t i = 0; i < count; ++i) std::memcpy(target + (i * size), source + (i * stride), size);
 }
 
 }  // namespace
@@ -126,20 +135,22 @@ void LazyTensor::ReadBlock(size_t leading_axes, int64_t number, std::byte* targe
 void LazyTensor::Read(std::span<const Loop> loops, int64_t offset, int64_t scale_offset,
                       std::byte*& target) const {
   const auto [extent, stride, scale_stride] = loops.front();
+  const int64_t size = SizeOf(source_.dtype());
+  const std::byte* source = source_.bytes().data() + (offset * size);
+  if (loops.size() == 2 && loops[1].stride == 1 && !scale_) {
+    GatherRuns(source, loops[1].extent * size, stride * size, extent, target);
+    target += extent * loops[1].extent * size;
+    return;
+  }
   if (loops.size() > 1) {
     for (int64_t i = 0; i < extent; ++i)
       Read(loops.subspan(1), offset + (i * stride), scale_offset + (i * scale_stride), target);
     return;
   }
-  const int64_t size = SizeOf(source_.dtype());
-  const std::byte* source = source_.bytes().data() + (offset * size);
   if (stride == 1) {
     std::memcpy(target, source, extent * size);
-  } else if (size == sizeof(float)) {
-    Gather<sizeof(float)>(source, stride, extent, target);
   } else {
-    for (int64_t i = 0; i < extent; ++i)
-      std::memcpy(target + (i * size), source + (i * stride * size), size);
+    GatherRuns(source, size, stride * size, extent, target);
   }
   if (scale_) {
     auto* const products = reinterpret_cast<float*>(target);

@@ -11,7 +11,9 @@ namespace sluice::ir {
 void Simplify(mlir::func::FuncOp function);
 
 // Replaces what is computed from constants alone, packed weights above all, by its value.
-void FoldWeights(mlir::func::FuncOp function, WeightCache& cache);
+// Panels are stored in the first of `narrow_types` that loses nothing.
+void FoldWeights(mlir::func::FuncOp function, WeightCache& cache,
+                 std::span<const DType> narrow_types = {});
 
 // Moves what does not change from one iteration to the next out of loops.
 void HoistInvariants(mlir::func::FuncOp function);

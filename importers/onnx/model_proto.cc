@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "core/io/wire_format.h"
 #include "importers/common/protobuf_parsing.h"
+#include "importers/onnx/narrow_types.h"
 #include "importers/onnx/node_order.h"
 #include "importers/onnx/ops/element_types.h"
 #include "importers/onnx/tensor_proto.h"
@@ -115,9 +116,10 @@ class ModelReader {
  private:
   // A tensor of a type that Sluice lacks is a defect; any other trouble fails the whole file.
   template <typename Proto>
-  InitializerRecord ReadNamedTensor(const std::string& name, const Proto& proto) {
+  InitializerRecord ReadNamedTensor(const std::string& name, const Proto& proto,
+                                    Tensor (*read)(const Proto&, ExternalData&) = ReadTensor) {
     try {
-      return {name, ReadTensor(proto, external_)};
+      return {name, read(proto, external_)};
     } catch (const Error& error) {
       Diagnostic problem = error.diagnostics().front();
       if (problem.code == "unsupported-dtype") return {.name = name, .defect = problem};
@@ -189,8 +191,13 @@ class ModelReader {
   // Each message is freed once it is read, so that only one tensor is ever held twice.
   GraphRecord ReadGraph(schema::GraphProto& proto) {
     GraphRecord graph = {.nodes = ReadNodes(*proto.mutable_node())};
+    std::map<std::string, int64_t> narrow_types;
     for (schema::TensorProto& tensor : *proto.mutable_initializer()) {
-      graph.initializers.push_back(ReadNamedTensor(tensor.name(), tensor));
+      const bool is_narrow = NarrowBits(tensor.data_type()) > 0;
+      if (is_narrow) narrow_types[tensor.name()] = tensor.data_type();
+      graph.initializers.push_back(is_narrow
+                                       ? ReadNamedTensor(tensor.name(), tensor, ReadNarrowWeight)
+                                       : ReadNamedTensor(tensor.name(), tensor));
       schema::TensorProto().Swap(&tensor);
     }
     for (const schema::SparseTensorProto& tensor : proto.sparse_initializer()) {
@@ -204,6 +211,7 @@ class ModelReader {
       graph.outputs.push_back(output.name());
       graph.declared_types[output.name()] = ReadValue(output).type;
     }
+    GuardNarrowWeights(graph, std::move(narrow_types));
     return graph;
   }
 

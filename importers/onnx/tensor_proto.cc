@@ -7,6 +7,7 @@
 #include "core/elements.h"
 #include "core/error.h"
 #include "core/limits.h"
+#include "importers/onnx/narrow_types.h"
 #include "importers/onnx/ops/element_types.h"
 #include "importers/raw_tensor.h"
 
@@ -39,11 +40,8 @@ Tensor UntouchedZeros(DType dtype, const Dims& dims) {
                       dtype, dims);
 }
 
-}  // namespace
-
-Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
-  const DType dtype = ElementType(proto.data_type());
-  const Dims dims(proto.dims().begin(), proto.dims().end());
+Tensor ReadElements(const schema::TensorProto& proto, DType dtype, const Dims& dims,
+                    ExternalData& external) {
   if (dtype == kString) return FromList(dims, proto.string_data());
   StoredBytes(dtype, dims);  // It refuses an impossible shape.
   if (proto.data_location() == schema::TensorProto::EXTERNAL) {
@@ -62,6 +60,19 @@ Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
   Tensor halves = Tensor::Uninitialized(dtype, dims);
   std::ranges::copy(bits.bytes(), halves.mutable_bytes().begin());
   return halves;
+}
+
+}  // namespace
+
+Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external) {
+  return ReadElements(proto, ElementType(proto.data_type()),
+                      {proto.dims().begin(), proto.dims().end()}, external);
+}
+
+Tensor ReadNarrowWeight(const schema::TensorProto& proto, ExternalData& external) {
+  const Dims dims(proto.dims().begin(), proto.dims().end());
+  const int64_t bits = ElementCount(dims) * NarrowBits(proto.data_type());
+  return WidenCodes(proto.data_type(), ReadElements(proto, kU8, {(bits + 7) / 8}, external), dims);
 }
 
 Tensor ReadTensor(const schema::SparseTensorProto& proto, ExternalData& external) {

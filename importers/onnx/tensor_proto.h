@@ -11,5 +11,7 @@ namespace sluice::onnx {
 
 Tensor ReadTensor(const schema::TensorProto& proto, ExternalData& external);
 Tensor ReadTensor(const schema::SparseTensorProto& proto, ExternalData& external);
+// For a type of narrow_types.h.
+Tensor ReadNarrowWeight(const schema::TensorProto& proto, ExternalData& external);
 
 }  // namespace sluice::onnx

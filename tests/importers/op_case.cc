@@ -38,6 +38,7 @@ Tensor ParseTensor(const std::string& text) {
   for (const std::string& word : words) elements.push_back(std::stod(word));
   for (int64_t i = 0; words.empty() && i < ElementCount(dims); ++i)
     elements.push_back((((7 * i) % 11) - 4) / divisor);
+  if (dtype == kU8) return FromElements(kI32, dims, elements).Cast(kU8);  // It wraps around.
   if (dtype == kC64) return AsComplex(FromElements(kF32, dims, elements));
   return FromElements(dtype, dims, elements);
 }

@@ -45,7 +45,8 @@ def on_sluice(load: Load) -> Server:
     graph = sluice.unfreeze(sluice.load(load.model), lambda name: name == load.weight)
     session = sluice.Session(graph)
     [variable] = graph.trainable_variables()
-    return (lambda feeds: session.run(graph.outputs[0], feeds),
+    output = next(iter(graph.outputs.values()))
+    return (lambda feeds: session.run(output, feeds),
             lambda value: session.set(variable, value))
 
 

@@ -27,6 +27,7 @@ struct Options {
   LoadOptions load;
   std::optional<uint64_t> seed;
   SaveOptions save;
+  std::optional<WeightType> quantize;
   std::optional<std::string> feeds_file;
   std::vector<Assignment> feeds;
   std::vector<Assignment> carried;  // From a fetch to a feed.

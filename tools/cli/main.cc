@@ -299,6 +299,12 @@ int Main(std::span<char*> arguments, const Console& console) {
   convert.add_flag_callback(
       "--strip", [&] { options.save.definition_sites = false; },
       "Leave out the files and lines that defined the nodes");
+  convert.add_option("--quantize")
+      ->description("Round the weights of matmuls; with feeds, report the error")
+      ->check(CLI::IsMember({"int8", "int4"}))
+      ->each([&](const std::string& text) {
+        options.quantize = text == "int4" ? WeightType::kInt4 : WeightType::kInt8;
+      });
 
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());

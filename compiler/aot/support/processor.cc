@@ -11,20 +11,22 @@ struct Registers {
   uint32_t eax, ebx, ecx, edx;
 };
 
-Registers Cpuid(uint32_t leaf) {
+Registers Cpuid(uint32_t leaf, uint32_t subleaf = 0) {
   Registers r;
-  asm("cpuid" : "=a"(r.eax), "=b"(r.ebx), "=c"(r.ecx), "=d"(r.edx) : "a"(leaf), "c"(0));
+  asm("cpuid" : "=a"(r.eax), "=b"(r.ebx), "=c"(r.ecx), "=d"(r.edx) : "a"(leaf), "c"(subleaf));
   return r;
 }
 
 // Zeros for a leaf that the processor lacks. The first of each range says which is its last.
-Registers Leaf(uint32_t leaf) {
-  return Cpuid(leaf & 0x8000'0000).eax >= leaf ? Cpuid(leaf) : Registers{};
+Registers Leaf(uint32_t leaf, uint32_t subleaf = 0) {
+  return Cpuid(leaf & 0x8000'0000).eax >= leaf ? Cpuid(leaf, subleaf) : Registers{};
 }
 
 uint64_t Read(Word word) {
   if (word == Word::kLeaf1Ecx) return Leaf(1).ecx;
   if (word == Word::kLeaf7Ebx) return Leaf(7).ebx;
+  if (word == Word::kLeaf7Ecx) return Leaf(7).ecx;
+  if (word == Word::kLeaf7Subleaf1Eax) return Leaf(7, 1).eax;
   return word == Word::kExtendedLeaf1Ecx ? Leaf(0x8000'0001).ecx : 0;
 }
 

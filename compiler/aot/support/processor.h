@@ -11,6 +11,8 @@ namespace sluice::support {
 enum class Word : uint8_t {
   kLeaf1Ecx,  // Of CPUID.
   kLeaf7Ebx,
+  kLeaf7Ecx,
+  kLeaf7Subleaf1Eax,
   kExtendedLeaf1Ecx,
   kHwcap,  // On aarch64.
 };
@@ -46,7 +48,10 @@ inline constexpr Feature kFeatures[] = {
     {"avx512dq", Word::kLeaf7Ebx, 17, kZmmState},
     {"avx512bw", Word::kLeaf7Ebx, 30, kZmmState},
     {"avx512vl", Word::kLeaf7Ebx, 31, kZmmState},
+    {"avx512vnni", Word::kLeaf7Ecx, 11, kZmmState},
+    {"avxvnni", Word::kLeaf7Subleaf1Eax, 4, kYmmState},
     {"fullfp16", Word::kHwcap, 10},
+    {"dotprod", Word::kHwcap, 20},
 };
 
 // Those that this processor has, as a bit for each entry.

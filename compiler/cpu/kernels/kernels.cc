@@ -13,7 +13,11 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
   mlir::Operation* hero = ir::HeroOf(fusion);
   kernel.work =
       llvm::TypeSwitch<mlir::Operation*, KernelWork>(hero != nullptr ? hero : fusion.getOperation())
-          .Case([&](ir::PackedMatMulOp op) { return EmitMatMulKernel(elements, op, threads); })
+          .Case<ir::PackedMatMulOp, ir::BlockMatMulOp>(
+              [&](auto op) { return EmitMatMulKernel(elements, op, threads); })
+          .Case([&](ir::QuantizeRunsOp op) { return EmitQuantizeRunsKernel(elements, op); })
+          .Case([&](ir::AttentionOp op) { return EmitAttentionKernel(elements, op); })
+          .Case([&](ir::TiledMatMulOp op) { return EmitScoresKernel(elements, op); })
           .Case([&](ir::ConvolutionOp op) { return EmitDepthwiseKernel(elements, op); })
           .Case([&](ir::WinogradInputOp op) { return EmitWinogradInputKernel(elements, op); })
           .Case([&](ir::WinogradGradientOp op) { return EmitWinogradGradientKernel(elements, op); })

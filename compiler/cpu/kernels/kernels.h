@@ -32,7 +32,12 @@ KernelWork EmitMapKernel(ElementEmitter& elements);
 // Emits nothing, and gives nothing, unless the map turns the rows of its operands into columns.
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements);
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
-KernelWork EmitMatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads);
+// For a `packed_matmul` or a `block_matmul`.
+KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads);
+KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp op);
+KernelWork EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op);
+// For the product of an attention whose scores take too much code to share its kernel.
+KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op);
 KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op);
 KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op);
 KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGradientOp op);
@@ -52,6 +57,9 @@ void ForVectors(KernelBuilder& k, Size extent, int width, KernelBuilder::Body bo
 // The offsets of that last vector, for an open extent. Only a branch that is taken if there is one
 // may ask for them.
 Index OpenTail(KernelBuilder& k, Size extent, int width);
+
+// A square of vectors, whose side is a power of two.
+KernelBuilder::Values Transposed(KernelBuilder& k, KernelBuilder::Values rows);
 
 mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count);
 

@@ -1,12 +1,14 @@
 // The kernel of matmuls and convolutions. A tile of sums stays in registers while a row of a packed
 // panel is loaded as vectors, and one element for each of the tile's rows is broadcast. Those
 // elements are read in place, through whatever view the left operand is: a convolution is a matmul
-// whose rows overlap.
+// whose rows overlap. Of bytes, an element is a word of four steps of the depth.
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/blocked_sum.h"
 #include "compiler/codegen/loop_plan.h"
 #include "compiler/codegen/memory.h"
+#include "compiler/cpu/kernels/block_sums.h"
+#include "compiler/cpu/kernels/dot_product.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/tiling.h"
 
@@ -32,28 +34,27 @@ bool IsReadElementwise(mlir::Value tensor) {
 
 class MatMulKernel {
  public:
-  MatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads)
+  MatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads)
       : elements_(elements), k_(elements.builder()), op_(op) {
-    const Index any_batch = k_.indices().Variable(0, batch_ - 1);
-    const Index any_row = k_.indices().Variable(0, rows_ - 1);
-    const codegen::LoopPlan plan =
-        codegen::PlanLoops(k_.indices(), {depth_}, [&](const Position& depth) {
-          return std::vector<codegen::Read>{{op_.getLhs(), {any_batch, any_row, depth[0]}}};
-        });
+    auto packed = mlir::dyn_cast<ir::PackedMatMulOp>(op);
+    const codegen::LoopPlan plan = PlanDepth();
     depth_loops_ = plan.extents;
-    shape_ = {.dtype = ir::DTypeOf(op),
+    const bool splits_bytes = group_ > 1 && !k_.target().HasFastBytes();
+    shape_ = {.dtype = ir::DTypeOf(result_),
               .batch = Estimate(batch_),
               .rows = Estimate(rows_),
               .depth = Estimate(depth_),
               .panels = Estimate(panels_),
-              .panel_width = SizeAt(op.getPanels(), 3),
-              .lhs_is_transposed = !plan.is_contiguous && !plan.contiguous_loop,
-              .lhs_bytes = std::min(Estimate(ir::TotalBytes(op.getLhs())),
-                                    Estimate(ir::TotalBytes(SourceOf(op.getLhs())))),
-              .is_unpacked = op.getUnpacked() && !Same(panels_, 1),
-              .by_rows = op.getByRows(),
+              .panel_width = SizeAt(rhs_, 3) / group_,
+              .lhs_is_transposed = group_ == 1 && !plan.is_contiguous && !plan.contiguous_loop,
+              .lhs_bytes = std::min(Estimate(ir::TotalBytes(lhs_)),
+                                    Estimate(ir::TotalBytes(SourceOf(lhs_)))),
+              .is_unpacked = packed && packed.getUnpacked() && !Same(panels_, 1),
+              .by_rows = packed && packed.getByRows(),
               .is_in_loop = op->getParentOfType<ir::LoopOp>() != nullptr,
-              .has_open_rows = !rows_.is_constant()};
+              .has_open_rows = !rows_.is_constant(),
+              .registers_per_sum = packed ? 1 : 2,
+              .registers_per_operand = packed && splits_bytes ? 2 : 1};
     lanes_ = k_.target().Lanes(shape_.dtype);
     tiling_ = TileMatMul(k_.target(), threads, shape_);
     tiles_ = CeilDiv(rows_, tiling_.tile_rows);
@@ -61,13 +62,16 @@ class MatMulKernel {
                   ? BlocksOfOpenRows(k_.target(), threads, shape_, tiling_, rows_, depth_)
                   : Size(tiling_.blocks);
     // A task's sums need room on the stack.
-    if (rows_.is_constant() && panels_.is_constant())
+    if (packed && rows_.is_constant() && panels_.is_constant())
       chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_, depth_);
   }
 
   KernelWork Emit() {
     const Size tasks = chunking_ ? EmitChunkedTasks(*chunking_) : EmitTasks();
-    return {.kind = "matmul", .tasks = tasks, .flops = 2 * ir::TotalSize(op_) * depth_};
+    return {.kind = "matmul",
+            .tasks = tasks,
+            .flops = 2 * ir::TotalSize(result_) * depth_ *
+                     (blocked_ ? 32 / static_cast<int64_t>(blocked_.getBits()) : group_)};
   }
 
  private:
@@ -83,6 +87,15 @@ class MatMulKernel {
     Index start;
     std::vector<Index> rows;
   };
+
+  codegen::LoopPlan PlanDepth() {
+    if (blocked_) return {.extents = {depth_}};
+    const Index any_batch = k_.indices().Variable(0, batch_ - 1);
+    const Index any_row = k_.indices().Variable(0, rows_ - 1);
+    return codegen::PlanLoops(k_.indices(), {depth_}, [&](const Position& depth) {
+      return std::vector<codegen::Read>{{lhs_, {any_batch, any_row, depth[0] * group_}}};
+    });
+  }
 
   Size EmitTasks() {
     const Size tasks = batch_ * blocks_ * panels_;
@@ -100,7 +113,7 @@ class MatMulKernel {
       }
       ByWidth(task % panels_, [&](const Index& panel, int64_t columns) {
         ForTiles(block, panel, [&](const Tile& tile) {
-          if (Estimate(ir::TotalBytes(op_)) > k_.target().l2_bytes / 4)
+          if (Estimate(ir::TotalBytes(result_)) > k_.target().l2_bytes / 4)
             PrefetchForEpilogue(tile, columns);
           Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
         });
@@ -121,6 +134,7 @@ class MatMulKernel {
   }
 
   Values WholeSums(const Block& block, const Tile& tile, int64_t vectors) {
+    if (blocked_) return EmitBlockSums(elements_, blocked_, tile.rows, tile.panel, vectors);
     const int64_t count = tiling_.tile_rows * vectors;
     const Size strip = depth_loops_.back();
     const int64_t unroll = tiling_.unroll;
@@ -331,17 +345,25 @@ class MatMulKernel {
     if (tiling_.bytes_ahead > 0) PrefetchAhead(tile, depth);
     Values columns;
     for (int64_t v = 0; v < vectors; ++v) {
-      const Index column = (v * lanes_) + k_.indices().Lane(lanes_);
-      columns.push_back(elements_.Emit(op_.getPanels(), {tile.batch, tile.panel, depth, column}));
+      const int width = lanes_ * group_;
+      const Index column = (v * width) + k_.indices().Lane(width);
+      columns.push_back(InRegister(rhs_, {tile.batch, tile.panel, depth, column}));
     }
+    const Index steps = group_ == 1 ? depth : (depth * group_) + k_.indices().Lane(group_);
     for (int64_t r = 0; r < tiling_.tile_rows; ++r) {
-      const mlir::Value factor =
-          k_.Splat(elements_.Emit(op_.getLhs(), {tile.batch, tile.rows[r], depth}), lanes_);
+      const mlir::Value factor = InRegister(lhs_, {tile.batch, tile.rows[r], steps});
       for (int64_t v = 0; v < vectors; ++v) {
-        sums[(r * vectors) + v] =
-            MultiplyAdd(k_, shape_.dtype, factor, columns[v], sums[(r * vectors) + v]);
+        mlir::Value& sum = sums[(r * vectors) + v];
+        sum = group_ == 1 ? MultiplyAdd(k_, shape_.dtype, factor, columns[v], sum)
+                          : dot_.Add(sum, factor, columns[v]);
       }
     }
+  }
+
+  mlir::Value InRegister(mlir::Value operand, const Position& position) {
+    const mlir::Value stored = elements_.Emit(operand, position);
+    if (group_ > 1) return dot_.Words(stored);
+    return k_.Splat(Convert(k_, stored, ir::DTypeOf(operand), shape_.dtype), lanes_);
   }
 
   void Finish(const Tile& tile, Size columns, const Values& sums) {
@@ -371,7 +393,7 @@ class MatMulKernel {
     };
     ir::FusionOp fusion = elements_.fusion();
     for (const mlir::BlockArgument input : fusion.getBody()->getArguments()) {
-      if (Same(ir::TotalSize(input), ir::TotalSize(op_)) && IsReadElementwise(input))
+      if (Same(ir::TotalSize(input), ir::TotalSize(result_)) && IsReadElementwise(input))
         fetch(input.getArgNumber(), ir::DTypeOf(input));
     }
     if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(fusion.getResult(0)));
@@ -379,22 +401,22 @@ class MatMulKernel {
 
   // Each tile of a block fetches its share of the next panel, a little at every step.
   void PrefetchNextPanel(const Block& block, const Tile& tile, const Index& depth) {
-    const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(op_.getPanels()));
+    const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(rhs_));
     if (!panels) return;
-    const int64_t row_bytes = shape_.panel_width * SizeOf(shape_.dtype);
+    const int64_t row_bytes = width_ * SizeOf(ir::DTypeOf(rhs_));
     const Index pace =
         k_.Parameter(Smaller(CeilDiv(row_bytes, tiles_ / blocks_), kCacheLine / tiling_.unroll));
-    const Index next = ((tile.batch * panels_) + tile.panel + 1) * depth_ * shape_.panel_width;
+    const Index next = ((tile.batch * panels_) + tile.panel + 1) * depth_ * width_;
     const Index steps = ((tile.number - block.first_tile) * depth_) + depth;
-    Prefetch(k_, panels.getArgNumber(), shape_.dtype, next, k_.Multiply(steps, pace));
+    Prefetch(k_, panels.getArgNumber(), ir::DTypeOf(rhs_), next, k_.Multiply(steps, pace));
   }
 
   void PrefetchAhead(const Tile& tile, const Index& depth) {
-    const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(op_.getPanels()));
+    const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(rhs_));
     if (!panels) return;
     const Index row = (((tile.batch * panels_) + tile.panel) * depth_) + depth;
-    for (int64_t byte = 0; byte < shape_.panel_width * SizeOf(shape_.dtype); byte += kCacheLine) {
-      Prefetch(k_, panels.getArgNumber(), shape_.dtype, row * shape_.panel_width,
+    for (int64_t byte = 0; byte < width_ * SizeOf(ir::DTypeOf(rhs_)); byte += kCacheLine) {
+      Prefetch(k_, panels.getArgNumber(), ir::DTypeOf(rhs_), row * width_,
                tiling_.bytes_ahead + byte);
     }
   }
@@ -408,12 +430,20 @@ class MatMulKernel {
 
   ElementEmitter& elements_;
   KernelBuilder& k_;
-  ir::PackedMatMulOp op_;
-  Size batch_ = SizeAt(op_, 0);
-  Size rows_ = SizeAt(op_, 1);
-  Size columns_ = SizeAt(op_, 2);
-  Size depth_ = SizeAt(op_.getLhs(), 2);
-  Size panels_ = SizeAt(op_.getPanels(), 1);
+  mlir::Operation* op_;
+  ir::BlockMatMulOp blocked_ = mlir::dyn_cast<ir::BlockMatMulOp>(op_);
+  mlir::Value lhs_ = op_->getOperand(0);
+  mlir::Value rhs_ = op_->getOperand(1);
+  mlir::Value result_ = op_->getResult(0);
+  // The panels' elements that one step takes for one column.
+  int group_ = blocked_ || ir::DTypeOf(lhs_) != ir::DTypeOf(result_) ? ir::kBytesPerWord : 1;
+  DotProduct dot_{k_};
+  Size batch_ = SizeAt(result_, 0);
+  Size rows_ = SizeAt(result_, 1);
+  Size columns_ = SizeAt(result_, 2);
+  Size depth_ = SizeAt(rhs_, 2);
+  Size panels_ = SizeAt(rhs_, 1);
+  int64_t width_ = SizeAt(rhs_, 3);
   Sizes depth_loops_;
   MatMulShape shape_;
   int lanes_;
@@ -425,7 +455,7 @@ class MatMulKernel {
 
 }  // namespace
 
-KernelWork EmitMatMulKernel(ElementEmitter& elements, ir::PackedMatMulOp op, int threads) {
+KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads) {
   return MatMulKernel(elements, op, threads).Emit();
 }
 

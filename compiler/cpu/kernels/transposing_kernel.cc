@@ -28,24 +28,6 @@ bool IsPlainEnough(ir::FusionOp fusion) {
   return computing <= kMaxComputingOps && fusion.getNumResults() == 1 && !fusion.getInPlace();
 }
 
-// Each round interleaves the first half of the rows with the second.
-Values Transposed(KernelBuilder& k, Values rows) {
-  const int64_t side = std::ssize(rows);
-  const auto interleave = [&](int64_t row, int64_t first_lane) -> mlir::Value {
-    Dims lanes;
-    for (int64_t i = first_lane; i < first_lane + (side / 2); ++i)
-      lanes.insert(lanes.end(), {i, side + i});
-    return mlir::vector::ShuffleOp::create(k, rows[row], rows[row + (side / 2)], lanes);
-  };
-  for (int64_t done = 1; done < side; done *= 2) {
-    Values next;
-    for (int64_t row = 0; row < side / 2; ++row)
-      next.append({interleave(row, 0), interleave(row, side / 2)});
-    rows = next;
-  }
-  return rows;
-}
-
 class TransposingKernel {
  public:
   TransposingKernel(ElementEmitter& elements, const codegen::LoopPlan& plan, size_t loop, int side)
@@ -125,6 +107,24 @@ class TransposingKernel {
 };
 
 }  // namespace
+
+// Each round interleaves the first half of the rows with the second.
+Values Transposed(KernelBuilder& k, Values rows) {
+  const int64_t side = std::ssize(rows);
+  const auto interleave = [&](int64_t row, int64_t first_lane) -> mlir::Value {
+    Dims lanes;
+    for (int64_t i = first_lane; i < first_lane + (side / 2); ++i)
+      lanes.insert(lanes.end(), {i, side + i});
+    return mlir::vector::ShuffleOp::create(k, rows[row], rows[row + (side / 2)], lanes);
+  };
+  for (int64_t done = 1; done < side; done *= 2) {
+    Values next;
+    for (int64_t row = 0; row < side / 2; ++row)
+      next.append({interleave(row, 0), interleave(row, side / 2)});
+    rows = next;
+  }
+  return rows;
+}
 
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements) {
   if (!IsPlainEnough(elements.fusion())) return std::nullopt;

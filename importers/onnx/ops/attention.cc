@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
@@ -13,6 +12,7 @@
 #include "ops/gradients.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/normalization.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
@@ -21,18 +21,6 @@ namespace sluice::onnx {
 namespace {
 
 enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyLengths };
-
-constexpr double kMasked = -std::numeric_limits<double>::infinity();
-
-Value SplitHeads(const Invocation& op, Value x, const char* head_count) {
-  if (x.rank() != 3) return OfRank(x, 4, "an input that has its heads apart");
-  const Sizes sizes = SizesOf(x);
-  const int64_t heads = op.Get<int64_t>(head_count);
-  if (heads < 1 || sizes[2] % heads != 0) {
-    Fail("shape-mismatch", "%s does not divide into %d heads", ToString(x.type()), heads);
-  }
-  return SwapAxes(Reshape(x, {sizes[0], sizes[1], heads, sizes[2] / heads}), 1, 2);
-}
 
 // In the layout of the op's first input.
 Value JoinHeads(const Invocation& op, Value x) {
@@ -73,14 +61,6 @@ Value Masked(const Invocation& op, Value scores) {
   return op.Flag("is_causal") ? Where(keys <= queries, scores, kMasked) : scores;
 }
 
-// The softmax over the keys, but zeros for a query that may see none of them.
-Value Probabilities(Value scores) {
-  const Value largest = StopGradient(Max(scores, 3, kKeepDims));
-  const Value sees_none = Equal(largest, kMasked);
-  const Value powers = Exp(scores - Where(sees_none, 0, largest));
-  return powers * Reciprocal(Where(sees_none, 1, Sum(powers, 3, kKeepDims)));
-}
-
 Values ExpandAttention(const Invocation& op) {
   const auto with_past = [&](Input now, Input past) {
     const Value x = SplitHeads(op, op[now], "kv_num_heads");
@@ -95,7 +75,11 @@ Values ExpandAttention(const Invocation& op) {
   const Value products = GroupedProduct(queries, SwapAxes(Widened(keys))) * scale;
   const Value capped = cap > 0 ? Tanh(products / cap) * cap : products;
   const Value masked = Masked(op, capped);
-  const std::array stages = {products, capped, masked, Probabilities(masked)};
+  const bool may_see_none =
+      op.HasInput(kMask) || op.HasInput(kKeyLengths) || op.Int("left_window_size", -1) >= 0;
+  const std::array stages = {
+      products, capped, masked,
+      may_see_none || SizeAt(masked, 3) == 0 ? Probabilities(masked) : Softmax(masked)};
   const int64_t shown = op.Int("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages)) {
     FailAsUnsupported("qk_matmul_output_mode", std::to_string(shown));
@@ -141,6 +125,23 @@ const bool kRegistered = RegisterOnnxOps({
 });
 
 }  // namespace
+
+Value SplitHeads(const Invocation& op, Value x, const char* head_count) {
+  if (x.rank() != 3) return OfRank(x, 4, "an input that has its heads apart");
+  const Sizes sizes = SizesOf(x);
+  const int64_t heads = op.Get<int64_t>(head_count);
+  if (heads < 1 || sizes[2] % heads != 0) {
+    Fail("shape-mismatch", "%s does not divide into %d heads", ToString(x.type()), heads);
+  }
+  return SwapAxes(Reshape(x, {sizes[0], sizes[1], heads, sizes[2] / heads}), 1, 2);
+}
+
+Value Probabilities(Value scores) {
+  const Value largest = StopGradient(Max(scores, 3, kKeepDims));
+  const Value sees_none = Equal(largest, kMasked);
+  const Value powers = Exp(scores - Where(sees_none, 0, largest));
+  return powers * Reciprocal(Where(sees_none, 1, Sum(powers, 3, kKeepDims)));
+}
 
 // The query heads that share a head of `b` become more rows, so that `b` is not repeated.
 Value GroupedProduct(Value a, Value b) {

@@ -25,6 +25,8 @@ struct Invocation : Expansion {
   bool HasInput(size_t index) const {
     return index < inputs.size() && inputs[index].node() != nullptr;
   }
+  // Empty if it is left out.
+  Value Optional(size_t index) const { return HasInput(index) ? inputs[index] : Value(); }
   // NOLINTNEXTLINE(*-shadowing-base-method): it also refuses an input that is left out.
   const Value& operator[](size_t index) const;
   // An input of one element, as a scalar.

@@ -1,4 +1,4 @@
-// An integer q stands for (q - zero point) * scale. Products of integers are exact, in i32.
+#include "importers/onnx/ops/quantization.h"
 
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
@@ -6,6 +6,7 @@
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/windows.h"
 #include "ops/picking.h"
+#include "ops/primitives/dequantize.h"
 #include "ops/reduction.h"
 
 namespace sluice::onnx {
@@ -15,15 +16,7 @@ constexpr const char* kConvolutionAttributes = "auto_pad dilations group kernel_
 
 bool IsSingle(Value x) { return ElementCount(SizesOf(x)) == 1; }
 
-// A scale or a zero point, which is for all of `x`, for each position along `axis`, or has the rank
-// of `x`. It is made ready to broadcast.
-Value Spread(Value parameter, Value x, int64_t axis) {
-  if (IsSingle(parameter)) return Reshape(parameter, {});
-  if (parameter.rank() == 1) parameter = AlongAxis(parameter, axis, x.rank());
-  return Within(parameter, x, "the scale or zero point");
-}
-
-// The same for the ops that have `axis` and `block_size`.
+// `Spread` for the ops that have `axis` and `block_size`.
 Value Blockwise(const Invocation& op, Value parameter) {
   const Value x = op[0];
   const int64_t block = op.Int("block_size", 0);
@@ -37,13 +30,6 @@ Value Blockwise(const Invocation& op, Value parameter) {
   return PickAlong(OfSizes(parameter, sizes, "the scale or zero point"), axis, blocks);
 }
 
-// The cast saturates.
-Value Quantized(Value scaled, Value zero_point) {
-  RequireDType(zero_point.type(), Accepts::kIntegers, "the zero point");
-  const Value rounded = Widened(Round(scaled));
-  return Cast(rounded + Cast(zero_point, rounded.dtype()), zero_point.dtype());
-}
-
 Value ExpandQuantizeLinear(const Invocation& op) {
   const DType precision = op.Type("precision", IsFloat(op[1].dtype()) ? op[1].dtype() : kF32);
   const Value zero_point =
@@ -51,8 +37,29 @@ Value ExpandQuantizeLinear(const Invocation& op) {
   return Quantized(As(op[0], precision) / As(Blockwise(op, op[1]), precision), zero_point);
 }
 
+// A matrix of bytes in whole blocks, in the form that a matmul can read without widening it first.
+std::optional<Value> AsBlocks(const Invocation& op) {
+  const int64_t block = op.Int("block_size", 0);
+  if (block < 1 || op[0].rank() != 2 || op[1].rank() != 2 || SizeOf(op[0].dtype()) != 1)
+    return std::nullopt;
+  const int axis = op.Axis(1, 2);
+  if (SizeAt(op[0], axis) % block != 0) return std::nullopt;
+  const auto turned = [&](Value x) { return axis == 0 ? SwapAxes(x) : x; };
+  Sizes sizes = SizesOf(op[0]);
+  sizes[axis] /= block;
+  const Value scales = turned(Widened(OfSizes(op[1], sizes, "the scale")));
+  const Value zero_points =
+      op.HasInput(2) ? Cast(turned(OfSizes(op[2], sizes, "the zero point")), scales.dtype())
+                     : ZerosLike(scales);
+  const Value codes = Reshape(turned(op[0]), {sizes[1 - axis], sizes[axis], block});
+  return turned(primitive::Dequantize(codes, scales, zero_points, {}));
+}
+
+// Floats stand for those of 8 or 4 bits here.
 Value ExpandDequantizeLinear(const Invocation& op) {
-  RequireDType(op[0].type(), Accepts::kIntegers);
+  RequireDType(op[0].type(), Accepts::kNumbers);
+  if (const std::optional<Value> blocks = AsBlocks(op))
+    return As(*blocks, op.Type("output_dtype", op[1].dtype()));
   const Value scale = Widened(Blockwise(op, op[1]));
   Value x = Cast(op[0], scale.dtype());
   if (op.HasInput(2)) x -= Cast(Blockwise(op, op[2]), scale.dtype());
@@ -60,17 +67,13 @@ Value ExpandDequantizeLinear(const Invocation& op) {
 }
 
 Values ExpandDynamicQuantizeLinear(const Invocation& op) {
-  const Value least = Minimum(Min(op[0]), 0);
-  const Value range = Maximum(Max(op[0]), 0) - least;
+  // Row by row first, which threads can share.
+  const Axes rows = op[0].rank() > 1 ? Axes(-1) : Axes();
+  const Value least = Minimum(Min(Min(op[0], rows)), 0);
+  const Value range = Maximum(Max(Max(op[0], rows)), 0) - least;
   const Value scale = Where(Equal(range, 0), 1, range / 255);
   const Value zero_point = Cast(Round(-least / scale), kU8);
   return std::vector{Quantized(op[0] / scale, zero_point), scale, zero_point};
-}
-
-Value Centred(const Invocation& op, size_t input, size_t zero_point, int64_t axis) {
-  RequireDType(op[input].type(), Accepts::kIntegers);
-  const Value x = Cast(op[input], kI32);
-  return op.HasInput(zero_point) ? x - Cast(Spread(op[zero_point], x, axis), kI32) : x;
 }
 
 // The inputs of both are two operands, each with its scale and zero point, then the result's two.
@@ -84,11 +87,13 @@ Value Requantized(const Invocation& op, Value sums, int64_t left_axis, int64_t r
 }
 
 Value ExpandQLinearMatMul(const Invocation& op) {
-  return Requantized(op, MatrixProduct(Centred(op, 0, 2, -2), Centred(op, 3, 5, -1)), -2, -1);
+  return Requantized(
+      op, MatrixProduct(Centred(op[0], op.Optional(2), -2), Centred(op[3], op.Optional(5), -1)), -2,
+      -1);
 }
 
 Value ExpandQLinearConv(const Invocation& op) {
-  Value sums = Convolve(op, Centred(op, 0, 2, 1), Centred(op, 3, 5, 0));
+  Value sums = Convolve(op, Centred(op[0], op.Optional(2), 1), Centred(op[3], op.Optional(5), 0));
   op.Scalar(1, "the input's scale");
   if (op.HasInput(8)) sums += OfSizes(op[8], {sums.shape()[-1].size()}, "the bias");
   return MoveChannelsFirst(Requantized(op, sums, -1, -1));
@@ -99,14 +104,17 @@ const bool kRegistered = RegisterOnnxOps({
      "axis block_size output_dtype precision saturate", ExpandQuantizeLinear},
     {"DequantizeLinear", 10, "T, S, T? -> output_dtype|S", "axis block_size output_dtype",
      ExpandDequantizeLinear},
+    {"com.microsoft.QuantizeLinear", 1, "_, _, Z? -> Z|u8", "axis", ExpandQuantizeLinear},
+    {"com.microsoft.DequantizeLinear", 1, "T, S, T? -> S", "axis", ExpandDequantizeLinear},
     {"DynamicQuantizeLinear", 11, "f32 -> u8, f32, u8", "", ExpandDynamicQuantizeLinear},
     {"MatMulInteger", 10, "A, B, A?, B? -> i32", "",
      [](const Invocation& op) {
-       return MatrixProduct(Centred(op, 0, 2, -2), Centred(op, 1, 3, -1));
+       return MatrixProduct(Centred(op[0], op.Optional(2), -2), Centred(op[1], op.Optional(3), -1));
      }},
     {"ConvInteger", 10, "A, B, A?, B? -> i32", kConvolutionAttributes,
      [](const Invocation& op) {
-       return MoveChannelsFirst(Convolve(op, Centred(op, 0, 2, 1), Centred(op, 1, 3, 0)));
+       return MoveChannelsFirst(
+           Convolve(op, Centred(op[0], op.Optional(2), 1), Centred(op[1], op.Optional(3), 0)));
      }},
     {"QLinearMatMul", 10, "A, S, A, B, S, B, S, Y -> Y", "", ExpandQLinearMatMul},
     {"QLinearConv", 10, "A, S, A, B, S, B, S, Y, i32? -> Y", kConvolutionAttributes,
@@ -114,4 +122,23 @@ const bool kRegistered = RegisterOnnxOps({
 });
 
 }  // namespace
+
+Value Spread(Value parameter, Value x, int64_t axis) {
+  if (IsSingle(parameter)) return Reshape(parameter, {});
+  if (parameter.rank() == 1) parameter = AlongAxis(parameter, axis, x.rank());
+  return Within(parameter, x, "the scale or zero point");
+}
+
+Value Centred(Value codes, Value zero_point, int64_t axis) {
+  RequireDType(codes.type(), Accepts::kIntegers);
+  const Value x = Cast(codes, kI32);
+  return zero_point.node() != nullptr ? x - Cast(Spread(zero_point, x, axis), kI32) : x;
+}
+
+Value Quantized(Value scaled, Value zero_point) {
+  RequireDType(zero_point.type(), Accepts::kIntegers, "the zero point");
+  const Value rounded = Widened(Round(scaled));
+  return Cast(rounded + Cast(zero_point, rounded.dtype()), zero_point.dtype());
+}
+
 }  // namespace sluice::onnx

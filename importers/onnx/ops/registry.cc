@@ -40,7 +40,7 @@ bool RegisterOnnxOps(std::initializer_list<OpEntry> entries, Location location) 
             },
     });
     Registry()[entry.name] = {entry.since, absl::StrSplit(entry.attributes, ' ', absl::SkipEmpty()),
-                              &definition, location.file_name()};
+                              &definition, location.file_name(), entry.expand};
   }
   return true;
 }
@@ -50,6 +50,14 @@ const std::map<std::string, OnnxOp>& OnnxOps() { return Registry(); }
 const OnnxOp* FindOnnxOp(const std::string& name) {
   const auto entry = Registry().find(name);
   return entry != Registry().end() ? &entry->second : nullptr;
+}
+
+Values ExpandAs(const Invocation& op, const std::string& name, const std::vector<Value>& inputs,
+                const Attributes& others, int64_t opset) {
+  Attributes attributes = op.attributes;
+  for (const auto& [key, value] : others.entries()) attributes.Set(key, value);
+  attributes.Set(kOpsetAttribute, opset);
+  return Registry().at(name).expand({{{inputs, attributes}, op.store}});
 }
 
 int64_t NewestOpset(std::string_view domain) {

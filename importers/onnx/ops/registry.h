@@ -37,12 +37,18 @@ struct OnnxOp {
   std::vector<std::string> attributes;
   const OpDef* definition;
   const char* file;  // The manual groups the ops by the files that define them.
+  std::function<Values(const Invocation&)> expand;
 };
 
 const std::map<std::string, OnnxOp>& OnnxOps();
 
 // Null if there is none.
 const OnnxOp* FindOnnxOp(const std::string& name);
+
+// Expands another op on these inputs, of which some may be empty. It gets the node's attributes,
+// with `others` added, and means what it does in `opset`.
+Values ExpandAs(const Invocation& op, const std::string& name, const std::vector<Value>& inputs,
+                const Attributes& others = {}, int64_t opset = 23);
 
 // The last version of a domain that the expansions were written against.
 int64_t NewestOpset(std::string_view domain);

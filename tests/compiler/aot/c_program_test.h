@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
+#include "ops/primitives/dequantize.h"
 #include "sluice/sluice.h"
 #include "tests/support/checks.h"
 #include "tests/support/device.h"
@@ -72,13 +73,27 @@ class CProgramTest : public testing::Test {
   // One of each kind of kernel, a call of libm, and halves.
   void RecordNetwork() {
     const WindowOptions same = {.padding = Padding::kSame};
-    Value y = network.Placeholder("images", kF32, {"batch", 12, 12, 3});
-    y = Relu(Convolution(y, Weights({3, 3, 3, 64}, 0.2), same));
+    const Value images = network.Placeholder("images", kF32, {"batch", 12, 12, 3});
+    Value y = Relu(Convolution(images, Weights({3, 3, 3, 64}, 0.2), same));
     y = Convolution(y, Weights({3, 3, 64, 64}, 0.05), same);
     y = MaxPool(DepthwiseConvolution(y, Weights({3, 3, 64, 1}, 0.3), same), {2, 2});
     const Value logits = MatMul(Mean(Tanh(y), {1, 2}), Weights({64, 5}, 0.3));
     const Value halves = Cast(Cast(Cast(Round(logits), kF64), kF16) * 0.5, kF32);
-    network.set_outputs({(Sort(Softmax(logits)).values + Atan(logits) + halves).Named("scores")});
+    network.set_outputs(
+        {(Sort(Softmax(logits)).values + Atan(logits) + halves + OfBytes(images)).Named("scores")});
+  }
+
+  // The pixels are small integers, so rounding them loses nothing if the largest of each run is
+  // 127.
+  Value OfBytes(Value images) {
+    const Value pixels = Slice(Flatten(images), 1, {0, 31});
+    const Value bytes = Cast(network.Constant(Weights({31, 5}, 127).Cast(kI8)), kI32);
+    const Value sums = Cast(MatMul(Cast(Cast((pixels * 40) + 130, kU8), kI32), bytes), kF32);
+    const Value scales = network.Constant(Weights({5, 1}, 1e-3));
+    const Value nibbles =
+        primitive::Dequantize(network.Constant(Weights({5, 1, 16}, 255).Cast(kU8)), scales,
+                              ZerosLike(scales) + 8, {4, true});
+    return (sums / 1e6) + MatMul(Pad(pixels, {0, 0}, {0, 1}, 127), SwapAxes(nibbles));
   }
 
   void Compile(const std::string& cpu, const std::string& counter_file,

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ops/bitcast.h"
+#include "ops/primitives/dequantize.h"
 #include "ops/primitives/tree_ensemble.h"
 #include "tests/compiler/random/generator.h"
 
@@ -149,6 +150,22 @@ Sample Trees(Generator& g, const Sample& leaves) {
   return g.Measure(
       primitive::TreeEnsemble(x, nodes, roots, leaves.value, depth, g.AnyOf({"min", "max"})),
       leaves.slack);
+}
+
+// Weights of a few bits, alone or in a product.
+Sample Dequantizing(Generator& g, const Sample& x) {
+  Require(DTypeOf(x) == kF32 && RankOf(x) > 0 && x.expected.dims().back() % 4 == 0 &&
+          x.expected.size() > 0);
+  const int64_t depth = x.expected.dims().back();
+  const int64_t block = std::gcd(depth, g.AnyOf({4, 16, 64}));
+  const int64_t bits = g.AnyOf({2, 4, 8});
+  const Dims blocks = {g.AnySize(), depth / block};
+  const Value codes = g.Leaf(kU8, {blocks[0], blocks[1], block * bits / 8}).value;
+  const Value scales = g.Leaf(kF32, blocks).value;
+  const Sample weights =
+      g.Measure(primitive::Dequantize(codes, scales, g.Leaf(kF32, blocks).value, {bits}), 0);
+  if (RankOf(x) < 2 || g.OneIn(4)) return weights;
+  return g.Measure(MatMul(x.value, SwapAxes(weights.value)), DotSlack(x, weights, depth));
 }
 
 Sample Selection(Generator& g, const Sample& x) {
@@ -440,6 +457,7 @@ constexpr auto kSteps = std::to_array<Step>({
     {"conversion", Conversion, 2},
     {"bitcast", Reinterpretation, 1},
     {"trees", Trees, 2},
+    {"dequantize", Dequantizing, 3},
     {"selection", Selection, 1},
     {"reshape", Reshaping, 3},
     {"transpose", Transposing, 3},

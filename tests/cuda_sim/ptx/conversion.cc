@@ -83,11 +83,16 @@ void FromFloat(Decoder& decoder, Type to, Type from, Register result, Register v
   if (saturate) decoder.Apply(Saturate(to), result, {result});
 }
 
-// To the types that only the tensor cores compute with.
-bool DecodeNarrowing(Decoder& decoder) {
+// To and from the types that only the tensor cores compute with.
+bool DecodeNarrowType(Decoder& decoder) {
   int form = decoder.TakeOneOf({"tf32", "bf16", "bf16x2"});
   if (form < 0) return false;
-  if (!decoder.Take(form == 0 ? "rna" : "rn") || !decoder.Take("f32")) decoder.Reject();
+  const bool narrows = decoder.Take(form == 0 ? "rna" : "rn");
+  if ((!narrows && form != 1) || !decoder.Take("f32")) decoder.Reject();
+  if (!narrows) {
+    decoder.ApplyToOperands(Lanewise([](uint16_t bits) { return uint32_t{bits} << 16; }));
+    return true;
+  }
   decoder.ApplyToOperands(std::array{
       Lanewise([](float a) { return NearestTf32(a); }),
       Lanewise([](float a) { return BFloat(a).bits; }), Lanewise([](float high, float low) {
@@ -97,7 +102,7 @@ bool DecodeNarrowing(Decoder& decoder) {
 }
 
 void DecodeNumberConversion(Decoder& decoder) {
-  if (DecodeNarrowing(decoder)) return;
+  if (DecodeNarrowType(decoder)) return;
   Type to = decoder.TakeType();
   Type from = decoder.TakeType();
   std::span<const Operand> operands = decoder.Operands(to.pair ? 3 : 2);

@@ -193,6 +193,12 @@ Graph Mirrored() {
   return graph;
 }
 
+Graph Quantized() {
+  Graph graph;
+  graph.set_outputs({MatMul(graph.Placeholder("x", kF32, {1, 64}), Counting({64, 64}))});
+  return Unwrap(Quantize(Session(graph), WeightType::kInt4)).graph;
+}
+
 constexpr const char* kOnnxFlow =
     R"(g (bool c, int64 n, float[2] x, float[3,2] rows) => (y) <float[2] w = {1, 2}> {
   y = If (c) <then_branch = a () => (r) { r = Mul (x, w) },
@@ -225,7 +231,7 @@ std::vector<Graph> GraphsOfEveryOp() {
   AddTraining(graph, x, ids);
   AddStateAndFlow(graph, x, ids);
   AddPipelines(graph, x);
-  return {graph, Mirrored()};
+  return {graph, Mirrored(), Quantized()};
 }
 
 std::vector<Graph> ImportedGraphs() {

@@ -66,9 +66,50 @@ TEST(OnnxTensorTest, DataMustFitTheShape) {
 }
 
 TEST(OnnxTensorTest, AnUnsupportedTypeFailsOnlyTheRunThatNeedsIt) {
-  const absl::StatusOr<Graph> graph = LoadContents(WithTensor("data_type: 17 int32_data: 1"));
+  const absl::StatusOr<Graph> graph = LoadContents(WithTensor("data_type: 15 double_data: [1, 2]"));
   EXPECT_TRUE(graph.ok());
-  EXPECT_TRUE(FailsWith(Fetch(graph, "t"), "unsupported-dtype", "`float8e4m3fn`"));
+  EXPECT_TRUE(FailsWith(Fetch(graph, "t"), "unsupported-dtype", "`complex128`"));
+}
+
+// The weight "t", and a node that makes "y" of it.
+absl::StatusOr<Graph> WithNarrowWeight(const std::string& tensor, const std::string& node) {
+  return LoadContents(OnnxFromProtobufText(
+      "ir_version: 8 opset_import { version: 21 } graph { initializer { name: 't' " + tensor +
+      " } node { input: 't' output: 'y' " + node + " } }"));
+}
+
+TEST(OnnxTensorTest, WeightsOfFewBitsKeepTheirValues) {
+  const std::vector<std::pair<std::string, Tensor>> cases = {
+      {"17 int32_data: [1, 126, 127, 184]", Floats({0x1p-9, 448, kNan, -1})},
+      {"18 int32_data: [1, 127, 128, 192]", Floats({0x1p-10, 240, kNan, -1})},
+      {"19 int32_data: [1, 123, 252, 125]", Floats({0x1p-16, 57344, -kInf, kNan})},
+      {"20 int32_data: [1, 127, 128, 192]", Floats({0x1p-17, 57344, kNan, -1})},
+      {R"(21 raw_data: '\xf1\x08')", Floats({1, 15, 8, 0})},
+      {R"(22 raw_data: '\xf1\x78')", Floats({1, -1, -8, 7})},
+      {R"(23 raw_data: '\x71\xb2')", Floats({0.5, 6, 1, -1.5})},
+      {"24 int32_data: [1, 127, 254, 255]", Floats({0x1p-126, 1, 0x1p127, kNan})},
+      {"25 int32_data: 228", Floats({0, 1, 2, 3})},
+      {"26 int32_data: 228", Floats({0, 1, -2, -1})}};
+  for (const auto& [tensor, expected] : cases) {
+    const Tensor found =
+        Unwrap(Fetch(WithNarrowWeight("dims: 4 data_type: " + tensor,
+                                      "op_type: 'Cast' attribute { name: 'to' type: INT i: 1 }"),
+                     "y"))[0];
+    for (int i = 0; i < 4; ++i) {
+      const float wanted = expected.data<float>()[i];
+      EXPECT_TRUE(std::isnan(wanted) ? std::isnan(found.data<float>()[i])
+                                     : found.data<float>()[i] == wanted)
+          << tensor << ": " << found;
+    }
+  }
+  EXPECT_TRUE(FailsWith(WithNarrowWeight("dims: 5 data_type: 22 raw_data: 'ab'", "op_type: 'Neg'"),
+                        "invalid-file"));
+}
+
+TEST(OnnxTensorTest, NoArithmeticIsDoneInAWiderTypeThanTheFileSays) {
+  EXPECT_TRUE(FailsWith(
+      Fetch(WithNarrowWeight("dims: 2 data_type: 22 raw_data: 'a'", "op_type: 'Neg'"), "y"),
+      "unsupported-dtype", "`int4`"));
 }
 
 class ExternalDataTest : public testing::Test {

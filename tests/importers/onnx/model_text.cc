@@ -21,7 +21,7 @@ Proto Parsed(const std::string& text) {
 std::string OnnxFromSyntax(const std::string& graph, int opset) {
   const std::string header = R"(<ir_version: 8, opset_import: ["" : )" + std::to_string(opset) +
                              R"(, "local" : 1, "ai.onnx.ml" : 5, "ai.onnx.preview" : 1,
-"ai.onnx.preview.training" : 1]>)";
+"ai.onnx.preview.training" : 1, "com.microsoft" : 1]>)";
   auto model = Parsed<onnx::ModelProto>(header + graph);
   for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) {
     if (node.input_size() > 0 && node.input(0) == "_") node.set_input(0, "");
@@ -43,6 +43,7 @@ NodePorts PortsOf(const std::string& node) {
       {proto.input().begin(), proto.input().end()},
       {proto.output().begin(), proto.output().end()}};
   std::erase(ports.inputs, "");
+  std::erase(ports.outputs, "");
   return ports;
 }
 

@@ -71,6 +71,7 @@ TEST_P(OnnxOpsTest, Reductions) { CheckAll("reductions", GetParam()); }
 TEST_P(OnnxOpsTest, Networks) { CheckAll("networks", GetParam()); }
 TEST_P(OnnxOpsTest, Images) { CheckAll("images", GetParam()); }
 TEST_P(OnnxOpsTest, Classical) { CheckAll("classical", GetParam()); }
+TEST_P(OnnxOpsTest, OfOnnxRuntime) { CheckAll("onnx_runtime", GetParam()); }
 TEST_P(OnnxOpsTest, Mistakes) { CheckAll("mistakes", GetParam()); }
 
 void CheckInverseTransform(int64_t length, Engine engine) {
@@ -118,7 +119,7 @@ TEST(OnnxRegistryTest, EachOpHasACase) {
                                   "ai.onnx.ml.CategoryMapper",
                                   "ai.onnx.ml.DictVectorizer"};
   for (const char* topic :
-       {"elementwise", "arrays", "reductions", "networks", "images", "classical"}) {
+       {"elementwise", "arrays", "reductions", "networks", "images", "classical", "onnx_runtime"}) {
     for (const OpCase& test : ReadCases(topic)) tested.insert(PortsOf(test.arguments).op);
   }
   for (const auto& [name, op] : onnx::OnnxOps()) EXPECT_TRUE(tested.contains(name)) << name;

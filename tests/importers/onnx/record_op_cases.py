@@ -25,7 +25,7 @@ def run(header, inputs):
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for name, x in feeds.items()
     ]
-    outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
+    outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
     opsets = {"": 18, node.domain: int(opset)}
     model = helper.make_model(
         helper.make_graph([node], "g", declared, outputs),

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "frontend/op_def.h"
+#include "ops/primitives/dequantize.h"
 #include "tests/support/engine_test.h"
 
 namespace sluice {
@@ -282,6 +283,12 @@ void AddModelParts(std::vector<GradientCase>& cases) {
            {{3, 4}},
            [](const Inputs& x) {
              return MeanSoftmaxCrossEntropy(x[0], Ints({3, -100, 1}), {.ignored_label = -100});
+           }},
+          {"Dequantize",
+           {{2, 3}, {2, 3}},
+           [](const Inputs& x) {
+             return primitive::Dequantize(Graph::Of(x[0]).Constant(Counting({2, 3, 2}, kU8)), x[0],
+                                          x[1], {4});
            }},
           {"CustomOp", {{4}, {4}}, [](const Inputs& x) { return kProduct({Sin(x[0]), x[1]}); }},
           {"Jvp",

@@ -1,0 +1,31 @@
+// Recognises a contraction's operand as (bytes - zero point) * scale, however a format spells that.
+
+#pragma once
+
+#include <optional>
+
+#include "compiler/dialect/tensor_builder.h"
+
+namespace sluice::ir {
+
+// A tensor, and what turns it into the shape of the operand: views, and padding with zeros.
+struct Viewed {
+  // The views of another tensor of the source's shape. `fill` is the scalar to pad with.
+  mlir::Value Of(mlir::Value tensor, TensorBuilder& build, mlir::Value fill = nullptr) const;
+  bool IsScalar() const;
+
+  mlir::Value source;
+  llvm::SmallVector<mlir::Operation*> views;  // The outermost first.
+};
+
+struct QuantizedOperand {
+  // Nothing unless it is f32 or i32, and has that form. Makes no op.
+  static std::optional<QuantizedOperand> Match(mlir::Value operand);
+
+  Viewed codes;                      // Bytes, or a small constant of i32 that fits i8.
+  Viewed centred;                    // The codes less their zero point, in the operand's type.
+  std::optional<Viewed> zero_point;  // In that type too. Each is a value that a code may have.
+  std::optional<Viewed> scale;
+};
+
+}  // namespace sluice::ir
