@@ -82,7 +82,8 @@ class Quantizer {
       const bool is_live = live_.contains(node);
       const bool is_replaced = is_live && (IsVariable(*node) ? TakeValue(*node) : Round(*node));
       for (size_t i = 0; i < node->inputs.size(); ++i) {
-        if (is_live && !(is_replaced && (i == 1 || IsVariable(*node)))) {
+        const bool is_dropped = is_replaced && (i == 1 || IsVariable(*node));
+        if (is_live && !is_dropped) {
           need(node->inputs[i]);
         } else if (is_live || IsVariable(*node) || outdated_.contains(node)) {
           outdated_.insert(node->inputs[i].node());

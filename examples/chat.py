@@ -16,10 +16,12 @@ import sluice
 from tokenizers import Tokenizer, decoders
 
 
-def continuation(model: Any, prompt: list[int]) -> Iterator[int]:
+def continuation(model: Any, prompt: list[int], head_size: int) -> Iterator[int]:
     inputs = {each.name: each for each in model.get_inputs()}
-    cache = {name: np.zeros((1, each.shape[1], 0, each.shape[3]), np.float32)
-             for name, each in inputs.items() if name.startswith("past_key_values")}
+    cache = {}
+    for name in filter(lambda name: name.startswith("past_key_values"), inputs):
+        _, heads, _, size = inputs[name].shape
+        cache[name] = np.zeros((1, heads, 0, size if isinstance(size, int) else head_size), "f4")
     outputs = ["logits", *(name.replace("past_key_values", "present") for name in cache)]
     seen, unseen = 0, prompt
     while True:
@@ -37,6 +39,7 @@ def main() -> None:
     for name in ("model", "tokenizer", "prompt"):
         parser.add_argument(name)
     parser.add_argument("--tokens", type=int, default=64, help="at most")
+    parser.add_argument("--head-size", type=int, default=64, help="if the model leaves it open")
     options = parser.parse_args()
     tokenizer = Tokenizer.from_file(options.tokenizer)
     prompt = tokenizer.encode(options.prompt).ids
@@ -45,7 +48,7 @@ def main() -> None:
     ends = {id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special}
     text = decoders.DecodeStream(skip_special_tokens=True)
     print(options.prompt, end="")
-    tokens = continuation(sluice.InferenceSession(options.model), prompt)
+    tokens = continuation(sluice.InferenceSession(options.model), prompt, options.head_size)
     for _, token in zip(range(options.tokens), tokens):
         if token in ends:
             break

@@ -16,13 +16,14 @@
 #include <map>
 #include <random>
 #include <regex>
+#include <set>
 #include <sstream>
 
 #include "sluice/sluice.h"
 
 namespace {
 
-using namespace sluice;
+using namespace sluice;  // NOLINT(google-build-using-namespace)
 using Tokens = std::vector<int64_t>;
 using Flags = std::map<std::string, std::string>;
 
@@ -142,8 +143,8 @@ void TrainAndSample(Flags& flags) {
   const Tokens text = BytesOf(std::ifstream(flags["--text"], std::ios::binary));
   if (text.size() < 2) Quit("--text must name a file with some text in it");
   const bool quick = flags.contains("--quick");
-  const int64_t steps =
-      flags.contains("--steps") ? std::atol(flags["--steps"].c_str()) : (quick ? 400 : 2000);
+  flags.try_emplace("--steps", quick ? "400" : "2000");
+  const int64_t steps = std::strtol(flags["--steps"].c_str(), nullptr, 10);
   if (steps < 1) Quit("--steps takes a number above zero");
 
   const Gpt gpt(quick ? kQuick : kSmall);
@@ -207,11 +208,12 @@ void ContinueWithGpt2(Flags& flags) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::regex takes_value("--(text|model-dir|steps|prompt|weights|ids|logits)");
+  const std::set<std::string> takes_value = {"--text",    "--model-dir", "--steps", "--prompt",
+                                             "--weights", "--ids",       "--logits"};
   Flags flags;
   for (int i = 1; i < argc; ++i) {
     const std::string flag = argv[i];
-    if (flag != "--quick" && !(std::regex_match(flag, takes_value) && ++i < argc))
+    if (flag != "--quick" && (!takes_value.contains(flag) || ++i == argc))
       Quit("cannot use `" + flag + "`; the top of gpt.cc lists the flags");
     flags[flag] = argv[i];
   }

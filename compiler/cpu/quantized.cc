@@ -44,7 +44,7 @@ class Factor {
   static std::optional<Factor> Match(mlir::Value matrices, size_t depth_axis) {
     const std::optional<QuantizedOperand> parts = QuantizedOperand::Match(matrices);
     if (!parts) return std::nullopt;
-    const Factor factor(*parts, SizesOf(matrices), depth_axis);
+    Factor factor(*parts, SizesOf(matrices), depth_axis);
     if (factor.Varies(parts->zero_point) || factor.Varies(parts->scale)) return std::nullopt;
     return factor;
   }

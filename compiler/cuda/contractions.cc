@@ -170,7 +170,10 @@ mlir::Value LowerConvolution(mlir::Operation* op, Rounding rounding, TensorBuild
   if (!mlir::isa<ir::ConvolutionOp, ir::ConvolutionInputGradientOp,
                  ir::ConvolutionFilterGradientOp>(op))
     return nullptr;
-  if (!SuitsCudnn(op)) return Expanded(op, build);
+  // Without tensor cores, cuDNN's only fast engines for this are not direct; see core/cuda/dnn.cc.
+  const bool has_no_engine = mlir::isa<ir::ConvolutionFilterGradientOp>(op) &&
+                             !HasTensorCores(ir::DTypeOf(op->getResult(0)), rounding);
+  if (has_no_engine || !SuitsCudnn(op)) return Expanded(op, build);
   if (SuitsTiledKernel(op, rounding)) {
     const mlir::Value padded = WithWholePixels(mlir::cast<ir::ConvolutionOp>(op), build);
     return padded ? padded : Expanded(op, build);

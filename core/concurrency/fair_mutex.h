@@ -29,7 +29,7 @@ class FairMutex {
     if (!TryToTake(share, /*ignored=*/0)) WaitInLine(share);
   }
   void Release(uint32_t share) {
-    if ((state_ -= share) == kQueue) changed_.NotifyAll();
+    if (state_.fetch_sub(share) - share == kQueue) changed_.NotifyAll();
   }
   bool TryToTake(uint32_t share, uint32_t ignored);
   void WaitInLine(uint32_t share);

@@ -146,7 +146,9 @@ std::vector<int64_t> IdsOfOperands(Convolution::Direction direction) {
 class ConvolutionGraph {
  public:
   ConvolutionGraph(const Convolution& convolution, bool allows_tf32)
-      : element_(convolution.element), allows_tf32_(allows_tf32) {
+      : direction_(convolution.direction),
+        element_(convolution.element),
+        allows_tf32_(allows_tf32) {
     Handle window = parts_.emplace_back(Cudnn::kWindow)
                         .Set(Cudnn::kComputeType, Cudnn::kFloat)
                         .Set(Cudnn::kWindowMode, Cudnn::kCrossCorrelation)
@@ -217,10 +219,15 @@ class ConvolutionGraph {
       const std::vector<int> notes = engine.Get(attribute, std::vector<int>(32));
       return std::ranges::find_first_of(notes, wanted) != notes.end();
     };
+    // On an H100, a filter gradient's engines that have no notes gave the errors of a transform.
+    if (direction_ == Convolution::Direction::kFilterGradient &&
+        engine.Get(Cudnn::kNumericalNotes, std::vector<int>(32)).empty())
+      return false;
     return !has_any(Cudnn::kNumericalNotes, unwanted) &&
            !has_any(Cudnn::kBehaviorNotes, {Cudnn::kCompilesAtRunTime});
   }
 
+  Convolution::Direction direction_;
   Element element_;
   bool allows_tf32_;
   std::deque<Descriptor> parts_;

@@ -366,19 +366,18 @@ Effect Optimizer::Minimize(Value loss, const VariableList& variables,
   });
 }
 
-Effect Optimizer::ApplyGradients(const std::vector<Value>& gradients, const VariableList& list,
+Effect Optimizer::ApplyGradients(const std::vector<Value>& gradients, const VariableList& variables,
                                  const MinimizeOptions& options, Location location) const {
-  const std::vector<Variable>& variables = list.variables();
+  const std::vector<Variable>& trained = variables.variables();
   std::vector<Value> inputs = gradients;
-  for (const Variable& variable : variables) inputs.push_back(variable.at_start());
+  for (const Variable& variable : trained) inputs.push_back(variable.at_start());
   return nn::BuildLayer({rule_->stem}, inputs, location, [&](nn::LayerBuilder& layer) {
-    CheckVariables(NodeStore::Of(layer.graph()), variables);
-    CheckGradients(gradients, variables);
+    CheckVariables(NodeStore::Of(layer.graph()), trained);
+    CheckGradients(gradients, trained);
     StepBuilder step(*this, layer, options, location);
     if (const std::optional<Value>& poison = step.poison()) return *poison;
-    return Group(
-               std::move(step).Build(variables, StepGradients(gradients, variables, {}, location)),
-               location)
+    return Group(std::move(step).Build(trained, StepGradients(gradients, trained, {}, location)),
+                 location)
         .value();
   });
 }

@@ -6,7 +6,7 @@ namespace sluice::cuda {
 namespace {
 
 // The simulated cuDNN's best algorithm copies the input. Its other is deterministic only forwards.
-int64_t WorkspaceFor(Convolution::Direction direction, int64_t mebibytes) {
+std::optional<int64_t> WorkspaceFor(Convolution::Direction direction, int64_t mebibytes) {
   const Workplace place(Gpu::Open(std::nullopt));
   const Gpu::Use use(place.gpu);
   const Convolution convolution = {.direction = direction,
@@ -16,7 +16,8 @@ int64_t WorkspaceFor(Convolution::Direction direction, int64_t mebibytes) {
                                    .padding = {1, 1},
                                    .strides = {1, 1},
                                    .dilations = {1, 1}};
-  return Dnn(place.stream).Plan(convolution, /*allows_tf32=*/false)->workspace_bytes();
+  const auto plan = Dnn(place.stream).Plan(convolution, /*allows_tf32=*/false);
+  return plan ? std::optional(plan->workspace_bytes()) : std::nullopt;
 }
 
 TEST(Workspace, ALargeOneIsTakenOnlyIfNoOtherAlgorithmIsDeterministic) {
@@ -24,7 +25,10 @@ TEST(Workspace, ALargeOneIsTakenOnlyIfNoOtherAlgorithmIsDeterministic) {
   EXPECT_EQ(WorkspaceFor(kForward, 100), 100 << 20);
   EXPECT_EQ(WorkspaceFor(kForward, 1500), 0);
   EXPECT_EQ(WorkspaceFor(kInputGradient, 1500), 1500 << 20);
-  EXPECT_EQ(WorkspaceFor(kFilterGradient, 1500), 1500 << 20);
+}
+
+TEST(Workspace, NoEngineWithoutNotesIsTrustedWithAFilterGradient) {
+  EXPECT_EQ(WorkspaceFor(Convolution::Direction::kFilterGradient, 1), std::nullopt);
 }
 
 TEST(Workplace, OneThatHasClosedLeavesItsStreamToTheNext) {

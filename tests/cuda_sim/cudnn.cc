@@ -28,7 +28,10 @@ std::vector<Engine> EnginesFor(Direction direction) {
       {{CUDNN_NUMERICAL_NOTE_WINOGRAD}, {}, false, "this engine spreads a NaN over its tile"},
       {{}, {CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION}, false, "this engine takes long to compile"},
       {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {}, true},
-      {{}, {}, true},
+      {{},
+       {},
+       true,
+       direction == Direction::kBackwardFilter ? "this engine hides a transform" : nullptr},
       {std::vector<int64_t>(direction == Direction::kForward ? 0 : 1,
                             CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)}};
 }

@@ -99,7 +99,7 @@ class KerasTest : public EngineTest {
 
   // The gradient of the table is sparse, with repeated rows, and that of the rest is dense.
   static void CheckOptimizer(const std::string& name, const Optimizer& optimizer,
-                             MinimizeOptions options = {}) {
+                             const MinimizeOptions& options = {}) {
     const auto model = [](Value x) {
       return Dense(Embedding(Cast((x + 1) * 4, kI32), kVocabulary, 2), 1);
     };

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "tests/support/engine_test.h"
 
@@ -43,7 +44,7 @@ TEST_P(LanguageModelTest, RotaryEmbeddingsTurnPairs) {
 TEST_P(LanguageModelTest, AnIgnoredLabelCountsNeitherInTheLossNorInItsMean) {
   const Value logits = In(Floats({3, 2}, {0, 0, kNan, 5, 0, 0}));
   const Value labels = In(Ints({1, -1, 0}));
-  const float loss = std::log(2.0F);
+  const float loss = std::numbers::ln2_v<float>;
   EXPECT_TRUE(
       Gives(SoftmaxCrossEntropy(logits, labels, {.ignored_label = -1}), Floats({loss, 0, loss})));
   EXPECT_TRUE(Gives(MeanSoftmaxCrossEntropy(logits, labels, {.ignored_label = -1}), loss));

@@ -18,7 +18,7 @@ testing::AssertionResult EngineTest::Gives(Value value, const Tensor& expected,
   if (!results.ok()) return testing::AssertionFailure() << results.status().message();
   const bool depends_on_data = !value.shape().is_static() && value.dtype() == expected.dtype() &&
                                value.shape().Admits(results->front().dims());
-  if (value.type() != results->front().type() && !(depends_on_data && sizes == kFromData)) {
+  if (value.type() != results->front().type() && (!depends_on_data || sizes != kFromData)) {
     return testing::AssertionFailure() << value << " gave " << results->front();
   }
   return Matches(results->front(), expected);

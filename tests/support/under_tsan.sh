@@ -8,5 +8,6 @@ printf 'race:%s\n' libMLIR.so llvm::vfs::getRealFileSystem >"$suppressions"
 
 # The search for deadlocks follows 128 locks at most, and a run holds one for each variable.
 export TSAN_OPTIONS="halt_on_error=1 allocator_may_return_null=1 detect_deadlocks=0"
-TSAN_OPTIONS+=" suppressions='$suppressions'"
+# A forked child starts threads of its own.
+TSAN_OPTIONS+=" die_after_fork=0 suppressions='$suppressions'"
 exec "$@"

@@ -415,6 +415,23 @@ TEST_F(CliTest, OutputsDoNotSayWhereTheModelWas) {
     EXPECT_EQ(folder.Read(name).find(folder.path()), std::string::npos) << name;
 }
 
+TEST_F(CliTest, ConvertQuantisesWeightsAndSaysWhatThatCosts) {
+  folder.Write("dense",
+               NodeText("x", "Placeholder", {}, "dtype=DT_FLOAT shape=<-1,64>") +
+                   R"(node { name: "w" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+                      attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: [1, -0.3, 0.7]
+                        tensor_shape { dim { size: 64 } dim { size: 64 } } } } } })" +
+                   NodeText("y", "MatMul", {"x", "w"}) + "versions { producer: 27 }");
+  const std::string feed = " --feed 'x=" + json({std::vector(64, 1.0)}).dump() + "'";
+  const Outcome outcome = Sluice("convert dense --quantize int8 -o small.sluice" + feed);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out + outcome.err, HasSubstr("quantised weights: 1"));
+  EXPECT_THAT(outcome.out + outcome.err, HasSubstr("y: off by"));
+  EXPECT_THAT(Output("run small.sluice" + feed), HasSubstr("f32[1, 64]"));
+  EXPECT_TRUE(Refuses("convert model --quantize int8 -o none.sluice", kDiagnosed, "no matmul"));
+  EXPECT_TRUE(Refuses("convert dense --quantize int3 -o none.sluice", kBadUsage, "int4"));
+}
+
 TEST_F(CliTest, CompileEmitsForOtherProcessors) {
   const std::string emit = "compile model --shape x=512,2 --emit asm --cpu ";
   EXPECT_THAT(Output(emit + "x86-64-v3"), HasSubstr("ymm"));

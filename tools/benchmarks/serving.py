@@ -8,6 +8,7 @@ initialiser. Each answer must be ONNX Runtime's for one of the two.
 """
 
 import argparse
+import importlib
 import itertools
 import multiprocessing
 import random
@@ -24,7 +25,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, Any]
 Feeds: TypeAlias = dict[str, Array]
 # One call answers a request, and the other replaces the weight.
-Server: TypeAlias = tuple[Callable[[Feeds], Array], Callable[[Array], None]]
+Server: TypeAlias = tuple[Callable[[Feeds], Any], Callable[[Array], Any]]
 
 THREADS = 8
 REQUESTS = 300
@@ -41,7 +42,7 @@ class Load:
 
 
 def on_sluice(load: Load) -> Server:
-    import sluice
+    sluice = importlib.import_module("sluice")  # Its native half has no types to check.
     graph = sluice.unfreeze(sluice.load(load.model), lambda name: name == load.weight)
     session = sluice.Session(graph)
     [variable] = graph.trainable_variables()
@@ -114,7 +115,8 @@ def serve(start: Callable[[Load], Server], load: Load, seconds: float) -> bool:
             memory.append(resident_megabytes())
     latencies = np.concatenate([each.result()[0] for each in clients]) * 1e3
     wrong = sum(each.result()[1] for each in clients)
-    print(f"{start.__name__.removeprefix('on_')}: {len(latencies) / seconds:.1f} requests a second;",
+    name = start.__name__.removeprefix("on_")
+    print(f"{name}: {len(latencies) / seconds:.1f} requests a second;",
           f"median {np.median(latencies):.1f} ms, p99 {np.percentile(latencies, 99):.1f} ms;",
           f"{wrong} wrong; peak MB in each fifth:",
           *(max(part, default=0) for part in np.array_split(memory, 5)), flush=True)

@@ -266,7 +266,7 @@ def make_step(model: Model, options: argparse.Namespace) -> Step:
                inference(network, options.mode, dtype))
     on_gpu = options.device == "cuda"
     steps = itertools.cycle([
-        [torch.from_numpy(feed).pin_memory() if on_gpu else torch.from_numpy(feed) for feed in feeds]
+        [feed.pin_memory() if on_gpu else feed for feed in map(torch.from_numpy, feeds)]
         for feeds in model.steps])
 
     def step() -> Array:

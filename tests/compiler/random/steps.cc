@@ -162,7 +162,7 @@ Sample Dequantizing(Generator& g, const Sample& x) {
   const Dims blocks = {g.AnySize(), depth / block};
   const Value codes = g.Leaf(kU8, {blocks[0], blocks[1], block * bits / 8}).value;
   const Value scales = g.Leaf(kF32, blocks).value;
-  const Sample weights =
+  Sample weights =
       g.Measure(primitive::Dequantize(codes, scales, g.Leaf(kF32, blocks).value, {bits}), 0);
   if (RankOf(x) < 2 || g.OneIn(4)) return weights;
   return g.Measure(MatMul(x.value, SwapAxes(weights.value)), DotSlack(x, weights, depth));

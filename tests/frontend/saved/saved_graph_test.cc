@@ -74,7 +74,7 @@ void ExpectSame(const Fetched& actual, const Fetched& expected) {
 
 class SavedGraphTest : public testing::Test {
  public:
-  Graph Reloaded(const auto& source, SaveOptions options = {}) const {
+  Graph Reloaded(const auto& source, const SaveOptions& options = {}) const {
     const absl::Status saved = Save(source, path, options);
     EXPECT_TRUE(saved.ok()) << saved;
     return Unwrap(Load(path));

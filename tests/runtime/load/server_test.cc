@@ -69,7 +69,7 @@ class ServerTest : public testing::Test {
   Value x = graph.Placeholder("x", kF32, {"rows", 256});
   Variable w = graph.Variable("w", 2.0F);
   Value y = Max(Softmax(x) * 0 + x * w);
-  std::optional<Session> session = Session(graph, {.threads = 2});
+  std::unique_ptr<Session> session = std::make_unique<Session>(graph, SessionOptions{.threads = 2});
 };
 
 TEST_F(ServerTest, AWriterGetsItsTurnAmongReadersThatNeverPause) {
