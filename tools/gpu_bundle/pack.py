@@ -141,6 +141,7 @@ def write_archive(bundle: Path, options: argparse.Namespace) -> None:
     size = sum(stream.stat().st_size for stream in streams) / 2**20
     if size >= MOST_MEBIBYTES:
         sys.exit(f"dev: the bundle would take {size:.1f} MiB, and must be under {MOST_MEBIBYTES}")
+    ARCHIVE.parent.mkdir(exist_ok=True)
     partial = ARCHIVE.with_suffix(".part")
     partial.write_bytes(b"".join(stream.read_bytes() for stream in streams))
     partial.replace(ARCHIVE)
