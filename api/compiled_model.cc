@@ -123,6 +123,17 @@ void RequireNamedAsLibrary(const std::filesystem::path& path) {
               "ends in `.so`, `.a` or `.o`"});
 }
 
+// Their addresses, and their counts as the C interface has them.
+std::pair<std::vector<void*>, std::vector<size_t>> BuffersOf(const std::vector<Tensor>& tensors) {
+  std::vector<void*> buffers;
+  std::vector<size_t> counts;
+  for (const Tensor& tensor : tensors) {
+    buffers.push_back(const_cast<std::byte*>(tensor.bytes().data()));
+    counts.push_back(tensor.bytes().size() / SizeOf(aot::CountedType(tensor.dtype())));
+  }
+  return {buffers, counts};
+}
+
 // Every output and target needs every input.
 Graph StandIn(const Function& function) {
   Graph graph;
@@ -209,7 +220,8 @@ int64_t CompiledModel::BatchOf(const std::vector<Feed>& feeds,
 Feed CompiledModel::StandInFor(const FeedShape& assumed, int64_t batch) const {
   const Port* port = InputOf(assumed.endpoint);
   if (port == nullptr) return {assumed.endpoint, Tensor()};
-  const Dims fitting = function_.SizesOf(*port, batch);
+  Dims fitting = function_.SizesOf(*port, batch);
+  std::ranges::replace(fitting, -1, 1);
   Dims sizes = assumed.dims.value_or(fitting);
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] < 0) sizes[axis] = axis < fitting.size() ? fitting[axis] : 1;
@@ -297,22 +309,47 @@ absl::Status CompiledModel::Prepare(const std::vector<Feed>& feeds) {
       if (feed == feeds.end()) Fail("missing-feed", "`%s` was not fed", port.name);
       inputs_.push_back(feed->tensor);
     }
+    shapes_.clear();
+    for (const Tensor& input : inputs_)
+      shapes_.emplace_back(input.dims().begin(), input.dims().end());
+    for (const Port& port : function_.outputs) shapes_.emplace_back(port.sizes[0].size());
     if (!library_) library_ = std::make_shared<LoadedLibrary>(*file_, choice_.threads);
     return absl::OkStatus();
   });
 }
 
+// The outputs start with the shapes that they last had, and a call that needs more room is made
+// again.
+Fetched CompiledModel::RunWithOpenSizes() const {
+  for (;;) {
+    std::vector<Tensor> tensors = inputs_;
+    for (const Port& port : function_.outputs) {
+      const std::vector<size_t>& shape = shapes_[tensors.size()];
+      tensors.push_back(Tensor::Uninitialized(port.dtype, {shape.begin(), shape.end()}));
+    }
+    const auto [buffers, counts] = BuffersOf(tensors);
+    std::vector<size_t*> shapes;
+    for (std::vector<size_t>& shape : shapes_) shapes.push_back(shape.data());
+    if (!library_->CallOpen(number_, buffers, shapes, counts)) continue;
+    Fetched results;
+    for (const size_t output : fetched_) {
+      const Tensor& room = tensors[inputs_.size() + output];
+      const std::vector<size_t>& shape = shapes_[inputs_.size() + output];
+      results.push_back(Tensor::Over(
+          {std::make_shared<Tensor>(room), const_cast<std::byte*>(room.bytes().data())},
+          room.dtype(), {shape.begin(), shape.end()}));
+    }
+    return results;
+  }
+}
+
 absl::StatusOr<Fetched> CompiledModel::Run() const {
   return CatchErrors([&]() -> absl::StatusOr<Fetched> {
+    if (function_.has_open_sizes) return RunWithOpenSizes();
     std::vector<Tensor> tensors = inputs_;
     for (const Port& port : function_.outputs)
       tensors.push_back(Tensor::Uninitialized(port.dtype, function_.SizesOf(port, batch_)));
-    std::vector<void*> buffers;
-    std::vector<size_t> counts;
-    for (const Tensor& tensor : tensors) {
-      buffers.push_back(const_cast<std::byte*>(tensor.bytes().data()));
-      counts.push_back(tensor.bytes().size() / SizeOf(aot::CountedType(tensor.dtype())));
-    }
+    const auto [buffers, counts] = BuffersOf(tensors);
     library_->Call(number_, batch_, buffers, counts);
     Fetched results;
     for (const size_t output : fetched_) results.push_back(tensors[inputs_.size() + output]);

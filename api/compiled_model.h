@@ -58,6 +58,7 @@ class CompiledModel {
   const LibraryDescription::Port* InputOf(const Endpoint& feed) const;
   int64_t BatchOf(const std::vector<Feed>& feeds, const std::vector<FeedShape>& assumed = {}) const;
   Feed StandInFor(const FeedShape& assumed, int64_t batch) const;
+  Fetched RunWithOpenSizes() const;
 
   std::shared_ptr<const LibraryCopy> file_;
   Choice choice_;
@@ -68,6 +69,8 @@ class CompiledModel {
   std::shared_ptr<const LoadedLibrary> library_;
   int64_t batch_ = 1;
   std::vector<Tensor> inputs_;
+  // Of each port in the last run, if sizes are open.
+  mutable std::vector<std::vector<size_t>> shapes_;
   std::vector<size_t> fetched_;  // Positions among the outputs.
 };
 

@@ -21,7 +21,7 @@ namespace sluice {
 
 enum class LibraryKind : uint8_t { kShared, kObject, kStatic };
 
-// One size may be unknown or named: it is the batch, which each call chooses.
+// Each call chooses the sizes that are unknown or named. If only one is, that is the batch.
 struct InputShape {
   Endpoint endpoint;
   Shape shape;
@@ -34,7 +34,7 @@ struct LibraryOptions {
   std::vector<Endpoint> fetches;
   std::vector<Endpoint> targets;
 
-  // Any other input has its declared shape, in which an unknown first size is the batch. A tensor
+  // Any other input has its declared shape. A tensor
   // that is named here is an input, even if it has a default or could be computed.
   std::vector<InputShape> shapes;
   // Inputs that become constants. A branch that they rule out is dropped, with its inputs.

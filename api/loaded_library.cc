@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/linker.h"
+#include "compiler/aot/support/tables.h"
 #include "core/error.h"
 
 namespace sluice {
@@ -35,6 +36,8 @@ LoadedLibrary::LoadedLibrary(const LibraryCopy& library, int threads)
     Open(MemoryFile(aot::LinkShared(library.view_.code, "model.so", description_)), library.name_);
   }
   call_ = Find<std::remove_pointer_t<decltype(call_)>>(aot::kCallSuffix);
+  if (std::ranges::any_of(description_.functions, &LibraryDescription::Function::has_open_sizes))
+    call_open_ = Find<std::remove_pointer_t<decltype(call_open_)>>(aot::kOpenCallSuffix);
   destroy_ = Find<void(void*)>("_destroy");
   if (Find<int(void**, int)>("_create")(&instance_, threads) != 0) throw Error(LastError());
 }
@@ -64,7 +67,22 @@ Function* LoadedLibrary::Find(const std::string& suffix) const {
 void LoadedLibrary::Call(size_t function, size_t batch, std::span<void* const> buffers,
                          std::span<const size_t> counts) const {
   int64_t check = -1;
-  if (call_(instance_, function, batch, buffers.data(), counts.data(), &check) == 0) return;
+  if (call_(instance_, function, batch, buffers.data(), counts.data(), &check) != 0)
+    ThrowFailure(check);
+}
+
+bool LoadedLibrary::CallOpen(size_t function, std::span<void* const> buffers,
+                             std::span<size_t* const> shapes,
+                             std::span<const size_t> capacities) const {
+  int64_t check = -1;
+  const auto status = static_cast<support::Status>(
+      call_open_(instance_, function, buffers.data(), shapes.data(), capacities.data(), &check));
+  if (status != support::Status::kOk && status != support::Status::kSmallBuffer)
+    ThrowFailure(check);
+  return status == support::Status::kOk;
+}
+
+void LoadedLibrary::ThrowFailure(int64_t check) const {
   Diagnostic failure = LastError();
   if (check >= 0 && check < std::ssize(description_.checks))
     failure.subjects = {description_.checks[check]};

@@ -37,8 +37,12 @@ class LoadedLibrary {
   // The inputs, then the outputs.
   void Call(size_t function, size_t batch, std::span<void* const> buffers,
             std::span<const size_t> counts) const;
+  // For a function with open sizes. Returns false if an output has too little capacity.
+  bool CallOpen(size_t function, std::span<void* const> buffers, std::span<size_t* const> shapes,
+                std::span<const size_t> capacities) const;
 
  private:
+  [[noreturn]] void ThrowFailure(int64_t check) const;
   void Open(const MemoryFile& file, const std::string& name);
   template <typename Function>
   Function* Find(const std::string& suffix) const;
@@ -47,6 +51,7 @@ class LoadedLibrary {
   LibraryDescription description_;
   std::unique_ptr<void, int (*)(void*)> handle_;
   int (*call_)(void*, size_t, size_t, void* const*, const size_t*, int64_t*) = nullptr;
+  int (*call_open_)(void*, size_t, void* const*, size_t* const*, const size_t*, int64_t*) = nullptr;
   void (*destroy_)(void*) = nullptr;
   void* instance_ = nullptr;
 };

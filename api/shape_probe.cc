@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/check/feed_check.h"
+#include "compiler/specialize/shape_inference.h"
 #include "compiler/specialize/specialization.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
@@ -13,7 +14,7 @@
 namespace sluice {
 namespace {
 
-// Sizes for the unknown first dimensions of the inputs, and for their other ones.
+// Examples for the unknown first dimensions of the inputs, and for their other ones.
 struct Sample {
   int64_t batch;
   int64_t extent;
@@ -61,8 +62,8 @@ std::vector<Input> InputsOf(const std::vector<Value>& values,
   return inputs;
 }
 
-std::vector<Dims> SizesFor(const std::vector<Value>& values, const std::vector<Input>& inputs,
-                           const Sample& sample) {
+InferredShapes InferAt(const std::vector<Value>& values, const std::vector<Input>& inputs,
+                       const Sample& sample) {
   std::set<std::string> batch_names;
   for (const Input& input : inputs) batch_names.insert(input.shape[0].name());
   batch_names.erase("");
@@ -85,65 +86,66 @@ std::vector<Dims> SizesFor(const std::vector<Value>& values, const std::vector<I
   const NeededNodes needed(request);
   if (std::vector<Diagnostic> errors = CheckRequest(request, needed); !errors.empty())
     throw Error(std::move(errors));
-  std::vector<Dims> sizes;
-  for (const BufferType& fetch : SignatureOf(Specialize(request, needed)).fetches)
-    sizes.push_back(fetch.dims);
-  return sizes;
+  std::vector<Shape> declared;
+  for (const Input& input : inputs) declared.push_back(input.shape);
+  return InferShapes(request, declared);
 }
 
-// The one name that the inputs have for their first dimensions, or for their other ones.
-Dim NameOf(const std::vector<Input>& inputs, bool of_batch) {
-  std::set<std::string> names;
-  for (const auto& [value, shape] : inputs) {
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (!shape[axis].is_known() && (axis == 0) == of_batch) names.insert(shape[axis].name());
+Shape CommonShape(const Shape& a, const Shape& b) {
+  if (a.rank() != b.rank()) return Shape::UnknownRank();
+  std::vector<Dim> dims;
+  for (int axis = 0; axis < a.rank(); ++axis) dims.push_back(a[axis] == b[axis] ? a[axis] : Dim());
+  return dims;
+}
+
+// One example is enough, unless an op has needed its values. What a second changes is then unknown.
+InferredShapes Infer(const std::vector<Value>& values, const std::map<std::string, Shape>& given) {
+  const std::vector<Input> inputs = InputsOf(values, given);
+  const bool varies =
+      !std::ranges::all_of(inputs, [](const Input& input) { return input.shape.is_static(); });
+  const auto needs_data = [](const Diagnostic& error) { return NeedsData(Error(error)); };
+  std::optional<InferredShapes> found;
+  std::vector<Diagnostic> first_failure;
+  for (const Sample& sample : kSamples) {
+    InferredShapes next = InferAt(values, inputs, sample);
+    if (!std::ranges::all_of(next.errors, needs_data)) {
+      if (first_failure.empty()) first_failure = next.errors;
+      if (!varies || next.errors[0].code.starts_with("unsupported")) break;
+    } else if (found) {
+      for (auto& [key, shape] : found->shapes)
+        shape = next.shapes.contains(key) ? CommonShape(shape, next.shapes.at(key))
+                                          : Shape::UnknownRank();
+      break;
+    } else if (found.emplace(std::move(next)).is_general) {
+      break;
     }
   }
-  return names.size() == 1 ? Dim(*names.begin()) : Dim();
-}
-
-struct Outcome {
-  Sample sample;
-  std::vector<Dims> sizes;  // Of each value.
-};
-
-Shape CommonShape(const Outcome& a, const Outcome& b, size_t i, const std::vector<Input>& inputs) {
-  if (a.sizes[i].size() != b.sizes[i].size()) return Shape::UnknownRank();
-  std::vector<Dim> dims;
-  for (size_t axis = 0; axis < a.sizes[i].size(); ++axis) {
-    const std::pair sizes(a.sizes[i][axis], b.sizes[i][axis]);
-    Dim& dim = dims.emplace_back();
-    if (sizes == std::pair(a.sample.extent, b.sample.extent)) dim = NameOf(inputs, false);
-    if (sizes == std::pair(a.sample.batch, b.sample.batch)) dim = NameOf(inputs, true);
-    if (sizes.first == sizes.second) dim = sizes.first;
-  }
-  return dims;
+  if (!found) throw Error(first_failure);
+  return *std::move(found);
 }
 
 }  // namespace
 
 std::vector<Shape> ProbeShapes(const std::vector<Value>& values,
                                const std::map<std::string, Shape>& given) {
-  const std::vector<Input> inputs = InputsOf(values, given);
-  const bool varies =
-      !std::ranges::all_of(inputs, [](const Input& input) { return input.shape.is_static(); });
-  std::vector<Outcome> outcomes;
-  std::vector<Diagnostic> first_failure;
-  for (const Sample& sample : kSamples) {
-    try {
-      outcomes.push_back({sample, SizesFor(values, inputs, sample)});
-      if (outcomes.size() == 2) break;
-    } catch (const Error& error) {
-      if (first_failure.empty()) first_failure = error.diagnostics();
-      if (!varies || NeedsData(error) || error.diagnostics()[0].code.starts_with("unsupported"))
-        break;
-    }
-  }
-  if (outcomes.empty()) throw Error(first_failure);
+  const InferredShapes inferred = Infer(values, given);
+  if (!inferred.errors.empty()) throw Error(inferred.errors);
   std::vector<Shape> shapes;
-  for (size_t i = 0; i < values.size(); ++i)
-    shapes.push_back(CommonShape(outcomes.front(), outcomes.back(), i, inputs));
+  for (const Value value : values) {
+    const auto shape = inferred.shapes.find(KeyOf(value));
+    if (shape == inferred.shapes.end())
+      Fail("unsupported-dtype", "`%s` is not a tensor", value.name());
+    shapes.push_back(shape->second);
+  }
   return shapes;
+}
+
+std::map<ValueKey, Shape> ShapesBehind(const std::vector<Value>& values) {
+  try {
+    return Infer(values, {}).shapes;
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace sluice

@@ -53,7 +53,6 @@ Compilation::Compilation(const Specialization& graph, cpu::Target target, int th
 }
 
 bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
-  if (stages_done_ == 0) weights.DropUnused();
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
     ir::CheckMayContinue();
     for (const mlir::func::FuncOp function : functions())

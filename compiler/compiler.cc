@@ -20,21 +20,19 @@ void AddSlots(std::vector<int>& slots, size_t first, size_t count) {
   for (size_t slot = first; slot < first + count; ++slot) slots.push_back(static_cast<int>(slot));
 }
 
-}  // namespace
-
-Compiler::Compiler() {
-  static const auto* const shared = new std::shared_ptr(std::make_shared<WeightCache>());
-  weights_ = *shared;
+WeightCache& SharedWeights() {
+  static auto* const cache = new WeightCache;
+  return *cache;
 }
 
-Compiler::~Compiler() { weights_->DropUnused(); }
+}  // namespace
 
-Program Compiler::Compile(const Specialization& graph, const CompileOptions& options) {
+Program CompileProgram(const Specialization& graph, const CompileOptions& options) {
   const ExitGuard exit_guard;
   cpu::Target::Named(options.cpu).RequireRunnable();
   Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device,
                           options.rounding);
-  if (compilation.RunPasses(*weights_)) return Compile(graph, options);
+  if (compilation.RunPasses(SharedWeights())) return CompileProgram(graph, options);
   Program program = SignatureOf(graph);
   const size_t inputs = program.feeds.size() + program.variables.size();
   const size_t first_derived = inputs + program.fetches.size();
@@ -60,26 +58,25 @@ Program Compiler::Compile(const Specialization& graph, const CompileOptions& opt
     AddSlots(derivation.inputs, 0, inputs);
     AddSlots(derivation.outputs, first_derived, program.derived.size());
   }
-  Segment run = generate(functions[0]);
+  Segment& run = program.run = generate(functions[0]);
   AddSlots(run.inputs, 0, inputs);
   AddSlots(run.inputs, first_derived, program.derived.size());
   AddSlots(run.outputs, inputs, program.fetches.size());
-  program.steps.emplace_back(std::move(run));
-  if (compilation.is_outdated()) return Compile(graph, options);
+  if (compilation.is_outdated()) return CompileProgram(graph, options);
   program.open = compilation.FinishSizes();
   return program;
 }
 
-std::string Compiler::Emit(const Specialization& graph, const CompileOptions& options,
-                           std::string_view stage) {
+std::string EmitProgram(const Specialization& graph, const CompileOptions& options,
+                        std::string_view stage) {
   if (!llvm::is_contained(StageNames(), stage)) {
     Fail("invalid-argument", "there is no stage `%s`; there are %s", stage,
          llvm::join(StageNames(), ", "));
   }
   Compilation compilation(graph, cpu::Target::Named(options.cpu), options.threads, options.device,
                           options.rounding);
-  if (compilation.RunPasses(*weights_, stage))
-    return compilation.is_outdated() ? Emit(graph, options, stage) : compilation.PrintIr();
+  if (compilation.RunPasses(SharedWeights(), stage))
+    return compilation.is_outdated() ? EmitProgram(graph, options, stage) : compilation.PrintIr();
   const auto format = std::ranges::find(kCodeStages, stage, &CodeStage::name)->format;
   std::string text;
   for (const mlir::func::FuncOp function : compilation.functions()) {
@@ -87,10 +84,10 @@ std::string Compiler::Emit(const Specialization& graph, const CompileOptions& op
                 ? compilation.GenerateCode(function).Print(format)
                 : compilation.GenerateGpuCode(function, graph.feeds.size()).Print(format);
   }
-  return compilation.is_outdated() ? Emit(graph, options, stage) : text;
+  return compilation.is_outdated() ? EmitProgram(graph, options, stage) : text;
 }
 
-std::vector<std::string> Compiler::StageNames() {
+std::vector<std::string> StageNames() {
   std::vector<std::string> names;
   for (const Stage& stage : PassStages()) names.emplace_back(stage.name);
   for (const CodeStage& stage : kCodeStages) names.emplace_back(stage.name);

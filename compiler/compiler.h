@@ -2,18 +2,15 @@
 
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "compiler/specialize/specialization.h"
 #include "core/device.h"
-#include "core/program.h"
+#include "executor/program.h"
 
 namespace sluice {
-
-class WeightCache;
 
 struct CompileOptions {
   std::string cpu;       // An LLVM processor name; this machine's if empty.
@@ -23,26 +20,14 @@ struct CompileOptions {
   Rounding rounding = Rounding::kNone;
 };
 
-// All programs share the packed forms of the constants that they have in common. One that is no
-// longer used is freed when a compilation starts, or a compiler ends. Safe to call from several
-// threads.
-class Compiler {
- public:
-  Compiler();
-  ~Compiler();
-  Compiler(const Compiler&) = delete;
-  Compiler& operator=(const Compiler&) = delete;
+// All programs share the packed forms of the constants that they have in common. Safe to call from
+// several threads.
+Program CompileProgram(const Specialization& graph, const CompileOptions& options);
 
-  Program Compile(const Specialization& graph, const CompileOptions& options);
+// The program as it stands after one of `StageNames`. The processor may be any.
+std::string EmitProgram(const Specialization& graph, const CompileOptions& options,
+                        std::string_view stage);
 
-  // The program as it stands after one of `StageNames`. The processor may be any.
-  std::string Emit(const Specialization& graph, const CompileOptions& options,
-                   std::string_view stage);
-
-  static std::vector<std::string> StageNames();
-
- private:
-  std::shared_ptr<WeightCache> weights_;
-};
+std::vector<std::string> StageNames();
 
 }  // namespace sluice

@@ -11,6 +11,13 @@ namespace sluice {
 namespace {
 
 std::shared_ptr<std::byte> Allocate(int64_t bytes) {
+  // An aligned allocation takes as long as a tiny run, so a small tensor aligns itself.
+  constexpr int64_t kSmall = 896;
+  if (bytes <= kSmall) {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): its length is not constant.
+    const auto block = std::make_shared_for_overwrite<std::byte[]>(bytes + support::kCacheLine);
+    return {block, block.get() + (-reinterpret_cast<uintptr_t>(block.get()) % support::kCacheLine)};
+  }
   void* memory = support::Allocate(bytes);
   if (memory == nullptr) throw std::bad_alloc();
   return {static_cast<std::byte*>(memory), &std::free};
@@ -28,7 +35,7 @@ Tensor::Tensor(const Tensor& other)
       dims_(other.dims_),
       size_(other.size_),
       storage_(other.storage_),
-      on_device_(other.on_device_) {
+      source_(other.source_) {
   if (is_lent_) Unshare();
 }
 
@@ -71,9 +78,9 @@ Tensor Tensor::Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims) {
   return tensor;
 }
 
-Tensor Tensor::OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype, Dims dims) {
+Tensor Tensor::From(std::shared_ptr<const TensorSource> source, DType dtype, Dims dims) {
   Tensor tensor = Over(nullptr, dtype, std::move(dims));
-  tensor.on_device_ = std::move(memory);
+  tensor.source_ = std::move(source);
   return tensor;
 }
 
@@ -90,17 +97,17 @@ std::span<const std::string> Tensor::strings() const {
 
 std::span<const std::byte> Tensor::bytes() const {
   RefuseStrings(dtype_);
-  return {on_device_ ? on_device_->OnHost() : storage_.get(),
+  return {source_ ? source_->OnHost() : storage_.get(),
           static_cast<size_t>(size_ * SizeOf(dtype_))};
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
   const std::span<const std::byte> current = bytes();
-  if (is_shared() || on_device_ || is_lent_) {
+  if (is_shared() || source_ || is_lent_) {
     std::shared_ptr<std::byte> own = Allocate(current.size());
     std::ranges::copy(current, own.get());
     storage_ = std::move(own);
-    on_device_ = nullptr;
+    source_ = nullptr;
     is_lent_ = false;
   }
   // Orders the writes to come after the reads of a copy that another thread has just dropped.

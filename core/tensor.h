@@ -14,15 +14,20 @@
 
 namespace sluice {
 
-// Bytes in a GPU's memory, which do not change.
-class DeviceMemory {
+// Elements that are not kept as a dense array in the host's memory. They do not change.
+class TensorSource {
  public:
-  virtual ~DeviceMemory() = default;
+  virtual ~TensorSource() = default;
 
+  // The dense array, which the first call may have to make. It lasts as long as the source.
+  virtual const std::byte* OnHost() const = 0;
+};
+
+// Bytes in a GPU's memory.
+class DeviceMemory : public TensorSource {
+ public:
   virtual int gpu() const = 0;
   virtual const void* address() const = 0;
-  // A copy, which the first call makes.
-  virtual const std::byte* OnHost() const = 0;
 };
 
 // A dense row-major array.
@@ -69,7 +74,7 @@ class Tensor {
   static Tensor Uninitialized(DType dtype, Dims dims);
   // Over writable memory that is already there, aligned to 64 bytes.
   static Tensor Over(std::shared_ptr<std::byte> memory, DType dtype, Dims dims);
-  static Tensor OnDevice(std::shared_ptr<const DeviceMemory> memory, DType dtype, Dims dims);
+  static Tensor From(std::shared_ptr<const TensorSource> source, DType dtype, Dims dims);
   // Marks `view` as being over memory that its owner lends for one call. Moving it keeps the loan,
   // but a copy has host memory of its own, so nothing that is kept can refer to the owner's.
   static Tensor Lent(Tensor view);
@@ -106,9 +111,13 @@ class Tensor {
   // Copies the elements to host memory of its own, if another tensor could still change them.
   void Unshare();
   // Whether another tensor refers to the same memory.
-  bool is_shared() const { return storage_.use_count() + on_device_.use_count() > 1; }
-  // Null unless it is on a GPU. `mutable_data` moves it to the host.
-  const DeviceMemory* device_memory() const { return on_device_.get(); }
+  bool is_shared() const { return storage_.use_count() + source_.use_count() > 1; }
+  // Null unless it has one of that kind. `mutable_data` leaves it for memory of its own.
+  template <typename Source>
+  const Source* source() const {
+    return dynamic_cast<const Source*>(source_.get());
+  }
+  const DeviceMemory* device_memory() const { return source<DeviceMemory>(); }
 
   Tensor Reshaped(Dims dims) const;
   // Converts as the `Cast` op does.
@@ -126,7 +135,7 @@ class Tensor {
   Dims dims_ = {0};
   int64_t size_ = 0;
   std::shared_ptr<std::byte> storage_;  // Of strings, it points to an array of `std::string`.
-  std::shared_ptr<const DeviceMemory> on_device_;
+  std::shared_ptr<const TensorSource> source_;
 };
 
 // "f32[2, 2] [[1, 2], [3, 4]]". The middle of a large tensor is left out.

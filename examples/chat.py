@@ -22,7 +22,9 @@ def continuation(model: Any, prompt: list[int], head_size: int) -> Iterator[int]
     for name in filter(lambda name: name.startswith("past_key_values"), inputs):
         _, heads, _, size = inputs[name].shape
         cache[name] = np.zeros((1, heads, 0, size if isinstance(size, int) else head_size), "f4")
-    outputs = ["logits", *(name.replace("past_key_values", "present") for name in cache)]
+    # A cache that is kept grows in place, where an ordinary output is copied for each token.
+    kept = [sluice.kept_on_device(name.replace("past_key_values", "present")) for name in cache]
+    outputs = ["logits", *kept]
     seen, unseen = 0, prompt
     while True:
         total = seen + len(unseen)

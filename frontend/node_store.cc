@@ -1,10 +1,11 @@
 #include "frontend/node_store.h"
 
 #include <algorithm>
-#include "core/elements.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "core/elements.h"
+#include "core/weight.h"
 #include "frontend/basic_ops.h"
 
 namespace sluice {
@@ -90,6 +91,13 @@ symbolic::Sizes NodeStore::KnownSymbolically(Value value) {
 
 Tensor NodeStore::Known(Value value) {
   Fail("internal", "`%s` has no value outside an expansion", value.name());
+}
+
+Selected NodeStore::Select(const SelectorCall& call) {
+  std::vector<Tensor> operands;
+  for (const Value operand : call.operands) operands.push_back(Known(operand));
+  Selection selection = sluice::Select(call.selector, operands);
+  return {selection.count, FromHost(std::move(selection.elements))};
 }
 
 Value NodeStore::Constant(Tensor tensor, Location location) {
@@ -312,6 +320,8 @@ const Node& NodeStore::Append(Node node) {
   node.store = this;
   node.id = std::ssize(nodes_);
   node.has_effect = HasEffect(node);
+  if (node.op == &ConstantOp() && !node.defect && node.attributes.Has("value"))
+    node.attributes.Set("value", Weight::Hold(node.attributes.Get<Tensor>("value")));
   const Node& added = nodes_.emplace_back(std::move(node));
   if (added.region != nullptr) added.region->nodes.push_back(&added);
   for (Region* region : added.regions) region->owner = &added;

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/selection.h"
 #include "frontend/graph.h"
 #include "frontend/hash_tables.h"
 #include "frontend/node.h"
@@ -32,6 +33,22 @@ struct Call {
   std::vector<const Node*> control_inputs;
   std::function<Types()> infer;  // In place of the op's rule, for types that regions decide.
 };
+
+// A request for a size that depends on data. See core/support/selectors.h.
+struct SelectorCall {
+  support::Selector selector;
+  std::vector<Value> operands;
+  // The result has so many elements for each one counted, and so many more.
+  int64_t width = 0;
+  symbolic::Size extra = 0;
+};
+struct Selected {
+  symbolic::Size count;
+  Value elements;
+};
+
+// The code of an assertion that only checks a guess. See `NodeStore::Speculates`.
+inline constexpr const char* kWrongGuess = "wrong-guess";
 
 class SharedCall;
 
@@ -77,6 +94,11 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   // its operands are constants, such an op cuts the run. See ops/strings/host_op.h.
   virtual Tensor ToHost(Value value) { return Known(value); }
   virtual Value FromHost(Tensor tensor) { return Constant(std::move(tensor)); }
+  // Unless its operands are constants, this ends a stage of the run.
+  virtual Selected Select(const SelectorCall& call);
+  // Whether an expansion may guess that the data is as it usually is. It asserts that, with the
+  // code `kWrongGuess`, and a run for which it is not is made again without guesses.
+  virtual bool Speculates() { return false; }
 
   Value Constant(Tensor tensor, Location location = {});
   // A number becomes a constant of `number_type`.

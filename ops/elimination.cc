@@ -4,6 +4,7 @@
 #include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
+#include "ops/matmul.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
@@ -26,36 +27,91 @@ Value RowAt(Value matrices, Value row) {
 
 Value ColumnAt(Value matrices, Value column) { return SwapAxes(RowAt(SwapAxes(matrices), column)); }
 
+// The rows with those numbers, [count] or [batch, count], or the nearest ones that exist.
+Value RowsAt(Value matrices, Value rows) {
+  return Squeeze(primitive::Gather(ExpandDims(matrices, 1),
+                                   primitive::Broadcast(
+                                       rows, {SizeAt(matrices, 0), SizeAt(rows, rows.rank() - 1)})),
+                 {1});
+}
+
+Value ColumnsAt(Value matrices, Value columns) {
+  return SwapAxes(RowsAt(SwapAxes(matrices), columns));
+}
+
+// A loop over a square matrix's columns, a panel at a time. The steps within a panel touch only
+// that, and one matmul does the rest.
+class Panels {
+ public:
+  explicit Panels(Value matrices) : loop(Always(matrices)) {
+    constexpr int64_t kWidth = 16;
+    const Size n = SizeAt(matrices, 1);
+    const int64_t width = n.is_constant() ? std::min<int64_t>(n, kWidth) : kWidth;
+    first = loop.iteration() * width;
+    columns = first + primitive::Iota(*matrices.node()->store, width);
+    end = Minimum(first + width, primitive::SizeLike(first, n));
+    goes_on = end < primitive::SizeLike(first, n);
+  }
+
+  primitive::LoopBuilder loop;
+  Value first;
+  Value columns;  // In the last panel, they may go beyond `end`.
+  Value end;
+  Value goes_on;
+};
+
 }  // namespace
 
 Value DiagonalNumbers(Value matrices) {
   return Positions(matrices, -1) - ExpandDims(Positions(matrices, -2), 1);
 }
 
+// A panel's column is a unit vector once it is done, so its place takes a column of the row
+// operations instead: what each row gets of that step's pivot row.
 Elimination Eliminate(Value matrices, Value right) {
   const Size n = SizeAt(matrices, 1);
   const Value ones = primitive::Filled(matrices, 1, {SizeAt(matrices, 0), 1, 1});
   const Value zeros = ZerosLike(ones);
   const Value augmented = Concat({matrices, right}, 2);
-  primitive::LoopBuilder loop(Always(matrices));
-  const Value step = loop.iteration();
-  const Value all = loop.Carry(augmented);
-  const Value sign = loop.Carry(ones);
-  const Value logarithm = loop.Carry(zeros);
+  const Value numbers = RowNumbers(matrices);
+  const Value in_order = primitive::Broadcast(numbers, {SizeAt(matrices, 0), n, 1});
+  Panels panels(matrices);
+  const Value all = panels.loop.Carry(augmented);
+  const Value earlier_sign = panels.loop.Carry(ones);
+  const Value earlier_logarithm = panels.loop.Carry(zeros);
+  const Value untouched = ColumnsAt(all, panels.columns);
 
-  const Value numbers = RowNumbers(all);
-  const Value best = ArgMax(Where(numbers >= step, Abs(ColumnAt(all, step)), -1), 1);
-  const Value row = RowAt(all, best);
-  const Value pivot = ColumnAt(row, step);
-  const Value swapped = Where(Equal(numbers, ExpandDims(best, 1)), RowAt(all, step), all);
-  const Value unit = row / Where(Equal(pivot, 0), 1, pivot);
-  loop.SetSuccessor(all,
-                    Where(Equal(numbers, step), unit, swapped - (ColumnAt(swapped, step) * unit)));
+  primitive::LoopBuilder loop(Always(matrices));
+  const Value panel = loop.Carry(untouched);
+  const Value order = loop.Carry(in_order);
+  const Value sign = loop.Carry(earlier_sign);
+  const Value logarithm = loop.Carry(earlier_logarithm);
+  const Value step = panels.first + loop.iteration();
+  const Value column = ColumnAt(panel, loop.iteration());
+  const Value best = ArgMax(Where(numbers >= step, Abs(column), -1), 1);
+  const Value is_best = Equal(numbers, ExpandDims(best, 1));
+  const Value is_step = Equal(panels.columns, step);
+  const Value pivot = RowAt(column, best);
+  const Value unit = Where(is_step, 1, RowAt(panel, best)) / Where(Equal(pivot, 0), 1, pivot);
+  const auto displaced = [&](Value x) { return Where(is_best, RowAt(x, step), x); };
+  loop.SetSuccessor(panel, Where(Equal(numbers, step), unit,
+                                 Where(is_step, 0, displaced(panel)) - (displaced(column) * unit)));
+  loop.SetSuccessor(order, Where(Equal(numbers, step), RowAt(order, best), displaced(order)));
   loop.SetSuccessor(sign, Where(ExpandDims(Equal(best, step), 1), sign, -sign) * Sign(pivot));
   loop.SetSuccessor(logarithm, logarithm + Log(Abs(pivot)));
-  loop.Finish(step + 1 < primitive::SizeLike(step, n));
-  return {SliceBySizes(loop.ResultOf(all), 2, n, SizeAt(all, 2)), loop.ResultOf(sign),
-          loop.ResultOf(logarithm)};
+  loop.Finish(step + 1 < panels.end);
+
+  const Value swapped = RowsAt(all, Squeeze(loop.ResultOf(order), {2}));
+  const Value is_used = panels.columns < panels.end;
+  const Value shares = MatMul(Where(is_used, loop.ResultOf(panel), 0),
+                              Where(ExpandDims(is_used, 1), RowsAt(swapped, panels.columns), 0));
+  panels.loop.SetSuccessor(
+      all, Where((numbers >= panels.first) & (numbers < panels.end), 0, swapped) + shares);
+  panels.loop.SetSuccessor(earlier_sign, loop.ResultOf(sign));
+  panels.loop.SetSuccessor(earlier_logarithm, loop.ResultOf(logarithm));
+  panels.loop.Finish(panels.goes_on);
+  return {SliceBySizes(panels.loop.ResultOf(all), 2, n, SizeAt(all, 2)),
+          panels.loop.ResultOf(earlier_sign), panels.loop.ResultOf(earlier_logarithm)};
 }
 
 Value Substitute(Value matrices, Value right, bool is_lower) {
@@ -73,15 +129,29 @@ Value Substitute(Value matrices, Value right, bool is_lower) {
   return loop.ResultOf(rows);
 }
 
+// It builds the transpose, so that a panel is a few whole rows.
 Value CholeskyFactor(Value matrices) {
+  const Value numbers = Positions(matrices, 2);
+  Panels panels(matrices);
+  const Value upper = panels.loop.CarryZeros(kF64, SizesOf(matrices));
+  const Value left = SwapAxes(ColumnsAt(matrices, panels.columns)) -
+                     MatMul(SwapAxes(ColumnsAt(upper, panels.columns)), upper);
+
   primitive::LoopBuilder loop(Always(matrices));
-  const Value step = loop.iteration();
-  const Value factor = loop.CarryZeros(kF64, SizesOf(matrices));
-  const Value column = ColumnAt(matrices, step) - Sum(factor * RowAt(factor, step), 2, kKeepDims);
-  const Value is_next = Equal(Positions(factor, 2), step) & (RowNumbers(factor) >= step);
-  loop.SetSuccessor(factor, Where(is_next, column / Sqrt(RowAt(column, step)), factor));
-  loop.Finish(step + 1 < primitive::SizeLike(step, SizeAt(matrices, 1)));
-  return loop.ResultOf(factor);
+  const Value panel = loop.CarryZeros(kF64, SizesOf(left));
+  const Value step = panels.first + loop.iteration();
+  const Value row =
+      RowAt(left, loop.iteration()) - Sum(panel * ColumnAt(panel, step), 1, kKeepDims);
+  const Value is_next = Equal(RowNumbers(panel), loop.iteration()) & (numbers >= step);
+  loop.SetSuccessor(panel, Where(is_next, row / Sqrt(ColumnAt(row, step)), panel));
+  loop.Finish(step + 1 < panels.end);
+
+  const Value within = Positions(upper, 1) - panels.first;
+  panels.loop.SetSuccessor(upper,
+                           Where((ExpandDims(within, 1) >= 0) & (RowNumbers(upper) < panels.end),
+                                 RowsAt(loop.ResultOf(panel), within), upper));
+  panels.loop.Finish(panels.goes_on);
+  return SwapAxes(panels.loop.ResultOf(upper));
 }
 
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #include "ops/selection.h"
 
 #include "ops/array.h"
-#include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/selection_by_data.h"
@@ -43,8 +42,8 @@ const OpDef& kBooleanMask = RegisterOp({
     .infer = InferBooleanMask,
     .expand =
         [](const Expansion& op) {
-          return Gather(Joined(op[0], op[1].rank()),
-                        TruePositions(op, Joined(op[1], op[1].rank())));
+          return GatherSelected(Joined(op[0], op[1].rank()),
+                                TruePositions(op, Joined(op[1], op[1].rank())));
         },
 });
 
@@ -62,12 +61,8 @@ const OpDef& kUnique = RegisterOp({
           const Sizes sizes = SizesOf(op[0]);
           const Value matrix =
               primitive::Reshape(op[0], {sizes[0], Product(sizes, 1, sizes.size())});
-          const auto [firsts, counts, inverse] =
-              FindDistinctRows(op.Known(matrix), /*sorted=*/true);
-          const auto vector = [&](const Dims& numbers) {
-            return op.Constant(Tensor::Vector(numbers));
-          };
-          return std::vector{Gather(op[0], vector(firsts)), vector(inverse), vector(counts)};
+          const auto [firsts, counts, inverse] = FindDistinctRows(op, matrix, /*sorted=*/true);
+          return std::vector{GatherSelected(op[0], firsts), inverse, counts};
         },
 });
 
@@ -81,13 +76,10 @@ TensorType InferSuppression(const Inference& op) {
 }
 
 Value ExpandSuppression(const Expansion& op) {
-  const Tensor boxes = op.Known(Cast(op[0], kF32));
-  const Tensor scores = op.Known(Cast(op[1], kF32));
-  const Suppression rules = {.most = static_cast<double>(op.Get<int64_t>("max_count")),
-                             .max_overlap = op.Get<double>("max_overlap"),
-                             .min_score = op.Get<double>("min_score")};
-  return op.Constant(
-      Tensor::Vector(SuppressOverlaps(boxes.data<float>(), scores.data<float>(), rules)));
+  return SuppressOverlapsOfOneClass(op, op[0], op[1],
+                                    {.most = op.Constant(op.Get<int64_t>("max_count")),
+                                     .max_overlap = op.Constant(op.Get<double>("max_overlap")),
+                                     .min_score = op.Constant(op.Get<double>("min_score"))});
 }
 
 const OpDef& kSuppression = RegisterOp(

@@ -1,15 +1,22 @@
 #include "ops/selection_by_data.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <map>
+#include <limits>
 
-#include "core/elements.h"
+#include "core/support/selectors.h"
+#include "frontend/node_store.h"
+#include "ops/array.h"
+#include "ops/by_sizes.h"
+#include "ops/math.h"
+#include "ops/primitives/primitives.h"
+#include "ops/slicing.h"
 #include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+using support::KeyType;
+using support::Selector;
 
 // Numbers that compare as the strings do.
 Tensor Ranks(const Tensor& strings) {
@@ -21,112 +28,75 @@ Tensor Ranks(const Tensor& strings) {
   return Tensor::Of(strings.dims(), ranks);
 }
 
-// The numbers of a matrix's rows, with equal rows together, in ascending order.
-std::vector<Dims> EqualRows(const Tensor& matrix) {
-  if (matrix.dtype() == kString) return EqualRows(Ranks(matrix));
-  return InWideType(matrix.dtype(), [&]<typename Wide>() {
-    const auto before = [](const std::vector<Wide>& a, const std::vector<Wide>& b) {
-      return std::ranges::lexicographical_compare(
-          a, b, [](Wide x, Wide y) { return x < y || (std::isnan(y) && !std::isnan(x)); });
-    };
-    std::map<std::vector<Wide>, Dims, decltype(before)> groups;
-    std::vector<Wide> row(matrix.dims()[1]);
-    for (int64_t i = 0; i < matrix.dims()[0]; ++i) {
-      ReadElements<Wide>(matrix, i * std::ssize(row), row);
-      groups[row].push_back(i);
-    }
-    std::vector<Dims> ordered;
-    for (auto& [key, members] : groups) ordered.push_back(std::move(members));
-    return ordered;
-  });
-}
-
-Dims PositionsIn(const Tensor& mask) {
-  const std::span<const bool> elements = mask.data<bool>();
-  Dims positions;
-  for (int64_t i = 0; i < std::ssize(elements); ++i) {
-    if (elements[i]) positions.push_back(i);
-  }
-  return positions;
-}
-
-struct Box {
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-
-  float area() const { return std::max(high[0] - low[0], 0.0F) * std::max(high[1] - low[1], 0.0F); }
-};
-
-Box BoxOf(std::span<const float> numbers, bool has_centre_and_size) {
-  Box box;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    const float a = numbers[axis];
-    const float b = numbers[axis + 2];
-    box.low[axis] = has_centre_and_size ? a - (b / 2) : std::min(a, b);
-    box.high[axis] = has_centre_and_size ? a + (b / 2) : std::max(a, b);
-  }
-  return box;
-}
-
-float IntersectionOverUnion(const Box& a, const Box& b) {
-  const Box common = {{std::max(a.low[0], b.low[0]), std::max(a.low[1], b.low[1])},
-                      {std::min(a.high[0], b.high[0]), std::min(a.high[1], b.high[1])}};
-  return common.area() > 0 ? common.area() / (a.area() + b.area() - common.area()) : 0;
-}
-
 }  // namespace
 
 Value TruePositions(const Expansion& op, Value mask) {
-  return op.Constant(Tensor::Vector(PositionsIn(op.Known(mask))));
+  const Value size = primitive::SizesValue(op.store, {ElementCount(SizesOf(mask))});
+  return op.store.Select({Selector::kPositions, {size, mask}, /*width=*/1}).elements;
 }
 
 Value TrueCoordinates(const Expansion& op, Value mask) {
-  const Tensor known = op.Known(mask);
-  const Dims positions = PositionsIn(known);
-  const Dims strides = RowMajorStrides(known.dims());
-  Tensor coordinates = Tensor::Uninitialized(kI64, {known.rank(), std::ssize(positions)});
-  auto next = coordinates.mutable_data<int64_t>().begin();
-  for (int axis = 0; axis < known.rank(); ++axis) {
-    for (const int64_t position : positions)
-      *next++ = position / strides[axis] % known.dims()[axis];
+  Value rest = TruePositions(op, mask);
+  const Size count = SizeAt(rest, 0);
+  if (mask.rank() == 0) return primitive::Filled(rest, 0, {0, count});
+  // Vectors divide in f64, which is exact for any position.
+  std::vector<Value> coordinates(mask.rank());
+  for (int axis = mask.rank() - 1; axis > 0; --axis) {
+    const Size extent = Larger(SizeAt(mask, axis), 1);
+    const Value outer = Cast(Cast(rest, kF64) / primitive::SizeValue(op.store, extent, kF64), kI64);
+    coordinates[axis] = rest - (outer * primitive::SizeLike(rest, extent));
+    rest = outer;
   }
-  return op.Constant(coordinates);
+  coordinates[0] = rest;
+  return Stack({coordinates.begin(), coordinates.end()});
 }
 
-DistinctRows FindDistinctRows(const Tensor& matrix, bool sorted) {
-  std::vector<Dims> groups = EqualRows(matrix);
-  if (!sorted) std::ranges::sort(groups);
-  DistinctRows rows = {.inverse = Dims(matrix.dims()[0])};
-  for (const Dims& members : groups) {
-    for (const int64_t member : members) rows.inverse[member] = std::ssize(rows.firsts);
-    rows.firsts.push_back(members.front());
-    rows.counts.push_back(std::ssize(members));
-  }
-  return rows;
+DistinctRows FindDistinctRows(const Expansion& op, Value matrix, bool sorted) {
+  if (matrix.dtype() == kString) matrix = op.store.FromHost(Ranks(op.Known(matrix)));
+  KeyType type = matrix.dtype() == kU64 ? KeyType::kUnsigned : KeyType::kSigned;
+  if (IsFloat(matrix.dtype())) type = KeyType::kFloat;
+  const Value keys =
+      type == KeyType::kUnsigned ? matrix : Cast(matrix, type == KeyType::kFloat ? kF64 : kI64);
+  const Size rows = SizeAt(matrix, 0);
+  const Value settings = primitive::SizesValue(
+      op.store, {rows, SizeAt(matrix, 1), static_cast<int64_t>(type), sorted ? 1 : 0});
+  const auto [count, all] =
+      op.store.Select({Selector::kDistinct, {settings, keys}, /*width=*/2, /*extra=*/rows});
+  return {SliceBySizes(all, 0, 0, count), SliceBySizes(all, 0, count, 2 * count),
+          SliceBySizes(all, 0, 2 * count, (2 * count) + rows)};
 }
 
-float OverlapOf(std::span<const float> a, std::span<const float> b) {
-  return IntersectionOverUnion(BoxOf(a, false), BoxOf(b, false));
+Value SuppressOverlaps(const Expansion& op, Value boxes, Value scores,
+                       const SuppressionLimits& limits) {
+  Sizes sizes = SizesOf(scores);
+  sizes.emplace_back(limits.has_centres_and_sizes ? 1 : 0);
+  const auto number = [&](Value limit) {
+    return limit.node() != nullptr ? primitive::Reshape(Cast(limit, kF64), {})
+                                   : op.Constant(-std::numeric_limits<double>::infinity());
+  };
+  const Value numbers =
+      Stack({number(limits.most), number(limits.max_overlap), number(limits.min_score)});
+  const auto [count, all] = op.store.Select(
+      {Selector::kSuppress,
+       {primitive::SizesValue(op.store, sizes), Cast(boxes, kF32), Cast(scores, kF32), numbers},
+       /*width=*/3});
+  return primitive::Reshape(all, {count, 3});
 }
 
-Dims SuppressOverlaps(std::span<const float> boxes, std::span<const float> scores,
-                      const Suppression& rules) {
-  Dims candidates = AxisRange(0, std::ssize(scores));
-  std::erase_if(candidates, [&](int64_t i) { return !(scores[i] > rules.min_score); });
-  std::ranges::sort(candidates, {}, [&](int64_t i) { return std::pair(-scores[i], i); });
-  std::vector<Box> kept;
-  Dims selected;
-  for (const int64_t i : candidates) {
-    if (static_cast<double>(kept.size()) >= rules.most) break;
-    const Box box = BoxOf(boxes.subspan(i * 4, 4), rules.has_centres_and_sizes);
-    const auto hides = [&](const Box& other) {
-      return IntersectionOverUnion(box, other) > rules.max_overlap;
-    };
-    if (std::ranges::any_of(kept, hides)) continue;
-    kept.push_back(box);
-    selected.push_back(i);
-  }
-  return selected;
+Value SuppressOverlapsOfOneClass(const Expansion& op, Value boxes, Value scores,
+                                 const SuppressionLimits& limits) {
+  const Value rows = SuppressOverlaps(
+      op, ExpandDims(boxes, 0), primitive::Reshape(scores, {1, 1, SizeAt(scores, 0)}), limits);
+  return primitive::Reshape(SliceBySizes(rows, 1, 2, 3), {SizeAt(rows, 0)});
+}
+
+Value GatherSelected(Value x, Value positions, int axis) {
+  Sizes sizes = SizesOf(x);
+  if (SizeAt(positions, 0) == 0 || sizes[axis] == 0) return SliceBySizes(x, axis, 0, 0);
+  const Value table = primitive::Reshape(
+      x, {1, Product(sizes, 0, axis), sizes[axis], Product(sizes, axis + 1, sizes.size())});
+  sizes[axis] = SizeAt(positions, 0);
+  return primitive::Reshape(primitive::Gather(table, ExpandDims(positions, 0)), sizes);
 }
 
 }  // namespace sluice

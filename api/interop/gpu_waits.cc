@@ -1,7 +1,7 @@
 #include "api/interop/gpu_waits.h"
 
-#include "core/cuda/gpu.h"
 #include "core/error.h"
+#include "executor/cuda/gpu.h"
 
 namespace sluice::interop {
 

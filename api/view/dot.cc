@@ -72,7 +72,7 @@ class DotWriter {
 
   std::string Label(const Entry& entry) const {
     const Node& node = *entry.node;
-    std::string label = Line(entry.label) + Line(entry.op + ": " + ResultText(node));
+    std::string label = Line(entry.label) + Line(entry.op + ": " + ResultText(outline_, node));
     int attached = 0;
     for (const Value input : node.inputs) {
       if (input.node() == nullptr || input.node()->store != node.store ||
@@ -80,7 +80,7 @@ class DotWriter {
         continue;
       const Node& origin = OriginOfAttached(outline_, *input.node());
       label += Line("• " + (origin.op->role == Role::kVariable ? origin.name + ": " : "") +
-                    ResultText(origin));
+                    ResultText(outline_, origin));
     }
     if (attached > kMaxAttachedListed)
       label += Line(absl::StrCat("• and ", attached - kMaxAttachedListed, " more"));

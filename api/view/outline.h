@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -58,7 +59,8 @@ struct Group {
 struct Outline {
   std::string title;
   bool has_source_lines = false;
-  std::vector<Entry> entries;  // By node id.
+  std::vector<Entry> entries;        // By node id.
+  std::map<ValueKey, Shape> shapes;  // Where the graph records no rank.
   std::vector<Edge> edges;
   std::vector<Group> groups;  // The first is the whole graph.
   bool has_run = false;
@@ -78,7 +80,7 @@ std::string DotOf(const Outline& outline);
 // The variable or constant behind an attached node.
 const Node& OriginOfAttached(const Outline& outline, const Node& node);
 // The types of a node's outputs, or the value of a small constant.
-std::string ResultText(const Node& node);
+std::string ResultText(const Outline& outline, const Node& node);
 // Without absolute paths. Empty unless the node is in error.
 std::string ErrorText(const Node& node);
 

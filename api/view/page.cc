@@ -140,7 +140,7 @@ class PageData {
       return Row(Text(each.first), Text(AttributeText(node, each)));
     };
     const auto type = [&](const TensorType& each) { return Text(ToString(each)); };
-    return Row(Text(node.name), Text(entry.label), Text(entry.op), Text(ResultText(node)),
+    return Row(Text(node.name), Text(entry.label), Text(entry.op), Text(ResultText(outline_, node)),
                Text(FlagsOf(entry)), entry.group,
                entry.is_attached ? OriginOfAttached(outline_, node).id : kNone, entry.host,
                Site(node), Text(ErrorText(node)), List(node.types, type), List(node.inputs, input),

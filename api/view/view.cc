@@ -1,6 +1,7 @@
 #include "api/view/view.h"
 
 #include "absl/strings/str_cat.h"
+#include "api/shape_probe.h"
 #include "api/view/outline.h"
 #include "core/portable_site.h"
 #include "frontend/basic_ops.h"
@@ -26,6 +27,12 @@ Outline OutlineOf(const Graph& graph, const ViewOptions& options) {
   Outline outline = {.title = options.title, .has_source_lines = options.source_lines};
   for (const Node* node : NodeStore::Of(graph).nodes())
     outline.entries.push_back({.node = node, .op = OpLabel(*node)});
+  const auto lacks_rank = [](const Entry& entry) {
+    return std::ranges::any_of(entry.node->types,
+                               [](const TensorType& type) { return !type.shape.has_rank(); });
+  };
+  if (!graph.outputs().empty() && std::ranges::any_of(outline.entries, lacks_rank))
+    outline.shapes = ShapesBehind(graph.outputs());
   MarkRun(graph, options, outline);
   Declutter(graph, outline);
   GroupByScope(outline);
@@ -46,7 +53,7 @@ std::string ErrorText(const Node& node) {
   return node.defect ? Portable(*node.defect, node.site, saved::FilesReadBy(node)).message : "";
 }
 
-std::string ResultText(const Node& node) {
+std::string ResultText(const Outline& outline, const Node& node) {
   if ((node.op == &ConstantOp() || node.op == &NumberOp()) && !node.defect) {
     const auto& value = node.attributes.Get<Tensor>("value");
     if (value.rank() <= 1 && value.size() <= kMaxElementsShown)
@@ -54,8 +61,12 @@ std::string ResultText(const Node& node) {
   }
   std::string text;
   const size_t listed = node.types.size() > kMaxTypesListed ? 1 : node.types.size();
-  for (size_t i = 0; i < listed; ++i)
-    absl::StrAppend(&text, i > 0 ? ", " : "", ToString(node.types[i]));
+  for (size_t i = 0; i < listed; ++i) {
+    TensorType type = node.types[i];
+    const auto inferred = outline.shapes.find(KeyOf({&node, static_cast<int>(i)}));
+    if (!type.shape.has_rank() && inferred != outline.shapes.end()) type.shape = inferred->second;
+    absl::StrAppend(&text, i > 0 ? ", " : "", ToString(type));
+  }
   if (node.types.size() > listed)
     absl::StrAppend(&text, " and ", node.types.size() - listed, " more");
   return text;

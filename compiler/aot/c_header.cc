@@ -32,12 +32,13 @@ extern "C" {
 typedef enum $m_status {
   $M_OK = 0,
   $M_BAD_ARGUMENT = 1,  // A null pointer, a buffer of the wrong size, an unknown name.
-  $M_BAD_BATCH_SIZE = 2,
+  $M_BAD_BATCH_SIZE = 2,  // Or other sizes that the function does not take.
   $M_CHECK_FAILED = 3,  // The model rejected its data, such as an index out of range.
   $M_OUT_OF_MEMORY = 4,
   $M_UNSUPPORTED_CPU = 5,
   $M_NO_DEVICE = 6,  // No GPU that will do, no driver, or a library of NVIDIA's is missing.
-  $M_DEVICE_FAILURE = 7
+  $M_DEVICE_FAILURE = 7,
+  $M_SMALL_BUFFER = 8  // An output does not fit its capacity. The shapes say what it needs.
 } $m_status;
 
 // Why the calling thread's last failed call failed.
@@ -53,6 +54,11 @@ void $m_destroy($m_instance* instance);
 
 // Buffers are dense and row-major, and each comes with its count of elements. An output must not
 // overlap another buffer. A call that fails changes no variable, and leaves its outputs undefined.
+)";
+
+constexpr const char* kOpenSizes =
+    R"(// A shape has one size for each axis. The call writes those of the outputs, unless they are null,
+// even if an output then has more elements than its capacity.
 )";
 
 constexpr const char* kVariables = R"($m_status $m_get_variable(
@@ -125,10 +131,15 @@ std::string Declare(const std::string& model, const Function& function,
     absl::StrAppendFormat(&comment, "//   %-5s %-*s  %s%s%s\n", is_input ? "in" : "out",
                           static_cast<int>(width), buffer, ToString(function.TypeOf(port)),
                           Remark(port.dtype), port.name == buffer ? "" : "  " + Quoted(port.name));
-    absl::StrAppend(&macros, "#define ", macro, function.has_batch() ? "(batch) " : " ",
-                    CountOf(function, port), "\n");
-    absl::StrAppend(&parameters, ",\n    ", is_input ? "const " : "", ElementType(port.dtype), "* ",
-                    buffer, ", size_t ", count);
+    const char* constness = is_input ? "const " : "";
+    absl::StrAppend(&parameters, ",\n    ", constness, ElementType(port.dtype), "* ", buffer);
+    if (!is_input || !function.has_open_sizes) absl::StrAppend(&parameters, ", size_t ", count);
+    if (function.has_open_sizes) {
+      absl::StrAppend(&parameters, ", ", constness, "size_t* ", buffer, "_shape");
+    } else {
+      absl::StrAppend(&macros, "#define ", macro, function.has_batch() ? "(batch) " : " ",
+                      CountOf(function, port), "\n");
+    }
   }
   for (const std::string& target : function.targets)
     absl::StrAppend(&comment, "//   runs  ", Quoted(target), "\n");
@@ -139,6 +150,8 @@ std::string Declare(const std::string& model, const Function& function,
     absl::StrAppend(&comment, "//   with  ", Quoted(binding.name), how, "\n");
   }
   if (function.has_batch()) comment += "// " + BatchRemark(function) + "\n";
+  if (function.has_open_sizes) comment += kOpenSizes;
+  if (function.is_partial) comment += "// Some unusual sizes have no code, and are refused.\n";
   return absl::StrCat(comment, model, "_status ", names.symbol, "(\n    ", model,
                       "_instance* instance", parameters, ");\n", macros);
 }

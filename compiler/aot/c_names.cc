@@ -74,7 +74,7 @@ std::string ModelIdentifier(std::string_view name) {
 std::vector<FunctionNames> NamesOf(const LibraryDescription& library) {
   const std::set<std::string> reserved = absl::StrSplit(kReserved, ' ');
   NameScope functions({"create", "destroy", "get_variable", "set_variable", "last_error",
-                       "instance", "status", "sluice_call"});
+                       "instance", "status", "sluice_call", "sluice_call_open"});
   NameScope macros({});
   std::vector<FunctionNames> all;
   for (const LibraryDescription::Function& function : library.functions) {
@@ -86,9 +86,11 @@ std::vector<FunctionNames> NamesOf(const LibraryDescription& library) {
       // In lower case, so that it cannot be one of the caller's macros.
       std::string name = absl::AsciiStrToLower(Identifier(port.name, role));
       if (reserved.contains(name)) name += "_" + role;
-      name = parameters.Take(name, "_count");
+      name = parameters.Take(name, function.has_open_sizes ? "_shape" : "_count");
       const std::string macro = macros.Take(absl::AsciiStrToUpper(names.symbol + "_" + name));
-      names.ports.push_back({name, name + "_count", macro + "_COUNT"});
+      names.ports.push_back(
+          {name, function.has_open_sizes ? parameters.Take(name + "_capacity") : name + "_count",
+           macro + "_COUNT"});
     };
     for (const LibraryDescription::Port& port : function.inputs) add(port, "input");
     for (const LibraryDescription::Port& port : function.outputs) add(port, "output");

@@ -16,7 +16,8 @@ std::string ModelIdentifier(std::string_view name);
 struct FunctionNames {
   struct Port {
     std::string buffer;  // Parameters.
-    std::string count;
+    std::string
+        count;  // With open sizes, an output's capacity. The shape is `buffer` with "_shape".
     std::string macro;  // It gives the count.
   };
   std::string symbol;

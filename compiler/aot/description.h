@@ -38,6 +38,10 @@ struct LibraryDescription {
     // Those that have code of their own, ascending. Just one for a function without a batch.
     std::vector<int64_t> batch_sizes;
     int64_t largest_batch = 0;  // Of those that are served in chunks; zero if none is.
+    // Whether each call gives its inputs' shapes, and is told its outputs'. There is then no batch,
+    // and a port has one list of sizes, with -1 for each that varies.
+    bool has_open_sizes = false;
+    bool is_partial = false;  // Some sizes that the model may take were left without code.
 
     bool has_batch() const;
     bool Takes(int64_t batch) const;

@@ -11,7 +11,8 @@ namespace json = llvm::json;
 using Description = LibraryDescription;
 
 // It moves when an older reader would misunderstand the fields, or the function that tools call.
-constexpr int64_t kVersion = 1;
+// Only a library with open sizes needs the second.
+constexpr int64_t kVersion = 2;
 constexpr int64_t kMaxBatch = int64_t{1} << 22;
 
 // Each record's fields, for both directions.
@@ -37,7 +38,8 @@ void Fields(Description::Function& x, const auto& field) {
   field("name", x.name), field("inputs", x.inputs), field("outputs", x.outputs);
   field("targets", x.targets), field("bindings", x.bindings);
   field("unused_inputs", x.unused_inputs), field("batch_sizes", x.batch_sizes);
-  field("largest_batch", x.largest_batch);
+  field("largest_batch", x.largest_batch), field("has_open_sizes", x.has_open_sizes);
+  field("is_partial", x.is_partial);
 }
 void Fields(Description::Variable& x, const auto& field) {
   field("name", x.name), field("type", x.type);
@@ -115,7 +117,8 @@ void Validate(const Description::Function& function) {
   for (const auto* ports : {&function.inputs, &function.outputs}) {
     for (const Description::Port& port : *ports) {
       Require(port.dtype != DType::kUnknown && port.sizes.size() == function.batch_sizes.size());
-      for (const Dims& sizes : port.sizes) {
+      for (Dims sizes : port.sizes) {
+        if (function.has_open_sizes) std::ranges::replace(sizes, -1, 1);
         ElementCount(sizes);
         Require(port.batch_axis < std::ssize(sizes));
       }
@@ -146,7 +149,9 @@ bool IsTooDeep(std::string_view text) {
 std::string Encode(const LibraryDescription& description) {
   LibraryDescription copy = description;
   json::Value record = Write(copy);
-  (*record.getAsObject())["version"] = kVersion;
+  (*record.getAsObject())["version"] =
+      std::ranges::any_of(description.functions, &Description::Function::has_open_sizes) ? kVersion
+                                                                                         : 1;
   std::string text;
   llvm::raw_string_ostream(text) << record;
   return text;
@@ -165,6 +170,10 @@ LibraryDescription Decode(std::string_view text, const std::string& file) {
       fields.try_emplace("device", ToString(Device::kCpu));
       fields.try_emplace("allow_tf32", false);
       fields.try_emplace("allow_bf16", false);
+      for (json::Value& function : *Present(fields.getArray("functions"))) {
+        for (const char* key : {"has_open_sizes", "is_partial"})
+          Present(function.getAsObject())->try_emplace(key, false);
+      }
       Read(record, description);
       Require(!description.functions.empty());
       std::ranges::for_each(description.functions, Validate);

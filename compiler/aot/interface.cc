@@ -25,8 +25,7 @@ Diagnostic BadShape(Value input, const std::string& message, const std::string& 
 // What is wrong with a shape that the user gave, if anything is.
 std::optional<Diagnostic> CheckGiven(Value input, const Shape& given) {
   const std::string has = "`" + input.name() + "` was given the shape " + ToString(given);
-  if (!given.has_rank() || std::ranges::count_if(given.dims(), IsUnknown) > 1)
-    return BadShape(input, has + ", but only one size, the batch, can be left open", "");
+  if (!given.has_rank()) return BadShape(input, has + ", but its rank cannot be left open", "");
   for (int axis = 0; axis < given.rank(); ++axis) {
     if (const Dim declared = input.shape()[axis]; !given[axis].is_known() && declared.is_known()) {
       return BadShape(
@@ -37,30 +36,36 @@ std::optional<Diagnostic> CheckGiven(Value input, const Shape& given) {
   return std::nullopt;
 }
 
-// A named size is what it is in the shapes that were given, and an unknown first one is the batch.
+// A named size is what it is in the shapes that were given, if it is known there.
 std::optional<Shape> FromDeclared(const Shape& declared, const std::map<std::string, Dim>& named) {
+  if (!declared.has_rank()) return std::nullopt;
   std::vector<Dim> dims = declared.dims();
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (const auto given = named.find(dims[axis].name()); given != named.end()) {
-      dims[axis] = given->second;
-    } else if (!dims[axis].is_known() && axis > 0) {
-      return std::nullopt;
-    }
+  for (Dim& dim : dims) {
+    if (const auto given = named.find(dim.name()); given != named.end() && given->second.is_known())
+      dim = given->second;
   }
-  if (!declared.has_rank() || std::ranges::count_if(dims, IsUnknown) > 1) return std::nullopt;
   return dims;
 }
 
-Diagnostic ShapeIsOpen(Value input, const std::string& name) {
+Diagnostic ShapeIsOpen(Value input, const std::string& name, const char* rule) {
   std::vector<std::string> sizes;
   for (const Dim& dim : input.shape().dims()) {
     const char* open = sizes.empty() ? "?" : "N";
     sizes.push_back(dim.is_known() ? std::to_string(dim.size()) : open);
   }
   return BadShape(input, "the shape of the feed `" + name + "` is not known",
-                  absl::StrFormat("only the batch can be left open: give the other sizes, as in "
-                                  "`--shape '%s=%s'`, or in `LibraryOptions::shapes`",
-                                  name, sizes.empty() ? "?,N" : absl::StrJoin(sizes, ",")));
+                  absl::StrFormat("%s, as in `--shape '%s=%s'`, or in `LibraryOptions::shapes`",
+                                  rule, name, sizes.empty() ? "?,N" : absl::StrJoin(sizes, ",")));
+}
+
+// The sizes that were left open are the batch, as long as each input has at most one, and the model
+// does not say that they are anything else.
+bool HasOnlyBatch(const Shape& shape, const Shape& declared, bool is_given,
+                  const std::set<std::string>& batch_names) {
+  const auto open = std::ranges::find_if(shape.dims(), IsUnknown);
+  return std::ranges::count_if(shape.dims(), IsUnknown) <= 1 &&
+         (is_given || open == shape.dims().end() || open == shape.dims().begin() ||
+          batch_names.contains(declared[static_cast<int>(open - shape.dims().begin())].name()));
 }
 
 }  // namespace
@@ -142,6 +147,10 @@ void Interface::SettleShapes() {
     given[KeyOf(value)] = *shape;
     learn(value, *shape);
   }
+  std::set<std::string> batch_names;
+  for (const auto& [name, dim] : named) {
+    if (!dim.is_known()) batch_names.insert(name);
+  }
   for (Input& input : inputs_) {
     const auto found = given.find(KeyOf(input.value));
     const std::optional<Shape> shape =
@@ -153,9 +162,11 @@ void Interface::SettleShapes() {
                     ? *node.defect
                     : Diagnostic{.code = "feed-type", .message = "a feed has no element type"}));
     } else if (!shape) {
-      errors.push_back(ShapeIsOpen(input.value, NameOf(input.value)));
+      errors.push_back(ShapeIsOpen(input.value, NameOf(input.value), "give its sizes"));
     } else {
       input.shape = *shape;
+      input.has_only_batch =
+          HasOnlyBatch(*shape, input.value.shape(), found != given.end(), batch_names);
     }
   }
   if (!errors.empty()) throw Error(errors);
@@ -183,7 +194,7 @@ void Interface::Check() const {
 
 void Interface::Describe() {
   description_.name = function_.name;
-  for (const auto& [value, shape, definition] : inputs_) {
+  for (const auto& [value, shape, definition, has_only_batch] : inputs_) {
     const auto open = std::ranges::find_if(shape.dims(), IsUnknown);
     description_.inputs.push_back({.name = NameOf(value),
                                    .tensor = value.name(),
@@ -247,11 +258,50 @@ Request Interface::RequestFor(int64_t batch) const {
   return request;
 }
 
+bool Interface::has_only_batch() const {
+  return std::ranges::all_of(inputs_, &Input::has_only_batch);
+}
+
+void Interface::RequireOnlyBatch(const char* where) const {
+  std::vector<Diagnostic> errors;
+  const std::string rule =
+      absl::StrCat(where, ", only the batch can be left open: give the other sizes");
+  for (const Input& input : inputs_) {
+    if (!input.has_only_batch)
+      errors.push_back(ShapeIsOpen(input.value, NameOf(input.value), rule.c_str()));
+  }
+  if (!errors.empty()) throw Error(errors);
+}
+
+Request Interface::OpenRequest() const {
+  Request request = RequestFor(1);
+  request.stage = 0;
+  std::map<std::string, int> named;
+  int last = 0;
+  for (size_t i = 0; i < request.feeds.size(); ++i) {
+    Request::Feed& feed = request.feeds[i];
+    feed.symbols.resize(feed.type.dims.size());
+    for (int axis = 0; i < inputs_.size() && axis < std::ssize(feed.symbols); ++axis) {
+      const Dim given = inputs_[i].shape[axis];
+      if (given.is_known()) continue;
+      const std::string name =
+          given.name().empty() ? feed.value.shape()[axis].name() : given.name();
+      if (!name.empty() && !named.contains(name)) named[name] = ++last;
+      feed.symbols[axis] = name.empty() ? ++last : named[name];
+    }
+  }
+  return request;
+}
+
 Specialization Interface::Specialize(int64_t batch) const {
-  const Request request = RequestFor(batch);
+  return Specialize(RequestFor(batch), nullptr);
+}
+
+Specialization Interface::Specialize(const Request& request,
+                                     std::shared_ptr<symbolic::SizeSpace> space) const {
   Specialization graph;
   try {
-    graph = sluice::Specialize(request, NeededNodes(request));
+    graph = SpecializeIn(std::move(space), request, NeededNodes(request));
   } catch (const Error& error) {
     if (!NeedsData(error)) throw;
     std::vector<Diagnostic> reasons = error.diagnostics();
@@ -259,8 +309,7 @@ Specialization Interface::Specialize(int64_t batch) const {
       if (!NeedsData(Error(reason))) continue;
       reason.message = "this cannot be compiled ahead of time: " + reason.message;
       reason.help =
-          "a library's shapes are fixed, apart from the batch; fix the input that decides "
-          "this one with `--bind`, or run the model in a session";
+          "fix the input that decides this shape with `--bind`, or run the model in a session";
     }
     throw Error(reasons);
   }
@@ -275,8 +324,8 @@ Specialization Interface::Specialize(int64_t batch) const {
                           " cannot be compiled ahead of time"}));
   }
   std::map<const Node*, Tensor> bound;
-  for (size_t i = 0; i < bindings_.size(); ++i)
-    bound[graph.feeds[inputs_.size() + i].node()] = bindings_[i].second;
+  for (size_t i = inputs_.size(); i < request.feeds.size(); ++i)
+    bound[graph.feeds[i].node()] = *request.feeds[i].tensor;
   return WithConstants(graph, bound);
 }
 

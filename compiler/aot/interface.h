@@ -17,14 +17,24 @@ class Interface {
   // All but the sizes, which come from the plans.
   const LibraryDescription::Function& description() const { return description_; }
 
+  bool has_only_batch() const;
+  // `where` says why that is needed.
+  void RequireOnlyBatch(const char* where) const;
+  // The request for its first stage, whose `symbols` number the open sizes from 1. They are all
+  // ones.
+  Request OpenRequest() const;
+
   // Its feeds are the inputs alone: what is bound has become constant.
   Specialization Specialize(int64_t batch) const;
+  Specialization Specialize(const Request& request,
+                            std::shared_ptr<symbolic::SizeSpace> space) const;
 
  private:
   struct Input {
     Value value;
-    Shape shape;  // Its one unknown size, if it has any, is the batch.
+    Shape shape;
     Subject definition;
+    bool has_only_batch = true;
   };
 
   Request RequestFor(int64_t batch) const;

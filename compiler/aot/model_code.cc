@@ -4,6 +4,7 @@
 #include "compiler/aot/any_batch.h"
 #include "compiler/aot/c_names.h"
 #include "compiler/aot/interface.h"
+#include "compiler/aot/open_plans.h"
 #include "compiler/aot/plan_compiler.h"
 #include "compiler/aot/rebuild.h"
 #include "compiler/aot/support/processor.h"
@@ -70,10 +71,10 @@ struct Outline {
   LibraryDescription::Function description;
   std::optional<AnyBatch> any_batch;
   std::vector<std::pair<int64_t, Specialization>> graphs;  // By batch, ascending.
+  std::optional<Interface> open;  // If its sizes are open. The graphs are then only examples.
 };
 
-Outline MakeOutline(const FunctionRequest& function, const std::vector<int64_t>& listed) {
-  const Interface interface(function);
+Outline OutlineByBatch(const Interface& interface, const std::vector<int64_t>& listed) {
   Outline outline = {interface.description()};
   const bool has_batch = outline.description.has_batch();
   if (has_batch && (listed.empty() || listed[0] == 1)) {
@@ -90,6 +91,25 @@ Outline MakeOutline(const FunctionRequest& function, const std::vector<int64_t>&
     outline.graphs.emplace_back(
         batch, outline.any_batch ? outline.any_batch->For(batch) : interface.Specialize(batch));
   }
+  return outline;
+}
+
+// A function whose only open size is a batch is served in chunks, or at the listed sizes.
+Outline MakeOutline(const FunctionRequest& function, const LibraryRequest& request) {
+  const Interface interface(function);
+  if (request.device != Device::kCpu || !request.batch_sizes.empty()) {
+    interface.RequireOnlyBatch(request.device != Device::kCpu ? "on a GPU"
+                                                              : "with `--batch-sizes`");
+    return OutlineByBatch(interface, request.batch_sizes);
+  }
+  try {
+    if (interface.has_only_batch()) return OutlineByBatch(interface, {});
+  } catch (const Error& error) {
+    if (!NeedsData(error)) throw;
+  }
+  Outline outline = {.description = interface.description(), .open = interface};
+  for (Specialization& graph : UsualStages(interface))
+    outline.graphs.emplace_back(1, std::move(graph));
   return outline;
 }
 
@@ -140,7 +160,7 @@ class ModelCompiler {
     std::vector<Outline> outlines;
     for (const FunctionRequest& function : request_.functions) {
       try {
-        outlines.push_back(MakeOutline(function, request_.batch_sizes));
+        outlines.push_back(MakeOutline(function, request_));
       } catch (const Error& error) {
         if (request_.functions.size() == 1) throw;
         std::vector<Diagnostic> problems = error.diagnostics();
@@ -189,6 +209,12 @@ class ModelCompiler {
   void AddFunction(const Outline& outline) {
     CompiledFunction function;
     LibraryDescription::Function description = outline.description;
+    if (outline.open) {
+      const auto compile = [&](const Specialization& graph) { return Compile(graph, 1); };
+      model_.functions.push_back(CompileOpenFunction(*outline.open, compile, description));
+      model_.description.functions.push_back(std::move(description));
+      return;
+    }
     for (const auto& [batch, graph] : outline.graphs)
       function.plans.push_back(Compile(graph, batch));
     if (outline.any_batch) {
@@ -213,7 +239,8 @@ class ModelCompiler {
     }
     // A size that was asked for gets the forms of weights that suit it, at the cost of storing
     // them.
-    const PlanOptions options = {request_.threads, batch, request_.batch_sizes.empty()};
+    const PlanOptions options = {request_.threads, batch,
+                                 request_.batch_sizes.empty() && !graph.sizes};
     return CompilePlan(WithConstants(graph, constants), options, packed_, model_);
   }
 

@@ -29,8 +29,15 @@ class EntryPoints {
               {pointer_, pointer_, pointer_, size_});
     }
     const std::vector<FunctionNames> names = NamesOf(library);
-    for (size_t i = 0; i < names.size(); ++i)
-      WriteFunction(i, names[i], library.functions[i].has_batch());
+    for (size_t i = 0; i < names.size(); ++i) {
+      const LibraryDescription::Function& function = library.functions[i];
+      function.has_open_sizes ? WriteOpenFunction(i, names[i], function.inputs.size())
+                              : WriteFunction(i, names[i], function.has_batch());
+    }
+    if (std::ranges::any_of(library.functions, &LibraryDescription::Function::has_open_sizes)) {
+      Forward(model + kOpenCallSuffix, "SluiceCallOpen", int_,
+              {pointer_, size_, pointer_, pointer_, pointer_, pointer_});
+    }
     return std::move(exports_);
   }
 
@@ -81,6 +88,27 @@ class EntryPoints {
     if (has_batch) batch = function->getArg(1);
     End("SluiceCall",
         {function->getArg(0), build_.getInt64(number), batch, buffers, counts, failed_check});
+  }
+
+  void WriteOpenFunction(size_t number, const FunctionNames& names, size_t inputs) {
+    std::vector<llvm::Type*> parameters = {pointer_};
+    const size_t ports = names.ports.size();
+    parameters.insert(parameters.end(), 2 * inputs, pointer_);
+    for (size_t i = inputs; i < ports; ++i)
+      parameters.insert(parameters.end(), {pointer_, size_, pointer_});
+    llvm::Function* function = Begin(names.symbol, int_, parameters);
+    llvm::Value* buffers = build_.CreateAlloca(pointer_, build_.getInt64(ports));
+    llvm::Value* shapes = build_.CreateAlloca(pointer_, build_.getInt64(ports));
+    llvm::Value* capacities = build_.CreateAlloca(size_, build_.getInt64(ports));
+    llvm::Value* failed_check = build_.CreateAlloca(size_);
+    llvm::Argument* next = function->arg_begin() + 1;
+    for (size_t i = 0; i < ports; ++i) {
+      build_.CreateStore(next++, build_.CreateConstGEP1_64(pointer_, buffers, i));
+      if (i >= inputs) build_.CreateStore(next++, build_.CreateConstGEP1_64(size_, capacities, i));
+      build_.CreateStore(next++, build_.CreateConstGEP1_64(pointer_, shapes, i));
+    }
+    End("SluiceCallOpen",
+        {function->getArg(0), build_.getInt64(number), buffers, shapes, capacities, failed_check});
   }
 
   llvm::Module& module_;

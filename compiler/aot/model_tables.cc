@@ -6,7 +6,7 @@
 #include "compiler/aot/support/processor.h"
 #include "compiler/aot/support/tables.h"
 #include "compiler/aot/table_writer.h"
-#include "core/cuda/schedule.h"
+#include "executor/cuda/schedule.h"
 #include "frontend/hidden_variables.h"
 
 namespace sluice::aot {
@@ -50,7 +50,7 @@ class Tables {
     llvm::Constant* open = out_.Function(is_on_host() ? "SluiceOpenCpu" : "SluiceOpenGpu");
     return out_.AddressOf(out_.Record<support::Model>(open, description.cpu, features,
                                                       model_.is_threaded, functions, variables,
-                                                      arena_bytes_, buffers_, tapes_));
+                                                      arena_bytes_, buffers_, tapes_, sizes_));
   }
 
  private:
@@ -66,18 +66,22 @@ class Tables {
 
   Fields Function(const CompiledFunction& code, const LibraryDescription::Function& function) {
     const size_t inputs = function.inputs.size();
-    const Fields ports = out_.Array(Indices(code.plans[0].ports.size()), [&](size_t i) {
+    const Fields ports = out_.Array(Indices(inputs + function.outputs.size()), [&](size_t i) {
       const auto& port = i < inputs ? function.inputs[i] : function.outputs[i - inputs];
       const RowLayout rows = code.layouts.empty() ? RowLayout() : code.layouts[i];
-      return out_.Record<support::Port>(Printable(port.name), ToString(function.TypeOf(port)),
-                                        SizeOf(CountedType(port.dtype)), rows.groups,
-                                        rows.row_elements * SizeOf(CountedType(port.dtype)));
+      return out_.Record<support::Port>(
+          Printable(port.name), ToString(function.TypeOf(port)), SizeOf(CountedType(port.dtype)),
+          rows.groups, rows.row_elements * SizeOf(CountedType(port.dtype)), port.sizes[0].size(),
+          SizeOf(port.dtype) / SizeOf(CountedType(port.dtype)));
     });
     const Fields plans = out_.Array(Indices(code.plans.size()), [&](size_t i) {
-      return Plan(code.plans[code.plans.size() - 1 - i], code.layouts);
+      return Plan(code.plans[function.has_open_sizes ? i : code.plans.size() - 1 - i],
+                  code.layouts);
     });
-    return out_.Record<support::Function>(Printable(function.name), ports, inputs, plans,
-                                          function.largest_batch);
+    return out_.Record<support::Function>(
+        Printable(function.name), ports, inputs, plans, function.largest_batch,
+        out_.Array(code.bound_sizes),
+        std::ranges::max_element(code.plans, {}, &aot::Plan::stage)->stage + 1);
   }
 
   Fields Plan(const aot::Plan& plan, const std::vector<RowLayout>& layouts) {
@@ -102,11 +106,29 @@ class Tables {
     llvm::Constant* derivation = plan.derivation ? Code(*plan.derivation, buffers) : out_.Null();
     llvm::Constant* run = Code(plan.run, buffers);
     return out_.Record<support::Plan>(plans_++, plan.batch, ports, variables, derived,
-                                      derived_bytes, derivation, run);
+                                      derived_bytes, derivation, run,
+                                      plan.open ? OpenSizes(plan, *plan.open) : out_.Null());
+  }
+
+  llvm::Constant* OpenSizes(const aot::Plan& plan, const Program::OpenSizes& open) {
+    // The next stage's count is put into the table before that stage has a plan.
+    sizes_ = std::max(sizes_, open.program.inputs + std::ssize(open.program.instructions) + 2);
+    const Fields instructions = out_.Array(open.program.instructions, [&](const auto& each) {
+      return out_.Record<support::SizeInstruction>(static_cast<int64_t>(each.op), each.a, each.b);
+    });
+    const size_t first = plan.ports.size() - open.fetches.size();
+    const Fields results = out_.Array(Indices(open.fetches.size()), [&](size_t i) {
+      return out_.Record<support::Result>(SizeOf(plan.ports[first + i].dtype),
+                                          out_.Array(open.fetches[i]));
+    });
+    const StageEnd end = plan.stage_end.value_or(StageEnd{support::Selector::kNone, 0});
+    return out_.AddressOf(out_.Record<support::OpenSizes>(
+        plan.stage, instructions, plan.run.arena_bytes, out_.Array(plan.run.open_buffers), results,
+        static_cast<int64_t>(end.selector), end.operands));
   }
 
   llvm::Constant* Code(const aot::Code& code, size_t buffers) {
-    buffers_ = std::max(buffers_, buffers + code.constants.size());
+    buffers_ = std::max(buffers_, buffers + code.open_buffers.size() + code.constants.size());
     tapes_ = std::max(tapes_, code.tapes);
     llvm::Constant* step = is_on_host() ? out_.Function(code.step) : out_.Null();
     const Fields kernels =
@@ -137,8 +159,10 @@ class Tables {
                 size_t number) {
     const auto operand = [&](const Wording::Operand& x) {
       const DType dtype = x.type.dtype;
-      return out_.Record<support::Operand>(ToString(dtype), SizeOf(dtype), out_.Array(x.type.dims),
-                                           x.placement.buffer, x.placement.offset);
+      return out_.Record<support::Operand>(
+          ToString(dtype), SizeOf(dtype),
+          out_.Array(x.open_dims.empty() ? x.type.dims : x.open_dims), !x.open_dims.empty(),
+          x.placement.buffer, x.placement.offset);
     };
     const Fields operands = out_.Array(wording.operands, operand);
     const Fields turns = out_.Array(wording.turns, [&](const auto& turn) {
@@ -159,6 +183,7 @@ class Tables {
   int64_t arena_bytes_ = 0;
   size_t buffers_ = 0;
   int64_t tapes_ = 0;
+  int64_t sizes_ = 0;
 };
 
 }  // namespace

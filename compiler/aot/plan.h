@@ -10,7 +10,7 @@
 #include "compiler/aot/description.h"
 #include "compiler/aot/row_analysis.h"
 #include "compiler/cpu/target.h"
-#include "core/program.h"
+#include "executor/program.h"
 
 namespace sluice::aot {
 
@@ -32,12 +32,13 @@ struct Code {
   std::string schedule;  // For a GPU, in place of those.
   std::vector<Tensor> constants;
   int64_t arena_bytes = 0;
+  SizeEntries open_buffers;
   int64_t tapes = 0;
   std::vector<Wording> checks;
   std::vector<Wording> lines;
 };
 
-// A function, compiled for one batch size.
+// A function, compiled for one batch size, or a stage of one for a range of sizes.
 struct Plan {
   int64_t batch = 1;
   std::vector<BufferType> ports;                        // The inputs, then the outputs.
@@ -45,10 +46,14 @@ struct Plan {
   std::vector<BufferType> derived;
   std::optional<Code> derivation;
   Code run;
+  std::optional<Program::OpenSizes> open;
+  int stage = 0;
+  std::optional<StageEnd> stage_end;
 };
 
 struct CompiledFunction {
   std::vector<Plan> plans;         // By batch, ascending.
+  Dims bound_sizes;                // If sizes are open, those of the inputs that are bound.
   std::vector<RowLayout> layouts;  // Of the ports. Empty unless the batch is served in chunks.
 };
 

@@ -8,6 +8,7 @@
 #include "compiler/passes/packed_product.h"
 #include "compiler/passes/passes.h"
 #include "core/portable_site.h"
+#include "core/sizes/size_program_builder.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace sluice::aot {
@@ -17,7 +18,7 @@ namespace {
 // like its other weights, and may be for another processor than this one.
 void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
   function.walk([&](ir::PackedMatMulOp op) {
-    if (ir::DTypeOf(op) != kF32) return;
+    if (ir::DTypeOf(op) != kF32 || ir::HasOpenSizes(op)) return;
     const std::optional<Tensor> lhs = ir::ConstantValue(op.getLhs());
     const std::optional<Tensor> panels = lhs ? ir::ConstantValue(op.getPanels()) : std::nullopt;
     if (!lhs || !panels) return;
@@ -29,10 +30,9 @@ void FoldProducts(mlir::func::FuncOp function, WeightCache& weights) {
         llvm::BLAKE3::hash<sizeof(WeightCache::Key)>(llvm::arrayRefFromStringRef(text));
     std::optional<Tensor> product = weights.Find(key);
     if (!product)
-      weights.Add(key,
-                  product.emplace(
-                      ir::MultiplyPacked(*lhs, ir::LazyTensor(panels->Cast(kF32)), ir::DimsOf(op))),
-                  {*panels});
+      product = weights.Add(
+          key, ir::MultiplyPacked(*lhs, ir::LazyTensor(panels->Cast(kF32)), ir::DimsOf(op)),
+          {*panels});
     mlir::OpBuilder builder(op);
     op.replaceAllUsesWith(ir::MakeConstant(builder, op.getLoc(), *product));
   });
@@ -58,6 +58,7 @@ Wording WordingOf(ir::AssertOp op, const Check& check) {
 Code CodeOf(mlir::func::FuncOp function, Segment& segment) {
   Code code = {.constants = std::move(segment.constants),
                .arena_bytes = segment.arena_bytes,
+               .open_buffers = segment.open_buffers,
                .tapes = segment.tapes};
   // In the order in which both back ends number them.
   function.walk([&](mlir::Operation* op) {
@@ -66,7 +67,7 @@ Code CodeOf(mlir::func::FuncOp function, Segment& segment) {
     if (auto print = mlir::dyn_cast<ir::PrintOp>(op)) {
       Wording line = {.message = print.getMessage().str()};
       for (const auto& [type, placement, open_dims] : segment.lines.at(code.lines.size()).operands)
-        line.operands.push_back({type, placement});
+        line.operands.push_back({type, placement, open_dims});
       code.lines.push_back(std::move(line));
     }
   });
@@ -107,11 +108,14 @@ Plan CompilePlan(const Specialization& graph, const PlanOptions& options, Weight
   if (options.packs_for_one_row)
     run->setAttr(cpu::kBatchMultipleAttribute, mlir::Builder(run).getI64IntegerAttr(options.batch));
   compilation.RunPasses(weights, "folded");
-  FoldProducts(run, weights);
-  compilation.RunPasses(weights);
+  if (!compilation.is_outdated()) {
+    FoldProducts(run, weights);
+    compilation.RunPasses(weights);
+  }
+  if (compilation.is_outdated()) return CompilePlan(graph, options, weights, model);
 
   const Program signature = SignatureOf(graph);
-  Plan plan = {.batch = options.batch, .ports = signature.feeds};
+  Plan plan = {.batch = options.batch, .ports = signature.feeds, .stage_end = graph.stage_end};
   llvm::append_range(plan.ports, signature.fetches);
   for (const auto& [placeholder, written] : graph.variables)
     plan.variables.emplace_back(placeholder->origin, written.node() != nullptr);
@@ -126,6 +130,15 @@ Plan CompilePlan(const Specialization& graph, const PlanOptions& options, Weight
   };
   if (functions.size() > 1) plan.derivation = save(functions[1]);
   plan.run = save(run);
+  if (compilation.is_outdated()) return CompilePlan(graph, options, weights, model);
+  plan.open = compilation.FinishSizes();
+  // Where every size is 0 or 1, the code needs no table, but the plan still needs its guards.
+  if (graph.sizes && !plan.open) {
+    symbolic::SizeProgramBuilder sizes(*graph.sizes);
+    std::vector<SizeEntries> fetches;
+    for (const Value fetch : graph.fetches) fetches.push_back(sizes.EntriesOf(PortSizesOf(fetch)));
+    plan.open = {std::move(sizes).Finish(), std::move(fetches)};
+  }
   return plan;
 }
 

@@ -27,9 +27,12 @@ class Copier {
   }
 
   Specialization Finish() const {
-    Specialization copy = {.store = store_, .fetches = CopiesOf(graph_.fetches)};
-    for (const Value feed : CopiesOf(graph_.feeds)) {
-      if (IsInput(*feed.node())) copy.feeds.push_back(feed);
+    Specialization copy = {.sizes = graph_.sizes,
+                           .store = store_,
+                           .fetches = CopiesOf(graph_.fetches),
+                           .stage_end = graph_.stage_end};
+    for (const Value feed : graph_.feeds) {
+      if (CopyOf(feed).node()->op == feed.node()->op) copy.feeds.push_back(CopyOf(feed));
     }
     for (const auto& [placeholder, written] : graph_.variables) {
       if (const Node* variable = copies_[placeholder->id]; IsInput(*variable))

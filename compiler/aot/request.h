@@ -16,7 +16,7 @@ enum class OutputKind : uint8_t { kShared, kObject, kStatic };
 // One C function, with its names looked up.
 struct FunctionRequest {
   std::string name;
-  // Other placeholders are added as they are needed. Unknown sizes stand for the batch.
+  // Other placeholders are added as they are needed. Unknown sizes stay open.
   struct Input {
     Value value;
     std::optional<Shape> shape;

@@ -32,6 +32,12 @@ constexpr std::array kErfAbove = {1.12837911F,    0.19040668F,     0.0527487583F
                                   0.00376562751F, 0.000284883223F, 2.05008905e-06F};
 constexpr std::array kErfBelow = {1.0F,          0.502076268F,   0.114109203F,
                                   0.0149692381F, 0.00116253854F, 3.80917591e-05F};
+// (atan(x) / x - 1) / x^2 in x^2, for |x| <= 1, and the same of asin, for |x| <= 1/2.
+constexpr std::array kAtanSeries = {-0.333331525F,  0.199937731F, -0.142110556F,  0.106660031F,
+                                    -0.0755221024F, 0.043211814F, -0.0163678993F, 0.00292068464F};
+constexpr std::array kAsinSeries = {0.166667521F, 0.0749529749F, 0.0454703793F, 0.0241795015F,
+                                    0.0421663336F};
+constexpr float kHalfPi = std::numbers::pi_v<float> / 2;
 constexpr float kErfSaturates = 3.92F;
 
 // ln(2) in two parts. The first is short enough that its product with any exponent is exact.
@@ -106,7 +112,71 @@ class FloatMath {
     return WithSignOf(result, x);
   }
 
+  Value Atan(Value x) {
+    const Value is_large = Less(Number(1), Abs(x));
+    const Value angle =
+        OddSeries(kAtanSeries, Select(k_, is_large, Div(Number(1), Abs(x)), Abs(x)));
+    return WithSignOf(Select(k_, is_large, Sub(Number(kHalfPi), angle), angle), x);
+  }
+
+  Value Atan2(Value y, Value x) {
+    const Value is_steep = Less(Abs(x), Abs(y));
+    const Value small = Select(k_, is_steep, Abs(x), Abs(y));
+    const Value large = Select(k_, is_steep, Abs(y), Abs(x));
+    // Two zeros make no angle, and two infinities half a right one.
+    const Value slope =
+        Select(k_, IsEqual(k_, kF32, small, large),
+               Select(k_, Less(Number(0), large), Number(1), large), Div(small, large));
+    Value angle = OddSeries(kAtanSeries, slope);
+    angle = Select(k_, is_steep, Sub(Number(kHalfPi), angle), angle);
+    angle = Select(k_, Less(WithSignOf(Number(1), x), Number(0)), Sub(Number(2 * kHalfPi), angle),
+                   angle);
+    return WithSignOf(angle, y);
+  }
+
+  Value Asin(Value x) {
+    const auto [is_large, angle] = ReducedAsin(Abs(x));
+    return WithSignOf(Select(k_, is_large, Fma(angle, Number(-2), Number(kHalfPi)), angle), x);
+  }
+
+  Value Acos(Value x) {
+    const auto [is_large, angle] = ReducedAsin(Abs(x));
+    const Value near_end = Select(k_, Less(x, Number(0)),
+                                  Fma(angle, Number(-2), Number(2 * kHalfPi)), Add(angle, angle));
+    return Select(k_, is_large, near_end, Sub(Number(kHalfPi), WithSignOf(angle, x)));
+  }
+
+  Value Sinh(Value x) {
+    const Value e = Expm1OfEitherSign(AtMost(Abs(x), 10));
+    const Value small = Mul(Number(0.5F), Add(e, Div(e, Add(e, Number(1)))));
+    return WithSignOf(Select(k_, Less(Abs(x), Number(10)), small, HalfExp(Abs(x))), x);
+  }
+
+  Value Cosh(Value x) {
+    const Value half = HalfExp(Abs(x));
+    return Add(half, Div(Number(0.25F), half));
+  }
+
  private:
+  Value OddSeries(std::span<const float> coefficients, Value x) {
+    const Value square = Mul(x, x);
+    return Fma(Mul(x, square), Polynomial(coefficients, square), x);
+  }
+
+  // Beyond a half, it gives half of the angle that is left to a right one.
+  std::pair<Value, Value> ReducedAsin(Value x) {
+    const Value is_large = Less(Number(0.5F), x);
+    const Value root = mlir::math::SqrtOp::create(k_, Fma(x, Number(-0.5F), Number(0.5F)));
+    return {is_large, OddSeries(kAsinSeries, Select(k_, is_large, root, x))};
+  }
+
+  // e^x / 2, which is finite for a while after e^x has overflowed.
+  Value HalfExp(Value x) {
+    const Value is_huge = Less(Number(64), x);
+    return Mul(Exp(Select(k_, is_huge, Sub(x, Number(1)), x)),
+               Select(k_, is_huge, Number(std::numbers::e_v<float> / 2), Number(0.5F)));
+  }
+
   // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
   std::pair<Value, Value> Reduce(Value x) {
     x = AtMost(Combine(k_, "max", kF32, x, Number(-87.4F)), 89);
@@ -172,6 +242,13 @@ Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
     if (name == "log") return math.Log(x);
     if (name == "log1p") return math.Log1p(x);
     if (name == "sin" || name == "cos") return EmitSine(k, x, name == "cos");
+    if (name == "tan") return arith::DivFOp::create(k, EmitSine(k, x, false), EmitSine(k, x, true));
+    if (name == "atan") return math.Atan(x);
+    if (name == "atan2") return math.Atan2(x, operands[1]);
+    if (name == "asin") return math.Asin(x);
+    if (name == "acos") return math.Acos(x);
+    if (name == "sinh") return math.Sinh(x);
+    if (name == "cosh") return math.Cosh(x);
     if (name == "pow") return EmitPower(k, x, operands[1]);
   }
   if (name != "sigmoid") return k.CallMath(name, dtype, operands);

@@ -8,8 +8,8 @@
 #include "compiler/codegen/fusion_numbering.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/machine_code.h"
-#include "core/program.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/program.h"
 
 namespace sluice::cpu {
 

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/key_patterns.h"
 #include "compiler/cpu/narrow_padding.h"
+#include "compiler/cpu/ordering.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/quantized.h"
 #include "compiler/cpu/scatter_sums.h"
@@ -58,15 +60,6 @@ mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
   });
 }
 
-mlir::Value SelectLeading(ir::SliceOp op, TensorBuilder& build) {
-  auto sort = op.getInput().getDefiningOp<ir::ArgSortOp>();
-  if (!sort || !sort->hasOneUse() || !Same(ir::StartsOf(op), Sizes{0, 0}) ||
-      op.getStrides() != llvm::ArrayRef<int64_t>{1, 1} ||
-      !Same(ir::SizeAt(op, 0), ir::SizeAt(sort, 0)))
-    return nullptr;
-  return build.MakeOfType<ir::TopKOp>(kI64, ir::SizesOf(op), sort.getInput(), sort.getDescending());
-}
-
 template <typename Op>
 void AddWinograd(mlir::RewritePatternSet& patterns, const Target& target) {
   ir::AddRewrite<Op>(
@@ -111,6 +104,10 @@ mlir::Value FuseAttention(ir::MatMulOp op, TensorBuilder& build, const Target& t
 void LowerAttention(mlir::func::FuncOp function, const Target& target) {
   if (!function.walk([](ir::ExpOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
     return;
+  mlir::RewritePatternSet unscaling(function.getContext());
+  ir::AddRewrite(unscaling, ScaleQueriesNotKeys);
+  ir::ApplyRewrites(function, std::move(unscaling));
+  ir::Simplify(function);
   mlir::RewritePatternSet patterns(function.getContext());
   ir::AddRewrite<ir::MatMulOp>(
       patterns, [&](auto op, auto& build) { return FuseAttention(op, build, target); });
@@ -155,8 +152,11 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   ir::AddRewrite(patterns, PadAlongRows);
   ir::AddRewrite(patterns, SplitLongReduction);
   ir::AddRewrite(patterns, WidenScatterSums);
+  ir::AddRewrite(patterns, SortByRadix);
   ir::AddRewrite(patterns, SelectLeading);
+  ir::AddRewrite(patterns, SearchByReductions);
   ir::AddRewrite(patterns, ir::SplitConcat);
+  ir::AddRewrite(patterns, ShareRepeatedHeads, /*benefit=*/2);
   ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
     return PackMatMul(op, build, target);
   });

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "compiler/cpu/kernels/kernels.h"
-#include "core/program.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/program.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace sluice::cpu {

@@ -7,6 +7,7 @@
 #include "compiler/cpu/tiling.h"
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/winograd.h"
+#include "core/weight.h"
 
 namespace sluice::cpu {
 namespace {
@@ -47,8 +48,9 @@ bool IsConstantOfIntegers(mlir::Value filter) {
   while (filter.getDefiningOp() != nullptr && ir::IsView(filter.getDefiningOp()))
     filter = filter.getDefiningOp()->getOperand(0);
   const std::optional<Tensor> constant = ir::ConstantValue(filter);
-  return constant &&
-         std::ranges::all_of(constant->data<float>(), [](float x) { return x == std::floor(x); });
+  if (!constant) return false;
+  const Tensor elements = Weight::Peek(*constant);
+  return std::ranges::all_of(elements.data<float>(), [](float x) { return x == std::floor(x); });
 }
 
 // A convolution, whichever of its three tensors is wanted. Each is transformed in the same way for

@@ -6,9 +6,9 @@
 
 #include "compiler/codegen/translation.h"
 #include "compiler/cuda/kernels/kernels.h"
-#include "core/cuda/schedule.h"
-#include "core/program.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/cuda/schedule.h"
+#include "executor/program.h"
 
 namespace sluice::cuda {
 

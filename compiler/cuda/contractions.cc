@@ -170,7 +170,8 @@ mlir::Value LowerConvolution(mlir::Operation* op, Rounding rounding, TensorBuild
   if (!mlir::isa<ir::ConvolutionOp, ir::ConvolutionInputGradientOp,
                  ir::ConvolutionFilterGradientOp>(op))
     return nullptr;
-  // Without tensor cores, cuDNN's only fast engines for this are not direct; see core/cuda/dnn.cc.
+  // Without tensor cores, cuDNN's only fast engines for this are not direct; see
+  // executor/cuda/dnn.cc.
   const bool has_no_engine = mlir::isa<ir::ConvolutionFilterGradientOp>(op) &&
                              !HasTensorCores(ir::DTypeOf(op->getResult(0)), rounding);
   if (has_no_engine || !SuitsCudnn(op)) return Expanded(op, build);

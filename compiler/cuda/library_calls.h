@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/dialect/tensor_builder.h"
-#include "core/cuda/schedule.h"
+#include "executor/cuda/schedule.h"
 
 namespace sluice::cuda {
 

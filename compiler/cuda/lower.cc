@@ -130,7 +130,7 @@ void Apply(mlir::func::FuncOp function, llvm::function_ref<void(mlir::RewritePat
 mlir::Value FuseAttention(ir::MatMulOp op, Rounding rounding, TensorBuilder& build) {
   constexpr int64_t kMinQueries = 16;
   std::optional<ir::AttentionParts> parts = ir::AttentionParts::Match(op);
-  if (!parts || Assumed(ir::SizeAt(op, 1)) < kMinQueries) return nullptr;
+  if (!parts || parts->drops_nans || Assumed(ir::SizeAt(op, 1)) < kMinQueries) return nullptr;
   const mlir::Value values = Rounded(op.getRhs(), rounding, build);
   return parts->Fuse(values, ir::DTypeOf(values) == kF32 && rounding != Rounding::kNone, build);
 }

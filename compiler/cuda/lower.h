@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/passes/passes.h"
-#include "core/cuda/schedule.h"
 #include "core/device.h"
+#include "executor/cuda/schedule.h"
 
 namespace sluice::cuda {
 

@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "compiler/codegen/code_cache.h"
-#include "core/cuda/installation.h"
-#include "core/cuda/schedule.h"
 #include "core/error.h"
+#include "executor/cuda/installation.h"
+#include "executor/cuda/schedule.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "compiler/dialect/dialect.h"
-#include "core/cuda/schedule.h"
-#include "core/program.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/cuda/schedule.h"
+#include "executor/program.h"
 
 namespace sluice::cuda {
 

@@ -112,8 +112,9 @@ inline bool IsScatter(mlir::Operation* op) { return mlir::isa<ScatterOp, LinkedS
 // Whether the elements of the result are made together, so that none can be had alone.
 inline bool IsSequential(mlir::Operation* op) {
   return IsScatter(op) ||
-         mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, TopKOp, MergeRunsOp, TreeEnsembleOp,
-                   QuantizeRunsOp, WinogradInputOp, WinogradGradientOp>(op);
+         mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, RadixSortOp, TopKOp, MergeRunsOp,
+                   TreeEnsembleOp, QuantizeRunsOp, WinogradInputOp, WinogradGradientOp, AppendOp>(
+             op);
 }
 
 inline bool IsLibraryCall(mlir::Operation* op) {

@@ -39,23 +39,46 @@ class Importer {
     for (const Value feed : graph_.feeds) AddArgument(*body, feed);
     for (const auto& variable : graph_.variables) AddArgument(*body, {variable.placeholder, 0});
     ImportNodes(nullptr);
-    const llvm::SmallVector<mlir::Value> results = Lookup(graph_.Results());
+    llvm::SmallVector<mlir::Value> results = Lookup(graph_.Results());
+    for (const Extension& extension : graph_.extensions) Extend(extension, results);
     mlir::func::ReturnOp::create(builder_, function.getLoc(), results);
     function.setType(
         builder_.getFunctionType(body->getArgumentTypes(), mlir::ValueRange(results).getTypes()));
 
     size_t result = graph_.fetches.size();
+    unsigned argument = graph_.feeds.size();
     for (const auto& [placeholder, written] : graph_.variables) {
       if (written.node() != nullptr) {
         function.setResultAttr(result++, kOverwritesAttribute,
-                               builder_.getI64IntegerAttr(placeholder->id));
+                               builder_.getI64IntegerAttr(argument));
       } else {
-        function.setArgAttr(placeholder->id, kSteadyAttribute, builder_.getUnitAttr());
+        function.setArgAttr(argument, kSteadyAttribute, builder_.getUnitAttr());
       }
+      ++argument;
     }
   }
 
  private:
+  // The fetch becomes the whole buffer, and what read the concatenation reads a slice of that.
+  void Extend(const Extension& extension, llvm::SmallVector<mlir::Value>& results) {
+    auto concat = results[extension.fetch].getDefiningOp<ConcatOp>();
+    const mlir::OpBuilder::InsertionGuard guard(builder_);
+    builder_.setInsertionPoint(concat);
+    TensorBuilder build(builder_, concat.getLoc());
+    const Sizes sizes = SizesOf(concat);
+    Sizes capacity = sizes;
+    capacity[extension.axis] = Extension::CapacityFor(sizes[extension.axis]);
+    const Size start = SizeAt(concat.getParts()[0], extension.axis);
+    const mlir::Value buffer = build.Make<AppendOp>(capacity, concat.getParts()[1], extension.axis,
+                                                    start.example(), extension.fetch);
+    SetOpenAttribute(buffer.getDefiningOp(), {start});
+    const mlir::Value rows = build.Slice(buffer, Sizes(sizes.size(), 0), sizes);
+    std::ranges::replace(results, mlir::Value(concat), rows);
+    results[extension.fetch] = buffer;
+    concat.replaceAllUsesWith(rows);
+    concat.erase();
+  }
+
   mlir::Location LocationOf(const Node& node) const {
     return ir::LocationOf(builder_.getContext(), *node.origin);
   }

@@ -298,7 +298,7 @@ def Sluice_GemmOp : Sluice_Op<"gemm", [Pure]> {
 }
 
 def Sluice_LibraryConvolutionOp : Sluice_Op<"library_convolution", [Pure]> {
-  let summary = "A convolution or one of its gradients for a library, as in core/cuda/schedule.h";
+  let summary = "A convolution or one of its gradients for a library, as in executor/cuda/schedule.h";
   let description = [{ `open` is for the sizes of the input and then the output. }];
   let arguments = (ins StaticTensor:$first, StaticTensor:$second, I64Attr:$direction,
                        DenseI64ArrayAttr:$input, DenseI64ArrayAttr:$filter, DenseI64ArrayAttr:$output,
@@ -323,15 +323,34 @@ def Sluice_TiledMatMulOp : Sluice_Op<"tiled_matmul", [Pure]> {
 def Sluice_AttentionOp : Sluice_Op<"attention", [Pure]> {
   let summary = "The softmax of the rows of `scores`[b, m, n], times the transpose of `values`[b, d, n]";
   let description = [{
-    Weights are zero where `mask` is false. The result is [b / heads, m, heads, d], in f32.
+    Weights are zero where `mask` is false, and with `drops_nans`, where they would be NaN.
+    The result is [b / heads, m, heads, d], in f32.
   }];
-  let arguments = (ins StaticTensor:$scores, StaticTensor:$values, Optional<StaticTensor>:$mask, UnitAttr:$tf32);
+  let arguments = (ins StaticTensor:$scores, StaticTensor:$values, Optional<StaticTensor>:$mask, UnitAttr:$tf32,
+                       UnitAttr:$drops_nans);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_AppendOp : Sluice_Op<"append", [Pure]> {
+  let summary = "Writes `rows` from `start` along an axis of a fetch's buffer, and nothing else";
+  let description = [{
+    The executor has put the rows before `start` there. Those after the new ones are undefined.
+  }];
+  let arguments = (ins StaticTensor:$rows, I64Attr:$axis, I64Attr:$start, I64Attr:$fetch);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
 def Sluice_TopKOp : Sluice_Op<"top_k", [Pure]> {
   let summary = "The first columns of an `arg_sort`, found without sorting the rest";
+  let arguments = (ins StaticTensor:$input, BoolAttr:$descending);
+  let results = (outs StaticTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Sluice_RadixSortOp : Sluice_Op<"radix_sort", [Pure]> {
+  let summary = "An `arg_sort` of [rows, n] in the first half of [rows, 2n], whose second is scratch";
   let arguments = (ins StaticTensor:$input, BoolAttr:$descending);
   let results = (outs StaticTensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";

@@ -29,6 +29,8 @@ Size SegmentLayout::BytesTouched(mlir::Operation* op) {
     bytes += fusion ? BytesRead(fusion.getBody()->getArgument(input.getOperandNumber()), fusion)
                     : TotalBytes(input.get());
   }
+  if (auto append = mlir::dyn_cast_if_present<AppendOp>(fusion ? HeroOf(fusion) : nullptr))
+    return bytes + TotalBytes(append.getRows());
   if (fusion && fusion.getInPlace()) {
     if (mlir::Operation* hero = HeroOf(fusion); hero != nullptr && IsScatter(hero))
       return bytes + TotalBytes(hero->getOperand(2));

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/dialect/dialect.h"
-#include "core/program.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/program.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace sluice::ir {

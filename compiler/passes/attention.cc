@@ -89,6 +89,19 @@ bool IsFilledOutside(mlir::Value mask, mlir::Value tensor, std::optional<double>
   return std::isfinite(value) && value == number.value_or(value);
 }
 
+// x, if the tensor is x with zeros for its NaNs, and nothing else uses x. PyTorch's exporter writes
+// that for the queries that may look at no key.
+mlir::Value BeforeDroppingNans(mlir::Value tensor) {
+  auto select = tensor.getDefiningOp<SelectOp>();
+  auto test = select ? select.getCondition().getDefiningOp<NotEqualOp>() : nullptr;
+  if (!test || !test->hasOneUse()) return nullptr;
+  const mlir::Value x = select.getIfFalse();
+  const std::optional<Tensor> fill = SplatValue(select.getIfTrue());
+  const bool drops = test.getLhs() == x && test.getRhs() == x && x.hasNUses(3) && fill &&
+                     fill->Cast(kF64).item<double>() == 0;
+  return drops ? x : nullptr;
+}
+
 bool FitsHead(Size size) { return size.is_constant() && size <= kMaxHeadSize; }
 
 }  // namespace
@@ -101,7 +114,10 @@ std::optional<AttentionParts> AttentionParts::Match(MatMulOp weighing) {
     return std::nullopt;
   // A query that may look at no key gives zeros.
   mlir::Value mask;
-  if (auto select = weights.getDefiningOp<SelectOp>()) {
+  const mlir::Value with_nans = BeforeDroppingNans(weights);
+  if (with_nans) {
+    weights = with_nans;
+  } else if (auto select = weights.getDefiningOp<SelectOp>()) {
     mask = select.getCondition();
     weights = IsFilledOutside(mask, select, 0) ? SourceOf(select.getIfTrue()) : nullptr;
   }
@@ -113,7 +129,7 @@ std::optional<AttentionParts> AttentionParts::Match(MatMulOp weighing) {
   if (!product || DTypeOf(product) != dtype || !Same(SizesOf(product), sizes) ||
       !FitsHead(SizeAt(product.getLhs(), 2)))
     return std::nullopt;
-  return AttentionParts{product, scores, mask, weighing};
+  return AttentionParts{product, scores, mask, weighing, static_cast<bool>(with_nans)};
 }
 
 mlir::Value AttentionParts::Fuse(mlir::Value values, bool tf32, TensorBuilder& build) {
@@ -122,7 +138,7 @@ mlir::Value AttentionParts::Fuse(mlir::Value values, bool tf32, TensorBuilder& b
   const mlir::Value turned = build.Transpose(values, {0, 2, 1});
   const mlir::Value result = build.MakeOfType<AttentionOp>(
       kF32, {sizes[0], sizes[1], 1, SizeAt(weighing, 2)}, build.Reshape(scores, sizes), turned,
-      mask ? build.Reshape(mask, sizes) : mask, tf32);
+      mask ? build.Reshape(mask, sizes) : mask, tf32, drops_nans);
   return build.Cast(build.Reshape(result, SizesOf(weighing)), DTypeOf(weighing));
 }
 

@@ -23,6 +23,7 @@ struct AttentionParts {
   mlir::Value scores;
   mlir::Value mask;  // Null if there is none.
   MatMulOp weighing;
+  bool drops_nans = false;
 };
 
 // Has an attention write its heads side by side, in place of the transpose that would put them so.

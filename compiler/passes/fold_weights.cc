@@ -4,6 +4,8 @@
 #include "compiler/passes/parallel.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/recipe.h"
+#include "compiler/passes/unpacking.h"
+#include "core/weight.h"
 
 namespace sluice::ir {
 namespace {
@@ -99,7 +101,7 @@ class Evaluator {
     if (const auto known = shared_.find(value); known != shared_.end()) return known->second;
     mlir::Operation* op = value.getDefiningOp();
     if (mlir::isa<WeightOp>(op))
-      return LazyTensor(weights_.emplace_back(ConstantValue(value).value()));
+      return LazyTensor(Weight::Peek(weights_.emplace_back(ConstantValue(value).value())));
     if (const std::optional<Tensor> splat = SplatValue(value))
       return LazyTensor(*splat).Broadcast(DimsOf(value));
     if (mlir::isa<ConstantOp>(op)) return LazyTensor(ConstantValue(value).value());
@@ -141,7 +143,9 @@ Tensor FoldWeight(mlir::Value value, WeightCache::Key key, WeightCache& cache,
   const LazyTensor lazy = evaluator.Evaluate(value);
   std::optional<Tensor> narrow = Narrowed(lazy, narrow_types);
   Tensor weight = narrow ? *std::move(narrow) : lazy.Evaluate();
-  if (weight.size() > kMaxInlineElements) cache.Add(key, weight, evaluator.weights_read());
+  if (weight.size() <= kMaxInlineElements) return weight;
+  weight = cache.Add(key, std::move(weight), evaluator.weights_read());
+  ReplaceOriginal(value, weight);
   return weight;
 }
 

@@ -77,8 +77,8 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<ConvolutionOp, TreeEnsembleOp, BlockMatMulOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (IsScatter(op) && operand == 2) return Budget::kViews;
-  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, TopKOp, MergeRunsOp,
-                                 LinkUpdatesOp, TiledMatMulOp, WinogradInputOp>(op) ||
+  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, RadixSortOp, TopKOp,
+                                 MergeRunsOp, LinkUpdatesOp, TiledMatMulOp, WinogradInputOp>(op) ||
                        (mlir::isa<AttentionOp>(op) && operand == 1) ||
                        (mlir::isa<ConcatOp>(op) && !is_result) ||
                        (mlir::isa<PadOp>(op) && operand == 1);

@@ -107,6 +107,12 @@ LazyTensor LazyTensor::Broadcast(const Dims& dims) const {
   return result;
 }
 
+LazyTensor LazyTensor::Corner(const Dims& dims) const {
+  LazyTensor result = *this;
+  for (size_t axis = 0; axis < dims.size(); ++axis) result.axes_[axis].front().extent = dims[axis];
+  return result;
+}
+
 Tensor LazyTensor::Evaluate() const {
   const Dims sizes = dims();
   const Axis loops = Joined(axes_);

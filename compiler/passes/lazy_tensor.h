@@ -21,6 +21,8 @@ class LazyTensor {
   std::optional<LazyTensor> Times(const LazyTensor& other) const;
   LazyTensor Transposed(const Dims& permutation) const;
   LazyTensor Broadcast(const Dims& dims) const;
+  // The start of each axis, of one that has just been made from a tensor.
+  LazyTensor Corner(const Dims& dims) const;
 
   Tensor Evaluate() const;
   // The elements of one index along each of the leading axes, which `number` counts through.

@@ -1,6 +1,7 @@
 #include "compiler/passes/recipe.h"
 
 #include "compiler/dialect/bridge.h"
+#include "core/weight.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace sluice::ir {
@@ -19,7 +20,10 @@ WeightCache::Key RecipeKeyOf(mlir::Value value,
            << llvm::toStringRef(
                   mlir::cast<mlir::DenseElementsAttr>(constant.getValue()).getRawData());
   } else if (mlir::isa<WeightOp>(op)) {
-    stream << "weight" << ConstantValue(value).value_or(Tensor()).bytes().data();
+    const Tensor tensor = ConstantValue(value).value_or(Tensor());
+    const auto* weight = tensor.source<Weight>();
+    weight != nullptr ? stream << "weight" << weight->id()
+                      : stream << "at" << tensor.bytes().data();
   } else {
     stream << op->getName() << op->getAttrDictionary();
     for (const mlir::Value operand : op->getOperands())

@@ -1,28 +1,31 @@
 #include "compiler/passes/weight_cache.h"
 
-#include <algorithm>
+#include "core/weight.h"
 
 namespace sluice {
 
+Tensor WeightCache::Keeping(const std::shared_ptr<const Entry>& entry) {
+  return Tensor::Over({entry, const_cast<std::byte*>(entry->weight.bytes().data())},
+                      entry->weight.dtype(), entry->weight.dims());
+}
+
 std::optional<Tensor> WeightCache::Find(const Key& key) const {
   const std::scoped_lock lock(mutex_);
-  const auto entry = entries_.find(key);
-  return entry != entries_.end() ? std::optional(entry->second.weight) : std::nullopt;
+  const auto found = entries_.find(key);
+  const auto entry = found != entries_.end() ? found->second.lock() : nullptr;
+  return entry ? std::optional(Keeping(entry)) : std::nullopt;
 }
 
-void WeightCache::Add(const Key& key, Tensor weight, std::vector<Tensor> inputs) {
-  // A weight that is only a reshaped input costs nothing to make, and would never look unused.
-  const auto is_weight = [&](const Tensor& input) {
-    return input.bytes().data() == weight.bytes().data();
-  };
-  if (std::ranges::any_of(inputs, is_weight)) return;
+Tensor WeightCache::Add(const Key& key, Tensor weight, std::vector<Tensor> inputs) {
+  std::erase_if(inputs, [](const Tensor& input) { return input.source<Weight>() != nullptr; });
   const std::scoped_lock lock(mutex_);
-  entries_.emplace(key, Entry{std::move(weight), std::move(inputs)});
-}
-
-void WeightCache::DropUnused() {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(entries_, [](const auto& entry) { return !entry.second.weight.is_shared(); });
+  if (entries_.size() > 2 * entries_after_sweep_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    entries_after_sweep_ = entries_.size();
+  }
+  std::shared_ptr<const Entry> entry = entries_[key].lock();
+  if (!entry) entries_[key] = entry = std::make_shared<Entry>(std::move(weight), std::move(inputs));
+  return Keeping(entry);
 }
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -15,13 +16,13 @@ namespace sluice {
 // batch sizes hold one copy.
 class WeightCache {
  public:
-  // A hash of the computation, in which large inputs are known by their address.
+  // A hash of the computation, in which large inputs are known by their id or their address.
   using Key = std::array<uint8_t, 16>;
 
   std::optional<Tensor> Find(const Key& key) const;
-  // `inputs` are held too, so that no other tensor can take their addresses.
-  void Add(const Key& key, Tensor weight, std::vector<Tensor> inputs);
-  void DropUnused();
+  // Gives the tensor to use from now on: it is only to be read, and the entry lasts while a copy of
+  // it does. So long, `inputs` are held too, so that no other tensor can take their addresses.
+  Tensor Add(const Key& key, Tensor weight, std::vector<Tensor> inputs);
 
  private:
   struct Entry {
@@ -29,8 +30,11 @@ class WeightCache {
     std::vector<Tensor> inputs;
   };
 
+  static Tensor Keeping(const std::shared_ptr<const Entry>& entry);
+
   mutable std::mutex mutex_;
-  std::map<Key, Entry> entries_;
+  std::map<Key, std::weak_ptr<const Entry>> entries_;
+  size_t entries_after_sweep_ = 0;
 };
 
 }  // namespace sluice

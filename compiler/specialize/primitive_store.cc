@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/specialize/specialization.h"
 #include "core/limits.h"
+#include "core/support/selectors.h"
 #include "frontend/basic_ops.h"
 #include "ops/complex/complex.h"
 #include "ops/lists/list.h"
+#include "ops/math.h"
 #include "ops/primitives/all_reduce.h"
 #include "ops/strings/rules.h"
 
@@ -76,7 +79,26 @@ Tensor PrimitiveStore::Known(Value value) {
 
 Sizes PrimitiveStore::KnownSymbolically(Value value) {
   RequireTensor(value);
-  return open_ != nullptr ? open_->ElementsOf(value) : NodeStore::KnownSymbolically(value);
+  if (open_ == nullptr) return NodeStore::KnownSymbolically(value);
+  if (const auto count = counts_.find(KeyOf(value)); count != counts_.end()) return {count->second};
+  try {
+    return open_->ElementsOf(value);
+  } catch (const Error& error) {
+    if (!stage_ || !NeedsData(error) || !IsInteger(value.dtype()) ||
+        !Same(ElementCount(value.shape().symbolic_sizes()), 1))
+      throw;
+  }
+  return {counts_[KeyOf(value)] = Select({support::Selector::kCount, {Cast(value, kI64)}}).count};
+}
+
+Selected PrimitiveStore::Select(const SelectorCall& call) {
+  const bool is_data = !std::ranges::all_of(call.operands, [&](Value x) { return IsStatic(x); });
+  return stage_ && is_data && context().region == nullptr ? stage_(call) : NodeStore::Select(call);
+}
+
+bool PrimitiveStore::Speculates() {
+  could_speculate_ |= open_ != nullptr && context().region == nullptr;
+  return speculates_ && open_ != nullptr && context().region == nullptr;
 }
 
 // Unlike `Known`, it never has a plan made for one value of a feed or of an open size.
@@ -100,6 +122,7 @@ Value PrimitiveStore::FromHost(Tensor tensor) {
 void PrimitiveStore::Seal() {
   run_ = nullptr;
   know_ = nullptr;
+  stage_ = nullptr;
   open_ = nullptr;
   static_nodes_ = {};
 }

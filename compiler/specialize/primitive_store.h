@@ -23,6 +23,15 @@ class PrimitiveStore : public NodeStore {
   Sizes KnownSymbolically(Value value) override;
   Tensor ToHost(Value value) override;
   Value FromHost(Tensor tensor) override;
+  Selected Select(const SelectorCall& call) override;
+  bool Speculates() override;
+
+  // For a run in stages: what to do about a selector whose operands are data.
+  void set_staging(std::function<Selected(const SelectorCall&)> stage) {
+    stage_ = std::move(stage);
+  }
+  void set_speculates(bool speculates) { speculates_ = speculates; }
+  bool could_speculate() const { return could_speculate_; }
 
   // Whether it is computed from constants and shapes alone.
   bool IsStatic(Value value) const { return static_nodes_.contains(value.node()); }
@@ -36,6 +45,10 @@ class PrimitiveStore : public NodeStore {
   bool HasData() const { return run_ != nullptr && context().region == nullptr; }
 
   std::function<Tensor(Value)> know_;
+  std::function<Selected(const SelectorCall&)> stage_;
+  HashMap<ValueKey, Size> counts_;  // The scalars that have become sizes.
+  bool speculates_ = false;
+  bool could_speculate_ = false;
   SizeValues* open_;
   ReferenceEvaluator* run_;
   std::vector<const Node*> effects_;

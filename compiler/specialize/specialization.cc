@@ -21,8 +21,14 @@ Specialization Specialize(const Request& request, const NeededNodes& needed) {
 
 Specialization SpecializeOpenly(const Request& request, const NeededNodes& needed) {
   const auto is_open = [](const Request::Feed& feed) { return feed.IsOpen(); };
-  if (std::ranges::none_of(request.feeds, is_open)) return Specialize(request, needed);
-  return Specializer(request, needed, nullptr, std::make_shared<symbolic::SizeSpace>()).Run();
+  if (!request.stage && std::ranges::none_of(request.feeds, is_open))
+    return Specialize(request, needed);
+  return SpecializeIn(std::make_shared<symbolic::SizeSpace>(), request, needed);
+}
+
+Specialization SpecializeIn(std::shared_ptr<symbolic::SizeSpace> space, const Request& request,
+                            const NeededNodes& needed) {
+  return Specializer(request, needed, nullptr, std::move(space)).Run();
 }
 
 bool NeedsData(const Error& error) {
@@ -47,7 +53,7 @@ Program SignatureOf(const Specialization& graph) {
   const auto port = [](Value value) {
     return BufferType{IsInterleaved(value) ? kC64 : value.dtype(), ExamplesOf(PortSizesOf(value))};
   };
-  Program program;
+  Program program = {.extensions = graph.extensions, .stage_end = graph.stage_end};
   for (const Value feed : graph.feeds) program.feeds.push_back(port(feed));
   for (const auto& [placeholder, written] : graph.variables)
     program.variables.push_back({buffer(placeholder->types[0]), written.node() != nullptr});

@@ -20,8 +20,8 @@ struct Specialization {
   // If it was made with open sizes, their symbols, and what has been assumed of them.
   std::shared_ptr<symbolic::SizeSpace> sizes;
   std::shared_ptr<const NodeStore> store;
-  std::vector<Value>
-      feeds;  // A placeholder for each feed of the request; or for a piece, what it is given.
+  std::vector<Value> feeds;  // A placeholder for each feed of the request; or for a piece, what it
+                             // is given. Those of a later stage are followed by what it is handed.
   struct Variable {
     const Node* placeholder;  // Its origin is the user's variable.
     Value written;            // Empty if it is only read.
@@ -32,6 +32,10 @@ struct Specialization {
   // The feeds, by position, whose values decided a shape or a branch. It holds for these values
   // only.
   std::map<size_t, Tensor> assumed_feeds;
+  std::vector<Extension> extensions;  // Those of `FindExtensions` that the program is to have.
+  bool could_speculate = false;  // Whether `Request::grows_in_place` has mattered to expansions.
+  // Of a stage but the last. The fetches are the selector's operands, and then what it hands on.
+  std::optional<StageEnd> stage_end;
 
   // The fetches, then the values of the variables that are written.
   std::vector<Value> Results() const;
@@ -42,6 +46,9 @@ struct Specialization {
 Specialization Specialize(const Request& request, const NeededNodes& needed);
 // The same with a symbol for each size of a feed that the graph leaves open.
 Specialization SpecializeOpenly(const Request& request, const NeededNodes& needed);
+// In a new space, which has the guards that led to a failure too.
+Specialization SpecializeIn(std::shared_ptr<symbolic::SizeSpace> space, const Request& request,
+                            const NeededNodes& needed);
 
 // Whether `Specialize` failed for want of data, so that `SpecializeEagerly` may succeed.
 bool NeedsData(const Error& error);
@@ -74,7 +81,7 @@ EagerResults SpecializeEagerly(const Request& request, const NeededNodes& needed
 // The sizes of a feed or a fetch as its caller sees them.
 Sizes PortSizesOf(Value value);
 
-// A program with the types of its feeds and fetches, and no steps yet.
+// A program with the types of its feeds and fetches, and no code yet.
 Program SignatureOf(const Specialization& graph);
 
 // Runs it on the reference evaluator: from the feeds and then the variables, to `Results`.

@@ -38,10 +38,17 @@ Specializer::Specializer(const Request& request, const NeededNodes& needed, cons
                                               host != nullptr ? &evaluator_ : nullptr)),
       result_{.sizes = std::move(sizes)} {
   if (host != nullptr) pieces_.emplace(*store_, evaluator_, *host);
+  if (request.stage) store_->set_staging(std::bind_front(&Specializer::EndStage, this));
+  store_->set_speculates(request.grows_in_place);
 }
 
 Specialization Specializer::Run() && {
-  ExpandAll();
+  try {
+    ExpandAll();
+  } catch (const StageEnded&) {  // NOLINT(bugprone-empty-catch): the result has its fetches.
+  }
+  if (request_.stage) RequireOpenCounts();
+  result_.could_speculate = store_->could_speculate();
   if (result_.sizes) result_.sizes->set_reader(nullptr);
   result_.effects = store_->TakeEffects();
   store_->Seal();
@@ -71,9 +78,10 @@ EagerResults Specializer::RunEagerly() && {
 
 Specializer::Progress Specializer::Explore() && {
   ExpandWhatCanBe();
-  Progress progress;
+  Progress progress = {.errors = Errors(), .assumes_feeds = !result_.assumed_feeds.empty()};
   for (const auto& [key, value] : values_)
-    progress.expansions[key] = {!IsList(value) && !IsAbsent(value), store_->IsStatic(value)};
+    progress.expansions[key] = {!IsList(value) && !IsAbsent(value), store_->IsStatic(value),
+                                value.shape()};
   for (const Failure& failure : failures_) {
     progress.blocked.insert(failure.node);
     progress.has_errors |= failure.diagnostic.code != kDynamicShape;
@@ -105,16 +113,18 @@ void Specializer::ExpandWhatCanBe() {
   ExpandNodes(nullptr, {});
 }
 
+std::vector<Diagnostic> Specializer::Errors() const {
+  std::vector<Diagnostic> errors;
+  for (const auto& [node, diagnostic, operands] : failures_) {
+    errors.push_back(diagnostic.subjects.empty() ? BlameWithOperands(*node, diagnostic, operands)
+                                                 : diagnostic);
+  }
+  return errors;
+}
+
 void Specializer::ExpandAll() {
   ExpandWhatCanBe();
-  if (!failures_.empty()) {
-    std::vector<Diagnostic> errors;
-    for (const auto& [node, diagnostic, operands] : failures_) {
-      errors.push_back(diagnostic.subjects.empty() ? BlameWithOperands(*node, diagnostic, operands)
-                                                   : diagnostic);
-    }
-    throw Error(errors);
-  }
+  if (!failures_.empty()) throw Error(Errors());
 
   for (const Value fetch : request_.fetches) {
     const ContextChange on_behalf(*store_,

@@ -32,16 +32,20 @@ class Specializer {
     struct Expansion {
       bool is_tensor;
       bool is_static;  // It comes from constants and shapes alone.
+      Shape shape;
     };
     HashMap<ValueKey, Expansion> expansions;
-    HashSet<const Node*> blocked;  // They need data.
-    bool has_errors = false;       // Of any other kind.
+    HashSet<const Node*> blocked;    // They need data.
+    bool has_errors = false;         // Of any other kind.
+    std::vector<Diagnostic> errors;  // Of both kinds.
+    bool assumes_feeds = false;
   };
   Progress Explore() &&;
 
  private:
   // Thrown for a value whose node has failed, as that error has been recorded.
   struct Skipped {};
+  struct StageEnded {};
   struct Failure {
     const Node* node;
     Diagnostic diagnostic;
@@ -56,6 +60,7 @@ class Specializer {
 
   void ExpandWhatCanBe();
   void ExpandAll();
+  std::vector<Diagnostic> Errors() const;
   std::vector<Sizes> SizesOfFeeds() const;
   const Node& AddPlaceholder(Value value, const TensorType& type);
   Tensor ValueOfInput(const Node& input);
@@ -64,6 +69,12 @@ class Specializer {
   std::vector<Value> StillWanted() const;
   // Whether data can be had here: it is at hand, and no region is being built.
   bool IsEager() const { return host_ != nullptr && store_->context().region == nullptr; }
+
+  // These are in stages.cc.
+  Selected EndStage(const SelectorCall& call);
+  Size CountOfStage(int stage) const;
+  std::vector<Value> HandedOn() const;
+  void RequireOpenCounts() const;
 
   Value Lookup(Value value) const;
   void Bind(Value value, Value expanded);
@@ -118,7 +129,8 @@ class Specializer {
   SizeValues size_values_{evaluator_};
   std::shared_ptr<PrimitiveStore> store_;
   std::optional<PieceRunner> pieces_;
-  int64_t position_ = 0;       // The id of the node that is being expanded.
+  int64_t position_ = 0;  // The id of the node that is being expanded.
+  int stages_behind_ = 0;
   HashSet<ValueKey> sources_;  // Of gradients.
   HashMap<ValueKey, Value> values_;
   HashMap<const Node*, SeenVersions> seen_;

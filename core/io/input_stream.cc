@@ -19,8 +19,9 @@ constexpr uint64_t kMaxDeflateRatio = 1032;
 
 }  // namespace
 
-InputStream::InputStream(const std::filesystem::path& path)
+InputStream::InputStream(const std::filesystem::path& path, bool is_plain)
     : source_(path), file_(nullptr, gzclose), size_limit_(source_.size()) {
+  if (is_plain) return;
   const int descriptor = fcntl(source_.descriptor(), F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) Fail("unreadable-file", "%s", std::generic_category().message(errno));
   file_.reset(gzdopen(descriptor, "rb"));
@@ -32,7 +33,7 @@ InputStream::InputStream(const std::filesystem::path& path)
   if (is_compressed()) size_limit_ *= kMaxDeflateRatio;
 }
 
-bool InputStream::is_compressed() const { return gzdirect(file_.get()) == 0; }
+bool InputStream::is_compressed() const { return file_ && gzdirect(file_.get()) == 0; }
 
 size_t InputStream::Read(std::span<std::byte> bytes) {
   const auto take = [&](std::span<std::byte> target) {
@@ -53,6 +54,11 @@ size_t InputStream::Read(std::span<std::byte> bytes) {
 }
 
 size_t InputStream::ReadFromFile(std::span<std::byte> bytes) {
+  if (!file_) {
+    bytes = bytes.first(std::min<uint64_t>(bytes.size(), source_.size() - offset_));
+    source_.Read(std::exchange(offset_, offset_ + bytes.size()), bytes);
+    return bytes.size();
+  }
   const size_t count = gzfread(bytes.data(), 1, bytes.size(), file_.get());
   source_.RequireUnchanged();
   if (count == bytes.size()) return count;

@@ -16,7 +16,8 @@ namespace sluice {
 // written into, rather than mix two versions. Its errors leave naming the file to the caller.
 class InputStream {
  public:
-  explicit InputStream(const std::filesystem::path& path);
+  // `is_plain` is for a file that is known not to be gzipped, though it may start as one does.
+  explicit InputStream(const std::filesystem::path& path, bool is_plain = false);
 
   // Gives how many bytes it read, which is fewer only at the end.
   size_t Read(std::span<std::byte> bytes);
@@ -29,7 +30,8 @@ class InputStream {
   size_t ReadFromFile(std::span<std::byte> bytes);
 
   InputFile source_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;  // Null if it is known to be plain.
+  uint64_t offset_ = 0;                                 // In such a file.
   uint64_t size_limit_;
   // Short reads are served from here, so that each need not ask whether the file has changed.
   std::vector<std::byte> buffer_;

@@ -27,6 +27,13 @@ bool IsIntact(std::string_view bytes) {
   return stored == MaskedCrc32c(bytes);
 }
 
+// The length of a first record may be gzip's magic number, as 35,615 is.
+bool StartsAsGzipByChance(const std::filesystem::path& path) {
+  const std::string header = InputFile(path).Start(kLengthBytes + kChecksumBytes);
+  return header.starts_with("\x1f\x8b") && header.size() == kLengthBytes + kChecksumBytes &&
+         IsIntact(header);
+}
+
 template <typename T, typename List>
 Tensor VectorOf(const List& list) {
   Tensor tensor = Tensor::Uninitialized(DTypeOf<T>(), {list.size()});
@@ -66,7 +73,7 @@ Tensor FromBytes(const example::Strings& list, std::string_view name, DType dtyp
 }  // namespace
 
 RecordReader::RecordReader(const std::filesystem::path& path)
-    : stream_(path), example_(std::make_unique<example::Example>()) {}
+    : stream_(path, StartsAsGzipByChance(path)), example_(std::make_unique<example::Example>()) {}
 
 RecordReader::~RecordReader() = default;
 

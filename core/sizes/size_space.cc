@@ -82,8 +82,14 @@ int64_t SizeSpace::Pin(Size size) {
 }
 
 void SizeSpace::PinSymbolsOf(const Polynomial& p) {
+  if (!before_first_pin_) before_first_pin_.emplace(replacements_, guards_);
   if (first_to_pin_ == nullptr) first_to_pin_ = reader_;
   for (const int symbol : algebra_.SymbolsOf(p)) Replace(symbol, algebra_.atom(symbol).example);
+}
+
+void SizeSpace::ForgetSinceFirstPin() {
+  const std::scoped_lock lock(mutex_);
+  if (before_first_pin_) std::tie(replacements_, guards_) = *before_first_pin_;
 }
 
 void SizeSpace::Replace(int symbol, const Polynomial& replacement) {

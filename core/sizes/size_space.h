@@ -46,6 +46,10 @@ class SizeSpace {
   // Null if nothing has been pinned.
   const void* first_to_pin() const { return first_to_pin_; }
 
+  // Goes back to the guards that it had then, for a `SizeProgramBuilder`. Its sizes are of no more
+  // use.
+  void ForgetSinceFirstPin();
+
   // An expression's number, for holding it in IR, and back.
   static int64_t NumberOf(Size size) { return size.key().first; }
   Size Numbered(int64_t number) const;
@@ -89,6 +93,7 @@ class SizeSpace {
   std::map<Polynomial, const Expression*> interned_;
   std::map<int, Polynomial> replacements_;
   std::set<Guard> guards_;
+  std::optional<std::pair<std::map<int, Polynomial>, std::set<Guard>>> before_first_pin_;
   const void* reader_ = nullptr;
   const void* first_to_pin_ = nullptr;
 };

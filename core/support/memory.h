@@ -40,6 +40,15 @@ class Block {
     for (T& element : *this) new (static_cast<void*>(&element)) T();
     return true;
   }
+  // The caller is to free them.
+  T* Release() {
+    T* const elements = elements_;
+    elements_ = nullptr;
+    size_ = 0;
+    return elements;
+  }
+  // Keeps the first so many elements.
+  void Truncate(int64_t size) { size_ = size; }
   void Swap(Block& other) noexcept {
     T* const elements = elements_;
     const int64_t size = size_;

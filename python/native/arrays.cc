@@ -2,7 +2,10 @@
 
 #include <nanobind/ndarray.h>
 
+#include <map>
+
 #include "api/interop/gpu_waits.h"
+#include "api/interop/strided_memory.h"
 #include "python/native/gil.h"
 #include "python/native/module.h"
 
@@ -99,13 +102,49 @@ nb::object ToArrayOfStrings(const Tensor& tensor) {
   return CallPython(Helper("array_of_strings"), elements, ToTuple(tensor.dims()));
 }
 
+// The growing tensors that NumPy has views of, by address. The GIL guards them.
+auto& GrowingTensors() {
+  static auto* const tensors = new std::multimap<const void*, Tensor>;
+  return *tensors;
+}
+
+// It is read-only, as the longer and shorter ones share its memory.
+nb::object ViewOfGrowing(Tensor tensor, const interop::StridedMemory& memory) {
+  using Entry = std::multimap<const void*, Tensor>::iterator;
+  const std::vector<size_t> shape(tensor.dims().begin(), tensor.dims().end());
+  const nb::dlpack::dtype dtype = ToDlpack(tensor.dtype());
+  const nb::capsule owner(
+      new Entry(GrowingTensors().emplace(memory.address, std::move(tensor))),
+      [](void* entry) noexcept {
+        GrowingTensors().erase(*std::unique_ptr<Entry>(static_cast<Entry*>(entry)));
+      });
+  return nb::ndarray<nb::numpy, nb::ro>(memory.address, shape.size(), shape.data(), owner,
+                                        memory.strides.data(), dtype)
+      .cast();
+}
+
+std::optional<Tensor> GrowingTensorBehind(const ForeignArray& array) {
+  for (auto [each, end] = GrowingTensors().equal_range(array.data()); each != end; ++each) {
+    const Tensor& tensor = each->second;
+    const Dims strides = interop::StridedMemoryOf(tensor).value().strides;
+    bool is_same = ToDlpack(tensor.dtype()) == array.dtype() &&
+                   std::ranges::equal(tensor.dims(), std::span(array.shape_ptr(), array.ndim()));
+    for (size_t axis = 0; is_same && axis < array.ndim(); ++axis)
+      is_same = array.shape(axis) == 1 || array.stride(axis) == strides[axis];
+    if (is_same) return tensor;
+  }
+  return std::nullopt;
+}
+
 Tensor Import(nb::handle object, DType wanted, const Session* session, const Origin& origin) {
   // Never released, as Python may be gone when the process ends.
   static const nb::handle numpy_array =
       nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
   ForeignArray array;
-  if (object.type().is(numpy_array) && nb::try_cast(object, array, /*convert=*/false))
-    return Over(std::move(array), session, origin);
+  if (object.type().is(numpy_array) && nb::try_cast(object, array, /*convert=*/false)) {
+    std::optional<Tensor> growing = GrowingTensorBehind(array);
+    return growing ? *std::move(growing) : Over(std::move(array), session, origin);
+  }
   if (const DeviceArray* own = InstanceOf<DeviceArray>(object)) return own->tensor;
 
   const nb::object plain =
@@ -168,6 +207,8 @@ Tensor Lend(nb::handle object, DType wanted, const Session* session, const Origi
 }
 
 nb::object ToArray(Tensor tensor) {
+  if (const auto memory = interop::StridedMemoryOf(tensor); memory && tensor.dtype() != kBF16)
+    return ViewOfGrowing(std::move(tensor), *memory);
   if (tensor.device_memory() == nullptr) return ToNumpy(std::move(tensor));
   return nb::cast(DeviceArray{std::move(tensor)});
 }

@@ -12,7 +12,8 @@ namespace sluice::python {
 // Memory on a GPU is borrowed through `session`, and is an error without one.
 Tensor Lend(nb::handle object, DType wanted, const Session* session, const Origin& origin);
 
-// A NumPy array that owns the tensor's memory, or a `DeviceArray` if the tensor is on a GPU.
+// A NumPy array that owns the tensor's memory, or a `DeviceArray` if the tensor is on a GPU. One
+// that grows in place gives a read-only view, which `Lend` knows again.
 nb::object ToArray(Tensor tensor);
 
 // NumPy's name for the type, or for f32 in place of bf16, which NumPy lacks.

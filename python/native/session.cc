@@ -127,7 +127,12 @@ nb::object Run(const Session& self, const Fetches& fetches, const FeedDict& feed
                        std::chrono::duration_cast<std::chrono::nanoseconds>(allowed);
   }
   const RunArguments run(self, fetches, feed_dict, targets);
+  // The others have to become dense and writable arrays.
+  options.grows_in_place = std::ranges::any_of(run.fetches, &Endpoint::is_kept_on_device);
   Fetched results = RunUntilInterrupted(self, run, options, cancellation);
+  for (size_t i = 0; options.grows_in_place && i < results.size(); ++i) {
+    if (!run.fetches[i].is_kept_on_device()) results[i].Unshare();
+  }
   return run.tree.Filled(results);
 }
 
@@ -233,7 +238,9 @@ void BindSession(nb::module_& module) {
           fetch.origin.Mismatch("a Value or a name", fetch.object);
         return DeviceFetch{nb::borrow(fetch.object)};
       },
-      "fetch"_a, "A fetch whose result stays on the GPU. On the CPU it is an ordinary one.");
+      "fetch"_a,
+      "A fetch that is meant to be fed again. It stays on the GPU; on the CPU, a cache grows in "
+      "place.");
 
   nb::class_<Session> session = DefineClass(
       module, "Session", "Runs parts of a graph. Any number of threads may use it at once.", Open,

@@ -214,15 +214,12 @@ class InferenceSession:
                 self._providers.setdefault(_CPU, {})  # As ONNX Runtime always lists it.
                 return
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Feeds,
+    def run(self, output_names: Sequence[str | _native.DeviceFetch] | None, input_feed: Feeds,
             run_options: RunOptions | None = None) -> list[Any]:
         """The outputs of those names, or all of them."""
         if isinstance(output_names, str):
             raise TypeError("`output_names` must be a list of names, not str")
         fetches = list(output_names or self._output_names)
-        if isinstance(input_feed, dict) and len(input_feed) > 1:
-            # A session has a program for each order of feeds, and a dict's order is incidental.
-            input_feed = {name: input_feed[name] for name in sorted(input_feed, key=str)}
         cancellation = None if run_options is None else run_options._cancellation
         results: list[Any] = self.session.run(fetches, input_feed, cancellation=cancellation)
         return results

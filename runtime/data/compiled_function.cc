@@ -3,6 +3,7 @@
 #include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/session/session_state.h"
+#include "runtime/session/variable_access.h"
 
 namespace sluice::data {
 
@@ -59,7 +60,7 @@ std::vector<Tensor> CompiledFunction::Call(const Parts& element,
     if (original == nullptr) {
       copy->Set(key);
     } else if (const uint64_t latest = original->version(); latest != version || latest == 0) {
-      copy->Set(outer_.Get(variable));
+      copy->Set(GetVariable(outer_, variable));
       version = latest;
     }
   }

@@ -1,9 +1,9 @@
 #include "runtime/data/host_ops.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "executor/tracing.h"
 #include "ops/data/recording.h"
 #include "runtime/data/input_check.h"
-#include "runtime/profiling/tracing.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice::data {

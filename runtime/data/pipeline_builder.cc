@@ -8,7 +8,9 @@
 #include "ops/primitives/threefry.h"
 #include "runtime/data/input_check.h"
 #include "runtime/data/stages.h"
+#include "runtime/session/partial_run.h"
 #include "runtime/session/session_state.h"
+#include "runtime/session/variable_access.h"
 
 namespace sluice::data {
 namespace {
@@ -71,8 +73,8 @@ void UseSessionSeed(const Node& node, Stage input, const std::vector<int64_t>& n
   if (numbers.size() != 3 || numbers[1] != 0 || numbers[2] != 0) return;
   shuffle.make_cursor = [&node, &session, input = std::move(input), size = numbers[0],
                          variable = SessionSeed(*node.store, {})](uint64_t pass) {
-    const std::vector<int64_t> seeded =
-        NumbersOf(Op::kShuffle, {size, node.attributes.Get<Tensor>("seed"), session.Get(variable)});
+    const std::vector<int64_t> seeded = NumbersOf(
+        Op::kShuffle, {size, node.attributes.Get<Tensor>("seed"), GetVariable(session, variable)});
     return WithNumbers(Op::kShuffle, node, input, seeded, {}).make_cursor(pass);
   };
 }
@@ -93,7 +95,7 @@ class PipelineBuilder::Assembly {
   Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds) {
     Request request = {.feeds = feeds};
     Collect(dataset, request.fetches);
-    const Fetched tensors = builder_.session_.Compute(request, callers_feeds_);
+    const Fetched tensors = Compute(builder_.session_, request, callers_feeds_);
     Scope scope = {feeds};
     for (size_t i = 0; i < tensors.size(); ++i)
       scope.tensors.try_emplace(KeyOf(request.fetches[i]), tensors[i]);

@@ -2,14 +2,11 @@
 
 #include <map>
 
-#include "runtime/data/host_plan.h"
-#include "runtime/session/session_state.h"
-
 namespace sluice {
 
 void Profiler::AddLaunches(const Program& program, std::span<const LaunchTotal> totals, int runs) {
   for (size_t i = 0; i < totals.size(); ++i) {
-    const Launch& launch = LaunchesOf(program)[i];
+    const Launch& launch = program.run.launches[i];
     const auto [seconds, count] = totals[i];
     rows_.push_back({launch.kind, launch.nodes, launch.locate(), seconds / runs,
                      launch.flops * count / runs, launch.bytes * count / runs, count / runs});
@@ -46,41 +43,6 @@ std::vector<KernelProfile> Profiler::MeanOver(int runs) const {
     mean.launches /= runs;
   }
   return means;
-}
-
-Fetched SessionState::RunPart(const Plan& plan, const Request& request, Profiler* profiler) {
-  if (profiler == nullptr) return Run(plan, request);
-  if (plan.eager) return RunOnData(plan, request, profiler);
-  const std::shared_ptr<const Plan> timed = PlanForProfiling(request);
-  std::vector<LaunchTotal> totals(Profiler::LaunchesOf(timed->compiled().program).size());
-  Fetched results = Run(*timed, request, totals);
-  profiler->AddLaunches(timed->compiled().program, totals);
-  return results;
-}
-
-std::vector<KernelProfile> SessionState::Profile(Request request, int runs) {
-  Profiler profiler;
-  std::shared_ptr<const Plan> plan = PlanForProfiling(request);
-  std::deque<Tensor> elements;  // They are taken once, and serve all the runs.
-  if (plan->host && !plan->eager) {
-    request = PerformSteps(*plan->host, request, elements, &profiler);
-    plan = PlanForProfiling(request);
-  }
-  if (!plan->eager) {
-    Run(*plan, request);  // Warms the caches.
-    std::vector<LaunchTotal> totals(Profiler::LaunchesOf(plan->compiled().program).size());
-    for (int run = 0; run < runs; ++run) Run(*plan, request, totals);
-    profiler.AddLaunches(plan->compiled().program, totals, runs);
-    return profiler.rows();
-  }
-  if (plan->host) request = data::WithoutDatasets(request, plan->host->ops);
-  Profiler warm_up;
-  RunOnData(*plan, request, &warm_up);
-  Profiler pieces;
-  for (int run = 0; run < runs; ++run) RunOnData(*plan, request, &pieces);
-  std::vector<KernelProfile> rows = profiler.rows();
-  std::ranges::move(pieces.MeanOver(runs), std::back_inserter(rows));
-  return rows;
 }
 
 }  // namespace sluice

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "core/program.h"
-#include "runtime/launch_total.h"
+#include "executor/launch_total.h"
+#include "executor/program.h"
 #include "runtime/session/session.h"
 
 namespace sluice {
@@ -15,12 +15,7 @@ class Profiler {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Of a program that was compiled for profiling.
-  static const std::vector<Launch>& LaunchesOf(const Program& program) {
-    return std::get<Segment>(program.steps.front()).launches;
-  }
-
-  // `totals` are the sums over so many runs.
+  // Of a program that was compiled for profiling. `totals` are the sums over so many runs.
   void AddLaunches(const Program& program, std::span<const LaunchTotal> totals, int runs = 1);
   // What ran outside generated code, for the nodes that these diagnostics blame.
   void AddHostWork(std::span<const Diagnostic> blames, Clock::duration time);

@@ -1,6 +1,7 @@
 #include "runtime/session/buffers.h"
 
 #include "core/error.h"
+#include "executor/growing_tensor.h"
 
 namespace sluice {
 namespace {
@@ -42,16 +43,30 @@ void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu) {
 }
 
 RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
-                       ResultPool& pool, const GpuExecutor* gpu) {
+                       std::span<const Extension> extensions, ResultPool& pool,
+                       const GpuExecutor* gpu) {
   inputs.reserve(request.feeds.size());
   for (const Request::Feed& feed : request.feeds) {
     if (gpu != nullptr) RequireOnThisGpu(feed, *gpu);
-    inputs.emplace_back(AddressFor(*feed.tensor, gpu), feed.tensor->dtype(), feed.tensor->size());
+    const bool is_read = std::ranges::count(extensions, inputs.size(), &Extension::feed) == 0;
+    inputs.emplace_back(is_read ? AddressFor(*feed.tensor, gpu) : nullptr, feed.tensor->dtype(),
+                        feed.tensor->size());
   }
+  for (const Tensor& tensor : request.carried)
+    inputs.emplace_back(AddressFor(tensor, gpu), tensor.dtype(), tensor.size());
   outputs.reserve(fetches.size());
   results.reserve(fetches.size());
   for (size_t i = 0; i < fetches.size(); ++i) {
-    std::byte* destination = DestinationOf(request, request.fetches[i], fetches[i]);
+    if (const auto extension = std::ranges::find(extensions, i, &Extension::fetch);
+        extension != extensions.end()) {
+      const Tensor& grown = results.emplace_back(GrowingTensor::Extend(
+          *request.feeds[extension->feed].tensor, fetches[i], extension->axis, pool));
+      outputs.emplace_back(grown.source<GrowingTensor>()->address(), grown.dtype(), grown.size());
+      continue;
+    }
+    std::byte* destination = request.destinations.empty()
+                                 ? nullptr
+                                 : DestinationOf(request, request.fetches[i], fetches[i]);
     const Tensor& result = results.emplace_back(
         destination != nullptr ? Tensor::Lent(Tensor::Over({std::shared_ptr<void>(), destination},
                                                            fetches[i].dtype, fetches[i].dims))

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "compiler/check/request.h"
-#include "runtime/gpu_executor.h"
-#include "runtime/result_pool.h"
+#include "executor/gpu_executor.h"
+#include "executor/result_pool.h"
 #include "runtime/session/callable.h"
 
 namespace sluice {
@@ -24,8 +24,8 @@ void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu);
 // The memory of a run's feeds, and new tensors for its results.
 struct RunBuffers {
   // Without a GPU, all are the host's. Throws if a feed is on another.
-  RunBuffers(const Request& request, const std::vector<BufferType>& fetches, ResultPool& pool,
-             const GpuExecutor* gpu);
+  RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
+             std::span<const Extension> extensions, ResultPool& pool, const GpuExecutor* gpu);
 
   std::vector<InputBuffer> inputs;
   std::vector<OutputBuffer> outputs;

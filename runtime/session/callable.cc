@@ -2,6 +2,8 @@
 
 #include "core/interruption.h"
 #include "runtime/session/buffers.h"
+#include "runtime/session/host_run.h"
+#include "runtime/session/open_plans.h"
 #include "runtime/session/public_call.h"
 #include "runtime/session/session_state.h"
 
@@ -49,18 +51,43 @@ absl::Status Callable::Run(absl::Span<const InputBuffer> inputs,
                            absl::Span<const OutputBuffer> outputs,
                            const RunOptions& options) const {
   return PublicCall([&] {
-    CheckBuffers(inputs, plan_->program.feeds, "input");
-    CheckBuffers(outputs, plan_->program.fetches, "output");
-    CheckNoOverlap(inputs, outputs);
     const Interruption interruption(options.stop_token, options.deadline);
-    Interruption::Check();
-    session_->Execute(*plan_, inputs, outputs);
+    const auto run = [&](const Plan& plan) {
+      CheckBuffers(inputs, plan.program.feeds, "input");
+      CheckBuffers(outputs, plan.program.fetches, "output");
+      CheckNoOverlap(inputs, outputs);
+      Interruption::Check();
+      plan.host ? ExecuteWithHostOps(*session_, plan, inputs, outputs)
+                : session_->runner().Execute(plan, inputs, outputs);
+    };
+    open_ ? open_->WithPlanFor(inputs, run) : run(*plan_);
     return absl::OkStatus();
   });
 }
 
-std::vector<TensorType> Callable::input_types() const { return TypesOf(plan_->program.feeds); }
+std::vector<TensorType> Callable::input_types() const {
+  if (!open_) return TypesOf(plan_->program.feeds);
+  std::vector<TensorType> types;
+  for (const Request::Feed& feed : open_->request().feeds)
+    types.push_back({feed.type.dtype, feed.type.dims});
+  return types;
+}
 
-std::vector<TensorType> Callable::output_types() const { return TypesOf(plan_->program.fetches); }
+std::vector<TensorType> Callable::output_types() const {
+  if (!open_) return TypesOf(plan_->program.fetches);
+  std::vector<TensorType> types;
+  for (const Value fetch : open_->request().fetches) types.push_back(fetch.type());
+  return types;
+}
+
+absl::StatusOr<std::vector<TensorType>> Callable::OutputTypesFor(
+    absl::Span<const InputBuffer> inputs) const {
+  return PublicCall([&]() -> absl::StatusOr<std::vector<TensorType>> {
+    std::vector<TensorType> types = output_types();
+    if (open_)
+      open_->WithPlanFor(inputs, [&](const Plan& plan) { types = TypesOf(plan.program.fetches); });
+    return types;
+  });
+}
 
 }  // namespace sluice

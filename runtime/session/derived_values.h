@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/executor.h"
+#include "executor/executor.h"
 #include "runtime/session/variable_store.h"
 
 namespace sluice {

@@ -9,7 +9,9 @@
 #include "frontend/run_checks.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_plan.h"
+#include "runtime/session/admission.h"
 #include "runtime/session/loaded_variables.h"
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -56,13 +58,6 @@ class Guesser {
   bool has_guessed_ = false;
   bool lacks_rank_ = false;
 };
-
-// The errors that another choice of sizes might not give.
-bool DependsOnSizes(const Diagnostic& error) {
-  return error.code == "shape-mismatch" || error.code == "invalid-shape" ||
-         error.code == "invalid-argument" || error.code == "index-out-of-range" ||
-         error.code == "division-by-zero" || error.code == "feed-shape";
-}
 
 class DryRun {
  public:
@@ -127,12 +122,12 @@ class DryRun {
     std::vector<FeedShape> shapes;
     for (const auto& [endpoint, dims] : run.assumed)
       shapes.push_back({endpoint, guesser.Complete(DeclaredShape(endpoint), dims)});
-    return session_.Resolve(run.feeds, shapes, run.fetches, run.targets);
+    return sluice::Resolve(session_.graph(), {run.feeds, shapes, run.fetches, run.targets});
   }
 
   // Returns whether the nodes can be expanded, though feeds or state may be lacking.
   bool AddErrors(const Request& request, const NeededNodes& needed) {
-    std::vector<Diagnostic> errors = session_.Check(request, needed);
+    std::vector<Diagnostic> errors = ErrorsOf(session_, request, needed);
     std::erase_if(errors, [&](const Diagnostic& error) {
       return error.code == "uninitialized-iterator" && iterators_.contains(error.subjects[0].node);
     });

@@ -4,6 +4,7 @@
 
 #include "core/interruption.h"
 #include "frontend/control_ops.h"
+#include "runtime/session/partial_run.h"
 #include "runtime/session/session_state.h"
 
 namespace sluice {
@@ -17,7 +18,10 @@ class LoopPart {
   LoopPart(SessionState& session, const Request& outer, const Region* region,
            std::vector<Value> fetches, const Carried& carried)
       : session_(session),
-        request_{.fetches = std::move(fetches), .cuts = outer.cuts, .region = region} {
+        request_{.fetches = std::move(fetches),
+                 .grows_in_place = session.runner().is_plain_cpu(),
+                 .cuts = outer.cuts,
+                 .region = region} {
     for (const auto& [position, tensor] : carried)
       request_.feeds.push_back({region->arguments[position], {}, &tensor, /*is_passed=*/true});
     request_.feeds.insert(request_.feeds.end(), outer.feeds.begin(), outer.feeds.end());
@@ -42,7 +46,7 @@ std::optional<Fetched> Iterate(SessionState& session, const Cut& cut, const Requ
   const Region* condition = cut.loop->regions[1];
   Request start = {.feeds = request.feeds, .cuts = request.cuts};
   for (const int i : cut.carried) start.fetches.push_back(cut.loop->inputs[i]);
-  const Fetched initial = session.Compute(start, start.feeds.size());
+  const Fetched initial = Compute(session, start, start.feeds.size());
   Carried carried;
   std::vector<int> changing;
   std::vector<Value> successors;

@@ -9,18 +9,31 @@ void Plan::UpdateTests() const {
 }
 
 std::shared_ptr<const Plan> Bind(const std::shared_ptr<const Plan>& open, const Request& request) {
-  const auto& [program, fetches] = open->program.open.value();
-  std::vector<int64_t> sizes;
-  for (const Request::Feed& feed : request.feeds)
-    sizes.insert(sizes.end(), feed.type.dims.begin(), feed.type.dims.end());
-  if (!program.Run(sizes)) return nullptr;
   const auto bound = std::make_shared<Plan>();
-  for (const Request::Feed& feed : request.feeds) bound->program.feeds.push_back(feed.type);
-  for (size_t i = 0; i < fetches.size(); ++i)
-    bound->program.fetches.push_back({open->program.fetches[i].dtype, LookUp(fetches[i], sizes)});
-  bound->open = open;
-  bound->sizes = std::move(sizes);
+  for (const Request::Feed& feed : request.feeds)
+    bound->sizes.insert(bound->sizes.end(), feed.type.dims.begin(), feed.type.dims.end());
+  if (!Rebind(open, *bound)) return nullptr;
+  bound->program.feeds.resize(request.feeds.size());  // Without what a stage is handed.
   return bound;
+}
+
+bool Rebind(const std::shared_ptr<const Plan>& open, Plan& bound) {
+  const auto& [program, fetches] = open->program.open.value();
+  if (!program.Run(bound.sizes)) return false;
+  if (bound.open != open) {
+    bound.program.feeds = open->program.feeds;
+    bound.program.fetches = open->program.fetches;
+    bound.open = open;
+  }
+  int64_t input = 0;
+  for (BufferType& feed : bound.program.feeds) {
+    for (int64_t& size : feed.dims) size = input < program.inputs ? bound.sizes[input++] : size;
+  }
+  for (size_t i = 0; i < fetches.size(); ++i) {
+    std::ranges::transform(fetches[i], bound.program.fetches[i].dims.begin(),
+                           [&](int64_t entry) { return bound.sizes[entry]; });
+  }
+  return true;
 }
 
 Tensor CopyOfBuffer(const BufferType& type, const void* data) {

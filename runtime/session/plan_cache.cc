@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/profiling/tracing.h"
+#include "executor/tracing.h"
 
 namespace sluice {
 namespace {
@@ -20,8 +20,15 @@ constexpr int64_t kBytesOfEagerPieces = 512 << 10;
 // A traced run has a plan of its own, whose step reports each launch, with its work at those sizes.
 std::vector<int64_t> KeyOf(const Request& request, bool with_sizes) {
   const bool is_traced = TracedRun::Current() != nullptr;
-  std::vector<int64_t> key = {std::ssize(request.feeds), std::ssize(request.fetches),
-                              is_traced ? 1 : 0, with_sizes ? 1 : 0, request.cuts};
+  constexpr size_t kUsualLength = 64;
+  std::vector<int64_t> key;
+  key.reserve(kUsualLength);
+  key = {std::ssize(request.feeds),
+         std::ssize(request.fetches),
+         is_traced ? 1 : 0,
+         with_sizes ? 1 : 0,
+         request.cuts,
+         request.stage.value_or(-1)};
   for (const auto& [value, type, tensor, is_passed, symbols] : request.feeds) {
     key.insert(key.end(), {value.node()->id, value.index(), static_cast<int64_t>(type.dtype),
                            std::ssize(type.dims), is_passed ? 1 : 0});
@@ -49,7 +56,9 @@ bool AssumptionsHold(const Plan& plan, const Request& request) {
 // `plan`, or its program bound anew. Null if that does not serve the request.
 std::shared_ptr<const Plan> Serving(const std::shared_ptr<const Plan>& plan,
                                     const Request& request) {
-  if (!AssumptionsHold(*plan, request)) return nullptr;
+  if (!AssumptionsHold(*plan, request) ||
+      plan->compiled().grows_in_place == !request.grows_in_place)
+    return nullptr;
   const auto agree = [](const BufferType& type, const Request::Feed& feed) {
     return type.dims == feed.type.dims;
   };
@@ -100,13 +109,11 @@ int64_t PlanCache::Count(const Plan& plan, int sign) {
     users += sign;
     if (users == 0) users_.erase(address);
   };
-  for (const Step& step : plan.program.steps) {
-    const auto& segment = std::get<Segment>(step);
-    own += (std::ssize(segment.launches) * kBytesPerLaunch) +
-           (std::ssize(segment.kernels) * kBytesPerKernel);
-    for (const Tensor& constant : segment.constants)
-      count_weight(constant.bytes().data(), std::ssize(constant.bytes()));
-  }
+  const Segment& segment = plan.program.run;
+  own += (std::ssize(segment.launches) * kBytesPerLaunch) +
+         (std::ssize(segment.kernels) * kBytesPerKernel);
+  for (const Tensor& constant : segment.constants)
+    count_weight(constant.bytes().data(), std::ssize(constant.bytes()));
   for (size_t i = 0; i < plan.program.derived.size(); ++i)
     count_weight(plan.derived.address(i), plan.program.derived[i].type.bytes());
   bytes_ += sign * own;

@@ -6,7 +6,7 @@
 
 #include "compiler/specialize/specialization.h"
 #include "core/interruption.h"
-#include "runtime/profiling/tracing.h"
+#include "executor/tracing.h"
 
 namespace sluice {
 
@@ -65,6 +65,7 @@ std::shared_ptr<const Plan> Planner::MakeInBackground(const Request& request,
                                                       std::shared_ptr<Claim> claim) {
   const auto job = std::make_shared<Job>(Job{std::move(claim), request});
   job->request.destinations.clear();
+  job->request.carried.clear();
   for (Request::Feed& feed : job->request.feeds) {
     const bool may_be_read = feed.tensor != nullptr && feed.tensor->size() <= kMaxAssumedElements;
     feed.tensor = may_be_read ? &job->tensors.emplace_back(*feed.tensor) : nullptr;

@@ -1,10 +1,9 @@
-// The part of a session that finds the endpoints of a run.
+#include "runtime/session/resolver.h"
 
 #include "compiler/check/feed_check.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
 #include "runtime/data/input_check.h"
-#include "runtime/session/session_state.h"
 
 namespace sluice {
 namespace {
@@ -27,10 +26,12 @@ class Resolver {
     });
   }
 
-  void AddFeed(const FeedShape& feed) {
+  void AddFeed(const FeedShape& feed, bool allows_open_sizes) {
     Attempt([&] {
       const Value value = Find(feed.endpoint, "feed");
-      if (value.dtype() == DType::kUnknown || (!feed.dims && !value.shape().is_static())) {
+      if (value.dtype() == DType::kUnknown ||
+          (!feed.dims &&
+           !(allows_open_sizes ? value.shape().has_rank() : value.shape().is_static()))) {
         incomplete_ = true;
         throw Error(Diagnostic{
             .code = "feed-shape",
@@ -42,9 +43,16 @@ class Resolver {
                         ? ""
                         : "give its sizes in the `FeedShape`, or `--shape` on the command line"});
       }
-      if (feed.dims) RequirePossible(value, *feed.dims);
-      request_.feeds.push_back(
-          {value, {value.dtype(), feed.dims ? *feed.dims : value.shape().sizes()}});
+      Dims dims = feed.dims.value_or(Dims(value.shape().dims().size(), -1));
+      Dims least = dims;
+      for (int axis = 0; axis < std::ssize(dims); ++axis) {
+        if (dims[axis] != -1 || (feed.dims && !allows_open_sizes)) continue;
+        dims[axis] = value.shape()[axis].size();
+        least[axis] = std::abs(dims[axis]);
+      }
+      RequirePossible(value, least);
+      request_.feeds.push_back({value, {value.dtype(), dims}});
+      incomplete_ |= least != dims;
     });
   }
 
@@ -134,23 +142,12 @@ class Resolver {
 
 }  // namespace
 
-Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const FeedShape> shapes,
-                              absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets) const {
-  Resolver resolver(NodeStore::Of(graph_));
-  for (const Feed& feed : feeds) resolver.AddFeed(feed);
-  for (const FeedShape& feed : shapes) resolver.AddFeed(feed);
-  return resolver.Finish(fetches, targets);
-}
-
-Request SessionState::Resolve(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets) const {
-  return Resolve(feeds, {}, fetches, targets);
-}
-
-Request SessionState::Resolve(absl::Span<const FeedShape> feeds, absl::Span<const Endpoint> fetches,
-                              absl::Span<const Endpoint> targets) const {
-  return Resolve({}, feeds, fetches, targets);
+Request Resolve(const Graph& graph, const Endpoints& endpoints) {
+  Resolver resolver(NodeStore::Of(graph));
+  for (const Feed& feed : endpoints.feeds) resolver.AddFeed(feed);
+  for (const FeedShape& feed : endpoints.later_feeds)
+    resolver.AddFeed(feed, endpoints.allows_open_sizes);
+  return resolver.Finish(endpoints.fetches, endpoints.targets);
 }
 
 }  // namespace sluice

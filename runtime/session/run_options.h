@@ -21,6 +21,9 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::stop_token stop_token;
   Trace* trace = nullptr;  // Gets the times of the run's kernels.
+  // A fetch that extends a feed, as a key-value cache does, may share that feed's memory, and is
+  // then copied if its elements are read. Whoever always reads them saves a copy by saying no.
+  bool grows_in_place = true;
 };
 
 // Whether the run only found an iterator at its end, or a queue closed with too few elements.

@@ -1,10 +1,13 @@
-// The part of a session that runs a request segment by segment. See compiler/specialize/cuts.h.
+#include "runtime/session/segmented_run.h"
 
 #include "compiler/check/feed_check.h"
 #include "core/interruption.h"
 #include "ops/strings/host_op.h"
+#include "runtime/session/eager_run.h"
 #include "runtime/session/host_loop.h"
+#include "runtime/session/partial_run.h"
 #include "runtime/session/session_state.h"
+#include "runtime/session/staged_run.h"
 
 namespace sluice {
 namespace {
@@ -97,64 +100,37 @@ class Draws {
   std::vector<std::pair<VariableState*, Tensor>> counts_;
 };
 
-}  // namespace
-
-// Each segment locks its variables for itself. If one has been written in between, or a segment
-// fails, the run is made again as a whole, which also words its errors in the user's terms.
-Fetched SessionState::RunOnData(const Plan& plan, const Request& request, Profiler* profiler) {
-  if (!plan.eager->cut) return RunEagerly(plan, request, profiler);
-  if (request.cuts > 0) return RunSegments(plan, request, profiler);
-  // The plan serves feeds of any size.
-  if (std::vector<Diagnostic> errors = CheckFeeds(request); !errors.empty())
-    throw Error(std::move(errors));
-  bool has_failed = plan.eager->cut_fails;
-  if (!has_failed) {
-    plan.UpdateTests();
-    const std::vector<uint64_t> versions = VersionsOfReadVariables(plan);
-    try {
-      Draws draws(plan);
-      Fetched results = RunSegments(plan, request, profiler);
-      if (versions == VersionsOfReadVariables(plan)) {
-        draws.Keep();
-        return results;
-      }
-    } catch (const Error& error) {
-      if (Interruption::IsCauseOf(error)) throw;
-      has_failed = versions == VersionsOfReadVariables(plan);
-    }
-  }
-  Fetched results = RunEagerly(plan, request, profiler);
-  if (has_failed) plan.eager->cut_fails = true;
-  return results;
-}
-
-Fetched SessionState::RunBlockedOps(const Plan& plan, const Request& request, Profiler* profiler) {
+Fetched RunBlockedOps(SessionState& session, const Plan& plan, const Request& request,
+                      Profiler* profiler) {
   const Cut& cut = plan.eager->cut.value();
-  if (cut.loop == nullptr || plan.eager->unrolls_loop) return RunEagerly(plan, request, profiler);
+  if (cut.loop == nullptr) return RunInStagesOrEagerly(session, plan, request, profiler);
+  if (plan.eager->unrolls_loop) return RunEagerly(session, plan, request, profiler);
   const Profiler::Clock::time_point start = Profiler::Clock::now();
-  if (std::optional<Fetched> results = RunLoopOnHost(*this, cut, request)) {
+  if (std::optional<Fetched> results = RunLoopOnHost(session, cut, request)) {
     if (profiler != nullptr)
       profiler->AddHostWork(std::array{Blame(*cut.loop, {})}, Profiler::Clock::now() - start);
     return *std::move(results);
   }
-  Fetched results = RunEagerly(plan, request, profiler);
+  Fetched results = RunEagerly(session, plan, request, profiler);
   plan.eager->unrolls_loop = true;
   return results;
 }
 
-Fetched SessionState::RunSegments(const Plan& plan, const Request& request, Profiler* profiler) {
+Fetched RunSegments(SessionState& session, const Plan& plan, const Request& request,
+                    Profiler* profiler) {
   const Cut& cut = plan.eager->cut.value();
   Symbols symbols(request.feeds);
   const Request first = {
       .feeds = symbols.FeedsAt(cut.first_feeds), .fetches = cut.values, .cuts = request.cuts + 1};
   symbols.Enter(first);
-  const std::shared_ptr<const Plan> compiled = cut.is_eager ? nullptr : PlanFor(first);
-  const Fetched passed =
-      compiled ? RunPart(*compiled, first, profiler) : RunBlockedOps(plan, first, profiler);
+  const std::shared_ptr<const Plan> compiled = cut.is_eager ? nullptr : session.PlanFor(first);
+  const Fetched passed = compiled ? RunPart(session, *compiled, first, profiler)
+                                  : RunBlockedOps(session, plan, first, profiler);
   Interruption::Check();
   Request rest = {.feeds = symbols.FeedsAt(cut.later_feeds),
                   .fetches = request.fetches,
                   .kept_on_device = request.kept_on_device,
+                  .grows_in_place = request.grows_in_place,
                   .cuts = first.cuts};
   for (size_t i = 0; i < passed.size(); ++i) {
     rest.feeds.push_back({.value = cut.values[i],
@@ -164,7 +140,39 @@ Fetched SessionState::RunSegments(const Plan& plan, const Request& request, Prof
                           .symbols = symbols.OfResult(compiled ? *compiled : plan, i, cut.values[i],
                                                       passed[i].rank())});
   }
-  return Compute(std::move(rest), cut.later_feeds.size(), profiler);
+  return Compute(session, std::move(rest), cut.later_feeds.size(), profiler);
+}
+
+}  // namespace
+
+// Each segment locks its variables for itself. If one has been written in between, or a segment
+// fails, the run is made again as a whole, which also words its errors in the user's terms.
+Fetched RunOnData(SessionState& session, const Plan& plan, const Request& request,
+                  Profiler* profiler) {
+  if (!plan.eager->cut) return RunInStagesOrEagerly(session, plan, request, profiler);
+  if (request.cuts > 0) return RunSegments(session, plan, request, profiler);
+  // The plan serves feeds of any size.
+  if (std::vector<Diagnostic> errors = CheckFeeds(request); !errors.empty())
+    throw Error(std::move(errors));
+  bool has_failed = plan.eager->cut_fails;
+  if (!has_failed) {
+    plan.UpdateTests();
+    const std::vector<uint64_t> versions = VersionsOfReadVariables(plan);
+    try {
+      Draws draws(plan);
+      Fetched results = RunSegments(session, plan, request, profiler);
+      if (versions == VersionsOfReadVariables(plan)) {
+        draws.Keep();
+        return results;
+      }
+    } catch (const Error& error) {
+      if (Interruption::IsCauseOf(error)) throw;
+      has_failed = versions == VersionsOfReadVariables(plan);
+    }
+  }
+  Fetched results = RunEagerly(session, plan, request, profiler);
+  if (has_failed) plan.eager->cut_fails = true;
+  return results;
 }
 
 }  // namespace sluice

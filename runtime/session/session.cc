@@ -1,22 +1,28 @@
 #include "runtime/session/session.h"
 
 #include "core/interruption.h"
+#include "executor/tracing.h"
 #include "ops/data/iterator.h"
 #include "ops/data/queue.h"
 #include "runtime/data/host_ops.h"
-#include "runtime/profiling/tracing.h"
+#include "runtime/session/admission.h"
 #include "runtime/session/buffers.h"
+#include "runtime/session/host_run.h"
+#include "runtime/session/open_plans.h"
+#include "runtime/session/profiled_run.h"
 #include "runtime/session/public_call.h"
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
+#include "runtime/session/variable_access.h"
 
 namespace sluice {
 namespace {
 
 // The node of an iterator or a queue, which must be sound and in the session's graph.
 const Node& NodeOf(const Value& handle, SessionState& session) {
-  const Request request = session.Resolve(absl::Span<const Feed>(), {}, {handle});
+  const Request request = Resolve(session.graph(), {.targets = {handle}});
   if (handle.dtype() == DType::kUnknown) {
-    if (auto errors = session.Check(request, NeededNodes(request)); !errors.empty())
+    if (auto errors = ErrorsOf(session, request, NeededNodes(request)); !errors.empty())
       throw Error(std::move(errors));
   }
   return *request.targets[0];
@@ -40,7 +46,15 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
     const Interruption interruption(options.stop_token, options.deadline);
     state_->WatchGrowth();
     const TracedRun traced(options.trace);
-    const Request request = state_->Resolve(feeds, fetches, targets);
+    Request request = Resolve(graph(), {feeds, {}, fetches, targets});
+    request.grows_in_place =
+        options.grows_in_place && request.destinations.empty() && state_->runner().is_plain_cpu();
+    // So that one plan serves them in any order.
+    const auto position = [](const Request::Feed& feed) {
+      return std::pair(feed.value.node()->id, feed.value.index());
+    };
+    if (!std::ranges::is_sorted(request.feeds, {}, position))
+      std::ranges::sort(request.feeds, {}, position);
     const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
     Interruption::Check();
     Fetched results = state_->Run(*plan, request);
@@ -55,8 +69,8 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
 absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
                             absl::Span<const Endpoint> targets) const {
   return PublicCall([&] {
-    const Request request = state_->Resolve(feeds, fetches, targets);
-    return ToStatus(state_->Check(request, NeededNodes(request)));
+    const Request request = Resolve(graph(), {feeds, {}, fetches, targets});
+    return ToStatus(ErrorsOf(*state_, request, NeededNodes(request)));
   });
 }
 
@@ -64,7 +78,7 @@ absl::StatusOr<std::vector<Value>> Session::RequiredFeeds(absl::Span<const Endpo
                                                           absl::Span<const Endpoint> targets,
                                                           absl::Span<const Feed> given) const {
   return PublicCall([&]() -> absl::StatusOr<std::vector<Value>> {
-    return state_->RequiredFeeds(state_->Resolve(given, fetches, targets));
+    return FeedsRequiredBy(*state_, Resolve(graph(), {given, {}, fetches, targets}));
   });
 }
 
@@ -72,7 +86,8 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
   return PublicCall([&]() -> absl::StatusOr<Callable> {
-    const Request request = state_->Resolve(feeds, fetches, targets);
+    const Request request =
+        Resolve(graph(), {{}, feeds, fetches, targets, /*allows_open_sizes=*/true});
     for (const Request::Feed& feed : request.feeds) {
       if (feed.type.dtype != kString) continue;
       throw Error(Blame(*feed.value.node(), {.code = "unsupported-dtype",
@@ -80,35 +95,36 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
                                                         "` holds strings, which no buffer can",
                                              .help = "`Session::Run` takes them"}));
     }
-    const std::shared_ptr<const Plan> plan = state_->PlanFor(request);
-    if (plan->eager) return ToStatus(plan->eager->why.diagnostics());
-    if (plan->host) return Callable(state_, state_->PrepareWithHostOps(*plan, request));
-    state_->Reserve(*plan);
-    return Callable(state_, plan);
+    const auto is_open = [](const Request::Feed& feed) {
+      return std::ranges::count(feed.type.dims, -1) > 0;
+    };
+    if (std::ranges::any_of(request.feeds, is_open))
+      return Callable(state_, std::make_shared<OpenPlans>(*state_, request));
+    return Callable(state_, PreparePlan(*state_, request));
   });
 }
 
 absl::StatusOr<Tensor> Session::Get(const Endpoint& variable) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> { return state_->Get(variable); });
+  return PublicCall([&]() -> absl::StatusOr<Tensor> { return GetVariable(*state_, variable); });
 }
 
 absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
   return PublicCall([&] {
-    state_->Set(variable, value);
+    SetVariable(*state_, variable, value);
     return absl::OkStatus();
   });
 }
 
 absl::StatusOr<Tensor> Session::ToDevice(const Tensor& tensor) const {
   return PublicCall([&]() -> absl::StatusOr<Tensor> {
-    const GpuExecutor* gpu = state_->Gpu();
+    const GpuExecutor* gpu = state_->runner().Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->ToDevice(tensor) : tensor;
   });
 }
 
 absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
   return PublicCall([&]() -> absl::StatusOr<Tensor> {
-    const GpuExecutor* gpu = state_->Gpu();
+    const GpuExecutor* gpu = state_->runner().Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->Pin(tensor) : tensor;
   });
 }
@@ -116,7 +132,7 @@ absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
 absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_address, DType dtype,
                                        Dims dims) const {
   return PublicCall([&]() -> absl::StatusOr<Tensor> {
-    const GpuExecutor* gpu = state_->Gpu();
+    const GpuExecutor* gpu = state_->runner().Gpu();
     if (gpu == nullptr) Fail("invalid-argument", "a session on the CPU has no GPU's memory to use");
     return gpu->Borrow(std::move(device_address), {dtype, std::move(dims)});
   });
@@ -151,7 +167,7 @@ absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     absl::Span<const Endpoint> targets) const {
   return PublicCall([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
-    return state_->Profile(state_->Resolve(feeds, fetches, targets), runs);
+    return ProfileRuns(*state_, Resolve(graph(), {feeds, {}, fetches, targets}), runs);
   });
 }
 
@@ -159,11 +175,11 @@ absl::StatusOr<std::string> Session::Emit(std::string_view stage, absl::Span<con
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
   return PublicCall([&]() -> absl::StatusOr<std::string> {
-    return state_->Emit(SessionState::CompiledPartOf(state_->Resolve(feeds, fetches, targets)),
-                        stage);
+    return state_->runner().Emit(CompiledPartOf(Resolve(graph(), {{}, feeds, fetches, targets})),
+                                 stage);
   });
 }
 
-std::vector<std::string> Session::Stages() { return Compiler::StageNames(); }
+std::vector<std::string> Session::Stages() { return StageNames(); }
 
 }  // namespace sluice

@@ -63,7 +63,8 @@ struct Feed {
   Tensor tensor;
 };
 
-// A feed that comes later. The sizes may be left out where the graph declares them all.
+// A feed that comes later. Without sizes, it has those that the graph declares. For `Prepare`, one
+// that is unknown there, or is -1 here, stays open.
 struct FeedShape {
   Endpoint endpoint;
   std::optional<Dims> dims;

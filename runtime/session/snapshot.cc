@@ -29,7 +29,7 @@ Snapshot TakeSnapshot(const Session& session, const std::vector<Variable>& varia
   SessionState& state = SessionState::Of(session);
   std::vector<const Node*> nodes;
   for (const Variable& variable : variables) nodes.push_back(variable.node());
-  state.Provide(nodes);
+  state.initializer().Provide(nodes);
   const std::vector<VariableState*> states = StatesOf(state, nodes);
   const std::vector<Program::Variable> reads(states.size());
 

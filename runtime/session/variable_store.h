@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 #include "core/concurrency/fair_mutex.h"
-#include "core/program.h"
-#include "runtime/gpu_executor.h"
+#include "executor/gpu_executor.h"
+#include "executor/program.h"
 
 namespace sluice {
 

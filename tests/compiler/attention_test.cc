@@ -54,6 +54,16 @@ class FusedAttentionTest : public testing::Test {
   std::vector<Feed> feeds_;
 };
 
+TEST_F(FusedAttentionTest, TakesPyTorchsExportWithItsScaledKeysAndDroppedNans) {
+  Tensor bias = Tensor::Zeros(kF32, {20, 150});
+  std::ranges::fill(bias.mutable_data<float>().subspan(150, 150), -kInf);
+  bias.mutable_data<float>()[600] = kNan;
+  bias.mutable_data<float>()[1040] = kInf;
+  const Value weights =
+      Softmax(MatMul(Heads(20, 32) * 0.4, SwapAxes(Heads(150, 32)) * 0.4) + Fed(bias));
+  ExpectFusedAndRight(MatMul(Where(IsNan(weights), 0, weights), Heads(150, 32)));
+}
+
 TEST_F(FusedAttentionTest, TakesAnySizes) {
   for (const auto& [queries, keys, size, width] : {std::array<int64_t, 4>{16, 128, 32, 32},
                                                    {75, 261, 16, 48},

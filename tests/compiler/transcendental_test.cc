@@ -35,10 +35,37 @@ TEST(Transcendental, Log) { ExpectWithinUlps(Log, std::log, 2); }
 TEST(Transcendental, Log1p) { ExpectWithinUlps(Log1p, std::log1p, 3); }
 TEST(Transcendental, Sin) { ExpectWithinUlps(Sin, std::sin, 2); }
 TEST(Transcendental, Cos) { ExpectWithinUlps(Cos, std::cos, 2); }
+TEST(Transcendental, Tan) { ExpectWithinUlps(Tan, std::tan, 4); }
+TEST(Transcendental, Atan) { ExpectWithinUlps(Atan, std::atan, 2); }
+TEST(Transcendental, Asin) { ExpectWithinUlps(Asin, std::asin, 3); }
+TEST(Transcendental, Acos) { ExpectWithinUlps(Acos, std::acos, 2); }
+TEST(Transcendental, Sinh) { ExpectWithinUlps(Sinh, std::sinh, 4); }
+TEST(Transcendental, Cosh) { ExpectWithinUlps(Cosh, std::cosh, 3); }
 TEST(Transcendental, Tanh) { ExpectWithinUlps(Tanh, std::tanh, 4); }
 TEST(Transcendental, Erf) { ExpectWithinUlps(Erf, std::erf, 6); }
 TEST(Transcendental, Sigmoid) {
   ExpectWithinUlps(Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4);
+}
+
+TEST(Transcendental, Atan2) {
+  std::vector<float> numbers = {0.0F, kInf, kNan, FLT_MAX, FLT_MIN};
+  for (int step = 1; step < 200; ++step)
+    numbers.push_back(std::pow(1.13F, static_cast<float>(step - 100)));
+  for (size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(-numbers[i]);
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"n"});
+  const Tensor result =
+      Unwrap(Session(graph).Run({{x, Floats(numbers)}}, {Atan2(ExpandDims(x, 1), x)}))[0];
+  const float* found = result.data<float>().data();
+  for (const float a : numbers)
+    for (const float b : numbers) {
+      const auto wanted = static_cast<float>(std::atan2(double{a}, double{b}));
+      const float angle = *found++;
+      if (std::isnan(wanted) && std::isnan(angle)) continue;
+      ASSERT_EQ(std::signbit(angle), std::signbit(wanted)) << a << ", " << b;
+      ASSERT_LE(std::abs(angle - wanted), std::max(2 * FLT_EPSILON * std::abs(wanted), FLT_MIN))
+          << a << ", " << b;
+    }
 }
 
 TEST(Transcendental, Pow) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
 #include "tests/cuda/gpu_test.h"
 
@@ -95,7 +96,7 @@ TEST_F(GpuGraph, ADecodingStepReplaysOneGraphAndMovesOnlyItsTokenAndLogits) {
     const auto after = cuda_sim::ReadCounters();
     const Fetched expected = Unwrap(cpu.Run(on_host, fetches));
     ASSERT_TRUE(IsNear(found[0], expected[0], 1e-4)) << step;
-    programs.insert(&state.PlanFor(state.Resolve(on_gpu, fetches, {}))->compiled());
+    programs.insert(&state.PlanFor(Resolve(state.graph(), {on_gpu, {}, fetches, {}}))->compiled());
     for (size_t i = 1; i < found.size(); ++i) {
       on_gpu[i].tensor = found[i];
       on_host[i].tensor = expected[i];

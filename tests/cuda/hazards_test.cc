@@ -1,4 +1,4 @@
-#include "core/cuda/hazards.h"
+#include "executor/cuda/hazards.h"
 
 #include <gmock/gmock.h>
 

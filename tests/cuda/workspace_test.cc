@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "core/cuda/executor.h"
+#include "executor/cuda/executor.h"
 
 namespace sluice::cuda {
 namespace {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <thread>
 
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
 #include "tests/importers/onnx/model_text.h"
 #include "tests/importers/text_graph.h"
@@ -16,7 +17,8 @@ Graph Loaded(const std::string& text) { return Unwrap(LoadContents(OnnxFromSynta
 // False also if the session has fallen back on running it eagerly.
 bool RunsInSegments(const Session& session, const std::vector<Feed>& feeds, const Endpoint& fetch) {
   SessionState& state = SessionState::Of(session);
-  const std::shared_ptr<const Plan> plan = state.PlanFor(state.Resolve(feeds, {fetch}, {}));
+  const std::shared_ptr<const Plan> plan =
+      state.PlanFor(Resolve(state.graph(), {feeds, {}, {fetch}, {}}));
   return plan->eager && plan->eager->cut && !plan->eager->cut_fails;
 }
 
@@ -199,7 +201,8 @@ TEST(Segments, TheHostDrivesALoopThatGrowsAndAMistakeNamesItsIteration) {
                         "index-out-of-range", "iteration 3"));
   SessionState& state = SessionState::Of(session);
   EXPECT_TRUE(RunsInSegments(session, feeds, picked));
-  EXPECT_FALSE(state.PlanFor(state.Resolve(feeds, {picked}, {}))->eager->unrolls_loop);
+  EXPECT_FALSE(
+      state.PlanFor(Resolve(state.graph(), {feeds, {}, {picked}, {}}))->eager->unrolls_loop);
 }
 
 TEST(Segments, AllSeeOneValueOfAVariable) {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/io/safetensors.h"
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
@@ -103,7 +104,7 @@ TEST(StringModelTest, ServesAnyTextWithoutPlanningAgain) {
   threads.clear();
   SessionState& state = SessionState::Of(session);
   const std::vector<Feed> feeds = {{"text", Words({"a", "b"})}};
-  const auto plan = state.PlanFor(state.Resolve(feeds, {"score", "label"}, {}));
+  const auto plan = state.PlanFor(Resolve(state.graph(), {feeds, {}, {"score", "label"}, {}}));
   EXPECT_TRUE(plan->eager && plan->eager->cut && !plan->eager->cut_fails);
 }
 

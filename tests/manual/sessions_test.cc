@@ -40,6 +40,15 @@ TEST_BLOCKS(ReadmeAndViewing) {
   return absl::OkStatus();
 }
 
+TEST_BLOCKS(Sizes) {
+  sluice::Graph graph;
+  const sluice::Session session(graph);
+#define SIZES_1
+#include "tests/manual/blocks.inc"
+  EXPECT_TRUE(cache.IdenticalTo(sluice::Tensor::Zeros(sluice::kF32, {4, 100, 64})));
+  return absl::OkStatus();
+}
+
 TEST_BLOCKS(ApiAndFormats) {
   const sluice::Tensor weights = Counting({3, 10});
   const sluice::Tensor rows = Floats({1, 3}, {1, 2, 3});

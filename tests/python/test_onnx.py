@@ -1,7 +1,5 @@
 """The stand-ins for ONNX Runtime's classes, and `onnx.backend`."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -29,15 +27,6 @@ def test_a_script_for_onnx_runtime(model):
     assert_array_equal(session.run(None, {"input": ROWS}), [[[2, 0, 6]], [[2, -4, 6]]])
     assert_array_equal(session.run(["scaled"], {"input": ROWS, "gain": -1}), [-ROWS])
     assert session.get_providers() == [CPU]
-
-
-def test_the_order_of_a_feed_dict_asks_for_no_other_program(onnx_path):
-    session = ort.InferenceSession(onnx_path)
-    session.session = mock.Mock(wraps=session.session)
-    for feeds in ({"input": ROWS, "gain": -1}, {"gain": -1, "input": ROWS}):
-        assert_array_equal(session.run(["scaled"], feeds), [-ROWS])
-    first, second = (list(call.args[1]) for call in session.session.run.call_args_list)
-    assert first == second
 
 
 def test_descriptions(model):

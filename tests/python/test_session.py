@@ -159,3 +159,25 @@ def test_the_notebooks_picture_keeps_names_as_text(graph):
                         graph._repr_html_())[1]
     assert html.unescape(page) == graph.to_html()
     assert "<script>alert" not in graph.to_html()
+
+
+def test_a_cache_that_is_kept_grows_in_place_and_any_other_fetch_is_the_callers_own():
+    graph = sluice.Graph()
+    past = graph.placeholder("past", sluice.f32, [2, None, 8])
+    row = graph.placeholder("row", sluice.f32, [2, 1, 8])
+    present = sluice.concat([past, row], 1)
+    session = sluice.Session(graph)
+    expected = np.random.default_rng(0).random((2, 50, 8), np.float32)
+    caches = [expected[:, :40]]
+    for length in range(40, 50):
+        feeds = {past: caches[-1], row: expected[:, length:length + 1]}
+        caches.append(session.run(sluice.kept_on_device(present), feeds))
+    for cache in caches:
+        assert_array_equal(cache, expected[:, :cache.shape[1]])
+    assert np.shares_memory(caches[1], caches[-1])
+    assert not caches[-1].flags.writeable
+    # A view of a cache is an array like any other.
+    ordinary = session.run(present, {past: caches[-1][:, :45], row: expected[:, 45:46]})
+    assert_array_equal(ordinary, expected[:, :46])
+    assert ordinary.flags.writeable
+    assert ordinary.flags.c_contiguous

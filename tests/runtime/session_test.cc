@@ -105,7 +105,8 @@ TEST_P(SessionTest, ACallableRunsOnTheCallersBuffersAndOutlivesItsSession) {
 }
 
 TEST_P(SessionTest, ACallableRefusesUnfitBuffers) {
-  EXPECT_TRUE(FailsWith(NewSession().Prepare({{x}}, {twice}), "feed-shape", "is not known"));
+  const Value any = graph.Placeholder("any", kF32, Shape::UnknownRank());
+  EXPECT_TRUE(FailsWith(NewSession().Prepare({{any}}, {-any}), "feed-shape", "is not known"));
   const Callable callable = Unwrap(NewSession().Prepare({{x, Dims{2}}}, {twice}));
   std::vector<float> out(2);
   EXPECT_TRUE(FailsWith(callable.Run({}, {out}), "bad-buffer", "takes 1 input"));
@@ -140,6 +141,36 @@ TEST_F(CompiledSessionTest, ACallableAllocatesNothing) {
     EXPECT_TRUE(output.IdenticalTo(Unwrap(session.Run({{x, input}}, {y}))[0]));
     EXPECT_GT(AllocationsSoFar(), after) << "the counter is not in use";
   }
+}
+
+TEST(OpenCallable, TakesSizesFromItsInputsAndOnceWarmAllocatesNothing) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"rows", "columns"});
+  const Value y = MatMul(x, SwapAxes(Tanh(x)));
+  const Session session(graph, {.threads = 2});
+  const Callable callable = Unwrap(session.Prepare({{x}}, {y}));
+  const Tensor elements = Counting({90});
+  std::array<float, 81> room = {};
+  const auto run = [&](int64_t rows, int64_t columns) {
+    return callable.Run({{elements.data<float>().first(rows * columns), {rows, columns}}},
+                        {std::span(room).first(rows * rows)});
+  };
+  ASSERT_TRUE(run(9, 10).ok() && run(1, 10).ok() && run(1, 1).ok() && run(9, 10).ok() &&
+              run(1, 4).ok());
+  const int64_t before = AllocationsSoFar();
+  const bool ok = run(7, 3).ok() && run(1, 1).ok() && run(1, 6).ok() && run(2, 5).ok();
+  EXPECT_EQ(AllocationsSoFar(), before);
+  ASSERT_TRUE(ok);
+  const Tensor last = Counting({2, 5});
+  EXPECT_TRUE(Unwrap(session.Run({{x, last}}, {y}))[0].IdenticalTo(
+      Floats({2, 2}, {room.begin(), room.begin() + 4})));
+  EXPECT_EQ(ToString(Unwrap(callable.OutputTypesFor({last}))[0]), "f32[2, 2]");
+  EXPECT_TRUE(FailsWith(callable.Run({last}, {room}), "bad-buffer", "output 0 is f32[2, 2]"));
+  EXPECT_TRUE(FailsWith(callable.Run({elements.data<float>()}, {room}), "bad-buffer", "no sizes"));
+  EXPECT_TRUE(FailsWith(callable.Run({{elements.data<float>(), {9, 11}}}, {room}), "bad-buffer",
+                        "holds 90"));
+  EXPECT_TRUE(FailsWith(session.Prepare({}, {y}), "missing-feed"));
+  EXPECT_TRUE(FailsWith(session.Prepare({{x}}, {NonZero(x)}), "unsupported-dynamic-shape"));
 }
 
 TEST_F(CompiledSessionTest, ThreadsThatShareACallableGetTheSameBits) {

@@ -93,6 +93,8 @@ std::string AsText(const LibraryDescription& library) {
     for (const auto& bound : function.bindings)
       line("  bound   ", bound.name, ": ", bound.value.empty() ? "its default" : bound.value);
     if (function.has_batch()) line("  batch   ", BatchText(function));
+    if (function.has_open_sizes)
+      line("  sizes   ", function.is_partial ? "open, but some unusual ones have no code" : "open");
   }
   if (!library.variables.empty()) line("variables:");
   for (const auto& [name, type] : library.variables) line("  ", name, ": ", ToString(type));
@@ -119,10 +121,11 @@ std::string FunctionJson(const Function& function) {
   };
   const auto bound = [](const auto& binding) { return JsonString(binding.name); };
   return absl::StrFormat(
-      R"({"name":%s,"inputs":%s,"outputs":%s,"targets":%s,"bound":%s,"batch_sizes":[%s],"largest_batch":%d})",
+      R"({"name":%s,"inputs":%s,"outputs":%s,"targets":%s,"bound":%s,"batch_sizes":[%s],"largest_batch":%d,"has_open_sizes":%s})",
       JsonString(function.name), JsonList(function.inputs, port), JsonList(function.outputs, port),
       JsonList(function.targets, JsonString), JsonList(function.bindings, bound),
-      function.has_batch() ? absl::StrJoin(function.batch_sizes, ",") : "", function.largest_batch);
+      function.has_batch() ? absl::StrJoin(function.batch_sizes, ",") : "", function.largest_batch,
+      function.has_open_sizes ? "true" : "false");
 }
 
 std::string AsJson(const LibraryDescription& library) {

@@ -32,7 +32,8 @@ class CpuMachine final : public Machine {
     return Status::kOk;
   }
 
-  Status Execute(const Code& code, void** buffers, int64_t count, int64_t& failed_check) override {
+  Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* sizes,
+                 int64_t& failed_check) override {
     for (const Array<char>& constant : code.constants)
       buffers[count++] = const_cast<char*>(constant.elements);
     running_ = &code;
@@ -42,16 +43,20 @@ class CpuMachine final : public Machine {
         .parallel_for =
             [](const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
                int64_t grain) { Of(host).pool_.ParallelFor(kernel, arguments, tasks, grain); },
-        .print = [](const Host* host,
-                    int64_t line) { PrintLine(Of(host).running_->lines[line], host->buffers); },
+        .print =
+            [](const Host* host, int64_t line) {
+              PrintLine(Of(host).running_->lines[line], host->buffers, host->sizes);
+            },
         .record = [](const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes)
             -> uint8_t { return Of(host).tapes_[tape].Record(index, from, bytes) ? 1 : 0; },
         .recall = [](const Host* host, int64_t tape, int64_t index, void* to,
                      int64_t bytes) { Of(host).tapes_[tape].Recall(index, to, bytes); },
+        .sizes = sizes,
         .state = this};
     const int64_t result = code.step(&host);
     if (result == kStepSucceeded) return Status::kOk;
-    return result < 0 ? OutOfMemory() : ReportFailure(code.checks[result], buffers, failed_check);
+    return result < 0 ? OutOfMemory()
+                      : ReportFailure(code.checks[result], buffers, sizes, failed_check);
   }
 
  private:

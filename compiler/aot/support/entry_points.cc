@@ -1,8 +1,10 @@
 // What a library's C functions forward to, with its tables as the first argument. They check what
 // the caller gave. Like all the support code, they are built for the architecture's baseline.
 
+#include "compiler/aot/support/arguments.h"
 #include "compiler/aot/support/instance.h"
 #include "compiler/aot/support/message.h"
+#include "compiler/aot/support/open_call.h"
 #include "compiler/aot/support/processor.h"
 #include "core/support/processors.h"
 
@@ -10,18 +12,6 @@ namespace sluice::support {
 namespace {
 
 constexpr int kMostThreads = 1024;
-
-// What is too large stays so.
-int64_t Signed(size_t size) { return static_cast<int64_t>(Min<size_t>(size, INT64_MAX)); }
-
-template <typename... Arguments>
-Status Refuse(const char* code, const char* format, Arguments... arguments) {
-  NewError(code).Add(format, arguments...);
-  LastError().Add("\n");
-  return Status::kBadArgument;
-}
-
-Status RefuseNull(const char* what) { return Refuse("invalid-argument", "%s is null", what); }
 
 Status CheckProcessor(const Model& model) {
   uint64_t lacking = model.features;
@@ -81,10 +71,6 @@ int64_t BytesOf(const Function& function, int64_t port, int64_t batch) {
 
 Status CheckBuffers(const Function& function, int64_t batch, void* const* buffers,
                     const size_t* counts) {
-  const auto start = [&](int64_t i) { return reinterpret_cast<uintptr_t>(buffers[i]); };
-  const auto end = [&](int64_t i) {
-    return start(i) + (counts[i] * function.ports[i].element_bytes);
-  };
   for (int64_t i = 0; i < function.ports.size; ++i) {
     const Port& port = function.ports[i];
     const size_t wanted = BytesOf(function, i, batch) / port.element_bytes;
@@ -92,17 +78,8 @@ Status CheckBuffers(const Function& function, int64_t batch, void* const* buffer
       return Refuse("bad-buffer", "`%s` is %s, and needs %lu elements here, but its buffer has %lu",
                     port.name, port.type, wanted, counts[i]);
     }
-    if (wanted > 0 && buffers[i] == nullptr)
-      return Refuse("bad-buffer", "the buffer of `%s` is null", port.name);
-    if (start(i) % port.element_bytes != 0) {
-      return Refuse("bad-buffer", "the buffer of `%s` is not aligned to its elements of %ld bytes",
-                    port.name, port.element_bytes);
-    }
-    for (int64_t other = 0; i >= function.inputs && other < i; ++other) {
-      if (Max(start(i), start(other)) >= Min(end(i), end(other))) continue;
-      return Refuse("bad-buffer", "the buffer of the output `%s` overlaps that of `%s`", port.name,
-                    function.ports[other].name);
-    }
+    if (const Status status = CheckBuffer(function, i, buffers, counts); status != Status::kOk)
+      return status;
   }
   return Status::kOk;
 }
@@ -167,6 +144,15 @@ Status SluiceCall(const Model& model, Instance* instance, size_t number, size_t 
   Status status = CheckBatch(function, batch);
   if (status == Status::kOk) status = CheckBuffers(function, batch, buffers, counts);
   return status == Status::kOk ? instance->Call(function, batch, buffers, *failed_check) : status;
+}
+
+// The same for a function with open sizes. Only an output has a capacity.
+Status SluiceCallOpen(const Model& model, Instance* instance, size_t number, void* const* buffers,
+                      size_t* const* shapes, const size_t* capacities, int64_t* failed_check) {
+  if (instance == nullptr) return RefuseNull("the instance");
+  if (Signed(number) >= model.functions.size)
+    return Refuse("invalid-argument", "the model has no function %lu", number);
+  return CallOpen(*instance, model.functions[number], {buffers, shapes, capacities}, *failed_check);
 }
 
 Status SluiceGetVariable(const Model& model, Instance* instance, const char* name, void* data,

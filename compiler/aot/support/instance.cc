@@ -5,17 +5,6 @@
 namespace sluice::support {
 namespace {
 
-class Lock {
- public:
-  explicit Lock(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }
-  ~Lock() { pthread_mutex_unlock(&mutex_); }
-  Lock(const Lock&) = delete;
-  Lock& operator=(const Lock&) = delete;
-
- private:
-  pthread_mutex_t& mutex_;
-};
-
 // `getrandom` is called by number, as an old libc lacks it. Where the kernel refuses it, the clock
 // still tells instances apart.
 uint64_t FreshSeed() {
@@ -73,19 +62,56 @@ Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
     buffers_[buffers++] = Present(chunk, port);
     CopyStaged(chunk, port);
   }
+  if (const Status status = AddState(plan, buffers); status != Status::kOk) return status;
+  for (int64_t port = inputs; port < plan.ports.size; ++port)
+    buffers_[buffers++] = Present(chunk, port);
+  const Status status = Execute(plan, buffers, nullptr, failed_check);
+  for (int64_t port = inputs; port < plan.ports.size && status == Status::kOk; ++port)
+    CopyStaged(chunk, port);
+  return status;
+}
+
+Status Instance::RunStage(const Plan& plan, const int64_t* sizes, Array<void*> inputs,
+                          Array<void*> results, int64_t& failed_check) {
+  const auto lines = [](int64_t bytes) { return (bytes / kCacheLine) + 1; };
+  int64_t needed = lines(plan.open->arena_bytes);
+  for (const int64_t entry : plan.open->open_buffers) {
+    if (__builtin_add_overflow(needed, lines(sizes[entry]), &needed)) return OutOfMemory();
+  }
+  if (needed > INT64_MAX / (2 * kCacheLine)) return OutOfMemory();
+  // Sizes often creep up, and new pages are slow to touch.
+  if (arena_.size() < needed * kCacheLine) {
+    Block<char> larger;
+    if (!larger.Reset((needed + (needed / 2)) * kCacheLine)) return OutOfMemory();
+    arena_.Swap(larger);
+  }
+  int64_t buffers = 0;
+  buffers_[buffers++] = arena_.begin();
+  for (void* input : inputs) buffers_[buffers++] = input;
+  if (const Status status = AddState(plan, buffers); status != Status::kOk) return status;
+  for (void* result : results) buffers_[buffers++] = result;
+  char* next = arena_.begin() + (lines(plan.open->arena_bytes) * kCacheLine);
+  for (const int64_t entry : plan.open->open_buffers) {
+    buffers_[buffers++] = next;
+    next += lines(sizes[entry]) * kCacheLine;
+  }
+  return Execute(plan, buffers, sizes, failed_check);
+}
+
+Status Instance::AddState(const Plan& plan, int64_t& buffers) {
   int64_t version = 1;
   for (const VariableUse& use : plan.variables) {
     buffers_[buffers++] = variables_[use.variable].address;
     if (!use.is_written) version += variables_[use.variable].version;
   }
+  return Derive(plan, version, buffers);
+}
 
-  if (const Status status = Derive(plan, version, buffers); status != Status::kOk) return status;
-
-  for (int64_t port = inputs; port < plan.ports.size; ++port)
-    buffers_[buffers++] = Present(chunk, port);
-  const Status status = machine_->Execute(*plan.run, buffers_.begin(), buffers, failed_check);
+Status Instance::Execute(const Plan& plan, int64_t buffers, const int64_t* sizes,
+                         int64_t& failed_check) {
+  const Status status =
+      machine_->Execute(*plan.run, buffers_.begin(), buffers, sizes, failed_check);
   if (status != Status::kOk) return status;
-  for (int64_t port = inputs; port < plan.ports.size; ++port) CopyStaged(chunk, port);
   for (const VariableUse& use : plan.variables) variables_[use.variable].version += use.is_written;
   return Status::kOk;
 }
@@ -100,7 +126,8 @@ Status Instance::Derive(const Plan& plan, int64_t version, int64_t& buffers) {
   for (const int64_t offset : plan.derived_offsets) buffers_[buffers++] = derived.address + offset;
   if (derived.version == version) return Status::kOk;
   int64_t no_check = 0;
-  const Status status = machine_->Execute(*plan.derivation, buffers_.begin(), buffers, no_check);
+  const Status status =
+      machine_->Execute(*plan.derivation, buffers_.begin(), buffers, nullptr, no_check);
   derived.version = status == Status::kOk ? version : 0;
   return status;
 }

@@ -4,6 +4,17 @@
 
 namespace sluice::support {
 
+class Lock {
+ public:
+  explicit Lock(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }
+  ~Lock() { pthread_mutex_unlock(&mutex_); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+ private:
+  pthread_mutex_t& mutex_;
+};
+
 // What a C caller creates: threads, an arena and the variables. Calls from several threads take
 // turns. Their arguments have been checked.
 class Instance {
@@ -19,6 +30,13 @@ class Instance {
   // Runs the largest plan that fits the rows that are left, until none is. A check that fails gives
   // its number.
   Status Call(const Function& function, int64_t batch, void* const* ports, int64_t& failed_check);
+
+  // Runs one stage of a function with open sizes. The caller holds the mutex.
+  Status RunStage(const Plan& plan, const int64_t* sizes, Array<void*> inputs, Array<void*> results,
+                  int64_t& failed_check);
+
+  const Model& model() const { return model_; }
+  pthread_mutex_t& mutex() { return mutex_; }
 
   Status GetVariable(int64_t variable, void* to);
   Status SetVariable(int64_t variable, const void* from);
@@ -39,6 +57,9 @@ class Instance {
   };
 
   Status Run(const Chunk& chunk, int64_t& failed_check);
+  // Adds the plan's variables to the first `buffers`, and what it derives from them.
+  Status AddState(const Plan& plan, int64_t& buffers);
+  Status Execute(const Plan& plan, int64_t buffers, const int64_t* sizes, int64_t& failed_check);
   // Adds what the plan derives to the first `buffers`, and makes it again unless it is of that
   // version.
   Status Derive(const Plan& plan, int64_t version, int64_t& buffers);

@@ -9,16 +9,17 @@ Status OutOfMemory() {
   return Status::kOutOfMemory;
 }
 
-Status ReportFailure(const Report& check, void* const* buffers, int64_t& failed_check) {
+Status ReportFailure(const Report& check, void* const* buffers, const int64_t* sizes,
+                     int64_t& failed_check) {
   LastError().Clear();
-  LastError().AddFailure(check, buffers);
+  LastError().AddFailure(check, buffers, sizes);
   failed_check = check.number;
   return Status::kCheckFailed;
 }
 
-void PrintLine(const Report& line, void* const* buffers) {
+void PrintLine(const Report& line, void* const* buffers, const int64_t* sizes) {
   Message text;
-  text.AddLine(line, buffers);
+  text.AddLine(line, buffers, sizes);
   [[maybe_unused]] const auto written = write(STDERR_FILENO, text.text(), text.size());
 }
 

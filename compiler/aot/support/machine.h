@@ -26,17 +26,18 @@ class Machine {
   virtual Status Read(void* to, const char* from, int64_t bytes) = 0;
 
   // The first `count` of the code's buffers are in place, and there is room for its constants. A
-  // check that fails gives its number.
-  virtual Status Execute(const Code& code, void** buffers, int64_t count,
+  // check that fails gives its number. `sizes` is null unless the code has open ones.
+  virtual Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* sizes,
                          int64_t& failed_check) = 0;
 };
 
 // These put the reason into this thread's error.
 Status OutOfMemory();
-Status ReportFailure(const Report& check, void* const* buffers, int64_t& failed_check);
+Status ReportFailure(const Report& check, void* const* buffers, const int64_t* sizes,
+                     int64_t& failed_check);
 
 // A line that is lost does not fail the run.
-void PrintLine(const Report& line, void* const* buffers);
+void PrintLine(const Report& line, void* const* buffers, const int64_t* sizes);
 
 int64_t CountPlans(const Model& model);
 

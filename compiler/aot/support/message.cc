@@ -15,19 +15,23 @@ constexpr int kMostDigits = 17;
 // An operand, where it lies during a run.
 class Message::Elements {
  public:
-  Elements(const Operand& operand, void* const* buffers)
+  Elements(const Operand& operand, void* const* buffers, const int64_t* sizes)
       : operand_(operand),
+        sizes_(sizes),
         data_(static_cast<const char*>(buffers[operand.buffer]) + operand.offset) {}
 
   const Operand& operand() const { return operand_; }
-  const Array<int64_t>& dims() const { return operand_.dims; }
+  int64_t rank() const { return operand_.dims.size; }
+  int64_t dim(int64_t axis) const {
+    return operand_.is_open != 0 ? sizes_[operand_.dims[axis]] : operand_.dims[axis];
+  }
   // The first letter of its type, but for bf16.
   char kind() const { return is_bfloat() ? 'f' : operand_.dtype[0]; }
   bool is_bfloat() const { return operand_.dtype[1] == 'f'; }
 
   int64_t Count(int64_t first_axis = 0) const {
     int64_t count = 1;
-    for (int64_t axis = first_axis; axis < dims().size; ++axis) count *= dims()[axis];
+    for (int64_t axis = first_axis; axis < rank(); ++axis) count *= dim(axis);
     return count;
   }
 
@@ -50,6 +54,7 @@ class Message::Elements {
 
  private:
   const Operand& operand_;
+  const int64_t* sizes_;
   const char* data_;
 };
 
@@ -79,8 +84,8 @@ void Message::AddElement(const Elements& tensor, int64_t position) {
 }
 
 void Message::AddElements(const Elements& tensor, int64_t axis, int64_t position) {
-  if (axis == tensor.dims().size) return AddElement(tensor, position);
-  const int64_t size = tensor.dims()[axis];
+  if (axis == tensor.rank()) return AddElement(tensor, position);
+  const int64_t size = tensor.dim(axis);
   const bool abridged = tensor.Count() > kMaxElementsShown && size > 2 * kShownAtEachEnd;
   Add("[");
   for (int64_t i = 0; i < size; ++i) {
@@ -96,17 +101,16 @@ void Message::AddElements(const Elements& tensor, int64_t axis, int64_t position
 
 void Message::AddTensor(const Elements& tensor) {
   Add("%s[", tensor.operand().dtype);
-  for (int64_t axis = 0; axis < tensor.dims().size; ++axis)
-    Add("%s%ld", axis > 0 ? ", " : "", tensor.dims()[axis]);
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis)
+    Add("%s%ld", axis > 0 ? ", " : "", tensor.dim(axis));
   Add("] ");
   tensor.Count() == 0 ? Add("[]") : AddElements(tensor, 0, 0);
 }
 
 void Message::AddPosition(const Elements& tensor, int64_t position, const char* role) {
-  const Array<int64_t>& dims = tensor.dims();
-  for (int64_t axis = 0; axis < dims.size; ++axis)
-    Add("%s%ld", axis > 0 ? ", " : " (at [", position / tensor.Count(axis + 1) % dims[axis]);
-  if (dims.size > 0) Add("] of the %s)", role);
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis)
+    Add("%s%ld", axis > 0 ? ", " : " (at [", position / tensor.Count(axis + 1) % tensor.dim(axis));
+  if (tensor.rank() > 0) Add("] of the %s)", role);
 }
 
 void Message::AddFirstOutOfRange(const Elements& indices, int64_t limit) {
@@ -125,28 +129,30 @@ void Message::AddFirstZero(const Elements& divisor) {
   }
 }
 
-void Message::AddFailure(const Report& check, void* const* buffers) {
+void Message::AddFailure(const Report& check, void* const* buffers, const int64_t* sizes) {
   Add("%s", check.before);
   for (const Operand& operand : check.operands) {
-    if (check.shown == Shown::kIndexOutOfRange) AddFirstOutOfRange({operand, buffers}, check.limit);
-    if (check.shown == Shown::kZeroDivisor) AddFirstZero({operand, buffers});
+    if (check.shown == Shown::kIndexOutOfRange)
+      AddFirstOutOfRange({operand, buffers, sizes}, check.limit);
+    if (check.shown == Shown::kZeroDivisor) AddFirstZero({operand, buffers, sizes});
     if (check.shown != Shown::kValues) continue;
     Add("; ");
-    AddTensor({operand, buffers});
+    AddTensor({operand, buffers, sizes});
   }
   Add("%s", check.after);
   for (const Turn& turn : check.turns) {
     Add("%s iteration %ld of `%s`", &turn == check.turns.begin() ? "\n  during:" : ",",
-        Elements(turn.iteration, buffers).Integer(0), turn.loop);
+        Elements(turn.iteration, buffers, sizes).Integer(0), turn.loop);
   }
   if (check.turns.size > 0) Add("\n");
 }
 
-void Message::AddLine(const Report& line, void* const* buffers) {
+void Message::AddLine(const Report& line, void* const* buffers, const int64_t* sizes) {
   Add("%s", line.before);
   for (const Operand& operand : line.operands) {
     if (size_ > 0) Add(" ");
-    operand.dims.size == 0 ? AddElement({operand, buffers}, 0) : AddTensor({operand, buffers});
+    operand.dims.size == 0 ? AddElement({operand, buffers, sizes}, 0)
+                           : AddTensor({operand, buffers, sizes});
   }
   size_ = Min(size_, kCapacity - 2);
   Add("\n");

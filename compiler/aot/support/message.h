@@ -11,8 +11,8 @@ class Message {
   void Clear() { text_[size_ = 0] = '\0'; }
   [[gnu::format(printf, 2, 3)]] void Add(const char* format, ...);
   // These two say what a session would.
-  void AddFailure(const Report& check, void* const* buffers);
-  void AddLine(const Report& line, void* const* buffers);
+  void AddFailure(const Report& check, void* const* buffers, const int64_t* sizes);
+  void AddLine(const Report& line, void* const* buffers, const int64_t* sizes);
 
   const char* text() const { return text_; }
   int64_t size() const { return size_; }

@@ -4,6 +4,8 @@
 #pragma once
 
 #include "core/native_abi.h"
+#include "core/support/selectors.h"
+#include "core/support/size_table.h"
 
 namespace sluice {
 class ThreadPool;
@@ -23,6 +25,7 @@ enum class Status : int {  // NOLINT(performance-enum-size): it is a C enum at t
   kUnsupportedCpu = 5,
   kNoDevice = 6,
   kDeviceFailure = 7,
+  kSmallBuffer = 8,
 };
 
 template <typename T>
@@ -40,6 +43,7 @@ struct Operand {
   const char* dtype;  // "f32", "u8", "bool".
   int64_t element_bytes;
   Array<int64_t> dims;
+  int64_t is_open;  // Its `dims` are then entries of the run's table of sizes.
   int64_t buffer;
   int64_t offset;
 };
@@ -69,7 +73,7 @@ struct Report {
 };
 
 // A segment. Its buffers are the arena, the inputs, the variables, what is derived, for a run the
-// outputs, and then the constants.
+// outputs, any open buffers, and then the constants.
 struct Code {
   StepFunction step;
   Array<KernelFunction> kernels;
@@ -90,7 +94,26 @@ struct VariableUse {
   int64_t is_written;
 };
 
-// A function, compiled for one batch size.
+// A tensor that a plan with open sizes gives.
+struct Result {
+  int64_t element_bytes;
+  Array<int64_t> dims;  // Entries of the table of sizes.
+};
+
+// What a plan with open sizes has besides. Its table starts with the sizes of the inputs, then the
+// function's `bound_sizes`, then for each earlier stage its count and a zero. What those stages
+// have handed on follows the inputs among its buffers.
+struct OpenSizes {
+  int64_t stage;
+  Array<SizeInstruction> instructions;
+  int64_t arena_bytes;
+  Array<int64_t> open_buffers;  // Entries, which give their bytes.
+  Array<Result> results;
+  Selector selector;  // Unless it is the last stage, its first so many results go to this.
+  int64_t operands;
+};
+
+// A function, compiled for one batch size, or a stage of one for a range of sizes.
 struct Plan {
   int64_t number;  // Among all those of the model.
   int64_t batch;
@@ -100,6 +123,7 @@ struct Plan {
   int64_t derived_bytes;
   const Code* derivation;  // Null if nothing is derived.
   const Code* run;
+  const OpenSizes* open;  // Null if it has a batch size.
 };
 
 // Where the batch is served in chunks, a buffer is `groups` runs of one row after another.
@@ -109,6 +133,8 @@ struct Port {
   int64_t element_bytes;
   int64_t groups;
   int64_t row_bytes;  // Zero if it has no rows.
+  int64_t rank;
+  int64_t parts;  // So many of what is counted make an element: a c64 is two floats.
 };
 
 struct Function {
@@ -117,6 +143,8 @@ struct Function {
   int64_t inputs;
   Array<Plan> plans;      // The largest batch first.
   int64_t largest_batch;  // Of those that are served in chunks; zero if none is.
+  Array<int64_t> bound_sizes;
+  int64_t stages;  // At most.
 };
 
 struct Variable {
@@ -139,6 +167,7 @@ struct Model {
   int64_t arena_bytes;
   int64_t buffers;
   int64_t tapes;
+  int64_t sizes;
 };
 
 }  // namespace sluice::support

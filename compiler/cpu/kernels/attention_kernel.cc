@@ -213,8 +213,13 @@ class Attender {
       const Index offset =
           codegen::Linearize(Position{batch_ / sizes[2], Query(row), batch_ % sizes[2], 0}, sizes);
       ForVectors(k_, width_, lanes_, [&](const Index& column) {
-        elements_.EmitEpilogue(offset + column,
-                               Combine(k_, "mul", kF32, sums_.Get(row, column), inverse));
+        const Value mean = Combine(k_, "mul", kF32, sums_.Get(row, column), inverse);
+        // A row's weights are all NaN, or none is.
+        elements_.EmitEpilogue(
+            offset + column,
+            op_.getDropsNans()
+                ? Select(k_, IsLess(k_, kF32, k_.Constant(0.0F), total), mean, k_.Constant(0.0F))
+                : mean);
       });
     });
   }

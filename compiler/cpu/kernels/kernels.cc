@@ -23,11 +23,13 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
           .Case([&](ir::WinogradGradientOp op) { return EmitWinogradGradientKernel(elements, op); })
           .Case([&](ir::WinogradOutputOp op) { return EmitWinogradOutputKernel(elements, op); })
           .Case([&](ir::ConcatOp op) { return EmitConcatKernel(elements, op); })
+          .Case([&](ir::AppendOp op) { return EmitAppendKernel(elements, op); })
           .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })
           .Case([&](ir::LinkUpdatesOp op) { return EmitLinkUpdatesKernel(elements, op); })
           .Case([&](ir::LinkedScatterOp op) { return EmitLinkedScatterKernel(elements, op); })
           .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
           .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
+          .Case([&](ir::RadixSortOp op) { return EmitRadixSortKernel(elements, op); })
           .Case([&](ir::TopKOp op) { return EmitTopKKernel(elements, op); })
           .Case([&](ir::TreeEnsembleOp op) { return EmitTreeKernel(elements, op); })
           .Default([&](mlir::Operation*) {

@@ -32,6 +32,7 @@ KernelWork EmitMapKernel(ElementEmitter& elements);
 // Emits nothing, and gives nothing, unless the map turns the rows of its operands into columns.
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements);
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
+KernelWork EmitAppendKernel(ElementEmitter& elements, ir::AppendOp op);
 // For a `packed_matmul` or a `block_matmul`.
 KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads);
 KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp op);
@@ -47,6 +48,7 @@ KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op)
 KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp op);
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
 KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);
+KernelWork EmitRadixSortKernel(ElementEmitter& elements, ir::RadixSortOp op);
 KernelWork EmitTopKKernel(ElementEmitter& elements, ir::TopKOp op);
 KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op);
 

@@ -148,6 +148,19 @@ class LoopNest {
   std::optional<KeptRows> kept_by_element_;
 };
 
+// Writes `part` from `start` along an axis of the result, and gives how many tasks that takes.
+Size EmitPart(ElementEmitter& elements, mlir::Value part, const Sizes& sizes, size_t axis,
+              Size start, Size first_task) {
+  LoopNest nest(elements, part, [&](Position position) {
+    position[axis] = position[axis] + start;
+    return Linearize(position, sizes);
+  });
+  nest.Plan(Product(std::span(sizes).first(axis)), /*split_rows=*/true);
+  elements.builder().ForTasks(first_task, nest.tasks(),
+                              [&](const Index& task) { nest.EmitTask(task); });
+  return nest.tasks();
+}
+
 }  // namespace
 
 KernelWork EmitMapKernel(ElementEmitter& elements) {
@@ -168,22 +181,20 @@ KernelWork EmitMapKernel(ElementEmitter& elements) {
 
 // Each part has its own loops and its own share of the tasks.
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
-  KernelBuilder& k = elements.builder();
-  const size_t axis = op.getAxis();
-  const Sizes sizes = ir::SizesOf(op);
   Size start = 0;
   Size tasks = 0;
   for (const mlir::Value part : op.getParts()) {
-    LoopNest nest(elements, part, [&](Position position) {
-      position[axis] = position[axis] + start;
-      return Linearize(position, sizes);
-    });
-    nest.Plan(Product(std::span(sizes).first(axis)), /*split_rows=*/true);
-    k.ForTasks(tasks, nest.tasks(), [&](const Index& task) { nest.EmitTask(task); });
-    tasks += nest.tasks();
-    start += ir::SizesOf(part)[axis];
+    tasks += EmitPart(elements, part, ir::SizesOf(op), op.getAxis(), start, tasks);
+    start += ir::SizesOf(part)[op.getAxis()];
   }
   return {.kind = "concat", .tasks = tasks, .flops = ir::CountOperations(elements.fusion())};
+}
+
+KernelWork EmitAppendKernel(ElementEmitter& elements, ir::AppendOp op) {
+  const Size start = ir::OpenAttribute(op, op.getStartAttr().getInt())[0];
+  return {.kind = "append",
+          .tasks = EmitPart(elements, op.getRows(), ir::SizesOf(op), op.getAxis(), start, 0),
+          .flops = ir::TotalSize(op.getRows())};
 }
 
 }  // namespace sluice::cpu

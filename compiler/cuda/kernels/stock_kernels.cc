@@ -5,7 +5,7 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/memory.h"
-#include "core/cuda/fallback.h"
+#include "executor/cuda/fallback.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "compiler/cuda/kernels/kernel_builder.h"
-#include "core/cuda/schedule.h"
+#include "executor/cuda/schedule.h"
 
 namespace sluice::cuda {
 
 // See `Transfer`.
 Kernel EmitCopier(mlir::MLIRContext* context);
 
-// See core/cuda/fallback.h.
+// See executor/cuda/fallback.h.
 Kernel EmitFallback(mlir::MLIRContext* context, const Gemm& gemm);
 Kernel EmitFallback(mlir::MLIRContext* context, const Convolution& convolution);
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "frontend/node_store.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/attention.h"
 #include "importers/onnx/ops/conversions.h"
@@ -11,6 +12,7 @@
 #include "ops/matmul.h"
 #include "ops/normalization.h"
 #include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
 #include "ops/slicing.h"
 
 namespace sluice::onnx {
@@ -141,6 +143,12 @@ class GroupQueryAttention {
   Value Present(Input input, Value steps) const {
     const Size room = op_.HasInput(input) ? SizeAt(OfRank(op_[input], 4, "the past"), 2) : Size();
     if (room == 0 && total_ == count_) return steps;
+    // Unless a sample is padded, the past only gains rows, and can grow in place.
+    if (room != 0 && room < total_ && total_ == room + count_ && op_.store.Speculates()) {
+      primitive::Assert(All(Equal(lengths_, primitive::SizeLike(lengths_, total_))), kWrongGuess,
+                        "a sample is shorter than the batch");
+      return Concat({op_[input], steps}, 2);
+    }
     const Size length = room < total_ ? total_ : room;
     const Value slots = primitive::Iota(op_.store, length);
     const Value step = slots - starts_;

@@ -38,17 +38,32 @@ Value ElementIndices(const Invocation& op, int axis) {
   return FromTheStart(op[1], primitive::SizeValue(op.store, sizes[axis]));
 }
 
-Value ExpandGatherElements(const Invocation& op) {
+// Where those lie in the flattened tensor.
+Value ElementPositions(const Invocation& op) {
   const int rank = op[0].rank();
   const int axis = op.Axis(0, rank);
+  const Sizes sizes = SizesOf(op[0]);
   const Value indices = ElementIndices(op, axis);
-  Value x = op[0];
+  primitive::AssertInRange(indices, sizes[axis]);
+  const auto stride = [&](int of) {
+    return primitive::SizeLike(indices, Product(sizes, of + 1, rank));
+  };
+  Value positions = indices * stride(axis);
   for (int other = 0; other < rank; ++other) {
-    if (other != axis) x = SliceBySizes(x, other, 0, SizeAt(indices, other));
+    if (other != axis)
+      positions += AlongAxis(Positions(indices, other), other, rank) * stride(other);
   }
-  const Value picked = Gather(SwapAxes(x, axis, -1), SwapAxes(indices, axis, -1),
-                              {.axis = -1, .batch_axes = rank - 1});
-  return SwapAxes(picked, axis, -1);
+  return positions;
+}
+
+Value ExpandGatherElements(const Invocation& op) {
+  const Value positions = ElementPositions(op);
+  const Size count = ElementCount(SizesOf(op[0]));
+  if (count == 0) return primitive::Filled(op[0], 0, SizesOf(positions));
+  return primitive::Reshape(
+      primitive::Gather(primitive::Reshape(op[0], {1, 1, count, 1}),
+                        primitive::Reshape(positions, {1, ElementCount(SizesOf(positions))})),
+      SizesOf(positions));
 }
 
 // The mean of each row of `table` and its updates. Integers round down, and are divided before they
@@ -81,19 +96,8 @@ Value Scattered(const Invocation& op, Value table, Value rows) {
 }
 
 Value ExpandScatterElements(const Invocation& op) {
-  const int rank = op[0].rank();
-  const int axis = op.Axis(0, rank);
-  const Dims sizes = SizesOf(op[0]);
-  const Dims strides = RowMajorStrides(sizes);
-  const Value indices = ElementIndices(op, axis);
-  primitive::AssertInRange(indices, sizes[axis]);
-  Value positions = indices * strides[axis];
-  for (int other = 0; other < rank; ++other) {
-    if (other != axis)
-      positions += AlongAxis(Positions(indices, other), other, rank) * strides[other];
-  }
-  const Value flat = Reshape(op[0], {ElementCount(sizes)});
-  return Reshape(Scattered(op, flat, positions), sizes);
+  const Value flat = Reshape(op[0], {ElementCount(SizesOf(op[0]))});
+  return Reshape(Scattered(op, flat, ElementPositions(op)), SizesOf(op[0]));
 }
 
 Rows RowsAt(const Invocation& op, int64_t first_axis) {

@@ -10,6 +10,7 @@
 #include "importers/onnx/ops/slicing.h"
 #include "ops/indexing.h"
 #include "ops/interpolation.h"
+#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 
@@ -90,35 +91,75 @@ Value ExpandRoiAlign(const Invocation& op) {
   return As(MoveChannelsFirst(Where(count > 0, largest, 0)), op[0].dtype());
 }
 
-// [regions, bins, extent]: which pixels along one axis each bin covers.
-Value Coverage(const Invocation& op, Value from, Value to, int64_t bins, int64_t extent) {
+// The pixels that each bin covers along one axis: [regions, bins], as i64.
+struct Coverage {
+  Value first;
+  Value end;
+
+  // The pixel so far into each bin, or its last.
+  Value At(Value offset) const { return Minimum(first + offset, end - 1); }
+};
+
+Coverage CoverageOf(const Invocation& op, Value from, Value to, int64_t bins, Size extent) {
   const auto pixel = [&](Value x) {
-    const Value scaled = AlignedAt(x, 0, 3) * op.Float("spatial_scale", 1);
+    const Value scaled = ExpandDims(x, 1) * op.Float("spatial_scale", 1);
     return Sign(scaled) * Floor(Abs(scaled) + 0.5);
   };
   const Value start = pixel(from);
   const Value size = Maximum(pixel(to) - start + 1, 1) / bins;
-  const Value bin = ExpandDims(Counting(op, bins, size.dtype()), 1);
-  const Value offset = Counting(op, extent, size.dtype()) - start;
-  return (offset >= Floor(bin * size)) & (offset < Ceil((bin + 1) * size));
+  const Value bin = Counting(op, bins, size.dtype());
+  const auto within = [&](Value offset) {
+    return Clip(Cast(start + offset, kI64), 0, primitive::SizeValue(op.store, extent));
+  };
+  return {within(Floor(bin * size)), within(Ceil((bin + 1) * size))};
 }
 
-// Here a region starts with the number of its image.
+// Here a region starts with the number of its image. A loop goes through the largest bin, a patch
+// at a time, and smaller bins see their last pixels again.
 Value ExpandMaxRoiPool(const Invocation& op) {
-  const Dims sizes = SizesOf(OfRank(op[0], 4, "the input"));
-  const Value regions = Widened(OfSizes(op[1], {op[1].shape()[0].size(), 5}, "the regions"));
+  constexpr int64_t kPatch = 3;
+  const Value image = MoveChannelsLast(OfRank(op[0], 4, "the input"));
+  const Sizes sizes = SizesOf(image);
+  const Size count = SizeAt(OfRank(op[1], 2, "the regions"), 0);
+  const Value regions = Widened(OfSizes(op[1], {count, 5}, "the regions"));
   const auto& bins = op.Get<Dims>("pooled_shape");
   if (bins.size() != 2) FailAsUnsupported("pooled_shape", ToString(bins));
-  const Value rows = Coverage(op, At(regions, 1, 2), At(regions, 1, 4), bins[0], sizes[2]);
-  const Value columns = Coverage(op, At(regions, 1, 1), At(regions, 1, 3), bins[1], sizes[3]);
-  // Takes the last axis to bins, and swaps it with the one before.
-  const auto pool = [&](Value x, Value covered) {
-    const Value mask = ExpandDims(ExpandDims(covered, 1), 3);
-    return Max(Where(mask, ExpandDims(x, 2), LowestValue(x.dtype())), -1);
+  const Coverage rows = CoverageOf(op, At(regions, 1, 2), At(regions, 1, 4), bins[0], sizes[1]);
+  const Coverage columns = CoverageOf(op, At(regions, 1, 1), At(regions, 1, 3), bins[1], sizes[2]);
+  const Value sources = Cast(At(regions, 1, 0), kI64);
+  primitive::AssertInRange(sources, sizes[0]);
+  const Sizes result = {count, bins[0], bins[1], sizes[3]};
+  if (ElementCount(sizes) == 0) return MoveChannelsFirst(primitive::Filled(image, 0, result));
+
+  const auto patches = [](const Coverage& axis) {
+    return Maximum(Max(axis.end - axis.first), 1) + (kPatch - 1);
   };
-  const Value largest = pool(pool(Gather(op[0], Cast(At(regions, 1, 0), kI64)), columns), rows);
-  const Value has_pixels = Any(rows, 2, kKeepDims) & ExpandDims(Any(columns, 2), 1);
-  return Where(ExpandDims(has_pixels, 1), largest, 0);
+  const Value across = FloorDiv(patches(columns), kPatch);
+  const Value steps = across * FloorDiv(patches(rows), kPatch);
+  const Value table = primitive::Reshape(image, {1, 1, Product(sizes, 0, 3), sizes[3]});
+  const Value lowest = primitive::Filled(image, LowestValue(image.dtype()), result);
+  primitive::LoopBuilder loop(op.Constant(true));
+  const Value before = loop.Carry(lowest);
+  const Value down = FloorDiv(loop.iteration(), across);
+  Value largest = before;
+  for (int64_t tap = 0; tap < kPatch * kPatch; ++tap) {
+    const Value row = rows.At((down * kPatch) + (tap / kPatch)) +
+                      (ExpandDims(sources, 1) * primitive::SizeLike(sources, sizes[1]));
+    const Value column =
+        columns.At(((loop.iteration() - (down * across)) * kPatch) + (tap % kPatch));
+    const Value pixels =
+        (ExpandDims(row, 2) * primitive::SizeLike(row, sizes[2])) + ExpandDims(column, 1);
+    largest = Maximum(
+        largest,
+        primitive::Reshape(
+            primitive::Gather(table, primitive::Reshape(pixels, {1, count * bins[0] * bins[1]})),
+            result));
+  }
+  loop.SetSuccessor(before, largest);
+  loop.Finish(loop.iteration() + 1 < steps);
+  const Value has_pixels =
+      ExpandDims(rows.first < rows.end, 2) & ExpandDims(columns.first < columns.end, 1);
+  return MoveChannelsFirst(Where(ExpandDims(has_pixels, 3), loop.ResultOf(before), 0));
 }
 
 const bool kRegistered = RegisterOnnxOps({

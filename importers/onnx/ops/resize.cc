@@ -17,6 +17,7 @@ namespace {
 // Positions are rounded to f32, which counts exactly up to here.
 constexpr int64_t kMaxSize = int64_t{1} << 24;
 constexpr double kMaxReach = 4096;
+constexpr int64_t kManyChannels = 8;
 
 struct AxisChange {
   int64_t from = 0;
@@ -225,14 +226,21 @@ Value ExpandResize(const Invocation& op) {
   std::vector<AxisChange> changes = ChangesOf(op);
   const bool nearest = Mode(op) == "nearest";
   Value x = nearest ? op[0] : Widened(op[0]);
-  // An image keeps the layout of the convolutions around it.
-  const bool is_image = x.rank() > 2 && !Changes(changes[1]);
+  // Features keep the layout of the convolutions around them. A picture's few colours would leave
+  // vectors empty.
+  const bool is_image = x.rank() > 2 && !Changes(changes[1]) && changes[1].from >= kManyChannels;
   if (is_image) {
     x = MoveChannelsLast(x);
     std::rotate(changes.begin() + 1, changes.begin() + 2, changes.end());
   }
   Value inside = op.Constant(true);
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+  // Picks along an inner axis cost the most, so those are made when the tensor is smallest.
+  Dims order = AxisRange(0, x.rank());
+  std::ranges::sort(order, {}, [&](int64_t axis) {
+    return changes[axis].to < changes[axis].from ? axis - x.rank() : x.rank() - axis;
+  });
+  for (const int64_t next : order) {
+    const auto axis = static_cast<int>(next);
     const AxisChange& change = changes[axis];
     if (!Changes(change)) continue;
     const std::vector<float> positions = SourcePositions(op, change);

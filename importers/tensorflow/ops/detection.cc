@@ -1,4 +1,5 @@
-// Non-maximum suppression. It is worked out on the host, from the data of each run.
+// Non-maximum suppression. All but its plain form are worked out eagerly, from the data of each
+// run.
 
 #include <algorithm>
 #include <array>
@@ -6,11 +7,14 @@
 #include <limits>
 
 #include "core/elements.h"
+#include "core/selection.h"
+#include "core/support/selectors.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/complex/transforms.h"
 #include "ops/math.h"
+#include "ops/primitives/primitives.h"
 #include "ops/selection_by_data.h"
 #include "ops/slicing.h"
 #include "ops/type_rules.h"
@@ -21,6 +25,25 @@ namespace {
 double Number(const Expansion& op, size_t input, double fallback = 0) {
   if (input >= op.inputs.size()) return fallback;
   return Elements<double>(op.Known(OfRank(op[input], 0, "a limit or a threshold")))[0];
+}
+
+struct Suppression {
+  double most;
+  double max_overlap;
+  double min_score;
+};
+
+// One class's boxes that no better one overlaps too much; the best first.
+Dims SuppressOnHost(const std::vector<float>& boxes, const std::vector<float>& scores,
+                    const Suppression& rules) {
+  const auto [count, rows] =
+      Select(support::Selector::kSuppress,
+             std::array{Tensor::Vector<int64_t>({1, 1, std::ssize(scores), 0}),
+                        Tensor::Vector(boxes), Tensor::Vector(scores),
+                        Tensor::Vector<double>({rules.most, rules.max_overlap, rules.min_score})});
+  Dims kept(count);
+  for (int64_t i = 0; i < count; ++i) kept[i] = rows.data<int64_t>()[(3 * i) + 2];
+  return kept;
 }
 
 Suppression RulesOf(double most, double max_overlap, double min_score) {
@@ -51,6 +74,21 @@ std::vector<float> KnownFloats(const Expansion& op, Value value) {
   return {known.data<float>().begin(), known.data<float>().end()};
 }
 
+Value ExpandPlainSuppression(const Expansion& op) {
+  const auto limit = [&](size_t input) {
+    return input < op.inputs.size() ? OfRank(op[input], 0, "a limit or a threshold") : Value();
+  };
+  const Value most = limit(2);
+  const Value max_overlap =
+      op.inputs.size() > 3 ? limit(3) : op.Constant(op.attributes.GetOr("iou_threshold", 0.5));
+  primitive::Assert(
+      (most >= 0) & (max_overlap >= 0) & (max_overlap <= 1), "invalid-argument",
+      "the number of boxes to keep is negative, or their overlap is not between 0 and 1",
+      {most, max_overlap});
+  OfSizes(op[0], {SizeAt(OfRank(op[1], 1, "the scores"), 0), 4}, "the boxes");
+  return Cast(SuppressOverlapsOfOneClass(op, op[0], op[1], {most, max_overlap, limit(4)}), kI32);
+}
+
 // The boxes that are kept, their scores and their count. Each version has more inputs than the
 // last.
 Values ExpandSuppression(const Expansion& op) {
@@ -59,15 +97,15 @@ Values ExpandSuppression(const Expansion& op) {
       KnownFloats(op, OfSizes(op[0], {std::ssize(scores), 4}, "the boxes"));
   const Suppression rules =
       RulesOf(Number(op, 2), Number(op, 3, op.attributes.GetOr("iou_threshold", 0.5)),
-              Number(op, 4, Suppression().min_score));
+              Number(op, 4, -std::numeric_limits<double>::infinity()));
   const auto sigma = static_cast<float>(Number(op, 5));
   if (sigma < 0) Fail("invalid-argument", "`soft_nms_sigma` cannot be %g", sigma);
   const auto softened = [&](int64_t taken, int64_t other) {
-    const float overlap = OverlapOf({&boxes[4 * taken], 4}, {&boxes[4 * other], 4});
+    const float overlap = support::OverlapOf(&boxes[4 * taken], &boxes[4 * other]);
     return scores[other] * std::exp(-0.5F / sigma * overlap * overlap);
   };
   const Dims kept =
-      sigma > 0 ? TakeBestInTurn(scores, rules, softened) : SuppressOverlaps(boxes, scores, rules);
+      sigma > 0 ? TakeBestInTurn(scores, rules, softened) : SuppressOnHost(boxes, scores, rules);
   std::vector<float> kept_scores;
   for (const int64_t i : kept) kept_scores.push_back(scores[i]);
 
@@ -117,7 +155,7 @@ std::vector<Detection> Detect(std::span<const float> boxes, std::span<const floa
                         std::back_inserter(own_boxes));
       own_scores.push_back(scores[i]);
     }
-    for (const int64_t i : SuppressOverlaps(own_boxes, own_scores, rules)) {
+    for (const int64_t i : SuppressOnHost(own_boxes, own_scores, rules)) {
       Detection& detection =
           detections.emplace_back(Detection{{}, own_scores[i], static_cast<float>(label)});
       std::copy_n(&own_boxes[4 * i], 4, detection.box.begin());
@@ -161,10 +199,10 @@ Values ExpandCombined(const Expansion& op) {
 }
 
 const bool kRegistered = RegisterTensorFlowOps({
-    {"NonMaxSuppression", "f32, f32, i32 -> i32", ExpandSuppression},
-    {"NonMaxSuppressionV2", "T=f32, T=f32, i32, T_threshold=f32 -> i32", ExpandSuppression},
+    {"NonMaxSuppression", "f32, f32, i32 -> i32", ExpandPlainSuppression},
+    {"NonMaxSuppressionV2", "T=f32, T=f32, i32, T_threshold=f32 -> i32", ExpandPlainSuppression},
     {"NonMaxSuppressionV3", "T=f32, T=f32, i32, T_threshold=f32, T_threshold=f32 -> i32",
-     ExpandSuppression},
+     ExpandPlainSuppression},
     {"NonMaxSuppressionV4",
      "T, T, i32, T_threshold, T_threshold -> selected_indices:i32, valid_outputs:i32",
      ExpandSuppression},

@@ -73,13 +73,12 @@ Value ExpandSparseToDense(const Expansion& op) {
 Value ExpandDynamicStitch(const Expansion& op) {
   const size_t count = op.inputs.size() / 2;
   RequireMinimumRank(op[count].type(), op[0].rank(), "the data");
-  Dims sizes = SizesOf(op[count]);
+  Sizes sizes = SizesOf(op[count]);
   sizes.erase(sizes.begin(), sizes.begin() + op[0].rank());
-  int64_t largest = -1;
-  for (const Value indices : op.inputs.first(count)) {
-    largest = std::max(largest, Elements<int64_t>(op.Known(Max(indices))).front());
-  }
-  sizes.insert(sizes.begin(), largest + 1);
+  Value largest = op.Constant(int64_t{-1});
+  for (const Value indices : op.inputs.first(count))
+    largest = Maximum(largest, Cast(Max(indices), kI64));
+  sizes.insert(sizes.begin(), op.KnownSymbolically(largest + 1)[0]);
   Value merged = Zeros(op, op[count].dtype(), sizes);
   for (size_t i = 0; i < count; ++i) merged = Scatter(merged, op[i], op[count + i]);
   return merged;

@@ -66,8 +66,7 @@ class SortedSegments {
       primitive::AssertInRange(ids, count_);
       return;
     }
-    const int64_t largest = Elements<int64_t>(op.Known(Max(ids))).front();
-    count_ = std::clamp<int64_t>(largest, -1, kMaxElements) + 1;
+    count_ = op.KnownSymbolically(Clip(Max(Cast(ids, kI64)), -1, kMaxElements) + 1)[0];
   }
 
   Value Reduce(Value data, const std::string& combiner) const {

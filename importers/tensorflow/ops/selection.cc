@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "core/elements.h"
+#include "frontend/node_store.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/math.h"
 #include "ops/primitives/primitives.h"
@@ -18,47 +20,50 @@
 namespace sluice::tensorflow {
 namespace {
 
-// To TensorFlow every NaN is different, so each gets a key of its own.
-DistinctRows DistinctElements(const Expansion& op, Value x) {
-  Value keys = ExpandDims(OfRank(x, 1, "the input"), 1);
-  if (IsFloat(x.dtype())) {
-    const Value positions = ExpandDims(Cast(Positions(x, 0), kF64), 1);
-    keys = Concat({Cast(keys, kF64), Where(IsNan(keys), positions, -1)}, 1);
+// To TensorFlow every NaN is different, so a row that has one gets a key of its own.
+DistinctRows DistinctInOrder(const Expansion& op, Value keys) {
+  if (IsFloat(keys.dtype())) {
+    const Value positions = ExpandDims(Cast(Positions(keys, 0), kF64), 1);
+    keys = Concat({Cast(keys, kF64), Where(Any(IsNan(keys), 1, kKeepDims), positions, -1)}, 1);
   }
-  return FindDistinctRows(op.Known(keys), /*sorted=*/false);
+  return FindDistinctRows(op, keys, /*sorted=*/false);
+}
+
+Value AsIndices(const Expansion& op, Value numbers) {
+  return Cast(numbers, IndexType(op, "out_idx"));
+}
+
+Values UniqueAlong(const Expansion& op, int axis) {
+  const Sizes sizes = SizesOf(SwapAxes(op[0], 0, axis));
+  const auto [firsts, counts, inverse] = DistinctInOrder(
+      op,
+      primitive::Reshape(SwapAxes(op[0], 0, axis), {sizes[0], Product(sizes, 1, sizes.size())}));
+  return std::vector{GatherSelected(op[0], firsts, axis), AsIndices(op, inverse),
+                     AsIndices(op, counts)};
 }
 
 Values ExpandUnique(const Expansion& op) {
-  const auto [firsts, counts, inverse] = DistinctElements(op, op[0]);
-  return std::vector{Gather(op[0], Tensor::Vector(firsts)), IndexVector(op, inverse, "out_idx"),
-                     IndexVector(op, counts, "out_idx")};
+  OfRank(op[0], 1, "the input");
+  return UniqueAlong(op, 0);
 }
 
 // Along an axis, or without one, of a vector.
 Values ExpandUniqueSlices(const Expansion& op) {
   if (ElementCount(SizesOf(op[1])) == 0 || op[0].rank() == 1) return ExpandUnique(op);
-  const int axis = NormalizeAxis(KnownInteger(op, 1, "the axis"), op[0].rank());
-  Value keys = Flatten(SwapAxes(op[0], 0, axis));
-  if (IsFloat(keys.dtype())) {
-    const Value positions = ExpandDims(Cast(Positions(keys, 0), kF64), 1);
-    keys = Concat({Cast(keys, kF64), Where(Any(IsNan(keys), 1, kKeepDims), positions, -1)}, 1);
-  }
-  const auto [firsts, counts, inverse] = FindDistinctRows(op.Known(keys), /*sorted=*/false);
-  return std::vector{Gather(op[0], Tensor::Vector(firsts), {.axis = axis}),
-                     IndexVector(op, inverse, "out_idx"), IndexVector(op, counts, "out_idx")};
+  return UniqueAlong(op, NormalizeAxis(KnownInteger(op, 1, "the axis"), op[0].rank()));
 }
 
 Values ExpandListDiff(const Expansion& op) {
-  const int64_t unwanted = OfRank(op[1], 1, "the second list").shape()[0].size();
-  const DistinctRows all =
-      DistinctElements(op, Concat({op[1], OfRank(op[0], 1, "the first list")}, 0));
-  Dims kept;
-  for (int64_t i = unwanted; i < std::ssize(all.inverse); ++i) {
-    if (all.firsts[all.inverse[i]] >= unwanted) kept.push_back(i - unwanted);
-  }
-  return std::vector{Gather(op[0], Tensor::Vector(kept)), IndexVector(op, kept, "out_idx")};
+  const Size unwanted = SizeAt(OfRank(op[1], 1, "the second list"), 0);
+  const Value both = Concat({op[1], OfRank(op[0], 1, "the first list")}, 0);
+  const DistinctRows all = DistinctInOrder(op, ExpandDims(both, 1));
+  const Value firsts =
+      GatherSelected(all.firsts, SliceBySizes(all.inverse, 0, unwanted, SizeAt(both, 0)));
+  const Value kept = TruePositions(op, firsts >= primitive::SizeLike(firsts, unwanted));
+  return std::vector{GatherSelected(op[0], kept), AsIndices(op, kept)};
 }
 
+// It may have any number of sizes that depend on data, so the host makes one pass for all.
 Values ExpandPartition(const Expansion& op) {
   const int64_t count = op.Get<int64_t>("num_partitions");
   RequireMinimumRank(op[0].type(), op[1].rank(), "the data");
@@ -66,12 +71,19 @@ Values ExpandPartition(const Expansion& op) {
   OfSizes(op[1], Dims(sizes.begin(), sizes.begin() + op[1].rank()), "the partitions");
   sizes.erase(sizes.begin(), sizes.begin() + op[1].rank());
   sizes.insert(sizes.begin(), ElementCount(SizesOf(op[1])));
-  primitive::AssertInRange(op[1], count);
-  Values parts;
-  for (int64_t part = 0; part < count; ++part) {
-    parts.push_back(Gather(primitive::Reshape(op[0], sizes),
-                           TruePositions(op, Equal(primitive::Reshape(op[1], {sizes[0]}), part))));
+  const Tensor partitions = op.Known(op[1]);
+  std::vector<Dims> members(std::max<int64_t>(count, 0));
+  for (int64_t i = 0; const int32_t part : partitions.data<int32_t>()) {
+    if (part < 0 || part >= count) {
+      primitive::AssertInRange(op[1], count);
+      break;
+    }
+    members[part].push_back(i++);
   }
+  Values parts;
+  for (const Dims& positions : members)
+    parts.push_back(GatherSelected(primitive::Reshape(op[0], sizes),
+                                   op.store.FromHost(Tensor::Vector(positions))));
   return parts;
 }
 

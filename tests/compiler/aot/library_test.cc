@@ -229,7 +229,8 @@ TEST_F(LibraryTest, SaysInWhichIterationACheckFailedAndPrints) {
 
 TEST_F(LibraryTest, RefusesWhatHasNoFixedShape) {
   const Value tokens = graph.Placeholder("tokens", kI32, {"batch", "length"});
-  EXPECT_TRUE(FailsWith(Compile({.fetches = {tokens + 1}}), "feed-shape", "--shape 'tokens=?,N'"));
+  EXPECT_TRUE(FailsWith(Compile({.fetches = {tokens + 1}, .batch_sizes = {2}}), "feed-shape",
+                        "--shape 'tokens=?,N'"));
   EXPECT_TRUE(
       FailsWith(Compile({.fetches = {x}, .shapes = {{x, {2, 4}}}}), "feed-shape", "size 3"));
   EXPECT_TRUE(
@@ -289,7 +290,7 @@ TEST_F(LibraryTest, ADamagedOrNewerFileIsDiagnosed) {
   EXPECT_TRUE(FailsWith(DescribeLibrary(folder.Write("cut", whole.substr(0, whole.size() / 2))),
                         "invalid-file"));
   EXPECT_TRUE(FailsWith(DescribeLibrary("/proc/self/exe"), "invalid-file", "not a model"));
-  EXPECT_TRUE(FailsWith(changed(R"("version":1)", R"("version":2)"), "newer-format"));
+  EXPECT_TRUE(FailsWith(changed(R"("version":1)", R"("version":3)"), "newer-format"));
   EXPECT_TRUE(FailsWith(changed(R"("batch_sizes":[1])", R"("batch_sizes":[0])"), "invalid-file"));
   EXPECT_TRUE(FailsWith(changed(R"("dtype":"f32")", R"("dtype":"f33")"), "invalid-file"));
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/elements.h"
+#include "runtime/session/resolver.h"
 #include "runtime/session/session_state.h"
 #include "tests/compiler/random/generator.h"
 #include "tests/compiler/random/seeds.h"
@@ -213,7 +214,7 @@ const Plan* ProgramOf(const Session& session, const std::vector<Feed>& feeds,
                       const std::vector<Endpoint>& fetches,
                       const std::vector<Endpoint>& targets = {}) {
   SessionState& state = SessionState::Of(session);
-  return &state.PlanFor(state.Resolve(feeds, fetches, targets))->compiled();
+  return &state.PlanFor(Resolve(state.graph(), {feeds, {}, fetches, targets}))->compiled();
 }
 
 const WarningOptions kQuiet = {.others = WarningLevel::kAllow};

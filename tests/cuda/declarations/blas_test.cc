@@ -1,6 +1,6 @@
 #include <cublasLt.h>
 
-#include "core/cuda/blas.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
+#include "executor/cuda/blas.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
 #include "tests/cuda/declarations/declarations.h"
 
 namespace sluice::cuda {

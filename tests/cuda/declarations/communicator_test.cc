@@ -1,6 +1,6 @@
 #include <nccl.h>
 
-#include "core/cuda/communicator.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
+#include "executor/cuda/communicator.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
 #include "tests/cuda/declarations/declarations.h"
 
 namespace sluice::cuda {

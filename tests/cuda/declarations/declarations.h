@@ -1,4 +1,4 @@
-// core/cuda declares what it uses of NVIDIA's libraries, so that it builds without the toolkit.
+// executor/cuda declares what it uses of NVIDIA's libraries, so that it builds without the toolkit.
 // These tests hold those declarations against the toolkit's headers.
 
 #pragma once
@@ -7,7 +7,7 @@
 
 #include <type_traits>
 
-#include "core/cuda/library.h"
+#include "executor/cuda/library.h"
 
 namespace sluice::cuda {
 

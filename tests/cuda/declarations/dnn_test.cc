@@ -2,7 +2,7 @@
 
 #include <cudnn.h>
 
-#include "core/cuda/dnn.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
+#include "executor/cuda/dnn.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
 #include "tests/cuda/declarations/declarations.h"
 
 namespace sluice::cuda {

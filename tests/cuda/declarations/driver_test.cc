@@ -1,6 +1,6 @@
 #include <cuda.h>
 
-#include "core/cuda/driver.h"
+#include "executor/cuda/driver.h"
 #include "tests/cuda/declarations/declarations.h"
 
 namespace sluice::cuda {

@@ -6,8 +6,8 @@
 #include <cudnn.h>
 #include <gtest/gtest.h>
 
-#include "core/cuda/blas.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
-#include "core/cuda/dnn.cc"   // NOLINT(bugprone-suspicious-include)
+#include "executor/cuda/blas.cc"  // NOLINT(bugprone-suspicious-include): they are private to it.
+#include "executor/cuda/dnn.cc"   // NOLINT(bugprone-suspicious-include)
 
 namespace sluice::cuda {
 namespace {

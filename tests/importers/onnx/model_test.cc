@@ -34,6 +34,10 @@ TEST_P(OnnxModelTest, AnyTensorCanBeFetchedOrFedByItsName) {
       Matches(Unwrap(NewSession().Run({{"product", row}}, {"y"}))[0], Floats({1, 2}, {11, 21})));
 }
 
+TEST(OnnxModel, ItsPictureHasTheSizesOfInnerTensors) {
+  EXPECT_NE(Unwrap(ToDot(Loaded(kLayer))).find("MatMul: f32[batch, 2]"), std::string::npos);
+}
+
 TEST_P(OnnxModelTest, AnInitializerThatIsAnInputIsItsDefault) {
   graph = Loaded(kLayer);
   const Tensor x = Floats({1, 2}, {1, 0});

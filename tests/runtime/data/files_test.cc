@@ -274,7 +274,9 @@ std::string Record(const std::string& bytes) {
     const uint32_t checksum = MaskedCrc32c(part);
     return part + std::string(reinterpret_cast<const char*>(&checksum), sizeof checksum);
   };
-  return checked(static_cast<char>(bytes.size()) + std::string(7, '\0')) + checked(bytes);
+  const uint64_t length = bytes.size();
+  return checked(std::string(reinterpret_cast<const char*>(&length), sizeof length)) +
+         checked(bytes);
 }
 
 TEST_F(FilesTest, ExamplesThatTensorFlowWrote) {
@@ -286,6 +288,17 @@ TEST_F(FilesTest, ExamplesThatTensorFlowWrote) {
   const Dataset::Paths files = {"tests/runtime/data/records/examples.tfrecord",
                                 "tests/runtime/data/records/examples.tfrecord.gz"};
   EXPECT_EQ(ElementsOf(Dataset::FromTfRecords(graph, files, features)), expected + " " + expected);
+}
+
+TEST_F(FilesTest, APlainFileWhoseFirstLengthIsGzipsMagicNumberIsRead) {
+  // An unknown field, whose tag and length take four bytes, makes up the record's size.
+  std::string example = Field(1, Entry("n", 3, "\x05"));
+  const size_t padding = 0x8b1f - example.size() - 4;
+  example +=
+      std::string{'\x7a', static_cast<char>(padding | 0x80U),
+                  static_cast<char>((padding >> 7U) | 0x80U), static_cast<char>(padding >> 14U)} +
+      std::string(padding, 'x');
+  EXPECT_EQ(ElementsOf(Records(Record(example) + Record(example), {{"n", kI8, {}}})), "5 5");
 }
 
 TEST_F(FilesTest, ABadRecordIsNamedByFileAndPosition) {

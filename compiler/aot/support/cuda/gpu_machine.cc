@@ -1,13 +1,13 @@
-// Joins the support code to core/cuda. Unlike the rest of it, this uses the C++ standard library,
-// and no exception gets past it.
+// Joins the support code to executor/cuda. Unlike the rest of it, this uses the C++ standard
+// library, and no exception gets past it.
 
 #include <map>
 
 #include "compiler/aot/support/cuda/schedule_format.h"
 #include "compiler/aot/support/machine.h"
 #include "compiler/aot/support/message.h"
-#include "core/cuda/executor.h"
 #include "core/support/parallel_copy.h"
+#include "executor/cuda/executor.h"
 
 namespace sluice::support {
 namespace {
@@ -44,12 +44,12 @@ class CallListener final : public cuda::Listener {
       : code_(code), pool_(pool), failed_check_(failed_check) {}
 
   void FailCheck(int64_t check, std::span<const cuda::Bytes> operands) override {
-    ReportFailure(code_.checks[check], AsBuffers(operands).data(), failed_check_);
+    ReportFailure(code_.checks[check], AsBuffers(operands).data(), nullptr, failed_check_);
     throw CheckFailed();
   }
 
   void PrintLine(int64_t line, std::span<const cuda::Bytes> operands) override {
-    support::PrintLine(code_.lines[line], AsBuffers(operands).data());
+    support::PrintLine(code_.lines[line], AsBuffers(operands).data(), nullptr);
   }
 
   // Nothing interrupts a call, and a library has no all-reduce.
@@ -111,7 +111,8 @@ class GpuMachine final : public Machine {
     });
   }
 
-  Status Execute(const Code& code, void** buffers, int64_t count, int64_t& failed_check) override {
+  Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* /*sizes*/,
+                 int64_t& failed_check) override {
     CallListener listener(code, pool_, failed_check);
     // The first buffer is the host's arena.
     return Guarded(

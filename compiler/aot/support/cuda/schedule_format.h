@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/cuda/schedule.h"
+#include "executor/cuda/schedule.h"
 
 namespace sluice::cuda {
 

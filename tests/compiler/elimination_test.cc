@@ -1,0 +1,30 @@
+// Matrices of several panels, against the equations that define the results.
+
+#include <cmath>
+
+#include "tests/support/engine_test.h"
+
+namespace sluice {
+namespace {
+
+TEST(Elimination, SolvesAndFactorsMatricesOfAnySize) {
+  for (const auto& [n, is_open] : {std::pair{16, false}, {37, false}, {37, true}, {5, true}}) {
+    Tensor elements = Counting({2, n, n}, kF64);
+    for (double& x : elements.mutable_data<double>()) x = std::sin(x * x);
+    Graph graph;
+    const Dim size = is_open ? Dim("n") : Dim(n);
+    const Value a = graph.Placeholder("a", kF64, {2, size, size});
+    const Value right = Slice(a * a, 2, {0, 3});
+    const Value square = MatMul(a, SwapAxes(a));
+    const Value factor = Cholesky(square);
+    const Fetched errors = Unwrap(Session(graph).Run(
+        {{a, elements}},
+        {Max(Abs(MatMul(a, Solve(a, right)) - right)),
+         Max(Abs(MatMul(factor, SwapAxes(factor)) - square)),
+         Max(Abs((Determinant(a) * Determinant(Tanh(a)) / Determinant(MatMul(a, Tanh(a)))) - 1))}));
+    for (const Tensor& error : errors) EXPECT_LT(error.item<double>(), 1e-8) << n;
+  }
+}
+
+}  // namespace
+}  // namespace sluice
