@@ -23,8 +23,8 @@ def continuation(model: Any, prompt: list[int], head_size: int) -> Iterator[int]
         _, heads, _, size = inputs[name].shape
         cache[name] = np.zeros((1, heads, 0, size if isinstance(size, int) else head_size), "f4")
     # A cache that is kept grows in place, where an ordinary output is copied for each token.
-    kept = [sluice.kept_on_device(name.replace("past_key_values", "present")) for name in cache]
-    outputs = ["logits", *kept]
+    keep = sluice.kept_on_device  # type: ignore[attr-defined]
+    outputs = ["logits", *(keep(name.replace("past_key_values", "present")) for name in cache)]
     seen, unseen = 0, prompt
     while True:
         total = seen + len(unseen)

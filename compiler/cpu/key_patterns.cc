@@ -19,7 +19,8 @@ mlir::Value ScaleQueriesNotKeys(ir::MatMulOp op, ir::TensorBuilder& build) {
   auto product = ir::WithoutReshapes(outer ? outer.getInput() : keys).getDefiningOp<ir::MulOp>();
   if (!product || !product->hasOneUse() || ir::DTypeOf(op) != kF32) return nullptr;
   const std::optional<Tensor> scale = ir::SplatValue(product.getRhs());
-  if (!scale || !(scale->item<float>() >= kLeastScale && scale->item<float>() <= 1) ||
+  const bool is_safe = scale && scale->item<float>() >= kLeastScale && scale->item<float>() <= 1;
+  if (!is_safe ||
       (!outer && !ir::WithoutReshapes(product.getLhs()).getDefiningOp<ir::TransposeOp>()))
     return nullptr;
   keys = product.getLhs();
