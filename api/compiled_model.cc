@@ -9,7 +9,6 @@
 #include "core/io/file_names.h"
 #include "core/io/input_file.h"
 #include "frontend/basic_ops.h"
-#include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
@@ -186,7 +185,7 @@ CompiledModel::CompiledModel(std::shared_ptr<const LibraryCopy> file, Choice cho
 
 absl::StatusOr<CompiledModel> CompiledModel::Open(const std::filesystem::path& path,
                                                   Choice choice) {
-  return CatchErrors([&]() -> absl::StatusOr<CompiledModel> {
+  return CatchErrors([&] {
     RequireNamedAsLibrary(path);
     auto file = std::make_shared<const LibraryCopy>(path);
     RequireDevice(file->description(), choice);
@@ -314,7 +313,6 @@ absl::Status CompiledModel::Prepare(const std::vector<Feed>& feeds) {
       shapes_.emplace_back(input.dims().begin(), input.dims().end());
     for (const Port& port : function_.outputs) shapes_.emplace_back(port.sizes[0].size());
     if (!library_) library_ = std::make_shared<LoadedLibrary>(*file_, choice_.threads);
-    return absl::OkStatus();
   });
 }
 
@@ -344,7 +342,7 @@ Fetched CompiledModel::RunWithOpenSizes() const {
 }
 
 absl::StatusOr<Fetched> CompiledModel::Run() const {
-  return CatchErrors([&]() -> absl::StatusOr<Fetched> {
+  return CatchErrors([&] {
     if (function_.has_open_sizes) return RunWithOpenSizes();
     std::vector<Tensor> tensors = inputs_;
     for (const Port& port : function_.outputs)

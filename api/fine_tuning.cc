@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "api/graph_copier.h"
 #include "api/shape_probe.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
+#include "frontend/node_copier.h"
 #include "frontend/node_store.h"
+#include "frontend/state_ops.h"
 #include "ops/ensure_shape.h"
 
 namespace sluice {
@@ -42,7 +44,7 @@ class WeightFinder {
     if (uses.empty() || std::ranges::any_of(uses, IsSetting)) return false;
     if (ElementCount(node.types[0].shape.sizes()) < 2 && std::ranges::none_of(uses, IsBias))
       return false;
-    return std::ranges::all_of(Elements<double>(node.attributes.Get<Tensor>("value")),
+    return std::ranges::all_of(Elements<double>(node.attributes.Get(kValueAttr)),
                                [](double element) { return std::isfinite(element); });
   }
 
@@ -76,7 +78,7 @@ class WeightFinder {
   // Those of the constant, and of whatever only hands it on.
   std::vector<Use> UsesOf(const Node& constant) const {
     std::vector<Use> uses;
-    HashSet<const Node*> seen;
+    std::unordered_set<const Node*> seen;
     for (std::vector pending = {&constant}; !pending.empty();) {
       const auto entry = uses_.find(pending.back());
       pending.pop_back();
@@ -89,29 +91,31 @@ class WeightFinder {
     return uses;
   }
 
-  HashMap<const Node*, std::vector<Use>> uses_;
-  HashSet<const Node*> fixed_;
+  std::unordered_map<const Node*, std::vector<Use>> uses_;
+  std::unordered_set<const Node*> fixed_;
 };
 
 // A variable lies outside all regions, wherever it is used.
-void CopyAsVariable(const Node& constant, GraphCopier& copier) {
-  copier.Replace(constant, {.op = FindOp("variable"),
-                            .name = constant.name,
-                            .inputs = {copier.AddConstant(
-                                constant, "initial", constant.attributes.Get<Tensor>("value"))},
-                            .attributes = {{"trainable", true}},
-                            .types = constant.types,
-                            .site = constant.site});
+void CopyAsVariable(const Node& constant, NodeCopier& copier) {
+  copier.Replace(
+      constant,
+      {.op = FindOp("variable"),
+       .name = constant.name,
+       .inputs = {copier.AddConstant(constant, "initial", constant.attributes.Get(kValueAttr))},
+       .attributes = {{kTrainableAttr, true}},
+       .types = constant.types,
+       .site = constant.site});
 }
 
 }  // namespace
 
 absl::StatusOr<Graph> Unfreeze(const Graph& graph,
                                const std::function<bool(const std::string&)>& choose) {
-  return CatchErrors([&]() -> absl::StatusOr<Graph> {
+  return CatchErrors([&] {
     const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
     const WeightFinder finder(nodes);
-    GraphCopier copier(graph);
+    Graph copy;
+    NodeCopier copier(NodeStore::Of(graph), NodeStore::Of(copy));
     std::vector<std::string> passed_over;
     bool has_any = false;
     for (const Node* node : nodes) {
@@ -124,7 +128,8 @@ absl::StatusOr<Graph> Unfreeze(const Graph& graph,
       if (is_weight) passed_over.push_back(node->name);
       copier.Replace(*node, copier.Mapped(*node));
     }
-    if (has_any) return copier.Finish(graph.signatures());
+    copier.Finish(graph.signatures());
+    if (has_any) return copy;
     if (!passed_over.empty()) {
       Fail("invalid-argument", "none of the graph's %s was chosen; the first is `%s`",
            CountOf(std::ssize(passed_over), "weight"), passed_over[0]);

@@ -46,7 +46,7 @@ absl::StatusOr<LibraryDescription> CompileLibrary(const Graph& graph,
 absl::StatusOr<LibraryDescription> CompileLibrary(const Session& session,
                                                   const std::filesystem::path& path,
                                                   const LibraryOptions& options) {
-  return CatchErrors([&]() -> absl::StatusOr<LibraryDescription> {
+  return CatchErrors([&] {
     const aot::LibraryRequest request = ResolveLibrary(session, path, options);
     const std::filesystem::path header_path =
         options.header.value_or(path.parent_path() / (aot::ModelIdentifier(request.name) + ".h"));
@@ -74,9 +74,8 @@ absl::StatusOr<LibraryDescription> CompileLibrary(const Session& session,
 }
 
 absl::StatusOr<LibraryDescription> DescribeLibrary(const std::filesystem::path& path) {
-  return CatchErrors([&]() -> absl::StatusOr<LibraryDescription> {
-    return aot::ReadLibrary(FileContents(path).bytes(), path).description;
-  });
+  return CatchErrors(
+      [&] { return aot::ReadLibrary(FileContents(path).bytes(), path).description; });
 }
 
 }  // namespace sluice

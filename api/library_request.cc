@@ -19,7 +19,7 @@ void RequireSound(const Session& session, const std::vector<Endpoint>& fetches,
   std::erase_if(problems, [](const Diagnostic& problem) {
     return problem.code != "unknown-name" && !problem.code.ends_with("-value");
   });
-  if (!problems.empty()) throw Error(problems);
+  FailIfAny(problems);
 }
 
 Value ValueOf(const Session& session, const Endpoint& endpoint, std::string_view verb) {
@@ -142,18 +142,15 @@ std::vector<Tensor> FirstValues(const Session& session, const std::vector<const 
     const Node* tested = TestedVariable(*variable);
     needed.emplace_back(Value(tested != nullptr ? tested : variable, 0));
   }
-  if (const absl::Status status = session.Check({}, needed); !status.ok())
-    throw Error(Diagnostics(status));
+  Require(session.Check({}, needed));
   // In one run, the initialisers are compiled together.
   const auto initialises_itself = [](const Node* variable) { return !variable->inputs.empty(); };
   if (std::ranges::any_of(variables, initialises_itself)) std::ignore = session.Run({}, {}, needed);
   std::vector<Tensor> values;
-  for (const Node* variable : variables) {
-    const absl::StatusOr<Tensor> value =
-        TestedVariable(*variable) != nullptr ? Tensor(true) : session.Get(Value(variable, 0));
-    if (!value.ok()) throw Error(Diagnostics(value.status()));
-    values.push_back(*value);
-  }
+  for (const Node* variable : variables)
+    values.push_back(TestedVariable(*variable) != nullptr
+                         ? Tensor(true)
+                         : Require(session.Get(Value(variable, 0))));
   return values;
 }
 

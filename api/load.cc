@@ -1,7 +1,7 @@
 #include "api/load.h"
 
 #include "api/model_reader.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/model_folder.h"
 #include "frontend/node_store.h"
 #include "runtime/train/variable_matching.h"
@@ -11,7 +11,7 @@ namespace {
 
 template <typename Source>
 absl::StatusOr<Graph> LoadFrom(const Source& source, const LoadOptions& options) {
-  return CatchErrors([&]() -> absl::StatusOr<Graph> {
+  return CatchErrors([&] {
     // Sluice's own checkpoints go by the names of nodes, so they fit a model of any format.
     const bool restores = options.checkpoint && IsSafetensorsCheckpoint(*options.checkpoint);
     Graph graph = ReadModel(

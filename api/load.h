@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "frontend/graph.h"
-#include "runtime/session/warnings.h"
+#include "runtime/warnings/warnings.h"
 
 namespace sluice {
 

@@ -8,7 +8,7 @@
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/linker.h"
 #include "compiler/aot/support/tables.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {

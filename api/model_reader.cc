@@ -1,6 +1,6 @@
 #include "api/model_reader.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/input_file.h"
 #include "core/io/model_folder.h"
 #include "core/limits.h"

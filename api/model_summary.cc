@@ -1,8 +1,8 @@
 #include "api/model_summary.h"
 
 #include <map>
+#include <unordered_set>
 
-#include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
@@ -74,7 +74,7 @@ std::map<int64_t, Row> RowsOf(const Graph& graph) {
 
 ParameterCounts CountParameters(const Graph& graph) {
   ParameterCounts counts;
-  HashSet<const Node*> first_values;
+  std::unordered_set<const Node*> first_values;
   for (const Variable& variable : graph.Variables()) {
     if (IsHiddenVariable(*variable.node())) continue;
     (variable.trainable() ? counts.trainable : counts.other_variables) +=

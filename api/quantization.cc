@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "api/graph_copier.h"
 #include "frontend/hidden_variables.h"
+#include "frontend/node_copier.h"
 #include "frontend/state_ops.h"
 #include "ops/primitives/strided.h"
 #include "ops/quantized_matrix.h"
@@ -56,7 +58,7 @@ class Quantizer {
     for (const Node* node : nodes_) {
       if (live_.contains(node) || IsKeptAnyway(*node)) Copy(*node);
     }
-    result_.graph = copier_.Finish(signatures_);
+    copier_.Finish(signatures_);
     return result_;
   }
 
@@ -70,7 +72,7 @@ class Quantizer {
 
   // From the outputs back, but not through weights that are quantised, or variables' first values.
   void FindLiveNodes() {
-    HashSet<const Region*> regions;
+    std::unordered_set<const Region*> regions;
     const auto need = [&](Value value) { live_.insert(value.node()); };
     std::ranges::for_each(session_.graph().outputs(), need);
     for (const Signature& signature : signatures_) {
@@ -101,7 +103,7 @@ class Quantizer {
 
   bool TakeValue(const Node& variable) {
     if (TestedVariable(variable) != nullptr || IsSessionSeed(variable) ||
-        variable.attributes.Has(kTransientAttribute))
+        variable.attributes.Has(kTransientAttr))
       return false;
     const absl::StatusOr<Tensor> value = session_.Get(Value(&variable, 0));
     return value.ok() && values_.try_emplace(&variable, *value).second;
@@ -114,9 +116,7 @@ class Quantizer {
       return false;
     const Use use = {KeyOf(node.inputs[1]), *is_transposed};
     if (weights_.contains(use)) return true;
-    const absl::StatusOr<Fetched> fetched = session_.Run({}, {node.inputs[1]});
-    if (!fetched.ok()) throw Error(Diagnostics(fetched.status()));
-    const Tensor& given = fetched->front();
+    const Tensor given = Require(session_.Run({}, {node.inputs[1]})).front();
     if (given.rank() != 2 || !IsFloat(given.dtype()) || given.size() < kMinElements) return false;
     const int64_t depth = given.dims()[*is_transposed ? 1 : 0];
     if (depth % kShortestBlock != 0) return false;
@@ -164,9 +164,9 @@ class Quantizer {
                             .inputs = {copier_.AddConstant(original, "codes", codes),
                                        copier_.AddConstant(original, "scales", scales),
                                        copier_.AddConstant(original, "zero_points", zero_points)},
-                            .attributes = {{"bits", bits_},
-                                           {"transposed", !is_transposed},
-                                           {"dtype", weights.type.dtype}},
+                            .attributes = {{kBitsAttr, bits_},
+                                           {kTransposedAttr, !is_transposed},
+                                           {kDTypeAttr, weights.type.dtype}},
                             .types = {weights.type}});
   }
 
@@ -174,21 +174,20 @@ class Quantizer {
   int64_t bits_;
   std::vector<const Node*> nodes_ = NodeStore::Of(session_.graph()).nodes();
   std::vector<Signature> signatures_ = session_.graph().signatures();
-  GraphCopier copier_{session_.graph()};
-  HashSet<const Node*> fixed_;
-  HashSet<const Node*> live_;
-  HashSet<const Node*> outdated_;  // What weights and first values were made from.
-  HashSet<const Node*> copied_;
-  HashMap<const Node*, Tensor> values_;
+  std::unordered_set<const Node*> fixed_;
+  std::unordered_set<const Node*> live_;
+  std::unordered_set<const Node*> outdated_;  // What weights and first values were made from.
+  std::unordered_set<const Node*> copied_;
+  std::unordered_map<const Node*, Tensor> values_;
   std::map<Use, Weights> weights_;
   QuantizedModel result_;
+  NodeCopier copier_{NodeStore::Of(session_.graph()), NodeStore::Of(result_.graph)};
 };
 
 }  // namespace
 
 absl::StatusOr<QuantizedModel> Quantize(const Session& session, WeightType type) {
-  return CatchErrors(
-      [&]() -> absl::StatusOr<QuantizedModel> { return Quantizer(session, type).Run(); });
+  return CatchErrors([&] { return Quantizer(session, type).Run(); });
 }
 
 }  // namespace sluice

@@ -3,8 +3,9 @@
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
+#include "frontend/state_ops.h"
 #include "runtime/session/snapshot.h"
-#include "runtime/session/warning_log.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice {
 namespace {
@@ -14,7 +15,7 @@ std::map<const Node*, Tensor> ValuesOfVariables(const Session& session) {
   std::vector<Variable> variables = session.graph().Variables();
   std::erase_if(variables, [](const Variable& variable) {
     return variable.dtype() == DType::kUnknown || TestedVariable(*variable.node()) != nullptr ||
-           IsSessionSeed(*variable.node()) || variable.node()->attributes.Has(kTransientAttribute);
+           IsSessionSeed(*variable.node()) || variable.node()->attributes.Has(kTransientAttr);
   });
   std::map<const Node*, Tensor> values;
   for (const auto& [variable, value] : TakeSnapshot(session, variables, {}).variables) {
@@ -36,7 +37,6 @@ absl::Status Save(const Graph& graph, const std::filesystem::path& path, SaveOpt
                    .help = "a session holds the values: use `Save(session, path)`"}});
     }
     saved::WriteGraph(graph, path, {{}, options.definition_sites, options.source_lines});
-    return absl::OkStatus();
   });
 }
 
@@ -44,7 +44,6 @@ absl::Status Save(const Session& session, const std::filesystem::path& path, Sav
   return CatchErrors([&] {
     saved::WriteGraph(session.graph(), path,
                       {ValuesOfVariables(session), options.definition_sites, options.source_lines});
-    return absl::OkStatus();
   });
 }
 

@@ -84,8 +84,7 @@ InferredShapes InferAt(const std::vector<Value>& values, const std::vector<Input
     }
   }
   const NeededNodes needed(request);
-  if (std::vector<Diagnostic> errors = CheckRequest(request, needed); !errors.empty())
-    throw Error(std::move(errors));
+  FailIfAny(CheckRequest(request, needed));
   std::vector<Shape> declared;
   for (const Input& input : inputs) declared.push_back(input.shape);
   return InferShapes(request, declared);
@@ -129,7 +128,7 @@ InferredShapes Infer(const std::vector<Value>& values, const std::map<std::strin
 std::vector<Shape> ProbeShapes(const std::vector<Value>& values,
                                const std::map<std::string, Shape>& given) {
   const InferredShapes inferred = Infer(values, given);
-  if (!inferred.errors.empty()) throw Error(inferred.errors);
+  FailIfAny(inferred.errors);
   std::vector<Shape> shapes;
   for (const Value value : values) {
     const auto shape = inferred.shapes.find(KeyOf(value));

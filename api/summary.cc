@@ -1,15 +1,16 @@
 #include "api/summary.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "api/shape_probe.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/node_store.h"
+#include "frontend/state_ops.h"
+#include "ops/autodiff/gradient_ops.h"
 #include "ops/data/data_ops.h"
-#include "ops/gradients.h"
 
 namespace sluice {
 namespace {
@@ -28,10 +29,9 @@ std::vector<const Node*> SuppliersOf(const Dependencies& needed,
   std::vector<const Node*> suppliers;
   for (const Node* node : needed.nodes()) {
     if (node->op->role == Role::kVariable) {
-      const Node* initializer =
-          !node->inputs.empty()
-              ? node->inputs[0].node()
-              : node->store->Find(node->attributes.GetOr<std::string>("initializer", ""));
+      const Node* initializer = !node->inputs.empty()
+                                    ? node->inputs[0].node()
+                                    : node->store->Find(node->attributes.Get(kInitializerAttr));
       if (initializer != nullptr) suppliers.push_back(initializer);
     }
     if (data::OpOf(*node) != data::Op::kIterator) continue;
@@ -52,7 +52,7 @@ Dependencies WithSuppliers(const std::vector<Value>& outputs, const std::vector<
   Dependencies direct(outputs, {}, {.is_given = is_given});
   const std::vector<const Node*> initializers = SuppliersOf(direct, nodes);
   if (initializers.empty()) return direct;
-  HashSet<ValueKey> bound;
+  std::unordered_set<ValueKey> bound;
   for (const Node* node : std::vector(Dependencies({}, initializers).nodes())) {
     for (size_t i = 1; data::OpOf(*node) == data::Op::kWithFeeds && i < node->inputs.size(); ++i)
       bound.insert(KeyOf(node->inputs[i]));
@@ -72,16 +72,16 @@ bool HidesWhatItNeeds(const Node* node) {
 }
 
 std::vector<Value> LikelyOutputs(const std::vector<const Node*>& nodes) {
-  HashSet<const Node*> from_inputs;
-  HashSet<const Node*> of_training;
-  HashSet<const Node*> used;
+  std::unordered_set<const Node*> from_inputs;
+  std::unordered_set<const Node*> of_training;
+  std::unordered_set<const Node*> used;
   for (const Node* node : nodes) {
     std::vector<const Node*> operands = node->control_inputs;
     for (const Value input : node->inputs) operands.push_back(input.node());
     for (const Region* region : node->regions) {
       for (const Value result : region->results) operands.push_back(result.node());
     }
-    const auto follows = [&](const HashSet<const Node*>& set) {
+    const auto follows = [&](const std::unordered_set<const Node*>& set) {
       return std::ranges::any_of(operands,
                                  [&](const Node* operand) { return set.contains(operand); });
     };
@@ -109,7 +109,7 @@ std::vector<Value> LikelyOutputs(const std::vector<const Node*>& nodes) {
 std::vector<Value> OutputsOf(const Graph& graph, const std::vector<const Node*>& nodes) {
   std::vector<Value> outputs = graph.outputs();
   if (!outputs.empty()) return outputs;
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   for (const Signature& signature : graph.signatures()) {
     for (const auto& [key, value] : signature.outputs) {
       if (seen.insert(KeyOf(value)).second) outputs.push_back(value);
@@ -138,7 +138,7 @@ void AddPorts(const Graph& graph, const std::vector<const Node*>& nodes, GraphSu
   std::vector<const Node*> unsupported;
   std::ranges::copy_if(nodes, std::back_inserter(unsupported), IsUnsupported);
   const Dependencies of_unsupported({}, unsupported);
-  HashSet<const Node*> keyed;  // These are for other signatures.
+  std::unordered_set<const Node*> keyed;  // These are for other signatures.
   for (const Signature& other : graph.signatures()) {
     for (const auto& [key, value] : other.inputs) keyed.insert(value.node());
   }
@@ -208,7 +208,7 @@ Dependencies NeededBySignatures(const Graph& graph) {
 }
 
 bool Inherits(const Node& node) {
-  const auto op = node.attributes.GetOr<std::string>("op_in_file", "");
+  const auto op = node.attributes.Get(kOpInFileAttr);
   return node.defect->message.starts_with("the TensorFlow op") &&
          node.defect->message.find("`" + op + "`") == std::string::npos;
 }
@@ -216,14 +216,14 @@ bool Inherits(const Node& node) {
 // An importer that adds nodes of its own marks those that stand for one in the file.
 void CountOps(const std::vector<const Node*>& nodes, GraphSummary& summary) {
   const bool has_marks = std::ranges::any_of(
-      nodes, [](const Node* node) { return node->attributes.Has("op_in_file"); });
+      nodes, [](const Node* node) { return node->attributes.Has(kOpInFileAttr); });
   for (const Node* node : nodes) {
-    if ((has_marks && !node->attributes.Has("op_in_file")) ||
-        node->attributes.Has("op_in_file.again"))
+    if ((has_marks && !node->attributes.Has(kOpInFileAttr)) ||
+        node->attributes.Has(kRepeatedInFileAttr))
       continue;
-    std::string op = node->op->name.substr(node->op->name.find('.') + 1);
-    if (IsUnsupported(node)) op = node->attributes.GetOr("op", op);
-    op = node->attributes.GetOr("op_in_file", op);
+    std::string op(KindOf(*node));
+    if (IsUnsupported(node)) op = node->attributes.GetOr(kUnknownOpAttr.name(), op);
+    op = node->attributes.GetOr(kOpInFileAttr.name(), op);
     ++summary.ops[op];
     // A node that takes a handle from an unsupported op has the error of that op.
     if (IsUnsupported(node) && !Inherits(*node)) ++summary.unsupported_ops[op];
@@ -253,7 +253,7 @@ GraphSummary Summarize(const Graph& graph) {
     if (!summary.signatures.empty() && !used.Contains(node)) continue;
     if (IsHiddenVariable(node)) continue;
     summary.variables.push_back(
-        {variable, !node.inputs.empty(), node.attributes.GetOr<std::string>("initializer", "")});
+        {variable, !node.inputs.empty(), node.attributes.Get(kInitializerAttr)});
   }
   return summary;
 }

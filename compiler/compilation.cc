@@ -1,8 +1,8 @@
 #include "compiler/compilation.h"
 
+#include "compiler/dialect/bridge.h"
 #include "compiler/dialect/import.h"
 #include "compiler/passes/parallel.h"
-#include "compiler/stages.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/ThreadPool.h"
 #include "mlir/IR/Verifier.h"
@@ -34,13 +34,13 @@ void ThrowWhenLlvmLacksMemory() {
 
 }  // namespace
 
-Compilation::Compilation(const Specialization& graph, cpu::Target target, int threads,
-                         Device device, Rounding rounding)
-    : target_(std::move(target)), threads_(threads), device_(device), rounding_(rounding) {
+Compilation::Compilation(const Specialization& graph, const CompileOptions& options,
+                         cpu::Target target)
+    : backend_(BackendFor(options, std::move(target))), feeds_(graph.feeds.size()) {
   ThrowWhenLlvmLacksMemory();
   ir::CheckMayContinue();
   static auto* const pool = new CallersThread;
-  if (threads > 1) context_.setThreadPool(*pool);
+  if (options.threads > 1) context_.setThreadPool(*pool);
   if (graph.sizes && graph.sizes->is_open()) {
     space_ = graph.sizes.get();
     replacements_ = space_->replacements();
@@ -49,14 +49,13 @@ Compilation::Compilation(const Specialization& graph, cpu::Target target, int th
       fetches_.push_back(sizes_->EntriesOf(PortSizesOf(fetch)));
   }
   module_ = ir::Import(context_, graph);
-  context_.getLoadedDialect<ir::SluiceDialect>()->threads = threads;
+  context_.getLoadedDialect<ir::SluiceDialect>()->threads = options.threads;
 }
 
 bool Compilation::RunPasses(WeightCache& weights, std::string_view last) {
   for (const Stage& stage : PassStages().subspan(stages_done_)) {
     ir::CheckMayContinue();
-    for (const mlir::func::FuncOp function : functions())
-      stage.run(function, {device_, target_, weights, rounding_});
+    for (const mlir::func::FuncOp function : functions()) stage.run(function, {*backend_, weights});
     ++stages_done_;
     if (is_outdated()) return true;
     // Whoever asks for a stage has each one checked. A run checks only what becomes code.
@@ -89,25 +88,24 @@ std::string Compilation::PrintIr() {
   constexpr int64_t kMaxElementsShown = 16;
   module_->print(stream, mlir::OpPrintingFlags()
                              .elideLargeElementsAttrs(kMaxElementsShown)
-                             .enableDebugInfo(true, true));
+                             .enableDebugInfo(true, true)
+                             .useLocalScope());
   return text;
 }
 
-// What is derived from variables alone has no open sizes, and runs with no table of them.
-symbolic::SizeProgramBuilder* Compilation::SizesFor(mlir::func::FuncOp function) {
-  return sizes_ && function == functions().front() ? &sizes_.value() : nullptr;
+std::string Compilation::PrintWholeIr() {
+  ir::InlineWeights(*module_);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module_->print(stream);
+  return text;
 }
 
-cpu::Backend Compilation::GenerateCode(mlir::func::FuncOp function, bool profile) {
-  return {function, target_, threads_, profile, SizesFor(function)};
-}
-
-cuda::Backend Compilation::GenerateGpuCode(mlir::func::FuncOp function, size_t feeds) {
-  return {function,
-          {.feeds = feeds,
-           .fetches_results = function == functions().front(),
-           .allows_tf32 = rounding_ != Rounding::kNone,
-           .sizes = SizesFor(function)}};
+std::unique_ptr<codegen::Code> Compilation::GenerateCode(mlir::func::FuncOp function) {
+  // What is precomputed from variables alone has no open sizes, and runs with no table of them.
+  const bool is_run = function == functions().front();
+  return backend_->Generate(function,
+                            {feeds_, is_run, sizes_ && is_run ? &sizes_.value() : nullptr});
 }
 
 llvm::SmallVector<mlir::func::FuncOp> Compilation::functions() {

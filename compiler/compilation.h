@@ -3,21 +3,16 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/cpu/backend.h"
-#include "compiler/cuda/backend.h"
-#include "compiler/passes/weight_cache.h"
-#include "compiler/specialize/specialization.h"
+#include "compiler/stages.h"
 #include "core/concurrency/exiting.h"
-#include "core/device.h"
 
 namespace sluice {
 
 // One graph's way through MLIR. A context never frees what it has uniqued, so each has its own.
 class Compilation {
  public:
-  // `threads` will run the program, and may compile it.
-  Compilation(const Specialization& graph, cpu::Target target, int threads,
-              Device device = Device::kCpu, Rounding rounding = Rounding::kNone);
+  // `target` stands for the processor in the options.
+  Compilation(const Specialization& graph, const CompileOptions& options, cpu::Target target);
 
   // Runs the stages that are left. Returns whether it stopped early: after the one called `last`,
   // or because it `is_outdated`.
@@ -30,21 +25,17 @@ class Compilation {
   std::optional<Program::OpenSizes> FinishSizes();
 
   std::string PrintIr();
-  cpu::Backend GenerateCode(mlir::func::FuncOp function, bool profile = false);
-  // The first so many of its arguments come from the host.
-  cuda::Backend GenerateGpuCode(mlir::func::FuncOp function, size_t feeds);
+  // With every element of its constants, for sluice-opt to read. It ends the compilation.
+  std::string PrintWholeIr();
+  std::unique_ptr<codegen::Code> GenerateCode(mlir::func::FuncOp function);
 
-  // The run, and then the derivation if there is one.
+  // The run, and then the precomputation if there is one.
   llvm::SmallVector<mlir::func::FuncOp> functions();
 
  private:
-  symbolic::SizeProgramBuilder* SizesFor(mlir::func::FuncOp function);
-
   ExitGuard exit_guard_;
-  cpu::Target target_;
-  int threads_;
-  Device device_;
-  Rounding rounding_;
+  std::unique_ptr<codegen::Backend> backend_;
+  size_t feeds_;
   mlir::MLIRContext context_{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   size_t stages_done_ = 0;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <complex>
 #include <cstdint>
 #include <optional>
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 namespace sluice {
@@ -46,17 +48,56 @@ inline constexpr DType kF64 = DType::kF64;
 inline constexpr DType kC64 = DType::kC64;
 inline constexpr DType kString = DType::kString;
 
+// All that Sluice derives of an element type comes from its row here.
+struct DTypeFacts {
+  const char* name;
+  char kind;  // As NumPy has it: `b`ool, `i`nteger, `u`nsigned, `f`loat or `c`omplex.
+  int bytes;  // Zero for a string, which takes no room in any buffer.
+  int significand_bits = 0;  // Of a float, with the leading one that is not stored.
+};
+
+// In the order of the enumerators, which are also their codes in the C interface.
+inline constexpr auto kDTypeFacts = std::to_array<DTypeFacts>({
+    {"?", '?', 0},
+    {"bool", 'b', 1},
+    {"i8", 'i', 1},
+    {"i16", 'i', 2},
+    {"i32", 'i', 4},
+    {"i64", 'i', 8},
+    {"u8", 'u', 1},
+    {"u16", 'u', 2},
+    {"u32", 'u', 4},
+    {"u64", 'u', 8},
+    {"f16", 'f', 2, 11},
+    {"f32", 'f', 4, 24},
+    {"f64", 'f', 8, 53},
+    {"c64", 'c', 8},
+    {"bf16", 'f', 2, 8},
+    {"string", 'S', 0},
+});
+
+constexpr const DTypeFacts& FactsOf(DType dtype) {
+  return kDTypeFacts.at(static_cast<size_t>(dtype));
+}
+constexpr int SizeOf(DType dtype) { return FactsOf(dtype).bytes; }
+constexpr int SignificandBits(DType dtype) { return FactsOf(dtype).significand_bits; }
+constexpr int ExponentBits(DType dtype) { return (8 * SizeOf(dtype)) - SignificandBits(dtype); }
+
+constexpr bool IsFloat(DType dtype) { return FactsOf(dtype).kind == 'f'; }
 // The floats of 16 bits, whose arithmetic is done in f32.
-constexpr bool IsHalf(DType dtype) { return dtype == kF16 || dtype == kBF16; }
-constexpr bool IsFloat(DType dtype) { return IsHalf(dtype) || dtype == kF32 || dtype == kF64; }
-constexpr bool IsSignedInteger(DType dtype) { return dtype >= kI8 && dtype <= kI64; }
-constexpr bool IsUnsignedInteger(DType dtype) { return dtype >= kU8 && dtype <= kU64; }
+constexpr bool IsHalf(DType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
+constexpr bool IsSignedInteger(DType dtype) { return FactsOf(dtype).kind == 'i'; }
+constexpr bool IsUnsignedInteger(DType dtype) { return FactsOf(dtype).kind == 'u'; }
 constexpr bool IsInteger(DType dtype) { return IsSignedInteger(dtype) || IsUnsignedInteger(dtype); }
 
-// Bytes in one element. Zero for a string, which takes no room in any buffer.
-int SizeOf(DType dtype);
-// Of a float type, with the leading one that is not stored.
-int SignificandBits(DType dtype);
+// The first type of bools or numbers that passes the test.
+template <typename Test>
+constexpr std::optional<DType> FindDType(const Test& test) {
+  for (size_t i = 0; i < kDTypeFacts.size(); ++i) {
+    if (kDTypeFacts[i].bytes > 0 && test(static_cast<DType>(i))) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
 
 // "f32", "u8", "bool".
 std::string ToString(DType dtype);
@@ -100,17 +141,18 @@ constexpr DType DTypeOf() {
     return kBF16;
   } else if constexpr (std::is_same_v<T, std::complex<float>>) {
     return kC64;
-  } else if constexpr (sizeof(T) == 1) {
-    return std::is_signed_v<T> ? kI8 : kU8;
-  } else if constexpr (sizeof(T) == 2) {
-    return std::is_signed_v<T> ? kI16 : kU16;
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return sizeof(T) == 4 ? kF32 : kF64;
-  } else if constexpr (sizeof(T) == 4) {
-    return std::is_signed_v<T> ? kI32 : kU32;
   } else {
-    return std::is_signed_v<T> ? kI64 : kU64;
+    constexpr char kSign = std::is_signed_v<T> ? 'i' : 'u';
+    return FindDType([](DType dtype) {
+             return SizeOf(dtype) == sizeof(T) &&
+                    FactsOf(dtype).kind == (std::is_integral_v<T> ? kSign : 'f');
+           })
+        .value_or(DType::kUnknown);
   }
 }
+
+// The C++ type of each kind of bool or real number.
+using RealElements = std::tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
+                                uint32_t, uint64_t, Half, BFloat16, float, double>;
 
 }  // namespace sluice

@@ -3,47 +3,19 @@
 #include <cmath>
 #include <limits>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {
 
 template <typename Body>
 void InElementType(DType dtype, const Body& body) {
-  switch (dtype) {
-    case kBool:
-      return body(bool{});
-    case kI8:
-      return body(int8_t{});
-    case kI16:
-      return body(int16_t{});
-    case kI32:
-      return body(int32_t{});
-    case kI64:
-      return body(int64_t{});
-    case kU8:
-      return body(uint8_t{});
-    case kU16:
-      return body(uint16_t{});
-    case kU32:
-      return body(uint32_t{});
-    case kU64:
-      return body(uint64_t{});
-    case kF16:
-      return body(Half{});
-    case kBF16:
-      return body(BFloat16{});
-    case kF32:
-      return body(float{});
-    case kF64:
-      return body(double{});
-    case kC64:
-      Fail("type-mismatch", "complex numbers cannot be used here");
-    case kString:
-      Fail("unsupported-dtype", "strings cannot be used here");
-    case DType::kUnknown:
-      Fail("internal", "a tensor has no element type");
-  }
+  if (dtype == kC64) Fail("type-mismatch", "complex numbers cannot be used here");
+  if (dtype == kString) Fail("unsupported-dtype", "strings cannot be used here");
+  const auto among = [&]<typename... T>(T...) {
+    return ((DTypeOf<T>() == dtype && (body(T{}), true)) || ...);
+  };
+  if (!std::apply(among, RealElements())) Fail("internal", "a tensor has no element type");
 }
 
 template <typename To, typename From>

@@ -1,7 +1,7 @@
 #include "core/limits.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {

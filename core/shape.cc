@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 
@@ -63,6 +63,12 @@ symbolic::Sizes Shape::symbolic_sizes() const {
   symbolic::Sizes sizes;
   sizes.reserve(dims_.size());
   for (const Dim& dim : dims_) sizes.push_back(dim.symbolic_size());
+  return sizes;
+}
+
+Dims Shape::SizesOr(int64_t unknown) const {
+  Dims sizes;
+  for (const Dim& dim : dims_) sizes.push_back(dim.is_known() ? dim.size() : unknown);
   return sizes;
 }
 

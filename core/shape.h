@@ -3,7 +3,6 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
 #include <ostream>
 #include <span>
 #include <string>
@@ -85,6 +84,8 @@ class Shape {
   // It throws unless the shape is static.
   Dims sizes() const { return symbolic_sizes(); }
   symbolic::Sizes symbolic_sizes() const;
+  // With `unknown` for each size that is.
+  Dims SizesOr(int64_t unknown) const;
   // Whether a tensor of these sizes has this shape.
   bool Admits(std::span<const int64_t> sizes) const;
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "core/diagnostics/error.h"
 #include "core/elements.h"
-#include "core/error.h"
 #include "core/support/memory.h"
 
 namespace sluice {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/collectives.h"
-#include "core/error.h"
-#include "core/interruption.h"
+#include "core/collectives/collectives.h"
+#include "core/concurrency/interruption.h"
+#include "core/diagnostics/error.h"
 #include "executor/tracing.h"
 
 namespace sluice {
@@ -122,7 +122,7 @@ void Executor::UseGpu(std::optional<int> gpu, bool uses_graphs) {
 
 void Executor::Load(Program& program) const {
   if (!gpu_) return;
-  if (program.derivation) gpu_->Load(*program.derivation);
+  if (program.precomputation) gpu_->Load(*program.precomputation);
   gpu_->Load(program.run);
 }
 
@@ -149,7 +149,7 @@ void Executor::Reserve(const Program& program, std::span<const int64_t> sizes) {
     if (segment.executable) return GpuExecutor::Reserve(segment, own);
     workspaces_.Keep(lease.workspace().Fit(segment, own));
   };
-  if (program.derivation) reserve(*program.derivation, {});
+  if (program.precomputation) reserve(*program.precomputation, {});
   reserve(program.run, sizes);
 }
 

@@ -5,7 +5,6 @@
 #include <mutex>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "core/support/thread_pool.h"
@@ -33,7 +32,7 @@ class Executor {
 
   // Readies a program that has just been compiled.
   void Load(Program& program) const;
-  // Memory for a derived value, on the device that runs the programs.
+  // Memory for a precomputed value, on the device that runs the programs.
   std::shared_ptr<void> Allocate(const BufferType& type) const;
 
   ResultPool& results() { return workspaces_.results(); }

@@ -1,8 +1,8 @@
 #include "executor/gpu_executor.h"
 
-#include "core/collectives.h"
-#include "core/error.h"
-#include "core/interruption.h"
+#include "core/collectives/collectives.h"
+#include "core/concurrency/interruption.h"
+#include "core/diagnostics/error.h"
 #include "core/support/parallel_copy.h"
 #include "executor/cuda/executor.h"
 #include "executor/cuda/pool.h"

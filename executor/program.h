@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "core/diagnostic.h"
-#include "core/native_abi.h"
+#include "core/diagnostics/diagnostic.h"
 #include "core/selection.h"
 #include "core/sizes/size_program.h"
+#include "core/support/native_abi.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -136,8 +136,8 @@ struct StageEnd {
   size_t operands;
 };
 
-// A compiled run. Its slots are the feeds, the variables, the fetches, and then what is derived.
-// Variables are written in place, after the last thing that can fail.
+// A compiled run. Its slots are the feeds, the variables, the fetches, and then what is
+// precomputed. Variables are written in place, after the last thing that can fail.
 struct Program {
   struct Variable {
     BufferType type;
@@ -157,15 +157,15 @@ struct Program {
   };
   std::optional<OpenSizes> open;
 
-  // What is computed from unwritten variables alone, such as their packed forms. `derivation` makes
-  // it, and has to run again only when one of those variables has changed.
-  struct Derived {
+  // What is computed from unwritten variables alone, such as their packed forms. `precomputation`
+  // makes it, and has to run again only when one of those variables has changed.
+  struct Precomputed {
     BufferType type;
-    std::string recipe;  // It is equal in the programs of one graph that derive the same value.
+    std::string recipe;  // It is equal in the programs of one graph that precompute the same value.
     std::vector<int> sources;  // Positions among `variables`, in rising order.
   };
-  std::vector<Derived> derived;
-  std::optional<Segment> derivation;
+  std::vector<Precomputed> precomputed;
+  std::optional<Segment> precomputation;
 };
 
 }  // namespace sluice

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "core/diagnostics/portable_site.h"
 #include "core/io/json_text.h"
-#include "core/portable_site.h"
 #include "executor/tracing.h"
 
 namespace sluice {

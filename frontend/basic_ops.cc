@@ -5,9 +5,7 @@
 namespace sluice {
 namespace {
 
-TensorType DeclaredType(const Inference& op) {
-  return {op.Get<DType>("dtype"), op.Get<Shape>("shape")};
-}
+TensorType DeclaredType(const Inference& op) { return {op.Get(kDTypeAttr), op.Get(kShapeAttr)}; }
 
 TensorType InferPlaceholderWithDefault(const Inference& op) {
   const TensorType declared = DeclaredType(op);
@@ -23,8 +21,8 @@ TensorType InferPlaceholderWithDefault(const Inference& op) {
 
 // Floats round, as a literal would. Any other change of value is a mistake, as in `integers * 0.5`.
 TensorType InferNumber(const Inference& op) {
-  const auto& number = op.Get<Tensor>("value");
-  const DType dtype = op.Get<DType>("dtype");
+  const auto& number = op.Get(kValueAttr);
+  const DType dtype = op.Get(kDTypeAttr);
   const Tensor converted = number.Cast(dtype);
   if (!IsFloat(dtype) && dtype != kC64 &&
       converted.Cast(kF64).item<double>() != number.Cast(kF64).item<double>()) {
@@ -39,36 +37,38 @@ TensorType InferNumber(const Inference& op) {
 
 Value FirstInput(const Expansion& op) { return op[0]; }
 
-const OpDef& kPlaceholder = RegisterOp({.name = "placeholder", .infer = DeclaredType});
+const OpDef& kPlaceholder =
+    RegisterOp({.name = "placeholder",
+                .attributes = {kAddedByAttr, kDTypeAttr, kHelpAttr, kShapeAttr},
+                .infer = DeclaredType});
 
-const OpDef& kPlaceholderWithDefault = RegisterOp(
-    {.name = "PlaceholderWithDefault", .infer = InferPlaceholderWithDefault, .expand = FirstInput});
+const OpDef& kPlaceholderWithDefault = RegisterComposite(
+    "PlaceholderWithDefault", {kDTypeAttr, kShapeAttr}, InferPlaceholderWithDefault, FirstInput);
 
 const OpDef& kConstant = RegisterOp({
     .name = "constant",
-    .infer = [](const Inference& op) { return op.Get<Tensor>("value").type(); },
-    .evaluate = [](const Evaluation& op) { return op.Get<Tensor>("value"); },
+    .attributes = {kValueAttr, kSessionSeedAttr},
+    .traits = {.kind = Kind::kConstant, .is_exact = true},
+    .infer = [](const Inference& op) { return op.Get(kValueAttr).type(); },
+    .evaluate = [](const Evaluation& op) { return op.Get(kValueAttr); },
 });
 
-const OpDef& kNumber = RegisterOp({
-    .name = "Number",
-    .infer = InferNumber,
-    .expand =
-        [](const Expansion& op) {
-          return op.Constant(op.Get<Tensor>("value").Cast(op.Get<DType>("dtype")));
-        },
-});
+const OpDef& kNumber = RegisterComposite(
+    "Number", {kDTypeAttr, kValueAttr}, InferNumber,
+    [](const Expansion& op) { return op.Constant(op.Get(kValueAttr).Cast(op.Get(kDTypeAttr))); });
 
-const OpDef& kIdentity = RegisterOp(
-    {.name = "Identity", .infer = [](const Inference& op) { return op[0]; }, .expand = FirstInput});
+const OpDef& kIdentity = RegisterComposite(
+    "Identity", {kUnknownOpAttr, kSignatureKeyAttr}, [](const Inference& op) { return op[0]; },
+    FirstInput);
 
-const OpDef& kArgument = RegisterOp({.name = "argument", .role = Role::kArgument});
+const OpDef& kArgument =
+    RegisterOp({.name = "argument", .attributes = {kIndexAttr}, .role = Role::kArgument});
 
 }  // namespace
 
 void CheckNumberStaysFinite(const Attributes& attributes) {
-  const auto& number = attributes.Get<Tensor>("value");
-  const DType dtype = attributes.Get<DType>("dtype");
+  const auto& number = attributes.Get(kValueAttr);
+  const DType dtype = attributes.Get(kDTypeAttr);
   const auto is_infinite = [](const Tensor& x) { return std::isinf(x.Cast(kF64).item<double>()); };
   if (!IsFloat(dtype) || is_infinite(number) || !is_infinite(number.Cast(dtype))) return;
   throw Error(Diagnostic{

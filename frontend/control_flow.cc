@@ -12,8 +12,11 @@ const OpDef& kCond = RegisterOp({.name = "Cond", .role = Role::kBranch});
 const OpDef& kSwitch = RegisterOp({.name = "Switch", .role = Role::kBranch});
 // A branch with no alternative. The backward pass of a branch computes it again.
 const OpDef& kRecompute = RegisterOp({.name = "Recompute", .role = Role::kBranch});
-const OpDef& kWhile = RegisterOp({.name = "While", .role = Role::kLoop});
-const OpDef& kScan = RegisterOp({.name = "Scan", .role = Role::kLoop});
+const OpDef& kWhile =
+    RegisterOp({.name = "While", .attributes = {kCarriedAttr}, .role = Role::kLoop});
+const OpDef& kScan = RegisterOp({.name = "Scan",
+                                 .attributes = {kCarriedAttr, kReverseScanAttr, kVectorizedAttr},
+                                 .role = Role::kLoop});
 
 bool IsPoisoned(const TensorType& type) { return type.dtype == DType::kUnknown; }
 
@@ -55,8 +58,7 @@ TensorType Either(const TensorType& a, const TensorType& b) {
 Types InferBranches(NodeStore& store, const std::vector<Region*>& regions) {
   if (regions.empty()) Fail("invalid-argument", "a switch needs at least one branch");
   const std::vector<Value>& first = regions[0]->results;
-  Types types;
-  for (const Value result : first) types.push_back(result.type());
+  Types types = TypesOf(first);
   for (Region* region : regions) {
     CheckResults(store, *region);
     if (region->results.size() != first.size()) {
@@ -112,7 +114,8 @@ class LoopRecorder {
   LoopRecorder(NodeStore& store, const OpDef& op, const std::vector<Operand>& initial,
                Location location)
       : store_(store),
-        call_{.op = &op, .attributes = {{"carried", std::ssize(initial)}}, .location = location} {
+        call_{
+            .op = &op, .attributes = {{kCarriedAttr, std::ssize(initial)}}, .location = location} {
     for (const Operand& each : initial)
       carried_.push_back(store.Materialize(each, CommonDType({each}), location));
     call_.inputs = carried_;
@@ -304,7 +307,7 @@ Scanned Scan(
     const std::vector<Operand>& initial, const std::vector<Value>& sequences,
     const std::function<ScanStep(const std::vector<Value>&, const std::vector<Value>&)>& step,
     ScanOptions options, Location location) {
-  return RecordScan(initial, sequences, step, {{"reverse", options.reverse}}, location);
+  return RecordScan(initial, sequences, step, {{kReverseScanAttr, options.reverse}}, location);
 }
 
 Value Scan(const Operand& initial, Value sequence, const std::function<Operand(Value, Value)>& step,
@@ -334,7 +337,8 @@ std::vector<Value> Vmap(const std::vector<Value>& batches, const internal::Block
     const std::vector<Value> results = function(elements);
     return ScanStep{.outputs = {results.begin(), results.end()}};
   };
-  return RecordScan({}, batches, step, {{"reverse", false}, {kVectorizedAttribute, true}}, location)
+  return RecordScan({}, batches, step, {{kReverseScanAttr, false}, {kVectorizedAttr, true}},
+                    location)
       .outputs;
 }
 

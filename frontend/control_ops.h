@@ -12,11 +12,13 @@ namespace sluice {
 const OpDef& WhileOp();
 
 // Marks a `Scan` that `Vmap` made.
-inline constexpr const char* kVectorizedAttribute = "vectorized";
+inline constexpr Attr<bool> kVectorizedAttr("vectorized", false);
+inline constexpr Attr<bool> kReverseScanAttr("reverse");
+inline constexpr Attr<int64_t> kCarriedAttr("carried");
 
 const OpDef& RecomputeOp();
 
-inline size_t CarriedCount(const Node& loop) { return loop.attributes.Get<int64_t>("carried"); }
+inline size_t CarriedCount(const Node& loop) { return loop.attributes.Get(kCarriedAttr); }
 
 // The region that a bool or an integer picks among `count`. True picks the first.
 size_t ChosenBranch(const Tensor& selector, size_t count);

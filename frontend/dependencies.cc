@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
 
 namespace sluice {
@@ -27,7 +28,7 @@ std::vector<Value> SourcesOfLoopOutput(const Node& loop, size_t index) {
 std::vector<Value> SourcesOfArgument(const Node& argument) {
   const Node* owner = argument.region->owner;
   if (owner == nullptr || RoleOf(*owner) != Role::kLoop) return {};
-  const size_t index = argument.attributes.Get<int64_t>("index");
+  const size_t index = argument.attributes.Get(kIndexAttr);
   return index < CarriedCount(*owner) ? SourcesOfLoopOutput(*owner, index)
                                       : std::vector{owner->inputs[index]};
 }
@@ -77,11 +78,11 @@ void Dependencies::Add(const std::vector<const Node*>& nodes) {
   for (const Node* node : nodes) Need(*node, nullptr);
   // Breadth first, so that each chain of users is a shortest one.
   for (size_t done = 0; done < queue_.size();) {
-    const Step step = queue_[done++];
-    if (step.output) {
-      Follow(Value(step.node, *step.output));
+    const Visit visit = queue_[done++];
+    if (visit.output) {
+      Follow(Value(visit.node, *visit.output));
     } else {
-      Follow(*step.node);
+      Follow(*visit.node);
     }
   }
   queue_ = {};
@@ -121,8 +122,7 @@ void Dependencies::Follow(Value value) {
     const Node& loop = role == Role::kLoop ? node : *node.region->owner;
     for (const Value source : SourcesOf(value)) Need(source, &loop);
     // The body's argument says that the value is carried, even if the output is given.
-    const int64_t index =
-        role == Role::kLoop ? value.index() : node.attributes.Get<int64_t>("index");
+    const int64_t index = role == Role::kLoop ? value.index() : node.attributes.Get(kIndexAttr);
     if (std::cmp_less(index, CarriedCount(loop))) Need(loop.regions[0]->arguments[index], &loop);
   }
 }

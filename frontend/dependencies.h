@@ -4,9 +4,10 @@
 
 #include <functional>
 #include <optional>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
-#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 
 namespace sluice {
@@ -54,15 +55,15 @@ class Dependencies {
   bool IsRuledOut(const Region* region) const;
 
   Rules rules_;
-  struct Step {
+  struct Visit {
     const Node* node;
     std::optional<int> output;
   };
-  std::vector<Step> queue_;
-  HashSet<ValueKey> values_;
-  HashMap<const Node*, const Node*> needed_by_;
+  std::vector<Visit> queue_;
+  std::unordered_set<ValueKey> values_;
+  std::unordered_map<const Node*, const Node*> needed_by_;
   std::vector<const Node*> nodes_;
-  HashMap<const Region*, std::vector<const Node*>> by_region_;
+  std::unordered_map<const Region*, std::vector<const Node*>> by_region_;
 };
 
 }  // namespace sluice

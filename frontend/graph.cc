@@ -1,6 +1,6 @@
 #include "frontend/graph.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "frontend/basic_ops.h"
 #include "frontend/hidden_variables.h"
 #include "frontend/name_lookup.h"
@@ -19,7 +19,7 @@ Graph Graph::Of(Value value) {
 Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, Location location) {
   const ContextChange top = AtTopLevel(*store_);
   const Call call = {.op = &PlaceholderOp(),
-                     .attributes = {{"dtype", dtype}, {"shape", std::move(shape)}},
+                     .attributes = {{kDTypeAttr, dtype}, {kShapeAttr, std::move(shape)}},
                      .location = location,
                      .name = std::string(name)};
   return store_->Apply(call).front();
@@ -30,7 +30,7 @@ Value Graph::Placeholder(std::string_view name, DType dtype, Shape shape, const 
   const ContextChange top = AtTopLevel(*store_);
   const Call call = {.op = &PlaceholderWithDefaultOp(),
                      .inputs = {store_->Materialize(fallback, dtype, location)},
-                     .attributes = {{"dtype", dtype}, {"shape", std::move(shape)}},
+                     .attributes = {{kDTypeAttr, dtype}, {kShapeAttr, std::move(shape)}},
                      .location = location,
                      .name = std::string(name)};
   return store_->Apply(call).front();
@@ -83,7 +83,7 @@ void Graph::set_seed(uint64_t seed) {
 }
 
 absl::StatusOr<Value> Graph::Find(std::string_view name) const {
-  return CatchErrors([&]() -> absl::StatusOr<Value> { return FindValue(*store_, name, "find"); });
+  return CatchErrors([&] { return FindValue(*store_, name, "find"); });
 }
 
 std::vector<Value> Graph::outputs() const { return store_->outputs(); }
@@ -102,17 +102,13 @@ absl::Status Graph::AddSignature(Signature signature) {
     }
     for (const Effect& target : signature.targets) store_->CheckUsable(target.value());
     store_->AddSignature(std::move(signature));
-    return absl::OkStatus();
   });
 }
 
 std::vector<Signature> Graph::signatures() const { return store_->signatures(); }
 
 absl::Status Graph::UseSignature(std::string_view name) {
-  return CatchErrors([&] {
-    store_->UseSignature(name);
-    return absl::OkStatus();
-  });
+  return CatchErrors([&] { store_->UseSignature(name); });
 }
 
 const Signature* Graph::signature() const { return store_->signature_in_use(); }

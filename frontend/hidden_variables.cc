@@ -10,10 +10,8 @@
 namespace sluice {
 namespace {
 
-// TensorFlow's names cannot hold a tilde, and ONNX's exporters use none.
+// No name in a model file has a tilde.
 constexpr const char* kSeedName = "random~seed";
-// On the variable, and on each constant that fixes its value.
-constexpr const char* kSeedAttribute = "session_seed";
 
 ContextChange OutsideScopes(NodeStore& store) {
   return {store, [](BuildContext& context) { context = {}; }};
@@ -22,9 +20,9 @@ ContextChange OutsideScopes(NodeStore& store) {
 std::optional<uint64_t> FixedSessionSeed(const NodeStore& store) {
   const std::vector<const Node*> nodes = store.nodes();
   for (const Node* node : nodes | std::views::reverse) {
-    if (node->op == &ConstantOp() && !node->defect && node->attributes.Has(kSeedAttribute) &&
+    if (node->op == &ConstantOp() && !node->defect && node->attributes.Has(kSessionSeedAttr) &&
         node->types[0] == TensorType{kU64, {}})
-      return node->attributes.Get<Tensor>("value").item<uint64_t>();
+      return node->attributes.Get(kValueAttr).item<uint64_t>();
   }
   return std::nullopt;
 }
@@ -32,17 +30,16 @@ std::optional<uint64_t> FixedSessionSeed(const NodeStore& store) {
 }  // namespace
 
 bool IsHiddenVariable(const Node& node) {
-  return node.op->role == Role::kVariable && node.attributes.Has(kHiddenAttribute);
+  return node.op->role == Role::kVariable && node.attributes.Has(kHiddenAttr);
 }
 
 Variable AddRandomState(NodeStore& store, Location location) {
   return AddVariable(store, "random_state", {kU64, {}}, [] { return Tensor(uint64_t{0}); }, {},
-                     location, {{kHiddenAttribute, std::string()}});
+                     location, {{kHiddenAttr, std::string()}});
 }
 
 bool IsRandomState(const Node& node) {
-  return IsHiddenVariable(node) && node.attributes.Get<std::string>(kHiddenAttribute).empty() &&
-         !IsSessionSeed(node);
+  return IsHiddenVariable(node) && node.attributes.Get(kHiddenAttr).empty() && !IsSessionSeed(node);
 }
 
 Variable SessionSeed(NodeStore& store, Location location) {
@@ -50,11 +47,11 @@ Variable SessionSeed(NodeStore& store, Location location) {
     return Variable(node);
   const ContextChange top = OutsideScopes(store);
   return AddVariable(store, kSeedName, {kU64, {}}, [] { return Tensor(uint64_t{0}); }, {}, location,
-                     {{kHiddenAttribute, std::string()}, {kSeedAttribute, true}});
+                     {{kHiddenAttr, std::string()}, {kSessionSeedAttr, true}});
 }
 
 bool IsSessionSeed(const Node& node) {
-  return IsHiddenVariable(node) && node.attributes.Has(kSeedAttribute) &&
+  return IsHiddenVariable(node) && node.attributes.Has(kSessionSeedAttr) &&
          node.types == std::vector<TensorType>{{kU64, {}}};
 }
 
@@ -69,20 +66,18 @@ void FixSessionSeed(NodeStore& store, uint64_t seed) {
     return;
   const ContextChange top = OutsideScopes(store);
   store.Apply({.op = &ConstantOp(),
-               .attributes = {{"value", Tensor(seed)}, {kSeedAttribute, true}},
+               .attributes = {{kValueAttr, Tensor(seed)}, {kSessionSeedAttr, true}},
                .name = std::string(kSeedName) + "/fixed"});
 }
 
 bool IsFreshSeed(const Node& node) { return IsSessionSeed(node) && !FixedSessionSeed(*node.store); }
 
 Node TestOf(const Node& tested) {
-  return {.op = tested.op, .attributes = {{kHiddenAttribute, tested.name}}, .types = {{kBool, {}}}};
+  return {.op = tested.op, .attributes = {{kHiddenAttr, tested.name}}, .types = {{kBool, {}}}};
 }
 
 const Node* TestedVariable(const Node& node) {
-  return IsHiddenVariable(node)
-             ? node.store->Find(node.attributes.Get<std::string>(kHiddenAttribute))
-             : nullptr;
+  return IsHiddenVariable(node) ? node.store->Find(node.attributes.Get(kHiddenAttr)) : nullptr;
 }
 
 }  // namespace sluice

@@ -9,12 +9,9 @@
 
 namespace sluice {
 
-inline constexpr const char* kHiddenAttribute = "hidden";
+inline constexpr Attr<std::string> kHiddenAttr("hidden", Presence::kOptional);
 // On a shuffle or a queue that mixes the session's seed into its own.
-inline constexpr const char* kPerSessionAttribute = "per_session";
-
-// On a variable that only caches, and that neither checkpoints nor saved sessions hold.
-inline constexpr const char* kTransientAttribute = "transient";
+inline constexpr Attr<bool> kPerSessionAttr("per_session", false);
 
 bool IsHiddenVariable(const Node& node);
 

@@ -8,11 +8,8 @@
 
 namespace sluice {
 
-// A node that has this attribute takes such feeds.
-inline constexpr const char* kLenientFeedsAttribute = "@lenient_feeds";
-
 inline bool TakesLenientFeeds(Value value) {
-  return value.node()->attributes.Has(kLenientFeedsAttribute);
+  return value.node()->attributes.Has(kLenientFeedsAttr);
 }
 
 inline bool IsScalarFedAsArray(Value value, const Dims& fed) {

@@ -84,7 +84,8 @@ std::optional<Value> FindSignatureKey(const NodeStore& store, std::string_view k
     const auto port = std::ranges::find(*ports, key, &Signature::Port::key);
     if (port == ports->end()) continue;
     // An importer's stand-in for a key whose tensor it could not give.
-    if (const Node& node = *port->value.node(); node.defect && node.attributes.Has("key"))
+    if (const Node& node = *port->value.node();
+        node.defect && node.attributes.Has(kSignatureKeyAttr))
       throw Error(*node.defect);
     return port->value;
   }

@@ -1,8 +1,7 @@
 #include "frontend/node.h"
 
 #include "frontend/basic_ops.h"
-#include "frontend/circumstances.h"
-#include "frontend/op_def.h"
+#include "frontend/provenance.h"
 
 namespace sluice {
 
@@ -11,13 +10,10 @@ namespace {
 // A loaded node goes by the op that its file names, whatever stands in for that.
 std::string OpLabel(const Node& node) {
   const std::string& own = node.op->name;
-  const size_t dot = own.find('.');
-  const char* attribute = own.starts_with("tf.") ? "op_in_file" : "op";
-  for (const auto& [name, value] : node.attributes.entries()) {
-    const auto* op = std::get_if<std::string>(&value);
-    if (dot != std::string::npos && name == attribute && op) return own.substr(0, dot + 1) + *op;
-  }
-  return own;
+  if (!node.op->is_foreign()) return own;
+  const std::string in_file =
+      node.attributes.Get(node.attributes.Has(kOpInFileAttr) ? kOpInFileAttr : kUnknownOpAttr);
+  return in_file.empty() ? own : own.substr(0, own.find('.') + 1) + in_file;
 }
 
 }  // namespace
@@ -25,6 +21,14 @@ std::string OpLabel(const Node& node) {
 bool IsWithin(const Region* inner, const Region* outer) {
   while (inner != outer && inner != nullptr) inner = inner->parent;
   return inner == outer;
+}
+
+std::string_view KindOf(const Node& node) {
+  return std::string_view(node.op->name).substr(node.op->name.find('.') + 1);
+}
+
+bool IsAmong(const Node& node, std::initializer_list<std::string_view> kinds) {
+  return std::ranges::count(kinds, KindOf(node)) > 0;
 }
 
 Subject SubjectOf(const Node& node, std::string summary) {
@@ -55,7 +59,7 @@ Diagnostic Blame(const Node& node, Diagnostic diagnostic) {
   const bool is_stand_in = culprit.defect && culprit.op == &IdentityOp();
   diagnostic.subjects.insert(diagnostic.subjects.begin(),
                              SubjectOf(culprit, is_stand_in ? "" : OpLabel(culprit)));
-  if (const Node* gradients = CircumstancesOf(node.circumstances).gradients) {
+  if (const Node* gradients = ProvenanceOf(node.provenance).gradients) {
     diagnostic.subjects[0].summary += ", in its gradient";
     diagnostic.related.push_back(SubjectOf(*gradients, "asks for that gradient"));
   }

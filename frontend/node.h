@@ -3,18 +3,17 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "core/definition_site.h"
-#include "core/diagnostic.h"
-#include "frontend/attributes.h"
+#include "core/diagnostics/definition_site.h"
+#include "core/diagnostics/diagnostic.h"
+#include "frontend/common_attributes.h"
 #include "frontend/value.h"
 
 namespace sluice {
 
 class NodeStore;
-struct Circumstances;
+struct Provenance;
 struct OpDef;
 
 // A branch, or the body of a loop. Its nodes may use those of the regions around it.
@@ -50,15 +49,24 @@ struct Node {
   std::shared_ptr<const Diagnostic> defect;
   // In a specialised graph, the user's node that this one helps to compute.
   const Node* origin = nullptr;
-  std::shared_ptr<const Circumstances> circumstances;  // Of that; null if there are none.
+  std::shared_ptr<const Provenance> provenance;  // Of that; null if there is none.
 
   NodeStore* store = nullptr;
   int64_t id = 0;  // Its position in the graph.
 };
 
 // A value's identity, for maps and sets.
-using ValueKey = std::pair<const Node*, int>;
+struct ValueKey {
+  const Node* node;
+  int index;
+
+  auto operator<=>(const ValueKey&) const = default;
+};
 inline ValueKey KeyOf(Value value) { return {value.node(), value.index()}; }
+
+// The name of the node's op, without its format's prefix.
+std::string_view KindOf(const Node& node);
+bool IsAmong(const Node& node, std::initializer_list<std::string_view> kinds);
 
 // The node's name and definition site.
 Subject SubjectOf(const Node& node, std::string summary);
@@ -70,3 +78,10 @@ Diagnostic DescribeEmpty(Value value, std::string_view action);
 Diagnostic Blame(const Node& node, Diagnostic diagnostic);
 
 }  // namespace sluice
+
+template <>
+struct std::hash<sluice::ValueKey> {
+  size_t operator()(sluice::ValueKey key) const noexcept {
+    return std::hash<const sluice::Node*>()(key.node) + key.index;
+  }
+};

@@ -39,7 +39,7 @@ bool HasEffect(const Node& node) {
     case Role::kLoop:
       return std::ranges::any_of(node.regions, holds_effect);
     case Role::kHost:
-      return node.attributes.Has("effect");
+      return node.attributes.Get(kEffectAttr);
     default:
       return node.op->role == Role::kEffect;
   }
@@ -60,7 +60,10 @@ std::vector<Value> NodeStore::Apply(Call call) {
     const auto is_poisoned = [](Value input) { return input.dtype() == DType::kUnknown; };
     if (std::ranges::none_of(call.inputs, is_poisoned))
       node.types = call.infer ? call.infer() : InferTypes(call);
+    if (node.types.empty() || node.types[0].dtype != DType::kUnknown)
+      CheckAttributes(*call.op, call.attributes);
   } catch (const Error& error) {
+    node.types.assign(call.outputs, {});
     node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());
     const auto is_unusable = [&](const Node* input) {
       return input == nullptr || input->store != this || !IsWithin(where.region, input->region);
@@ -102,7 +105,7 @@ Selected NodeStore::Select(const SelectorCall& call) {
 
 Value NodeStore::Constant(Tensor tensor, Location location) {
   return Apply({.op = &ConstantOp(),
-                .attributes = {{"value", std::move(tensor)}},
+                .attributes = {{kValueAttr, std::move(tensor)}},
                 .location = location})
       .front();
 }
@@ -113,7 +116,7 @@ Value NodeStore::Materialize(const Operand& operand, DType number_type, Location
   if (operand.recipe_) return (*operand.recipe_)(*this, number_type);
   if (!operand.is_number() || number_type == DType::kUnknown) return Constant(*tensor, location);
   return Apply({.op = &NumberOp(),
-                .attributes = {{"value", *tensor}, {"dtype", number_type}},
+                .attributes = {{kValueAttr, *tensor}, {kDTypeAttr, number_type}},
                 .location = location})
       .front();
 }
@@ -135,11 +138,6 @@ std::vector<const Node*> NodeStore::nodes(int64_t first) const {
   std::vector<const Node*> nodes;
   for (int64_t id = first; id < std::ssize(nodes_); ++id) nodes.push_back(&nodes_[id]);
   return nodes;
-}
-
-int64_t NodeStore::size() const {
-  const std::scoped_lock lock(mutex_);
-  return std::ssize(nodes_);
 }
 
 std::vector<Value> NodeStore::outputs() const {
@@ -180,11 +178,6 @@ void NodeStore::UseSignature(std::string_view name) {
   for (const Signature::Port& output : found->outputs) outputs_.push_back(output.value);
 }
 
-const Signature* NodeStore::signature_in_use() const {
-  const std::scoped_lock lock(mutex_);
-  return signature_in_use_;
-}
-
 BuildContext NodeStore::context() const {
   const std::scoped_lock lock(mutex_);
   const auto entry = contexts_.find(std::this_thread::get_id());
@@ -209,7 +202,7 @@ Region& NodeStore::AddRegion() {
 Value NodeStore::AddArgument(const TensorType& type, Location location) {
   std::vector<Value>& arguments = context().region->arguments;
   const Call call = {.op = &ArgumentOp(),
-                     .attributes = {{"index", std::ssize(arguments)}},
+                     .attributes = {{kIndexAttr, std::ssize(arguments)}},
                      .location = location,
                      .infer = [&] { return type; }};
   return arguments.emplace_back(Apply(call).front());
@@ -252,10 +245,7 @@ void NodeStore::set_counters(Counters counters) {
 }
 
 std::vector<TensorType> NodeStore::InferTypes(const Call& call) {
-  std::vector<TensorType> inputs;
-  inputs.reserve(call.inputs.size());
-  for (const Value input : call.inputs) inputs.push_back(input.type());
-  std::vector<TensorType> types = call.op->infer({inputs, call.attributes});
+  std::vector<TensorType> types = call.op->infer({TypesOf(call.inputs), call.attributes});
   if (std::ssize(types) != call.outputs) {
     Fail("invalid-argument", "`%s` has %s here, not %d", call.op->name,
          CountOf(std::ssize(types), "output"), call.outputs);
@@ -320,9 +310,10 @@ const Node& NodeStore::Append(Node node) {
   node.store = this;
   node.id = std::ssize(nodes_);
   node.has_effect = HasEffect(node);
-  if (node.op == &ConstantOp() && !node.defect && node.attributes.Has("value"))
-    node.attributes.Set("value", Weight::Hold(node.attributes.Get<Tensor>("value")));
+  if (node.op == &ConstantOp() && !node.defect && node.attributes.Has(kValueAttr))
+    node.attributes.Set(kValueAttr, Weight::Hold(node.attributes.Get(kValueAttr)));
   const Node& added = nodes_.emplace_back(std::move(node));
+  ++size_;
   if (added.region != nullptr) added.region->nodes.push_back(&added);
   for (Region* region : added.regions) region->owner = &added;
   if (!added.name.empty()) by_name_.try_emplace(added.name, &added);

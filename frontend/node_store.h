@@ -13,7 +13,6 @@
 
 #include "core/selection.h"
 #include "frontend/graph.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 #include "frontend/op_def.h"
 #include "frontend/signature.h"
@@ -58,7 +57,7 @@ struct BuildContext {
   Region* region = nullptr;
   std::vector<const Node*> control_inputs;
   const Node* origin = nullptr;  // See `Node::origin`.
-  std::shared_ptr<const Circumstances> circumstances;
+  std::shared_ptr<const Provenance> provenance;
   // In a scope that shares variables, the numbers that layers have taken since it was entered.
   std::shared_ptr<std::map<std::string, int64_t>> shared_numbers;
   // Inside a `Shared` model, the call that is being recorded.
@@ -111,7 +110,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   const Node* Find(std::string_view name) const;
   // In order of definition, from the one whose id is `first`.
   std::vector<const Node*> nodes(int64_t first = 0) const;
-  int64_t size() const;
+  int64_t size() const { return size_; }
 
   std::vector<Value> outputs() const;
   void set_outputs(std::vector<Value> outputs);
@@ -122,7 +121,7 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
   // Throws if there is none of that name.
   void UseSignature(std::string_view name);
   // Null if there is none. It lasts as long as the store.
-  const Signature* signature_in_use() const;
+  const Signature* signature_in_use() const { return signature_in_use_; }
 
   BuildContext context() const;
   void set_context(BuildContext context);
@@ -169,14 +168,16 @@ class NodeStore : public std::enable_shared_from_this<NodeStore> {
 
   mutable std::mutex mutex_;
   std::deque<Node> nodes_;
-  HashMap<std::string_view, const Node*> by_name_;
+  std::unordered_map<std::string_view, const Node*> by_name_;
   std::unordered_map<std::string, int64_t> last_suffix_;
   std::deque<Region> regions_;
   std::map<std::thread::id, BuildContext> contexts_;
   Counters counters_;
   std::vector<Value> outputs_;
   std::deque<Signature> signatures_;
-  const Signature* signature_in_use_ = nullptr;
+  // Each run reads these two, so they need no lock.
+  std::atomic<const Signature*> signature_in_use_ = nullptr;
+  std::atomic<int64_t> size_ = 0;
   std::atomic<const Node*> trained_variable_ = nullptr;
   internal::Lifetime lifetime_;  // Last, so that it ends before the nodes do.
 };
@@ -198,8 +199,6 @@ ContextChange InRegion(NodeStore& store, Region* region);
 // Outside all regions, and waiting for nothing: where placeholders and variables go.
 ContextChange AtTopLevel(NodeStore& store);
 
-// Whether a read or a write follows the writes to its variable that were defined before it, without
-// needing them. The library's own are, so that a layer can be applied twice.
-inline bool IsChained(const Node& node) { return node.attributes.GetOr("chained", false); }
+inline bool IsChained(const Node& node) { return node.attributes.Get(kChainedAttr); }
 
 }  // namespace sluice

@@ -34,9 +34,38 @@ symbolic::Sizes Expansion::KnownSymbolically(Value value) const {
 
 const OpDef& RegisterOp(OpDef op) {
   const std::string name = op.name;
+  if (op.evaluate && (op.traits.kind == Kind::kNone || !op.infer))
+    Fail("internal", "the primitive `%s` lacks its kind or its type rule", name);
   const auto [entry, is_new] = Registry().emplace(name, std::move(op));
   if (!is_new) Fail("internal", "the op `%s` is defined twice", name);
   return entry->second;
+}
+
+const OpDef& RegisterComposite(std::string name, AttributeSpecs attributes,
+                               decltype(OpDef::infer) infer, decltype(OpDef::expand) expand) {
+  return RegisterOp(
+      {std::move(name), std::move(attributes), {}, std::move(infer), std::move(expand)});
+}
+
+void CheckAttributes(const OpDef& op, const Attributes& attributes) {
+  for (const AttributeSpec& spec : op.attributes) {
+    if (spec.is_required && !attributes.Has(spec.name))
+      Fail("invalid-node", "the attribute `%s` is missing", spec.name);
+  }
+  for (const auto& [name, value] : attributes.entries()) {
+    const auto is_its = [&](const AttributeSpec& spec) {
+      return spec.name.ends_with('_') ? name.starts_with(spec.name) : name == spec.name;
+    };
+    std::span<const AttributeSpec> specs = op.attributes;
+    if (std::ranges::none_of(specs, is_its)) specs = kAnnotations;
+    if (const auto spec = std::ranges::find_if(specs, is_its); spec != specs.end()) {
+      if (!spec->Accepts(value))
+        Fail("invalid-node", "the attribute `%s` has the wrong %s", name,
+             value.index() == spec->type ? "value" : "type");
+    } else if (!op.is_foreign() && !attributes.Has(kOpInFileAttr)) {
+      Fail("invalid-node", "`%s` has no attribute `%s`", op.name, name);
+    }
+  }
 }
 
 const OpDef* FindOp(std::string_view name) {

@@ -10,8 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/error.h"
-#include "frontend/attributes.h"
+#include "core/diagnostics/error.h"
+#include "frontend/common_attributes.h"
+#include "frontend/traits.h"
 #include "frontend/value.h"
 
 namespace sluice {
@@ -31,6 +32,15 @@ struct OpArguments {
     }
     return inputs[index];
   }
+  template <typename Key>
+  bool Has(const Key& key) const {
+    return attributes.Has(key);
+  }
+  template <typename T, typename Stored>
+  decltype(auto) Get(const Attr<T, Stored>& key) const {
+    return attributes.Get(key);
+  }
+  // For a foreign op.
   template <typename T>
   const T& Get(std::string_view name) const {
     return attributes.Get<T>(name);
@@ -75,6 +85,13 @@ struct OneOrMany : std::vector<T> {
 using Types = OneOrMany<TensorType>;
 using Values = OneOrMany<Value>;
 
+// Of values or of tensors.
+std::vector<TensorType> TypesOf(const auto& items) {
+  std::vector<TensorType> types;
+  for (const auto& item : items) types.push_back(item.type());
+  return types;
+}
+
 // How an op's nodes take part in the walks over a graph.
 enum class Role : uint8_t {
   kCompute,
@@ -93,6 +110,9 @@ struct OpDef {
   // Primitives are in lower case, as in the dialect; composites as in the API; foreign ops have a
   // prefix, as in "tf.Conv2D".
   std::string name;
+  // A node has no others, but for annotations. A foreign op leaves this to its own format.
+  AttributeSpecs attributes;
+  Traits traits;  // Of a primitive.
   // Checks the arguments and gives the types of the outputs. It runs when a node is recorded, and
   // again before an expansion. A foreign op, whose nodes come with types, need not have one.
   std::function<Types(const Inference&)> infer;
@@ -104,13 +124,18 @@ struct OpDef {
   Role role = Role::kCompute;
   // Whether running it twice would show: it prints, or it waits for other processes.
   bool is_observable = false;
-  // Of a primitive: each element comes from those at its position in the inputs, which broadcast.
-  bool is_elementwise = false;
+
+  bool is_foreign() const { return name.find('.') != std::string::npos; }
 };
 
 // Keeps a definition for the life of the process. Call it to initialise a namespace-scope constant.
 const OpDef& RegisterOp(OpDef op);
+// The same for a composite without effects, which needs all of these and nothing else.
+const OpDef& RegisterComposite(std::string name, AttributeSpecs attributes,
+                               decltype(OpDef::infer) infer, decltype(OpDef::expand) expand);
 
+// Throws unless they are what the op declares. Each node passes this when it is made or loaded.
+void CheckAttributes(const OpDef& op, const Attributes& attributes);
 // Null if there is none.
 const OpDef* FindOp(std::string_view name);
 

@@ -10,6 +10,12 @@
 
 namespace sluice {
 
+inline constexpr Attr<bool> kTrainableAttr("trainable", false);
+// It only caches, and neither checkpoints nor saved sessions hold it.
+inline constexpr Attr<bool> kTransientAttr("transient", false);
+// Of one from a model file: the name of the op that gives it its first value.
+inline constexpr Attr<std::string> kInitializerAttr("initializer", Presence::kDefaulted);
+
 // `initial` is called at the top level, unless the variable is shared and exists.
 Variable AddVariable(NodeStore& store, std::string_view name, const TensorType& type,
                      const std::function<Operand()>& initial, VariableOptions options,

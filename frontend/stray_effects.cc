@@ -2,9 +2,9 @@
 // branch guarded it, and it does not.
 
 #include <ranges>
+#include <unordered_map>
 
 #include <algorithm>
-#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 #include "frontend/run_checks.h"
 
@@ -29,7 +29,7 @@ const Node* BranchBetween(const Region* outer, const Region* inner) {
 
 // Those that the library adds, such as a random op's count, are no one's mistake.
 bool IsUsersEffect(const Node& node) {
-  return node.has_effect || (node.op->role == Role::kWrite && node.attributes.Has("op_in_file"));
+  return node.has_effect || (node.op->role == Role::kWrite && node.attributes.Has(kOpInFileAttr));
 }
 
 Diagnostic Describe(const Node& effect, const Node& branch) {
@@ -44,7 +44,7 @@ Diagnostic Describe(const Node& effect, const Node& branch) {
 
 std::vector<Diagnostic> FindStrayEffects(const Dependencies& needed) {
   // The innermost region that holds all of a node's uses, and theirs.
-  HashMap<const Node*, const Region*> used_in;
+  std::unordered_map<const Node*, const Region*> used_in;
   const auto use = [&](const Node* node, const Region* region) {
     const auto [entry, is_new] = used_in.try_emplace(node, region);
     if (!is_new) entry->second = Innermost(entry->second, region);

@@ -13,6 +13,11 @@
 #include "core/tensor.h"
 #include "frontend/lifetime.h"
 
+// Sluice's own build defines this as `public`. To a program, what follows it is private.
+#ifndef SLUICE_INTERNAL
+#define SLUICE_INTERNAL private
+#endif
+
 namespace sluice {
 
 class NodeStore;
@@ -30,7 +35,6 @@ using Location = std::source_location;
 class Value {
  public:
   Value() = default;
-  Value(const Node* node, int index);
 
   const TensorType& type() const;
   DType dtype() const { return type().dtype; }
@@ -42,7 +46,12 @@ class Value {
   // The same tensor under a name of your choice, within the current scope.
   Value Named(std::string_view name, Location location = Location::current()) const;
 
-  // Together they identify it. The node is opaque, and null for an empty value.
+  bool empty() const { return node() == nullptr; }
+
+  SLUICE_INTERNAL:
+  friend class Variable;
+  Value(const Node* node, int index);
+  // Together they identify it. The node is null for an empty value.
   const Node* node() const { return outlived_graph() ? nullptr : node_; }
   int index() const { return index_; }
 

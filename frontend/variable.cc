@@ -1,6 +1,7 @@
 #include "frontend/variable.h"
 
 #include "frontend/basic_ops.h"
+#include "frontend/hidden_variables.h"
 #include "frontend/state_ops.h"
 
 namespace sluice {
@@ -8,7 +9,10 @@ namespace {
 
 constexpr const char* kTrainingPhaseName = "training";
 
-const OpDef& kVariable = RegisterOp({.name = "variable", .role = Role::kVariable});
+const OpDef& kVariable = RegisterOp({.name = "variable",
+                                     .attributes = {kTrainableAttr, kHiddenAttr, kInitializerAttr,
+                                                    kTransientAttr, kSessionSeedAttr},
+                                     .role = Role::kVariable});
 
 const OpDef& kRead = RegisterOp({.name = "Read",
                                  .infer = [](const Inference& op) { return op[0]; },
@@ -32,7 +36,7 @@ void CheckInitialValue(const TensorType& declared, const TensorType& initial) {
 }  // namespace
 
 bool Variable::trainable() const {
-  return node() != nullptr && node()->attributes.GetOr("trainable", false);
+  return node() != nullptr && node()->attributes.Get(kTrainableAttr);
 }
 
 Value Variable::Read(Location location) const {
@@ -70,7 +74,7 @@ Variable AddVariable(NodeStore& store, std::string_view name, const TensorType& 
     CheckInitialValue(type, value.type());
     return type;
   };
-  attributes.Set("trainable",
+  attributes.Set(kTrainableAttr,
                  options.trainable && (IsFloat(type.dtype) || type.dtype == DType::kUnknown));
   const Call call = {.op = &kVariable,
                      .inputs = {value},
@@ -92,16 +96,17 @@ Value AccessVariable(const OpDef& op, const Variable& variable,
 }
 
 Value ReadLatest(const Variable& variable, Location location) {
-  return AccessVariable(kRead, variable, {}, {}, {{"chained", true}}, location);
+  return AccessVariable(kRead, variable, {}, {}, {{kChainedAttr, true}}, location);
 }
 
 Value TrainingPhase(NodeStore& store, std::string_view layer, Location location) {
   if (const Node* node = store.Find(kTrainingPhaseName); node != nullptr && !node->types.empty())
     return {node, 0};
   const ContextChange top(store, [](BuildContext& context) { context = {}; });
-  Attributes attributes = {
-      {"dtype", kBool}, {"shape", Shape()}, {"help", "feed true to train, false to infer"}};
-  if (!layer.empty()) attributes.Set("added_by", std::string(layer));
+  Attributes attributes = {{kDTypeAttr, kBool},
+                           {kShapeAttr, Shape()},
+                           {kHelpAttr, "feed true to train, false to infer"}};
+  if (!layer.empty()) attributes.Set(kAddedByAttr, std::string(layer));
   return store
       .Apply({.op = &PlaceholderOp(),
               .attributes = attributes,

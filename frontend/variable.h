@@ -30,7 +30,6 @@ struct VariableOptions {
 class Variable {
  public:
   Variable() = default;
-  explicit Variable(const Node* node) : at_start_(node, 0) {}
 
   std::string name() const { return at_start().name(); }
   const TensorType& type() const { return at_start().type(); }
@@ -45,8 +44,11 @@ class Variable {
   // Its value when a run starts, which is what fetching it gives.
   Value at_start() const { return at_start_; }
 
-  const Node* node() const { return at_start_.node(); }
   bool operator==(const Variable& other) const { return node() == other.node(); }
+
+  SLUICE_INTERNAL:
+  explicit Variable(const Node* node) : at_start_(node, 0) {}
+  const Node* node() const { return at_start_.node(); }
 
  private:
   Value at_start_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/wire_format.h"
 
 namespace sluice {
@@ -16,7 +16,7 @@ using namespace std::string_view_literals;
 constexpr size_t kTextSample = size_t{1} << 16U;
 
 // Something that is taken for a model that Sluice reads.
-struct Stranger {
+struct OtherFormat {
   const char* code;
   const char* description;
   const char* help;
@@ -29,20 +29,20 @@ constexpr const char* kReads =
 constexpr const char* kUnsupported = "unsupported-format";
 constexpr const char* kInvalid = "invalid-file";
 
-constexpr Stranger kEmpty = {kInvalid, "empty", ""};
-constexpr Stranger kUnknown = {kInvalid, "not a model in any format that Sluice knows", kReads};
-constexpr Stranger kOnnxSource = {kUnsupported, "an ONNX model in JSON or ONNX's own syntax",
-                                  "`onnx.save` writes the binary form"};
-constexpr Stranger kCheckpoint = {
+constexpr OtherFormat kEmpty = {kInvalid, "empty", ""};
+constexpr OtherFormat kUnknown = {kInvalid, "not a model in any format that Sluice knows", kReads};
+constexpr OtherFormat kOnnxSource = {kUnsupported, "an ONNX model in JSON or ONNX's own syntax",
+                                     "`onnx.save` writes the binary form"};
+constexpr OtherFormat kCheckpoint = {
     kInvalid, "part of a TensorFlow checkpoint, not a graph",
     "open its `.meta` file or GraphDef, and give the checkpoint with `--checkpoint`"};
-constexpr Stranger kUtf16 = {kInvalid, "text in UTF-16", "save it as UTF-8"};
-constexpr Stranger kWebPage = {kInvalid, "a web page, not a model", "download the raw file"};
+constexpr OtherFormat kUtf16 = {kInvalid, "text in UTF-16", "save it as UTF-8"};
+constexpr OtherFormat kWebPage = {kInvalid, "a web page, not a model", "download the raw file"};
 
 struct Magic {
   size_t offset;
   std::string_view bytes;
-  Stranger stranger;
+  OtherFormat other_format;
 };
 
 constexpr auto kMagics = std::to_array<Magic>({
@@ -66,11 +66,11 @@ constexpr auto kMagics = std::to_array<Magic>({
 // The last bytes of the sorted tables in which checkpoints are kept.
 constexpr std::string_view kTableFooter = "\x57\xfb\x80\x8b\x24\x75\x47\xdb"sv;
 
-[[noreturn]] void Refuse(const std::filesystem::path& path, const Stranger& stranger) {
+[[noreturn]] void Refuse(const std::filesystem::path& path, const OtherFormat& other_format) {
   throw Error(
-      Diagnostic{.code = stranger.code,
-                 .message = absl::StrFormat("`%s` is %s", path.string(), stranger.description),
-                 .help = stranger.help});
+      Diagnostic{.code = other_format.code,
+                 .message = absl::StrFormat("`%s` is %s", path.string(), other_format.description),
+                 .help = other_format.help});
 }
 
 bool IsText(std::string_view bytes) {
@@ -144,7 +144,7 @@ ModelFormat IdentifyModel(std::string_view bytes, const std::filesystem::path& p
   if (bytes.empty()) Refuse(path, kEmpty);
   for (const Magic& magic : kMagics) {
     if (bytes.size() > magic.offset && bytes.substr(magic.offset).starts_with(magic.bytes)) {
-      Refuse(path, magic.stranger);
+      Refuse(path, magic.other_format);
     }
   }
   if (IsSortedTable(bytes)) Refuse(path, kCheckpoint);

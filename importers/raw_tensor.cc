@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/limits.h"
 
 namespace sluice {

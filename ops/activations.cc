@@ -2,36 +2,30 @@
 
 #include <numbers>
 
-#include "ops/math.h"
-#include "ops/precision.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<double> kSlopeAttr("slope");
 
 constexpr double kSeluScale = 1.0507009873554805;
 constexpr double kSeluAlpha = 1.6732632423543772;
 
 const OpDef& Smooth(const char* name, Value (*function)(Value)) {
-  return RegisterOp({.name = name,
-                     .infer = Elementwise(Accepts::kFloats),
-                     .expand = [=](const Expansion& op) { return InAtLeastF32(op[0], function); }});
+  return RegisterComposite(name, {}, Elementwise(Accepts::kFloats),
+                           [=](const Expansion& op) { return InAtLeastF32(op[0], function); });
 }
 
-const OpDef& kRelu = RegisterOp({.name = "Relu",
-                                 .infer = Elementwise(Accepts::kNumbers),
-                                 .expand = [](const Expansion& op) { return Maximum(op[0], 0); }});
-const OpDef& kRelu6 = RegisterOp({.name = "Relu6",
-                                  .infer = Elementwise(Accepts::kNumbers),
-                                  .expand = [](const Expansion& op) { return Clip(op[0], 0, 6); }});
-const OpDef& kLeakyRelu = RegisterOp({
-    .name = "LeakyRelu",
-    .infer = Elementwise(Accepts::kFloats),
-    .expand =
-        [](const Expansion& op) {
-          return Where(op[0] > 0, op[0], op[0] * op.Get<double>("slope"));
-        },
-});
+const OpDef& kRelu = RegisterComposite("Relu", {}, Elementwise(Accepts::kNumbers),
+                                       [](const Expansion& op) { return Maximum(op[0], 0); });
+const OpDef& kRelu6 = RegisterComposite("Relu6", {}, Elementwise(Accepts::kNumbers),
+                                        [](const Expansion& op) { return Clip(op[0], 0, 6); });
+const OpDef& kLeakyRelu = RegisterComposite(
+    "LeakyRelu", {kSlopeAttr}, Elementwise(Accepts::kFloats),
+    [](const Expansion& op) { return Where(op[0] > 0, op[0], op[0] * op.Get(kSlopeAttr)); });
 
 // The side that is not taken must stay finite, or its gradient of zero would become NaN.
 Value ExponentialBelowZero(Value x, double scale) {
@@ -57,7 +51,7 @@ const OpDef& kSoftsign = Smooth("Softsign", [](Value x) { return x / (1 + Abs(x)
 }  // namespace
 
 Value LeakyRelu(Value x, double slope, Location location) {
-  return Apply(kLeakyRelu, {x}, {{"slope", slope}}, location);
+  return Apply(kLeakyRelu, {x}, {{kSlopeAttr, slope}}, location);
 }
 
 Value Relu(Value x, Location location) { return Apply(kRelu, {x}, {}, location); }

@@ -2,31 +2,27 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_set>
 
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 #include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/shape_rules.h"
 #include "ops/sizing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
-// An op whose type rule says it all: it expands to a reshape to its own result's shape.
-const OpDef& RegisterReshaping(const char* name,
-                               Shape (*rule)(const TensorType&, const Attributes&)) {
-  return RegisterOp({
-      .name = name,
-      .infer =
-          [=](const Inference& op) { return TensorType{op[0].dtype, rule(op[0], op.attributes)}; },
-      .expand =
-          [=](const Expansion& op) {
-            return primitive::Reshape(op[0], rule(op[0].type(), op.attributes).symbolic_sizes());
-          },
-  });
-}
+constexpr Attr<int64_t> kFillAttr("value");
+constexpr Attr<int64_t> kFirstAxisAttr("a");
+constexpr Attr<int64_t> kSecondAxisAttr("b");
+constexpr Attr<Dims> kSourceAxesAttr("source_axes");
+constexpr Attr<Dims> kAxesAttr("axes");
+constexpr Attr<Dims> kPermutationAttr("permutation");
+constexpr Attr<Sizes> kRepeatsAttr("repeats");
+constexpr Attr<Sizes> kTargetAttr("shape");
 
 // The product of some dimensions: a number, times those that are not known.
 struct Volume {
@@ -54,9 +50,10 @@ Dim AsDim(const Volume& volume) {
 }
 
 // `source_axes` has, for each named dimension of the target, the axis of `x` that it stands for.
-Shape ReshapeRule(const TensorType& x, const Attributes& attributes) {
-  const auto& target = attributes.Get<Shape>("shape");
-  const auto& source_axes = attributes.Get<Dims>("source_axes");
+Shape ReshapeRule(const Inference& op) {
+  const TensorType& x = op[0];
+  const auto& target = op.Get(kShapeAttr);
+  const auto& source_axes = op.Get(kSourceAxesAttr);
   const auto fail = [&](const std::string& reason) {
     Fail("shape-mismatch", "cannot reshape %s to %s: %s", ToString(x), ToString(target), reason);
   };
@@ -93,22 +90,23 @@ Shape ReshapeRule(const TensorType& x, const Attributes& attributes) {
   return dims;
 }
 
-Shape FlattenRule(const TensorType& x, const Attributes&) {
-  RequireMinimumRank(x, 1);
-  if (!x.shape.has_rank()) return {Dim(), Dim()};
-  return {x.shape[0], AsDim(VolumeOf(std::span(x.shape.dims()).subspan(1)))};
+Shape FlattenRule(const Inference& op) {
+  RequireMinimumRank(op[0], 1);
+  if (!op[0].shape.has_rank()) return {Dim(), Dim()};
+  return {op[0].shape[0], AsDim(VolumeOf(std::span(op[0].shape.dims()).subspan(1)))};
 }
 
-Shape ExpandDimsRule(const TensorType& x, const Attributes& attributes) {
-  if (!x.shape.has_rank()) return x.shape;
-  std::vector<Dim> dims = x.shape.dims();
-  dims.insert(dims.begin() + NormalizeAxis(attributes.Get<int64_t>("axis"), x.shape.rank() + 1), 1);
+Shape ExpandDimsRule(const Inference& op) {
+  if (!op[0].shape.has_rank()) return op[0].shape;
+  std::vector<Dim> dims = op[0].shape.dims();
+  dims.insert(dims.begin() + NormalizeAxis(op.Get(kAxisAttr), op[0].shape.rank() + 1), 1);
   return dims;
 }
 
-Shape SqueezeRule(const TensorType& x, const Attributes& attributes) {
+Shape SqueezeRule(const Inference& op) {
+  const TensorType& x = op[0];
   if (!x.shape.has_rank()) return x.shape;
-  const Dims axes = NormalizeAxes(attributes.Get<Dims>("axes"), x.shape.rank());
+  const Dims axes = NormalizeAxes(op.Get(kAxesAttr), x.shape.rank());
   std::vector<Dim> dims;
   for (int axis = 0; axis < x.shape.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) {
@@ -120,34 +118,32 @@ Shape SqueezeRule(const TensorType& x, const Attributes& attributes) {
   return dims;
 }
 
-const OpDef& kReshape = RegisterReshaping("Reshape", ReshapeRule);
-const OpDef& kFlatten = RegisterReshaping("Flatten", FlattenRule);
-const OpDef& kExpandDims = RegisterReshaping("ExpandDims", ExpandDimsRule);
-const OpDef& kSqueeze = RegisterReshaping("Squeeze", SqueezeRule);
+const OpDef& kReshape = RegisterReshaping("Reshape", {kShapeAttr, kSourceAxesAttr}, ReshapeRule);
+const OpDef& kFlatten = RegisterReshaping("Flatten", {}, FlattenRule);
+const OpDef& kExpandDims = RegisterReshaping("ExpandDims", {kAxisAttr}, ExpandDimsRule);
+const OpDef& kSqueeze = RegisterReshaping("Squeeze", {kAxesAttr}, SqueezeRule);
 
 // An op that reorders axes, as `permutation` says for a given rank.
-const OpDef& RegisterPermuting(const char* name, Dims (*permutation)(int, const Attributes&)) {
-  return RegisterOp({
-      .name = name,
-      .infer =
-          [=](const Inference& op) {
-            if (!op[0].shape.has_rank()) return op[0];
-            std::vector<Dim> dims;
-            for (const int64_t axis : permutation(op[0].shape.rank(), op.attributes)) {
-              dims.push_back(op[0].shape[axis]);
-            }
-            return TensorType{op[0].dtype, dims};
-          },
-      .expand =
-          [=](const Expansion& op) {
-            return primitive::Transpose(op[0], permutation(op[0].rank(), op.attributes));
-          },
-  });
+const OpDef& RegisterPermuting(const char* name, AttributeSpecs attributes,
+                               Dims (*permutation)(int, const Attributes&)) {
+  return RegisterComposite(
+      name, std::move(attributes),
+      [=](const Inference& op) {
+        if (!op[0].shape.has_rank()) return op[0];
+        std::vector<Dim> dims;
+        for (const int64_t axis : permutation(op[0].shape.rank(), op.attributes)) {
+          dims.push_back(op[0].shape[axis]);
+        }
+        return TensorType{op[0].dtype, dims};
+      },
+      [=](const Expansion& op) {
+        return primitive::Transpose(op[0], permutation(op[0].rank(), op.attributes));
+      });
 }
 
 const OpDef& kTranspose =
-    RegisterPermuting("Transpose", [](int rank, const Attributes& attributes) {
-      const auto& permutation = attributes.Get<Dims>("permutation");
+    RegisterPermuting("Transpose", {kPermutationAttr}, [](int rank, const Attributes& attributes) {
+      const auto& permutation = attributes.Get(kPermutationAttr);
       if (std::ssize(permutation) != rank) {
         Fail("shape-mismatch", "the permutation %s does not fit %s", ToString(permutation),
              CountOf(rank, "dimension"));
@@ -155,50 +151,39 @@ const OpDef& kTranspose =
       return NormalizeAxes(permutation, rank);
     });
 
-const OpDef& kSwapAxes = RegisterPermuting("SwapAxes", [](int rank, const Attributes& attributes) {
-  Dims permutation = AxisRange(0, rank);
-  std::swap(permutation[NormalizeAxis(attributes.Get<int64_t>("a"), rank)],
-            permutation[NormalizeAxis(attributes.Get<int64_t>("b"), rank)]);
-  return permutation;
-});
+const OpDef& kSwapAxes = RegisterPermuting(
+    "SwapAxes", {kFirstAxisAttr, kSecondAxisAttr}, [](int rank, const Attributes& attributes) {
+      Dims permutation = AxisRange(0, rank);
+      std::swap(permutation[NormalizeAxis(attributes.Get(kFirstAxisAttr), rank)],
+                permutation[NormalizeAxis(attributes.Get(kSecondAxisAttr), rank)]);
+      return permutation;
+    });
 
-const OpDef& kShapeOf = RegisterOp({
-    .name = "ShapeOf",
-    .infer = [](const Inference& op) { return TensorType{kI64, {op[0].shape.rank()}}; },
-    .expand = [](const Expansion& op) { return primitive::SizesValue(op.store, SizesOf(op[0])); },
-});
+const OpDef& kShapeOf = RegisterComposite(
+    "ShapeOf", {}, [](const Inference& op) { return TensorType{kI64, {op[0].shape.rank()}}; },
+    [](const Expansion& op) { return primitive::SizesValue(op.store, SizesOf(op[0])); });
 
-const OpDef& kFillLike = RegisterOp({
-    .name = "FillLike",
-    .infer = [](const Inference& op) { return op[0]; },
-    .expand =
-        [](const Expansion& op) {
-          const Tensor value = Tensor(op.Get<int64_t>("value")).Cast(op[0].dtype());
-          return primitive::Broadcast(op.Constant(value), SizesOf(op[0]));
-        },
-});
+const OpDef& kFillLike = RegisterComposite(
+    "FillLike", {kFillAttr}, [](const Inference& op) { return op[0]; },
+    [](const Expansion& op) {
+      const Tensor value = Tensor(op.Get(kFillAttr)).Cast(op[0].dtype());
+      return primitive::Broadcast(op.Constant(value), SizesOf(op[0]));
+    });
 
-const OpDef& kBroadcastTo = RegisterOp({
-    .name = "BroadcastTo",
-    .infer =
-        [](const Inference& op) {
-          const Sizes shape = op.attributes.GetSizes("shape");
-          ElementCount(shape);
-          const Shape both = BroadcastShapes(op[0].shape, shape);
-          const auto agree = [](const Dim& a, Size b) { return Unify(a, b).has_value(); };
-          if (both.has_rank() && !std::ranges::equal(both.dims(), shape, agree)) {
-            Fail("shape-mismatch", "cannot broadcast %s to %s", ToString(op[0]), ToString(shape));
-          }
-          return TensorType{op[0].dtype, shape};
-        },
-    .expand =
-        [](const Expansion& op) {
-          return primitive::Broadcast(op[0], op.attributes.GetSizes("shape"));
-        },
-});
+const OpDef& kBroadcastTo = RegisterComposite(
+    "BroadcastTo", {kTargetAttr},
+    [](const Inference& op) {
+      const Sizes shape = op.Get(kTargetAttr);
+      ElementCount(shape);
+      if (!MayAgree(BroadcastShapes(op[0].shape, shape), shape)) {
+        Fail("shape-mismatch", "cannot broadcast %s to %s", ToString(op[0]), ToString(shape));
+      }
+      return TensorType{op[0].dtype, shape};
+    },
+    [](const Expansion& op) { return primitive::Broadcast(op[0], op.Get(kTargetAttr)); });
 
 TensorType InferTile(const Inference& op) {
-  const Sizes repeats = op.attributes.GetSizes("repeats");
+  const Sizes repeats = op.Get(kRepeatsAttr);
   if (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(repeats)) {
     Fail("shape-mismatch", "the repeats %s do not fit %s", ToString(repeats), ToString(op[0]));
   }
@@ -211,7 +196,7 @@ TensorType InferTile(const Inference& op) {
 }
 
 Value ExpandTile(const Expansion& op) {
-  const Sizes repeats = op.attributes.GetSizes("repeats");
+  const Sizes repeats = op.Get(kRepeatsAttr);
   Sizes spaced;
   Sizes repeated;
   Sizes joined = SizesOf(op[0]);
@@ -224,11 +209,11 @@ Value ExpandTile(const Expansion& op) {
                             joined);
 }
 
-const OpDef& kTile = RegisterOp({.name = "Tile", .infer = InferTile, .expand = ExpandTile});
+const OpDef& kTile = RegisterComposite("Tile", {kRepeatsAttr}, InferTile, ExpandTile);
 
 // The nearest value that has the dimension, among `x` and what it is computed from. Empty if none.
 Value NearestWith(Value x, const Dim& dim) {
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   for (std::deque pending = {x}; !pending.empty(); pending.pop_front()) {
     const Value value = pending.front();
     if (std::ranges::count(value.shape().dims(), dim) > 0) return value;
@@ -267,11 +252,11 @@ Value Identity(Value x, Location location) { return Apply(IdentityOp(), {x}, {},
 Value ShapeOf(Value x, Location location) { return Apply(kShapeOf, {x}, {}, location); }
 
 Value ZerosLike(Value x, Location location) {
-  return Apply(kFillLike, {x}, {{"value", int64_t{0}}}, location);
+  return Apply(kFillLike, {x}, {{kFillAttr, int64_t{0}}}, location);
 }
 
 Value OnesLike(Value x, Location location) {
-  return Apply(kFillLike, {x}, {{"value", int64_t{1}}}, location);
+  return Apply(kFillLike, {x}, {{kFillAttr, int64_t{1}}}, location);
 }
 
 Value Reshape(Value x, const Shape& shape, Location location) {
@@ -284,41 +269,41 @@ Value Reshape(Value x, const Shape& shape, Location location) {
     const auto source = dim.name().empty() ? declared.end() : std::ranges::find(declared, dim);
     source_axes.push_back(source != declared.end() ? source - declared.begin() : -1);
   }
-  return Apply(kReshape, {x}, {{"shape", shape}, {"source_axes", source_axes}}, location);
+  return Apply(kReshape, {x}, {{kShapeAttr, shape}, {kSourceAxesAttr, source_axes}}, location);
 }
 
 Value Flatten(Value x, Location location) { return Apply(kFlatten, {x}, {}, location); }
 
 Value ExpandDims(Value x, int64_t axis, Location location) {
-  return Apply(kExpandDims, {x}, {{"axis", axis}}, location);
+  return Apply(kExpandDims, {x}, {{kAxisAttr, axis}}, location);
 }
 
 Value Squeeze(Value x, Dims axes, Location location) {
-  return Apply(kSqueeze, {x}, {{"axes", std::move(axes)}}, location);
+  return Apply(kSqueeze, {x}, {{kAxesAttr, std::move(axes)}}, location);
 }
 
 Value Transpose(Value x, Dims permutation, Location location) {
-  return Apply(kTranspose, {x}, {{"permutation", std::move(permutation)}}, location);
+  return Apply(kTranspose, {x}, {{kPermutationAttr, std::move(permutation)}}, location);
 }
 
 Value SwapAxes(Value x, int64_t a, int64_t b, Location location) {
-  return Apply(kSwapAxes, {x}, {{"a", a}, {"b", b}}, location);
+  return Apply(kSwapAxes, {x}, {{kFirstAxisAttr, a}, {kSecondAxisAttr, b}}, location);
 }
 
 Value BroadcastTo(Value x, Dims shape, Location location) {
-  return Apply(kBroadcastTo, {x}, {{"shape", std::move(shape)}}, location);
+  return Apply(kBroadcastTo, {x}, {{kTargetAttr, std::move(shape)}}, location);
 }
 
 Value BroadcastToSizes(Value x, const Sizes& shape) {
-  return Apply(kBroadcastTo, {x}, {{"shape", SizesAttribute(shape)}});
+  return Apply(kBroadcastTo, {x}, {{kTargetAttr, shape}});
 }
 
 Value TileBySizes(Value x, const Sizes& repeats) {
-  return Apply(kTile, {x}, {{"repeats", SizesAttribute(repeats)}});
+  return Apply(kTile, {x}, {{kRepeatsAttr, repeats}});
 }
 
 Value Tile(Value x, Dims repeats, Location location) {
-  return Apply(kTile, {x}, {{"repeats", std::move(repeats)}}, location);
+  return Apply(kTile, {x}, {{kRepeatsAttr, std::move(repeats)}}, location);
 }
 
 }  // namespace sluice

@@ -1,12 +1,15 @@
 #include "ops/assignment.h"
 
 #include "frontend/state_ops.h"
-#include "ops/math.h"
+#include "ops/primitives/attributes.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<Combine, int64_t> kCombineAttr("combine", primitive::kCombiners);
 
 TensorType InferAssignment(const Inference& op) {
   const Shape& value = op[1].shape;
@@ -37,11 +40,10 @@ const OpDef& kAssignSub =
 
 const OpDef& kAssignRows = RegisterOp({
     .name = "AssignRows",
+    .attributes = {kCombineAttr},
     .infer = [](const Inference& op) { return FindOp("Scatter")->infer(op); },
     .expand =
-        [](const Expansion& op) {
-          return Scatter(op[0], op[1], op[2], static_cast<Combine>(op.Get<int64_t>("combine")));
-        },
+        [](const Expansion& op) { return Scatter(op[0], op[1], op[2], op.Get(kCombineAttr)); },
     .role = Role::kWrite,
 });
 
@@ -67,7 +69,7 @@ Value AssignSub(const Variable& variable, const Operand& value, Location locatio
 Value AssignRows(const Variable& variable, const Operand& indices, const Operand& updates,
                  Combine combine, Location location) {
   return AccessVariable(kAssignRows, variable, {indices, updates}, {kI64, variable.dtype()},
-                        {{"combine", static_cast<int64_t>(combine)}}, location);
+                        {{kCombineAttr, combine}}, location);
 }
 
 Value internal::ReadInOrder(const Variable& variable, Location location) {
@@ -75,7 +77,7 @@ Value internal::ReadInOrder(const Variable& variable, Location location) {
 }
 
 Value internal::AssignInOrder(const Variable& variable, const Operand& value, Location location) {
-  return Write(kAssign, variable, value, {{"chained", true}}, location);
+  return Write(kAssign, variable, value, {{kChainedAttr, true}}, location);
 }
 
 }  // namespace sluice

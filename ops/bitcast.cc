@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "frontend/op_def.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -16,9 +16,11 @@ bool IsNumber(DType dtype) { return IsFloat(dtype) || IsInteger(dtype); }
 
 const OpDef& kPrimitive = RegisterOp({
     .name = "bitcast",
+    .attributes = {kDTypeAttr},
+    .traits = {Kind::kElementwise},
     .infer =
         [](const Inference& op) {
-          const DType dtype = op.Get<DType>("dtype");
+          const DType dtype = op.Get(kDTypeAttr);
           primitive::Expect(
               IsNumber(dtype) && IsNumber(op[0].dtype) && SizeOf(dtype) == SizeOf(op[0].dtype),
               "numbers of one width");
@@ -37,7 +39,7 @@ const OpDef& kPrimitive = RegisterOp({
 Value Reinterpreted(Value x, DType dtype) {
   if (x.dtype() == dtype) return x;
   if (!IsFloat(x.dtype()) && !IsFloat(dtype)) return Cast(x, dtype);
-  return Apply(kPrimitive, {x}, {{"dtype", dtype}});
+  return Apply(kPrimitive, {x}, {{kDTypeAttr, dtype}});
 }
 
 // What each of the narrow words within a wide one is worth.
@@ -49,7 +51,7 @@ Tensor PlaceValues(DType wide, DType narrow) {
 }
 
 TensorType InferBitcast(const Inference& op) {
-  const DType dtype = op.Get<DType>("dtype");
+  const DType dtype = op.Get(kDTypeAttr);
   for (const DType each : {op[0].dtype, dtype}) {
     if (!IsNumber(each) && each != kBool)
       Fail("type-mismatch", "only numbers and bools can be bitcast, not %s", ToString(each));
@@ -70,7 +72,7 @@ TensorType InferBitcast(const Inference& op) {
 }
 
 Value ExpandBitcast(const Expansion& op) {
-  const DType dtype = op.Get<DType>("dtype");
+  const DType dtype = op.Get(kDTypeAttr);
   if (SizeOf(dtype) == SizeOf(op[0].dtype())) return Reinterpreted(op[0], dtype);
   const DType from = UnsignedLike(op[0].dtype());
   const DType to = UnsignedLike(dtype);
@@ -84,8 +86,7 @@ Value ExpandBitcast(const Expansion& op) {
   return Reinterpreted(Cast(shifted, to), dtype);
 }
 
-const OpDef& kBitcast =
-    RegisterOp({.name = "Bitcast", .infer = InferBitcast, .expand = ExpandBitcast});
+const OpDef& kBitcast = RegisterComposite("Bitcast", {kDTypeAttr}, InferBitcast, ExpandBitcast);
 
 }  // namespace
 
@@ -95,7 +96,7 @@ DType UnsignedLike(DType dtype) {
 }
 
 Value Bitcast(Value x, DType dtype, Location location) {
-  return Apply(kBitcast, {x}, {{"dtype", dtype}}, location);
+  return Apply(kBitcast, {x}, {{kDTypeAttr, dtype}}, location);
 }
 
 }  // namespace sluice

@@ -1,23 +1,24 @@
 #include "ops/convolution.h"
 
-#include <algorithm>
-#include <array>
-
 #include "ops/primitives/convolution_gradient.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/shape_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 #include "ops/window_geometry.h"
 
 namespace sluice {
 namespace {
 
-// The filter's window, if its rank is known, after the checks that all convolutions share.
-std::optional<std::span<const Dim>> CheckedWindow(const Inference& op, const Dim& channels_taken) {
+constexpr Attr<int64_t> kGroupsAttr("groups");
+constexpr Attr<Dims> kSizesAttr("sizes");
+
+// The filter's window, after the checks that all convolutions share.
+Shape CheckedWindow(const Inference& op, const Dim& channels_taken) {
   RequireSameDType(op.inputs);
   RequireDType(op[0], Accepts::kNumbers);
   RequireMinimumRank(op[1], 3, "the filter");
-  if (!op[1].shape.has_rank()) return std::nullopt;
+  if (!op[1].shape.has_rank()) return op[1].shape;
   if (op[0].shape.has_rank() && op[0].shape.rank() != op[1].shape.rank()) {
     Fail("shape-mismatch", "the input %s and the filter %s differ in rank", ToString(op[0]),
          ToString(op[1]));
@@ -26,7 +27,7 @@ std::optional<std::span<const Dim>> CheckedWindow(const Inference& op, const Dim
     Fail("shape-mismatch", "the input %s has %s, but the filter %s takes %d", ToString(op[0]),
          CountOf(op[0].shape[-1].size(), "channel"), ToString(op[1]), channels_taken.size());
   }
-  return std::span(op[1].shape.dims()).first(op[1].shape.rank() - 2);
+  return WithoutLastAxes(op[1].shape, 2);
 }
 
 Dim Times(const Dim& a, const Dim& b) {
@@ -64,7 +65,7 @@ Value Convolve(Value x, Value filter, const Attributes& attributes, int64_t grou
 }
 
 int64_t CheckedGroups(const Inference& op) {
-  const int64_t groups = op.Get<int64_t>("groups");
+  const int64_t groups = op.Get(kGroupsAttr);
   const Dim channels = op[1].shape[-1];
   if (groups < 1 || (channels.is_known() && channels.size() % groups != 0)) {
     Fail("shape-mismatch", "the last axis of the filter %s does not divide into %d groups",
@@ -75,26 +76,20 @@ int64_t CheckedGroups(const Inference& op) {
 
 TensorType InferConvolution(const Inference& op) {
   const int64_t groups = CheckedGroups(op);
-  const Dim outputs = op[1].shape[-1];
-  const auto window = CheckedWindow(op, Times(op[1].shape[-2], groups));
-  return {op[0].dtype,
-          window ? WindowedShape(op[0], op.attributes, *window, outputs) : Shape::UnknownRank()};
+  const Shape window = CheckedWindow(op, Times(op[1].shape[-2], groups));
+  if (!window.has_rank()) return {op[0].dtype};
+  return {op[0].dtype, WindowedShape(op[0], op.attributes, window, op[1].shape[-1])};
 }
 
-const OpDef& kConvolution = RegisterOp({
-    .name = "Convolution",
-    .infer = InferConvolution,
-    .expand =
-        [](const Expansion& op) {
-          return Convolve(op[0], op[1], op.attributes, op.Get<int64_t>("groups"));
-        },
-});
+const OpDef& kConvolution = RegisterComposite(
+    "Convolution", WindowAttributesAnd({kGroupsAttr}), InferConvolution,
+    [](const Expansion& op) { return Convolve(op[0], op[1], op.attributes, op.Get(kGroupsAttr)); });
 
 TensorType InferDepthwise(const Inference& op) {
-  const auto window = CheckedWindow(op, op[1].shape[-2]);
-  if (!window) return {op[0].dtype};
+  const Shape window = CheckedWindow(op, op[1].shape[-2]);
+  if (!window.has_rank()) return {op[0].dtype};
   return {op[0].dtype,
-          WindowedShape(op[0], op.attributes, *window, Times(op[1].shape[-2], op[1].shape[-1]))};
+          WindowedShape(op[0], op.attributes, window, Times(op[1].shape[-2], op[1].shape[-1]))};
 }
 
 Value ExpandDepthwise(const Expansion& op) {
@@ -105,13 +100,13 @@ Value ExpandDepthwise(const Expansion& op) {
   return Convolve(op[0], primitive::Reshape(op[1], grouped), op.attributes, channels);
 }
 
-const OpDef& kDepthwise = RegisterOp(
-    {.name = "DepthwiseConvolution", .infer = InferDepthwise, .expand = ExpandDepthwise});
+const OpDef& kDepthwise = RegisterComposite("DepthwiseConvolution", WindowAttributesAnd({}),
+                                            InferDepthwise, ExpandDepthwise);
 
 // The size along spatial axis `i` of a transposed convolution's result, given that of its input.
 Size TransposedSize(const Attributes& attributes, const WindowAxis& window, size_t i,
                     Size positions) {
-  const auto& sizes = attributes.Get<Dims>("sizes");
+  const auto& sizes = attributes.Get(kSizesAttr);
   Size size = ElementCount(Sizes{positions, window.stride});
   if (!window.same) size += window.span() - window.stride - window.low - window.high;
   if (!sizes.empty()) size = sizes[i];
@@ -124,20 +119,18 @@ Size TransposedSize(const Attributes& attributes, const WindowAxis& window, size
 }
 
 TensorType InferTransposed(const Inference& op) {
-  const auto window = CheckedWindow(op, op[1].shape[-1]);
-  if (!window) return {op[0].dtype};
+  const Shape window = CheckedWindow(op, op[1].shape[-1]);
+  if (!window.has_rank()) return {op[0].dtype};
   const int64_t groups = CheckedGroups(op);
-  const auto& sizes = op.Get<Dims>("sizes");
-  if (!sizes.empty() && sizes.size() != window->size()) {
+  const auto& sizes = op.Get(kSizesAttr);
+  if (!sizes.empty() && std::ssize(sizes) != window.rank()) {
     Fail("invalid-argument", "the sizes %s do not fit %d spatial axes", ToString(sizes),
-         window->size());
+         window.rank());
   }
-  const Shape window_shape = std::vector(window->begin(), window->end());
   std::vector<Dim> dims = {op[0].shape[0]};
-  for (int i = 0; i < window_shape.rank(); ++i) {
-    if (const Dim positions = op[0].shape[i + 1];
-        positions.is_known() && window_shape.is_static()) {
-      const WindowAxis axis = WindowAxes(op.attributes, window_shape.sizes())[i];
+  for (int i = 0; i < window.rank(); ++i) {
+    if (const Dim positions = op[0].shape[i + 1]; positions.is_known() && window.is_static()) {
+      const WindowAxis axis = WindowAxes(op.attributes, window.sizes())[i];
       dims.emplace_back(TransposedSize(op.attributes, axis, i, positions.symbolic_size()));
     } else {
       dims.push_back(sizes.empty() ? Dim() : Dim(sizes[i]));
@@ -148,22 +141,22 @@ TensorType InferTransposed(const Inference& op) {
 }
 
 Value ExpandTransposed(const Expansion& op) {
-  const std::array types = {op[0].type(), op[1].type()};
-  const Sizes sizes = InferTransposed({types, op.attributes}).shape.symbolic_sizes();
+  const Sizes sizes = InferTransposed({TypesOf(op.inputs), op.attributes}).shape.symbolic_sizes();
   const auto settle = [&](const WindowAxis& window, int axis) { return window.Over(sizes[axis]); };
   return primitive::ConvolutionInputGradient(
-      op[0], op[1], sizes, GeometryOf(op[1], op.attributes, op.Get<int64_t>("groups"), settle));
+      op[0], op[1], sizes, GeometryOf(op[1], op.attributes, op.Get(kGroupsAttr), settle));
 }
 
-const OpDef& kTransposed = RegisterOp(
-    {.name = "TransposedConvolution", .infer = InferTransposed, .expand = ExpandTransposed});
+const OpDef& kTransposed =
+    RegisterComposite("TransposedConvolution", WindowAttributesAnd({kGroupsAttr, kSizesAttr}),
+                      InferTransposed, ExpandTransposed);
 
 }  // namespace
 
 Value Convolution(Operand x, Operand filter, const WindowOptions& options, int64_t groups,
                   Location location) {
   Attributes attributes = WindowAttributes(options);
-  attributes.Set("groups", groups);
+  attributes.Set(kGroupsAttr, groups);
   return Apply(kConvolution, {std::move(x), std::move(filter)}, std::move(attributes), location);
 }
 
@@ -175,8 +168,8 @@ Value DepthwiseConvolution(Operand x, Operand filter, const WindowOptions& optio
 Value TransposedConvolution(Operand x, Operand filter, const WindowOptions& options, Dims sizes,
                             int64_t groups, Location location) {
   Attributes attributes = WindowAttributes(options);
-  attributes.Set("groups", groups);
-  attributes.Set("sizes", std::move(sizes));
+  attributes.Set(kGroupsAttr, groups);
+  attributes.Set(kSizesAttr, std::move(sizes));
   return Apply(kTransposed, {std::move(x), std::move(filter)}, std::move(attributes), location);
 }
 

@@ -1,21 +1,24 @@
 #include "ops/debugging.h"
 
+#include <unordered_set>
+
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
 const OpDef& kPrint = RegisterOp({
     .name = "Print",
+    .attributes = {primitive::kMessageAttr},
     .infer = [](const Inference& op) { return op[0]; },
     .expand =
         [](const Expansion& op) {
-          primitive::Print(op.store, op.Get<std::string>("message"),
+          primitive::Print(op.store, op.Get(primitive::kMessageAttr),
                            {op.inputs.begin(), op.inputs.end()});
           return op[0];
         },
@@ -25,6 +28,7 @@ const OpDef& kPrint = RegisterOp({
 
 const OpDef& kAssert = RegisterOp({
     .name = "Assert",
+    .attributes = {primitive::kMessageAttr},
     .infer =
         [](const Inference& op) {
           RequireDType(op[0], Accepts::kOnlyBool, "the condition");
@@ -32,7 +36,7 @@ const OpDef& kAssert = RegisterOp({
         },
     .expand =
         [](const Expansion& op) {
-          primitive::Assert(All(op[0]), "assertion-failed", op.Get<std::string>("message"),
+          primitive::Assert(All(op[0]), "assertion-failed", op.Get(primitive::kMessageAttr),
                             {op.inputs.begin() + 1, op.inputs.end()});
           return op[0];
         },
@@ -44,7 +48,7 @@ std::vector<Diagnostic> FindUnusedEffects(const Dependencies& needed) {
   if (needed.nodes().empty()) return {};
   const NodeStore& store = *needed.nodes().front()->store;
   const std::vector<const Node*> nodes = store.nodes();
-  HashSet<const Node*> unused;
+  std::unordered_set<const Node*> unused;
   for (const Node* node : nodes) {
     if ((node->op == &kPrint || node->op == &kAssert) && node->region == nullptr && !node->defect &&
         !needed.Contains(*node))
@@ -62,7 +66,7 @@ std::vector<Diagnostic> FindUnusedEffects(const Dependencies& needed) {
     for (const auto& [key, value] : signature.outputs) unused.erase(value.node());
     for (const Effect& target : signature.targets) unused.erase(target.value().node());
   }
-  HashSet<ValueKey> used;  // With those that are fed.
+  std::unordered_set<ValueKey> used;  // With those that are fed.
   for (const Node* node : needed.nodes()) {
     for (const Value input : node->inputs) used.insert(KeyOf(input));
   }
@@ -98,7 +102,8 @@ std::vector<Diagnostic> FindUnusedEffects(const Dependencies& needed) {
 }  // namespace
 
 Effect Print(const std::string& message, const std::vector<Value>& values, Location location) {
-  return Apply(kPrint, {values.begin(), values.end()}, {{"message", message}}, location);
+  return Apply(kPrint, {values.begin(), values.end()}, {{primitive::kMessageAttr, message}},
+               location);
 }
 
 Value Print(Value x, const std::string& message, Location location) {
@@ -109,7 +114,7 @@ Effect Assert(Value condition, const std::string& message, const std::vector<Val
               Location location) {
   std::vector<Operand> operands = {condition};
   operands.insert(operands.end(), values.begin(), values.end());
-  return Apply(kAssert, operands, {{"message", message}}, location);
+  return Apply(kAssert, operands, {{primitive::kMessageAttr, message}}, location);
 }
 
 }  // namespace sluice

@@ -7,15 +7,17 @@
 #include "absl/strings/str_split.h"
 #include "frontend/node.h"
 #include "ops/array.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<std::string> kEquationAttr("equation");
 
 // A character for each axis. The axes of an ellipsis get the codes 1, 2, ..., from the last one
 // back, which lines them up for broadcasting and stays below the letters.
@@ -209,14 +211,13 @@ TensorType InferEinsum(const Inference& op) {
   for (const TensorType& operand : op.inputs) {
     if (!operand.shape.has_rank()) return {op[0].dtype};
   }
-  const Equation equation(op.Get<std::string>("equation"), op.inputs);
+  const Equation equation(op.Get(kEquationAttr), op.inputs);
   return {op[0].dtype, equation.ShapeOf(equation.output())};
 }
 
 Value ExpandEinsum(const Expansion& op) {
-  std::vector<TensorType> types;
-  for (const Value operand : op.inputs) types.push_back(operand.type());
-  const Equation equation(op.Get<std::string>("equation"), types);
+  const std::vector<TensorType> types = TypesOf(op.inputs);
+  const Equation equation(op.Get(kEquationAttr), types);
   Term total;
   for (size_t i = 0; i < types.size(); ++i) {
     Labels needed = equation.output();
@@ -229,12 +230,12 @@ Value ExpandEinsum(const Expansion& op) {
   return AsResult(equation, total);
 }
 
-const OpDef& kEinsum = RegisterOp({.name = "Einsum", .infer = InferEinsum, .expand = ExpandEinsum});
+const OpDef& kEinsum = RegisterComposite("Einsum", {kEquationAttr}, InferEinsum, ExpandEinsum);
 
 }  // namespace
 
 Value Einsum(std::string_view equation, const std::vector<Operand>& operands, Location location) {
-  return Apply(kEinsum, operands, {{"equation", std::string(equation)}}, location);
+  return Apply(kEinsum, operands, {{kEquationAttr, std::string(equation)}}, location);
 }
 
 }  // namespace sluice

@@ -3,13 +3,13 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -18,20 +18,11 @@ Value Always(Value model) { return model.node()->store->Constant(true); }
 
 Value RowNumbers(Value matrices) { return ExpandDims(Positions(matrices, 1), 1); }
 
-// Each keeps its axis. `row` is one number, or one for each matrix.
-Value RowAt(Value matrices, Value row) {
-  return Squeeze(primitive::Gather(ExpandDims(matrices, 1),
-                                   primitive::Broadcast(row, {SizeAt(matrices, 0), 1})),
-                 {1});
-}
-
-Value ColumnAt(Value matrices, Value column) { return SwapAxes(RowAt(SwapAxes(matrices), column)); }
-
-// The rows with those numbers, [count] or [batch, count], or the nearest ones that exist.
+// The rows with those numbers, or the nearest ones that exist. `rows` is [count], [batch, count] or
+// a scalar, which keeps its axis.
 Value RowsAt(Value matrices, Value rows) {
-  return Squeeze(primitive::Gather(ExpandDims(matrices, 1),
-                                   primitive::Broadcast(
-                                       rows, {SizeAt(matrices, 0), SizeAt(rows, rows.rank() - 1)})),
+  const Sizes sizes = {SizeAt(matrices, 0), rows.rank() > 0 ? SizeAt(rows, -1) : Size(1)};
+  return Squeeze(primitive::Gather(ExpandDims(matrices, 1), primitive::Broadcast(rows, sizes)),
                  {1});
 }
 
@@ -87,16 +78,16 @@ Elimination Eliminate(Value matrices, Value right) {
   const Value sign = loop.Carry(earlier_sign);
   const Value logarithm = loop.Carry(earlier_logarithm);
   const Value step = panels.first + loop.iteration();
-  const Value column = ColumnAt(panel, loop.iteration());
+  const Value column = ColumnsAt(panel, loop.iteration());
   const Value best = ArgMax(Where(numbers >= step, Abs(column), -1), 1);
   const Value is_best = Equal(numbers, ExpandDims(best, 1));
   const Value is_step = Equal(panels.columns, step);
-  const Value pivot = RowAt(column, best);
-  const Value unit = Where(is_step, 1, RowAt(panel, best)) / Where(Equal(pivot, 0), 1, pivot);
-  const auto displaced = [&](Value x) { return Where(is_best, RowAt(x, step), x); };
+  const Value pivot = RowsAt(column, best);
+  const Value unit = Where(is_step, 1, RowsAt(panel, best)) / Where(Equal(pivot, 0), 1, pivot);
+  const auto displaced = [&](Value x) { return Where(is_best, RowsAt(x, step), x); };
   loop.SetSuccessor(panel, Where(Equal(numbers, step), unit,
                                  Where(is_step, 0, displaced(panel)) - (displaced(column) * unit)));
-  loop.SetSuccessor(order, Where(Equal(numbers, step), RowAt(order, best), displaced(order)));
+  loop.SetSuccessor(order, Where(Equal(numbers, step), RowsAt(order, best), displaced(order)));
   loop.SetSuccessor(sign, Where(ExpandDims(Equal(best, step), 1), sign, -sign) * Sign(pivot));
   loop.SetSuccessor(logarithm, logarithm + Log(Abs(pivot)));
   loop.Finish(step + 1 < panels.end);
@@ -120,8 +111,8 @@ Value Substitute(Value matrices, Value right, bool is_lower) {
   primitive::LoopBuilder loop(Always(matrices));
   const Value rows = loop.Carry(right);
   const Value next = is_lower ? loop.iteration() : n - 1 - loop.iteration();
-  const Value column = ColumnAt(matrices, next);
-  const Value unknown = RowAt(rows, next) / RowAt(column, next);
+  const Value column = ColumnsAt(matrices, next);
+  const Value unknown = RowsAt(rows, next) / RowsAt(column, next);
   const Value is_later = is_lower ? numbers > next : numbers < next;
   loop.SetSuccessor(
       rows, Where(Equal(numbers, next), unknown, Where(is_later, rows - (column * unknown), rows)));
@@ -141,9 +132,9 @@ Value CholeskyFactor(Value matrices) {
   const Value panel = loop.CarryZeros(kF64, SizesOf(left));
   const Value step = panels.first + loop.iteration();
   const Value row =
-      RowAt(left, loop.iteration()) - Sum(panel * ColumnAt(panel, step), 1, kKeepDims);
+      RowsAt(left, loop.iteration()) - Sum(panel * ColumnsAt(panel, step), 1, kKeepDims);
   const Value is_next = Equal(RowNumbers(panel), loop.iteration()) & (numbers >= step);
-  loop.SetSuccessor(panel, Where(is_next, row / Sqrt(ColumnAt(row, step)), panel));
+  loop.SetSuccessor(panel, Where(is_next, row / Sqrt(ColumnsAt(row, step)), panel));
   loop.Finish(step + 1 < panels.end);
 
   const Value within = Positions(upper, 1) - panels.first;

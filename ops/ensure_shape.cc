@@ -1,14 +1,14 @@
 #include "ops/ensure_shape.h"
 
 #include "frontend/op_def.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
 
 TensorType InferEnsureShape(const Inference& op) {
   const Shape& known = op[0].shape;
-  const auto& wanted = op.Get<Shape>("shape");
+  const auto& wanted = op.Get(kShapeAttr);
   if (!known.has_rank() || !wanted.has_rank())
     return {op[0].dtype, known.has_rank() ? known : wanted};
   std::vector<Dim> dims;
@@ -22,14 +22,13 @@ TensorType InferEnsureShape(const Inference& op) {
   return {op[0].dtype, dims};
 }
 
-const OpDef& kEnsureShape = RegisterOp({.name = "EnsureShape",
-                                        .infer = InferEnsureShape,
-                                        .expand = [](const Expansion& op) { return op[0]; }});
+const OpDef& kEnsureShape = RegisterComposite("EnsureShape", {kShapeAttr}, InferEnsureShape,
+                                              [](const Expansion& op) { return op[0]; });
 
 }  // namespace
 
 Value EnsureShape(Value x, const Shape& shape, Location location) {
-  return Apply(kEnsureShape, {x}, {{"shape", shape}}, location);
+  return Apply(kEnsureShape, {x}, {{kShapeAttr, shape}}, location);
 }
 
 }  // namespace sluice

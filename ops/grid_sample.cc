@@ -1,18 +1,20 @@
 #include "ops/array.h"
 #include "ops/image.h"
 #include "ops/interpolation.h"
-#include "ops/math.h"
-#include "ops/precision.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
-// In the orders of `Sampling` and `Outside`.
-constexpr std::array kSamplings = {"nearest", "linear", "cubic"};
-constexpr std::array kOutsides = {"zeros", "border", "reflection"};
+constexpr auto kSamplings = std::to_array<std::string_view>({"nearest", "linear", "cubic"});
+constexpr auto kOutsides = std::to_array<std::string_view>({"zeros", "border", "reflection"});
+constexpr Attr<Sampling, std::string> kSamplingAttr("sampling", kSamplings);
+constexpr Attr<Outside, std::string> kOutsideAttr("outside", kOutsides);
+constexpr Attr<bool> kAlignCornersAttr("align_corners");
 
 TensorType InferGridSample(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats, "the image");
@@ -37,16 +39,16 @@ Value Reflected(Value index, int64_t extent, bool align_corners) {
 }
 
 Taps GridTaps(const Expansion& op, Value coordinates, int64_t extent) {
-  const bool aligned = op.Get<bool>("align_corners");
+  const bool aligned = op.Get(kAlignCornersAttr);
   const Value position =
       aligned ? (coordinates + 1) / 2 * (extent - 1) : (((coordinates + 1) * extent) - 1) / 2;
-  const auto& sampling = op.Get<std::string>("sampling");
-  const auto& outside = op.Get<std::string>("outside");
-  const auto taps_of = sampling == "cubic" ? CubicTaps : LinearTaps;
-  Taps taps = sampling == "nearest" ? NearestTaps(position) : taps_of(position);
+  const Sampling sampling = op.Get(kSamplingAttr);
+  const Outside outside = op.Get(kOutsideAttr);
+  const auto taps_of = sampling == Sampling::kCubic ? CubicTaps : LinearTaps;
+  Taps taps = sampling == Sampling::kNearest ? NearestTaps(position) : taps_of(position);
   for (Tap& tap : taps) {
-    if (outside == "border") tap.index = Clip(tap.index, 0, extent - 1);
-    if (outside == "reflection") tap.index = Reflected(tap.index, extent, aligned);
+    if (outside == Outside::kBorder) tap.index = Clip(tap.index, 0, extent - 1);
+    if (outside == Outside::kReflection) tap.index = Reflected(tap.index, extent, aligned);
   }
   return taps;
 }
@@ -67,15 +69,16 @@ Value ExpandGridSample(const Expansion& op) {
 }
 
 const OpDef& kGridSample =
-    RegisterOp({.name = "GridSample", .infer = InferGridSample, .expand = ExpandGridSample});
+    RegisterComposite("GridSample", {kAlignCornersAttr, kOutsideAttr, kSamplingAttr},
+                      InferGridSample, ExpandGridSample);
 
 }  // namespace
 
 Value GridSample(Value x, Value grid, const GridSampleOptions& options, Location location) {
   return Apply(kGridSample, {x, grid},
-               {{"sampling", std::string(kSamplings.at(static_cast<size_t>(options.sampling)))},
-                {"outside", std::string(kOutsides.at(static_cast<size_t>(options.outside)))},
-                {"align_corners", options.align_corners}},
+               {{kSamplingAttr, options.sampling},
+                {kOutsideAttr, options.outside},
+                {kAlignCornersAttr, options.align_corners}},
                location);
 }
 

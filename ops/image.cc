@@ -4,20 +4,26 @@
 
 #include <algorithm>
 
-#include "ops/math.h"
-#include "ops/precision.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
+constexpr Attr<int64_t> kBlockAttr("block");
+constexpr Attr<int64_t> kRadiusAttr("radius");
+constexpr Attr<double> kBiasAttr("bias");
+constexpr Attr<double> kAlphaAttr("alpha");
+constexpr Attr<double> kBetaAttr("beta");
+
 constexpr int64_t kMaxBlock = int64_t{1} << 20;
 
 int64_t CheckedBlock(const Inference& op) {
-  const int64_t block = op.Get<int64_t>("block");
+  const int64_t block = op.Get(kBlockAttr);
   if (block < 1 || block > kMaxBlock) {
     Fail("invalid-argument", "the block size %d must lie between 1 and 2^20", block);
   }
@@ -54,7 +60,7 @@ TensorType InferSpaceToDepth(const Inference& op) {
 }
 
 Value ExpandSpaceToDepth(const Expansion& op) {
-  const int64_t b = op.Get<int64_t>("block");
+  const int64_t b = op.Get(kBlockAttr);
   const Sizes x = SizesOf(op[0]);
   return SwapMiddle(op[0], {x[0], x[1] / b, b, x[2] / b, b, x[3]},
                     {x[0], x[1] / b, x[2] / b, b * b * x[3]});
@@ -67,7 +73,7 @@ TensorType InferDepthToSpace(const Inference& op) {
 }
 
 Value ExpandDepthToSpace(const Expansion& op) {
-  const int64_t b = op.Get<int64_t>("block");
+  const int64_t b = op.Get(kBlockAttr);
   const Sizes x = SizesOf(op[0]);
   const int64_t channels = x[3] / (b * b);
   return SwapMiddle(op[0], {x[0], x[1], x[2], b, b, channels},
@@ -77,48 +83,48 @@ Value ExpandDepthToSpace(const Expansion& op) {
 TensorType InferLocalResponse(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats);
   RequireMinimumRank(op[0], 1);
-  if (const int64_t radius = op.Get<int64_t>("radius"); radius < 0) {
+  if (const int64_t radius = op.Get(kRadiusAttr); radius < 0) {
     Fail("invalid-argument", "the radius %d is negative", radius);
   }
   return op[0];
 }
 
 Value ExpandLocalResponse(const Expansion& op) {
-  const int64_t radius = std::min(op.Get<int64_t>("radius"), op[0].shape()[-1].size());
+  const int64_t radius = std::min(op.Get(kRadiusAttr), op[0].shape()[-1].size());
   Dims margin(op[0].rank(), 0);
   margin.back() = radius;
   return InAtLeastF32(op[0], [&](Value x) {
     const Value neighbours =
         primitive::Windows(Pad(Square(x), margin, margin), x.rank() - 1, (2 * radius) + 1, 1, 1);
-    const Value scale = op.Get<double>("bias") + (op.Get<double>("alpha") * Sum(neighbours, -1));
-    return x * Pow(scale, -op.Get<double>("beta"));
+    const Value scale = op.Get(kBiasAttr) + (op.Get(kAlphaAttr) * Sum(neighbours, -1));
+    return x * Pow(scale, -op.Get(kBetaAttr));
   });
 }
 
 const OpDef& kSpaceToDepth =
-    RegisterOp({.name = "SpaceToDepth", .infer = InferSpaceToDepth, .expand = ExpandSpaceToDepth});
+    RegisterComposite("SpaceToDepth", {kBlockAttr}, InferSpaceToDepth, ExpandSpaceToDepth);
 const OpDef& kDepthToSpace =
-    RegisterOp({.name = "DepthToSpace", .infer = InferDepthToSpace, .expand = ExpandDepthToSpace});
-const OpDef& kLocalResponse = RegisterOp({.name = "LocalResponseNormalization",
-                                          .infer = InferLocalResponse,
-                                          .expand = ExpandLocalResponse});
+    RegisterComposite("DepthToSpace", {kBlockAttr}, InferDepthToSpace, ExpandDepthToSpace);
+const OpDef& kLocalResponse =
+    RegisterComposite("LocalResponseNormalization", {kAlphaAttr, kBetaAttr, kBiasAttr, kRadiusAttr},
+                      InferLocalResponse, ExpandLocalResponse);
 
 }  // namespace
 
 Value SpaceToDepth(Value x, int64_t block, Location location) {
-  return Apply(kSpaceToDepth, {x}, {{"block", block}}, location);
+  return Apply(kSpaceToDepth, {x}, {{kBlockAttr, block}}, location);
 }
 
 Value DepthToSpace(Value x, int64_t block, Location location) {
-  return Apply(kDepthToSpace, {x}, {{"block", block}}, location);
+  return Apply(kDepthToSpace, {x}, {{kBlockAttr, block}}, location);
 }
 
 Value LocalResponseNormalization(Value x, const LocalResponseOptions& options, Location location) {
   return Apply(kLocalResponse, {x},
-               {{"radius", options.radius},
-                {"bias", options.bias},
-                {"alpha", options.alpha},
-                {"beta", options.beta}},
+               {{kRadiusAttr, options.radius},
+                {kBiasAttr, options.bias},
+                {kAlphaAttr, options.alpha},
+                {kBetaAttr, options.beta}},
                location);
 }
 

@@ -3,21 +3,26 @@
 #include <array>
 
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/sizing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<int64_t> kBatchAxesAttr("batch_axes");
+constexpr Attr<int64_t> kDepthAttr("depth");
+
+constexpr Attr<int64_t> kScatterAxisAttr("axis", 0);
 
 TensorType InferGather(const Inference& op) {
   RequireDType(op[1], Accepts::kIntegers, "the indices");
   const Shape& x = op[0].shape;
   const Shape& indices = op[1].shape;
   if (!x.has_rank() || !indices.has_rank()) return {op[0].dtype};
-  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), x.rank());
-  const int64_t batch_axes = op.Get<int64_t>("batch_axes");
+  const int axis = NormalizeAxis(op.Get(kAxisAttr), x.rank());
+  const int64_t batch_axes = op.Get(kBatchAxesAttr);
   bool fits = batch_axes >= 0 && batch_axes <= std::min(axis, indices.rank());
   for (int64_t i = 0; fits && i < batch_axes; ++i) fits = Unify(x[i], indices[i]).has_value();
   if (!fits) {
@@ -34,10 +39,9 @@ TensorType InferGather(const Inference& op) {
 Value ExpandGather(const Expansion& op) {
   const Sizes x = SizesOf(op[0]);
   const Sizes indices = SizesOf(op[1]);
-  const size_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
-  const size_t batch_axes = op.Get<int64_t>("batch_axes");
-  const std::array types = {op[0].type(), op[1].type()};
-  const Sizes result = InferGather({types, op.attributes}).shape.symbolic_sizes();
+  const size_t axis = NormalizeAxis(op.Get(kAxisAttr), op[0].rank());
+  const size_t batch_axes = op.Get(kBatchAxesAttr);
+  const Sizes result = InferGather({TypesOf(op.inputs), op.attributes}).shape.symbolic_sizes();
 
   primitive::AssertInRange(op[1], x[axis]);
   if (x[axis] == 0)
@@ -50,7 +54,8 @@ Value ExpandGather(const Expansion& op) {
   return primitive::Reshape(primitive::Gather(tables, rows), result);
 }
 
-const OpDef& kGather = RegisterOp({.name = "Gather", .infer = InferGather, .expand = ExpandGather});
+const OpDef& kGather =
+    RegisterComposite("Gather", {kAxisAttr, kBatchAxesAttr}, InferGather, ExpandGather);
 
 TensorType InferScatter(const Inference& op) {
   RequireSameDType(std::array{op[0], op[2]});
@@ -58,7 +63,7 @@ TensorType InferScatter(const Inference& op) {
   RequireMinimumRank(op[0], 1);
   if (!op[0].shape.has_rank() || !op[1].shape.has_rank() || !op[2].shape.has_rank()) return op[0];
   std::vector<Dim> wanted = op[0].shape.dims();
-  const int axis = NormalizeAxis(op.attributes.GetOr<int64_t>("axis", 0), op[0].shape.rank());
+  const int axis = NormalizeAxis(op.Get(kScatterAxisAttr), op[0].shape.rank());
   wanted.insert(wanted.erase(wanted.begin() + axis), op[1].shape.dims().begin(),
                 op[1].shape.dims().end());
   if (!MayAgree(wanted, op[2].shape)) {
@@ -81,24 +86,24 @@ Value ScatterIntoTables(const Expansion& op, Value x, int axis, Value indices, V
   return primitive::Reshape(primitive::Scatter(primitive::Reshape(x, {tables * sizes[axis], width}),
                                                primitive::Reshape(rows, {count}),
                                                primitive::Reshape(updates, {count, width}),
-                                               op.Get<std::string>("combiner")),
+                                               op.Get(primitive::kCombinerAttr)),
                             sizes);
 }
 
 Value ExpandScatter(const Expansion& op) {
-  const int axis = NormalizeAxis(op.attributes.GetOr<int64_t>("axis", 0), op[0].rank());
+  const int axis = NormalizeAxis(op.Get(kScatterAxisAttr), op[0].rank());
   primitive::AssertInRange(op[1], SizeAt(op[0], axis));
   return ScatterIntoTables(op, op[0], axis,
                            primitive::Reshape(op[1], {1, ElementCount(SizesOf(op[1]))}), op[2]);
 }
 
-const OpDef& kScatter =
-    RegisterOp({.name = "Scatter", .infer = InferScatter, .expand = ExpandScatter});
+const OpDef& kScatter = RegisterComposite("Scatter", {kScatterAxisAttr, primitive::kCombinerAttr},
+                                          InferScatter, ExpandScatter);
 
 // The type of the elements that the indices pick.
 TensorType InferAlong(const Inference& op) {
   RequireDType(op[1], Accepts::kIntegers, "the indices");
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   const Shape picked = WithDim(op[0].shape, axis, op[1].shape[axis]);
   if (!MayAgree(picked, op[1].shape)) {
     Fail("shape-mismatch", "the indices %s must have the shape of %s, but for axis %d",
@@ -107,62 +112,52 @@ TensorType InferAlong(const Inference& op) {
   return {op[0].dtype, picked};
 }
 
-const OpDef& kGatherAlong = RegisterOp({
-    .name = "GatherAlong",
-    .infer = InferAlong,
-    .expand =
-        [](const Expansion& op) {
-          const auto turned = [&](Value x) { return SwapAxes(x, op.Get<int64_t>("axis"), -1); };
-          return turned(
-              Gather(turned(op[0]), turned(op[1]), {.axis = -1, .batch_axes = op[0].rank() - 1}));
-        },
-});
+const OpDef& kGatherAlong =
+    RegisterComposite("GatherAlong", {kAxisAttr}, InferAlong, [](const Expansion& op) {
+      const auto turned = [&](Value x) { return SwapAxes(x, op.Get(kAxisAttr), -1); };
+      return turned(
+          Gather(turned(op[0]), turned(op[1]), {.axis = -1, .batch_axes = op[0].rank() - 1}));
+    });
 
-const OpDef& kScatterAlong = RegisterOp({
-    .name = "ScatterAlong",
-    .infer =
-        [](const Inference& op) {
-          const TensorType picked = InferAlong(op);
-          RequireSameDType(std::array{op[0], op[2]});
-          if (op[2].shape.rank() != 0 && !MayAgree(picked.shape, op[2].shape))
-            Fail("shape-mismatch", "the updates %s must have the shape of the indices, %s",
-                 ToString(op[2]), ToString(op[1]));
-          return op[0];
-        },
-    .expand =
-        [](const Expansion& op) {
-          const int64_t axis = op.Get<int64_t>("axis");
-          const auto turned = [&](Value x) { return SwapAxes(x, axis, -1); };
-          primitive::AssertInRange(op[1], SizeAt(op[0], axis));
-          const Sizes sizes = SizesOf(turned(op[1]));
-          const Value indices = primitive::Reshape(
-              turned(op[1]), {Product(sizes, 0, sizes.size() - 1), sizes.back()});
-          return turned(ScatterIntoTables(op, turned(op[0]), op[0].rank() - 1, indices,
-                                          turned(primitive::Broadcast(op[2], SizesOf(op[1])))));
-        },
-});
+const OpDef& kScatterAlong = RegisterComposite(
+    "ScatterAlong", {kAxisAttr, primitive::kCombinerAttr},
+    [](const Inference& op) {
+      const TensorType picked = InferAlong(op);
+      RequireSameDType(std::array{op[0], op[2]});
+      if (op[2].shape.rank() != 0 && !MayAgree(picked.shape, op[2].shape))
+        Fail("shape-mismatch", "the updates %s must have the shape of the indices, %s",
+             ToString(op[2]), ToString(op[1]));
+      return op[0];
+    },
+    [](const Expansion& op) {
+      const int64_t axis = op.Get(kAxisAttr);
+      const auto turned = [&](Value x) { return SwapAxes(x, axis, -1); };
+      primitive::AssertInRange(op[1], SizeAt(op[0], axis));
+      const Sizes sizes = SizesOf(turned(op[1]));
+      const Value indices =
+          primitive::Reshape(turned(op[1]), {Product(sizes, 0, sizes.size() - 1), sizes.back()});
+      return turned(ScatterIntoTables(op, turned(op[0]), op[0].rank() - 1, indices,
+                                      turned(primitive::Broadcast(op[2], SizesOf(op[1])))));
+    });
 
 Value ApplyScatter(const OpDef& op, const std::vector<Operand>& operands, ScatterOptions options,
                    Location location) {
   const DType dtype = CommonDType({operands[0], operands[2]});
-  Attributes attributes = {
-      {"combiner", std::string(primitive::kCombiners.at(static_cast<size_t>(options.combine)))}};
-  if (options.axis != 0 || &op != &kScatter) attributes.Set("axis", options.axis);
+  Attributes attributes = {{primitive::kCombinerAttr, options.combine}};
+  if (options.axis != 0 || &op != &kScatter) attributes.Set(kAxisAttr, options.axis);
   return Apply(op, Materialize(operands, {dtype, kI64, dtype}, location), attributes, location);
 }
 
 // Its inputs are the start, and the positions from zero.
-const OpDef& kShifted = RegisterOp({
-    .name = "ShiftedPositions",
-    .infer =
-        [](const Inference& op) {
-          RequireDType(op[0], Accepts::kIntegers, "the start");
-          if (!op[0].shape.Admits({}))
-            Fail("shape-mismatch", "the start must be a scalar, not %s", ToString(op[0]));
-          return TensorType{kI64, op[1].shape};
-        },
-    .expand = [](const Expansion& op) { return Cast(op[0], kI64) + Cast(op[1], kI64); },
-});
+const OpDef& kShifted = RegisterComposite(
+    "ShiftedPositions", {},
+    [](const Inference& op) {
+      RequireDType(op[0], Accepts::kIntegers, "the start");
+      if (!op[0].shape.Admits({}))
+        Fail("shape-mismatch", "the start must be a scalar, not %s", ToString(op[0]));
+      return TensorType{kI64, op[1].shape};
+    },
+    [](const Expansion& op) { return Cast(op[0], kI64) + Cast(op[1], kI64); });
 
 Value Shifted(const Operand& start, Value positions, Location location) {
   return Apply(kShifted, Materialize({start, positions}, {CommonDType({start}), kI64}, location),
@@ -171,44 +166,37 @@ Value Shifted(const Operand& start, Value positions, Location location) {
 
 TensorType InferOneHot(const Inference& op) {
   RequireDType(op[0], Accepts::kIntegers, "the indices");
-  const int64_t depth = op.Get<int64_t>("depth");
+  const int64_t depth = op.Get(kDepthAttr);
   if (depth < 0) Fail("invalid-argument", "the depth %d is negative", depth);
-  if (!op[0].shape.has_rank()) return {op.Get<DType>("dtype")};
+  if (!op[0].shape.has_rank()) return {op.Get(kDTypeAttr)};
   std::vector<Dim> dims = op[0].shape.dims();
   dims.emplace_back(depth);
-  return {op.Get<DType>("dtype"), dims};
+  return {op.Get(kDTypeAttr), dims};
 }
 
-const OpDef& kOneHot = RegisterOp({
-    .name = "OneHot",
-    .infer = InferOneHot,
-    .expand =
-        [](const Expansion& op) {
-          const Value positions = primitive::Iota(op.store, op.Get<int64_t>("depth"));
-          return Cast(Equal(ExpandDims(Cast(op[0], kI64), -1), positions), op.Get<DType>("dtype"));
-        },
-});
+const OpDef& kOneHot =
+    RegisterComposite("OneHot", {kDepthAttr, kDTypeAttr}, InferOneHot, [](const Expansion& op) {
+      const Value positions = primitive::Iota(op.store, op.Get(kDepthAttr));
+      return Cast(Equal(ExpandDims(Cast(op[0], kI64), -1), positions), op.Get(kDTypeAttr));
+    });
 
-const OpDef& kPositions = RegisterOp({
-    .name = "Positions",
-    .infer =
-        [](const Inference& op) {
-          const int64_t axis = op.Get<int64_t>("axis");
-          if (op[0].shape.has_rank()) NormalizeAxis(axis, op[0].shape.rank());
-          return TensorType{kI64, {op[0].shape[axis]}};
-        },
-    .expand =
-        [](const Expansion& op) {
-          return primitive::Iota(op.store, SizeAt(op[0], op.Get<int64_t>("axis")));
-        },
-});
+const OpDef& kPositions = RegisterComposite(
+    "Positions", {kAxisAttr},
+    [](const Inference& op) {
+      const int64_t axis = op.Get(kAxisAttr);
+      if (op[0].shape.has_rank()) NormalizeAxis(axis, op[0].shape.rank());
+      return TensorType{kI64, {op[0].shape[axis]}};
+    },
+    [](const Expansion& op) {
+      return primitive::Iota(op.store, SizeAt(op[0], op.Get(kAxisAttr)));
+    });
 
 }  // namespace
 
 Value Gather(Operand x, Operand indices, GatherOptions options, Location location) {
   const DType dtype = CommonDType({x});
   return Apply(kGather, Materialize({std::move(x), std::move(indices)}, {dtype, kI64}, location),
-               {{"axis", options.axis}, {"batch_axes", options.batch_axes}}, location);
+               {{kAxisAttr, options.axis}, {kBatchAxesAttr, options.batch_axes}}, location);
 }
 
 Value Scatter(Operand x, Operand indices, Operand updates, Combine combine, Location location) {
@@ -223,7 +211,7 @@ Value Scatter(Operand x, Operand indices, Operand updates, ScatterOptions option
 }
 
 Value GatherAlong(Value x, Operand indices, int64_t axis, Location location) {
-  return Apply(kGatherAlong, {x, std::move(indices)}, {{"axis", axis}}, location);
+  return Apply(kGatherAlong, {x, std::move(indices)}, {{kAxisAttr, axis}}, location);
 }
 
 Value ScatterAlong(Value x, Operand indices, Operand updates, ScatterOptions options,
@@ -246,11 +234,11 @@ Value DynamicUpdateSlice(Value x, int64_t axis, const Operand& start, Value upda
 }
 
 Value OneHot(Value indices, int64_t depth, DType dtype, Location location) {
-  return Apply(kOneHot, {indices}, {{"depth", depth}, {"dtype", dtype}}, location);
+  return Apply(kOneHot, {indices}, {{kDepthAttr, depth}, {kDTypeAttr, dtype}}, location);
 }
 
 Value Positions(Value x, int64_t axis, Location location) {
-  return Apply(kPositions, {x}, {{"axis", axis}}, location);
+  return Apply(kPositions, {x}, {{kAxisAttr, axis}}, location);
 }
 
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "frontend/value.h"
+#include "ops/primitives/combine.h"
 
 namespace sluice {
 
@@ -15,8 +16,6 @@ struct GatherOptions {
 // Replaces an axis of `x` by the axes of `indices`. `Gather(table, ids)` looks up embeddings.
 Value Gather(Operand x, Operand indices, GatherOptions options = {},
              Location location = Location::current());
-
-enum class Combine : uint8_t { kReplace, kAdd, kMul, kMax, kMin };
 
 // `x`, with `updates[i]` combined into `x[indices[i]]` for each i in turn.
 Value Scatter(Operand x, Operand indices, Operand updates, Combine combine = Combine::kReplace,

@@ -1,10 +1,10 @@
 #include "ops/interpolation.h"
 
 #include "ops/array.h"
-#include "ops/cubic.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/resampling.h"
 
 namespace sluice {
 namespace {

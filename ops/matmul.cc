@@ -1,14 +1,13 @@
 #include "ops/matmul.h"
 
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/shape_rules.h"
 
 namespace sluice {
 namespace {
 
-Shape BatchOf(const Shape& matrices) {
-  return std::vector<Dim>(matrices.dims().begin(), matrices.dims().end() - 2);
-}
+Shape BatchOf(const Shape& matrices) { return WithoutLastAxes(matrices, 2); }
 
 TensorType InferMatMul(const Inference& op) {
   RequireSameDType(op.inputs);
@@ -49,7 +48,7 @@ Value ExpandMatMul(const Expansion& op) {
   return primitive::Reshape(primitive::MatMul(a, b), batched(m, n));
 }
 
-const OpDef& kMatMul = RegisterOp({.name = "MatMul", .infer = InferMatMul, .expand = ExpandMatMul});
+const OpDef& kMatMul = RegisterComposite("MatMul", {}, InferMatMul, ExpandMatMul);
 
 }  // namespace
 

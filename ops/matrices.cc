@@ -7,38 +7,39 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/elimination.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
+#include "ops/shape_rules.h"
 
 namespace sluice {
 namespace {
 
-const OpDef& kTriangle = RegisterOp({
-    .name = "Triangle",
-    .infer =
-        [](const Inference& op) {
-          RequireMinimumRank(op[0], 2, "the matrices");
-          if (!IsInteger(op[1].dtype) || !op[1].shape.Admits({}))
-            Fail("type-mismatch", "a diagonal is numbered by an integer scalar, not by %s",
-                 ToString(op[1]));
-          return op[0];
-        },
-    .expand =
-        [](const Expansion& op) {
-          const Value offsets = DiagonalNumbers(op[0]);
-          const Value edge = Cast(op[1], kI64);
-          return Where(op.Get<bool>("upper") ? offsets >= edge : offsets <= edge, op[0], 0);
-        },
-});
+constexpr Attr<bool> kLowerAttr("lower", false);
+constexpr Attr<bool> kUpperAttr("upper");
+
+const OpDef& kTriangle = RegisterComposite(
+    "Triangle", {kUpperAttr},
+    [](const Inference& op) {
+      RequireMinimumRank(op[0], 2, "the matrices");
+      if (!IsInteger(op[1].dtype) || !op[1].shape.Admits({}))
+        Fail("type-mismatch", "a diagonal is numbered by an integer scalar, not by %s",
+             ToString(op[1]));
+      return op[0];
+    },
+    [](const Expansion& op) {
+      const Value offsets = DiagonalNumbers(op[0]);
+      const Value edge = Cast(op[1], kI64);
+      return Where(op.Get(kUpperAttr) ? offsets >= edge : offsets <= edge, op[0], 0);
+    });
 
 Value ApplyTriangle(Value x, const Operand& diagonal, bool upper, Location location) {
   return Apply(kTriangle,
                Materialize({x, diagonal}, {x.dtype(), CommonDType({diagonal})}, location),
-               {{"upper", upper}}, location);
+               {{kUpperAttr, upper}}, location);
 }
 
 TensorType InferSquare(const Inference& op) {
@@ -94,8 +95,8 @@ Value ExpandSolve(const Expansion& op) {
   const Value a =
       Flat(BroadcastToSizes(op[0], WithDim(result, -1, op[0].shape()[-1]).symbolic_sizes()));
   const Value b = Flat(BroadcastToSizes(op[1], sizes));
-  const bool is_triangular = op.attributes.Has("lower");
-  const bool is_lower = op.attributes.GetOr("lower", false);
+  const bool is_triangular = op.Has(kLowerAttr);
+  const bool is_lower = op.Get(kLowerAttr);
   Value x;
   if (is_triangular) {
     RequireInvertible(NotEqual(DiagonalNumbers(a), 0) | NotEqual(a, 0));
@@ -114,11 +115,10 @@ Value ExpandSolve(const Expansion& op) {
   return Restored(WithGradient(x, {a, b}, backward), op[0].dtype(), sizes);
 }
 
-const OpDef& kSolve = RegisterOp({.name = "Solve", .infer = InferSolve, .expand = ExpandSolve});
-const OpDef& kInverse =
-    RegisterOp({.name = "Inverse", .infer = InferSquare, .expand = [](const Expansion& op) {
-                  return Solve(op[0], IdentityLike(op[0]));
-                }});
+const OpDef& kSolve = RegisterComposite("Solve", {kLowerAttr}, InferSolve, ExpandSolve);
+const OpDef& kInverse = RegisterComposite("Inverse", {}, InferSquare, [](const Expansion& op) {
+  return Solve(op[0], IdentityLike(op[0]));
+});
 
 Value ExpandCholesky(const Expansion& op) {
   if (IsEmpty(op[0])) return op[0];
@@ -140,13 +140,10 @@ Value ExpandCholesky(const Expansion& op) {
   return Restored(WithGradient(factor, {a}, backward), op[0].dtype(), SizesOf(op[0]));
 }
 
-const OpDef& kCholesky =
-    RegisterOp({.name = "Cholesky", .infer = InferSquare, .expand = ExpandCholesky});
+const OpDef& kCholesky = RegisterComposite("Cholesky", {}, InferSquare, ExpandCholesky);
 
 TensorType InferDeterminant(const Inference& op) {
-  const std::vector<Dim> dims = InferSquare(op).shape.dims();
-  return op[0].shape.has_rank() ? TensorType{op[0].dtype, std::vector(dims.begin(), dims.end() - 2)}
-                                : op[0];
+  return {op[0].dtype, WithoutLastAxes(InferSquare(op).shape, 2)};
 }
 
 // In f64.
@@ -164,25 +161,18 @@ SignAndLog WideLogDeterminant(Value x) {
           primitive::Reshape(WithGradient(found.logarithm, {a}, backward), batch)};
 }
 
-const OpDef& kDeterminant = RegisterOp({
-    .name = "Determinant",
-    .infer = InferDeterminant,
-    .expand =
-        [](const Expansion& op) {
-          const auto [sign, log] = WideLogDeterminant(op[0]);
-          return Cast(sign * Exp(log), op[0].dtype());
-        },
-});
+const OpDef& kDeterminant =
+    RegisterComposite("Determinant", {}, InferDeterminant, [](const Expansion& op) {
+      const auto [sign, log] = WideLogDeterminant(op[0]);
+      return Cast(sign * Exp(log), op[0].dtype());
+    });
 
-const OpDef& kLogDeterminant = RegisterOp({
-    .name = "LogDeterminant",
-    .infer = [](const Inference& op) { return std::vector(2, InferDeterminant(op)); },
-    .expand =
-        [](const Expansion& op) {
-          const auto [sign, log] = WideLogDeterminant(op[0]);
-          return std::vector{Cast(sign, op[0].dtype()), Cast(log, op[0].dtype())};
-        },
-});
+const OpDef& kLogDeterminant = RegisterComposite(
+    "LogDeterminant", {}, [](const Inference& op) { return std::vector(2, InferDeterminant(op)); },
+    [](const Expansion& op) {
+      const auto [sign, log] = WideLogDeterminant(op[0]);
+      return std::vector{Cast(sign, op[0].dtype()), Cast(log, op[0].dtype())};
+    });
 
 }  // namespace
 
@@ -201,7 +191,7 @@ Value Solve(Operand a, Operand b, Location location) {
 }
 
 Value TriangularSolve(Operand a, Operand b, Triangle triangle, Location location) {
-  return Apply(kSolve, {std::move(a), std::move(b)}, {{"lower", triangle == Triangle::kLower}},
+  return Apply(kSolve, {std::move(a), std::move(b)}, {{kLowerAttr, triangle == Triangle::kLower}},
                location);
 }
 

@@ -5,13 +5,15 @@
 
 #include "frontend/dependencies.h"
 #include "frontend/node_store.h"
-#include "ops/math.h"
 #include "ops/primitives/all_reduce.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<bool> kMeanAttr("mean");
 
 constexpr const char* kMarkName = "replicas/mirrored";
 // For a tensor this large, a message of its own costs less than the copy into a bucket.
@@ -20,9 +22,9 @@ constexpr int64_t kMaxBucketElements = 1 << 20;
 // This bounds the code of the kernel that fills a bucket.
 constexpr size_t kMaxBucketMembers = 32;
 
-const OpDef& kMark = RegisterOp({.name = "Mirrored",
-                                 .infer = [](const Inference&) { return TensorType{kBool, {}}; },
-                                 .expand = [](const Expansion& op) { return op.Constant(true); }});
+const OpDef& kMark = RegisterComposite(
+    "Mirrored", {}, [](const Inference&) { return TensorType{kBool, {}}; },
+    [](const Expansion& op) { return op.Constant(true); });
 
 DType TravelDType(DType dtype) { return IsFloat(dtype) ? std::max(dtype, kF32) : kI64; }
 
@@ -70,7 +72,7 @@ Values ExpandAllReduce(const Expansion& op) {
     for (const size_t i : bucket.members) {
       const Value part = primitive::Reshape(
           primitive::Slice(sum, {start}, {1}, {ElementsOf(op[i])}), SizesOf(op[i]));
-      results[i] = Cast(op.Get<bool>("mean") ? part / replicas : part, op[i].dtype());
+      results[i] = Cast(op.Get(kMeanAttr) ? part / replicas : part, op[i].dtype());
       start += ElementsOf(op[i]);
     }
   }
@@ -79,11 +81,12 @@ Values ExpandAllReduce(const Expansion& op) {
 
 Types InferAllReduce(const Inference& op) {
   for (const TensorType& input : op.inputs)
-    RequireDType(input, op.Get<bool>("mean") ? Accepts::kFloats : Accepts::kNumbers);
+    RequireDType(input, op.Get(kMeanAttr) ? Accepts::kFloats : Accepts::kNumbers);
   return std::vector(op.inputs.begin(), op.inputs.end());
 }
 
 const OpDef& kAllReduce = RegisterOp({.name = "AllReduce",
+                                      .attributes = {kMeanAttr},
                                       .infer = InferAllReduce,
                                       .expand = ExpandAllReduce,
                                       .is_observable = true});
@@ -103,16 +106,16 @@ bool IsMirrored(const Graph& graph) {
 }
 
 Value AllReduceSum(Value x, Location location) {
-  return Apply(kAllReduce, {x}, {{"mean", false}}, location);
+  return Apply(kAllReduce, {x}, {{kMeanAttr, false}}, location);
 }
 
 Value AllReduceMean(Value x, Location location) {
-  return Apply(kAllReduce, {x}, {{"mean", true}}, location);
+  return Apply(kAllReduce, {x}, {{kMeanAttr, true}}, location);
 }
 
 std::vector<Value> AllReduceMean(const std::vector<Value>& values, Location location) {
   if (values.empty()) return {};
-  return ApplyMany(kAllReduce, {values.begin(), values.end()}, {{"mean", true}},
+  return ApplyMany(kAllReduce, {values.begin(), values.end()}, {{kMeanAttr, true}},
                    static_cast<int>(values.size()), location);
 }
 

@@ -11,7 +11,7 @@
 
 #include <vector>
 
-#include "core/replica.h"
+#include "core/collectives/replica.h"
 #include "frontend/graph.h"
 
 namespace sluice {

@@ -1,8 +1,9 @@
 // Warns of `[n, 1] - [n]` on its way into a loss. It compares every row with every other, and the
 // model trains on that with no error.
 
-#include "frontend/hash_tables.h"
+#include <unordered_map>
 #include "frontend/op_def.h"
+
 #include "frontend/run_checks.h"
 
 namespace sluice {
@@ -41,7 +42,8 @@ Diagnostic Describe(const Node& difference, const Node& reduction) {
 }
 
 std::vector<Diagnostic> FindOuterBroadcasts(const Dependencies& needed) {
-  HashMap<const Node*, const Node*> behind;  // The difference that a node's elements come from.
+  std::unordered_map<const Node*, const Node*>
+      behind;  // The difference that a node's elements come from.
   std::vector<Diagnostic> warnings;
   for (const Node* node : needed.nodes()) {
     if (IsOuterDifference(*node)) behind[node] = node;

@@ -4,7 +4,7 @@
 
 #include "frontend/node_store.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 

@@ -1,20 +1,22 @@
 // Pooling is a reduction over a view of windows, which fuse into one kernel.
 
 #include "ops/convolution.h"
-#include "ops/math.h"
-#include "ops/precision.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 #include "ops/window_geometry.h"
 
 namespace sluice {
 namespace {
 
+constexpr Attr<Dims> kWindowAttr("window");
+
 Dims WindowSizes(const Attributes& attributes, int rank) {
-  const auto& window = attributes.Get<Dims>("window");
+  const auto& window = attributes.Get(kWindowAttr);
   if (window.empty()) Fail("invalid-argument", "a pooling window needs a size");
   return PerSpatialAxis(window, rank - 2, 1, "window sizes");
 }
@@ -24,10 +26,10 @@ TensorType InferPool(const Inference& op, Accepts accepted) {
   RequireMinimumRank(op[0], 3);
   if (!op[0].shape.has_rank()) return op[0];
   const Shape window = WindowSizes(op.attributes, op[0].shape.rank());
-  return {op[0].dtype, WindowedShape(op[0], op.attributes, window.dims(), op[0].shape[-1])};
+  return {op[0].dtype, WindowedShape(op[0], op.attributes, window, op[0].shape[-1])};
 }
 
-Value Pool(Value x, const Attributes& attributes, const char* combiner) {
+Value Pool(Value x, const Attributes& attributes, Combine combiner) {
   Sizes sizes = SizesOf(x);
   const Tensor fill = scalar::IdentityOf(combiner, x.dtype());
   const std::vector<WindowAxis> windows = WindowAxes(attributes, WindowSizes(attributes, x.rank()));
@@ -53,18 +55,18 @@ Value Pool(Value x, const Attributes& attributes, const char* combiner) {
 Value TapsInside(const Expansion& op, Value x) {
   Sizes one_image = SizesOf(x);
   one_image.front() = one_image.back() = 1;
-  return Pool(primitive::Filled(x, 1, one_image), op.attributes, "add");
+  return Pool(primitive::Filled(x, 1, one_image), op.attributes, Combine::kAdd);
 }
 
 Value ExpandAveragePool(const Expansion& op) {
-  return InAtLeastF32(op[0],
-                      [&](Value x) { return Pool(x, op.attributes, "add") / TapsInside(op, x); });
+  return InAtLeastF32(
+      op[0], [&](Value x) { return Pool(x, op.attributes, Combine::kAdd) / TapsInside(op, x); });
 }
 
 // In a window of nothing but -inf the padding ties too, and would take its share of the gradient.
 // That window's gradient is scaled, so that the shares of the image's elements add up to all of it.
 Value ExpandMaxPool(const Expansion& op) {
-  const Value largest = Pool(op[0], op.attributes, "max");
+  const Value largest = Pool(op[0], op.attributes, Combine::kMax);
   const Dims window = WindowSizes(op.attributes, op[0].rank());
   bool is_padded = false;
   for (int axis = 1; const WindowAxis& each : WindowAxes(op.attributes, window)) {
@@ -72,26 +74,22 @@ Value ExpandMaxPool(const Expansion& op) {
   }
   if (!is_padded || !IsFloat(largest.dtype())) return largest;
   const Value inside = Maximum(TapsInside(op, Cast(op[0], kF64)), 1);
-  const Value scale = Where(Equal(largest, scalar::IdentityOf("max", largest.dtype())),
+  const Value scale = Where(Equal(largest, scalar::IdentityOf(Combine::kMax, largest.dtype())),
                             Cast(ElementCount(window) / inside, largest.dtype()), 1);
   return primitive::Reroute(largest, {largest * scale});
 }
 
-const OpDef& kMaxPool = RegisterOp({
-    .name = "MaxPool",
-    .infer = [](const Inference& op) { return InferPool(op, Accepts::kNumbers); },
-    .expand = ExpandMaxPool,
-});
+const OpDef& kMaxPool = RegisterComposite(
+    "MaxPool", WindowAttributesAnd({kWindowAttr}),
+    [](const Inference& op) { return InferPool(op, Accepts::kNumbers); }, ExpandMaxPool);
 
-const OpDef& kAveragePool = RegisterOp({
-    .name = "AveragePool",
-    .infer = [](const Inference& op) { return InferPool(op, Accepts::kFloats); },
-    .expand = ExpandAveragePool,
-});
+const OpDef& kAveragePool = RegisterComposite(
+    "AveragePool", WindowAttributesAnd({kWindowAttr}),
+    [](const Inference& op) { return InferPool(op, Accepts::kFloats); }, ExpandAveragePool);
 
 Attributes PoolAttributes(Dims window, const WindowOptions& options) {
   Attributes attributes = WindowAttributes(options);
-  attributes.Set("window", std::move(window));
+  attributes.Set(kWindowAttr, std::move(window));
   return attributes;
 }
 

@@ -4,34 +4,32 @@
 #include <cmath>
 
 #include "ops/array.h"
-#include "ops/math.h"
 #include "ops/primitives/dequantize.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/math.h"
 
 namespace sluice {
 namespace {
 
 TensorType InferMatrix(const Inference& op) {
-  const int64_t bits = op.Get<int64_t>("bits");
+  const int64_t bits = op.Get(kBitsAttr);
   const Shape& codes = op[0].shape;
   const bool is_sound = (bits == 4 || bits == 8) && op[0].dtype == kU8 && codes.rank() == 3 &&
                         codes.is_static() && op[1] == TensorType{kF32, {codes[0], codes[1]}} &&
-                        op[2] == TensorType{kU8, op[1].shape} && IsFloat(op.Get<DType>("dtype"));
+                        op[2] == TensorType{kU8, op[1].shape} && IsFloat(op.Get(kDTypeAttr));
   if (!is_sound)
     Fail("invalid-node", "the codes, scales and zero points of a quantised matrix do not fit");
   const Dim length = ElementCount(Dims{codes[1].size(), codes[2].size(), 8 / bits});
-  return {op.Get<DType>("dtype"),
-          op.Get<bool>("transposed") ? Shape{length, codes[0]} : Shape{codes[0], length}};
+  return {op.Get(kDTypeAttr),
+          op.Get(kTransposedAttr) ? Shape{length, codes[0]} : Shape{codes[0], length}};
 }
 
 Value ExpandMatrix(const Expansion& op) {
-  const Value rows =
-      primitive::Dequantize(op[0], op[1], Cast(op[2], kF32), {op.Get<int64_t>("bits")});
-  return Cast(op.Get<bool>("transposed") ? SwapAxes(rows) : rows, op.Get<DType>("dtype"));
+  const Value rows = primitive::Dequantize(op[0], op[1], Cast(op[2], kF32), {op.Get(kBitsAttr)});
+  return Cast(op.Get(kTransposedAttr) ? SwapAxes(rows) : rows, op.Get(kDTypeAttr));
 }
 
-const OpDef& kMatrix =
-    RegisterOp({.name = "QuantizedMatrix", .infer = InferMatrix, .expand = ExpandMatrix});
+const OpDef& kMatrix = RegisterComposite(
+    "QuantizedMatrix", {kBitsAttr, kDTypeAttr, kTransposedAttr}, InferMatrix, ExpandMatrix);
 
 }  // namespace
 

@@ -22,5 +22,7 @@ std::optional<QuantizedMatrix> QuantizeRows(const Tensor& matrix, int64_t bits, 
 // From those three to the matrix, or its transpose. Its attributes are `bits`, `transposed` and
 // `dtype`.
 const OpDef& QuantizedMatrixOp();
+inline constexpr Attr<int64_t> kBitsAttr("bits");
+inline constexpr Attr<bool> kTransposedAttr("transposed");
 
 }  // namespace sluice

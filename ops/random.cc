@@ -7,15 +7,20 @@
 #include "frontend/node_store.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
-#include "ops/gradients.h"
-#include "ops/math.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/mirroring.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/threefry.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<double> kFirstAttr("first");
+constexpr Attr<double> kSecondAttr("second");
+constexpr Attr<Tensor> kSeedAttr("seed");
+constexpr Attr<bool> kMirroredAttr("mirrored", false);
 
 // From a first guess that is right at both ends, these reach the precision of each type.
 constexpr int kNewtonStepsForF32 = 3;
@@ -27,8 +32,8 @@ class Draw {
  public:
   explicit Draw(const Expansion& op) : op_(op) {}
 
-  double first() const { return op_.Get<double>("first"); }
-  double second() const { return op_.Get<double>("second"); }
+  double first() const { return op_.Get(kFirstAttr); }
+  double second() const { return op_.Get(kSecondAttr); }
   DType dtype() const { return op_[0].dtype(); }
   DType wide() const { return dtype() == kF64 ? kF64 : kF32; }
 
@@ -54,8 +59,8 @@ class Draw {
  private:
   // The chief draws what a single process would.
   Tensor Seed() const {
-    const auto& seed = op_.Get<Tensor>("seed");
-    const int rank = op_.attributes.GetOr("mirrored", false) ? ThisReplica().rank : 0;
+    const auto& seed = op_.Get(kSeedAttr);
+    const int rank = op_.Get(kMirroredAttr) ? ThisReplica().rank : 0;
     return rank == 0 ? seed : Threefry(seed.item<uint64_t>(), rank);
   }
 
@@ -91,8 +96,8 @@ Value Truncated(const Draw& draw) {
 
 void CheckRange(const Inference& op) {
   RequireDType(op[0], Accepts::kNumbers);
-  const double low = op.Get<double>("first");
-  const double high = op.Get<double>("second");
+  const double low = op.Get(kFirstAttr);
+  const double high = op.Get(kSecondAttr);
   const auto holds = [&](double number) {
     return Tensor(number).Cast(op[0].dtype).Cast(kF64).item<double>() == number;
   };
@@ -105,7 +110,7 @@ void CheckRange(const Inference& op) {
 
 void CheckDeviation(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats);
-  const double deviation = op.Get<double>("second");
+  const double deviation = op.Get(kSecondAttr);
   if (deviation < 0 || !std::isfinite(deviation))
     Fail("invalid-argument", "a deviation cannot be %g", deviation);
 }
@@ -114,20 +119,20 @@ void CheckDeviation(const Inference& op) {
 void CheckSeedAndCount(const Inference& op) {
   const TensorType word = {kU64, Dims{}};
   if (op[1] != word || op.inputs.back() != word || op.inputs.size() > 3 ||
-      op.Get<Tensor>("seed").type() != word)
+      op.Get(kSeedAttr).type() != word)
     Fail("invalid-node", "its seed and its count of runs must be u64 scalars");
 }
 
 const OpDef& RegisterDistribution(const char* name, void (*check)(const Inference&),
                                   Value (*sample)(const Draw&)) {
-  return RegisterOp({.name = name,
-                     .infer =
-                         [=](const Inference& op) {
-                           CheckSeedAndCount(op);
-                           check(op);
-                           return op[0];
-                         },
-                     .expand = [=](const Expansion& op) { return sample(Draw(op)); }});
+  return RegisterComposite(
+      name, {kSeedAttr, kFirstAttr, kSecondAttr, kMirroredAttr},
+      [=](const Inference& op) {
+        CheckSeedAndCount(op);
+        check(op);
+        return op[0];
+      },
+      [=](const Expansion& op) { return sample(Draw(op)); });
 }
 
 const OpDef& kUniform = RegisterDistribution("RandomUniform", CheckRange, Uniform);
@@ -143,8 +148,8 @@ Value Sample(const OpDef& op, const Like& like, double first, double second, Ran
   const Value run = internal::AssignInOrder(
       runs, Add(internal::ReadInOrder(runs, location), 1, location), location);
   const Tensor seed = options.seed.value_or(Threefry(graph_seed, stream));
-  Attributes attributes = {{"seed", seed}, {"first", first}, {"second", second}};
-  if (IsMirrored(graph)) attributes.Set("mirrored", true);
+  Attributes attributes = {{kSeedAttr, seed}, {kFirstAttr, first}, {kSecondAttr, second}};
+  if (IsMirrored(graph)) attributes.Set(kMirroredAttr, true);
   std::vector<Operand> inputs = {StopGradient(like.value(), location), run};
   if (options.per_session)
     inputs.emplace_back(SessionSeed(NodeStore::Of(graph), location).at_start());

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "frontend/node.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 
 namespace sluice {

@@ -3,28 +3,34 @@
 #include <algorithm>
 
 #include "ops/array.h"
-#include "ops/gradients.h"
-#include "ops/math.h"
-#include "ops/precision.h"
+#include "ops/autodiff/gradients.h"
+#include "ops/primitives/attributes.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<Dims> kAxesAttr("axes", Presence::kOptional);
+constexpr Attr<bool> kKeepDimsAttr("keep_dims");
+constexpr Attr<bool> kReverseAttr("reverse");
+constexpr Attr<bool> kExclusiveAttr("exclusive");
 
 using enum Accepts;
 using primitive::Reduce;
 
 Dims AxesOf(const Attributes& attributes, int rank) {
-  if (attributes.Has("axes")) return NormalizeAxes(attributes.Get<Dims>("axes"), rank);
+  if (attributes.Has(kAxesAttr)) return NormalizeAxes(attributes.Get(kAxesAttr), rank);
   return AxisRange(0, rank);
 }
 
 Shape ReducedShape(const Shape& shape, const Attributes& attributes) {
-  const bool keep = attributes.Get<bool>("keep_dims");
-  if (!shape.has_rank()) return keep || attributes.Has("axes") ? shape : Shape();
+  const bool keep = attributes.Get(kKeepDimsAttr);
+  if (!shape.has_rank()) return keep || attributes.Has(kAxesAttr) ? shape : Shape();
   const Dims axes = AxesOf(attributes, shape.rank());
   std::vector<Dim> dims;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -41,33 +47,29 @@ Shape ReducedShape(const Shape& shape, const Attributes& attributes) {
 const OpDef& RegisterReduction(const char* name, Accepts accepted,
                                Value (*reduce)(Value, const Dims&),
                                std::optional<DType> result = std::nullopt) {
-  return RegisterOp({
-      .name = name,
-      .infer =
-          [=](const Inference& op) {
-            RequireDType(op[0], accepted);
-            return TensorType{result.value_or(op[0].dtype),
-                              ReducedShape(op[0].shape, op.attributes)};
-          },
-      .expand =
-          [=](const Expansion& op) {
-            const Value kept = reduce(op[0], AxesOf(op.attributes, op[0].rank()));
-            return primitive::Reshape(kept,
-                                      ReducedShape(op[0].shape(), op.attributes).symbolic_sizes());
-          },
-  });
+  return RegisterComposite(
+      name, {kAxesAttr, kKeepDimsAttr},
+      [=](const Inference& op) {
+        RequireDType(op[0], accepted);
+        return TensorType{result.value_or(op[0].dtype), ReducedShape(op[0].shape, op.attributes)};
+      },
+      [=](const Expansion& op) {
+        const Value kept = reduce(op[0], AxesOf(op.attributes, op[0].rank()));
+        return primitive::Reshape(kept,
+                                  ReducedShape(op[0].shape(), op.attributes).symbolic_sizes());
+      });
 }
 
 Value ApplyReduction(const OpDef& op, Value x, const Axes& axes, KeepDims keep, Location location) {
-  Attributes attributes = {{"keep_dims", keep == kKeepDims}};
-  if (const std::optional<Dims>& list = axes.list()) attributes.Set("axes", *list);
+  Attributes attributes = {{kKeepDimsAttr, keep == kKeepDims}};
+  if (const std::optional<Dims>& list = axes.list()) attributes.Set(kAxesAttr, *list);
   return Apply(op, {x}, std::move(attributes), location);
 }
 
-Value SumOver(Value x, const Dims& axes) { return Reduce(x, "add", axes); }
-Value ProdOver(Value x, const Dims& axes) { return Reduce(x, "mul", axes); }
-Value MaxOver(Value x, const Dims& axes) { return Reduce(x, "max", axes); }
-Value MinOver(Value x, const Dims& axes) { return Reduce(x, "min", axes); }
+Value SumOver(Value x, const Dims& axes) { return Reduce(x, Combine::kAdd, axes); }
+Value ProdOver(Value x, const Dims& axes) { return Reduce(x, Combine::kMul, axes); }
+Value MaxOver(Value x, const Dims& axes) { return Reduce(x, Combine::kMax, axes); }
+Value MinOver(Value x, const Dims& axes) { return Reduce(x, Combine::kMin, axes); }
 
 Value MeanOver(Value x, const Dims& axes) {
   Size count = 1;
@@ -92,12 +94,12 @@ Value LogSumExpOver(Value x, const Dims& axes) {
   });
 }
 
-Value PositionOf(const char* combiner, Value x, const Dims& axes) {
+Value PositionOf(Combine combiner, Value x, const Dims& axes) {
   if (axes.size() != 1) Fail("invalid-node", "a position is along one axis, not %d", axes.size());
   const int64_t axis = axes[0];
   if (SizeAt(x, axis) == 0) {
     Fail("shape-mismatch", "axis %d of %s is empty, so it has no %s", axis, ToString(x.type()),
-         combiner);
+         primitive::NameOf(combiner));
   }
   return primitive::ArgReduce(x, combiner, axis);
 }
@@ -112,25 +114,25 @@ const OpDef& kLogSumExp = RegisterReduction("LogSumExp", kFloats, LogSumExpOver)
 const OpDef& kAll = RegisterReduction("All", kOnlyBool, MinOver);
 const OpDef& kAny = RegisterReduction("Any", kOnlyBool, MaxOver);
 const OpDef& kArgMax = RegisterReduction(
-    "ArgMax", kAnything, [](Value x, const Dims& axes) { return PositionOf("max", x, axes); },
-    kI64);
+    "ArgMax", kAnything,
+    [](Value x, const Dims& axes) { return PositionOf(Combine::kMax, x, axes); }, kI64);
 const OpDef& kArgMin = RegisterReduction(
-    "ArgMin", kAnything, [](Value x, const Dims& axes) { return PositionOf("min", x, axes); },
-    kI64);
+    "ArgMin", kAnything,
+    [](Value x, const Dims& axes) { return PositionOf(Combine::kMin, x, axes); }, kI64);
 
 TensorType InferCumulative(const Inference& op) {
   RequireDType(op[0], kNumbers);
-  if (op[0].shape.has_rank()) NormalizeAxis(op.Get<int64_t>("axis"), op[0].shape.rank());
+  if (op[0].shape.has_rank()) NormalizeAxis(op.Get(kAxisAttr), op[0].shape.rank());
   return op[0];
 }
 
-Value ExpandCumulative(const Expansion& op, const char* combiner) {
+Value ExpandCumulative(const Expansion& op, Combine combiner) {
   const Sizes sizes = SizesOf(op[0]);
-  const size_t axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
-  const auto oriented = [&](Value x) { return op.Get<bool>("reverse") ? Reverse(x, 1) : x; };
+  const size_t axis = NormalizeAxis(op.Get(kAxisAttr), op[0].rank());
+  const auto oriented = [&](Value x) { return op.Get(kReverseAttr) ? Reverse(x, 1) : x; };
   Value x = oriented(primitive::Reshape(
       op[0], {Product(sizes, 0, axis), sizes[axis], Product(sizes, axis + 1, sizes.size())}));
-  if (op.Get<bool>("exclusive")) {
+  if (op.Get(kExclusiveAttr)) {
     x = Slice(Pad(x, {0, 1, 0}, {0, 0, 0}, scalar::IdentityOf(combiner, x.dtype())), 1,
               {.stop = -1});
   }
@@ -138,16 +140,14 @@ Value ExpandCumulative(const Expansion& op, const char* combiner) {
 }
 
 const OpDef& kCumSum =
-    RegisterOp({.name = "CumSum", .infer = InferCumulative, .expand = [](const Expansion& op) {
-                  return ExpandCumulative(op, "add");
-                }});
+    RegisterComposite("CumSum", {kAxisAttr, kExclusiveAttr, kReverseAttr}, InferCumulative,
+                      [](const Expansion& op) { return ExpandCumulative(op, Combine::kAdd); });
 const OpDef& kCumProd =
-    RegisterOp({.name = "CumProd", .infer = InferCumulative, .expand = [](const Expansion& op) {
-                  return ExpandCumulative(op, "mul");
-                }});
+    RegisterComposite("CumProd", {kAxisAttr, kExclusiveAttr, kReverseAttr}, InferCumulative,
+                      [](const Expansion& op) { return ExpandCumulative(op, Combine::kMul); });
 
 Attributes CumulativeAttributes(int64_t axis, CumulativeOptions options) {
-  return {{"axis", axis}, {"exclusive", options.exclusive}, {"reverse", options.reverse}};
+  return {{kAxisAttr, axis}, {kExclusiveAttr, options.exclusive}, {kReverseAttr, options.reverse}};
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "ops/reference.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
 #include "ops/primitives/control.h"

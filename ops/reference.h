@@ -5,11 +5,11 @@
 #include <functional>
 #include <map>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include <span>
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 
 namespace sluice {
 
@@ -53,7 +53,7 @@ class ReferenceEvaluator {
   std::function<Tensor(const Node&)> input_;
   std::function<void(std::string_view)> print_;
   Compute compute_ = EvaluatePrimitive;
-  HashMap<ValueKey, Tensor> results_;
+  std::unordered_map<ValueKey, Tensor> results_;
   // By the loop's body and the value that is recalled: an entry for each iteration.
   std::map<const Region*, std::map<ValueKey, std::vector<Tensor>>> tapes_;
 };

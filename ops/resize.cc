@@ -6,22 +6,28 @@
 
 #include "frontend/node_store.h"
 #include "ops/image.h"
-#include "ops/math.h"
 #include "ops/picking.h"
-#include "ops/precision.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/resampling.h"
 
 namespace sluice {
 namespace {
+
+constexpr auto kGrids = std::to_array<std::string_view>({"centres", "corners", "origin"});
+constexpr Attr<PixelGrid, int64_t> kGridAttr("grid", kGrids);
+constexpr Attr<bool> kLinearAttr("linear");
+constexpr Attr<Dims> kSizesAttr("sizes");
 
 // Positions are computed in f32, which decides ties as the frameworks that train models do, and
 // which counts exactly up to here.
 constexpr int64_t kMaxSize = int64_t{1} << 24;
 
 TensorType InferResize(const Inference& op) {
-  if (op.Get<bool>("linear")) RequireDType(op[0], Accepts::kFloats);
-  const auto& sizes = op.Get<Dims>("sizes");
+  if (op.Get(kLinearAttr)) RequireDType(op[0], Accepts::kFloats);
+  const auto& sizes = op.Get(kSizesAttr);
   if (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(sizes) + 2) {
     Fail("shape-mismatch", "the sizes %s do not fit the spatial axes of %s", ToString(sizes),
          ToString(op[0]));
@@ -79,26 +85,23 @@ Value LinearFromOpenSize(Value x, int64_t size, PixelGrid grid) {
 
 Value Linear(Value x, int64_t size, PixelGrid grid) {
   if (!SizeAt(x, 1).is_constant()) return LinearFromOpenSize(x, size, grid);
-  Dims before;
-  Dims after;
-  std::vector<float> weights;
-  for (float position : SourcePositions(x.shape()[1].size(), size, grid)) {
-    if (grid == PixelGrid::kCentres) position -= 0.5F;
-    before.push_back(std::lround(std::floor(position)));
-    after.push_back(std::lround(std::ceil(position)));
-    weights.push_back(position - std::floor(position));
-  }
-  const Value low = PickAlong(x, 1, before);
-  return low + ((PickAlong(x, 1, after) - low) * Tensor::Of({size, 1}, weights).Cast(x.dtype()));
+  const std::vector<float> positions = SourcePositions(x.shape()[1].size(), size, grid);
+  const auto taps_of = [&](int64_t i) {
+    const float position = positions[i] - (grid == PixelGrid::kCentres ? 0.5F : 0.0F);
+    const float weight = position - std::floor(position);
+    return Footprint{{std::lround(std::floor(position)), 1 - weight},
+                     {std::lround(std::ceil(position)), weight}};
+  };
+  return Resample(x, 1, size, taps_of, Blend::kLerp);
 }
 
 Value ExpandResize(const Expansion& op) {
-  const auto grid = static_cast<PixelGrid>(op.Get<int64_t>("grid"));
-  const bool linear = op.Get<bool>("linear");
+  const auto grid = op.Get(kGridAttr);
+  const bool linear = op.Get(kLinearAttr);
   const auto resize = [&](Value x) {
     Sizes dims = SizesOf(x);
     for (size_t axis = dims.size() - 2; axis > 0; --axis) {
-      const int64_t size = op.Get<Dims>("sizes")[axis - 1];
+      const int64_t size = op.Get(kSizesAttr)[axis - 1];
       if (size == dims[axis]) continue;
       x = primitive::Reshape(
           x, {Product(dims, 0, axis), dims[axis], Product(dims, axis + 1, dims.size())});
@@ -110,15 +113,16 @@ Value ExpandResize(const Expansion& op) {
   return linear ? InAtLeastF32(op[0], resize) : resize(op[0]);
 }
 
-const OpDef& kResize = RegisterOp({.name = "Resize", .infer = InferResize, .expand = ExpandResize});
+const OpDef& kResize =
+    RegisterComposite("Resize", {kGridAttr, kLinearAttr, kSizesAttr}, InferResize, ExpandResize);
 
 }  // namespace
 
 Value Resize(Value x, Dims sizes, ResizeOptions options, Location location) {
   return Apply(kResize, {x},
-               {{"sizes", std::move(sizes)},
-                {"linear", options.interpolation == Interpolation::kLinear},
-                {"grid", static_cast<int64_t>(options.grid)}},
+               {{kSizesAttr, std::move(sizes)},
+                {kLinearAttr, options.interpolation == Interpolation::kLinear},
+                {kGridAttr, options.grid}},
                location);
 }
 

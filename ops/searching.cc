@@ -4,9 +4,9 @@
 
 #include "frontend/node_store.h"
 #include "ops/by_sizes.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 

@@ -1,13 +1,17 @@
 #include "ops/selection.h"
 
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/selection_by_data.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<int64_t> kMaxCountAttr("max_count");
+constexpr Attr<double> kMaxOverlapAttr("max_overlap");
+constexpr Attr<double> kMinScoreAttr("min_score");
 
 // With its first so many axes joined into one.
 Value Joined(Value x, int axes) {
@@ -17,11 +21,10 @@ Value Joined(Value x, int axes) {
   return primitive::Reshape(x, joined);
 }
 
-const OpDef& kNonZero = RegisterOp({
-    .name = "NonZero",
-    .infer = [](const Inference& op) { return TensorType{kI64, {Dim(), op[0].shape.rank()}}; },
-    .expand = [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); },
-});
+const OpDef& kNonZero = RegisterComposite(
+    "NonZero", {},
+    [](const Inference& op) { return TensorType{kI64, {Dim(), op[0].shape.rank()}}; },
+    [](const Expansion& op) { return SwapAxes(TrueCoordinates(op, Cast(op[0], kBool))); });
 
 TensorType InferBooleanMask(const Inference& op) {
   RequireDType(op[1], Accepts::kOnlyBool, "the mask");
@@ -37,34 +40,25 @@ TensorType InferBooleanMask(const Inference& op) {
   return {op[0].dtype, result};
 }
 
-const OpDef& kBooleanMask = RegisterOp({
-    .name = "BooleanMask",
-    .infer = InferBooleanMask,
-    .expand =
-        [](const Expansion& op) {
-          return GatherSelected(Joined(op[0], op[1].rank()),
-                                TruePositions(op, Joined(op[1], op[1].rank())));
-        },
-});
+const OpDef& kBooleanMask =
+    RegisterComposite("BooleanMask", {}, InferBooleanMask, [](const Expansion& op) {
+      return GatherSelected(Joined(op[0], op[1].rank()),
+                            TruePositions(op, Joined(op[1], op[1].rank())));
+    });
 
-const OpDef& kUnique = RegisterOp({
-    .name = "Unique",
-    .infer =
-        [](const Inference& op) {
-          RequireMinimumRank(op[0], 1);
-          return std::vector<TensorType>{{op[0].dtype, WithDim(op[0].shape, 0, Dim())},
-                                         {kI64, {op[0].shape[0]}},
-                                         {kI64, {Dim()}}};
-        },
-    .expand =
-        [](const Expansion& op) {
-          const Sizes sizes = SizesOf(op[0]);
-          const Value matrix =
-              primitive::Reshape(op[0], {sizes[0], Product(sizes, 1, sizes.size())});
-          const auto [firsts, counts, inverse] = FindDistinctRows(op, matrix, /*sorted=*/true);
-          return std::vector{GatherSelected(op[0], firsts), inverse, counts};
-        },
-});
+const OpDef& kUnique = RegisterComposite(
+    "Unique", {},
+    [](const Inference& op) {
+      RequireMinimumRank(op[0], 1);
+      return std::vector<TensorType>{
+          {op[0].dtype, WithDim(op[0].shape, 0, Dim())}, {kI64, {op[0].shape[0]}}, {kI64, {Dim()}}};
+    },
+    [](const Expansion& op) {
+      const Sizes sizes = SizesOf(op[0]);
+      const Value matrix = primitive::Reshape(op[0], {sizes[0], Product(sizes, 1, sizes.size())});
+      const auto [firsts, counts, inverse] = FindDistinctRows(op, matrix, /*sorted=*/true);
+      return std::vector{GatherSelected(op[0], firsts), inverse, counts};
+    });
 
 TensorType InferSuppression(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats, "the boxes");
@@ -77,13 +71,14 @@ TensorType InferSuppression(const Inference& op) {
 
 Value ExpandSuppression(const Expansion& op) {
   return SuppressOverlapsOfOneClass(op, op[0], op[1],
-                                    {.most = op.Constant(op.Get<int64_t>("max_count")),
-                                     .max_overlap = op.Constant(op.Get<double>("max_overlap")),
-                                     .min_score = op.Constant(op.Get<double>("min_score"))});
+                                    {.most = op.Constant(op.Get(kMaxCountAttr)),
+                                     .max_overlap = op.Constant(op.Get(kMaxOverlapAttr)),
+                                     .min_score = op.Constant(op.Get(kMinScoreAttr))});
 }
 
-const OpDef& kSuppression = RegisterOp(
-    {.name = "NonMaxSuppression", .infer = InferSuppression, .expand = ExpandSuppression});
+const OpDef& kSuppression =
+    RegisterComposite("NonMaxSuppression", {kMaxCountAttr, kMaxOverlapAttr, kMinScoreAttr},
+                      InferSuppression, ExpandSuppression);
 
 }  // namespace
 
@@ -101,9 +96,9 @@ Uniques Unique(Value x, Location location) {
 Value NonMaxSuppression(Value boxes, Value scores, const SuppressionOptions& options,
                         Location location) {
   return Apply(kSuppression, {boxes, scores},
-               {{"max_count", options.max_count},
-                {"max_overlap", options.max_overlap},
-                {"min_score", options.min_score}},
+               {{kMaxCountAttr, options.max_count},
+                {kMaxOverlapAttr, options.max_overlap},
+                {kMinScoreAttr, options.min_score}},
                location);
 }
 

@@ -4,24 +4,23 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/ranges.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
-const OpDef& kSizeAlong = RegisterOp({
-    .name = "SizeAlong",
-    .infer =
-        [](const Inference& op) {
-          if (op[0].shape.has_rank()) NormalizeAxis(op.Get<int64_t>("axis"), op[0].shape.rank());
-          return TensorType{kI64, {}};
-        },
-    .expand =
-        [](const Expansion& op) {
-          return primitive::SizeValue(op.store, SizeAt(op[0], op.Get<int64_t>("axis")));
-        },
-});
+constexpr Attr<int64_t> kStepAttr("step");
+
+const OpDef& kSizeAlong = RegisterComposite(
+    "SizeAlong", {kAxisAttr},
+    [](const Inference& op) {
+      if (op[0].shape.has_rank()) NormalizeAxis(op.Get(kAxisAttr), op[0].shape.rank());
+      return TensorType{kI64, {}};
+    },
+    [](const Expansion& op) {
+      return primitive::SizeValue(op.store, SizeAt(op[0], op.Get(kAxisAttr)));
+    });
 
 void RequireIntegerScalars(std::span<const TensorType> types, std::string_view role) {
   for (const TensorType& type : types) {
@@ -35,7 +34,7 @@ void RequireIntegerScalars(std::span<const TensorType> types, std::string_view r
 TensorType InferSized(const Inference& op) {
   const DType dtype = op[0].dtype;
   RequireIntegerScalars(op.inputs.subspan(1), "a size");
-  return {dtype, op.Get<Shape>("shape")};
+  return {dtype, op.Get(kShapeAttr)};
 }
 
 Sizes SizesGiven(const Expansion& op) {
@@ -45,30 +44,24 @@ Sizes SizesGiven(const Expansion& op) {
 }
 
 const OpDef& kReshapeTo =
-    RegisterOp({.name = "ReshapeToSizes", .infer = InferSized, .expand = [](const Expansion& op) {
-                  return Reshape(op[0], Shape(SizesGiven(op)));
-                }});
+    RegisterComposite("ReshapeToSizes", {kShapeAttr}, InferSized,
+                      [](const Expansion& op) { return Reshape(op[0], Shape(SizesGiven(op))); });
 const OpDef& kBroadcastTo =
-    RegisterOp({.name = "BroadcastToSizes", .infer = InferSized, .expand = [](const Expansion& op) {
-                  return BroadcastToSizes(op[0], SizesGiven(op));
-                }});
+    RegisterComposite("BroadcastToSizes", {kShapeAttr}, InferSized,
+                      [](const Expansion& op) { return BroadcastToSizes(op[0], SizesGiven(op)); });
 
-const OpDef& kRange = RegisterOp({
-    .name = "Range",
-    .infer =
-        [](const Inference& op) {
-          RequireIntegerScalars(op.inputs, "a range's end");
-          RequireSameDType(op.inputs);
-          if (op.Get<int64_t>("step") == 0)
-            Fail("invalid-argument", "a range's step cannot be zero");
-          return TensorType{op[1].dtype, op.Get<Shape>("shape")};
-        },
-    .expand =
-        [](const Expansion& op) {
-          return IntegerRange(op, op[0], op[1],
-                              op.Constant(Tensor(op.Get<int64_t>("step")).Cast(op[0].dtype())));
-        },
-});
+const OpDef& kRange = RegisterComposite(
+    "Range", {kShapeAttr, kStepAttr},
+    [](const Inference& op) {
+      RequireIntegerScalars(op.inputs, "a range's end");
+      RequireSameDType(op.inputs);
+      if (op.Get(kStepAttr) == 0) Fail("invalid-argument", "a range's step cannot be zero");
+      return TensorType{op[1].dtype, op.Get(kShapeAttr)};
+    },
+    [](const Expansion& op) {
+      return IntegerRange(op, op[0], op[1],
+                          op.Constant(Tensor(op.Get(kStepAttr)).Cast(op[0].dtype())));
+    });
 
 std::optional<int64_t> NumberIn(const Operand& operand) {
   const std::optional<Tensor>& tensor = operand.tensor();
@@ -80,7 +73,7 @@ Dim DimOf(const Operand& size) {
   if (const std::optional<int64_t> number = NumberIn(size)) return *number;
   const Node* node = size.value().node();
   if (node == nullptr || node->op != &kSizeAlong || node->defect) return {};
-  return node->inputs[0].shape()[node->attributes.Get<int64_t>("axis")];
+  return node->inputs[0].shape()[node->attributes.Get(kAxisAttr)];
 }
 
 Value ApplySized(const OpDef& op, Value x, const std::vector<Operand>& sizes, Location location) {
@@ -92,13 +85,13 @@ Value ApplySized(const OpDef& op, Value x, const std::vector<Operand>& sizes, Lo
     types.push_back(CommonDType({size}));
     dims.push_back(DimOf(size));
   }
-  return Apply(op, Materialize(operands, types, location), {{"shape", Shape(dims)}}, location);
+  return Apply(op, Materialize(operands, types, location), {{kShapeAttr, Shape(dims)}}, location);
 }
 
 }  // namespace
 
 Value SizeAlong(Value x, int64_t axis, Location location) {
-  return Apply(kSizeAlong, {x}, {{"axis", axis}}, location);
+  return Apply(kSizeAlong, {x}, {{kAxisAttr, axis}}, location);
 }
 
 Value internal::ReshapeToValues(Value x, const std::vector<Operand>& sizes, Location location) {
@@ -120,7 +113,7 @@ Value Range(const Graph& graph, const Operand& start, const Operand& stop, int64
   NodeStore& store = NodeStore::Of(graph);
   return Apply(
       kRange, {store.Materialize(start, dtype, location), store.Materialize(stop, dtype, location)},
-      {{"step", step}, {"shape", Shape{length}}}, location);
+      {{kStepAttr, step}, {kShapeAttr, Shape{length}}}, location);
 }
 
 Value Range(Value count, Location location) {

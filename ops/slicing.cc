@@ -6,10 +6,19 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<int64_t> kStartAttr("start");
+constexpr Attr<int64_t> kStopAttr("stop");
+constexpr Attr<int64_t> kStepAttr("step");
+constexpr Attr<int64_t> kCountAttr("count");
+constexpr Attr<Dims> kSizesAttr("sizes");
+constexpr Attr<Dims> kLowAttr("low");
+constexpr Attr<Dims> kHighAttr("high");
+constexpr Attr<bool> kRepeatEdgeAttr("repeat_edge");
 
 constexpr int64_t kEnd = std::numeric_limits<int64_t>::max();
 constexpr int64_t kBeforeStart = -kEnd;
@@ -36,8 +45,7 @@ Run Resolve(Size start, Size stop, int64_t step, Size size) {
 }
 
 Run Resolve(const Attributes& range, Size size) {
-  return Resolve(range.Get<int64_t>("start"), range.Get<int64_t>("stop"),
-                 range.Get<int64_t>("step"), size);
+  return Resolve(range.Get(kStartAttr), range.Get(kStopAttr), range.Get(kStepAttr), size);
 }
 
 Value Take(Value x, int axis, const Run& run) {
@@ -55,12 +63,12 @@ void RequireStep(int64_t step) {
 }
 
 TensorType InferSlice(const Inference& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
-  const int64_t step = op.Get<int64_t>("step");
+  const int64_t axis = op.Get(kAxisAttr);
+  const int64_t step = op.Get(kStepAttr);
   RequireStep(step);
   Dim dim = op[0].shape[axis];
-  const int64_t start = op.Get<int64_t>("start");
-  const int64_t stop = op.Get<int64_t>("stop");
+  const int64_t start = op.Get(kStartAttr);
+  const int64_t stop = op.Get(kStopAttr);
   const bool whole = (step == 1 && start == 0 && stop == kEnd) ||
                      (step == -1 && start == -1 && stop == kBeforeStart);
   if (!whole) dim = dim.is_known() ? Dim(Resolve(op.attributes, dim.symbolic_size()).count) : Dim();
@@ -68,15 +76,16 @@ TensorType InferSlice(const Inference& op) {
 }
 
 Value ExpandSlice(const Expansion& op) {
-  const int axis = NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank());
+  const int axis = NormalizeAxis(op.Get(kAxisAttr), op[0].rank());
   return Take(op[0], axis, Resolve(op.attributes, SizeAt(op[0], axis)));
 }
 
-const OpDef& kSlice = RegisterOp({.name = "Slice", .infer = InferSlice, .expand = ExpandSlice});
+const OpDef& kSlice = RegisterComposite("Slice", {kAxisAttr, kStartAttr, kStepAttr, kStopAttr},
+                                        InferSlice, ExpandSlice);
 
 Types InferSplit(const Inference& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
-  const int64_t count = op.Get<int64_t>("count");
+  const int64_t axis = op.Get(kAxisAttr);
+  const int64_t count = op.Get(kCountAttr);
   const Dim dim = op[0].shape[axis];
   if (count < 1 || count > kMaxParts || (dim.is_known() && dim.symbolic_size() % count != 0)) {
     Fail("shape-mismatch", "cannot split axis %d of %s into %d equal parts", axis, ToString(op[0]),
@@ -88,8 +97,8 @@ Types InferSplit(const Inference& op) {
 }
 
 Values ExpandSplit(const Expansion& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
-  const int64_t count = op.Get<int64_t>("count");
+  const int64_t axis = op.Get(kAxisAttr);
+  const int64_t count = op.Get(kCountAttr);
   const Size size = SizeAt(op[0], axis) / count;
   Values parts;
   for (int64_t i = 0; i < count; ++i)
@@ -97,7 +106,7 @@ Values ExpandSplit(const Expansion& op) {
   return parts;
 }
 
-const OpDef& kSplit = RegisterOp({.name = "Split", .infer = InferSplit, .expand = ExpandSplit});
+const OpDef& kSplit = RegisterComposite("Split", {kAxisAttr, kCountAttr}, InferSplit, ExpandSplit);
 
 // The size of each part, along an axis of that extent.
 std::vector<Dim> PartSizes(const Dims& sizes, const Dim& extent) {
@@ -117,28 +126,25 @@ std::vector<Dim> PartSizes(const Dims& sizes, const Dim& extent) {
   return dims;
 }
 
-const OpDef& kSplitBySizes = RegisterOp({
-    .name = "SplitBySizes",
-    .infer =
-        [](const Inference& op) {
-          const int64_t axis = op.Get<int64_t>("axis");
-          Types types;
-          for (const Dim& dim : PartSizes(op.Get<Dims>("sizes"), op[0].shape[axis]))
-            types.push_back({op[0].dtype, WithDim(op[0].shape, axis, dim)});
-          return types;
-        },
-    .expand =
-        [](const Expansion& op) {
-          const int64_t axis = op.Get<int64_t>("axis");
-          Values parts;
-          Size start = 0;
-          for (const Dim& dim : PartSizes(op.Get<Dims>("sizes"), op[0].shape()[axis])) {
-            parts.push_back(SliceBySizes(op[0], axis, start, start + dim.symbolic_size()));
-            start += dim.symbolic_size();
-          }
-          return parts;
-        },
-});
+const OpDef& kSplitBySizes = RegisterComposite(
+    "SplitBySizes", {kAxisAttr, kSizesAttr},
+    [](const Inference& op) {
+      const int64_t axis = op.Get(kAxisAttr);
+      Types types;
+      for (const Dim& dim : PartSizes(op.Get(kSizesAttr), op[0].shape[axis]))
+        types.push_back({op[0].dtype, WithDim(op[0].shape, axis, dim)});
+      return types;
+    },
+    [](const Expansion& op) {
+      const int64_t axis = op.Get(kAxisAttr);
+      Values parts;
+      Size start = 0;
+      for (const Dim& dim : PartSizes(op.Get(kSizesAttr), op[0].shape()[axis])) {
+        parts.push_back(SliceBySizes(op[0], axis, start, start + dim.symbolic_size()));
+        start += dim.symbolic_size();
+      }
+      return parts;
+    });
 
 // The dimensions that all parts share, leaving that of `free_axis`, if any, unknown.
 Shape CommonShape(const Inference& op, std::optional<int64_t> free_axis) {
@@ -165,7 +171,7 @@ Shape CommonShape(const Inference& op, std::optional<int64_t> free_axis) {
 }
 
 TensorType InferConcat(const Inference& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   Dim total = 0;
   for (const TensorType& part : op.inputs) {
     const Dim dim = part.shape[axis];
@@ -175,41 +181,36 @@ TensorType InferConcat(const Inference& op) {
   return {op[0].dtype, WithDim(CommonShape(op, axis), axis, total)};
 }
 
-const OpDef& kConcat = RegisterOp({
-    .name = "Concat",
-    .infer = InferConcat,
-    .expand =
-        [](const Expansion& op) {
-          return primitive::Concat({op.inputs.begin(), op.inputs.end()},
-                                   NormalizeAxis(op.Get<int64_t>("axis"), op[0].rank()));
-        },
-});
+const OpDef& kConcat =
+    RegisterComposite("Concat", {kAxisAttr}, InferConcat, [](const Expansion& op) {
+      return primitive::Concat({op.inputs.begin(), op.inputs.end()},
+                               NormalizeAxis(op.Get(kAxisAttr), op[0].rank()));
+    });
 
 TensorType InferStack(const Inference& op) {
   const Shape part = CommonShape(op, std::nullopt);
   if (!part.has_rank()) return {op[0].dtype};
   std::vector<Dim> dims = part.dims();
-  dims.insert(dims.begin() + NormalizeAxis(op.Get<int64_t>("axis"), part.rank() + 1),
-              op.inputs.size());
+  dims.insert(dims.begin() + NormalizeAxis(op.Get(kAxisAttr), part.rank() + 1), op.inputs.size());
   return {op[0].dtype, dims};
 }
 
 Value ExpandStack(const Expansion& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   std::vector<Operand> parts;
   for (const Value part : op.inputs) parts.emplace_back(ExpandDims(part, axis));
   return Concat(parts, axis);
 }
 
-const OpDef& kStack = RegisterOp({.name = "Stack", .infer = InferStack, .expand = ExpandStack});
+const OpDef& kStack = RegisterComposite("Stack", {kAxisAttr}, InferStack, ExpandStack);
 
 TensorType InferPad(const Inference& op) {
   RequireSameDType(op.inputs);
   if (op.inputs.size() > 1 && op[1].shape.rank() > 0) {
     Fail("shape-mismatch", "the value to pad with must be a scalar, not %s", ToString(op[1]));
   }
-  const auto& low = op.Get<Dims>("low");
-  const auto& high = op.Get<Dims>("high");
+  const auto& low = op.Get(kLowAttr);
+  const auto& high = op.Get(kHighAttr);
   const auto is_bad = [](int64_t amount) { return amount < 0 || amount > kMaxElements; };
   if (low.size() != high.size() ||
       (op[0].shape.has_rank() && op[0].shape.rank() != std::ssize(low)) ||
@@ -231,21 +232,17 @@ TensorType InferPad(const Inference& op) {
   return {op[0].dtype, dims};
 }
 
-const OpDef& kPad = RegisterOp({
-    .name = "Pad",
-    .infer = InferPad,
-    .expand =
-        [](const Expansion& op) {
-          return primitive::Pad(op[0], op[1], op.Get<Dims>("low"), op.Get<Dims>("high"));
-        },
-});
+const OpDef& kPad =
+    RegisterComposite("Pad", {kHighAttr, kLowAttr}, InferPad, [](const Expansion& op) {
+      return primitive::Pad(op[0], op[1], op.Get(kLowAttr), op.Get(kHighAttr));
+    });
 
 Value ExpandMirrorPad(const Expansion& op) {
-  const int64_t skipped = op.Get<bool>("repeat_edge") ? 0 : 1;
+  const int64_t skipped = op.Get(kRepeatEdgeAttr) ? 0 : 1;
   Value x = op[0];
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t low = op.Get<Dims>("low")[axis];
-    const int64_t high = op.Get<Dims>("high")[axis];
+    const int64_t low = op.Get(kLowAttr)[axis];
+    const int64_t high = op.Get(kHighAttr)[axis];
     const Size size = SizeAt(x, axis);
     if (low + high == 0) continue;
     if (std::max(low, high) > size - skipped) {
@@ -259,18 +256,18 @@ Value ExpandMirrorPad(const Expansion& op) {
   return x;
 }
 
-const OpDef& kMirrorPad =
-    RegisterOp({.name = "MirrorPad", .infer = InferPad, .expand = ExpandMirrorPad});
+const OpDef& kMirrorPad = RegisterComposite("MirrorPad", {kHighAttr, kLowAttr, kRepeatEdgeAttr},
+                                            InferPad, ExpandMirrorPad);
 
 }  // namespace
 
 Value Slice(Value x, int64_t axis, SliceRange range, Location location) {
   const bool forwards = range.step > 0;
   return Apply(kSlice, {x},
-               {{"axis", axis},
-                {"start", range.start.value_or(forwards ? 0 : -1)},
-                {"stop", range.stop.value_or(forwards ? kEnd : kBeforeStart)},
-                {"step", range.step}},
+               {{kAxisAttr, axis},
+                {kStartAttr, range.start.value_or(forwards ? 0 : -1)},
+                {kStopAttr, range.stop.value_or(forwards ? kEnd : kBeforeStart)},
+                {kStepAttr, range.step}},
                location);
 }
 
@@ -286,27 +283,27 @@ Value Reverse(Value x, int64_t axis, Location location) {
 }
 
 std::vector<Value> Split(Value x, int64_t axis, int count, Location location) {
-  return ApplyMany(kSplit, {x}, {{"axis", axis}, {"count", int64_t{count}}},
+  return ApplyMany(kSplit, {x}, {{kAxisAttr, axis}, {kCountAttr, int64_t{count}}},
                    std::clamp(count, 1, kMaxParts), location);
 }
 
 std::vector<Value> Split(Value x, int64_t axis, Dims sizes, Location location) {
   const int count = std::max(static_cast<int>(sizes.size()), 1);
-  return ApplyMany(kSplitBySizes, {x}, {{"axis", axis}, {"sizes", std::move(sizes)}}, count,
+  return ApplyMany(kSplitBySizes, {x}, {{kAxisAttr, axis}, {kSizesAttr, std::move(sizes)}}, count,
                    location);
 }
 
 Value Concat(const std::vector<Operand>& parts, int64_t axis, Location location) {
-  return Apply(kConcat, parts, {{"axis", axis}}, location);
+  return Apply(kConcat, parts, {{kAxisAttr, axis}}, location);
 }
 
 Value Stack(const std::vector<Operand>& parts, int64_t axis, Location location) {
-  return Apply(kStack, parts, {{"axis", axis}}, location);
+  return Apply(kStack, parts, {{kAxisAttr, axis}}, location);
 }
 
 Value Pad(Value x, Dims low, Dims high, Operand value, Location location) {
-  return Apply(kPad, {x, std::move(value)}, {{"low", std::move(low)}, {"high", std::move(high)}},
-               location);
+  return Apply(kPad, {x, std::move(value)},
+               {{kLowAttr, std::move(low)}, {kHighAttr, std::move(high)}}, location);
 }
 
 Value PadBySizes(Value x, const Sizes& low, const Sizes& high, const Operand& value) {
@@ -324,9 +321,9 @@ Value PadBySizes(Value x, const Sizes& low, const Sizes& high, const Operand& va
 
 Value MirrorPad(Value x, Dims low, Dims high, Mirror mirror, Location location) {
   return Apply(kMirrorPad, {x},
-               {{"low", std::move(low)},
-                {"high", std::move(high)},
-                {"repeat_edge", mirror == Mirror::kSymmetric}},
+               {{kLowAttr, std::move(low)},
+                {kHighAttr, std::move(high)},
+                {kRepeatEdgeAttr, mirror == Mirror::kSymmetric}},
                location);
 }
 

@@ -3,22 +3,33 @@
 #include <algorithm>
 
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<Dims> kStridesAttr("strides");
+constexpr Attr<Dims> kDilationsAttr("dilations");
+constexpr Attr<Dims> kLowAttr("low");
+constexpr Attr<Dims> kHighAttr("high");
+constexpr Attr<bool> kSameAttr("same");
 
 constexpr int64_t kMaxSetting = int64_t{1} << 31;
 
 }  // namespace
 
+AttributeSpecs WindowAttributesAnd(AttributeSpecs own) {
+  own.insert(own.end(), {kStridesAttr, kDilationsAttr, kSameAttr, kLowAttr, kHighAttr});
+  return own;
+}
+
 Attributes WindowAttributes(const WindowOptions& options) {
-  return {{"strides", options.strides},
-          {"dilations", options.dilations},
-          {"same", options.padding == Padding::kSame},
-          {"low", options.low},
-          {"high", options.high}};
+  return {{kStridesAttr, options.strides},
+          {kDilationsAttr, options.dilations},
+          {kSameAttr, options.padding == Padding::kSame},
+          {kLowAttr, options.low},
+          {kHighAttr, options.high}};
 }
 
 Size WindowAxis::TotalPadding(Size extent) const {
@@ -71,11 +82,11 @@ Dims PerSpatialAxis(const Dims& given, size_t count, int64_t fallback, const cha
 std::vector<WindowAxis> WindowAxes(const Attributes& attributes, const Dims& window) {
   const size_t count = window.size();
   const Dims sizes = PerSpatialAxis(window, count, 1, "window sizes");
-  const Dims strides = PerSpatialAxis(attributes.Get<Dims>("strides"), count, 1, "strides");
-  const Dims dilations = PerSpatialAxis(attributes.Get<Dims>("dilations"), count, 1, "dilations");
-  const Dims low = PerSpatialAxis(attributes.Get<Dims>("low"), count, 0, "paddings");
-  const Dims high = PerSpatialAxis(attributes.Get<Dims>("high"), count, 0, "paddings");
-  const bool same = attributes.Get<bool>("same");
+  const Dims strides = PerSpatialAxis(attributes.Get(kStridesAttr), count, 1, "strides");
+  const Dims dilations = PerSpatialAxis(attributes.Get(kDilationsAttr), count, 1, "dilations");
+  const Dims low = PerSpatialAxis(attributes.Get(kLowAttr), count, 0, "paddings");
+  const Dims high = PerSpatialAxis(attributes.Get(kHighAttr), count, 0, "paddings");
+  const bool same = attributes.Get(kSameAttr);
   std::vector<WindowAxis> axes;
   for (size_t i = 0; i < count; ++i) {
     if (same && low[i] + high[i] > 0)
@@ -85,15 +96,13 @@ std::vector<WindowAxis> WindowAxes(const Attributes& attributes, const Dims& win
   return axes;
 }
 
-Shape WindowedShape(const TensorType& x, const Attributes& attributes, std::span<const Dim> window,
+Shape WindowedShape(const TensorType& x, const Attributes& attributes, const Shape& window,
                     const Dim& channels) {
-  if (x.shape.has_rank() && x.shape.rank() != std::ssize(window) + 2) {
+  if (x.shape.has_rank() && x.shape.rank() != window.rank() + 2) {
     Fail("shape-mismatch", "a window of %s needs an input of %d, with batch and channels, not %s",
-         CountOf(std::ssize(window), "dimension"), window.size() + 2, ToString(x));
+         CountOf(window.rank(), "dimension"), window.rank() + 2, ToString(x));
   }
-  Dims sizes;
-  for (const Dim& dim : window) sizes.push_back(dim.is_known() ? dim.size() : 1);
-  const std::vector<WindowAxis> axes = WindowAxes(attributes, sizes);
+  const std::vector<WindowAxis> axes = WindowAxes(attributes, window.SizesOr(1));
   std::vector<Dim> dims = {x.shape[0]};
   for (int i = 0; i < std::ssize(axes); ++i) {
     const Dim extent = x.shape[i + 1];

@@ -8,6 +8,8 @@
 
 namespace sluice {
 
+// What every op over windows declares, with its own.
+AttributeSpecs WindowAttributesAnd(AttributeSpecs own);
 Attributes WindowAttributes(const WindowOptions& options);
 
 // A window's movement along one spatial axis.
@@ -35,7 +37,7 @@ Dims PerSpatialAxis(const Dims& given, size_t count, int64_t fallback, const cha
 std::vector<WindowAxis> WindowAxes(const Attributes& attributes, const Dims& window);
 
 // The shape of `x` after windows of these sizes have slid over it, with `channels` last.
-Shape WindowedShape(const TensorType& x, const Attributes& attributes, std::span<const Dim> window,
+Shape WindowedShape(const TensorType& x, const Attributes& attributes, const Shape& window,
                     const Dim& channels);
 
 }  // namespace sluice

@@ -34,10 +34,6 @@ sluice_error* Guarded(absl::FunctionRef<void()> body) noexcept try {
   return kOutOfMemory;
 }
 
-void Require(const absl::Status& status) {
-  if (!status.ok()) throw Error(Diagnostics(status));
-}
-
 }  // namespace sluice::c
 
 const char* sluice_error_code(const sluice_error* error) {

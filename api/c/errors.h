@@ -2,11 +2,8 @@
 
 #pragma once
 
-#include <functional>
-
 #include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "sluice/c_api.h"
 
 namespace sluice::c {
@@ -15,14 +12,6 @@ namespace sluice::c {
 sluice_error* Guarded(absl::FunctionRef<void()> body) noexcept;
 
 // These throw. `argument` is its name in the header.
-void Require(const absl::Status& status);
-
-template <typename T>
-T Require(absl::StatusOr<T> result) {
-  Require(result.status());
-  return *std::move(result);
-}
-
 template <typename T>
 T* NotNull(T* pointer, std::string_view argument) {
   if (pointer == nullptr) Fail("invalid-argument", "`%s` is NULL", argument);

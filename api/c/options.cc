@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice::c {
 

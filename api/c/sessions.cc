@@ -132,7 +132,7 @@ sluice_error* sluice_session_get(const sluice_session* session, const char* vari
   return c::Guarded([&] {
     sluice_tensor*& result = c::Cleared(value, "value");
     const sluice::Session& own = c::NotNull(session, "session")->session;
-    result = new sluice_tensor{c::Require(own.Get(c::NotNull(variable, "variable")))};
+    result = new sluice_tensor{sluice::Require(own.Get(c::NotNull(variable, "variable")))};
   });
 }
 
@@ -140,7 +140,7 @@ sluice_error* sluice_session_set(const sluice_session* session, const char* vari
                                  const sluice_tensor* value) {
   return c::Guarded([&] {
     const sluice::Session& own = c::NotNull(session, "session")->session;
-    c::Require(
+    sluice::Require(
         own.Set(c::NotNull(variable, "variable"), c::Lend(*c::NotNull(value, "value"), own)));
   });
 }

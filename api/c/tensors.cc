@@ -5,10 +5,7 @@
 namespace sluice::c {
 namespace {
 
-// By their codes in the header.
-constexpr std::array kDTypes = {
-    DType::kUnknown, kBool,  kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF32, kF64, kC64,
-    kBF16,           kString};
+static_assert(SLUICE_STRING + 1 == kDTypeFacts.size(), "each element type needs its code");
 
 Dims DimsOf(int32_t rank, const int64_t* dims) {
   if (rank < 0 || rank > kMaxRank)
@@ -27,7 +24,7 @@ std::shared_ptr<T> Unowned(T* address) {
 
 }  // namespace
 
-sluice_dtype CodeOf(DType dtype) { return std::ranges::find(kDTypes, dtype) - kDTypes.begin(); }
+sluice_dtype CodeOf(DType dtype) { return static_cast<sluice_dtype>(dtype); }
 
 Tensor Lend(const sluice_tensor& tensor, const Session& session) {
   const Tensor& view = tensor.tensor;
@@ -45,12 +42,14 @@ sluice_error* sluice_tensor_wrap(sluice_dtype dtype, int32_t rank, const int64_t
                                  size_t bytes, sluice_memory memory, sluice_tensor** tensor) {
   return c::Guarded([&] {
     sluice_tensor*& result = c::Cleared(tensor, "tensor");
-    if (dtype <= SLUICE_UNKNOWN || dtype >= std::ssize(c::kDTypes) || dtype == SLUICE_STRING)
+    if (dtype <= SLUICE_UNKNOWN || dtype >= std::ssize(sluice::kDTypeFacts) ||
+        dtype == SLUICE_STRING)
       sluice::Fail("invalid-argument", "`dtype` is %d, which is not a type of numbers", dtype);
     if (memory != SLUICE_HOST && memory != SLUICE_GPU)
       sluice::Fail("invalid-argument", "`memory` is %d, not SLUICE_HOST or SLUICE_GPU", memory);
-    const sluice::Tensor view = sluice::Tensor::Over(c::Unowned(static_cast<std::byte*>(data)),
-                                                     c::kDTypes[dtype], c::DimsOf(rank, dims));
+    const sluice::Tensor view =
+        sluice::Tensor::Over(c::Unowned(static_cast<std::byte*>(data)),
+                             static_cast<sluice::DType>(dtype), c::DimsOf(rank, dims));
     const size_t width = SizeOf(view.dtype());
     const size_t needed = view.size() * width;
     if (needed > 0) c::NotNull(data, "data");
@@ -58,7 +57,8 @@ sluice_error* sluice_tensor_wrap(sluice_dtype dtype, int32_t rank, const int64_t
       sluice::Fail("bad-buffer", "`bytes` is %d, and %s takes %d", bytes, ToString(view.type()),
                    needed);
     }
-    if (reinterpret_cast<uintptr_t>(data) % (dtype == SLUICE_C64 ? sizeof(float) : width) != 0)
+    const size_t alignment = FactsOf(view.dtype()).kind == 'c' ? width / 2 : width;
+    if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
       sluice::Fail("bad-buffer", "`data` is not aligned for %s", ToString(view.dtype()));
     result = new sluice_tensor{view, true, memory == SLUICE_GPU};
   });

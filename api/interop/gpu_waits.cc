@@ -1,6 +1,6 @@
 #include "api/interop/gpu_waits.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "executor/cuda/gpu.h"
 
 namespace sluice::interop {

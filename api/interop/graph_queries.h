@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "frontend/graph.h"
 
 namespace sluice::interop {

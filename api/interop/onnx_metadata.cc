@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/functional/function_ref.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/input_file.h"
 #include "core/io/wire_format.h"
 #include "importers/model_format.h"

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
 
 #include "api/view/outline.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
+#include "frontend/state_ops.h"
 
 namespace sluice::view {
 namespace {
@@ -49,7 +50,7 @@ void ForEachSource(const Node& node, const Visit& visit) {
 // Each pair once, in order of their users.
 std::vector<Edge> AllEdges(const Outline& outline) {
   std::vector<Edge> edges;
-  HashMap<std::pair<int, int>, size_t> positions;
+  std::map<std::pair<int, int>, size_t> positions;
   const auto add = [&](const Edge& edge) {
     const auto [known, is_new] = positions.try_emplace(std::pair(edge.from, edge.to), edges.size());
     if (is_new) return edges.push_back(edge);
@@ -106,8 +107,8 @@ std::vector<bool> InitializersAndSavers(const Graph& graph, const std::vector<En
   for (const Entry& entry : entries) {
     if (std::ranges::count(kCheckpointOps, entry.op) > 0) is_seed[entry.node->id] = true;
     if (!IsVariable(*entry.node)) continue;
-    for (const std::string& name : {entry.node->attributes.GetOr<std::string>("initializer", ""),
-                                    entry.node->name + "/Assign"}) {
+    for (const std::string& name :
+         {entry.node->attributes.Get(kInitializerAttr), entry.node->name + "/Assign"}) {
       const Node* node = NodeStore::Of(graph).Find(name);
       if (node != nullptr && node->id < std::ssize(entries)) is_seed[node->id] = true;
     }

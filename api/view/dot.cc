@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "api/view/outline.h"
+#include "core/diagnostics/portable_site.h"
 #include "core/io/json_text.h"
-#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
 
 namespace sluice::view {

@@ -1,14 +1,14 @@
 // The web page: fixed text, and then the outline as JSON, which page/model.js reads.
 
 #include <array>
+#include <unordered_map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "api/view/outline.h"
+#include "core/diagnostics/portable_site.h"
 #include "core/io/json_text.h"
-#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "frontend/saved/graph_file.h"
 
 namespace sluice::view {
@@ -49,10 +49,10 @@ std::string AttributeText(const Attribute& attribute) {
 }
 
 std::string AttributeText(const Node& node, const Attributes::Entry& attribute) {
-  if (attribute.first != "files") return AttributeText(attribute.second);
+  if (attribute.name != "files") return AttributeText(attribute.value);
   std::vector<std::string> files = saved::FilesReadBy(node);
   std::ranges::transform(files, files.begin(), PortablePath);
-  return AttributeText(files.empty() ? attribute.second : Attribute(files));
+  return AttributeText(files.empty() ? attribute.value : Attribute(files));
 }
 
 // A letter for each thing that holds.
@@ -137,7 +137,7 @@ class PageData {
     };
     const auto input = [&](Value value) { return Row(id(value.node()), value.index()); };
     const auto attribute = [&](const Attributes::Entry& each) {
-      return Row(Text(each.first), Text(AttributeText(node, each)));
+      return Row(Text(each.name), Text(AttributeText(node, each)));
     };
     const auto type = [&](const TensorType& each) { return Text(ToString(each)); };
     return Row(Text(node.name), Text(entry.label), Text(entry.op), Text(ResultText(outline_, node)),
@@ -149,9 +149,9 @@ class PageData {
 
   const Outline& outline_;
   std::vector<std::string> texts_;
-  HashMap<std::string, size_t> text_numbers_;
+  std::unordered_map<std::string, size_t> text_numbers_;
   std::vector<std::shared_ptr<const DefinitionSite::Text>> sites_;
-  HashMap<const DefinitionSite::Text*, int64_t> site_numbers_;
+  std::unordered_map<const DefinitionSite::Text*, int64_t> site_numbers_;
 };
 
 }  // namespace

@@ -1,14 +1,13 @@
 // Puts the nodes that have boxes into a tree of groups, by their names and their regions.
 
-#include <algorithm>
+#include <map>
 #include <ranges>
+#include <unordered_map>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "api/view/outline.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 
 namespace sluice::view {
@@ -71,7 +70,7 @@ class ScopeTree {
   }
 
   void Place(const std::vector<Entry*>& members, int base) {
-    HashMap<std::pair<int, std::string>, int> scopes;
+    std::map<std::pair<int, std::string>, int> scopes;
     for (Entry* entry : members) {
       const Path path = PathOf(*entry->node);
       entry->group = base;
@@ -138,7 +137,7 @@ class ScopeTree {
   }
 
   Outline& outline_;
-  HashMap<const Region*, std::vector<Entry*>> by_region_;
+  std::unordered_map<const Region*, std::vector<Entry*>> by_region_;
   std::vector<std::pair<int, std::vector<Entry*>>> pending_;  // Groups, and what goes under them.
 };
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <set>
-
-#include "frontend/hash_tables.h"
+#include <unordered_map>
 
 namespace sluice::view {
 
@@ -42,7 +41,7 @@ void Tree::Link(const Edge& edge) {
 }
 
 std::vector<int> Tree::InOrderOfFlow(int group) const {
-  HashMap<int, int> waiting;
+  std::unordered_map<int, int> waiting;
   for (const int child : items[group].children) {
     for (const int user : items[child].users) ++waiting[user];
   }

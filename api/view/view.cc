@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/shape_probe.h"
 #include "api/view/outline.h"
-#include "core/portable_site.h"
+#include "core/diagnostics/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
@@ -20,7 +20,7 @@ std::string OpLabel(const Node& node) {
     const auto* text = std::get_if<std::string>(&value);
     if (text != nullptr && (name == "op_in_file" || (node.defect && name == "op"))) return *text;
   }
-  return node.op->name.substr(node.op->name.find('.') + 1);
+  return std::string(KindOf(node));
 }
 
 Outline OutlineOf(const Graph& graph, const ViewOptions& options) {
@@ -55,7 +55,7 @@ std::string ErrorText(const Node& node) {
 
 std::string ResultText(const Outline& outline, const Node& node) {
   if ((node.op == &ConstantOp() || node.op == &NumberOp()) && !node.defect) {
-    const auto& value = node.attributes.Get<Tensor>("value");
+    const auto& value = node.attributes.Get(kValueAttr);
     if (value.rank() <= 1 && value.size() <= kMaxElementsShown)
       return ToString(value.Cast(node.types[0].dtype));
   }
@@ -75,7 +75,7 @@ std::string ResultText(const Outline& outline, const Node& node) {
 }  // namespace view
 
 absl::StatusOr<std::string> ToHtml(const Graph& graph, const ViewOptions& options) {
-  return CatchErrors([&]() -> absl::StatusOr<std::string> {
+  return CatchErrors([&] {
     view::Outline outline = view::OutlineOf(graph, options);
     view::FoldSeries(outline);
     view::DivideIntoSections(outline);
@@ -84,9 +84,7 @@ absl::StatusOr<std::string> ToHtml(const Graph& graph, const ViewOptions& option
 }
 
 absl::StatusOr<std::string> ToDot(const Graph& graph, const ViewOptions& options) {
-  return CatchErrors([&]() -> absl::StatusOr<std::string> {
-    return view::DotOf(view::OutlineOf(graph, options));
-  });
+  return CatchErrors([&] { return view::DotOf(view::OutlineOf(graph, options)); });
 }
 
 }  // namespace sluice

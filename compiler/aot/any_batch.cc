@@ -3,6 +3,7 @@
 #include "compiler/aot/rebuild.h"
 #include "compiler/aot/shape_arithmetic.h"
 #include "frontend/basic_ops.h"
+#include "ops/primitives/attributes.h"
 
 namespace sluice::aot {
 namespace {
@@ -74,8 +75,10 @@ Specialization AnyBatch::For(int64_t batch) const {
     const Node& original = *probes_.first().nodes[node.id];
     for (int i = 0; i < std::ssize(node.types); ++i)
       node.types[i].shape = probes_.SizesAt({&original, i}, batch);
-    if (node.op == &ConstantOp()) node.attributes.Set("value", probes_.ConstantAt(original, batch));
-    if (node.attributes.Has("shape")) node.attributes.Set("shape", node.types[0].shape.sizes());
+    if (node.op == &ConstantOp())
+      node.attributes.Set(kValueAttr, probes_.ConstantAt(original, batch));
+    if (node.attributes.Has(primitive::kResultSizesAttr))
+      node.attributes.Set(primitive::kResultSizesAttr, node.types[0].shape.sizes());
   });
 }
 

@@ -101,15 +101,15 @@ std::string BatchRemark(const Function& function) {
 }
 
 std::string CountOf(const Function& function, const Port& port) {
-  const auto count = [&](size_t plan) {
-    return ElementCount(port.sizes[plan]) * SizeOf(port.dtype) / SizeOf(CountedType(port.dtype));
+  const auto count = [&](size_t variant) {
+    return ElementCount(port.sizes[variant]) * SizeOf(port.dtype) / SizeOf(CountedType(port.dtype));
   };
   if (port.batch_axis >= 0)
     return absl::StrCat("((size_t)(batch) * ", count(0) / function.batch_sizes[0], ")");
   std::string choice;
-  for (size_t plan = 1; plan < port.sizes.size(); ++plan) {
-    if (count(plan) != count(0))
-      absl::StrAppend(&choice, "(batch) == ", function.batch_sizes[plan], " ? ", count(plan),
+  for (size_t variant = 1; variant < port.sizes.size(); ++variant) {
+    if (count(variant) != count(0))
+      absl::StrAppend(&choice, "(batch) == ", function.batch_sizes[variant], " ? ", count(variant),
                       " : ");
   }
   return choice.empty() ? absl::StrCat("((size_t)", count(0), ")")

@@ -44,22 +44,15 @@ std::string Identifier(std::string_view name, const std::string& fallback) {
   return absl::ascii_isdigit(words[0]) ? fallback + "_" + words : words;
 }
 
-class NameScope {
- public:
-  explicit NameScope(std::set<std::string> taken) : taken_(std::move(taken)) {}
-
-  // `stem`, or else "stem_2", "stem_3"... It is free with the suffix too.
-  std::string Take(const std::string& stem, const std::string& suffix = "") {
-    std::string name = stem;
-    for (int i = 2; taken_.contains(name) || taken_.contains(name + suffix); ++i)
-      name = absl::StrCat(stem, "_", i);
-    taken_.insert({name, name + suffix});
-    return name;
-  }
-
- private:
-  std::set<std::string> taken_;
-};
+// Adds `stem` to a scope, or else "stem_2", "stem_3"... The name is free with the suffix too.
+std::string TakeName(std::set<std::string>& taken, const std::string& stem,
+                     const std::string& suffix = "") {
+  std::string name = stem;
+  for (int i = 2; taken.contains(name) || taken.contains(name + suffix); ++i)
+    name = absl::StrCat(stem, "_", i);
+  taken.insert({name, name + suffix});
+  return name;
+}
 
 }  // namespace
 
@@ -73,23 +66,25 @@ std::string ModelIdentifier(std::string_view name) {
 
 std::vector<FunctionNames> NamesOf(const LibraryDescription& library) {
   const std::set<std::string> reserved = absl::StrSplit(kReserved, ' ');
-  NameScope functions({"create", "destroy", "get_variable", "set_variable", "last_error",
-                       "instance", "status", "sluice_call", "sluice_call_open"});
-  NameScope macros({});
+  std::set<std::string> functions = {"create",       "destroy",     "get_variable",
+                                     "set_variable", "last_error",  "instance",
+                                     "status",       "sluice_call", "sluice_call_open"};
+  std::set<std::string> macros;
   std::vector<FunctionNames> all;
   for (const LibraryDescription::Function& function : library.functions) {
     const std::string stem = absl::AsciiStrToLower(Words(function.name));
     FunctionNames& names = all.emplace_back();
-    names.symbol = library.name + "_" + functions.Take(stem.empty() ? "run" : stem);
-    NameScope parameters({"instance", "batch"});
+    names.symbol = library.name + "_" + TakeName(functions, stem.empty() ? "run" : stem);
+    std::set<std::string> parameters = {"instance", "batch"};
     const auto add = [&](const LibraryDescription::Port& port, const std::string& role) {
       // In lower case, so that it cannot be one of the caller's macros.
       std::string name = absl::AsciiStrToLower(Identifier(port.name, role));
       if (reserved.contains(name)) name += "_" + role;
-      name = parameters.Take(name, function.has_open_sizes ? "_shape" : "_count");
-      const std::string macro = macros.Take(absl::AsciiStrToUpper(names.symbol + "_" + name));
+      name = TakeName(parameters, name, function.has_open_sizes ? "_shape" : "_count");
+      const std::string macro = TakeName(macros, absl::AsciiStrToUpper(names.symbol + "_" + name));
       names.ports.push_back(
-          {name, function.has_open_sizes ? parameters.Take(name + "_capacity") : name + "_count",
+          {name,
+           function.has_open_sizes ? TakeName(parameters, name + "_capacity") : name + "_count",
            macro + "_COUNT"});
     };
     for (const LibraryDescription::Port& port : function.inputs) add(port, "input");

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/device.h"
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "core/shape.h"
 
 namespace sluice {

@@ -1,18 +1,21 @@
 #include "compiler/aot/description_format.h"
 
-#include "core/error.h"
-#include "llvm/Support/JSON.h"
+#include <nlohmann/json.hpp>
+
+#include "core/diagnostics/error.h"
+#include "core/io/json_text.h"
 #include "llvm/Support/xxhash.h"
 
 namespace sluice::aot {
 namespace {
 
-namespace json = llvm::json;
+using Json = nlohmann::json;
 using Description = LibraryDescription;
 
 // It moves when an older reader would misunderstand the fields, or the function that tools call.
 // Only a library with open sizes needs the second.
 constexpr int64_t kVersion = 2;
+constexpr size_t kMaxDepth = 32;
 constexpr int64_t kMaxBatch = int64_t{1} << 22;
 
 // Each record's fields, for both directions.
@@ -53,21 +56,19 @@ void Fields(Description& x, const auto& field) {
 }
 
 template <typename T>
-json::Value Write(T& value) {
-  if constexpr (std::is_integral_v<T>) {
+Json Write(T& value) {
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string>) {
     return value;
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    return json::isUTF8(value) ? value : json::fixUTF8(value);
   } else if constexpr (std::is_same_v<T, DType> || std::is_same_v<T, Device>) {
     return ToString(value);
   } else if constexpr (std::is_same_v<T, Shape>) {
     return value.sizes();
   } else if constexpr (std::ranges::range<T>) {
-    json::Array items;
+    Json items = Json::array();
     for (auto& item : value) items.push_back(Write(item));
     return items;
   } else {
-    json::Object record;
+    Json record;
     Fields(value, [&](const char* key, auto& field) { record[key] = Write(field); });
     return record;
   }
@@ -78,36 +79,27 @@ void Require(bool holds) {
 }
 
 template <typename T>
-auto Present(T found) {
-  Require(static_cast<bool>(found));
-  return found;
-}
-
-template <typename T>
-void Read(const json::Value& source, T& value) {
-  if constexpr (std::is_same_v<T, bool>) {
-    value = Present(source.getAsBoolean()).value();
+void Read(const Json& source, T& value) {
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, std::string>) {
+    source.get_to(value);
   } else if constexpr (std::is_same_v<T, Device>) {
     value = source == ToString(Device::kCuda) ? Device::kCuda : Device::kCpu;
     Require(source == ToString(value));
   } else if constexpr (std::is_integral_v<T>) {
-    const int64_t number = Present(source.getAsInteger()).value();
-    Require(std::in_range<T>(number));
-    value = static_cast<T>(number);
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    value = Present(source.getAsString()).value();
+    Require(source.is_number_integer() && std::in_range<T>(source.get<int64_t>()));
+    source.get_to(value);
   } else if constexpr (std::is_same_v<T, DType>) {
-    value = DTypeNamed(Present(source.getAsString()).value()).value_or(DType::kUnknown);
+    value = DTypeNamed(source.get<std::string>()).value_or(DType::kUnknown);
   } else if constexpr (std::is_same_v<T, Shape>) {
     Dims sizes;
     Read(source, sizes);
     ElementCount(sizes);
     value = sizes;
   } else if constexpr (std::ranges::range<T>) {
-    for (const json::Value& item : *Present(source.getAsArray())) Read(item, value.emplace_back());
+    for (const Json& item : source.get_ref<const Json::array_t&>())
+      Read(item, value.emplace_back());
   } else {
-    const json::Object& record = *Present(source.getAsObject());
-    Fields(value, [&](const char* key, auto& field) { Read(*Present(record.get(key)), field); });
+    Fields(value, [&](const char* key, auto& field) { Read(source.at(key), field); });
   }
 }
 
@@ -126,60 +118,37 @@ void Validate(const Description::Function& function) {
   }
 }
 
-// LLVM's parser recurses, and a description is only a few levels deep.
-bool IsTooDeep(std::string_view text) {
-  constexpr int kMaxDepth = 32;
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= kMaxDepth; ++i) {
-    const char letter = text[i];
-    if (letter == '"') in_string = !in_string;
-    if (in_string) {
-      i += letter == '\\' ? 1 : 0;
-    } else {
-      depth += static_cast<int>(letter == '[' || letter == '{') -
-               static_cast<int>(letter == ']' || letter == '}');
-    }
-  }
-  return depth > kMaxDepth;
-}
-
 }  // namespace
 
 std::string Encode(const LibraryDescription& description) {
   LibraryDescription copy = description;
-  json::Value record = Write(copy);
-  (*record.getAsObject())["version"] =
+  Json record = Write(copy);
+  record["version"] =
       std::ranges::any_of(description.functions, &Description::Function::has_open_sizes) ? kVersion
                                                                                          : 1;
-  std::string text;
-  llvm::raw_string_ostream(text) << record;
-  return text;
+  return record.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 LibraryDescription Decode(std::string_view text, const std::string& file) {
   int64_t version = 0;
   LibraryDescription description;
   try {
-    Require(!IsTooDeep(text));
-    json::Value record = Present(llvm::expectedToOptional(json::parse(text))).value();
-    json::Object& fields = *Present(record.getAsObject());
-    Read(*Present(fields.get("version")), version);
+    Require(JsonDepth(text) <= kMaxDepth);
+    Json record = Json::parse(text);
+    Read(record.at("version"), version);
     if (version <= kVersion) {
-      // The first libraries lack these.
-      fields.try_emplace("device", ToString(Device::kCpu));
-      fields.try_emplace("allow_tf32", false);
-      fields.try_emplace("allow_bf16", false);
-      for (json::Value& function : *Present(fields.getArray("functions"))) {
-        for (const char* key : {"has_open_sizes", "is_partial"})
-          Present(function.getAsObject())->try_emplace(key, false);
+      // Version 1 may lack these.
+      record.emplace("device", ToString(Device::kCpu));
+      for (const char* key : {"allow_tf32", "allow_bf16"}) record.emplace(key, false);
+      for (Json& function : record.at("functions")) {
+        for (const char* key : {"has_open_sizes", "is_partial"}) function.emplace(key, false);
       }
       Read(record, description);
       Require(!description.functions.empty());
       std::ranges::for_each(description.functions, Validate);
       return description;
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     Fail("invalid-file", "`%s` is a compiled library whose description is damaged", file);
   }
   throw Error(Diagnostic{

@@ -5,7 +5,7 @@
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/rebuild.h"
 #include "compiler/check/feed_check.h"
-#include "core/portable_site.h"
+#include "core/diagnostics/portable_site.h"
 #include "frontend/basic_ops.h"
 #include "ops/primitives/all_reduce.h"
 #include "ops/primitives/custom_call.h"
@@ -169,7 +169,7 @@ void Interface::SettleShapes() {
           HasOnlyBatch(*shape, input.value.shape(), found != given.end(), batch_names);
     }
   }
-  if (!errors.empty()) throw Error(errors);
+  FailIfAny(errors);
 }
 
 void Interface::Check() const {
@@ -189,7 +189,7 @@ void Interface::Check() const {
                       .help = "make what it gives an input of the library, by naming that tensor "
                               "in `--shape`"});
   }
-  if (!errors.empty()) throw Error(errors);
+  FailIfAny(errors);
 }
 
 void Interface::Describe() {
@@ -247,8 +247,7 @@ Request Interface::RequestFor(int64_t batch) const {
            .help =
                "run the model in a session, or start the library at a later tensor of numbers"}));
     }
-    Dims sizes;
-    for (const Dim& dim : input.shape.dims()) sizes.push_back(dim.is_known() ? dim.size() : batch);
+    const Dims sizes = input.shape.SizesOr(batch);
     ElementCount(sizes);
     request.feeds.push_back({input.value, {input.value.dtype(), sizes}});
   }
@@ -270,7 +269,7 @@ void Interface::RequireOnlyBatch(const char* where) const {
     if (!input.has_only_batch)
       errors.push_back(ShapeIsOpen(input.value, NameOf(input.value), rule.c_str()));
   }
-  if (!errors.empty()) throw Error(errors);
+  FailIfAny(errors);
 }
 
 Request Interface::OpenRequest() const {

@@ -14,7 +14,7 @@ class Interface {
   // Throws with all that is wrong with the function's feeds and nodes.
   explicit Interface(const FunctionRequest& function);
 
-  // All but the sizes, which come from the plans.
+  // All but the sizes, which come from the variants.
   const LibraryDescription::Function& description() const { return description_; }
 
   bool has_only_batch() const;

@@ -4,7 +4,7 @@
 
 #include "compiler/aot/support_objects.h"
 #include "compiler/aot/temporary_folder.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/input_file.h"
 #include "lld/Common/Driver.h"
 #include "llvm/ObjCopy/ConfigManager.h"

@@ -4,10 +4,10 @@
 #include "compiler/aot/any_batch.h"
 #include "compiler/aot/c_names.h"
 #include "compiler/aot/interface.h"
-#include "compiler/aot/open_plans.h"
-#include "compiler/aot/plan_compiler.h"
+#include "compiler/aot/open_variants.h"
 #include "compiler/aot/rebuild.h"
 #include "compiler/aot/support/processor.h"
+#include "compiler/aot/variant_compiler.h"
 #include "frontend/hidden_variables.h"
 
 namespace sluice::aot {
@@ -24,12 +24,12 @@ constexpr auto kCpuChunkLimits = std::to_array<ChunkLimit>({{64, 64 << 20}, {409
 // A GPU takes far more work to fill, and the host waits for each chunk.
 constexpr auto kGpuChunkLimits = std::to_array<ChunkLimit>({{1024, 1 << 30}, {65536, 256 << 20}});
 
-bool DeservesLargerChunk(const Plan& plan, Device device) {
-  int64_t bytes = plan.run.arena_bytes;
-  for (const BufferType& port : plan.ports) bytes += port.bytes();
+bool DeservesLargerChunk(const Variant& variant, Device device) {
+  int64_t bytes = variant.run.arena_bytes;
+  for (const BufferType& port : variant.ports) bytes += port.bytes();
   return std::ranges::any_of(
       device == Device::kCpu ? kCpuChunkLimits : kGpuChunkLimits, [&](const ChunkLimit& limit) {
-        return plan.batch * kChunkGrowth <= limit.rows && bytes * kChunkGrowth <= limit.bytes;
+        return variant.batch * kChunkGrowth <= limit.rows && bytes * kChunkGrowth <= limit.bytes;
       });
 }
 
@@ -113,7 +113,7 @@ Outline MakeOutline(const FunctionRequest& function, const LibraryRequest& reque
   return outline;
 }
 
-// The axis that is a multiple of the batch, while the others stay, in all of several plans.
+// The axis that is a multiple of the batch, while the others stay, in all of several variants.
 int ApparentBatchAxis(const LibraryDescription::Port& port, const std::vector<int64_t>& batches) {
   for (size_t axis = 0; axis < port.sizes[0].size() && batches.size() > 1; ++axis) {
     Dims sizes = port.sizes[0];
@@ -129,12 +129,12 @@ int ApparentBatchAxis(const LibraryDescription::Port& port, const std::vector<in
 }
 
 void DescribeSizes(const CompiledFunction& code, LibraryDescription::Function& function) {
-  for (const Plan& plan : code.plans) function.batch_sizes.push_back(plan.batch);
+  for (const Variant& variant : code.variants) function.batch_sizes.push_back(variant.batch);
   size_t index = 0;
   for (auto* ports : {&function.inputs, &function.outputs}) {
     for (LibraryDescription::Port& port : *ports) {
-      port.dtype = code.plans[0].ports[index].dtype;
-      for (const Plan& plan : code.plans) port.sizes.push_back(plan.ports[index].dims);
+      port.dtype = code.variants[0].ports[index].dtype;
+      for (const Variant& variant : code.variants) port.sizes.push_back(variant.ports[index].dims);
       if (ports == &function.outputs) {
         port.batch_axis = code.layouts.empty() ? ApparentBatchAxis(port, function.batch_sizes)
                                                : code.layouts[index].axis;
@@ -216,14 +216,14 @@ class ModelCompiler {
       return;
     }
     for (const auto& [batch, graph] : outline.graphs)
-      function.plans.push_back(Compile(graph, batch));
+      function.variants.push_back(Compile(graph, batch));
     if (outline.any_batch) {
       function.layouts = outline.any_batch->layouts();
       description.largest_batch = outline.any_batch->largest_batch();
       while (request_.batch_sizes.empty() &&
-             DeservesLargerChunk(function.plans.back(), request_.device)) {
-        const int64_t batch = function.plans.back().batch * kChunkGrowth;
-        function.plans.push_back(Compile(outline.any_batch->For(batch), batch));
+             DeservesLargerChunk(function.variants.back(), request_.device)) {
+        const int64_t batch = function.variants.back().batch * kChunkGrowth;
+        function.variants.push_back(Compile(outline.any_batch->For(batch), batch));
       }
     }
     DescribeSizes(function, description);
@@ -231,7 +231,7 @@ class ModelCompiler {
     model_.description.functions.push_back(std::move(description));
   }
 
-  Plan Compile(const Specialization& graph, int64_t batch) {
+  Variant Compile(const Specialization& graph, int64_t batch) {
     std::map<const Node*, Tensor> constants;
     for (const auto& [placeholder, written] : graph.variables) {
       if (const auto weight = weights_.find(placeholder->origin); weight != weights_.end())
@@ -239,9 +239,9 @@ class ModelCompiler {
     }
     // A size that was asked for gets the forms of weights that suit it, at the cost of storing
     // them.
-    const PlanOptions options = {request_.threads, batch,
-                                 request_.batch_sizes.empty() && !graph.sizes};
-    return CompilePlan(WithConstants(graph, constants), options, packed_, model_);
+    const VariantOptions options = {request_.threads, batch,
+                                    request_.batch_sizes.empty() && !graph.sizes};
+    return CompileVariant(WithConstants(graph, constants), options, packed_, model_);
   }
 
   const LibraryRequest& request_;

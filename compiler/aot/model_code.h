@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/aot/plan.h"
 #include "compiler/aot/request.h"
+#include "compiler/aot/variant.h"
 
 namespace sluice::aot {
 
-// Checks the request, chooses the plans of each function, and compiles them.
+// Checks the request, chooses the variants of each function, and compiles them.
 ModelCode CompileModel(const LibraryRequest& request);
 
 }  // namespace sluice::aot

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/aot/plan.h"
+#include "compiler/aot/variant.h"
 
 namespace sluice::aot {
 

@@ -1,13 +1,12 @@
 #include "compiler/aot/model_tables.h"
 
-#include <ranges>
-
 #include "compiler/aot/c_names.h"
 #include "compiler/aot/support/processor.h"
 #include "compiler/aot/support/tables.h"
 #include "compiler/aot/table_writer.h"
 #include "executor/cuda/schedule.h"
 #include "frontend/hidden_variables.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace sluice::aot {
 namespace {
@@ -20,12 +19,6 @@ int64_t Reserve(int64_t& block_bytes, int64_t bytes) {
                        block_bytes + static_cast<int64_t>(llvm::alignTo(bytes, cuda::kAlignment)));
 }
 
-std::vector<size_t> Indices(size_t count) {
-  std::vector<size_t> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
-}
-
 class Tables {
  public:
   Tables(ModelCode& model, llvm::Module& module) : model_(model), out_(module) {
@@ -35,7 +28,7 @@ class Tables {
 
   llvm::Constant* Write() {
     LibraryDescription& description = model_.description;
-    const Fields functions = out_.Array(Indices(model_.functions.size()), [&](size_t i) {
+    const Fields functions = out_.Array(llvm::seq(model_.functions.size()), [&](size_t i) {
       return Function(model_.functions[i], description.functions[i]);
     });
     const Fields variables = out_.Array(model_.variables, [&](const auto& variable) {
@@ -66,7 +59,7 @@ class Tables {
 
   Fields Function(const CompiledFunction& code, const LibraryDescription::Function& function) {
     const size_t inputs = function.inputs.size();
-    const Fields ports = out_.Array(Indices(inputs + function.outputs.size()), [&](size_t i) {
+    const Fields ports = out_.Array(llvm::seq(inputs + function.outputs.size()), [&](size_t i) {
       const auto& port = i < inputs ? function.inputs[i] : function.outputs[i - inputs];
       const RowLayout rows = code.layouts.empty() ? RowLayout() : code.layouts[i];
       return out_.Record<support::Port>(
@@ -74,57 +67,61 @@ class Tables {
           rows.groups, rows.row_elements * SizeOf(CountedType(port.dtype)), port.sizes[0].size(),
           SizeOf(port.dtype) / SizeOf(CountedType(port.dtype)));
     });
-    const Fields plans = out_.Array(Indices(code.plans.size()), [&](size_t i) {
-      return Plan(code.plans[function.has_open_sizes ? i : code.plans.size() - 1 - i],
-                  code.layouts);
+    const Fields variants = out_.Array(llvm::seq(code.variants.size()), [&](size_t i) {
+      return Variant(code.variants[function.has_open_sizes ? i : code.variants.size() - 1 - i],
+                     code.layouts);
     });
     return out_.Record<support::Function>(
-        Printable(function.name), ports, inputs, plans, function.largest_batch,
+        Printable(function.name), ports, inputs, variants, function.largest_batch,
         out_.Array(code.bound_sizes),
-        std::ranges::max_element(code.plans, {}, &aot::Plan::stage)->stage + 1);
+        std::ranges::max_element(code.variants, {}, &aot::Variant::stage)->stage + 1);
   }
 
-  Fields Plan(const aot::Plan& plan, const std::vector<RowLayout>& layouts) {
+  Fields Variant(const aot::Variant& variant, const std::vector<RowLayout>& layouts) {
     int64_t arena_bytes = 0;
     if (is_on_host()) {
       Reserve(arena_bytes,
-              std::max(plan.run.arena_bytes, plan.derivation ? plan.derivation->arena_bytes : 0));
+              std::max(variant.run.arena_bytes,
+                       variant.precomputation ? variant.precomputation->arena_bytes : 0));
     }
-    const Fields ports = out_.Array(Indices(plan.ports.size()), [&](size_t i) {
-      const int64_t bytes = plan.ports[i].bytes();
+    const Fields ports = out_.Array(llvm::seq(variant.ports.size()), [&](size_t i) {
+      const int64_t bytes = variant.ports[i].bytes();
       const bool is_staged = !layouts.empty() && layouts[i].groups > 1;
       return out_.Record<support::Extent>(bytes, Reserve(arena_bytes, is_staged ? bytes : 0));
     });
     arena_bytes_ = std::max(arena_bytes_, arena_bytes);
-    const Fields variables = out_.Array(plan.variables, [&](const auto& use) {
+    const Fields variables = out_.Array(variant.variables, [&](const auto& use) {
       return out_.Record<support::VariableUse>(variable_numbers_.at(use.first), use.second);
     });
-    int64_t derived_bytes = 0;
-    const Fields derived = out_.Array(
-        plan.derived, [&](const BufferType& type) { return Reserve(derived_bytes, type.bytes()); });
-    const size_t buffers = 1 + plan.ports.size() + plan.variables.size() + plan.derived.size();
-    llvm::Constant* derivation = plan.derivation ? Code(*plan.derivation, buffers) : out_.Null();
-    llvm::Constant* run = Code(plan.run, buffers);
-    return out_.Record<support::Plan>(plans_++, plan.batch, ports, variables, derived,
-                                      derived_bytes, derivation, run,
-                                      plan.open ? OpenSizes(plan, *plan.open) : out_.Null());
+    int64_t precomputed_bytes = 0;
+    const Fields precomputed = out_.Array(variant.precomputed, [&](const BufferType& type) {
+      return Reserve(precomputed_bytes, type.bytes());
+    });
+    const size_t buffers =
+        1 + variant.ports.size() + variant.variables.size() + variant.precomputed.size();
+    llvm::Constant* precomputation =
+        variant.precomputation ? Code(*variant.precomputation, buffers) : out_.Null();
+    llvm::Constant* run = Code(variant.run, buffers);
+    return out_.Record<support::Variant>(
+        variants_++, variant.batch, ports, variables, precomputed, precomputed_bytes,
+        precomputation, run, variant.open ? OpenSizes(variant, *variant.open) : out_.Null());
   }
 
-  llvm::Constant* OpenSizes(const aot::Plan& plan, const Program::OpenSizes& open) {
-    // The next stage's count is put into the table before that stage has a plan.
+  llvm::Constant* OpenSizes(const aot::Variant& variant, const Program::OpenSizes& open) {
+    // The next stage's count is put into the table before that stage has a variant.
     sizes_ = std::max(sizes_, open.program.inputs + std::ssize(open.program.instructions) + 2);
     const Fields instructions = out_.Array(open.program.instructions, [&](const auto& each) {
       return out_.Record<support::SizeInstruction>(static_cast<int64_t>(each.op), each.a, each.b);
     });
-    const size_t first = plan.ports.size() - open.fetches.size();
-    const Fields results = out_.Array(Indices(open.fetches.size()), [&](size_t i) {
-      return out_.Record<support::Result>(SizeOf(plan.ports[first + i].dtype),
+    const size_t first = variant.ports.size() - open.fetches.size();
+    const Fields results = out_.Array(llvm::seq(open.fetches.size()), [&](size_t i) {
+      return out_.Record<support::Result>(SizeOf(variant.ports[first + i].dtype),
                                           out_.Array(open.fetches[i]));
     });
-    const StageEnd end = plan.stage_end.value_or(StageEnd{support::Selector::kNone, 0});
+    const StageEnd end = variant.stage_end.value_or(StageEnd{support::Selector::kNone, 0});
     return out_.AddressOf(out_.Record<support::OpenSizes>(
-        plan.stage, instructions, plan.run.arena_bytes, out_.Array(plan.run.open_buffers), results,
-        static_cast<int64_t>(end.selector), end.operands));
+        variant.stage, instructions, variant.run.arena_bytes, out_.Array(variant.run.open_buffers),
+        results, static_cast<int64_t>(end.selector), end.operands));
   }
 
   llvm::Constant* Code(const aot::Code& code, size_t buffers) {
@@ -165,21 +162,21 @@ class Tables {
           x.placement.buffer, x.placement.offset);
     };
     const Fields operands = out_.Array(wording.operands, operand);
-    const Fields turns = out_.Array(wording.turns, [&](const auto& turn) {
-      return out_.Record<support::Turn>(Printable(turn.first), operand(turn.second));
+    const Fields iterations = out_.Array(wording.iterations, [&](const auto& each) {
+      return out_.Record<support::LoopIteration>(Printable(each.first), operand(each.second));
     });
     support::Shown shown = support::Shown::kValues;
     if (wording.code == "division-by-zero") shown = support::Shown::kZeroDivisor;
     if (wording.limit) shown = support::Shown::kIndexOutOfRange;
     return out_.Record<support::Report>(before, operands, static_cast<int64_t>(shown),
-                                        wording.limit.value_or(0), after, turns, number);
+                                        wording.limit.value_or(0), after, iterations, number);
   }
 
   ModelCode& model_;
   TableWriter out_;
   std::map<const Node*, size_t> variable_numbers_;
   std::map<std::string, size_t> check_numbers_;  // By node.
-  int64_t plans_ = 0;
+  int64_t variants_ = 0;
   int64_t arena_bytes_ = 0;
   size_t buffers_ = 0;
   int64_t tapes_ = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/aot/plan.h"
+#include "compiler/aot/variant.h"
 #include "llvm/IR/Module.h"
 
 namespace sluice::aot {

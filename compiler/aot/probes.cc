@@ -2,6 +2,7 @@
 
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
+#include "ops/primitives/attributes.h"
 #include "ops/primitives/strided.h"
 
 namespace sluice::aot {
@@ -9,7 +10,7 @@ namespace {
 
 constexpr const char* kDiffers = "does something else for each size of batch";
 
-const Tensor& ValueOf(const Node& constant) { return constant.attributes.Get<Tensor>("value"); }
+const Tensor& ValueOf(const Node& constant) { return constant.attributes.Get(kValueAttr); }
 
 bool AreEqual(const Attribute& a, const Attribute& b) {
   const auto equals_b = [&]<typename T>(const T& value) {
@@ -26,11 +27,12 @@ bool AreEqual(const Attribute& a, const Attribute& b) {
 // `shape` repeats the result's type, and constants are compared apart.
 bool HaveSameSettings(const Node& a, const Node& b) {
   if (a.op == &ConstantOp() || !a.op->evaluate) return true;
-  return std::ranges::equal(a.attributes.entries(), b.attributes.entries(),
-                            [](const Attributes::Entry& x, const Attributes::Entry& y) {
-                              return x.first == y.first &&
-                                     (x.first == "shape" || AreEqual(x.second, y.second));
-                            });
+  return std::ranges::equal(
+      a.attributes.entries(), b.attributes.entries(),
+      [](const Attributes::Entry& x, const Attributes::Entry& y) {
+        return x.name == y.name &&
+               (x.name == primitive::kResultSizesAttr.name() || AreEqual(x.value, y.value));
+      });
 }
 
 bool AreSameValues(const std::vector<Value>& a, const std::vector<Value>& b) {
@@ -53,7 +55,7 @@ bool HaveSameLinks(const Node& a, const Node& b) {
 
 void RefuseBatch(const Node& node, const std::string& reason) {
   throw Error(Diagnostic{
-      .code = kRowsMix,
+      .code = "rows-mix",
       .message = "the batch cannot be `?`, because a row's results may depend on the other rows",
       .subjects = {SubjectOf(*node.origin, reason)},
       .help = "list the sizes to compile for, as in `--batch-sizes 32,64`, or fix one with "
@@ -83,15 +85,12 @@ void Probes::Compare(const Node& node, const Probe& other) const {
     }
   }
   if (!HaveSameSettings(node, twin)) RefuseBatch(node, "works with positions in the batch");
-  if (node.op == &ConstantOp()) CompareConstants(node, other);
-}
-
-void Probes::CompareConstants(const Node& constant, const Probe& other) const {
+  if (node.op != &ConstantOp()) return;
   // One that is not an integer keeps its value here, and the check of the arithmetic refuses it.
-  if (!BatchAxis({&constant, 0}) && !IsInteger(constant.types[0].dtype)) return;
+  if (!BatchAxis({&node, 0}) && !IsInteger(node.types[0].dtype)) return;
   for (const Probe* probe : {&first(), &other}) {
-    if (!ConstantAt(constant, probe->batch).IdenticalTo(ValueOf(*probe->nodes[constant.id])))
-      RefuseBatch(constant, "works with positions in the batch");
+    if (!ConstantAt(node, probe->batch).IdenticalTo(ValueOf(*probe->nodes[node.id])))
+      RefuseBatch(node, "works with positions in the batch");
   }
 }
 

@@ -11,8 +11,6 @@
 
 namespace sluice::aot {
 
-inline constexpr const char* kRowsMix = "rows-mix";
-
 // Throws the diagnostic that blames `node`'s origin. `reason` is like "reduces over the batch".
 [[noreturn]] void RefuseBatch(const Node& node, const std::string& reason);
 
@@ -43,7 +41,6 @@ class Probes {
 
  private:
   void Compare(const Node& node, const Probe& other) const;
-  void CompareConstants(const Node& constant, const Probe& other) const;
 
   std::vector<Probe> probes_;
 };

@@ -2,7 +2,8 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/attributes.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::aot {
 namespace {
@@ -14,15 +15,12 @@ std::optional<int> KeptIf(bool is_kept, int axis) {
   return is_kept ? std::optional(axis) : std::nullopt;
 }
 
-int64_t Setting(const Node& node, const char* name) { return node.attributes.Get<int64_t>(name); }
-const Dims& Settings(const Node& node, const char* name) { return node.attributes.Get<Dims>(name); }
-
 std::optional<int> Elementwise(const Node& node, size_t operand, int axis) {
   return axis + node.types[0].shape.rank() - node.inputs[operand].rank();
 }
 
 std::optional<int> UnlessNamed(const Node& node, size_t, int axis) {
-  return KeptIf(axis != Setting(node, "axis"), axis);
+  return KeptIf(axis != node.attributes.Get(kAxisAttr), axis);
 }
 
 std::optional<int> UnlessSecond(const Node&, size_t, int axis) { return KeptIf(axis != 1, axis); }
@@ -32,33 +30,37 @@ std::optional<int> ByExample(const Node&, size_t operand, int axis) {
 }
 
 std::map<std::string_view, AxisRule> MakeAxisRules() {
-  std::map<std::string_view, AxisRule> rules = {
+  return {
+      {"broadcast", Elementwise},
       {"concat", UnlessNamed},
       {"arg_reduce", UnlessNamed},
       {"cumulative", UnlessSecond},
       {"arg_sort", UnlessSecond},
       {"transpose",
        [](const Node& node, size_t, int axis) -> std::optional<int> {
-         const Dims& permutation = Settings(node, "permutation");
+         const Dims& permutation = node.attributes.Get(primitive::kPermutationAttr);
          return std::ranges::find(permutation, axis) - permutation.begin();
        }},
       {"slice",
        [](const Node& node, size_t, int axis) {
-         return KeptIf(Settings(node, "starts")[axis] == 0 && Settings(node, "strides")[axis] == 1,
+         return KeptIf(node.attributes.Get(primitive::kStartsAttr)[axis] == 0 &&
+                           node.attributes.Get(primitive::kStridesAttr)[axis] == 1,
                        axis);
        }},
       {"pad",
        [](const Node& node, size_t, int axis) {
-         return KeptIf(Settings(node, "low")[axis] == 0 && Settings(node, "high")[axis] == 0, axis);
+         return KeptIf(node.attributes.Get(primitive::kLowAttr)[axis] == 0 &&
+                           node.attributes.Get(primitive::kHighAttr)[axis] == 0,
+                       axis);
        }},
       {"windows",
        [](const Node& node, size_t, int axis) {
-         const int64_t split = Setting(node, "axis");
+         const int64_t split = node.attributes.Get(kAxisAttr);
          return KeptIf(axis != split, axis < split ? axis : axis + 1);
        }},
       {"overlap_add",
        [](const Node& node, size_t, int axis) {
-         const int64_t joined = Setting(node, "axis");
+         const int64_t joined = node.attributes.Get(kAxisAttr);
          return KeptIf(axis != joined && axis != joined + 1, axis < joined ? axis : axis - 1);
        }},
       {"gather",
@@ -69,7 +71,8 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
        [](const Node&, size_t operand, int axis) { return KeptIf(operand != 1 && axis == 1, 1); }},
       {"reduce",
        [](const Node& node, size_t, int axis) {
-         return KeptIf(std::ranges::count(Settings(node, "axes"), axis) == 0, axis);
+         return KeptIf(std::ranges::count(node.attributes.Get(primitive::kAxesAttr), axis) == 0,
+                       axis);
        }},
       {"matmul", [](const Node&, size_t operand,
                     int axis) { return KeptIf(axis != (operand == 0 ? 2 : 1), axis); }},
@@ -78,16 +81,6 @@ std::map<std::string_view, AxisRule> MakeAxisRules() {
       {"convolution", ByExample},
       {"convolution_input_gradient", ByExample},
   };
-  for (const char* name :
-       {"broadcast",  "cast",     "select", "neg",  "abs",   "floor", "ceil",      "round",
-        "sqrt",       "exp",      "expm1",  "log",  "log1p", "sin",   "cos",       "tan",
-        "asin",       "acos",     "atan",   "sinh", "cosh",  "tanh",  "sigmoid",   "erf",
-        "erfc",       "add",      "sub",    "mul",  "div",   "rem",   "pow",       "atan2",
-        "max",        "min",      "and",    "or",   "xor",   "equal", "not_equal", "less",
-        "less_equal", "threefry", "bitcast"}) {
-    rules[name] = Elementwise;
-  }
-  return rules;
 }
 
 std::string HowItMixes(const Node& node) {
@@ -104,7 +97,7 @@ struct Rows {
   int64_t inner = 0;
   // It says whether something holds for all rows, as this node found. A check may use that: it
   // fails for the batch just when it fails for one of the chunks.
-  const Node* verdict = nullptr;
+  const Node* all_rows = nullptr;
 
   bool operator==(const Rows&) const = default;
 };
@@ -131,17 +124,17 @@ class Analysis {
     Rows& rows = rows_[{&node, 0}];
     if (node.op == &PlaceholderOp()) return;
     if (role == Role::kArgument) {
-      rows = DataOf(node.region->owner->inputs[Setting(node, "index")]);
+      rows = DataOf(node.region->owner->inputs[node.attributes.Get(kIndexAttr)]);
     } else if (role == Role::kReroute || node.op->name == "recall") {
       rows = rows_.at(KeyOf(node.inputs[0]));
-    } else if (const Node* verdict = VerdictOf(node)) {
-      rows.verdict = verdict;
+    } else if (const Node* all_rows = AllRowsOf(node)) {
+      rows.all_rows = all_rows;
     } else {
       rows.inner = InnerOf(node);
     }
   }
 
-  // Selectors and conditions are scalars, so only a verdict could bring rows into them.
+  // Selectors and conditions are scalars, so only a test of all rows could bring rows into them.
   void VisitOwner(const Node& node) {
     const bool is_loop = node.op->role == Role::kLoop;
     DataOf(node.inputs.back());
@@ -159,18 +152,19 @@ class Analysis {
   // Of a value that is used as data.
   Rows DataOf(Value value) const {
     const Rows rows = rows_.at(KeyOf(value));
-    if (rows.verdict != nullptr) RefuseBatch(*rows.verdict, HowItMixes(*rows.verdict));
+    if (rows.all_rows != nullptr) RefuseBatch(*rows.all_rows, HowItMixes(*rows.all_rows));
     return rows;
   }
 
-  const Node* VerdictOf(const Node& node) const {
+  const Node* AllRowsOf(const Node& node) const {
     if (node.types[0].dtype != kBool || probes_.BatchAxis({&node, 0})) return nullptr;
     const std::string& op = node.op->name;
-    const bool is_all = op == "reduce" && node.attributes.Get<std::string>("combiner") == "min";
+    const bool is_all =
+        op == "reduce" && node.attributes.Get(primitive::kCombinerAttr) == Combine::kMin;
     if (!is_all && op != "and" && op != "reshape") return nullptr;
     for (const Value input : node.inputs) {
       const Rows rows = rows_.at(KeyOf(input));
-      if (rows.verdict != nullptr) return rows.verdict;
+      if (rows.all_rows != nullptr) return rows.all_rows;
       if (is_all && rows.inner > 0) return &node;
     }
     return nullptr;
@@ -202,9 +196,11 @@ class Analysis {
       return row > 0 && row % after == 0 && per_row % (row / after) == 0 ? row / after : 0;
     }
     static const auto* const rules = new auto(MakeAxisRules());
-    const auto rule = rules->find(node.op->name);
+    const auto own = rules->find(node.op->name);
+    AxisRule rule = own != rules->end() ? own->second : nullptr;
+    if (node.op->traits.kind == Kind::kElementwise) rule = Elementwise;
     const int from = probes_.BatchAxis(input).value();
-    const bool is_kept = rule != rules->end() && rule->second(node, operand, from) == axis;
+    const bool is_kept = rule != nullptr && rule(node, operand, from) == axis;
     return is_kept && PerRow(input, from) == per_row ? DataOf(input).inner : 0;
   }
 

@@ -4,10 +4,12 @@
 
 #include "compiler/aot/shape_arithmetic.h"
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 #include "ops/primitives/strided.h"
 
 namespace sluice::aot {
@@ -16,7 +18,7 @@ namespace {
 constexpr int64_t kMaxElementsFollowed = 4096;
 constexpr const char* kUsesTheNumber = "computes with the size of the batch";
 
-constexpr auto kTameOps = std::to_array<std::string_view>(
+constexpr auto kPredictableOps = std::to_array<std::string_view>(
     {"reshape", "broadcast", "transpose", "slice",  "pad",  "concat",    "select",
      "add",     "sub",       "neg",       "mul",    "min",  "max",       "abs",
      "floor",   "ceil",      "round",     "reduce", "less", "less_equal"});
@@ -73,7 +75,7 @@ class Checker {
     if (probes_.BatchAxis({&node, 0})) return;
     Samples samples = {probes_.ConstantAt(node, 1)};
     for (const Probe& probe : probes_.all())
-      samples.push_back(probe.nodes[node.id]->attributes.Get<Tensor>("value"));
+      samples.push_back(probe.nodes[node.id]->attributes.Get(kValueAttr));
     if (Varies(samples)) {
       if (!IsLinear(samples)) RefuseBatch(node, kUsesTheNumber);
       varying_.insert(&node);
@@ -108,7 +110,7 @@ class Checker {
       return;
     }
     Samples samples = Evaluate(*node.op, node, batches_.size());
-    if (!IsLinear(samples) || !IsTame(node))
+    if (!IsLinear(samples) || !IsPredictable(node))
       RefuseBatch(node, "treats some sizes of batch differently from others");
     if (Varies(samples)) varying_.insert(&node);
     samples_[&node] = std::move(samples);
@@ -129,12 +131,12 @@ class Checker {
     return true;
   }
 
-  bool IsTame(const Node& node) const {
+  bool IsPredictable(const Node& node) const {
     const std::string& op = node.op->name;
     if (op == "equal" || op == "not_equal") return NeverCross(node);
     if (op == "cast") return node.types[0].dtype != kBool || NeverCross(node);
     if (op == "gather") return !IsVarying(node.inputs[1]);
-    if (op != "div" && op != "rem") return std::ranges::count(kTameOps, op) > 0;
+    if (op != "div" && op != "rem") return std::ranges::count(kPredictableOps, op) > 0;
     const Samples quotients = Evaluate(*FindOp("div"), node, batches_.size());
     return IsVarying(node.inputs[1]) ? !Varies(quotients) : IsLinear(quotients);
   }
@@ -156,9 +158,9 @@ class Checker {
   const Probes& probes_;
   Dependencies live_;
   std::vector<int64_t> batches_ = {1};
-  HashSet<const Node*> static_;  // Computed from constants alone.
-  HashMap<const Node*, Samples> samples_;
-  HashSet<const Node*> varying_;
+  std::unordered_set<const Node*> static_;  // Computed from constants alone.
+  std::unordered_map<const Node*, Samples> samples_;
+  std::unordered_set<const Node*> varying_;
 };
 
 }  // namespace

@@ -1,14 +1,13 @@
 #include "compiler/aot/table_writer.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice::aot {
 
 // LLVM keeps one copy of each constant, so equal contents have equal addresses.
-llvm::GlobalVariable* TableWriter::Store(llvm::Constant* value, bool& is_new) {
+llvm::GlobalVariable* TableWriter::Store(llvm::Constant* value) {
   llvm::GlobalVariable*& global = stored_[value];
-  is_new = global == nullptr;
-  if (is_new) {
+  if (global == nullptr) {
     global = new llvm::GlobalVariable(module_, value->getType(), /*isConstant=*/true,
                                       llvm::GlobalValue::PrivateLinkage, value);
   }
@@ -16,8 +15,7 @@ llvm::GlobalVariable* TableWriter::Store(llvm::Constant* value, bool& is_new) {
 }
 
 llvm::Constant* TableWriter::AddressOf(const Fields& fields) {
-  bool is_new = false;
-  return fields.empty() ? Null() : Store(llvm::ConstantStruct::getAnon(fields), is_new);
+  return fields.empty() ? Null() : Store(llvm::ConstantStruct::getAnon(fields));
 }
 
 llvm::Constant* TableWriter::Null() const {
@@ -32,10 +30,10 @@ llvm::Constant* TableWriter::Function(const std::string& symbol) {
 llvm::Constant* TableWriter::Weight(const Tensor& tensor) {
   const llvm::StringRef bytes(reinterpret_cast<const char*>(tensor.bytes().data()),
                               tensor.bytes().size());
-  bool is_new = false;
-  llvm::GlobalVariable* global = Store(
-      llvm::ConstantDataArray::getString(module_.getContext(), bytes, /*AddNull=*/false), is_new);
-  if (is_new) weight_bytes_ += std::ssize(bytes);
+  llvm::Constant* contents =
+      llvm::ConstantDataArray::getString(module_.getContext(), bytes, /*AddNull=*/false);
+  if (!stored_.contains(contents)) weight_bytes_ += std::ssize(bytes);
+  llvm::GlobalVariable* global = Store(contents);
   global->setAlignment(llvm::Align(64));
   // Apart from the code and its own data, which must stay within 2 GB of each other.
   if (module_.getTargetTriple().isX86()) global->setCodeModel(llvm::CodeModel::Large);
@@ -48,8 +46,7 @@ void TableWriter::Append(Fields& fields, int64_t number) const {
 }
 
 void TableWriter::Append(Fields& fields, const std::string& text) {
-  bool is_new = false;
-  fields.push_back(Store(llvm::ConstantDataArray::getString(module_.getContext(), text), is_new));
+  fields.push_back(Store(llvm::ConstantDataArray::getString(module_.getContext(), text)));
 }
 
 void TableWriter::Append(Fields& fields, const Fields& more) {

@@ -56,7 +56,7 @@ class TableWriter {
   static void Append(Fields& fields, llvm::Constant* pointer) { fields.push_back(pointer); }
   static void Append(Fields& fields, const Fields& more);
   static void RequireSize(const Fields& fields, size_t bytes);
-  llvm::GlobalVariable* Store(llvm::Constant* value, bool& is_new);
+  llvm::GlobalVariable* Store(llvm::Constant* value);
 
   llvm::Module& module_;
   llvm::DenseMap<llvm::Constant*, llvm::GlobalVariable*> stored_;

@@ -1,8 +1,8 @@
 #include "compiler/check/feed_check.h"
 
 #include <map>
+#include <unordered_set>
 
-#include "frontend/hash_tables.h"
 #include "frontend/lenient_feeds.h"
 #include "frontend/operand_origins.h"
 
@@ -29,7 +29,7 @@ std::string ShapeDifference(const Shape& wanted, const Dims& given) {
 }
 
 void CheckFeedTypes(const Request& request, std::vector<Diagnostic>& diagnostics) {
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   for (const Request::Feed& feed : request.feeds) {
     const TensorType& wanted = feed.value.type();
     const std::string fed = absl::StrFormat("`%s` was fed %s", feed.value.name(),

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 
 namespace sluice {
 namespace {
@@ -36,7 +37,7 @@ class Survey {
  private:
   void Walk(const NeededNodes& needed, const std::function<Need(const Node&)>& why) {
     Request initializers = {.feeds = request_.feeds};
-    HashMap<const Node*, const Node*> variable_of;
+    std::unordered_map<const Node*, const Node*> variable_of;
     for (const Node* node : needed.nodes()) {
       NoteUses(*node);
       if (node->defect) continue;
@@ -71,8 +72,8 @@ class Survey {
   const Request& request_;
   const LacksValue& lacks_value_;
   std::map<int64_t, std::pair<const Node*, Need>> missing_;
-  HashSet<const Node*> used_;
-  HashSet<const Node*> initialized_;
+  std::unordered_set<const Node*> used_;
+  std::unordered_set<const Node*> initialized_;
 };
 
 // "fetching `loss` and running `train`".
@@ -96,9 +97,9 @@ std::string Purpose(const Request& request) {
 Subject Describe(const Node& placeholder, const Need& need) {
   Subject subject = SubjectOf(placeholder, DescribeFeed(placeholder.types[0]));
   subject.needed_by = need.chain;
-  subject.help = placeholder.attributes.GetOr<std::string>("help", "");
-  if (placeholder.attributes.Has("added_by"))
-    subject.label = "added by " + placeholder.attributes.Get<std::string>("added_by");
+  subject.help = placeholder.attributes.Get(kHelpAttr);
+  if (placeholder.attributes.Has(kAddedByAttr))
+    subject.label = "added by " + placeholder.attributes.Get(kAddedByAttr);
   if (need.variable != nullptr) {
     subject.help = absl::StrFormat(
         "this run is the first to use `%s`, whose initial value comes from it; feed it this once, "

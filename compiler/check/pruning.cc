@@ -32,13 +32,13 @@ std::optional<bool> KnownConditions::Settle(Value condition, int depth) const {
     return assumed_feeds_.emplace(fed->second, tensor->item<bool>()).first->second.item<bool>();
   }
   if (node.op == &ConstantOp() || node.op == &NumberOp()) {
-    const auto& value = node.attributes.Get<Tensor>("value");
+    const auto& value = node.attributes.Get(kValueAttr);
     return value.rank() == 0 ? std::optional(value.Cast(kBool).item<bool>()) : std::nullopt;
   }
   const std::string& name = node.op->name;
   // Importers mark the ops of theirs that leave a scalar as it is.
   const bool passes = node.op == &IdentityOp() || node.op == &PlaceholderWithDefaultOp() ||
-                      node.attributes.Has("keeps_scalars");
+                      node.attributes.Has(kKeepsScalarsAttr);
   const bool is_logic = node.op->evaluate && node.inputs.size() == 2 &&
                         node.op->role == Role::kCompute && condition.rank() == 0;
   if (!passes && !is_logic && name != "Not") return std::nullopt;

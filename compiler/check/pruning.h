@@ -3,11 +3,11 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/check/request.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 
 namespace sluice {
 
@@ -25,7 +25,7 @@ class KnownConditions {
   std::optional<bool> Settle(Value condition, int depth) const;
 
   const Request& request_;
-  HashMap<ValueKey, size_t> feeds_;
+  std::unordered_map<ValueKey, size_t> feeds_;
   mutable std::map<size_t, Tensor> assumed_feeds_;
 };
 

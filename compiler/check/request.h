@@ -43,8 +43,8 @@ struct Request {
   std::vector<Tensor> carried;
   // If there is one, it is called once the variables are locked, and may throw.
   std::function<void()> on_locked;
-  int cuts =
-      0;  // How often the user's request has been cut to make this one. See specialize/cuts.h.
+  // How often the user's request has been cut to make this one. See specialize/cuts.h.
+  int cuts = 0;
   const Region* region = nullptr;  // For one iteration of a loop: where the fetches are.
 
   // Null if it is not fed.

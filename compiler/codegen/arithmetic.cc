@@ -1,13 +1,12 @@
 #include "compiler/codegen/arithmetic.h"
 
-#include <cmath>
-
 #include "compiler/codegen/transcendental.h"
 #include "core/elements.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "ops/primitives/threefry.h"
 
@@ -78,7 +77,7 @@ Value IntegerPower(KernelBuilder& k, DType dtype, Value base, Value exponent) {
   const Value zero = Number(k, 0, dtype, base);
   const auto step = [&](const Index&, const KernelBuilder::Values& state) -> KernelBuilder::Values {
     const auto [product, square, bits] = std::tie(state[0], state[1], state[2]);
-    const Value is_even = IsEqual(k, dtype, Binary<arith::AndIOp>(k, bits, one), zero);
+    const Value is_even = IsEqual(k, dtype, And(k, bits, one), zero);
     return {Select(k, is_even, product, Binary<arith::MulIOp>(k, product, square)),
             Binary<arith::MulIOp>(k, square, square), Binary<arith::ShRUIOp>(k, bits, one)};
   };
@@ -141,8 +140,10 @@ Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
   const Value a = operands.front();
   const Value b = operands.back();
   return llvm::TypeSwitch<mlir::Operation*, Value>(op)
-      .Case<ir::AddOp, ir::MulOp, ir::MaxOp, ir::MinOp>(
-          [&](auto) { return Combine(k, op->getName().stripDialect(), dtype, a, b); })
+      .Case([&](ir::AddOp) { return Combined(k, Combine::kAdd, dtype, a, b); })
+      .Case([&](ir::MulOp) { return Combined(k, Combine::kMul, dtype, a, b); })
+      .Case([&](ir::MaxOp) { return Combined(k, Combine::kMax, dtype, a, b); })
+      .Case([&](ir::MinOp) { return Combined(k, Combine::kMin, dtype, a, b); })
       .Case([&](ir::SubOp) {
         return is_float ? Binary<arith::SubFOp>(k, a, b) : Binary<arith::SubIOp>(k, a, b);
       })
@@ -161,8 +162,8 @@ Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
       .Case([&](ir::CeilOp) { return math::CeilOp::create(k, a); })
       .Case([&](ir::RoundOp) { return math::RoundEvenOp::create(k, a); })
       .Case([&](ir::SqrtOp) { return math::SqrtOp::create(k, a); })
-      .Case([&](ir::AndOp) { return Binary<arith::AndIOp>(k, a, b); })
-      .Case([&](ir::OrOp) { return Binary<arith::OrIOp>(k, a, b); })
+      .Case([&](ir::AndOp) { return And(k, a, b); })
+      .Case([&](ir::OrOp) { return Or(k, a, b); })
       .Case([&](ir::XorOp) { return Binary<arith::XOrIOp>(k, a, b); })
       .Case([&](ir::ThreefryOp) { return EmitThreefry(k, a, b); })
       .Case([&](ir::EqualOp) { return IsEqual(k, dtype, a, b); })
@@ -173,10 +174,13 @@ Value EmitArithmetic(KernelBuilder& k, mlir::Operation* op, DType dtype,
       .Case([&](ir::LessEqualOp) {
         return Compare(k, dtype, a, b, FloatTest::OLE, IntegerTest::sle, IntegerTest::ule);
       })
-      .Default([&](mlir::Operation*) {
-        if (!is_float) return IntegerPower(k, dtype, a, b);
-        return EmitTranscendental(k, op->getName().stripDialect(), dtype, operands);
-      });
+      .Case([&](ir::PowOp) {
+        return is_float ? EmitTranscendental(k, "pow", dtype, operands)
+                        : IntegerPower(k, dtype, a, b);
+      })
+      .Case<ir::ExpOp, ir::MathOp>(
+          [&](auto) { return EmitTranscendental(k, ir::PrimitiveOf(op)->name, dtype, operands); })
+      .Default([&](mlir::Operation*) -> Value { ir::FailOnOp(op, "code"); });
 }
 
 }  // namespace
@@ -230,24 +234,30 @@ Value Select(KernelBuilder& k, Value condition, Value if_true, Value if_false) {
                                  k.Splat(if_false, lanes));
 }
 
-Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, Value a, Value b) {
+Value Combined(KernelBuilder& k, Combine combiner, DType dtype, Value a, Value b) {
   const bool is_float = IsFloat(dtype);
-  if (combiner == "replace") return b;
-  if (dtype == kBool) {
-    return combiner == "add" || combiner == "max" ? Binary<arith::OrIOp>(k, a, b)
-                                                  : Binary<arith::AndIOp>(k, a, b);
-  }
+  if (combiner == Combine::kReplace) return b;
+  if (dtype == kBool)
+    return combiner == Combine::kAdd || combiner == Combine::kMax ? Or(k, a, b) : And(k, a, b);
   if (dtype == kBF16)
-    return k.RoundToBFloat16(Combine(k, combiner, kF32, AsFloat(k, a), AsFloat(k, b)));
-  if (combiner == "add")
+    return k.RoundToBFloat16(Combined(k, combiner, kF32, AsFloat(k, a), AsFloat(k, b)));
+  if (combiner == Combine::kAdd)
     return is_float ? Binary<arith::AddFOp>(k, a, b) : Binary<arith::AddIOp>(k, a, b);
-  if (combiner == "mul")
+  if (combiner == Combine::kMul)
     return is_float ? Binary<arith::MulFOp>(k, a, b) : Binary<arith::MulIOp>(k, a, b);
   // This order keeps a NaN in `a` by itself, so with a constant `b`, as in relu, it is one
   // instruction.
   const Value chosen =
-      Select(k, combiner == "max" ? IsLess(k, dtype, a, b) : IsLess(k, dtype, b, a), b, a);
+      Select(k, combiner == Combine::kMax ? IsLess(k, dtype, a, b) : IsLess(k, dtype, b, a), b, a);
   return is_float ? Select(k, IsNan(k, b), b, chosen) : chosen;
+}
+
+Value And(KernelBuilder& k, Value a, Value b) { return Binary<arith::AndIOp>(k, a, b); }
+Value Or(KernelBuilder& k, Value a, Value b) { return Binary<arith::OrIOp>(k, a, b); }
+
+Value InAnyLane(KernelBuilder& k, Value conditions) {
+  if (LanesOf(conditions) == 1) return conditions;
+  return mlir::vector::ReductionOp::create(k, mlir::vector::CombiningKind::OR, conditions);
 }
 
 Value MultiplyAdd(KernelBuilder& k, DType dtype, Value a, Value b, Value c) {
@@ -268,7 +278,7 @@ Value NanWinsOr(KernelBuilder& k, DType dtype, Value a, Value b, Value otherwise
   if (!IsFloat(dtype)) return otherwise;
   b = AsFloat(k, b);
   const Value b_is_number = arith::CmpFOp::create(k, FloatTest::ORD, b, b);
-  return Binary<arith::OrIOp>(k, Binary<arith::AndIOp>(k, IsNan(k, a), b_is_number), otherwise);
+  return Or(k, And(k, IsNan(k, a), b_is_number), otherwise);
 }
 
 Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, Value first, Value a,

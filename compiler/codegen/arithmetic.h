@@ -11,9 +11,10 @@ mlir::Value EmitElementwise(KernelBuilder& k, mlir::Operation* op, KernelBuilder
 mlir::Value Convert(KernelBuilder& k, mlir::Value x, DType from, DType to);
 mlir::Value Select(KernelBuilder& k, mlir::Value condition, mlir::Value if_true,
                    mlir::Value if_false);
-// See `primitive::Reduce` for the combiners.
-mlir::Value Combine(KernelBuilder& k, llvm::StringRef combiner, DType dtype, mlir::Value a,
-                    mlir::Value b);
+mlir::Value Combined(KernelBuilder& k, Combine combiner, DType dtype, mlir::Value a, mlir::Value b);
+mlir::Value And(KernelBuilder& k, mlir::Value a, mlir::Value b);
+mlir::Value Or(KernelBuilder& k, mlir::Value a, mlir::Value b);
+mlir::Value InAnyLane(KernelBuilder& k, mlir::Value conditions);
 // a * b + c
 mlir::Value MultiplyAdd(KernelBuilder& k, DType dtype, mlir::Value a, mlir::Value b, mlir::Value c);
 // The coefficients are of x's type, and the lowest power comes first.
@@ -38,8 +39,8 @@ mlir::Value SortsBefore(KernelBuilder& k, DType dtype, bool descending, mlir::Va
 // The type that sums of `dtype` are kept in.
 inline DType AccumulatorType(DType dtype) { return IsHalf(dtype) ? kF32 : dtype; }
 // The same for a total that must take its terms one by one, and so cannot be summed in blocks.
-inline DType RunningTotalType(llvm::StringRef combiner, DType dtype) {
-  return combiner == "add" && IsFloat(dtype) ? kF64 : AccumulatorType(dtype);
+inline DType RunningTotalType(Combine combiner, DType dtype) {
+  return combiner == Combine::kAdd && IsFloat(dtype) ? kF64 : AccumulatorType(dtype);
 }
 
 }  // namespace sluice::codegen

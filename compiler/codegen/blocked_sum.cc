@@ -80,7 +80,7 @@ class Nest {
 
   Values Add(Values totals, const Values& parts) {
     for (auto [total, part] : llvm::zip_equal(totals, parts))
-      total = Combine(k_, "add", sum_.dtype, total, part);
+      total = Combined(k_, Combine::kAdd, sum_.dtype, total, part);
     return totals;
   }
 

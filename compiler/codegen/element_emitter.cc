@@ -70,7 +70,8 @@ mlir::Value ElementEmitter::ComputeGather(const Read& read) {
   const Size last = InnerExtents(op)[0] - 1;
   const Read indices = ReadsOf(op, read.position, {0})[1];
   mlir::Value row = EmitOperand(read, indices);
-  row = Combine(k_, "min", kI64, Combine(k_, "max", kI64, row, k_.Evaluate(0)), k_.Evaluate(last));
+  row = Combined(k_, Combine::kMin, kI64, Combined(k_, Combine::kMax, kI64, row, k_.Evaluate(0)),
+                 k_.Evaluate(last));
   return EmitOperand(read, ReadsOf(op, read.position, {k_.Bind(row, 0, last)})[0]);
 }
 
@@ -80,8 +81,7 @@ mlir::Value ElementEmitter::EmitOperand(const Read& user, Read operand) {
 }
 
 bool ElementEmitter::IsInResult(mlir::Value table) const {
-  while (auto reshape = table.getDefiningOp<ir::ReshapeOp>()) table = reshape.getInput();
-  return fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(table);
+  return fusion().getInPlace() && mlir::isa<mlir::BlockArgument>(ir::WithoutReshapes(table));
 }
 
 mlir::Value ElementEmitter::LoadResult(const Index& offset) {

@@ -220,6 +220,13 @@ Index IndexContext::Variable(Size low, Size high, int lanes) {
   return Index(Add({.kind = Term::kVariable, .low = low, .high = high, .lanes = lanes}));
 }
 
+Position IndexContext::Variables(const Sizes& extents) {
+  Position variables;
+  for (const Size extent : extents)
+    variables.push_back(!AlwaysLess(extent, 2) ? Variable(0, extent - 1) : Index());
+  return variables;
+}
+
 Index IndexContext::Lane(int width) {
   if (width == 1) return 0;
   const Term*& term = shared_[{Term::kLane, width, Index()}];

@@ -89,6 +89,8 @@ class IndexContext {
  public:
   // A new unknown in [low, high]. With `lanes`, a vector of them.
   Index Variable(Size low, Size high, int lanes = 1);
+  // One in [0, extent) for each, or zero where there is no other value.
+  std::vector<Index> Variables(const Sizes& extents);
   // The vector 0, 1, ..., width - 1.
   Index Lane(int width);
   // The same, of which only the first `count` lanes are in use. Memory is not touched for the

@@ -13,7 +13,7 @@ class Trial {
  public:
   Trial(IndexContext& context, Sizes extents, const Sizes& dims,
         const std::function<std::vector<Read>(const Position&)>& reads)
-      : context_(&context), extents_(std::move(extents)), loops_(Variables(extents_)) {
+      : context_(&context), extents_(std::move(extents)), loops_(context.Variables(extents_)) {
     for (const Read& read : reads(Delinearize(Linearize(loops_, extents_), dims)))
       Follow(read, nullptr);
   }
@@ -73,13 +73,6 @@ class Trial {
     });
   }
 
-  Position Variables(const Sizes& extents) const {
-    Position variables;
-    for (const Size extent : extents)
-      variables.push_back(!AlwaysLess(extent, 2) ? context_->Variable(0, extent - 1) : Index());
-    return variables;
-  }
-
   // `reduction_index` is the last index of the long reduction that this read is in, if any.
   void Follow(const Read& read, const Term* reduction_index) {
     if (!seen_.emplace(read.tensor.getAsOpaquePointer(), read.position).second) return;
@@ -91,7 +84,7 @@ class Trial {
       return;
     }
     const Sizes extents = InnerExtents(op);
-    const Position inner = Variables(extents);
+    const Position inner = context_->Variables(extents);
     if (ir::IsReduction(op)) {
       const auto last = llvm::find_if(llvm::reverse(inner), std::not_fn(&Index::is_constant));
       reduction_index = Estimate(Product(extents)) >= kLongReduction ? last->AsTerm() : nullptr;

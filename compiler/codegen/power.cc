@@ -39,17 +39,18 @@ Value Log(KernelBuilder& k, Value x) {
       arith::ShRSIOp::create(k, arith::SubIOp::create(k, As(k, kI64, x), origin), shift);
   const Value m =
       As(k, kF64, arith::SubIOp::create(k, As(k, kI64, x), arith::ShLIOp::create(k, n, shift)));
-  const Value s = arith::DivFOp::create(k, Combine(k, "add", kF64, m, k.Constant(-1.0)),
-                                        Combine(k, "add", kF64, m, k.Constant(1.0)));
-  const Value series = Polynomial<double>(k, kLogSeries, Combine(k, "mul", kF64, s, s));
+  const Value s = arith::DivFOp::create(k, Combined(k, Combine::kAdd, kF64, m, k.Constant(-1.0)),
+                                        Combined(k, Combine::kAdd, kF64, m, k.Constant(1.0)));
+  const Value series = Polynomial<double>(k, kLogSeries, Combined(k, Combine::kMul, kF64, s, s));
   return MultiplyAdd(k, kF64, Convert(k, Convert(k, n, kI64, kI32), kI32, kF64),
-                     k.Constant(std::numbers::ln2), Combine(k, "mul", kF64, s, series));
+                     k.Constant(std::numbers::ln2), Combined(k, Combine::kMul, kF64, s, series));
 }
 
 // It is exact enough wherever the result is within the range of f32.
 Value Exp(KernelBuilder& k, Value x) {
   const int lanes = KernelBuilder::LanesOf(x);
-  x = Combine(k, "min", kF64, Combine(k, "max", kF64, x, k.Constant(-200.0)), k.Constant(200.0));
+  x = Combined(k, Combine::kMin, kF64, Combined(k, Combine::kMax, kF64, x, k.Constant(-200.0)),
+               k.Constant(200.0));
   // This sum has no fraction bits left, and its low bits are the exponent field of 2^n.
   const Value bias = k.Constant(0x1.8p52 + 1023, lanes);
   const Value biased = MultiplyAdd(k, kF64, x, k.Constant(std::numbers::log2e), bias);
@@ -57,7 +58,7 @@ Value Exp(KernelBuilder& k, Value x) {
                               k.Constant(-std::numbers::ln2), x);
   const Value scale =
       arith::ShLIOp::create(k, As(k, kI64, biased), k.Constant(kMantissaBits, lanes));
-  return Combine(k, "mul", kF64, Polynomial<double>(k, kExpSeries, r), As(k, kF64, scale));
+  return Combined(k, Combine::kMul, kF64, Polynomial<double>(k, kExpSeries, r), As(k, kF64, scale));
 }
 
 }  // namespace
@@ -66,8 +67,6 @@ Value EmitPower(KernelBuilder& k, Value x, Value y) {
   const auto is = [&](Value value, float number) {
     return IsEqual(k, kF32, value, k.Constant(number));
   };
-  const auto both = [&](Value a, Value b) { return Combine(k, "min", kBool, a, b); };
-  const auto either = [&](Value a, Value b) { return Combine(k, "max", kBool, a, b); };
   const auto has_fraction = [&](Value value) {
     return IsLess(k, kF32, mlir::math::FloorOp::create(k, value), value);
   };
@@ -76,18 +75,18 @@ Value EmitPower(KernelBuilder& k, Value x, Value y) {
   const Value wide = Convert(k, magnitude, kF32, kF64);
   const Value log =
       Select(k, is(x, 0), k.Constant(-double{kInfinity}), Select(k, is_finite, Log(k, wide), wide));
-  Value power =
-      Convert(k, Exp(k, Combine(k, "mul", kF64, log, Convert(k, y, kF32, kF64))), kF64, kF32);
+  Value power = Convert(k, Exp(k, Combined(k, Combine::kMul, kF64, log, Convert(k, y, kF32, kF64))),
+                        kF64, kF32);
 
   const Value is_fraction = has_fraction(y);
   const Value is_odd = Select(k, is_fraction, k.Constant(false),
-                              has_fraction(Combine(k, "mul", kF32, y, k.Constant(0.5F))));
+                              has_fraction(Combined(k, Combine::kMul, kF32, y, k.Constant(0.5F))));
   power = Select(k, is_odd, mlir::math::CopySignOp::create(k, power, x), power);
   const Value is_undefined =
-      both(is_fraction, both(is_finite, IsLess(k, kF32, x, k.Constant(0.0F))));
+      And(k, is_fraction, And(k, is_finite, IsLess(k, kF32, x, k.Constant(0.0F))));
   power = Select(k, is_undefined, k.Constant(std::numeric_limits<float>::quiet_NaN()), power);
-  const Value is_one = either(either(is(y, 0), is(x, 1)),
-                              both(is(x, -1), is(mlir::math::AbsFOp::create(k, y), kInfinity)));
+  const Value is_one = Or(k, Or(k, is(y, 0), is(x, 1)),
+                          And(k, is(x, -1), is(mlir::math::AbsFOp::create(k, y), kInfinity)));
   return Select(k, is_one, k.Constant(1.0F), power);
 }
 

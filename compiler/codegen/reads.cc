@@ -30,6 +30,12 @@ void MapOverlapAdd(ir::OverlapAddOp op, const Index& inner, Read& read) {
 
 }  // namespace
 
+mlir::Value SourceOf(mlir::Value view) {
+  while (view.getDefiningOp() != nullptr && ir::IsView(view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  return view;
+}
+
 Sizes InnerExtents(mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, Sizes>(op)
       .Case([](ir::ReduceOp reduce) {
@@ -108,7 +114,8 @@ std::vector<Read> ReadsOf(mlir::Operation* op, const Position& position, const P
           source[axis] = index;
       })
       .Case([&](ir::ArgReduceOp reduce) { source[reduce.getAxis()] = inner[0]; })
-      .Case([&](ir::OverlapAddOp sum) { MapOverlapAdd(sum, inner[0], reads[0]); });
+      .Case([&](ir::OverlapAddOp sum) { MapOverlapAdd(sum, inner[0], reads[0]); })
+      .Default([&](mlir::Operation*) { ir::FailOnOp(op, "map of reads"); });
   return reads;
 }
 

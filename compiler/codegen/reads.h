@@ -33,6 +33,9 @@ struct Read {
   Index offset() const { return Linearize(position, ir::SizesOf(tensor)); }
 };
 
+// The tensor in memory, or the constant, that `view` shows.
+mlir::Value SourceOf(mlir::Value view);
+
 // The extents of an op's own indices: those that a reduction loops over, or the row that a gather
 // picks. Other ops have none.
 Sizes InnerExtents(mlir::Operation* op);

@@ -44,11 +44,11 @@ mlir::Value Reduction::Term(const Index& offset) {
 }
 
 mlir::Value Reduction::Add(mlir::Value a, mlir::Value b) {
-  return Combine(k_, combiner_, wide_, a, b);
+  return Combined(k_, combiner_, wide_, a, b);
 }
 
 mlir::Value Reduction::Identity(int lanes) {
-  return k_.Constant(scalar::IdentityOf(combiner_.str(), wide_), lanes);
+  return k_.Constant(scalar::IdentityOf(combiner_, wide_), lanes);
 }
 
 mlir::Value Reduction::AcrossLanes(mlir::Value vector) {
@@ -81,7 +81,7 @@ mlir::Value Reduction::WrittenOut() {
 Values Reduction::Accumulate(const Sizes& extents, const Values& totals,
                              llvm::function_ref<Values(const Position&, const Values&)> step,
                              int64_t terms_per_step) {
-  if (combiner_ != "add") return k_.ForEach(extents, totals, step);
+  if (combiner_ != Combine::kAdd) return k_.ForEach(extents, totals, step);
   const int64_t block = std::max<int64_t>(kTermsPerBlock / terms_per_step, 1);
   return BlockedSum{wide_, block, step}.Emit(k_, extents, totals);
 }
@@ -97,8 +97,8 @@ mlir::Value Reduction::Finish(mlir::Value total) { return Convert(k_, total, wid
 
 mlir::Value Displaces(KernelBuilder& k, ir::ArgReduceOp op, mlir::Value next, mlir::Value best) {
   const DType dtype = ir::DTypeOf(op.getInput());
-  const mlir::Value beats =
-      op.getCombiner() == "max" ? IsLess(k, dtype, best, next) : IsLess(k, dtype, next, best);
+  const mlir::Value beats = op.getCombiner() == Combine::kMax ? IsLess(k, dtype, best, next)
+                                                              : IsLess(k, dtype, next, best);
   return NanWinsOr(k, dtype, next, best, beats);
 }
 
@@ -117,26 +117,6 @@ mlir::Value EmitArgReduce(ElementEmitter& elements, ir::ArgReduceOp op, const Re
     const mlir::Value wins = Displaces(k, op, next, best[0]);
     return {Select(k, wins, next, best[0]), Select(k, wins, k.Evaluate(i), best[1])};
   })[1];
-}
-
-void EmitRunningTotals(ElementEmitter& elements, ir::CumulativeOp op, const Index& outer,
-                       const Index& inner) {
-  KernelBuilder& k = elements.builder();
-  const DType dtype = ir::DTypeOf(op);
-  const DType wide = RunningTotalType(op.getCombiner(), dtype);
-  const Sizes dims = ir::SizesOf(op);
-  const auto element = [&](const Index& i) {
-    return k.Splat(Convert(k, elements.Emit(op.getInput(), {outer, i, inner}), dtype, wide),
-                   inner.lanes());
-  };
-  const auto record = [&](const Index& i, mlir::Value total) {
-    elements.StoreResult((((outer * dims[1]) + i) * dims[2]) + inner,
-                         Convert(k, total, wide, dtype));
-    return Values{total};
-  };
-  k.For(1, dims[1], dims[1], record(0, element(0)), [&](const Index& i, const Values& total) {
-    return record(i, Combine(k, op.getCombiner(), wide, total[0], element(i)));
-  });
 }
 
 }  // namespace sluice::codegen

@@ -23,7 +23,7 @@ class Reduction {
   mlir::Value Term(const Index& offset);
   mlir::Value Add(mlir::Value a, mlir::Value b);
   mlir::Value Identity(int lanes);
-  // By halves, which is the same on every target and keeps NaN as `Combine` does.
+  // By halves, which is the same on every target and keeps NaN as `Combined` does.
   mlir::Value AcrossLanes(mlir::Value vector);
 
   // `totals` after `step` has run at each position of a nest of loops. Each step adds at most
@@ -45,7 +45,7 @@ class Reduction {
   KernelBuilder& k_;
   mlir::Operation* op_;
   const Read& read_;
-  llvm::StringRef combiner_ = "add";
+  Combine combiner_ = Combine::kAdd;
   Sizes extents_ = InnerExtents(op_);
   DType dtype_ = ir::DTypeOf(op_->getResult(0));
   DType wide_;
@@ -56,9 +56,5 @@ mlir::Value Displaces(KernelBuilder& k, ir::ArgReduceOp op, mlir::Value next, ml
 
 // One loop over all the terms.
 mlir::Value EmitArgReduce(ElementEmitter& elements, ir::ArgReduceOp op, const Read& read);
-
-// Stores the result's elements [outer, :, inner].
-void EmitRunningTotals(ElementEmitter& elements, ir::CumulativeOp op, const Index& outer,
-                       const Index& inner);
 
 }  // namespace sluice::codegen

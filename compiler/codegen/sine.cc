@@ -5,7 +5,6 @@
 #include "compiler/codegen/arithmetic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::codegen {
 namespace {
@@ -46,7 +45,7 @@ KernelBuilder::Values ReduceHuge(KernelBuilder& k, mlir::Value x) {
   const int lanes = KernelBuilder::LanesOf(x);
   const auto round = [&](mlir::Value value) { return mlir::math::RoundEvenOp::create(k, value); };
   const auto times = [&](mlir::Value value, double factor) {
-    return Combine(k, "mul", kF64, value, k.Constant(factor));
+    return Combined(k, Combine::kMul, kF64, value, k.Constant(factor));
   };
   mlir::Value n = k.Constant(0.0, lanes);
   mlir::Value r = n;
@@ -69,23 +68,20 @@ mlir::Value EmitSine(KernelBuilder& k, mlir::Value x, bool is_cosine) {
   const KernelBuilder::Values moderate = ReduceModerate(k, x);
   const mlir::Value is_huge =
       IsLess(k, kF32, k.Constant(kLargest), mlir::math::AbsFOp::create(k, x));
-  mlir::Value has_huge = is_huge;
-  if (lanes > 1)
-    has_huge = mlir::vector::ReductionOp::create(k, mlir::vector::CombiningKind::OR, is_huge);
-  const KernelBuilder::Values reduced = k.ReplaceIf(has_huge, moderate, [&] {
+  const KernelBuilder::Values reduced = k.ReplaceIf(InAnyLane(k, is_huge), moderate, [&] {
     const KernelBuilder::Values huge = ReduceHuge(k, x);
     return KernelBuilder::Values{Select(k, is_huge, huge[0], moderate[0]),
                                  Select(k, is_huge, huge[1], moderate[1])};
   });
 
   const mlir::Value r = reduced[1];
-  const mlir::Value square = Combine(k, "mul", kF32, r, r);
+  const mlir::Value square = Combined(k, Combine::kMul, kF32, r, r);
   const mlir::Value quadrant = arith::AddIOp::create(k, reduced[0], integer(is_cosine ? 1 : 0));
   const mlir::Value is_odd =
       IsLess(k, kI32, integer(0), arith::AndIOp::create(k, quadrant, integer(1)));
   const mlir::Value value =
       Select(k, is_odd, Polynomial<float>(k, kCosineSeries, square),
-             Combine(k, "mul", kF32, r, Polynomial<float>(k, kSineSeries, square)));
+             Combined(k, Combine::kMul, kF32, r, Polynomial<float>(k, kSineSeries, square)));
   const mlir::Value sign =
       arith::ShLIOp::create(k, arith::AndIOp::create(k, quadrant, integer(2)), integer(30));
   const mlir::Value bits = arith::BitcastOp::create(k, sign.getType(), value);

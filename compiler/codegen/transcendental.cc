@@ -179,7 +179,7 @@ class FloatMath {
 
   // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
   std::pair<Value, Value> Reduce(Value x) {
-    x = AtMost(Combine(k_, "max", kF32, x, Number(-87.4F)), 89);
+    x = AtMost(Combined(k_, Combine::kMax, kF32, x, Number(-87.4F)), 89);
     // This sum has no fraction bits left, and its low bits are the exponent field of 2^(n - 1).
     const Value bias = Number((3 << (kMantissaBits - 1)) + 126);
     const Value biased = Fma(x, Number(std::numbers::log2e_v<float>), bias);
@@ -217,7 +217,7 @@ class FloatMath {
   Value Fma(Value a, Value b, Value c) { return MultiplyAdd(k_, kF32, a, b, c); }
   Value Less(Value a, Value b) { return IsLess(k_, kF32, a, b); }
   Value Abs(Value x) { return mlir::math::AbsFOp::create(k_, x); }
-  Value AtMost(Value x, float limit) { return Combine(k_, "min", kF32, x, Number(limit)); }
+  Value AtMost(Value x, float limit) { return Combined(k_, Combine::kMin, kF32, x, Number(limit)); }
   Value WithSignOf(Value magnitude, Value sign) {
     return mlir::math::CopySignOp::create(k_, magnitude, sign);
   }

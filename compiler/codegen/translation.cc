@@ -1,6 +1,6 @@
 #include "compiler/codegen/translation.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"

@@ -36,7 +36,7 @@ class TreeWalker {
       const mlir::Value moved = AnyDiffers(nodes, next);
       next.push_back(arith::SubIOp::create(k_, now.back(), k_.Constant(int64_t{1})));
       const mlir::Value has_steps = IsLess(k_, kI64, k_.Constant(int64_t{0}), next.back());
-      return std::pair(Combine(k_, "min", kBool, moved, has_steps), next);
+      return std::pair(And(k_, moved, has_steps), next);
     });
     state.pop_back();
     return state;
@@ -58,8 +58,8 @@ class TreeWalker {
           k_.Bind(Wrapped(Field(node, primitive::kTreeFeature), features), 0, features - 1);
       const mlir::Value is_greater = IsLess(k_, word_, Field(node, primitive::kTreeThreshold),
                                             elements_.Emit(op_.getInput(), {row_, column}));
-      next.push_back(AsNode(Combine(k_, "add", word_, Field(node, primitive::kTreeChild),
-                                    Convert(k_, is_greater, kBool, word_))));
+      next.push_back(AsNode(Combined(k_, Combine::kAdd, word_, Field(node, primitive::kTreeChild),
+                                     Convert(k_, is_greater, kBool, word_))));
     }
     return next;
   }
@@ -104,7 +104,7 @@ std::vector<Index> EmitTreeWalks(ElementEmitter& elements, ir::TreeEnsembleOp op
 }
 
 mlir::Value TotalOfNoTrees(KernelBuilder& k, ir::TreeEnsembleOp op) {
-  return k.Constant(scalar::IdentityOf(op.getCombiner().str(), ir::DTypeOf(op)));
+  return k.Constant(scalar::IdentityOf(op.getCombiner(), ir::DTypeOf(op)));
 }
 
 }  // namespace sluice::codegen

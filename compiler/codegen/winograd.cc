@@ -18,7 +18,7 @@ mlir::Value Dot(KernelBuilder& k, const std::vector<double>& row, const Values& 
     if (row[i] == 0 || i == unit) continue;
     const mlir::Value factor = k.Constant(static_cast<float>(row[i]));
     sum = sum ? MultiplyAdd(k, kF32, factor, elements[i], sum)
-              : Combine(k, "mul", kF32, factor, elements[i]);
+              : Combined(k, Combine::kMul, kF32, factor, elements[i]);
   }
   return sum;
 }
@@ -37,7 +37,7 @@ Values Multiply(KernelBuilder& k, std::vector<std::vector<double>> matrix,
                 llvm::function_ref<mlir::Value(int64_t)> element) {
   Values elements = llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(matrix[0])), element);
   const auto sum_and_difference = [&](mlir::Value a, mlir::Value b) {
-    return std::pair(Combine(k, "add", kF32, a, b), Dot(k, {1, -1}, {a, b}));
+    return std::pair(Combined(k, Combine::kAdd, kF32, a, b), Dot(k, {1, -1}, {a, b}));
   };
   const auto mirror = [](double a, double b) { return std::abs(a) == std::abs(b); };
   for (size_t i = 1; i + 2 < elements.size(); i += 2) {

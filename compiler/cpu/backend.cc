@@ -1,11 +1,16 @@
 #include "compiler/cpu/backend.h"
 
+#include "compiler/codegen/fusion_numbering.h"
 #include "compiler/codegen/translation.h"
 #include "compiler/cpu/fusion_index.h"
+#include "compiler/cpu/kernels/kernels.h"
+#include "compiler/cpu/lower.h"
+#include "compiler/cpu/machine_code.h"
 #include "compiler/cpu/step_builder.h"
 #include "compiler/dialect/segment_layout.h"
 #include "compiler/passes/concurrent_loops.h"
 #include "compiler/passes/parallel.h"
+#include "compiler/passes/passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -35,13 +40,7 @@ std::optional<Size> GrainOf(Size cycles, Size tasks) {
   return Larger(tasks / Larger(grains, 1), 1);
 }
 
-bool HasOpenSizes(ir::FusionOp fusion) {
-  return fusion
-      ->walk([](mlir::Operation* op) {
-        return ir::HasOpenSizes(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
-}
+bool HasOpenSizes(ir::FusionOp fusion) { return ir::AnyOp(fusion, ir::HasOpenSizes); }
 
 // Puts the ops of a planned function into its step, and their descriptions into the segment.
 class StepEmitter {
@@ -75,7 +74,7 @@ class StepEmitter {
         calls.push_back(AddLaunch(fusion));
         if (profile_) {
           EmitLaunches(std::exchange(calls, {}), block);
-          step_.ReportLaunch(std::ssize(segment_.launches) - 1);
+          step_.TellHost(HostSlot::kLaunchDone, std::ssize(segment_.launches) - 1);
         }
         continue;
       }
@@ -86,18 +85,18 @@ class StepEmitter {
             segment_.checks.push_back(layout_.Describe(assertion));
           })
           .Case([&](ir::PrintOp print) {
-            step_.Print(std::ssize(segment_.lines));
+            step_.TellHost(HostSlot::kPrint, std::ssize(segment_.lines));
             segment_.lines.push_back(layout_.Describe(print));
           })
           .Case([&](ir::AllReduceOp sum) {
-            step_.AllReduce(std::ssize(segment_.exchanges));
+            step_.AskHost(HostSlot::kAllReduce, std::ssize(segment_.exchanges));
             segment_.exchanges.push_back(layout_.Describe(sum));
           })
           .Case([&](ir::CustomCallOp call) {
-            step_.CustomCall(std::ssize(segment_.custom_calls));
+            step_.AskHost(HostSlot::kCustomCall, std::ssize(segment_.custom_calls));
             segment_.custom_calls.push_back(layout_.Describe(call));
             if (!profile_) return;
-            step_.ReportLaunch(std::ssize(segment_.launches));
+            step_.TellHost(HostSlot::kLaunchDone, std::ssize(segment_.launches));
             segment_.launches.emplace_back(ir::SegmentLayout::DescribeLaunch(call)).kind = "custom";
           })
           .Case([&](ir::RecordOp record) {
@@ -199,22 +198,35 @@ std::string NameByContent(mlir::ModuleOp module, const std::string& kind) {
   return "sluice." + kind + "." + llvm::toHex(digest, /*LowerCase=*/true);
 }
 
-}  // namespace
+class CpuCode final : public codegen::Code {
+ public:
+  CpuCode(mlir::func::FuncOp function, const Target& target, int threads, bool profile,
+          symbolic::SizeProgramBuilder* sizes)
+      : function_(function), target_(target), threads_(threads), profile_(profile), sizes_(sizes) {
+    codegen::LoadDialects(*function.getContext());
+  }
 
-Backend::Backend(mlir::func::FuncOp function, const Target& target, int threads, bool profile,
-                 symbolic::SizeProgramBuilder* sizes)
-    : function_(function),
-      target_(target),
-      threads_(threads),
-      profile_(profile),
-      sizes_(sizes),
-      numbering_(function),
-      kernels_(numbering_.distinct().size()) {
-  codegen::LoadDialects(*function.getContext());
-  function.walk([&](ir::LoopOp) { has_loops_ = true; });
-}
+  std::string Print(std::optional<CodeFormat> format) override;
+  Segment Load() override;
+  codegen::SavedSegment Save(codegen::Objects& objects) override;
 
-void Backend::Generate(llvm::function_ref<bool(size_t)> is_known) {
+ private:
+  // Makes the modules, but for those of the kernels that `is_known`, whose work is set already.
+  void Generate(llvm::function_ref<bool(size_t kernel)> is_known = nullptr);
+
+  mlir::func::FuncOp function_;
+  const Target& target_;
+  int threads_;
+  bool profile_;
+  symbolic::SizeProgramBuilder* sizes_;  // Null unless some are open.
+  codegen::FusionNumbering numbering_{function_};
+  Segment segment_;
+  std::vector<Kernel> kernels_{numbering_.distinct().size()};
+  mlir::OwningOpRef<mlir::ModuleOp> step_;
+  bool has_loops_ = ir::AnyOp(function_, llvm::IsaPred<ir::LoopOp>);
+};
+
+void CpuCode::Generate(llvm::function_ref<bool(size_t)> is_known) {
   ir::InParallel(function_.getContext(), kernels_.size(), [&](size_t i) {
     if (!is_known || !is_known(i))
       kernels_[i] = EmitKernel(numbering_.distinct()[i], target_, threads_);
@@ -226,7 +238,7 @@ void Backend::Generate(llvm::function_ref<bool(size_t)> is_known) {
   step_ = StepEmitter(function_, segment_, kernel_of, target_, threads_, profile_, sizes_).Finish();
 }
 
-std::string Backend::Print(std::optional<CodeFormat> format) && {
+std::string CpuCode::Print(std::optional<CodeFormat> format) {
   Generate();
   const char* comment = format == CodeFormat::kLlvmIr ? "; " : "// ";
   std::vector<std::string> texts(kernels_.size() + 1);
@@ -247,7 +259,7 @@ std::string Backend::Print(std::optional<CodeFormat> format) && {
   return llvm::join(texts, "\n");
 }
 
-Segment Backend::Load() && {
+Segment CpuCode::Load() {
   std::vector<std::shared_ptr<const void>>& code = segment_.code;
   code.resize(kernels_.size() + 1);
   const FusionIndex index(target_, threads_);
@@ -279,7 +291,7 @@ Segment Backend::Load() && {
   return std::move(segment_);
 }
 
-NamedSegment Backend::Save(Objects& objects) && {
+codegen::SavedSegment CpuCode::Save(codegen::Objects& objects) {
   Generate();
   struct Missing {
     mlir::ModuleOp module;
@@ -294,8 +306,8 @@ NamedSegment Backend::Save(Objects& objects) && {
     if (is_new) missing.push_back({module, optimize, &entry->second});
     return entry->first;
   };
-  NamedSegment named = {.segment = std::move(segment_),
-                        .step = add(*step_, kStepName, "step", /*optimize=*/has_loops_)};
+  codegen::SavedSegment named = {.segment = std::move(segment_),
+                                 .step = add(*step_, kStepName, "step", /*optimize=*/has_loops_)};
   for (Kernel& kernel : kernels_)
     named.kernels.push_back(add(*kernel.module, kKernelName, kernel.work.kind, /*optimize=*/true));
   ir::InParallel(step_->getContext(), missing.size(), [&](size_t i) {
@@ -303,6 +315,34 @@ NamedSegment Backend::Save(Objects& objects) && {
         Translate(missing[i].module, target_, CodeFormat::kObject, missing[i].optimize);
   });
   return named;
+}
+
+class CpuBackend final : public codegen::Backend {
+ public:
+  CpuBackend(Target target, int threads, bool profile)
+      : target_(std::move(target)), threads_(threads), profile_(profile) {}
+
+  void Lower(mlir::func::FuncOp function) const override { LowerForCpu(function, target_); }
+  std::span<const DType> NarrowTypes() const override { return target_.NarrowTypes(); }
+  void Plan(mlir::func::FuncOp function) const override {
+    ir::GroupConcurrentLoops(function);
+    ir::PlanMemory(function);
+  }
+  std::unique_ptr<codegen::Code> Generate(mlir::func::FuncOp function,
+                                          const codegen::CodeOptions& options) const override {
+    return std::make_unique<CpuCode>(function, target_, threads_, profile_, options.sizes);
+  }
+
+ private:
+  Target target_;
+  int threads_;
+  bool profile_;
+};
+
+}  // namespace
+
+std::unique_ptr<codegen::Backend> MakeBackend(Target target, int threads, bool profile) {
+  return std::make_unique<CpuBackend>(std::move(target), threads, profile);
 }
 
 }  // namespace sluice::cpu

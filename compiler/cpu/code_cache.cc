@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "compiler/cpu/machine_code.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 namespace sluice::cpu {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "compiler/codegen/code_cache.h"
-#include "compiler/cpu/target.h"
+#include "compiler/cpu/kernels/target.h"
 
 namespace sluice::cpu {
 

@@ -61,27 +61,27 @@ mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
 }
 
 template <typename Op>
-void AddWinograd(mlir::RewritePatternSet& patterns, const Target& target) {
+void AddForTarget(mlir::RewritePatternSet& patterns,
+                  mlir::Value (*rewrite)(Op, TensorBuilder&, const Target&), const Target& target,
+                  unsigned benefit = 1) {
   ir::AddRewrite<Op>(
-      patterns, [&](Op op, TensorBuilder& build) { return AsWinograd(op, build, target); },
-      /*benefit=*/2);
+      patterns,
+      [rewrite, &target](Op op, TensorBuilder& build) { return rewrite(op, build, target); },
+      benefit);
 }
 
 // The views that they expand into must have merged with their neighbours before anything is packed.
 void ExpandGradients(mlir::func::FuncOp function, const Target& target) {
-  const mlir::WalkResult search = function.walk([](mlir::Operation* op) {
-    return mlir::isa<ir::ConvolutionInputGradientOp, ir::ConvolutionFilterGradientOp>(op)
-               ? mlir::WalkResult::interrupt()
-               : mlir::WalkResult::advance();
+  if (!ir::AnyOp(function,
+                 llvm::IsaPred<ir::ConvolutionInputGradientOp, ir::ConvolutionFilterGradientOp>))
+    return;
+  ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
+    ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
+    AddForTarget<ir::ConvolutionInputGradientOp>(patterns, AsWinograd, target, /*benefit=*/2);
+    AddForTarget<ir::ConvolutionFilterGradientOp>(patterns, AsWinograd, target, /*benefit=*/2);
+    ir::AddRewrite(patterns, ir::ExpandInputGradient);
+    ir::AddRewrite(patterns, ir::ExpandFilterGradient);
   });
-  if (!search.wasInterrupted()) return;
-  mlir::RewritePatternSet patterns(function.getContext());
-  ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
-  AddWinograd<ir::ConvolutionInputGradientOp>(patterns, target);
-  AddWinograd<ir::ConvolutionFilterGradientOp>(patterns, target);
-  ir::AddRewrite(patterns, ir::ExpandInputGradient);
-  ir::AddRewrite(patterns, ir::ExpandFilterGradient);
-  ir::ApplyRewrites(function, std::move(patterns));
   ir::Simplify(function);
 }
 
@@ -102,17 +102,15 @@ mlir::Value FuseAttention(ir::MatMulOp op, TensorBuilder& build, const Target& t
 }
 
 void LowerAttention(mlir::func::FuncOp function, const Target& target) {
-  if (!function.walk([](ir::ExpOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
-    return;
-  mlir::RewritePatternSet unscaling(function.getContext());
-  ir::AddRewrite(unscaling, ScaleQueriesNotKeys);
-  ir::ApplyRewrites(function, std::move(unscaling));
+  if (!ir::AnyOp(function, llvm::IsaPred<ir::ExpOp>)) return;
+  ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& unscaling) {
+    ir::AddRewrite(unscaling, ScaleQueriesNotKeys);
+  });
   ir::Simplify(function);
-  mlir::RewritePatternSet patterns(function.getContext());
-  ir::AddRewrite<ir::MatMulOp>(
-      patterns, [&](auto op, auto& build) { return FuseAttention(op, build, target); });
-  ir::AddRewrite(patterns, ir::JoinHeads);
-  ir::ApplyRewrites(function, std::move(patterns));
+  ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
+    AddForTarget(patterns, FuseAttention, target);
+    ir::AddRewrite(patterns, ir::JoinHeads);
+  });
 }
 
 // Before other patterns hide what the operands are.
@@ -120,21 +118,14 @@ void LowerQuantized(mlir::func::FuncOp function, const Target& target) {
   const auto is_bytes = [](mlir::Value tensor) {
     return ir::DTypeOf(tensor) == kU8 || ir::DTypeOf(tensor) == kI8;
   };
-  const mlir::WalkResult search = function.walk([&](mlir::Operation* op) {
-    return llvm::any_of(op->getOperands(), is_bytes) ? mlir::WalkResult::interrupt()
-                                                     : mlir::WalkResult::advance();
+  if (!ir::AnyOp(function, [&](auto* op) { return llvm::any_of(op->getOperands(), is_bytes); }))
+    return;
+  ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
+    AddForTarget(patterns, ByteConvolution, target);
+    AddForTarget(patterns, BlockMatMul, target, /*benefit=*/3);
+    AddForTarget(patterns, ByteMatMul, target, /*benefit=*/2);
+    ir::AddRewrite(patterns, ScaleAfterMatMul);
   });
-  if (!search.wasInterrupted()) return;
-  mlir::RewritePatternSet patterns(function.getContext());
-  ir::AddRewrite<ir::ConvolutionOp>(
-      patterns, [&](auto op, auto& build) { return ByteConvolution(op, build, target); });
-  ir::AddRewrite<ir::MatMulOp>(
-      patterns, [&](auto op, auto& build) { return BlockMatMul(op, build, target); },
-      /*benefit=*/3);
-  ir::AddRewrite<ir::MatMulOp>(
-      patterns, [&](auto op, auto& build) { return ByteMatMul(op, build, target); }, /*benefit=*/2);
-  ir::AddRewrite(patterns, ScaleAfterMatMul);
-  ir::ApplyRewrites(function, std::move(patterns));
 }
 
 }  // namespace
@@ -143,24 +134,22 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
   LowerQuantized(function, target);
   LowerAttention(function, target);
   ExpandGradients(function, target);
-  mlir::RewritePatternSet patterns(function.getContext());
-  ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
-  ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
-  AddWinograd<ir::ConvolutionOp>(patterns, target);
-  ir::AddRewrite(patterns, LowerConvolution);
-  ir::AddRewrite(patterns, ir::ExpandDequantize);
-  ir::AddRewrite(patterns, PadAlongRows);
-  ir::AddRewrite(patterns, SplitLongReduction);
-  ir::AddRewrite(patterns, WidenScatterSums);
-  ir::AddRewrite(patterns, SortByRadix);
-  ir::AddRewrite(patterns, SelectLeading);
-  ir::AddRewrite(patterns, SearchByReductions);
-  ir::AddRewrite(patterns, ir::SplitConcat);
-  ir::AddRewrite(patterns, ShareRepeatedHeads, /*benefit=*/2);
-  ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
-    return PackMatMul(op, build, target);
+  ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
+    ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
+    ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
+    AddForTarget<ir::ConvolutionOp>(patterns, AsWinograd, target, /*benefit=*/2);
+    ir::AddRewrite(patterns, LowerConvolution);
+    ir::AddRewrite(patterns, ir::ExpandDequantize);
+    ir::AddRewrite(patterns, PadAlongRows);
+    ir::AddRewrite(patterns, SplitLongReduction);
+    ir::AddRewrite(patterns, WidenScatterSums);
+    ir::AddRewrite(patterns, SortByRadix);
+    ir::AddRewrite(patterns, SelectLeading);
+    ir::AddRewrite(patterns, SearchByReductions);
+    ir::AddRewrite(patterns, ir::SplitConcat);
+    ir::AddRewrite(patterns, ShareRepeatedHeads, /*benefit=*/2);
+    AddForTarget(patterns, PackMatMul, target);
   });
-  ir::ApplyRewrites(function, std::move(patterns));
   ir::Simplify(function);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/cpu/target.h"
+#include "compiler/cpu/kernels/target.h"
 #include "compiler/dialect/tensor_builder.h"
 
 namespace sluice::cpu {

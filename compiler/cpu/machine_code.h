@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/codegen/translation.h"
-#include "compiler/cpu/target.h"
+#include "compiler/cpu/kernels/target.h"
 
 namespace sluice::cpu {
 

@@ -58,7 +58,7 @@ mlir::Value SearchByReductions(ir::ArgReduceOp op, ir::TensorBuilder& build) {
   // If there is a NaN, that is the extreme, and equals nothing.
   if (IsFloat(ir::DTypeOf(x)))
     matches = build.Select(build.Compare<ir::NotEqualOp>(x, x), positions, matches);
-  return build.Reshape(build.Cast(build.Reduce(matches, "min", {1}), kI64), SizesOf(op));
+  return build.Reshape(build.Cast(build.Reduce(matches, Combine::kMin, {1}), kI64), SizesOf(op));
 }
 
 }  // namespace sluice::cpu

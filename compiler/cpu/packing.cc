@@ -1,7 +1,7 @@
 #include "compiler/cpu/packing.h"
 
 #include "compiler/codegen/reads.h"
-#include "compiler/cpu/tiling.h"
+#include "compiler/cpu/kernels/tiling.h"
 #include "compiler/passes/winograd.h"
 
 namespace sluice::cpu {
@@ -23,10 +23,8 @@ constexpr int64_t kRequiredSaving = 4;
 
 // Whether the panels would be made anew each time that `op` runs.
 bool PacksEachTime(ir::MatMulOp op) {
-  mlir::Value source = op.getRhs();
-  while (source.getDefiningOp() != nullptr && ir::IsView(source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  return source.getParentBlock() == op->getBlock() && !ir::IsSteady(source);
+  mlir::Value source = codegen::SourceOf(op.getRhs());
+  return source.getParentBlock() == op->getBlock() && !ir::IsReadOnly(source);
 }
 
 // A * transpose(B) is the transpose of B * transpose(A), in which B needs no copy.
@@ -53,10 +51,7 @@ bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
   Sizes runs = SizesOf(view);
   if (!ExactQuotient(runs[axis], length)) return false;
   runs[axis] /= length;
-  codegen::Read read = {view};
-  for (const Size extent : runs)
-    read.position.push_back(!AlwaysLess(extent, 2) ? indices.Variable(0, extent - 1)
-                                                   : codegen::Index());
+  codegen::Read read = {view, indices.Variables(runs)};
   const codegen::Index lane = indices.Lane(static_cast<int>(length));
   read.position[axis] = (read.position[axis] * length) + lane;
   while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
@@ -85,7 +80,7 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   if (Same(SizeAt(op, 2), 1)) {  // Its vectors had better run along the depth.
     const mlir::Value column =
         build.Reshape(op.getRhs(), {SizeAt(op, 0), 1, SizeAt(op.getRhs(), 1)});
-    return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), "add", {2});
+    return build.Reduce(build.Binary<ir::MulOp>(op.getLhs(), column), Combine::kAdd, {2});
   }
   bool is_unpacked = false;
   if (rows <= kRowsWorthPacking && PacksEachTime(op)) {

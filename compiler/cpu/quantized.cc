@@ -1,8 +1,8 @@
 #include "compiler/cpu/quantized.h"
 
 #include "compiler/codegen/reads.h"
+#include "compiler/cpu/kernels/tiling.h"
 #include "compiler/cpu/packing.h"
-#include "compiler/cpu/tiling.h"
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/quantized_operand.h"
@@ -162,7 +162,7 @@ mlir::Value ByteMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   const auto [a, p] = left->As(kU8, build);
   const auto [b, q] = right->As(kI8, build);
   const auto total = [&](mlir::Value bytes, int64_t axis) {
-    return build.Reduce(build.Cast(bytes, kI32), "add", {axis});
+    return build.Reduce(build.Cast(bytes, kI32), Combine::kAdd, {axis});
   };
   mlir::Value sums = ProductOfBytes(a, b, SizesOf(op), build, target);
   const auto take_away = [&](mlir::Value totals, mlir::Value zero_point) {

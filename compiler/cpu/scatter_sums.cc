@@ -25,7 +25,7 @@ mlir::Value WidenScatterSums(ir::ScatterOp op, ir::TensorBuilder& build) {
   const DType wide = codegen::RunningTotalType(op.getCombiner(), dtype);
   const Sizes dims = ir::SizesOf(op);
   const Size count = ir::TotalSize(op.getIndices());
-  if (op.getCombiner() != "add" || wide == dtype || Same(count, 1)) return nullptr;
+  if (op.getCombiner() != Combine::kAdd || wide == dtype || Same(count, 1)) return nullptr;
   // A small table, as of a histogram, is cheap to widen whole.
   if (Estimate(dims[0]) <= Estimate(count) && Estimate(dims[1]) < kNarrowRow) {
     const mlir::Value table = build.Cast(op.getInput(), wide);

@@ -25,7 +25,7 @@ mlir::Value SmallImagesAsMatMul(ir::ConvolutionOp op, ir::TensorBuilder& build) 
   const Size batch = ir::SizeAt(op, 0);
   if (op.getGroups() != 1 || ir::Product(pixels) >= ir::Product(window)) return nullptr;
   if (ir::Product(pixels) * ir::Product(positions) > ir::Product(window) &&
-      (ir::IsSteady(op.getFilter()) || batch < kImagesWorthMoreWeights)) {
+      (ir::IsReadOnly(op.getFilter()) || batch < kImagesWorthMoreWeights)) {
     return nullptr;
   }
   // Position p sees pixel q through the tap low + q - p * stride.

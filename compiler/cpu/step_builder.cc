@@ -4,6 +4,7 @@ namespace sluice::cpu {
 namespace {
 
 namespace llvm_ir = mlir::LLVM;
+using Predicate = llvm_ir::ICmpPredicate;
 
 constexpr int64_t kSlotBytes = 8;
 
@@ -140,8 +141,7 @@ mlir::Value StepBuilder::ReadOn(mlir::Value address, mlir::Value count,
   llvm_ir::BrOp::create(builder_, mlir::ValueRange{address, Number(0)}, top);
   builder_.setInsertionPointToEnd(top);
   llvm_ir::CondBrOp::create(
-      builder_, llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::slt, turn, count), work,
-      after);
+      builder_, llvm_ir::ICmpOp::create(builder_, Predicate::slt, turn, count), work, after);
   builder_.setInsertionPointToEnd(work);
   const mlir::Value next = body(here, turn);
   llvm_ir::BrOp::create(
@@ -150,27 +150,17 @@ mlir::Value StepBuilder::ReadOn(mlir::Value address, mlir::Value count,
   return here;
 }
 
-void StepBuilder::ReportLaunch(int64_t launch) {
-  Call({FromHost(HostSlot::kLaunchDone), HostPointer(), Number(launch)});
-}
-
 void StepBuilder::Check(const Placement& condition, int64_t check) {
   ReturnUnless(IsTrue(condition), check);
 }
 
-void StepBuilder::Print(int64_t line) {
-  Call({FromHost(HostSlot::kPrint), HostPointer(), Number(line)});
+void StepBuilder::TellHost(HostSlot slot, int64_t number) {
+  Call({FromHost(slot), HostPointer(), Number(number)});
 }
 
-void StepBuilder::AllReduce(int64_t exchange) {
+void StepBuilder::AskHost(HostSlot slot, int64_t number) {
   const mlir::Value succeeded =
-      Call({FromHost(HostSlot::kAllReduce), HostPointer(), Number(exchange)}, builder_.getI8Type());
-  ReturnUnless(IsNotZero(succeeded), kStepHostFailed);
-}
-
-void StepBuilder::CustomCall(int64_t call) {
-  const mlir::Value succeeded =
-      Call({FromHost(HostSlot::kCustomCall), HostPointer(), Number(call)}, builder_.getI8Type());
+      Call({FromHost(slot), HostPointer(), Number(number)}, builder_.getI8Type());
   ReturnUnless(IsNotZero(succeeded), kStepHostFailed);
 }
 
@@ -195,9 +185,7 @@ void StepBuilder::Branch(const Placement& selector, DType dtype, int64_t count,
     mlir::Block* next = i + 1 < count ? frame_.function.addBlock() : after;
     if (next != after) {
       const mlir::Value is_chosen =
-          dtype == kBool ? IsTrue(selector)
-                         : llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq,
-                                                   LoadInteger(selector), Number(i));
+          dtype == kBool ? IsTrue(selector) : Compare(Predicate::eq, LoadInteger(selector), i);
       mlir::Block* chosen = frame_.function.addBlock();
       llvm_ir::CondBrOp::create(builder_, is_chosen, chosen, next);
       builder_.setInsertionPointToEnd(chosen);
@@ -222,7 +210,7 @@ void StepBuilder::Loop(const Placement& enter, const Placement& again,
   builder_.setInsertionPointToEnd(poll);
   auto raised = llvm_ir::LoadOp::create(builder_, builder_.getI8Type(), flag, /*alignment=*/1);
   raised.setOrdering(llvm_ir::AtomicOrdering::monotonic);
-  ReturnUnless(llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq, raised,
+  ReturnUnless(llvm_ir::ICmpOp::create(builder_, Predicate::eq, raised,
                                        llvm_ir::ZeroOp::create(builder_, raised.getType())),
                kStepInterrupted);
   llvm_ir::BrOp::create(builder_, work);
@@ -233,7 +221,7 @@ void StepBuilder::Loop(const Placement& enter, const Placement& again,
         llvm_ir::LoadOp::create(builder_, builder_.getI64Type(),
                                 Offset(frame_.function.getArgument(1), kSlotBytes * i), kSlotBytes);
     status.setOrdering(llvm_ir::AtomicOrdering::monotonic);
-    ReturnUnless(HasSucceeded(status), kStepInterrupted);
+    ReturnUnless(Compare(Predicate::eq, status, kStepSucceeded), kStepInterrupted);
   }
   body();
   llvm_ir::CondBrOp::create(builder_, IsTrue(again), top, after);
@@ -252,7 +240,7 @@ void StepBuilder::SideBySide(int64_t count, llvm::function_ref<void(int64_t)> st
         llvm_ir::AddressOfOp::create(builder_, tasks), frame_.arguments, Number(count), Number(1)});
   for (int64_t i = 0; i < count; ++i) {
     const mlir::Value status = LoadWord(frame_.arguments, i);
-    ReturnUnless(HasSucceeded(status), status);
+    ReturnUnless(Compare(Predicate::eq, status, kStepSucceeded), status);
   }
 }
 
@@ -278,11 +266,8 @@ llvm_ir::LLVMFuncOp StepBuilder::EmitStrands(int64_t count,
     mlir::Block* run = tasks.addBlock();
     mlir::Block* next = tasks.addBlock();
     const mlir::Value is_wanted =
-        llvm_ir::AndOp::create(builder_,
-                               llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::sle,
-                                                       tasks.getArgument(1), Number(i)),
-                               llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::sgt,
-                                                       tasks.getArgument(2), Number(i)));
+        llvm_ir::AndOp::create(builder_, Compare(Predicate::sle, tasks.getArgument(1), i),
+                               Compare(Predicate::sgt, tasks.getArgument(2), i));
     llvm_ir::CondBrOp::create(builder_, is_wanted, run, next);
     builder_.setInsertionPointToEnd(run);
     const mlir::Value status =
@@ -303,9 +288,8 @@ mlir::OwningOpRef<mlir::ModuleOp> StepBuilder::Finish() {
   return std::move(module_);
 }
 
-mlir::Value StepBuilder::HasSucceeded(mlir::Value status) {
-  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::eq, status,
-                                 Number(kStepSucceeded));
+mlir::Value StepBuilder::Compare(Predicate predicate, mlir::Value value, int64_t number) {
+  return llvm_ir::ICmpOp::create(builder_, predicate, value, Number(number));
 }
 
 mlir::Value StepBuilder::HostPointer() { return frame_.function.getArgument(0); }
@@ -349,7 +333,7 @@ mlir::Value StepBuilder::IsTrue(const Placement& placement) {
 }
 
 mlir::Value StepBuilder::IsNotZero(mlir::Value value) {
-  return llvm_ir::ICmpOp::create(builder_, llvm_ir::ICmpPredicate::ne, value,
+  return llvm_ir::ICmpOp::create(builder_, Predicate::ne, value,
                                  llvm_ir::ZeroOp::create(builder_, value.getType()));
 }
 

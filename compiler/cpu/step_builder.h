@@ -28,13 +28,13 @@ class StepBuilder {
   void Launch(const KernelCall& call);
   // A loop over a table of them, which takes next to no time to compile, and a little more to run.
   void LaunchFromTable(std::span<const KernelCall> calls);
-  void ReportLaunch(int64_t launch);
   // Returns `check` unless the bool at `condition` is true.
   void Check(const Placement& condition, int64_t check);
 
-  void Print(int64_t line);
-  void AllReduce(int64_t exchange);
-  void CustomCall(int64_t call);
+  // Calls the host's function in that slot with a number, such as that of a line to print.
+  void TellHost(HostSlot slot, int64_t number);
+  // The same for a function that may fail, which then ends the step.
+  void AskHost(HostSlot slot, int64_t number);
   void Record(int64_t tape, const Placement& iteration, const Placement& value, Size bytes);
   void Recall(int64_t tape, const Placement& iteration, const Placement& result, Size bytes);
   // As `BranchOp` and `LoopOp`. The callbacks add what is inside.
@@ -68,7 +68,7 @@ class StepBuilder {
   // turns.
   mlir::Value ReadOn(mlir::Value address, mlir::Value count,
                      llvm::function_ref<mlir::Value(mlir::Value address, mlir::Value turn)> body);
-  mlir::Value HasSucceeded(mlir::Value status);
+  mlir::Value Compare(mlir::LLVM::ICmpPredicate predicate, mlir::Value value, int64_t number);
   mlir::Value HostPointer();
   mlir::Value Number(Size value);
   mlir::Value Offset(mlir::Value address, int64_t bytes);

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/codegen/reads.h"
+#include "compiler/cpu/kernels/tiling.h"
 #include "compiler/cpu/packing.h"
-#include "compiler/cpu/tiling.h"
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/winograd.h"
 #include "core/weight.h"
@@ -45,9 +46,7 @@ int64_t RoughTiles(mlir::Value images, int64_t tile) {
 }
 
 bool IsConstantOfIntegers(mlir::Value filter) {
-  while (filter.getDefiningOp() != nullptr && ir::IsView(filter.getDefiningOp()))
-    filter = filter.getDefiningOp()->getOperand(0);
-  const std::optional<Tensor> constant = ir::ConstantValue(filter);
+  const std::optional<Tensor> constant = ir::ConstantValue(codegen::SourceOf(filter));
   if (!constant) return false;
   const Tensor elements = Weight::Peek(*constant);
   return std::ranges::all_of(elements.data<float>(), [](float x) { return x == std::floor(x); });
@@ -153,12 +152,12 @@ class Winograd {
     const double fetch = target_.vector_bytes / kWeightBytesPerCycle;
     if (tile == 1) return (products + (weights * fetch)) / kRequiredGain;
     // A filter that is transformed in each run is fetched as it is.
-    const bool is_steady = filter_.getDefiningOp() != op_ && ir::IsSteady(filter_);
+    const bool is_read_only = filter_.getDefiningOp() != op_ && ir::IsReadOnly(filter_);
     const auto taps = static_cast<double>(window_ * window_);
     const double transform =
         kFilterTransformCycles * (weights * target_.vector_bytes > kCachedBytes ? 2 : 1);
     const double filter =
-        is_steady ? weights * fetch : (taps * each_point * fetch) + (weights * transform);
+        is_read_only ? weights * fetch : (taps * each_point * fetch) + (weights * transform);
     return products + filter +
            (points * tiles * (vectors(inputs_) + vectors(outputs_)) * kTransformCycles);
   }

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/cpu/target.h"
+#include "compiler/cpu/kernels/target.h"
 #include "compiler/dialect/tensor_builder.h"
 
 namespace sluice::cpu {

@@ -2,10 +2,13 @@
 
 #include "absl/strings/str_format.h"
 #include "compiler/codegen/fusion_numbering.h"
+#include "compiler/cuda/kernels/kernels.h"
 #include "compiler/cuda/kernels/stock_kernels.h"
+#include "compiler/cuda/lower.h"
 #include "compiler/cuda/ptx.h"
 #include "compiler/cuda/schedule_builder.h"
 #include "compiler/passes/parallel.h"
+#include "compiler/passes/passes.h"
 
 namespace sluice::cuda {
 namespace {
@@ -13,7 +16,8 @@ namespace {
 // With no more feeds and fetches than this, a call of the driver for each is quick enough.
 constexpr int64_t kFewPorts = 6;
 
-std::vector<Schedule::Port> PortsOf(mlir::func::FuncOp function, const BackendOptions& options) {
+std::vector<Schedule::Port> PortsOf(mlir::func::FuncOp function,
+                                    const codegen::CodeOptions& options) {
   using enum Schedule::Port::Kind;
   std::vector<Schedule::Port> ports;
   for (const mlir::BlockArgument input : function.getArguments()) {
@@ -22,15 +26,31 @@ std::vector<Schedule::Port> PortsOf(mlir::func::FuncOp function, const BackendOp
   }
   for (mlir::OpOperand& result : function.front().getTerminator()->getOpOperands()) {
     if (!ir::OverwrittenBy(function, result.getOperandNumber()))
-      ports.push_back({options.fetches_results ? kFetched : kOnDevice,
+      ports.push_back({options.is_run ? kFetched : kOnDevice,
                        ToAmount(ir::TotalBytes(result.get()), options.sizes)});
   }
   return ports;
 }
 
-}  // namespace
+class CudaCode final : public codegen::Code {
+ public:
+  CudaCode(mlir::func::FuncOp function, const codegen::CodeOptions& options, bool allows_tf32);
 
-Backend::Backend(mlir::func::FuncOp function, const BackendOptions& options)
+  std::string Print(std::optional<codegen::CodeFormat> format) override;
+  Segment Load() override;
+  codegen::SavedSegment Save(codegen::Objects&) override;
+
+ private:
+  void AddStockKernels();
+
+  mlir::MLIRContext* context_;
+  Segment segment_;
+  // One for each of the schedule's modules, with its kind.
+  std::vector<std::pair<std::string, Kernel>> kernels_;
+};
+
+CudaCode::CudaCode(mlir::func::FuncOp function, const codegen::CodeOptions& options,
+                   bool allows_tf32)
     : context_(function.getContext()) {
   LoadDialects(*context_);
   const codegen::FusionNumbering numbering(function);
@@ -55,11 +75,11 @@ Backend::Backend(mlir::func::FuncOp function, const BackendOptions& options)
       }));
   segment_.schedule->ports = PortsOf(function, options);
   segment_.schedule->words = std::move(words);
-  segment_.schedule->allows_tf32 = options.allows_tf32;
+  segment_.schedule->allows_tf32 = allows_tf32;
   AddStockKernels();
 }
 
-void Backend::AddStockKernels() {
+void CudaCode::AddStockKernels() {
   Schedule& schedule = *segment_.schedule;
   std::map<std::pair<Element, int>, int64_t> modules;
   const auto fall_back = [&](auto& call, int form) {
@@ -76,7 +96,7 @@ void Backend::AddStockKernels() {
   kernels_.emplace_back("copier", EmitCopier(context_));
 }
 
-std::string Backend::Print(std::optional<codegen::CodeFormat> format) && {
+std::string CudaCode::Print(std::optional<codegen::CodeFormat> format) {
   std::vector<std::string> texts;
   for (const auto& [kind, kernel] : kernels_) {
     const bool has_any_grid = Same(kernel.blocks, INT32_MAX);
@@ -96,7 +116,7 @@ std::string Backend::Print(std::optional<codegen::CodeFormat> format) && {
   return llvm::join(texts, "\n");
 }
 
-Segment Backend::Translate() && {
+Segment CudaCode::Load() {
   std::vector<Ptx>& modules = segment_.schedule->modules;
   modules.resize(kernels_.size());
   ir::InParallel(context_, modules.size(), [&](size_t i) {
@@ -104,6 +124,42 @@ Segment Backend::Translate() && {
     modules[i] = {PtxOf(*kernel.module), kernel.threads, kernel.shared_bytes};
   });
   return std::move(segment_);
+}
+
+codegen::SavedSegment CudaCode::Save(codegen::Objects&) {
+  Segment segment = Load();
+  // A library's host is given a copy of each operand.
+  const auto set_apart = [](auto& report) {
+    for (int64_t i = 0; i < std::ssize(report.operands); ++i) report.operands[i].placement = {i, 0};
+  };
+  std::ranges::for_each(segment.checks, set_apart);
+  std::ranges::for_each(segment.lines, set_apart);
+  return {std::move(segment)};
+}
+
+class CudaBackend final : public codegen::Backend {
+ public:
+  explicit CudaBackend(Rounding rounding) : rounding_(rounding) {}
+
+  void Lower(mlir::func::FuncOp function) const override { LowerForCuda(function, rounding_); }
+  std::span<const DType> NarrowTypes() const override { return {}; }
+  void Plan(mlir::func::FuncOp function) const override {
+    // Kernels that share no memory can run side by side, which is worth more than this much of it.
+    ir::PlanMemory(function, {.alignment = kAlignment, .unshared_bytes = 512 << 20});
+  }
+  std::unique_ptr<codegen::Code> Generate(mlir::func::FuncOp function,
+                                          const codegen::CodeOptions& options) const override {
+    return std::make_unique<CudaCode>(function, options, rounding_ != Rounding::kNone);
+  }
+
+ private:
+  Rounding rounding_;
+};
+
+}  // namespace
+
+std::unique_ptr<codegen::Backend> MakeBackend(Rounding rounding) {
+  return std::make_unique<CudaBackend>(rounding);
 }
 
 }  // namespace sluice::cuda

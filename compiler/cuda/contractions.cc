@@ -2,9 +2,9 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/cuda/kernels/kernel_builder.h"
+#include "compiler/cuda/kernels/tiling.h"
 #include "compiler/cuda/library_calls.h"
 #include "compiler/cuda/operands.h"
-#include "compiler/cuda/tiling.h"
 #include "compiler/passes/attention.h"
 #include "compiler/passes/expansions.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -76,7 +76,7 @@ mlir::Value AsReduction(ir::MatMulOp op, Rounding rounding, TensorBuilder& build
   const mlir::Value products = build.Binary<ir::MulOp>(
       build.Broadcast(widened(op.getLhs(), arranged(dims[1], 1)), arranged(dims[1], dims[2])),
       widened(rhs, arranged(1, dims[2])));
-  return build.Reshape(build.Reduce(products, "add", {is_turned ? 3 : 2}), dims);
+  return build.Reshape(build.Reduce(products, Combine::kAdd, {is_turned ? 3 : 2}), dims);
 }
 
 bool ReadsWindows(mlir::Value operand) {
@@ -156,7 +156,7 @@ mlir::Value AsTiledMatMul(ir::MatMulOp op, Rounding rounding, TensorBuilder& bui
   const mlir::Value sums = build.MakeOfType<ir::TiledMatMulOp>(
       codegen::AccumulatorType(sizes.dtype), {SizeAt(lhs, 0), SizeAt(op, 1), SizeAt(op, 2)}, lhs,
       rhs, tiling.ToList(), sizes.has_tensor_cores && sizes.dtype == kF32, is_scores);
-  return tiling.splits == 1 ? sums : build.Reduce(sums, "add", {0});
+  return tiling.splits == 1 ? sums : build.Reduce(sums, Combine::kAdd, {0});
 }
 
 }  // namespace

@@ -201,7 +201,7 @@ class LoopCounter {
     ir::TensorBuilder build(builder, record.getLoc());
     return build.Make<ir::ScatterOp>(
         ir::SizesOf(tape), tape, build.Reshape(record.getIteration(), {1}),
-        build.Reshape(record.getValue(), {1, ir::SizeAt(tape, 1)}), "replace");
+        build.Reshape(record.getValue(), {1, ir::SizeAt(tape, 1)}), Combine::kReplace);
   }
 
   static void Read(ir::RecallOp recall, mlir::Value tape) {

@@ -94,10 +94,10 @@ mlir::Value SplitCumulative(ir::CumulativeOp op, TensorBuilder& build) {
   const DType dtype = ir::DTypeOf(op);
   // A product's pieces could overflow where the whole does not.
   if (Estimate(outer * inner) >= kThreadsToFillDevice / 4 || dtype == kBool ||
-      op.getCombiner() == "mul" || length <= 4 * kRunningPiece)
+      op.getCombiner() == Combine::kMul || length <= 4 * kRunningPiece)
     return nullptr;
   const Size pieces = CeilDiv(length, kRunningPiece);
-  const Tensor identity = scalar::IdentityOf(op.getCombiner().str(), dtype);
+  const Tensor identity = scalar::IdentityOf(op.getCombiner(), dtype);
   const auto running = [&](mlir::Value x, const Sizes& dims) {
     return build.Make<ir::CumulativeOp>(dims, build.Reshape(x, dims), op.getCombiner());
   };
@@ -112,18 +112,12 @@ mlir::Value SplitCumulative(ir::CumulativeOp op, TensorBuilder& build) {
       build.Pad(running(ends, {outer, pieces - 1, inner}), {0, 1, 0}, {0, 0, 0}, identity),
       {outer, pieces, 1, inner});
   mlir::Value whole =
-      op.getCombiner() == "add" ? build.Binary<ir::AddOp>(within, earlier) : nullptr;
-  if (op.getCombiner() == "max") whole = build.Binary<ir::MaxOp>(within, earlier);
-  if (op.getCombiner() == "min") whole = build.Binary<ir::MinOp>(within, earlier);
+      op.getCombiner() == Combine::kAdd ? build.Binary<ir::AddOp>(within, earlier) : nullptr;
+  if (op.getCombiner() == Combine::kMax) whole = build.Binary<ir::MaxOp>(within, earlier);
+  if (op.getCombiner() == Combine::kMin) whole = build.Binary<ir::MinOp>(within, earlier);
   return build.Cast(build.Slice(build.Reshape(whole, {outer, pieces * kRunningPiece, inner}),
                                 {0, 0, 0}, SizesOf(op)),
                     dtype);
-}
-
-void Apply(mlir::func::FuncOp function, llvm::function_ref<void(mlir::RewritePatternSet&)> add) {
-  mlir::RewritePatternSet patterns(function.getContext());
-  add(patterns);
-  ir::ApplyRewrites(function, std::move(patterns));
 }
 
 // With fewer queries, as in decoding, a block would have too little to do.
@@ -139,7 +133,7 @@ mlir::Value FuseAttention(ir::MatMulOp op, Rounding rounding, TensorBuilder& bui
 
 void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
   CountLoops(function);
-  Apply(function, [&](auto& patterns) {
+  ir::ApplyRewrites(function, [&](auto& patterns) {
     ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
       return FuseAttention(op, rounding, build);
     });
@@ -154,8 +148,9 @@ void LowerForCuda(mlir::func::FuncOp function, Rounding rounding) {
   // Views must have merged before a library is asked to see through them. After this they stay as
   // they are put, as weights are stored in the layouts that they give.
   ir::Simplify(function);
-  Apply(function, [](auto& patterns) { ir::AddRewrite(patterns, ir::ExpandDequantize); });
-  Apply(function, [&](auto& patterns) {
+  ir::ApplyRewrites(function,
+                    [](auto& patterns) { ir::AddRewrite(patterns, ir::ExpandDequantize); });
+  ir::ApplyRewrites(function, [&](auto& patterns) {
     ir::AddRewrite<ir::MatMulOp>(patterns, [&](ir::MatMulOp op, TensorBuilder& build) {
       return LowerMatMul(op, rounding, build);
     });

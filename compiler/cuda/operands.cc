@@ -33,7 +33,7 @@ std::optional<Sizes> LayoutOf(const codegen::Index& offset, const codegen::Posit
 bool IsWeight(mlir::Value tensor, int depth) {
   if (auto argument = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
     auto function = mlir::dyn_cast<mlir::func::FuncOp>(argument.getOwner()->getParentOp());
-    return function && function.getArgAttr(argument.getArgNumber(), ir::kSteadyAttribute);
+    return function && function.getArgAttr(argument.getArgNumber(), ir::kReadOnlyAttribute);
   }
   mlir::Operation* op = tensor.getDefiningOp();
   if (ir::HasOpenSizes(op) || depth > kMaxWeightDepth) return false;

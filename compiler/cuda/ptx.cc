@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "compiler/codegen/code_cache.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "executor/cuda/installation.h"
 #include "executor/cuda/schedule.h"
 #include "llvm/Bitcode/BitcodeReader.h"

@@ -3,7 +3,7 @@
 #include "compiler/cuda/count_loops.h"
 #include "compiler/cuda/library_calls.h"
 #include "compiler/dialect/segment_layout.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace sluice::cuda {
@@ -33,15 +33,15 @@ class ScheduleBuilder {
     schedule_.arena_bytes = segment_.arena_bytes;
     for (const int64_t entry : segment_.open_buffers) schedule_.open_buffers.push_back(-entry - 1);
     schedule_.tapes = segment_.tapes;
-    schedule_.steps = StepsOf(function_.front());
+    schedule_.commands = CommandsOf(function_.front());
     return std::move(schedule_);
   }
 
  private:
-  std::vector<Step> StepsOf(mlir::Block& block) {
-    std::vector<Step> outer = std::exchange(steps_, {});
+  std::vector<Command> CommandsOf(mlir::Block& block) {
+    std::vector<Command> outer = std::exchange(commands_, {});
     Add(block);
-    return std::exchange(steps_, std::move(outer));
+    return std::exchange(commands_, std::move(outer));
   }
 
   void Add(mlir::Block& block, int64_t iteration = 0) {
@@ -55,12 +55,12 @@ class ScheduleBuilder {
             entries_[entry] = {table.buffer, table.offset + (iteration * bytes), bytes};
           })
           .Case([&](ir::PrintOp print) {
-            steps_.push_back({Print{std::ssize(segment_.lines), AtAll(print.getOperands())}});
+            commands_.push_back({Print{std::ssize(segment_.lines), AtAll(print.getOperands())}});
             segment_.lines.push_back(layout_.Describe(print));
           })
           .Case([&](ir::AllReduceOp sum) {
-            steps_.push_back({AllReduce{std::ssize(segment_.exchanges), ElementOf(sum),
-                                        At(sum.getInput()), At(sum)}});
+            commands_.push_back({AllReduce{std::ssize(segment_.exchanges), ElementOf(sum),
+                                           At(sum.getInput()), At(sum)}});
             segment_.exchanges.push_back(layout_.Describe(sum));
           })
           .Case([&](ir::CustomCallOp call) {
@@ -70,11 +70,11 @@ class ScheduleBuilder {
                      "the custom op `" + call.getCallee().str() + "` runs on the CPU alone"}));
           })
           .Case([&](ir::RecordOp record) {
-            steps_.push_back({Record{record.getTapeAttr().getInt(), At(record.getValue())}});
+            commands_.push_back({Record{record.getTapeAttr().getInt(), At(record.getValue())}});
           })
           .Case([&](ir::RecallOp recall) {
             const int64_t tape = recall.getTapeAttr().getInt();
-            steps_.push_back({Recall{tape, At(recall.getIteration()), At(recall)}});
+            commands_.push_back({Recall{tape, At(recall.getIteration()), At(recall)}});
           });
     }
   }
@@ -118,7 +118,7 @@ class ScheduleBuilder {
     Size bytes = 0;
     for (const mlir::Value operand : op.getOperands()) bytes += ir::TotalBytes(operand);
     if (bytes > kMaxTestBytes) {
-      steps_.push_back({Check{entry->second, operands}});
+      commands_.push_back({Check{entry->second, operands}});
       return;
     }
     Add({Test{entry->second}, operands});
@@ -130,10 +130,10 @@ class ScheduleBuilder {
     bool any_may_fail = false;
     for (mlir::Region& region : op.getBranches()) {
       may_have_failed_ = false;
-      branch.branches.push_back(StepsOf(region.front()));
+      branch.branches.push_back(CommandsOf(region.front()));
       any_may_fail |= may_have_failed_;
     }
-    steps_.push_back({std::move(branch)});
+    commands_.push_back({std::move(branch)});
     may_have_failed_ = any_may_fail;
   }
 
@@ -142,9 +142,9 @@ class ScheduleBuilder {
       for (int64_t i = 0; i < trips.getInt(); ++i) Add(*op.getBody(), i);
       return;
     }
-    std::vector<Step> body = StepsOf(*op.getBody());
-    steps_.push_back({Loop{At(op.getEnter()), At(op.getBody()->getTerminator()->getOperand(0)),
-                           std::move(body)}});
+    std::vector<Command> body = CommandsOf(*op.getBody());
+    commands_.push_back({Loop{At(op.getEnter()), At(op.getBody()->getTerminator()->getOperand(0)),
+                              std::move(body)}});
     may_have_failed_ = false;
   }
 
@@ -153,10 +153,10 @@ class ScheduleBuilder {
       return output.buffer > 0 && std::cmp_less_equal(output.buffer, function_.getNumArguments());
     };
     if (std::ranges::any_of(work.outputs, is_variable) && std::exchange(may_have_failed_, false))
-      steps_.emplace_back(Settle());
-    if (steps_.empty() || !std::holds_alternative<Batch>(steps_.back().what))
-      steps_.emplace_back(Batch());
-    std::get<Batch>(steps_.back().what).works.push_back(std::move(work));
+      commands_.emplace_back(Settle());
+    if (commands_.empty() || !std::holds_alternative<Batch>(commands_.back().what))
+      commands_.emplace_back(Batch());
+    std::get<Batch>(commands_.back().what).works.push_back(std::move(work));
   }
 
   int64_t LaunchOf(mlir::Operation* op, const std::string& kind, int64_t flops) {
@@ -187,7 +187,7 @@ class ScheduleBuilder {
   ir::SegmentLayout layout_;
   CallsOf calls_of_;
   Schedule schedule_;
-  std::vector<Step> steps_;  // Of the innermost open block.
+  std::vector<Command> commands_;  // Of the innermost open block.
   bool may_have_failed_ = false;
   llvm::DenseMap<mlir::Value, Range> entries_;  // In the iteration that is being written out.
   llvm::DenseMap<mlir::Operation*, int64_t> numbers_;  // Of launches and checks.

@@ -61,7 +61,7 @@ mlir::Attribute ToMlir(mlir::Builder& builder, const Attribute& attribute) {
   return nullptr;
 }
 
-PrimitiveCall::PrimitiveCall(mlir::Operation* op) : op(FindOp(op->getName().stripDialect())) {
+PrimitiveCall::PrimitiveCall(mlir::Operation* op) : op(PrimitiveOf(op)) {
   for (const mlir::NamedAttribute entry : op->getAttrDictionary()) {
     const std::string name = entry.getName().str();
     if (const auto flag = mlir::dyn_cast<mlir::BoolAttr>(entry.getValue())) {
@@ -94,6 +94,7 @@ mlir::LogicalResult VerifyPrimitive(mlir::Operation* op) {
     return op->emitOpError("expects tensors of static shape");
   }
   const PrimitiveCall call(op);
+  if (call.op == nullptr || !call.op->evaluate) return op->emitOpError("names no primitive");
   std::vector<TensorType> inputs;
   for (const mlir::Value operand : op->getOperands()) inputs.push_back(TensorTypeOf(operand));
   try {
@@ -122,6 +123,27 @@ mlir::Value MakeSplat(mlir::OpBuilder& builder, mlir::Location location, const T
     return ConstantOp::create(builder, location, type,
                               ToElements(type, Tensor::Zeros(scalar.dtype(), {0})));
   return ConstantOp::create(builder, location, type, ToElements(type, scalar));
+}
+
+void InlineWeights(mlir::ModuleOp module) {
+  module.walk([](WeightOp weight) {
+    mlir::OpBuilder builder(weight);
+    weight.replaceAllUsesWith(
+        ConstantOp::create(builder, weight.getLoc(), weight.getType(),
+                           ToElements(weight.getType(), ConstantValue(weight).value()))
+            .getResult());
+    weight.erase();
+  });
+}
+
+void OutlineWeights(mlir::ModuleOp module) {
+  module.walk([](ConstantOp constant) {
+    if (SplatValue(constant) || NumElements(constant) <= kMaxInlineElements) return;
+    mlir::OpBuilder builder(constant);
+    constant.replaceAllUsesWith(
+        MakeConstant(builder, constant.getLoc(), ConstantValue(constant).value()));
+    constant.erase();
+  });
 }
 
 std::optional<Tensor> ConstantValue(mlir::Value value) {

@@ -9,6 +9,7 @@
 #include "compiler/dialect/dialect.h"
 #include "frontend/node.h"
 #include "frontend/op_def.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace sluice::ir {
 
@@ -37,6 +38,10 @@ mlir::Value MakeConstant(mlir::OpBuilder& builder, mlir::Location location, cons
 // A tensor of shape `dims` whose every element is `scalar`.
 mlir::Value MakeSplat(mlir::OpBuilder& builder, mlir::Location location, const Tensor& scalar,
                       const Sizes& sizes);
+
+// Between IR that is self-contained, and IR whose large constants are weights, as passes expect.
+void InlineWeights(mlir::ModuleOp module);
+void OutlineWeights(mlir::ModuleOp module);
 
 // The result of a `constant` or a `weight`.
 std::optional<Tensor> ConstantValue(mlir::Value value);

@@ -6,8 +6,26 @@
 
 namespace sluice::ir {
 
+namespace {
+
+template <typename Op>
+Traits DeclaredTraits() {
+  if constexpr (Op::template hasTrait<Primitive>()) {
+    const OpDef* primitive = FindOp(Op::getOperationName().split('.').second);
+    return primitive != nullptr ? primitive->traits : Traits();
+  } else {
+    return Op::kTraits;
+  }
+}
+
+}  // namespace
+
 void SluiceDialect::initialize() {
-  addOperations<
+  const auto add = [&]<typename... Ops>() {
+    addOperations<Ops...>();
+    traits = {{mlir::TypeID::get<Ops>(), DeclaredTraits<Ops>()}...};
+  };
+  add.operator()<
 #define GET_OP_LIST
 #include "compiler/dialect/ops.cc.inc"
       >();
@@ -20,75 +38,38 @@ mlir::Operation* SluiceDialect::materializeConstant(mlir::OpBuilder& builder, ml
 
 mlir::OpFoldResult ConstantOp::fold(FoldAdaptor adaptor) { return getValue(); }
 
-mlir::LogicalResult PackedMatMulOp::verify() {
-  const llvm::ArrayRef<int64_t> lhs = TypeOf(getLhs()).getShape();
-  const llvm::ArrayRef<int64_t> panels = TypeOf(getPanels()).getShape();
-  const llvm::ArrayRef<int64_t> result = TypeOf(getResult()).getShape();
-  const int64_t group = DTypeOf(getLhs()) == DTypeOf(getResult()) ? 1 : kBytesPerWord;
-  if (lhs.size() != 3 || panels.size() != 4 || result.size() != 3 || panels[3] < group ||
-      lhs.take_front(2) != result.take_front(2) || lhs[0] != panels[0] ||
-      lhs[2] != panels[2] * group ||
-      panels[1] != llvm::divideCeilSigned(result[2], panels[3] / group)) {
-    return emitOpError("expects [b, m, k], [b, ceil(n / w), k, w] and [b, m, n]");
-  }
-  return mlir::success();
+std::optional<Combine> CombinerOf(mlir::Attribute name) {
+  const auto text = mlir::dyn_cast<mlir::StringAttr>(name);
+  const auto* found =
+      llvm::find(primitive::kCombiners, std::string_view(text ? text.strref() : ""));
+  if (found == primitive::kCombiners.end()) return std::nullopt;
+  return static_cast<Combine>(found - primitive::kCombiners.begin());
 }
 
-mlir::LogicalResult BlockMatMulOp::verify() {
-  const llvm::ArrayRef<int64_t> panels = TypeOf(getPanels()).getShape();
-  const llvm::ArrayRef<int64_t> scales = TypeOf(getScales()).getShape();
-  if (RankOf(getLhs()) != 3 || panels.size() != 4 || scales.size() != 4 ||
-      scales != TypeOf(getZeroPoints()).getShape() || panels[1] != scales[1] ||
-      panels[2] % scales[2] != 0 || panels[3] != scales[3] * kBytesPerWord)
-    return emitOpError("expects panels of [1, p, words, 4 * w], and scales of [1, p, blocks, w]");
-  return mlir::success();
+const OpDef* PrimitiveOf(mlir::Operation* op) {
+  auto math = mlir::dyn_cast<MathOp>(op);
+  return FindOp(math ? math.getFunction() : op->getName().stripDialect());
 }
 
-mlir::LogicalResult QuantizeRunsOp::verify() {
-  if (RankOf(getInput()) != 3 || RankOf(getResult()) != 3 ||
-      TypeOf(getResult()).getDimSize(2) != TypeOf(getInput()).getDimSize(2) + kTrailerBytes)
-    return emitOpError("expects [m, runs, n] and [m, runs, n + 8]");
-  return mlir::success();
-}
-
-mlir::LogicalResult FusionOp::verifyRegions() {
-  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()) ||
-      !llvm::equal(getBody()->getTerminator()->getOperandTypes(), getResultTypes())) {
-    return emitOpError("expects a body with its own operand and result types");
-  }
-  return mlir::success();
-}
-
-mlir::LogicalResult BranchOp::verifyRegions() {
-  for (mlir::Region& branch : getBranches()) {
-    if (!llvm::equal(branch.front().getTerminator()->getOperandTypes(), getResultTypes())) {
-      return emitOpError("expects each branch to yield its result types");
-    }
-  }
-  return mlir::success();
-}
-
-mlir::LogicalResult LoopOp::verifyRegions() {
-  if (!llvm::equal(getBody()->getTerminator()->getOperandTypes(), getOperandTypes()) ||
-      !llvm::equal(getBody()->getArgumentTypes(), getResultTypes()) ||
-      !llvm::equal(getInitial().getTypes(), getResultTypes())) {
-    return emitOpError("expects the carried values to keep their types");
-  }
-  return mlir::success();
+Traits TraitsOf(mlir::Operation* op) {
+  if (mlir::isa<MathOp>(op)) return PrimitiveOf(op)->traits;
+  const auto* dialect = mlir::dyn_cast_if_present<SluiceDialect>(op->getDialect());
+  return dialect != nullptr ? dialect->traits.lookup(op->getName().getTypeID()) : Traits();
 }
 
 DType DTypeOf(mlir::Value tensor) {
   const mlir::Type type = TypeOf(tensor).getElementType();
-  if (type.isF32()) return kF32;
-  if (type.isF64()) return kF64;
-  if (type.isF16()) return kF16;
-  if (type.isBF16()) return kBF16;
   if (type.isInteger(1)) return kBool;
-  for (const DType dtype : {kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64}) {
-    if (type.isInteger(8 * SizeOf(dtype)) && type.isUnsignedInteger() == IsUnsignedInteger(dtype))
-      return dtype;
-  }
-  return DType::kUnknown;
+  auto real = mlir::dyn_cast<mlir::FloatType>(type);
+  const char sign = type.isUnsignedInteger() ? 'u' : 'i';
+  const DTypeFacts facts = {"", real ? 'f' : sign,
+                            static_cast<int>(type.getIntOrFloatBitWidth() / 8),
+                            real ? static_cast<int>(real.getFPMantissaWidth()) : 0};
+  return FindDType([&](DType dtype) {
+           return FactsOf(dtype).kind == facts.kind && SizeOf(dtype) == facts.bytes &&
+                  SignificandBits(dtype) == facts.significand_bits;
+         })
+      .value_or(DType::kUnknown);
 }
 
 mlir::Type ElementType(mlir::MLIRContext* context, DType dtype) {
@@ -96,6 +77,7 @@ mlir::Type ElementType(mlir::MLIRContext* context, DType dtype) {
   if (dtype == kBF16) return mlir::BFloat16Type::get(context);
   if (dtype == kF32) return mlir::Float32Type::get(context);
   if (dtype == kF64) return mlir::Float64Type::get(context);
+  if (IsFloat(dtype)) Fail("internal", "the dialect has no type for %s", ToString(dtype));
   return mlir::IntegerType::get(
       context, dtype == kBool ? 1 : 8 * SizeOf(dtype),
       IsUnsignedInteger(dtype) ? mlir::IntegerType::Unsigned : mlir::IntegerType::Signless);

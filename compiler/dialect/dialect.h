@@ -13,8 +13,11 @@
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "ops/primitives/attributes.h"
 
 namespace sluice::ir {
+
+std::optional<Combine> CombinerOf(mlir::Attribute name);
 
 // Holds the op to the type rule of the primitive of the same name.
 mlir::LogicalResult VerifyPrimitive(mlir::Operation* op);
@@ -78,47 +81,32 @@ inline Size TotalBytes(mlir::Value tensor) { return TotalSize(tensor) * SizeOf(D
 // A processor multiplies the bytes in each 32-bit lane of two vectors, and sums them there.
 inline constexpr int64_t kBytesPerWord = 4;
 
+// The definition of an op that has the `Primitive` trait. Null if the IR names none.
+const OpDef* PrimitiveOf(mlir::Operation* op);
+// For an op that a list of cases has left out.
+[[noreturn]] inline void FailOnOp(mlir::Operation* op, const char* lacking) {
+  Fail("internal", "there is no %s for `%s`", lacking, op->getName().getStringRef().str());
+}
+
+Traits TraitsOf(mlir::Operation* op);
+inline Kind KindOf(mlir::Operation* op) { return TraitsOf(op).kind; }
 inline bool IsElementwise(mlir::Operation* op) {
   return op->hasTrait<mlir::OpTrait::Elementwise>();
 }
-
-// Whether each element of the result is one of the operand's, at a position known beforehand.
-inline bool IsView(mlir::Operation* op) {
-  return mlir::isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, WindowsOp>(op);
+inline bool IsView(mlir::Operation* op) { return KindOf(op) == Kind::kView; }
+inline bool IsPositional(mlir::Operation* op) { return KindOf(op) == Kind::kPositional; }
+inline bool IsReduction(mlir::Operation* op) { return KindOf(op) == Kind::kReduction; }
+inline bool IsContraction(mlir::Operation* op) { return KindOf(op) == Kind::kContraction; }
+inline bool IsSequential(mlir::Operation* op) { return KindOf(op) == Kind::kSequential; }
+inline bool IsLibraryCall(mlir::Operation* op) { return KindOf(op) == Kind::kLibraryCall; }
+// Whether the op updates rows of its first operand, by the indices and updates that follow.
+inline bool IsScatter(mlir::Operation* op) {
+  return IsSequential(op) && TraitsOf(op).takes_indices;
 }
 
 inline mlir::Value WithoutReshapes(mlir::Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>()) tensor = reshape.getInput();
   return tensor;
-}
-
-// Whether each element of the result is worked out from its position, with no operand.
-inline bool IsPositional(mlir::Operation* op) { return mlir::isa<IotaOp, SizeOp>(op); }
-
-// Whether each element of the result comes from a loop of its own over the operand.
-inline bool IsReduction(mlir::Operation* op) {
-  return mlir::isa<ReduceOp, ArgReduceOp, OverlapAddOp>(op);
-}
-
-inline bool IsContraction(mlir::Operation* op) {
-  return mlir::isa<MatMulOp, PackedMatMulOp, BlockMatMulOp, ConvolutionOp,
-                   ConvolutionInputGradientOp, ConvolutionFilterGradientOp, WinogradOutputOp,
-                   TiledMatMulOp, AttentionOp>(op);
-}
-
-// Whether the op updates rows of its first operand, by the indices and updates that follow.
-inline bool IsScatter(mlir::Operation* op) { return mlir::isa<ScatterOp, LinkedScatterOp>(op); }
-
-// Whether the elements of the result are made together, so that none can be had alone.
-inline bool IsSequential(mlir::Operation* op) {
-  return IsScatter(op) ||
-         mlir::isa<LinkUpdatesOp, CumulativeOp, ArgSortOp, RadixSortOp, TopKOp, MergeRunsOp,
-                   TreeEnsembleOp, QuantizeRunsOp, WinogradInputOp, WinogradGradientOp, AppendOp>(
-             op);
-}
-
-inline bool IsLibraryCall(mlir::Operation* op) {
-  return mlir::isa<GemmOp, LibraryConvolutionOp>(op);
 }
 
 // Marks an element-wise op that each kernel computes for itself as it reads, such as the widening
@@ -136,7 +124,7 @@ inline bool NeedsLayout(mlir::OpOperand& use) {
 }
 
 // Marks an argument of a function that is a variable which the function does not write.
-inline constexpr const char* kSteadyAttribute = "sluice.steady";
+inline constexpr const char* kReadOnlyAttribute = "sluice.read_only";
 // Marks a result that is the new value of a variable, with the number of its argument. Such results
 // come last.
 inline constexpr const char* kOverwritesAttribute = "sluice.overwrites";
@@ -145,6 +133,12 @@ mlir::Value OverwrittenBy(mlir::func::FuncOp function, unsigned result);
 
 // The function's body and those of its branches and loops, inner ones first.
 std::vector<mlir::Block*> BlocksOf(mlir::func::FuncOp function);
+// Whether `root`, or any op within it, passes the test.
+inline bool AnyOp(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> test) {
+  const auto visit = [&](mlir::Operation* op) { return mlir::WalkResult(mlir::failure(test(op))); };
+  return root->walk(visit).wasInterrupted();
+}
+
 void EraseDeadOps(mlir::func::FuncOp function);
 
 // What a fusion yields first.

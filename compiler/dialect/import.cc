@@ -1,9 +1,11 @@
 #include "compiler/dialect/import.h"
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "compiler/dialect/bridge.h"
 #include "compiler/dialect/tensor_builder.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -12,7 +14,7 @@ namespace sluice::ir {
 namespace {
 
 std::function<bool(Value)> IsAmong(const std::vector<Value>& values) {
-  HashSet<ValueKey> keys;
+  std::unordered_set<ValueKey> keys;
   for (const Value value : values) keys.insert(KeyOf(value));
   return [keys = std::move(keys)](Value value) { return keys.contains(KeyOf(value)); };
 }
@@ -52,7 +54,7 @@ class Importer {
         function.setResultAttr(result++, kOverwritesAttribute,
                                builder_.getI64IntegerAttr(argument));
       } else {
-        function.setArgAttr(argument, kSteadyAttribute, builder_.getUnitAttr());
+        function.setArgAttr(argument, kReadOnlyAttribute, builder_.getUnitAttr());
       }
       ++argument;
     }
@@ -120,15 +122,21 @@ class Importer {
   mlir::Value ImportPlain(const Node& node) {
     const mlir::Location location = LocationOf(node);
     if (node.op == &sluice::ConstantOp())
-      return MakeConstant(builder_, location, node.attributes.Get<Tensor>("value"));
-    if (node.op == &primitive::SizeOp() && AreConstant(node.attributes.GetSizes("value")))
-      return MakeConstant(builder_, location, node.attributes.GetSizes("value")[0].example());
+      return MakeConstant(builder_, location, node.attributes.Get(kValueAttr));
+    if (node.op == &primitive::SizeOp() &&
+        AreConstant(node.attributes.Get(primitive::kSizeValueAttr)))
+      return MakeConstant(builder_, location,
+                          node.attributes.Get(primitive::kSizeValueAttr)[0].example());
     if (node.op->role == Role::kReroute) return Lookup(node.inputs[0]);
     if (node.op == &primitive::RecallOp()) {
       return RecallOp::create(builder_, location, TypeOf({&node, 0}), Lookup(node.inputs[2]),
                               tapes_.at(KeyOf(node.inputs[0])));
     }
     mlir::OperationState state(location, "sluice." + node.op->name);
+    if (!state.name.isRegistered()) {
+      state.name = mlir::OperationName(MathOp::getOperationName(), builder_.getContext());
+      state.addAttribute("function", builder_.getStringAttr(node.op->name));
+    }
     for (mlir::Value operand : Lookup(node.inputs)) {
       if (state.name.hasTrait<mlir::OpTrait::Elementwise>()) {
         operand = TensorBuilder(builder_, location)
@@ -144,7 +152,8 @@ class Importer {
     if (!node.types.empty()) state.addTypes(TypeOf({&node, 0}));
     mlir::Operation* op = builder_.create(state);
     if (mlir::isa<SliceOp, SizeOp>(op))
-      SetOpenAttribute(op, node.attributes.GetSizes(mlir::isa<SliceOp>(op) ? "starts" : "value"));
+      SetOpenAttribute(op, node.attributes.Get(mlir::isa<SliceOp>(op) ? primitive::kStartsAttr
+                                                                      : primitive::kSizeValueAttr));
     return node.types.empty() ? mlir::Value() : op->getResult(0);
   }
 
@@ -178,8 +187,8 @@ class Importer {
   mlir::OpBuilder& builder_;
   const Specialization& graph_;
   Dependencies live_;
-  HashMap<ValueKey, mlir::Value> values_;
-  HashMap<ValueKey, int64_t> tapes_;
+  std::unordered_map<ValueKey, mlir::Value> values_;
+  std::unordered_map<ValueKey, int64_t> tapes_;
 };
 
 }  // namespace

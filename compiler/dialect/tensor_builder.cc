@@ -83,7 +83,7 @@ mlir::Value TensorBuilder::Windows(mlir::Value x, int64_t axis, int64_t size, in
   return Make<WindowsOp>(sizes, x, axis, size, stride, dilation);
 }
 
-mlir::Value TensorBuilder::Reduce(mlir::Value x, llvm::StringRef combiner, Axes axes) {
+mlir::Value TensorBuilder::Reduce(mlir::Value x, Combine combiner, Axes axes) {
   Sizes sizes = SizesOf(x);
   for (const int64_t axis : axes) sizes[axis] = 1;
   return Make<ReduceOp>(sizes, x, combiner, axes);

@@ -52,7 +52,7 @@ class TensorBuilder {
   mlir::Value Concat(mlir::ValueRange parts, size_t axis);
 
   mlir::Value Windows(mlir::Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
-  mlir::Value Reduce(mlir::Value x, llvm::StringRef combiner, Axes axes);
+  mlir::Value Reduce(mlir::Value x, Combine combiner, Axes axes);
 
  private:
   mlir::OpBuilder& builder_;

@@ -4,11 +4,10 @@
 
 #include <numeric>
 #include "absl/strings/str_join.h"
-#include "compiler/numerics/taint.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
-#include "frontend/circumstances.h"
 #include "frontend/operand_origins.h"
+#include "frontend/provenance.h"
 #include "ops/primitives/strided.h"
 
 namespace sluice::numerics {
@@ -52,7 +51,7 @@ std::string WhatHappened(const Origin& origin) {
 
   std::vector<std::string> arguments;
   for (const Tensor& operand : operands) {
-    if (!IsElementwise(*node)) {
+    if (node->op->traits.kind != Kind::kElementwise) {
       arguments.push_back(Range(operand));
       continue;
     }
@@ -68,7 +67,7 @@ std::string WhatHappened(const Origin& origin) {
 
 Diagnostic DescribeOrigin(const Origin& first, const Origin& last, const std::string& reached) {
   const Node& node = *first.event->node;
-  const bool is_backward = CircumstancesOf(node.circumstances).gradients != nullptr;
+  const bool is_backward = ProvenanceOf(node.provenance).gradients != nullptr;
   const bool is_nan = ValueAt(first) == "nan";
   const bool becomes_nan = first.event != last.event;
   Diagnostic diagnostic = Blame(

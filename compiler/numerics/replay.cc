@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 
 #include <tuple>
 #include "compiler/numerics/events.h"
@@ -10,8 +11,7 @@
 #include "compiler/specialize/piece_runner.h"
 #include "core/elements.h"
 #include "frontend/basic_ops.h"
-#include "frontend/circumstances.h"
-#include "frontend/hash_tables.h"
+#include "frontend/provenance.h"
 #include "ops/primitives/all_reduce.h"
 #include "ops/reference.h"
 
@@ -70,7 +70,7 @@ class Tracer {
   static std::vector<Value> WithIterations(std::vector<Value> values) {
     const Dependencies needed(values, {});
     for (const Node* node : needed.nodes()) {
-      for (const Circumstances::Turn& turn : CircumstancesOf(node->circumstances).turns)
+      for (const Provenance::LoopIteration& turn : ProvenanceOf(node->provenance).iterations)
         values.push_back(turn.index);
     }
     return values;
@@ -130,7 +130,7 @@ class Tracer {
 
   void Remember(const Tainted& tainted) {
     if (tainted_.size() > 2 * kept_) {
-      tainted_.erase_if([](const auto& entry) { return !entry.second.tensor.is_shared(); });
+      std::erase_if(tainted_, [](const auto& entry) { return !entry.second.tensor.is_shared(); });
       kept_ = std::max(tainted_.size(), kFewTaints);
     }
     tainted_.try_emplace(tainted.tensor.bytes().data(), tainted);
@@ -138,7 +138,7 @@ class Tracer {
 
   std::vector<Iteration> IterationsOf(const Node& node) const {
     std::vector<Iteration> iterations;
-    for (const auto& [loop, index] : CircumstancesOf(node.circumstances).turns)
+    for (const auto& [loop, index] : ProvenanceOf(node.provenance).iterations)
       iterations.push_back({loop->name, evaluator_.Get(index).item<int64_t>()});
     return iterations;
   }
@@ -157,7 +157,7 @@ class Tracer {
 
   const Replay& replay_;
   ReferenceEvaluator evaluator_;
-  HashMap<const std::byte*, Tainted> tainted_;
+  std::unordered_map<const std::byte*, Tainted> tainted_;
   size_t kept_ = kFewTaints;
   std::map<int64_t, Event> events_;  // By the mark of their first element.
   int64_t next_mark_ = 0;

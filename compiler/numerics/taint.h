@@ -21,9 +21,6 @@ inline bool IsFinite(const Tensor& tensor) { return IsFinite(tensor.dtype(), ten
 
 Tensor CleanTaint(const Dims& dims);
 
-// Whether each element of the result comes from those at its own position in the operands.
-bool IsElementwise(const Node& node);
-
 // For each element of a primitive's result, the least taint among the elements that went into it.
 // Only the float operands have taints.
 Tensor Inherit(const Node& node, std::span<const Tensor> operands,

@@ -52,7 +52,8 @@ mlir::Value ScatterIntoSum(AddOp op, TensorBuilder& build) {
       term = reshape.getInput();
     auto scatter = term.getDefiningOp<ScatterOp>();
     if (!scatter || !term.hasOneUse() || scatter->getBlock() != op->getBlock() ||
-        scatter.getCombiner() != "add" || !IsAll(scatter.getInput(), 0) || IsHalf(DTypeOf(op))) {
+        scatter.getCombiner() != Combine::kAdd || !IsAll(scatter.getInput(), 0) ||
+        IsHalf(DTypeOf(op))) {
       continue;
     }
     const mlir::Value table = build.Reshape(other, SizesOf(scatter));

@@ -36,7 +36,7 @@ mlir::Value RowsOf(mlir::Value tensor) {
   return repeats && tensor.hasOneUse() ? broadcast.getInput() : nullptr;
 }
 
-bool ReducesRows(mlir::Value totals, llvm::StringRef combiner, mlir::Value input) {
+bool ReducesRows(mlir::Value totals, Combine combiner, mlir::Value input) {
   auto op =
       totals && totals.hasOneUse() ? WithoutReshapes(totals).getDefiningOp<ReduceOp>() : nullptr;
   return op && op->hasOneUse() && op.getInput() == input && op.getCombiner() == combiner &&
@@ -54,11 +54,11 @@ mlir::Value ScoresOf(mlir::Value weights) {
     totals = one && one->Cast(kF64).item<double>() == 1 ? inverse.getRhs() : mlir::Value();
   }
   auto powers = op->getOperand(0).getDefiningOp<ExpOp>();
-  if (!powers || !powers.getResult().hasNUses(2) || !ReducesRows(totals, "add", powers))
+  if (!powers || !powers.getResult().hasNUses(2) || !ReducesRows(totals, Combine::kAdd, powers))
     return nullptr;
   auto shifted = powers.getInput().getDefiningOp<SubOp>();
   const bool is_shifted = shifted && shifted->hasOneUse() && shifted.getLhs().hasNUses(2) &&
-                          ReducesRows(RowsOf(shifted.getRhs()), "max", shifted.getLhs());
+                          ReducesRows(RowsOf(shifted.getRhs()), Combine::kMax, shifted.getLhs());
   return is_shifted ? shifted.getLhs() : mlir::Value();
 }
 

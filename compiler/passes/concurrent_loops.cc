@@ -1,6 +1,6 @@
 #include "compiler/passes/concurrent_loops.h"
 
-#include "compiler/passes/handover.h"
+#include "compiler/passes/aliasing.h"
 
 namespace sluice::ir {
 namespace {
@@ -12,26 +12,17 @@ constexpr size_t kMaxLoopsInGroup = 8;
 using Ops = llvm::SmallPtrSet<mlir::Operation*, 16>;
 
 // Tapes tie a backward pass to its loop as operands do.
-struct Tapes {
-  void Add(mlir::Operation* loop) {
-    loop->walk([&](RecordOp op) { recorded.insert(op.getTape()); });
-    loop->walk([&](RecallOp op) { recalled.insert(op.getTape()); });
-  }
-  bool ClashWith(const Tapes& other) const {
-    return llvm::any_of(recorded, [&](uint64_t tape) { return other.recalled.contains(tape); }) ||
-           llvm::any_of(recalled, [&](uint64_t tape) { return other.recorded.contains(tape); });
-  }
-
-  llvm::DenseSet<uint64_t> recorded;
-  llvm::DenseSet<uint64_t> recalled;
-};
+bool RecallsFrom(mlir::Operation* reader, mlir::Operation* writer) {
+  llvm::DenseSet<uint64_t> tapes;
+  writer->walk([&](RecordOp op) { tapes.insert(op.getTape()); });
+  return AnyOp(reader, [&](mlir::Operation* op) {
+    auto recall = mlir::dyn_cast<RecallOp>(op);
+    return recall && tapes.contains(recall.getTape());
+  });
+}
 
 bool IsSilent(LoopOp loop) {
-  const mlir::WalkResult search = loop.walk([](mlir::Operation* op) {
-    return mlir::isa<PrintOp, AllReduceOp, CustomCallOp>(op) ? mlir::WalkResult::interrupt()
-                                                             : mlir::WalkResult::advance();
-  });
-  return !search.wasInterrupted();
+  return !AnyOp(loop, llvm::IsaPred<PrintOp, AllReduceOp, CustomCallOp>);
 }
 
 void AddProducers(mlir::Operation* op, Ops& producers) {
@@ -43,8 +34,8 @@ void AddProducers(mlir::Operation* op, Ops& producers) {
 class Grouper {
  public:
   explicit Grouper(mlir::Block& block) {
-    for (const Handover& handover : HandoversOf(block.getTerminator())) {
-      if (handover.overwritten) overwriters_.insert(handover.use->get().getDefiningOp());
+    for (const OutputAlias& alias : AliasesOf(block.getTerminator())) {
+      if (alias.overwritten) overwriters_.insert(alias.use->get().getDefiningOp());
     }
   }
 
@@ -70,14 +61,10 @@ class Grouper {
       AddProducers(op, needed);
       ahead.push_back(op);
     }
-    Tapes own;
-    Tapes others;
-    own.Add(loop);
     for (mlir::Operation* member : group_) {
-      if (needed.contains(member)) return false;
-      others.Add(member);
+      if (needed.contains(member) || RecallsFrom(loop, member) || RecallsFrom(member, loop))
+        return false;
     }
-    if (own.ClashWith(others)) return false;
     for (mlir::Operation* op : llvm::reverse(ahead)) op->moveBefore(group_.front());
     loop->moveAfter(group_.back());
     return true;

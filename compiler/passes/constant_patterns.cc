@@ -18,7 +18,7 @@ mlir::Value RemoveEmptyTensors(mlir::Operation* op, TensorBuilder& build) {
   if (llvm::none_of(op->getOperands(), IsEmpty)) return nullptr;
 
   if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
-    return filled(scalar::IdentityOf(reduce.getCombiner().str(), DTypeOf(result)));
+    return filled(scalar::IdentityOf(reduce.getCombiner(), DTypeOf(result)));
   }
   if (auto pad = mlir::dyn_cast<PadOp>(op)) return build.Broadcast(pad.getFill(), SizesOf(result));
   if (auto scatter = mlir::dyn_cast<ScatterOp>(op)) return scatter.getInput();
@@ -26,7 +26,9 @@ mlir::Value RemoveEmptyTensors(mlir::Operation* op, TensorBuilder& build) {
     return build.Concat(llvm::filter_to_vector(concat.getParts(), std::not_fn(IsEmpty)),
                         concat.getAxis());
   }
-  return filled(0);  // What is left are sums.
+  // An empty sum is zero, and a gather from no rows has failed its check.
+  if (IsContraction(op) || TraitsOf(op).is_linear || mlir::isa<GatherOp>(op)) return filled(0);
+  FailOnOp(op, "rule on empty operands");
 }
 
 mlir::Value FoldSplats(mlir::Operation* op, TensorBuilder& build) {

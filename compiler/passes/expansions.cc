@@ -118,7 +118,7 @@ mlir::Value WindowShares(ConvolutionInputGradientOp op, const Geometry& sizes,
     const mlir::Value products =
         DepthwiseProducts(op.getGradient(), sizes.Interleaved(true, false, each), op.getFilter(),
                           sizes.Interleaved(false, true, each), sizes, build);
-    return build.Reshape(build.Reduce(products, "add", {sizes.ChannelAxis() + 1}),
+    return build.Reshape(build.Reduce(products, Combine::kAdd, {sizes.ChannelAxis() + 1}),
                          sizes.Interleaved(true, true, {channels}));
   }
   const mlir::Value matrices = build.Transpose(
@@ -193,7 +193,7 @@ mlir::Value DepthwiseAsReduction(ConvolutionOp op, TensorBuilder& build) {
   const mlir::Value products = DepthwiseProducts(
       Patches(op, sizes, build), sizes.Interleaved(true, true, {sizes.groups, 1}), op.getFilter(),
       sizes.Interleaved(false, true, {sizes.groups, sizes.outputs}), sizes, build);
-  return build.Reshape(build.Reduce(products, "add", sizes.TapAxes()), SizesOf(op));
+  return build.Reshape(build.Reduce(products, Combine::kAdd, sizes.TapAxes()), SizesOf(op));
 }
 
 mlir::Value ExpandInputGradient(ConvolutionInputGradientOp op, TensorBuilder& build) {
@@ -229,7 +229,7 @@ mlir::Value ExpandFilterGradient(ConvolutionFilterGradientOp op, TensorBuilder& 
     const mlir::Value products = DepthwiseProducts(
         patches, sizes.Interleaved(true, true, {sizes.groups, 1}), op.getGradient(),
         sizes.Interleaved(true, false, {sizes.groups, sizes.outputs}), sizes, build);
-    return build.Reshape(build.Reduce(products, "add", sizes.PixelAxes()), SizesOf(op));
+    return build.Reshape(build.Reduce(products, Combine::kAdd, sizes.PixelAxes()), SizesOf(op));
   }
   mlir::Value rows =
       build.Transpose(patches, Joined({sizes.TapAxes(), {sizes.ChannelAxis()}, sizes.PixelAxes()}));

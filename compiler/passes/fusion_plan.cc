@@ -77,11 +77,9 @@ Budget BudgetFor(mlir::Operation* op, unsigned operand, bool is_result) {
   if (mlir::isa<ConvolutionOp, TreeEnsembleOp, BlockMatMulOp>(op)) return Budget::kMemory;
   // Updates are often made from rows of the table, which the kernel could then not overwrite.
   if (IsScatter(op) && operand == 2) return Budget::kViews;
-  const bool repeats = mlir::isa<BroadcastOp, WindowsOp, GatherOp, ArgSortOp, RadixSortOp, TopKOp,
-                                 MergeRunsOp, LinkUpdatesOp, TiledMatMulOp, WinogradInputOp>(op) ||
-                       (mlir::isa<AttentionOp>(op) && operand == 1) ||
-                       (mlir::isa<ConcatOp>(op) && !is_result) ||
-                       (mlir::isa<PadOp>(op) && operand == 1);
+  const bool repeats =
+      TraitsOf(op).rereads_operands || (mlir::isa<AttentionOp>(op) && operand == 1) ||
+      (mlir::isa<ConcatOp>(op) && !is_result) || (mlir::isa<PadOp>(op) && operand == 1);
   return repeats ? Budget::kGuards : Budget::kAnything;
 }
 
@@ -112,12 +110,12 @@ class Planner {
   std::vector<FusionGroup> Run(mlir::Block& body) {
     FindEpilogueOps(body);
     for (mlir::Operation& op : llvm::reverse(body)) {
-      if (op.getNumResults() == 0 || op.getNumRegions() > 0 ||
-          mlir::isa<RecallOp, EntryOp, AllReduceOp, CustomCallOp>(op) || IsLibraryCall(&op)) {
+      if (op.getNumResults() == 0 || op.getNumRegions() > 0 || KindOf(&op) == Kind::kOpaque ||
+          IsLibraryCall(&op)) {
         op.walk([&](mlir::Operation* user) {
           in_memory_.insert(user->operand_begin(), user->operand_end());
         });
-      } else if (!mlir::isa<ConstantOp, WeightOp>(op)) {
+      } else if (KindOf(&op) != Kind::kConstant) {
         Place(&op);
       }
     }

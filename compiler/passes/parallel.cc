@@ -8,7 +8,7 @@
 
 #include "compiler/dialect/dialect.h"
 #include "core/concurrency/exiting.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 
 namespace sluice::ir {
 namespace {

@@ -21,16 +21,16 @@ void HoistInvariants(mlir::func::FuncOp function);
 // Moves what is computed from unwritten variables alone to a function of this name beside it, which
 // has the same arguments. Its results become further arguments of the first.
 // Each result says how it is computed, as a hash, and from which arguments.
-inline constexpr const char* kDerivationName = "derive";
+inline constexpr const char* kPrecomputationName = "precompute";
 inline constexpr const char* kRecipeAttribute = "sluice.recipe";
 inline constexpr const char* kSourcesAttribute = "sluice.sources";
-void SeparateDerived(mlir::func::FuncOp function);
+void SeparatePrecomputed(mlir::func::FuncOp function);
 
 // Moves every computation into a `sluice.fusion`. Matmuls must have been packed.
 void Fuse(mlir::func::FuncOp function);
 
-// Adds the copies without which two handovers (see handover.h) would need one value in two places.
-void CopyForHandovers(mlir::func::FuncOp function);
+// Adds the copies without which two aliases (see alias.h) would need one value in two places.
+void CopyForAliases(mlir::func::FuncOp function);
 
 // Joins maps that make one pass over the same elements, such as an optimiser's, into one kernel.
 void MergeMaps(mlir::func::FuncOp function);

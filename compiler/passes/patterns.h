@@ -43,7 +43,8 @@ void AddRewrite(mlir::RewritePatternSet& patterns, mlir::Value (*rewrite)(Op, Te
   AddRewrite(patterns, std::function(rewrite), benefit);
 }
 
-// Rewrites until nothing matches, with common and dead ops removed.
-void ApplyRewrites(mlir::Operation* function, mlir::RewritePatternSet patterns);
+// Rewrites by what `add` adds until nothing matches, with common and dead ops removed.
+void ApplyRewrites(mlir::Operation* function,
+                   llvm::function_ref<void(mlir::RewritePatternSet&)> add);
 
 }  // namespace sluice::ir

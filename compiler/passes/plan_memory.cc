@@ -1,7 +1,7 @@
 #include "compiler/dialect/segment_layout.h"
+#include "compiler/passes/aliasing.h"
 #include "compiler/passes/arena.h"
 #include "compiler/passes/concurrent_loops.h"
-#include "compiler/passes/handover.h"
 #include "compiler/passes/passes.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -16,7 +16,7 @@ class Planner {
   void Run(mlir::func::FuncOp function) {
     for (const mlir::BlockArgument input : function.getArguments())
       placements_[input] = {.buffer = input.getArgNumber() + 1};
-    for (const auto& [use, overwritten] : HandoversOf(function.front().getTerminator())) {
+    for (const auto& [use, overwritten] : AliasesOf(function.front().getTerminator())) {
       placements_[use->get()] =
           overwritten
               ? placements_.at(overwritten)
@@ -70,10 +70,10 @@ class Planner {
 
   void PlanRegions(mlir::Operation& op) {
     for (mlir::Region& region : op.getRegions()) {
-      for (const Handover& handover : HandoversOf(region.front().getTerminator())) {
-        const unsigned result = handover.use->getOperandNumber() - (mlir::isa<LoopOp>(op) ? 1 : 0);
+      for (const OutputAlias& alias : AliasesOf(region.front().getTerminator())) {
+        const unsigned result = alias.use->getOperandNumber() - (mlir::isa<LoopOp>(op) ? 1 : 0);
         const Placement placement = placements_.at(op.getResult(result));
-        for (mlir::Value state = handover.use->get(); state; state = EarlierStateOf(state))
+        for (mlir::Value state = alias.use->get(); state; state = EarlierStateOf(state))
           placements_[state] = placement;
       }
       Plan(region.front());

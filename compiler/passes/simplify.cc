@@ -45,7 +45,10 @@ void AddRewrite(mlir::RewritePatternSet& patterns, llvm::StringRef op_name, unsi
   }
 }
 
-void ApplyRewrites(mlir::Operation* function, mlir::RewritePatternSet patterns) {
+void ApplyRewrites(mlir::Operation* function,
+                   llvm::function_ref<void(mlir::RewritePatternSet&)> add) {
+  mlir::RewritePatternSet patterns(function->getContext());
+  add(patterns);
   mlir::IRRewriter rewriter(function->getContext());
   mlir::DominanceInfo dominance;
   // Top down, so that constants have folded by the time that their users are looked at.
@@ -58,13 +61,13 @@ void ApplyRewrites(mlir::Operation* function, mlir::RewritePatternSet patterns) 
 }
 
 void Simplify(mlir::func::FuncOp function) {
-  mlir::RewritePatternSet patterns(function.getContext());
-  AddConstantPatterns(patterns);
-  AddViewPatterns(patterns);
-  AddTransposePatterns(patterns);
-  AddArithmeticPatterns(patterns);
-  AddContractionPatterns(patterns);
-  ApplyRewrites(function, std::move(patterns));
+  ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
+    AddConstantPatterns(patterns);
+    AddViewPatterns(patterns);
+    AddTransposePatterns(patterns);
+    AddArithmeticPatterns(patterns);
+    AddContractionPatterns(patterns);
+  });
 }
 
 }  // namespace sluice::ir

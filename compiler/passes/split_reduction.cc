@@ -37,7 +37,7 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
   mlir::Value x = build.Reshape(build.Cast(op.getInput(), IsHalf(dtype) ? kF32 : dtype),
                                 {outer, extent, Product(inner)});
   x = build.Pad(x, {0, 0, 0}, {0, (pieces * length) - extent, 0},
-                scalar::IdentityOf(op.getCombiner().str(), dtype));
+                scalar::IdentityOf(op.getCombiner(), dtype));
   x = build.Reduce(build.Reduce(build.Reshape(x, split), op.getCombiner(), first_axes),
                    op.getCombiner(), {1});
   return build.Reshape(build.Cast(x, dtype), SizesOf(op));

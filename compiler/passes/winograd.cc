@@ -28,14 +28,6 @@ mlir::Value FilterMatrix(int64_t tile, int64_t window, TensorBuilder& build) {
   return build.Constant(Tensor::Of({1, WinogradPoints(tile, window), taps}, both_axes));
 }
 
-mlir::Value MixFirstAxis(mlir::Value matrix, mlir::Value x, TensorBuilder& build) {
-  Dims dims = DimsOf(x);
-  const int64_t each = NumElements(x) / dims[0];
-  const mlir::Value rows = build.Reshape(x, {1, dims[0], each});
-  dims[0] = DimsOf(matrix)[1];
-  return build.Reshape(build.Make<MatMulOp>({1, dims[0], each}, matrix, rows), dims);
-}
-
 }  // namespace
 
 // By Toom and Cook's construction: evaluation at these points and at infinity, and interpolation.
@@ -71,13 +63,13 @@ WinogradTransforms::Matrix WinogradTransforms::Adjoint(const Matrix& matrix) {
   return adjoint;
 }
 
-bool IsSteady(mlir::Value weights) {
+bool IsReadOnly(mlir::Value weights) {
   llvm::SetVector<mlir::Value> behind;
   behind.insert(weights);
   for (size_t i = 0; i < behind.size(); ++i) {
     if (const auto argument = mlir::dyn_cast<mlir::BlockArgument>(behind[i])) {
       auto function = mlir::dyn_cast<mlir::func::FuncOp>(argument.getOwner()->getParentOp());
-      if (!function || !function.getArgAttr(argument.getArgNumber(), kSteadyAttribute))
+      if (!function || !function.getArgAttr(argument.getArgNumber(), kReadOnlyAttribute))
         return false;
       continue;
     }
@@ -102,8 +94,12 @@ mlir::Value PadToTiles(mlir::Value images, llvm::ArrayRef<int64_t> low, mlir::Va
 }
 
 mlir::Value TransformFilter(mlir::Value taps, int64_t tile, TensorBuilder& build) {
-  return MixFirstAxis(FilterMatrix(tile, std::lround(std::sqrt(DimsOf(taps)[0])), build), taps,
-                      build);
+  Dims dims = DimsOf(taps);
+  const mlir::Value matrix = FilterMatrix(tile, std::lround(std::sqrt(dims[0])), build);
+  const int64_t each = NumElements(taps) / dims[0];
+  const mlir::Value rows = build.Reshape(taps, {1, dims[0], each});
+  dims[0] = DimsOf(matrix)[1];
+  return build.Reshape(build.Make<MatMulOp>({1, dims[0], each}, matrix, rows), dims);
 }
 
 }  // namespace sluice::ir

@@ -37,7 +37,7 @@ bool HasWinogradForm(Op op, llvm::ArrayRef<int64_t> filter) {
 }
 
 // Whether the transform of a filter can be made once, and not in every run.
-bool IsSteady(mlir::Value weights);
+bool IsReadOnly(mlir::Value weights);
 
 inline int64_t WinogradPoints(int64_t tile, int64_t window = 3) {
   return (tile + window - 1) * (tile + window - 1);

@@ -1,12 +1,11 @@
 #include "compiler/specialize/carried_values.h"
 
 #include <algorithm>
-#include <array>
 
 #include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
 #include "ops/complex/complex.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reference.h"
 
@@ -19,11 +18,9 @@ constexpr int64_t kMaxUnrolledIterations = 1024;
 
 // Whether compiled code may give it other bits in an iteration than the reference evaluator does.
 bool MayRoundOtherwise(const Node* node) {
-  constexpr auto kExact =
-      std::to_array<std::string_view>({"add", "cast", "constant", "reshape", "sub"});
   return node->region != nullptr && node->op->role != Role::kArgument &&
          std::ranges::any_of(node->types, IsFloat, &TensorType::dtype) &&
-         std::ranges::count(kExact, node->op->name) == 0;
+         !node->op->traits.is_exact;
 }
 
 bool IsEmpty(const List& list) {

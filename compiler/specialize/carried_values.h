@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <vector>
 
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"

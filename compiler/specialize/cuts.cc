@@ -1,13 +1,12 @@
 #include "compiler/specialize/cuts.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "compiler/specialize/specializer.h"
-#include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
 #include "frontend/hidden_variables.h"
-#include "ops/gradients.h"
-#include "ops/lists/list_outputs.h"
+#include "ops/autodiff/gradient_ops.h"
 
 namespace sluice {
 namespace {
@@ -96,7 +95,7 @@ class CutFinder {
       value = value.node()->inputs[value.index()];
     const auto entry = progress_.expansions.find(KeyOf(value));
     if (entry != progress_.expansions.end()) return entry->second.is_tensor;
-    const Dims lists = value.node()->attributes.GetOr<Dims>(kListOutputsAttribute, {});
+    const Dims lists = value.node()->attributes.Get(kListOutputsAttr);
     return value.dtype() != DType::kUnknown && std::ranges::count(lists, value.index()) == 0;
   }
 
@@ -115,12 +114,12 @@ class CutFinder {
   // made again too, and so is a list, which cannot be passed.
   std::vector<Value> PassedValues() const {
     std::vector<const Node*> later;
-    HashSet<const Node*> known;
+    std::unordered_set<const Node*> known;
     const auto run_later = [&](const Node* node) {
       if (known.insert(node).second) later.push_back(node);
     };
     std::vector<Value> passed;
-    HashSet<ValueKey> seen;
+    std::unordered_set<ValueKey> seen;
     const auto use = [&](Value value) {
       const Node* node = value.node();
       if (node == nullptr || node->region != nullptr || !needed_.Contains(value) ||
@@ -153,7 +152,7 @@ class CutFinder {
   // Compiled code cannot even hand them on.
   std::vector<Value> FetchedStrings() const {
     std::vector<Value> strings;
-    HashSet<ValueKey> seen;
+    std::unordered_set<ValueKey> seen;
     std::ranges::copy_if(request_.fetches, std::back_inserter(strings), [&](Value fetch) {
       return fetch.dtype() == kString && !needed_.IsFed(fetch) && seen.insert(KeyOf(fetch)).second;
     });
@@ -175,8 +174,8 @@ class CutFinder {
   // In place of each list among them, the outputs of the nodes that take it.
   std::vector<Value> TensorsMadeFrom(const std::vector<Value>& values) const {
     std::vector<Value> tensors;
-    HashSet<ValueKey> lists;
-    HashSet<const Node*> taken;
+    std::unordered_set<ValueKey> lists;
+    std::unordered_set<const Node*> taken;
     const auto add = [&](Value value) {
       taken.insert(value.node());
       IsTensor(value) ? tensors.push_back(value) : void(lists.insert(KeyOf(value)));
@@ -192,9 +191,9 @@ class CutFinder {
 
   std::vector<size_t> FeedsNeededBy(const std::vector<Value>& fetches,
                                     const std::vector<Value>& passed) const {
-    HashSet<ValueKey> stops;
+    std::unordered_set<ValueKey> stops;
     for (const Value value : passed) stops.insert(KeyOf(value));
-    HashSet<ValueKey> reached;
+    std::unordered_set<ValueKey> reached;
     const auto is_given = [&](Value value) {
       reached.insert(KeyOf(value));
       return needed_.IsFed(value) || stops.contains(KeyOf(value));
@@ -210,9 +209,9 @@ class CutFinder {
   const Request& request_;
   const NeededNodes& needed_;
   Specializer::Progress progress_;
-  HashSet<const Node*> weights_;  // Those that depend on constants and variables alone.
-  HashSet<const Node*> waiting_;  // Those at the top level that could not be expanded.
-  HashSet<const Node*> awaited_;  // The control inputs.
+  std::unordered_set<const Node*> weights_;  // Those that depend on constants and variables alone.
+  std::unordered_set<const Node*> waiting_;  // Those at the top level that could not be expanded.
+  std::unordered_set<const Node*> awaited_;  // The control inputs.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/specialize/extensions.h"
 
-#include "frontend/hash_tables.h"
+#include <unordered_map>
+
 #include "ops/complex/complex.h"
 
 namespace sluice {
@@ -22,7 +23,7 @@ std::optional<Extension> AsExtension(const Specialization& graph, size_t fetch) 
   const auto feed = std::ranges::find(graph.feeds, KeyOf(WithoutReroutes(node.inputs[0])),
                                       [](Value each) { return KeyOf(each); });
   if (feed == graph.feeds.end()) return std::nullopt;
-  const auto axis = static_cast<int>(node.attributes.Get<int64_t>("axis"));
+  const auto axis = static_cast<int>(node.attributes.Get(kAxisAttr));
   const Sizes added = node.inputs[1].shape().symbolic_sizes();
   const Size row = symbolic::Product(std::span(added).subspan(axis + 1));
   if (feed->shape().symbolic_sizes()[axis].is_constant() || Same(symbolic::Product(added), 0) ||
@@ -31,8 +32,8 @@ std::optional<Extension> AsExtension(const Specialization& graph, size_t fetch) 
   return Extension{static_cast<size_t>(feed - graph.feeds.begin()), fetch, axis};
 }
 
-HashMap<ValueKey, int> CountUses(const Specialization& graph) {
-  HashMap<ValueKey, int> uses;
+std::unordered_map<ValueKey, int> CountUses(const Specialization& graph) {
+  std::unordered_map<ValueKey, int> uses;
   const auto use = [&](Value value) {
     if (value.node() != nullptr) ++uses[KeyOf(WithoutReroutes(value))];
   };
@@ -54,7 +55,7 @@ std::vector<Extension> FindExtensions(const Specialization& graph) {
       extensions.push_back(*extension);
   }
   if (extensions.empty()) return extensions;
-  HashMap<ValueKey, int> uses = CountUses(graph);
+  std::unordered_map<ValueKey, int> uses = CountUses(graph);
   // Each use is taken, so a value that is fetched twice is extended once.
   std::erase_if(extensions, [&](const Extension& extension) {
     return std::exchange(uses[KeyOf(graph.feeds[extension.feed])], 0) != 1;

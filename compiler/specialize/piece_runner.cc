@@ -1,11 +1,11 @@
 #include "compiler/specialize/piece_runner.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "ops/complex/complex.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -23,7 +23,7 @@ double WorkOf(const Node& node) {
   };
   const double result = elements(node.types[0].shape);
   const std::string& op = node.op->name;
-  if (op != "matmul" && !op.starts_with("convolution"))
+  if (node.op->traits.kind != Kind::kContraction)
     return std::max(result, elements(node.inputs[0].shape()));
   // An adjoint has the products of its convolution.
   const bool finds_filter = op == "convolution_filter_gradient";
@@ -34,17 +34,28 @@ double WorkOf(const Node& node) {
   return sums * static_cast<double>(depth) * kElementsPerMultiplyAdd;
 }
 
+// `piece` lacks only its fetches, which are the distinct `values`.
+void CompileAndRun(ReferenceEvaluator& known, const EagerHost& host,
+                   const std::vector<Value>& values, Specialization piece) {
+  std::unordered_set<ValueKey> seen;
+  std::ranges::copy_if(values, std::back_inserter(piece.fetches),
+                       [&](Value value) { return seen.insert(KeyOf(value)).second; });
+  const std::vector<Tensor> results = host.run(piece, known.Evaluate(piece.feeds));
+  for (size_t i = 0; i < results.size(); ++i) known.Remember(piece.fetches[i], AsPairs(results[i]));
+}
+
 }  // namespace
 
 bool IsWorthCompiling(const Node& node) { return WorkOf(node) >= kWorthCompiling; }
 
-std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
-                                         const std::function<std::vector<Value>()>& wanted_later) {
+std::vector<Tensor> RunPiece(PrimitiveStore& store, ReferenceEvaluator& known,
+                             const EagerHost& host, const std::vector<Value>& values,
+                             const std::function<std::vector<Value>()>& wanted_later) {
   if (std::ranges::count(values, kC64, &Value::dtype) > 0)
     Fail("unsupported-dtype", "complex numbers cannot be used here");
-  const std::vector<const Node*> effects = store_.TakeEffects();
-  const auto is_known = [&](Value value) { return known_.IsKnown(value); };
-  if (effects.empty() && std::ranges::all_of(values, is_known)) return known_.Evaluate(values);
+  const std::vector<const Node*> effects = store.TakeEffects();
+  const auto is_known = [&](Value value) { return known.IsKnown(value); };
+  if (effects.empty() && std::ranges::all_of(values, is_known)) return known.Evaluate(values);
   // A branch or a loop with effects must not run again for another of its outputs.
   std::vector<Value> roots = values;
   std::erase_if(roots, [](Value value) { return value.dtype() == kString; });  // Those are at hand.
@@ -52,10 +63,10 @@ std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
     for (int i = 0; i < std::ssize(effect->types); ++i) roots.emplace_back(effect, i);
   }
   std::vector<Value> given;
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   // What is static stays a constant, so that weights are folded.
   const auto is_given = [&](Value value) {
-    if (value.node()->op != &PlaceholderOp() && (store_.IsStatic(value) || !known_.IsKnown(value)))
+    if (value.node()->op != &PlaceholderOp() && (store.IsStatic(value) || !known.IsKnown(value)))
       return false;
     if (seen.insert(KeyOf(value)).second) given.push_back(value);
     return true;
@@ -65,34 +76,22 @@ std::vector<Tensor> PieceRunner::Compute(const std::vector<Value>& values,
   double work = 0;
   bool is_in_open_loop = false;
   for (const Node* node : piece.nodes()) {
-    const double own = store_.IsStatic({node, 0}) ? 0 : WorkOf(*node);
-    work += host_.runs_all_floats && own > 0 && IsFloat(node->inputs[0].dtype()) ? kWorthCompiling
-                                                                                 : own;
+    const double own = store.IsStatic({node, 0}) ? 0 : WorkOf(*node);
+    work +=
+        host.runs_all_floats && own > 0 && IsFloat(node->inputs[0].dtype()) ? kWorthCompiling : own;
     is_in_open_loop |= node->op->role == Role::kArgument && node->region->owner == nullptr;
   }
   if (is_in_open_loop) {
-    known_.Evaluate({}, effects);
-  } else if (host_.run && work >= kWorthCompiling) {
+    known.Evaluate({}, effects);
+  } else if (host.run && work >= kWorthCompiling) {
     std::ranges::copy_if(wanted_later(), std::back_inserter(roots), [&](Value value) {
-      return piece.Contains(value) && value.node()->region == nullptr && !store_.IsStatic(value);
+      return piece.Contains(value) && value.node()->region == nullptr && !store.IsStatic(value);
     });
-    CompileAndRun(roots, effects, given);
+    CompileAndRun(known, host, roots, {.feeds = given, .effects = effects});
   } else {
-    known_.Evaluate(roots, effects);
+    known.Evaluate(roots, effects);
   }
-  return known_.Evaluate(values);
-}
-
-void PieceRunner::CompileAndRun(const std::vector<Value>& values,
-                                const std::vector<const Node*>& effects,
-                                const std::vector<Value>& given) {
-  Specialization piece = {.feeds = given, .effects = effects};
-  HashSet<ValueKey> seen;
-  std::ranges::copy_if(values, std::back_inserter(piece.fetches),
-                       [&](Value value) { return seen.insert(KeyOf(value)).second; });
-  const std::vector<Tensor> results = host_.run(piece, known_.Evaluate(given));
-  for (size_t i = 0; i < results.size(); ++i)
-    known_.Remember(piece.fetches[i], AsPairs(results[i]));
+  return known.Evaluate(values);
 }
 
 }  // namespace sluice

@@ -8,8 +8,8 @@
 #include "frontend/basic_ops.h"
 #include "ops/complex/complex.h"
 #include "ops/lists/list.h"
-#include "ops/math.h"
 #include "ops/primitives/all_reduce.h"
+#include "ops/primitives/math.h"
 #include "ops/strings/rules.h"
 
 namespace sluice {
@@ -36,6 +36,7 @@ bool HasOpenStrings(const TensorType& type) {
 }  // namespace
 
 std::vector<Value> PrimitiveStore::Apply(Call call) {
+  CheckAttributes(*call.op, call.attributes);
   if (std::optional<std::vector<Value>> results = ApplyToComplex(*this, call)) return *results;
   if (MakesEmptyString(call)) return {Constant(Tensor::String(""))};
   if (call.op->evaluate) std::ranges::for_each(call.inputs, RequireTensor);
@@ -59,7 +60,7 @@ std::vector<Value> PrimitiveStore::Apply(Call call) {
                              .regions = std::move(call.regions),
                              .region = where.region,
                              .origin = where.origin,
-                             .circumstances = where.circumstances});
+                             .provenance = where.provenance});
   limits::kNodes.Check(node.id + 1, "the run's ops expand to");
   if (node.op->evaluate && node.op != &primitive::AllReduceOp() &&
       std::ranges::all_of(node.inputs, [&](Value input) { return IsStatic(input); }))

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "compiler/specialize/size_values.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 
 namespace sluice {
@@ -46,13 +47,13 @@ class PrimitiveStore : public NodeStore {
 
   std::function<Tensor(Value)> know_;
   std::function<Selected(const SelectorCall&)> stage_;
-  HashMap<ValueKey, Size> counts_;  // The scalars that have become sizes.
+  std::unordered_map<ValueKey, Size> counts_;  // The scalars that have become sizes.
   bool speculates_ = false;
   bool could_speculate_ = false;
   SizeValues* open_;
   ReferenceEvaluator* run_;
   std::vector<const Node*> effects_;
-  HashSet<const Node*> static_nodes_;
+  std::unordered_set<const Node*> static_nodes_;
 };
 
 }  // namespace sluice

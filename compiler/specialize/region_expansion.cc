@@ -6,13 +6,13 @@
 #include "compiler/specialize/branch_results.h"
 #include "compiler/specialize/carried_values.h"
 #include "compiler/specialize/specializer.h"
-#include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
+#include "frontend/provenance.h"
 #include "ops/autodiff/vectorizer.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 
@@ -221,7 +221,7 @@ void Specializer::BindElements(const Node& scan, Value position) {
 
 bool Specializer::ExpandVectorized(const Owner& loop) {
   const Node& node = loop.node;
-  if (!node.attributes.Has(kVectorizedAttribute) || CarriedCount(node) > 0 || !loop.writes.empty())
+  if (!node.attributes.Has(kVectorizedAttr) || CarriedCount(node) > 0 || !loop.writes.empty())
     return false;
   const Region& body = *node.regions[0];
   const Size length = LengthOf(node);
@@ -262,8 +262,8 @@ void Specializer::ExpandScan(const Owner& loop) {
   const Region* built = nullptr;
   BuildLoop(loop, store_->Constant(length > 0), [&](primitive::LoopBuilder& builder) {
     const Value steps = primitive::SizeValue(*store_, length);
-    const Value position = node.attributes.Get<bool>("reverse") ? steps - 1 - builder.iteration()
-                                                                : builder.iteration();
+    const Value position = node.attributes.Get(kReverseScanAttr) ? steps - 1 - builder.iteration()
+                                                                 : builder.iteration();
     BindElements(node, position);
     ExpandNodes(&body, AfterWrites(loop));
     built = builder.iteration().node()->region;

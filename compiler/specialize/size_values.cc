@@ -7,7 +7,7 @@
 #include "core/elements.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/strided.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -97,27 +97,25 @@ Tensor SizeValues::Evaluate(Value value, int depth) {
 
 std::optional<Sizes> SizeValues::Follow(const Node& node, int depth) {
   if (!from_sizes_.contains(&node) || depth >= kMaxDepth) return std::nullopt;
-  if (node.op == &primitive::SizeOp()) return node.attributes.GetSizes("value");
+  if (node.op == &primitive::SizeOp()) return node.attributes.Get(primitive::kSizeValueAttr);
   if (const auto known = followed_.find(&node); known != followed_.end()) return known->second;
   std::optional<Sizes> elements;
   if (CanBeFollowed({&node, 0}) && std::ranges::all_of(node.inputs, CanBeFollowed)) {
     elements = Move(node, depth + 1);
-    if (!elements) elements = Combine(node, depth + 1);
+    if (!elements) elements = Compute(node, depth + 1);
   }
   return followed_[&node] = elements;
 }
 
 // An op that only moves elements is evaluated on their positions.
 std::optional<Sizes> SizeValues::Move(const Node& node, int depth) {
-  constexpr std::array kMoves = {"reshape", "broadcast", "transpose", "slice",
-                                 "pad",     "concat",    "gather"};
-  const bool replaces =
-      node.op->name == "scatter" && node.attributes.Get<std::string>("combiner") == "replace";
-  if (!replaces && std::ranges::count(kMoves, node.op->name) == 0) return std::nullopt;
+  const Traits& traits = node.op->traits;
+  if (traits.kind == Kind::kElementwise || !primitive::OnlyPicks(*node.op, node.attributes))
+    return std::nullopt;
   Sizes sources;
   std::vector<Tensor> inputs;
   for (const Value input : node.inputs) {
-    if ((replaces || node.op->name == "gather") && inputs.size() == 1) {
+    if (traits.takes_indices && inputs.size() == 1) {
       inputs.push_back(TensorOf(input, depth));
       continue;
     }
@@ -131,13 +129,14 @@ std::optional<Sizes> SizeValues::Move(const Node& node, int depth) {
   return elements;
 }
 
-std::optional<Sizes> SizeValues::Combine(const Node& node, int depth) {
+std::optional<Sizes> SizeValues::Compute(const Node& node, int depth) {
   const TensorType& type = node.types[0];
   const Dims dims = type.shape.sizes();
   if (node.op->name == "reduce" && ElementCount(dims) == 1) {
     const Sizes terms = ElementsOf(node.inputs[0], depth);
     if (terms.empty()) return std::nullopt;
-    const Function combine = ElementwiseFunction(node.attributes.Get<std::string>("combiner"));
+    const Function combine = ElementwiseFunction(
+        std::string(primitive::NameOf(node.attributes.Get(primitive::kCombinerAttr))));
     const auto step = [&](Size a, Size b) { return AsElementOf(type.dtype, combine({a, b})); };
     return Sizes{std::accumulate(terms.begin() + 1, terms.end(), terms[0], step)};
   }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <optional>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "core/sizes/names.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 #include "ops/reference.h"
 
@@ -31,12 +31,12 @@ class SizeValues {
   // Nothing for an op or a type that is not followed.
   std::optional<Sizes> Follow(const Node& node, int depth);
   std::optional<Sizes> Move(const Node& node, int depth);
-  std::optional<Sizes> Combine(const Node& node, int depth);
+  std::optional<Sizes> Compute(const Node& node, int depth);
   Tensor Evaluate(Value value, int depth);
 
   ReferenceEvaluator& evaluator_;
-  HashSet<const Node*> from_sizes_;
-  HashMap<const Node*, std::optional<Sizes>> followed_;
+  std::unordered_set<const Node*> from_sizes_;
+  std::unordered_map<const Node*, std::optional<Sizes>> followed_;
 };
 
 }  // namespace sluice

@@ -47,16 +47,15 @@ Sizes PortSizesOf(Value value) {
 }
 
 Program SignatureOf(const Specialization& graph) {
-  const auto buffer = [](const TensorType& type) {
-    return BufferType{type.dtype, type.shape.sizes()};
-  };
   const auto port = [](Value value) {
     return BufferType{IsInterleaved(value) ? kC64 : value.dtype(), ExamplesOf(PortSizesOf(value))};
   };
   Program program = {.extensions = graph.extensions, .stage_end = graph.stage_end};
   for (const Value feed : graph.feeds) program.feeds.push_back(port(feed));
-  for (const auto& [placeholder, written] : graph.variables)
-    program.variables.push_back({buffer(placeholder->types[0]), written.node() != nullptr});
+  for (const auto& [placeholder, written] : graph.variables) {
+    const TensorType& type = placeholder->types[0];
+    program.variables.push_back({{type.dtype, type.shape.sizes()}, written.node() != nullptr});
+  }
   for (const Value fetch : graph.fetches) program.fetches.push_back(port(fetch));
   return program;
 }

@@ -1,12 +1,12 @@
 #include "compiler/specialize/specializer.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "frontend/basic_ops.h"
-#include "frontend/circumstances.h"
 #include "frontend/lenient_feeds.h"
 #include "frontend/operand_origins.h"
+#include "frontend/provenance.h"
+#include "ops/autodiff/gradient_ops.h"
 #include "ops/complex/complex.h"
-#include "ops/gradients.h"
 #include "ops/lists/list.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
@@ -14,10 +14,9 @@
 namespace sluice {
 namespace {
 
-// TensorFlow's ref variables are read when their consumer runs. The attribute `reference` marks
-// one, and each node that only hands it on. Null if `value` is not such a reference.
+// Null unless `value` is a reference to a variable, which is read only when its consumer runs.
 const Node* ReferredVariable(Value value, const NeededNodes& needed) {
-  for (; !needed.IsFed(value) && value.node()->attributes.Has("reference");
+  for (; !needed.IsFed(value) && value.node()->attributes.Has(kReferenceAttr);
        value = value.node()->inputs[0]) {
     if (value.node()->op->role == Role::kVariable) return value.node();
   }
@@ -37,7 +36,6 @@ Specializer::Specializer(const Request& request, const NeededNodes& needed, cons
                                               sizes ? &size_values_ : nullptr,
                                               host != nullptr ? &evaluator_ : nullptr)),
       result_{.sizes = std::move(sizes)} {
-  if (host != nullptr) pieces_.emplace(*store_, evaluator_, *host);
   if (request.stage) store_->set_staging(std::bind_front(&Specializer::EndStage, this));
   store_->set_speculates(request.grows_in_place);
 }
@@ -59,7 +57,7 @@ Specialization Specializer::Run() && {
 EagerResults Specializer::RunEagerly() && {
   ExpandAll();
   std::vector<Tensor> tensors =
-      pieces_.value().Compute(result_.Results(), [] { return std::vector<Value>(); });
+      RunPiece(*store_, evaluator_, *host_, result_.Results(), [] { return std::vector<Value>(); });
   if (host_->inspect) {
     host_->inspect(result_, tensors,
                    [&](const Node& input) { return evaluator_.Evaluate({{&input, 0}}).front(); });
@@ -178,7 +176,7 @@ const Node& Specializer::AddPlaceholder(Value value, const TensorType& type) {
     Sizes sizes = type.shape.symbolic_sizes();
     sizes.push_back(2);
     node.types = {{kF32, sizes}};
-    node.attributes.Set(kInterleavedAttribute, true);
+    node.attributes.Set(kInterleavedAttr, true);
   }
   const Node& placeholder = store_->Insert(std::move(node));
   values_.try_emplace(KeyOf(value), Value(&placeholder, 0));
@@ -215,10 +213,13 @@ Tensor Specializer::ValueOfInput(const Node& input) {
 }
 
 Tensor Specializer::Know(Value value) {
-  if (!pieces_) return evaluator_.Evaluate({value}).front();
-  if (store_->IsStatic(value)) return evaluator_.Evaluate({value}).front();
-  if (!failures_.empty()) throw Skipped();  // The run has failed, and may have no further effect.
-  return pieces_->Compute({value}, [&] { return StillWanted(); }).front();
+  if (host_ == nullptr || store_->IsStatic(value)) return evaluator_.Evaluate({value}).front();
+  return Compute({value}).front();
+}
+
+std::vector<Tensor> Specializer::Compute(const std::vector<Value>& values) {
+  if (!failures_.empty()) throw Skipped();
+  return RunPiece(*store_, evaluator_, *host_, values, [&] { return StillWanted(); });
 }
 
 std::vector<Value> Specializer::StillWanted() const {
@@ -298,10 +299,10 @@ Specializer::Failure Specializer::FailureOf(const Node& node, Diagnostic diagnos
   if (!failure.diagnostic.subjects.empty()) return failure;
   // Only a loop that is being unrolled has an iteration by now.
   const BuildContext context = store_->context();
-  for (const auto& [loop, index] : CircumstancesOf(context.circumstances).turns) {
+  for (const auto& [loop, index] : ProvenanceOf(context.provenance).iterations) {
     if (index.node()->op != &ConstantOp()) continue;
     failure.diagnostic.iterations.push_back(
-        {loop->name, index.node()->attributes.Get<Tensor>("value").item<int64_t>()});
+        {loop->name, index.node()->attributes.Get(kValueAttr).item<int64_t>()});
   }
   return failure;
 }
@@ -351,10 +352,8 @@ std::vector<Value> Specializer::Perform(const Node& node, const std::vector<Valu
     outputs.push_back(Lookup({&node, i}));
   if (outputs.size() == node.types.size()) return outputs;
   if (!IsEager()) Fail(kDynamicShape, "`%s` needs a session, as it is no compiled op", node.name);
-  if (!failures_.empty()) throw Skipped();
   outputs.clear();
-  for (const Tensor& result :
-       host_->perform(node, pieces_.value().Compute(inputs, [&] { return StillWanted(); })))
+  for (const Tensor& result : host_->perform(node, Compute(inputs)))
     outputs.push_back(store_->FromHost(result));
   return outputs;
 }

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "compiler/specialize/piece_runner.h"
 #include "compiler/specialize/primitive_store.h"
 #include "compiler/specialize/specialization.h"
 #include "compiler/specialize/variable_versions.h"
-#include "frontend/hash_tables.h"
 
 namespace sluice {
 
@@ -34,10 +35,10 @@ class Specializer {
       bool is_static;  // It comes from constants and shapes alone.
       Shape shape;
     };
-    HashMap<ValueKey, Expansion> expansions;
-    HashSet<const Node*> blocked;    // They need data.
-    bool has_errors = false;         // Of any other kind.
-    std::vector<Diagnostic> errors;  // Of both kinds.
+    std::unordered_map<ValueKey, Expansion> expansions;
+    std::unordered_set<const Node*> blocked;  // They need data.
+    bool has_errors = false;                  // Of any other kind.
+    std::vector<Diagnostic> errors;           // Of both kinds.
     bool assumes_feeds = false;
   };
   Progress Explore() &&;
@@ -65,6 +66,8 @@ class Specializer {
   const Node& AddPlaceholder(Value value, const TensorType& type);
   Tensor ValueOfInput(const Node& input);
   Tensor Know(Value value);
+  // In an eager run. Throws `Skipped` once that has failed, as it may have no further effect.
+  std::vector<Tensor> Compute(const std::vector<Value>& values);
   // The expansions of the values that nodes still to be expanded will use.
   std::vector<Value> StillWanted() const;
   // Whether data can be had here: it is at hand, and no region is being built.
@@ -128,12 +131,11 @@ class Specializer {
   ReferenceEvaluator evaluator_;
   SizeValues size_values_{evaluator_};
   std::shared_ptr<PrimitiveStore> store_;
-  std::optional<PieceRunner> pieces_;
   int64_t position_ = 0;  // The id of the node that is being expanded.
   int stages_behind_ = 0;
-  HashSet<ValueKey> sources_;  // Of gradients.
-  HashMap<ValueKey, Value> values_;
-  HashMap<const Node*, SeenVersions> seen_;
+  std::unordered_set<ValueKey> sources_;  // Of gradients.
+  std::unordered_map<ValueKey, Value> values_;
+  std::unordered_map<const Node*, SeenVersions> seen_;
   VariableVersions versions_;
   std::vector<Failure> failures_;
   Specialization result_;

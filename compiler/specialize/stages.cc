@@ -1,5 +1,7 @@
 #include "compiler/specialize/stages.h"
 
+#include <unordered_set>
+
 #include "absl/strings/str_cat.h"
 #include "compiler/specialize/specializer.h"
 #include "frontend/basic_ops.h"
@@ -59,8 +61,8 @@ Size Specializer::CountOfStage(int stage) const {
 
 // What comes from variables and constants alone is made again, so that it can be folded and packed.
 std::vector<Value> Specializer::HandedOn() const {
-  HashSet<ValueKey> given;
-  HashSet<const Node*> from_feeds;
+  std::unordered_set<ValueKey> given;
+  std::unordered_set<const Node*> from_feeds;
   for (const Value feed : result_.feeds) {
     given.insert(KeyOf(feed));
     from_feeds.insert(feed.node());

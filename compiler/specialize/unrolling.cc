@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "compiler/specialize/specializer.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "core/limits.h"
-#include "frontend/circumstances.h"
 #include "frontend/control_ops.h"
-#include "ops/gradients.h"
+#include "frontend/provenance.h"
+#include "ops/autodiff/gradient_ops.h"
 #include "ops/slicing.h"
 
 namespace sluice {
@@ -31,8 +31,7 @@ void Specializer::ExpandOrUnrollLoop(const Owner& loop) {
   if (!IsEager()) return expand();
 
   // The attempt may be thrown away, so no effect from before it may be left to run during it.
-  if (!failures_.empty()) throw Skipped();
-  pieces_.value().Compute({}, [&] { return StillWanted(); });
+  Compute({});
   const VariableVersions versions = versions_;
   const int64_t earlier = std::ssize(failures_);
   try {
@@ -77,7 +76,7 @@ void Specializer::UnrollWhile(const Owner& loop, Value enter) {
 void Specializer::UnrollScan(const Owner& loop) {
   const Node& node = loop.node;
   const int64_t length = LengthOf(node);
-  const bool reverse = node.attributes.Get<bool>("reverse");
+  const bool reverse = node.attributes.Get(kReverseScanAttr);
   std::vector<Value> carried = Carried(node, node.inputs);
   std::map<int, std::vector<Operand>> outputs;
   for (auto i = static_cast<int>(carried.size()); i < std::ssize(node.types); ++i) {

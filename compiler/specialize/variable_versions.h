@@ -24,7 +24,6 @@ class SeenVersions {
 
 class VariableVersions {
  public:
-  bool Has(const Node& variable) const { return versions_.contains(&variable); }
   // The first call gives the value at the start of the run, and has no writer.
   void Add(const Node& variable, Value value, const Node* writer);
 

@@ -1,7 +1,7 @@
 #include "core/concurrency/condition.h"
 
 #include "core/concurrency/forking.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 
 namespace sluice {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "core/concurrency/futex.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/concurrency/forking.h"
 #include "core/concurrency/futex.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/input_file.h"
 #include "core/io/json_text.h"
@@ -150,8 +150,7 @@ void WriteCheckpointFile(const std::filesystem::path& path, CheckpointEntries en
                       .metadata = {{kVersionKey, std::to_string(kVersion)}}};
   for (const auto& [name, tensor] : file.tensors)
     file.metadata[kChecksumPrefix + name] = ChecksumOf(tensor);
-  if (const absl::Status written = WriteSafetensors(path, file); !written.ok())
-    throw Error(Diagnostics(written));
+  Require(WriteSafetensors(path, file));
 }
 
 CheckpointFile ReadCheckpointFile(const std::filesystem::path& path,

@@ -8,7 +8,7 @@
 #include <map>
 #include <string>
 
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "core/io/checkpoint_fit.h"
 #include "core/tensor.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "core/shape.h"
 
 namespace sluice {

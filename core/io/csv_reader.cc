@@ -4,7 +4,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/limits.h"
 
 namespace sluice {
@@ -130,6 +130,7 @@ int64_t Agreement(const std::vector<CsvRow>& rows) {
 }
 
 void RequireText(std::string_view start) {
+  BlameGzip(start);
   if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
     Fail("invalid-file", "it is in UTF-16; save it as CSV in UTF-8");
   if (start.starts_with("PK\x03\x04"))

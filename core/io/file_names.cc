@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {
@@ -57,23 +57,18 @@ bool IsAmong(const std::string& extension, std::string_view list) {
 
 }  // namespace
 
-absl::Status CheckOutputName(const std::filesystem::path& path, FileFormat format) {
+void RequireOutputName(const std::filesystem::path& path, FileFormat format) {
   const Naming& written = kWritten.at(static_cast<size_t>(format));
   const std::string extension = absl::AsciiStrToLower(ExtensionOf(path));
   const auto has_it = [&](const Naming& naming) { return IsAmong(extension, naming.extensions); };
   const bool is_known = IsAmong(extension, kNeverWritten) || std::ranges::any_of(kWritten, has_it);
-  if (!is_known || has_it(written)) return absl::OkStatus();
+  if (!is_known || has_it(written)) return;
   const std::string usual(written.extensions.substr(0, written.extensions.find(' ')));
-  return ToStatus({{.code = "unwritable-file",
-                    .message = absl::StrFormat(
-                        "cannot write `%s`: it would be %s, but `%s` names another format",
-                        path.string(), written.description, extension),
-                    .help = "give it a name that ends in `" + usual + "`"}});
-}
-
-void RequireOutputName(const std::filesystem::path& path, FileFormat format) {
-  if (const absl::Status status = CheckOutputName(path, format); !status.ok())
-    throw Error(Diagnostics(status));
+  throw Error(Diagnostic{
+      .code = "unwritable-file",
+      .message = absl::StrFormat("cannot write `%s`: it would be %s, but `%s` names another format",
+                                 path.string(), written.description, extension),
+      .help = "give it a name that ends in `" + usual + "`"});
 }
 
 bool IsNamedAsLibrary(const std::filesystem::path& path) {

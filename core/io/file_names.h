@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "absl/status/status.h"
-
 namespace sluice {
 
 enum class FileFormat : uint8_t {
@@ -26,10 +24,7 @@ enum class FileFormat : uint8_t {
   kAssembly,
 };
 
-// Fails if the extension is that of another format. One that stands for no format, or none, is
-// fine.
-absl::Status CheckOutputName(const std::filesystem::path& path, FileFormat format);
-// The same, but it throws `Error`.
+// Throws if the extension is that of another format. One that stands for no format is fine.
 void RequireOutputName(const std::filesystem::path& path, FileFormat format);
 
 // Whether it ends in `.so`, `.a` or `.o`, or in `.so` and a version such as `.1.2`.

@@ -30,6 +30,7 @@ DType DTypeNumbered(uint8_t number) {
 
 TensorType ReadHeader(InputStream& stream) {
   const Word magic = ReadWord(stream);
+  BlameGzip({reinterpret_cast<const char*>(magic.data()), magic.size()});
   const DType dtype = DTypeNumbered(magic[2]);
   if (magic[0] != 0 || magic[1] != 0 || dtype == DType::kUnknown)
     Fail("invalid-file", "it is not in the IDX format");
@@ -64,7 +65,7 @@ Tensor ReadArray(InputStream& stream) {
 
 template <typename Result>
 absl::StatusOr<Result> FromFile(const std::filesystem::path& path, Result (*read)(InputStream&)) {
-  return CatchErrors([&]() -> absl::StatusOr<Result> {
+  return CatchErrors([&] {
     return WithContext("cannot read `" + path.string() + "`", [&] {
       InputStream stream(path);
       return read(stream);

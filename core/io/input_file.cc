@@ -9,7 +9,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 

@@ -8,7 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/error.h"
+#include "absl/strings/match.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {
@@ -19,9 +20,9 @@ constexpr uint64_t kMaxDeflateRatio = 1032;
 
 }  // namespace
 
-InputStream::InputStream(const std::filesystem::path& path, bool is_plain)
+InputStream::InputStream(const std::filesystem::path& path, bool is_gzipped)
     : source_(path), file_(nullptr, gzclose), size_limit_(source_.size()) {
-  if (is_plain) return;
+  if (!is_gzipped && !absl::EndsWithIgnoreCase(path.native(), ".gz")) return;
   const int descriptor = fcntl(source_.descriptor(), F_DUPFD_CLOEXEC, 0);
   if (descriptor < 0) Fail("unreadable-file", "%s", std::generic_category().message(errno));
   file_.reset(gzdopen(descriptor, "rb"));
@@ -69,6 +70,11 @@ size_t InputStream::ReadFromFile(std::span<std::byte> bytes) {
   if (error != Z_OK)
     Fail("invalid-file", "its gzip stream is %s", error == Z_BUF_ERROR ? "cut short" : "damaged");
   return count;
+}
+
+void BlameGzip(std::string_view start) {
+  if (start.starts_with("\x1f\x8b"))
+    Fail("invalid-file", "it is compressed with gzip, but its name does not end in `.gz`");
 }
 
 }  // namespace sluice

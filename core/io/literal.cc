@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice {
 namespace {
@@ -49,12 +49,10 @@ std::string_view QuotedWord(std::string_view text) {
 // The words of a literal in row-major order, and the sizes that its brackets give.
 class Layout {
  public:
-  explicit Layout(std::string_view text) : rest_(text) {}
-
-  absl::Status Parse() {
-    if (absl::Status status = ParseItem(0); !status.ok()) return status;
+  explicit Layout(std::string_view text) : rest_(text) {
+    ParseItem(0);
     SkipSpace();
-    return rest_.empty() ? absl::OkStatus() : Expected("the end");
+    if (!rest_.empty()) Expected("the end");
   }
 
   const std::vector<std::string_view>& words() const { return words_; }
@@ -63,36 +61,34 @@ class Layout {
  private:
   static constexpr int64_t kUnset = -1;
 
-  absl::Status ParseItem(size_t depth) {
+  void ParseItem(size_t depth) {
     if (Accept('[')) return ParseList(depth);
     const std::string_view word =
         IsQuoted(rest_) ? QuotedWord(rest_) : rest_.substr(0, rest_.find_first_of(kWordEnd));
-    if (IsQuoted(rest_) && word.empty()) return Expected("a closing quote for the string");
+    if (IsQuoted(rest_) && word.empty()) Expected("a closing quote for the string");
     if (!IsQuoted(word) && !IsScalar(word))
-      return Expected("a number, `true`, `false` or a string in quotes");
-    if (depth != dims_.size()) return Ragged();
+      Expected("a number, `true`, `false` or a string in quotes");
+    if (depth != dims_.size()) Ragged();
     words_.push_back(word);
     rest_.remove_prefix(word.size());
-    return absl::OkStatus();
   }
 
-  absl::Status ParseList(size_t depth) {
+  void ParseList(size_t depth) {
     if (depth == kMaxRank) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("its lists are nested too deeply; the limit is %d", kMaxRank));
+      Fail("invalid-literal", "its lists are nested too deeply; the limit is %d", kMaxRank);
     }
     if (depth == dims_.size()) {
-      if (!words_.empty()) return Ragged();
+      if (!words_.empty()) Ragged();
       dims_.push_back(kUnset);
     }
     int64_t count = 0;
     for (; !Accept(']'); ++count) {
-      if (count > 0 && !Accept(',')) return Expected("`,` or `]`");
+      if (count > 0 && !Accept(',')) Expected("`,` or `]`");
       if (count > 0 && Accept(']')) break;
-      if (absl::Status status = ParseItem(depth + 1); !status.ok()) return status;
+      ParseItem(depth + 1);
     }
     if (dims_[depth] == kUnset) dims_[depth] = count;
-    return dims_[depth] == count ? absl::OkStatus() : Ragged();
+    if (dims_[depth] != count) Ragged();
   }
 
   bool Accept(char token) {
@@ -104,14 +100,12 @@ class Layout {
 
   void SkipSpace() { rest_.remove_prefix(std::min(rest_.find_first_not_of(kSpace), rest_.size())); }
 
-  absl::Status Expected(std::string_view what) const {
+  [[noreturn]] void Expected(std::string_view what) const {
     constexpr size_t kShown = 20;
-    return absl::InvalidArgumentError(
-        rest_.empty() ? absl::StrFormat("expected %s at the end", what)
-                      : absl::StrFormat("expected %s at `%s`", what, rest_.substr(0, kShown)));
+    if (rest_.empty()) Fail("invalid-literal", "expected %s at the end", what);
+    Fail("invalid-literal", "expected %s at `%s`", what, rest_.substr(0, kShown));
   }
-
-  static absl::Status Ragged() { return absl::InvalidArgumentError("its lists differ in shape"); }
+  [[noreturn]] static void Ragged() { Fail("invalid-literal", "its lists differ in shape"); }
 
   std::string_view rest_;
   std::vector<std::string_view> words_;
@@ -166,18 +160,16 @@ std::optional<Tensor> ToElement(std::string_view word, DType dtype) {
                                 : ToInteger<uint64_t>(word, dtype);
 }
 
-absl::StatusOr<Tensor> ToStrings(const Layout& layout) {
+Tensor ToStrings(const Layout& layout) {
   std::vector<std::string> strings;
   for (const std::string_view word : layout.words()) {
-    if (!IsQuoted(word))
-      return absl::InvalidArgumentError(absl::StrFormat("as a string, %s needs quotes", word));
+    if (!IsQuoted(word)) Fail("invalid-literal", "as a string, %s needs quotes", word);
     if (word.starts_with('\'')) {
       strings.emplace_back(word.substr(1, word.size() - 2));
       continue;
     }
     const auto json = nlohmann::json::parse(word, nullptr, /*allow_exceptions=*/false);
-    if (!json.is_string())
-      return absl::InvalidArgumentError(absl::StrFormat("%s is not a string of JSON", word));
+    if (!json.is_string()) Fail("invalid-literal", "%s is not a string of JSON", word);
     strings.push_back(json.get<std::string>());
   }
   return Tensor::Strings(layout.dims(), std::move(strings));
@@ -192,19 +184,15 @@ bool LooksLikeLiteral(std::string_view text) {
   return IsScalar(text) || IsQuoted(text) || (text.starts_with('[') && !text.ends_with(".npy"));
 }
 
-absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype) {
-  Layout layout(text);
-  if (absl::Status status = layout.Parse(); !status.ok()) return status;
+Tensor ParseLiteral(std::string_view text, DType dtype) {
+  const Layout layout(text);
   if (dtype == DType::kUnknown) dtype = WrittenType(layout.words());
   if (dtype == kString) return ToStrings(layout);
   Tensor tensor = Tensor::Uninitialized(dtype, layout.dims());
   auto next = tensor.mutable_bytes().begin();
   for (const std::string_view word : layout.words()) {
     const std::optional<Tensor> element = ToElement(word, dtype);
-    if (!element) {
-      return absl::InvalidArgumentError(
-          absl::StrFormat("%s cannot hold %s", ToString(dtype), word));
-    }
+    if (!element) Fail("invalid-literal", "%s cannot hold %s", ToString(dtype), word);
     next = std::ranges::copy(element->bytes(), next).out;
   }
   return tensor;

@@ -5,7 +5,6 @@
 
 #include <string_view>
 
-#include "absl/status/statusor.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -14,8 +13,8 @@ namespace sluice {
 bool LooksLikeLiteral(std::string_view text);
 
 // Floats round, but every other change of value is refused, and so is overflow. For an unknown
-// `dtype` it is bool, i32, f32 or string, by how the elements are written. A failure gives just the
+// `dtype` it is bool, i32, f32 or string, by how the elements are written. It throws just the
 // reason.
-absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
+Tensor ParseLiteral(std::string_view text, DType dtype);
 
 }  // namespace sluice

@@ -198,7 +198,7 @@ uint64_t SizeOfFile(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
+  return CatchErrors([&] {
     return WithContext("cannot read `" + path.string() + "`", [&] { return ReadNpyFile(path); });
   });
 }
@@ -212,7 +212,6 @@ absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor) {
     file.Append(std::as_bytes(std::span(prefix)));
     file.Append(stored.bytes());
     file.Commit();
-    return absl::OkStatus();
   });
 }
 

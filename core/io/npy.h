@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/tensor.h"
 
 namespace sluice {
@@ -28,18 +28,5 @@ EncodedNpy EncodeNpy(const Tensor& tensor);
 
 // Throws unless `path` is a regular file.
 uint64_t SizeOfFile(const std::filesystem::path& path);
-
-// Runs `body`, whose errors give only a reason, and puts `context` before that, unless it is there.
-template <typename Body>
-auto WithContext(const std::string& context, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    Diagnostic diagnostic = error.diagnostics().front();
-    if (!diagnostic.message.starts_with(context))
-      diagnostic.message = context + ": " + diagnostic.message;
-    throw Error(std::move(diagnostic));
-  }
-}
 
 }  // namespace sluice

@@ -1,148 +1,75 @@
 #include "core/io/npy_header.h"
 
-#include <array>
-#include <charconv>
-#include <set>
+#include <map>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
+#include "re2/re2.h"
 
 namespace sluice {
 namespace {
 
-constexpr std::array kDTypes = {kBool, kI8,  kI16, kI32, kI64, kU8, kU16,
-                                kU32,  kU64, kF16, kF32, kF64, kC64};
-
 // "f4", "b1".
-std::string TypeCode(DType dtype) {
-  const char* kind = "b";
-  if (IsFloat(dtype)) kind = "f";
-  if (dtype == kC64) kind = "c";
-  if (IsInteger(dtype)) kind = IsSignedInteger(dtype) ? "i" : "u";
-  return absl::StrCat(kind, SizeOf(dtype));
-}
+std::string TypeCode(DType dtype) { return FactsOf(dtype).kind + std::to_string(SizeOf(dtype)); }
 
 [[noreturn]] void FailUnsupported(std::string_view elements) {
   Fail("unsupported-dtype",
        "its elements are %s; a tensor holds bools, strings, or numbers of up to 64 bits", elements);
 }
 
-class Parser {
- public:
-  explicit Parser(std::string_view text) : rest_(text) {}
+[[noreturn]] void FailAsDamaged() { Fail("invalid-file", "its header is damaged"); }
 
-  NpyHeader Parse() {
-    std::set<std::string_view> keys;
-    Expect("{");
-    ParseListUntil("}", [&] {
-      const std::string_view key = ParseString();
-      Expect(":");
-      ParseField(key);
-      keys.insert(key);
-    });
-    SkipSpace();
-    if (keys.size() != 3 || !rest_.empty()) FailDamaged();
-    return header_;
+void ParseElementType(const std::string& description, NpyHeader& header) {
+  header.big_endian = description.starts_with('>');
+  const std::string code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code.starts_with('O')) {
+    throw Error(
+        Diagnostic{.code = "unsupported-dtype",
+                   .message = "its elements are pickled Python objects, which are never read",
+                   .help = "for strings, save `array.astype(str)` or `array.astype(bytes)`"});
   }
-
- private:
-  void ParseField(std::string_view key) {
-    if (key == "descr") {
-      ParseElementType();
-    } else if (key == "fortran_order") {
-      header_.fortran_order = Accept("True");
-      if (!header_.fortran_order) Expect("False");
-    } else if (key == "shape") {
-      header_.dims.clear();
-      Expect("(");
-      ParseListUntil(")", [&] { header_.dims.push_back(ParseInteger()); });
-    } else {
-      FailDamaged();
-    }
+  header.is_utf32 = code.starts_with('U');
+  if (int32_t length = 0; (header.is_utf32 || code.starts_with('S')) &&
+                          absl::SimpleAtoi(code.substr(1), &length) && length >= 0) {
+    header.dtype = kString;
+    header.string_bytes = int64_t{length} * (header.is_utf32 ? 4 : 1);
+    return;
   }
-
-  void ParseElementType() {
-    if (Accept("[")) FailUnsupported("records");
-    const std::string_view description = ParseString();
-    header_.big_endian = description.starts_with('>');
-    const std::string_view code =
-        description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
-    if (code.starts_with('O')) {
-      throw Error(
-          Diagnostic{.code = "unsupported-dtype",
-                     .message = "its elements are pickled Python objects, which are never read",
-                     .help = "for strings, save `array.astype(str)` or `array.astype(bytes)`"});
-    }
-    header_.is_utf32 = code.starts_with('U');
-    if (int32_t length = 0; (header_.is_utf32 || code.starts_with('S')) &&
-                            absl::SimpleAtoi(std::string(code.substr(1)), &length) && length >= 0) {
-      header_.dtype = kString;
-      header_.string_bytes = int64_t{length} * (header_.is_utf32 ? 4 : 1);
-      return;
-    }
-    const auto* const dtype = std::ranges::find(kDTypes, code, TypeCode);
-    if (dtype == kDTypes.end()) FailUnsupported(absl::StrFormat("of the type `%s`", description));
-    header_.dtype = *dtype;
-  }
-
-  // Items between commas; Python allows one more comma at the end.
-  template <typename Item>
-  void ParseListUntil(std::string_view end, const Item& item) {
-    while (!Accept(end)) {
-      item();
-      if (Accept(",")) continue;
-      Expect(end);
-      break;
-    }
-  }
-
-  std::string_view ParseString() {
-    const char quote = Accept("\"") ? '"' : '\'';
-    if (quote == '\'') Expect("'");
-    const size_t length = rest_.find(quote);
-    if (length == std::string_view::npos) FailDamaged();
-    const std::string_view text = rest_.substr(0, length);
-    rest_.remove_prefix(length + 1);
-    return text;
-  }
-
-  int64_t ParseInteger() {
-    SkipSpace();
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), number);
-    if (error != std::errc()) FailDamaged();
-    rest_.remove_prefix(end - rest_.begin());
-    Accept("L");  // Python 2 marks long integers.
-    return number;
-  }
-
-  bool Accept(std::string_view token) {
-    SkipSpace();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
-  void Expect(std::string_view token) {
-    if (!Accept(token)) FailDamaged();
-  }
-
-  void SkipSpace() {
-    while (!rest_.empty() && absl::ascii_isspace(rest_.front())) rest_.remove_prefix(1);
-  }
-
-  [[noreturn]] static void FailDamaged() { Fail("invalid-file", "its header is damaged"); }
-
-  std::string_view rest_;
-  NpyHeader header_;
-};
+  const auto dtype = FindDType([&](DType each) { return TypeCode(each) == code; });
+  if (!dtype) FailUnsupported("of the type `" + description + "`");
+  header.dtype = *dtype;
+}
 
 }  // namespace
 
-NpyHeader ParseNpyHeader(std::string_view text) { return Parser(text).Parse(); }
+NpyHeader ParseNpyHeader(std::string_view text) {
+  // Python allows a comma after the last item, and Python 2 ends a long integer with `L`.
+  static const RE2 entry(
+      R"re(\s*['"](\w+)['"]\s*:\s*(?:['"]([^'"]*)['"]|(True|False|\([^)]*\)))\s*(?:,|\}\s*$))re",
+      RE2::Latin1);
+  static const RE2 size(R"(\s*(-?\d+)L?\s*(?:,|$))");
+  static const RE2 end(R"(\s*\}?\s*)");
+  if (text.find("'descr': [") != std::string::npos) FailUnsupported("records");
+  re2::StringPiece rest(text.data(), text.size());
+  if (!RE2::Consume(&rest, R"(\s*\{)")) FailAsDamaged();
+  std::map<std::string, std::string> fields;
+  for (std::string key, quoted, other; RE2::Consume(&rest, entry, &key, &quoted, &other);)
+    fields[key] = quoted + other;
+  const std::string& order = fields["fortran_order"];
+  const std::string& shape = fields["shape"];
+  if (fields["descr"].empty() || fields.size() != 3 || !RE2::FullMatch(rest, end) ||
+      (order != "True" && order != "False") || !shape.starts_with('(') || !shape.ends_with(')'))
+    FailAsDamaged();
+
+  NpyHeader header = {.fortran_order = order == "True"};
+  ParseElementType(fields["descr"], header);
+  re2::StringPiece sizes(shape.data() + 1, shape.size() - 2);
+  for (int64_t each = 0; RE2::Consume(&sizes, size, &each);) header.dims.push_back(each);
+  if (!RE2::FullMatch(sizes, R"(\s*)")) FailAsDamaged();
+  return header;
+}
 
 std::string FormatNpyHeader(const NpyHeader& header) {
   const Dims& dims = header.dims;

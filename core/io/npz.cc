@@ -172,7 +172,7 @@ void Copy(zip_source_t* source, OutputFile& file) {
 }  // namespace
 
 absl::StatusOr<std::vector<NamedTensor>> ReadNpz(const fs::path& path) {
-  return CatchErrors([&]() -> absl::StatusOr<std::vector<NamedTensor>> {
+  return CatchErrors([&] {
     return WithContext("cannot read `" + path.string() + "`", [&] {
       std::vector<NamedTensor> tensors = ReadArchive(path);
       RequireDistinctNames(tensors);

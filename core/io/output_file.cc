@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/files.h"
 
 namespace sluice {
@@ -86,7 +86,6 @@ absl::Status WriteFile(const std::filesystem::path& path, std::string_view conte
     OutputFile file(path);
     file.Append(std::as_bytes(std::span(contents)));
     file.Commit();
-    return absl::OkStatus();
   });
 }
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/example.pb.h"
 #include "core/limits.h"
@@ -25,13 +25,6 @@ bool IsIntact(std::string_view bytes) {
   std::memcpy(&stored, &bytes[bytes.size() - kChecksumBytes], kChecksumBytes);
   bytes.remove_suffix(kChecksumBytes);
   return stored == MaskedCrc32c(bytes);
-}
-
-// The length of a first record may be gzip's magic number, as 35,615 is.
-bool StartsAsGzipByChance(const std::filesystem::path& path) {
-  const std::string header = InputFile(path).Start(kLengthBytes + kChecksumBytes);
-  return header.starts_with("\x1f\x8b") && header.size() == kLengthBytes + kChecksumBytes &&
-         IsIntact(header);
 }
 
 template <typename T, typename List>
@@ -72,8 +65,8 @@ Tensor FromBytes(const example::Strings& list, std::string_view name, DType dtyp
 
 }  // namespace
 
-RecordReader::RecordReader(const std::filesystem::path& path)
-    : stream_(path, StartsAsGzipByChance(path)), example_(std::make_unique<example::Example>()) {}
+RecordReader::RecordReader(const std::filesystem::path& path, bool is_gzipped)
+    : stream_(path, is_gzipped), example_(std::make_unique<example::Example>()) {}
 
 RecordReader::~RecordReader() = default;
 
@@ -87,6 +80,7 @@ bool RecordReader::Next() {
   if (count < header.size()) Fail("invalid-file", "the file ends inside the record's header");
   if (!IsIntact({header.data(), header.size()})) {
     if (number_ > 1) Fail("invalid-file", "the record's length is damaged");
+    BlameGzip({header.data(), header.size()});
     Fail("invalid-file", "it does not start as a TFRecord file does%s",
          header[0] == kFirstByteOfZlib ? "; if it was written with ZLIB, use GZIP" : "");
   }

@@ -19,7 +19,7 @@ class Example;
 // to name the file and the `place`.
 class RecordReader {
  public:
-  explicit RecordReader(const std::filesystem::path& path);
+  explicit RecordReader(const std::filesystem::path& path, bool is_gzipped = false);
   ~RecordReader();
   RecordReader(const RecordReader&) = delete;
   RecordReader& operator=(const RecordReader&) = delete;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
 #include "core/io/file_names.h"
 #include "core/io/input_file.h"
 #include "core/io/json_text.h"
@@ -23,22 +24,7 @@ static_assert(std::endian::native == std::endian::little);
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The limit of the format's own library.
 
-constexpr std::array<std::pair<DType, std::string_view>, 14> kDTypeNames = {{
-    {kBool, "BOOL"},
-    {kI8, "I8"},
-    {kI16, "I16"},
-    {kI32, "I32"},
-    {kI64, "I64"},
-    {kU8, "U8"},
-    {kU16, "U16"},
-    {kU32, "U32"},
-    {kU64, "U64"},
-    {kF16, "F16"},
-    {kBF16, "BF16"},
-    {kF32, "F32"},
-    {kF64, "F64"},
-    {kC64, "C64"},
-}};
+std::string SpellingOf(DType dtype) { return absl::AsciiStrToUpper(ToString(dtype)); }
 
 struct Entry {
   std::string name;
@@ -52,27 +38,18 @@ struct Entry {
   Fail("invalid-file", "the header's entry `%s` is malformed", name);
 }
 
-const Json& Field(const std::string& name, const Json& entry, const char* field) {
-  if (!entry.contains(field)) FailAsMalformed(name);
-  return entry[field];
-}
-
 Dims Counts(const std::string& name, const Json& list) {
-  if (!list.is_array()) FailAsMalformed(name);
   Dims counts;
-  for (const Json& count : list) {
+  for (const Json& count : list.get_ref<const Json::array_t&>()) {
     if (!count.is_number_unsigned() || count.get<int64_t>() < 0) FailAsMalformed(name);
     counts.push_back(count.get<int64_t>());
   }
   return counts;
 }
 
-DType ParseDType(const std::string& name, const Json& json) {
-  if (!json.is_string()) FailAsMalformed(name);
-  const auto& text = json.get_ref<const std::string&>();
-  for (const auto& [dtype, spelling] : kDTypeNames) {
-    if (text == spelling) return dtype;
-  }
+DType ParseDType(const std::string& name, const std::string& text) {
+  if (const auto dtype = FindDType([&](DType each) { return SpellingOf(each) == text; }))
+    return *dtype;
   for (const char* other : {"F8_", "F6_", "F4"}) {
     if (text.starts_with(other)) return DType::kUnknown;
   }
@@ -80,10 +57,10 @@ DType ParseDType(const std::string& name, const Json& json) {
 }
 
 Entry ParseEntry(const std::string& name, const Json& json) try {
-  const Dims offsets = Counts(name, Field(name, json, "data_offsets"));
+  const Dims offsets = Counts(name, json.at("data_offsets"));
   if (offsets.size() != 2) FailAsMalformed(name);
-  Entry entry = {name, ParseDType(name, Field(name, json, "dtype")),
-                 Counts(name, Field(name, json, "shape")), offsets[0], offsets[1]};
+  Entry entry = {name, ParseDType(name, json.at("dtype")), Counts(name, json.at("shape")),
+                 offsets[0], offsets[1]};
   if (entry.end < entry.begin) FailAsMalformed(name);
   if (entry.dtype != DType::kUnknown &&
       entry.end - entry.begin != static_cast<int64_t>(StoredBytes(entry.dtype, entry.dims))) {
@@ -91,6 +68,8 @@ Entry ParseEntry(const std::string& name, const Json& json) try {
          ToString(TensorType{entry.dtype, entry.dims}), entry.end - entry.begin);
   }
   return entry;
+} catch (const Json::exception&) {
+  FailAsMalformed(name);
 } catch (const Error& error) {
   if (error.diagnostics().front().code == "invalid-shape")
     Fail("invalid-file", "the header's entry `%s` is malformed: %s", name, error.what());
@@ -175,9 +154,7 @@ std::string EncodeHeader(const Stored& tensors, const Safetensors& contents) {
     if (tensor.dtype() == kString)
       Fail("unsupported-dtype", "`%s` holds strings, which the safetensors format lacks", name);
     Json& entry = header[name];
-    for (const auto& [dtype, spelling] : kDTypeNames) {
-      if (dtype == tensor.dtype()) entry["dtype"] = spelling;
-    }
+    entry["dtype"] = SpellingOf(tensor.dtype());
     entry["shape"] = tensor.dims();
     entry["data_offsets"] = std::array{offset, offset + tensor.bytes().size()};
     offset += tensor.bytes().size();
@@ -199,8 +176,7 @@ Safetensors ReadSafetensorsOrThrow(const std::filesystem::path& path,
 }
 
 absl::StatusOr<Safetensors> ReadSafetensors(const std::filesystem::path& path) {
-  return CatchErrors(
-      [&]() -> absl::StatusOr<Safetensors> { return ReadSafetensorsOrThrow(path, nullptr); });
+  return CatchErrors([&] { return ReadSafetensorsOrThrow(path, nullptr); });
 }
 
 absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetensors& contents) {
@@ -220,7 +196,6 @@ absl::Status WriteSafetensors(const std::filesystem::path& path, const Safetenso
     file.Append(std::as_bytes(std::span(header)));
     for (const auto* stored : tensors) file.Append(stored->second.bytes());
     file.Commit();
-    return absl::OkStatus();
   });
 }
 

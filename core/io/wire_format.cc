@@ -1,13 +1,21 @@
 #include "core/io/wire_format.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <array>
+
 namespace sluice {
 namespace {
 
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+using Wire = google::protobuf::internal::WireFormatLite;
+
+constexpr size_t kMaxVarintBytes = 10;
 
 void AppendVarint(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7U) bytes.push_back(static_cast<char>(value | 0x80U));
-  bytes.push_back(static_cast<char>(value));
+  std::array<uint8_t, kMaxVarintBytes> buffer = {};
+  bytes.append(buffer.data(),
+               google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, buffer.data()));
 }
 
 std::optional<std::string> Without(std::string_view message, std::span<const uint64_t> path,
@@ -40,16 +48,16 @@ std::optional<WireField> WireReader::Next() {
   if (state_ != State::kSound) return std::nullopt;
   WireField field = {.number = tag >> 3U};
   switch (tag & 7U) {
-    case kVarint:
+    case Wire::WIRETYPE_VARINT:
       ReadVarint();
       break;
-    case kFixed64:
+    case Wire::WIRETYPE_FIXED64:
       Take(8);
       break;
-    case kFixed32:
+    case Wire::WIRETYPE_FIXED32:
       Take(4);
       break;
-    case kDelimited:
+    case Wire::WIRETYPE_LENGTH_DELIMITED:
       field.is_delimited = true;
       field.payload = Take(ReadVarint());
       break;
@@ -62,16 +70,14 @@ std::optional<WireField> WireReader::Next() {
 }
 
 uint64_t WireReader::ReadVarint() {
+  const auto available = static_cast<int>(std::min(rest_.size(), kMaxVarintBytes));
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(rest_.data()),
+                                                available);
   uint64_t value = 0;
-  for (unsigned shift = 0; shift < 64; shift += 7) {
-    const std::string_view next = Take(1);
-    if (next.empty()) return 0;
-    const uint64_t byte = static_cast<uint8_t>(next.front());
-    value |= (byte & 0x7fU) << shift;
-    if (byte < 0x80) return value;
-  }
-  state_ = State::kMalformed;
-  return 0;
+  const bool is_sound = stream.ReadVarint64(&value);
+  Take(is_sound ? stream.CurrentPosition() : kMaxVarintBytes);
+  if (!is_sound && state_ == State::kSound) state_ = State::kMalformed;
+  return is_sound ? value : 0;
 }
 
 std::string_view WireReader::Take(uint64_t count) {
@@ -82,7 +88,7 @@ std::string_view WireReader::Take(uint64_t count) {
 }
 
 void AppendDelimitedField(uint64_t number, std::string_view payload, std::string& message) {
-  AppendVarint((number << 3U) | kDelimited, message);
+  AppendVarint((number << 3U) | Wire::WIRETYPE_LENGTH_DELIMITED, message);
   AppendVarint(payload.size(), message);
   message += payload;
 }

@@ -1,4 +1,5 @@
-// One level of protobuf's binary format, without a schema and without copying.
+// One level of protobuf's binary format, without a schema and without copying. Protobuf's own
+// parser stops at 2 GiB, and copies every weight.
 
 #pragma once
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/native_abi.h"
 #include "core/support/atomic.h"
 #include "core/support/memory.h"
+#include "core/support/native_abi.h"
 
 namespace sluice {
 

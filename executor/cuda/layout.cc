@@ -24,12 +24,12 @@ void ForEachAmount(Convolution& convolution, const auto& visit) {
   std::ranges::for_each(convolution.output, visit);
 }
 
-void FindBatches(const std::vector<Step>& steps, std::vector<const Batch*>& batches) {
-  for (const Step& step : steps) {
-    if (const auto* batch = std::get_if<Batch>(&step.what)) batches.push_back(batch);
-    if (const auto* loop = std::get_if<Loop>(&step.what)) FindBatches(loop->body, batches);
-    if (const auto* branch = std::get_if<Branch>(&step.what)) {
-      for (const std::vector<Step>& way : branch->branches) FindBatches(way, batches);
+void FindBatches(const std::vector<Command>& commands, std::vector<const Batch*>& batches) {
+  for (const Command& command : commands) {
+    if (const auto* batch = std::get_if<Batch>(&command.what)) batches.push_back(batch);
+    if (const auto* loop = std::get_if<Loop>(&command.what)) FindBatches(loop->body, batches);
+    if (const auto* branch = std::get_if<Branch>(&command.what)) {
+      for (const std::vector<Command>& way : branch->branches) FindBatches(way, batches);
     }
   }
 }
@@ -43,7 +43,7 @@ void KeepDistinctOpen(std::vector<Amount>& amounts) {
 }  // namespace
 
 Survey::Survey(const Schedule& schedule) : bounded(schedule.open_buffers) {
-  FindBatches(schedule.steps, batches);
+  FindBatches(schedule.commands, batches);
   const auto note = [&](Amount amount) { exact.push_back(amount); };
   for (Gemm gemm : schedule.gemms) ForEachAmount(gemm, note);
   for (Convolution convolution : schedule.convolutions) ForEachAmount(convolution, note);

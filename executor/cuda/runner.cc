@@ -37,7 +37,7 @@ class Executable::Runner {
     code_.unsettled_.clear();
     is_idle_ = false;
     code_.transfers_.Send(layout_, ports, sizes_, listener_);
-    Do(code_.schedule_.steps);
+    Do(code_.schedule_.commands);
     is_idle_ = false;
     code_.transfers_.Fetch();
     Do(Settle());
@@ -70,8 +70,9 @@ class Executable::Runner {
     layout_.UseBuffers(buffers);
   }
 
-  void Do(const std::vector<Step>& steps) {
-    for (const Step& step : steps) std::visit([this](const auto& what) { Do(what); }, step.what);
+  void Do(const std::vector<Command>& commands) {
+    for (const Command& command : commands)
+      std::visit([this](const auto& what) { Do(what); }, command.what);
   }
 
   void Do(const Batch& batch) {

@@ -122,8 +122,8 @@ struct Batch {
   std::vector<Work> works;
 };
 
-// The host waits for all that came before, and fails the run if a test did. So does each step that
-// has to read the device's memory.
+// The host waits for all that came before, and fails the run if a test did. So does each command
+// that has to read the device's memory.
 struct Settle {};
 
 // A check whose data is too large to send unless it fails.
@@ -156,21 +156,21 @@ struct Recall {
   Range result;
 };
 
-struct Step;
+struct Command;
 
 // A selector of one byte is a bool, and true picks the first. A stray number picks the last.
 struct Branch {
   Range selector;
-  std::vector<std::vector<Step>> branches;
+  std::vector<std::vector<Command>> branches;
 };
 
 struct Loop {
   Range enter;
   Range again;
-  std::vector<Step> body;
+  std::vector<Command> body;
 };
 
-struct Step {
+struct Command {
   std::variant<Batch, Settle, Check, Print, AllReduce, Record, Recall, Branch, Loop> what;
 };
 
@@ -195,7 +195,7 @@ struct Schedule {
   int64_t copier = -1;  // The module that makes many copies at once, if there are many ports.
   std::vector<Gemm> gemms;
   std::vector<Convolution> convolutions;
-  std::vector<Step> steps;
+  std::vector<Command> commands;
 };
 
 // One of the copier's, in whole vectors. Its parameter is the address of a list of them, and each

@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/output_file.h"
 #include "core/io/wire_format.h"

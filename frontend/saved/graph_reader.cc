@@ -14,10 +14,8 @@ namespace {
 std::optional<Diagnostic> ForgetImpossibleShapes(std::vector<TensorType>& types) {
   std::optional<Diagnostic> defect;
   for (TensorType& type : types) {
-    Dims least;
-    for (const Dim& dim : type.shape.dims()) least.push_back(dim.is_known() ? dim.size() : 1);
     try {
-      ElementCount(least);
+      ElementCount(type.shape.SizesOr(1));
     } catch (const Error& error) {
       defect = error.diagnostics().front();
       type.shape = Shape::UnknownRank();
@@ -98,7 +96,7 @@ class GraphReader {
     std::optional<Diagnostic> impossible = ForgetImpossibleShapes(node.types);
     if (node.op == nullptr) {
       node.op = &IdentityOp();
-      node.attributes.Set("op", saved.op());
+      node.attributes.Set(kUnknownOpAttr, saved.op());
       return Diagnostic{.code = "unsupported-op",
                         .message = "this Sluice has no op `" + saved.op() + "`",
                         .help = "a newer one saved the graph; upgrade Sluice"};
@@ -112,6 +110,7 @@ class GraphReader {
     }
     if (impossible) return impossible;
     try {
+      CheckAttributes(*node.op, node.attributes);
       CheckStructure(node);
       CheckFiles(node);
       return std::nullopt;
@@ -185,12 +184,12 @@ class GraphReader {
 }  // namespace
 
 std::vector<std::string> FilesReadBy(const Node& node) {
-  if (node.op->role != Role::kHost) return {};
-  for (const auto& [name, value] : node.attributes.entries()) {
-    const auto* files = std::get_if<std::vector<std::string>>(&value);
-    if (name == "files" && files != nullptr) return *files;
-  }
-  return {};
+  const bool reads =
+      node.op->role == Role::kHost &&
+      std::ranges::any_of(node.attributes.entries(), [](const auto& entry) {
+        return entry.name == kFilesAttr.name() && AttributeSpec(kFilesAttr).Accepts(entry.value);
+      });
+  return reads ? node.attributes.Get(kFilesAttr) : std::vector<std::string>();
 }
 
 Graph ReadGraph(const InputFile& file, const std::vector<std::filesystem::path>& data) {

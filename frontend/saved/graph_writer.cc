@@ -1,11 +1,11 @@
 #include <algorithm>
+#include <unordered_map>
 
+#include "core/diagnostics/portable_site.h"
 #include "core/io/file_names.h"
 #include "core/io/model_folder.h"
 #include "core/limits.h"
-#include "core/portable_site.h"
 #include "frontend/basic_ops.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "frontend/saved/graph_file.h"
 #include "frontend/saved/plain_data.h"
@@ -66,7 +66,7 @@ class GraphWriter {
   void AddNode(const Node& node) {
     if (const auto replaced = replaced_.find(&node); replaced != replaced_.end()) {
       Node constant = node;
-      constant.attributes.Set("value", replaced->second);
+      constant.attributes.Set(kValueAttr, replaced->second);
       numbers_[node.id] = Add(constant);
       return;
     }
@@ -78,7 +78,7 @@ class GraphWriter {
     }
     const uint32_t constant = Add({.op = &ConstantOp(),
                                    .name = FreeName(node.name + "/saved_value"),
-                                   .attributes = {{"value", value->second}},
+                                   .attributes = {{kValueAttr, value->second}},
                                    .types = {value->second.type()},
                                    .site = node.site});
     schema::Node& variable = Encoded(node);
@@ -203,10 +203,10 @@ class GraphWriter {
   schema::Graph& saved_ = file_.description();
   schema::Node latest_;            // Reused, so that its fields keep their memory.
   std::vector<uint32_t> numbers_;  // By id.
-  HashMap<const Node*, Tensor> replaced_;
-  HashMap<const Region*, uint32_t> regions_;
-  HashMap<const DefinitionSite::Text*, uint32_t> sites_;
-  HashMap<std::string, uint32_t> sites_by_content_;
+  std::unordered_map<const Node*, Tensor> replaced_;
+  std::unordered_map<const Region*, uint32_t> regions_;
+  std::unordered_map<const DefinitionSite::Text*, uint32_t> sites_;
+  std::unordered_map<std::string, uint32_t> sites_by_content_;
 };
 
 }  // namespace

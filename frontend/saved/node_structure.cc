@@ -20,7 +20,7 @@ void CheckRegion(const Region& region) {
   for (int64_t i = 0; i < std::ssize(region.arguments); ++i) {
     const Node* argument = region.arguments[i].node();
     Require(argument != nullptr && argument->op == &ArgumentOp() && argument->region == &region &&
-                argument->attributes.Get<int64_t>("index") == i,
+                argument->attributes.Get(kIndexAttr) == i,
             "arguments");
   }
   const auto is_argument = [](const Node* node) { return node->op == &ArgumentOp(); };
@@ -72,7 +72,7 @@ void CheckPlain(const Node& node) {
     Require(node.region == nullptr && node.inputs.empty(), "inputs");
     Require(node.types.size() == 1, "outputs");
   } else if (node.op == &ConstantOp()) {
-    Require(node.types == std::vector{node.attributes.Get<Tensor>("value").type()}, "outputs");
+    Require(node.types == std::vector{node.attributes.Get(kValueAttr).type()}, "outputs");
   } else if (!node.op->expand && !node.op->evaluate) {
     CheckCustomGradient(node);
     return;
@@ -85,8 +85,9 @@ void CheckPlain(const Node& node) {
 void CheckStructure(const Node& node) {
   for (const Region* region : node.regions) CheckRegion(*region);
   const Role role = node.op->role;
-  const bool hands_on = node.attributes.Has("reference") || node.attributes.Has("keeps_scalars") ||
-                        node.op == &IdentityOp() || node.op == &PlaceholderWithDefaultOp();
+  const bool hands_on = node.attributes.Has(kReferenceAttr) ||
+                        node.attributes.Has(kKeepsScalarsAttr) || node.op == &IdentityOp() ||
+                        node.op == &PlaceholderWithDefaultOp();
   Require(!hands_on || role == Role::kVariable || !node.inputs.empty(), "inputs");
   switch (role) {
     case Role::kBranch:

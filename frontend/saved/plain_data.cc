@@ -100,8 +100,8 @@ void Encode(const TensorType& type, schema::Type& saved) {
 }
 
 void Encode(const Attributes::Entry& attribute, schema::Attribute& saved, ContainerWriter& file) {
-  saved.set_name(attribute.first);
-  std::visit(AttributeEncoder{saved, file}, attribute.second);
+  saved.set_name(attribute.name);
+  std::visit(AttributeEncoder{saved, file}, attribute.value);
 }
 
 void Encode(const DefinitionSite::Text& site, schema::Site& saved) {

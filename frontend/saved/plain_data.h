@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "core/definition_site.h"
+#include "core/diagnostics/definition_site.h"
 #include "frontend/attributes.h"
 #include "frontend/saved/container.h"
 

@@ -5,7 +5,7 @@
 #include "core/elements.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "frontend/op_def.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 

@@ -1,11 +1,9 @@
 #include "importers/common/arithmetic.h"
 
-#include <algorithm>
-#include <limits>
+#include <cmath>
 
-#include "core/elements.h"
 #include "frontend/node.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 
 namespace sluice {
@@ -13,10 +11,9 @@ namespace sluice {
 Value AtLeastF32(Value x) { return IsHalf(x.dtype()) ? Cast(x, kF32) : x; }
 
 double LargestFinite(DType dtype) {
-  constexpr double kLargestF16 = 65504;
-  constexpr double kLargestBF16 = 0x1.fep127;
-  if (IsHalf(dtype)) return dtype == kF16 ? kLargestF16 : kLargestBF16;
-  return dtype == kF32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  if (!IsFloat(dtype)) dtype = kF64;
+  return std::ldexp(2 - std::ldexp(1.0, 1 - SignificandBits(dtype)),
+                    (1 << (ExponentBits(dtype) - 1)) - 1);
 }
 
 Value Progression(Value start, Value step, int64_t count) {

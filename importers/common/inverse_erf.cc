@@ -3,8 +3,8 @@
 #include <limits>
 #include <numbers>
 
-#include "ops/gradients.h"
-#include "ops/math.h"
+#include "ops/autodiff/gradients.h"
+#include "ops/primitives/math.h"
 
 namespace sluice {
 namespace {

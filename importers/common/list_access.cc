@@ -4,11 +4,11 @@
 #include "importers/common/arguments.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -93,9 +93,8 @@ Value Fetch(List list, Value indices, const Shape& shape) {
 // Writes without a check.
 List Put(List list, Value indices, Value items, Combine combine) {
   const int64_t count = ElementCount(SizesOf(indices));
-  const Value rows =
-      primitive::Scatter(AsRows(list.items, list.capacity(), list), AsPositions(indices),
-                         AsRows(items, count, list), combine == Combine::kAdd ? "add" : "replace");
+  const Value rows = primitive::Scatter(AsRows(list.items, list.capacity(), list),
+                                        AsPositions(indices), AsRows(items, count, list), combine);
   list.items = primitive::Reshape(rows, SizesOf(list.items));
   return list;
 }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "absl/strings/str_split.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/wire_format.h"
 #include "core/limits.h"
 #include "google/protobuf/io/tokenizer.h"
@@ -27,38 +27,30 @@ int SizeForProtobuf(std::string_view bytes, const std::string& file) {
 // No node takes under two bytes.
 bool MayHaveTooManyNodes(std::string_view bytes) { return bytes.size() / 2 > limits::kNodes.most; }
 
-// Goes through the messages within a message, without building them.
-class Survey {
- public:
-  explicit Survey(const std::string& file) : file_(file) {}
-
-  void Visit(std::string_view bytes, const protobuf::Descriptor& type, uint64_t depth) {
-    if (depth > limits::kSyntaxNesting.most)
-      limits::kSyntaxNesting.Refuse("the messages of `" + file_ + "` nest");
-    // TensorFlow's nodes and ONNX's. They are counted first, as that is quick.
-    ForEachMessage(bytes, type, [&](std::string_view, const protobuf::Descriptor& inner) {
-      if (inner.name().starts_with("Node") && ++nodes_ > limits::kNodes.most)
-        limits::kNodes.Refuse("`" + file_ + "` has");
-    });
-    ForEachMessage(bytes, type, [&](std::string_view payload, const protobuf::Descriptor& inner) {
-      Visit(payload, inner, depth + 1);
-    });
+void ForEachMessage(std::string_view bytes, const protobuf::Descriptor& type, const auto& visit) {
+  WireReader reader(bytes);
+  while (const std::optional<WireField> field = reader.Next()) {
+    const auto* known = type.FindFieldByNumber(static_cast<int>(field->number));
+    if (field->is_delimited && known != nullptr && known->message_type() != nullptr)
+      visit(field->payload, *known->message_type());
   }
+}
 
- private:
-  static void ForEachMessage(std::string_view bytes, const protobuf::Descriptor& type,
-                             const auto& visit) {
-    WireReader reader(bytes);
-    while (const std::optional<WireField> field = reader.Next()) {
-      const auto* known = type.FindFieldByNumber(static_cast<int>(field->number));
-      if (field->is_delimited && known != nullptr && known->message_type() != nullptr)
-        visit(field->payload, *known->message_type());
-    }
-  }
-
-  const std::string& file_;
-  uint64_t nodes_ = 0;
-};
+// Goes through the messages within a message, without building them. Gives `nodes` plus its own.
+uint64_t Survey(std::string_view bytes, const std::string& file, const protobuf::Descriptor& type,
+                uint64_t depth = 0, uint64_t nodes = 0) {
+  if (depth > limits::kSyntaxNesting.most)
+    limits::kSyntaxNesting.Refuse("the messages of `" + file + "` nest");
+  // TensorFlow's nodes and ONNX's. They are counted first, as that is quick.
+  ForEachMessage(bytes, type, [&](std::string_view, const protobuf::Descriptor& inner) {
+    if (inner.name().starts_with("Node") && ++nodes > limits::kNodes.most)
+      limits::kNodes.Refuse("`" + file + "` has");
+  });
+  ForEachMessage(bytes, type, [&](std::string_view payload, const protobuf::Descriptor& inner) {
+    nodes = Survey(payload, file, inner, depth + 1, nodes);
+  });
+  return nodes;
+}
 
 uint64_t NodesInText(std::string_view text) {
   uint64_t count = 0;
@@ -122,7 +114,7 @@ class FirstError : public protobuf::io::ErrorCollector {
 
 void CheckNodeCount(std::string_view bytes, const std::string& file,
                     const protobuf::Descriptor& type) {
-  if (MayHaveTooManyNodes(bytes)) Survey(file).Visit(bytes, type, 0);
+  if (MayHaveTooManyNodes(bytes)) Survey(bytes, file, type);
 }
 
 bool ParseBinary(std::string_view bytes, const std::string& file, protobuf::Message& message) {
@@ -130,7 +122,7 @@ bool ParseBinary(std::string_view bytes, const std::string& file, protobuf::Mess
   CheckNodeCount(bytes, file, *message.GetDescriptor());
   if (message.ParseFromArray(bytes.data(), size)) return true;
   // The parser has the same limit on nesting, but does not say when that is what stopped it.
-  Survey(file).Visit(bytes, *message.GetDescriptor(), 0);
+  Survey(bytes, file, *message.GetDescriptor());
   return false;
 }
 

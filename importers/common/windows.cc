@@ -3,8 +3,8 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/model_folder.h"
 #include "core/limits.h"
 
@@ -21,13 +21,6 @@ uint64_t Number(const std::map<std::string, std::string>& entries, const std::st
     Fail("invalid-file", "the %s of its data, `%s`, is not a number of bytes", key, entry->second);
   }
   return number;
-}
-
-[[noreturn]] void FailAsOutside(const std::string& location) {
-  throw Error(Diagnostic{
-      .code = kOutsideFolder,
-      .message = "its data is in `" + location + "`, which is outside the model's folder",
-      .help = "Sluice reads external data only from the model's folder and those inside it"});
 }
 
 }  // namespace
@@ -80,8 +73,12 @@ fs::path ExternalData::Resolve(const std::string& location) const {
   std::ranges::replace(portable, '\\', '/');
   const fs::path relative = fs::path(portable).lexically_normal();
   const fs::path path = model_.parent_path() / relative;
-  if (relative.is_absolute() || *relative.begin() == ".." || !ModelFolder(model_).Holds(path))
-    FailAsOutside(location);
+  if (relative.is_absolute() || *relative.begin() == ".." || !ModelFolder(model_).Holds(path)) {
+    throw Error(Diagnostic{
+        .code = kOutsideFolder,
+        .message = "its data is in `" + location + "`, which is outside the model's folder",
+        .help = "Sluice reads external data only from the model's folder and those inside it"});
+  }
   std::error_code error;
   fs::path target = fs::canonical(path, error);
   if (!error) return target;

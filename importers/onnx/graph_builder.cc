@@ -8,7 +8,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
-#include "frontend/lenient_feeds.h"
 #include "frontend/node_store.h"
 #include "importers/onnx/inlined_size.h"
 #include "importers/onnx/op_binding.h"
@@ -99,7 +98,7 @@ class GraphBuilder {
       if (!type.shape.has_rank()) type.shape = declared->second.shape;
     }
     if (type.shape.has_rank() && node.op != &ConstantOp())
-      node.attributes.Set(kLenientFeedsAttribute, true);
+      node.attributes.Set(kLenientFeedsAttr, true);
     frame.values.emplace(tensor, Insert(std::move(node)));
   }
 
@@ -196,8 +195,8 @@ class GraphBuilder {
   void AddNode(Frame& frame, NodeRecord record, bool is_again) {
     if (record.outputs.empty()) return;
     // Only one of the nodes that it becomes has these, so that a summary counts the file's own ops.
-    Attributes marks = {{"op_in_file", QualifiedName(record.callee)}};
-    if (is_again) marks.Set("op_in_file.again", true);
+    Attributes marks = {{kOpInFileAttr, QualifiedName(record.callee)}};
+    if (is_again) marks.Set(kRepeatedInFileAttr, true);
     std::vector<Value> inputs;
     for (const std::string& name : record.inputs) {
       const std::optional<Value> input = frame.Find(name);

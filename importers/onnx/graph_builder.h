@@ -1,7 +1,7 @@
 #pragma once
 
 #include "frontend/graph.h"
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

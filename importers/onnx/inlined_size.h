@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

@@ -45,11 +45,8 @@ TensorType ReadType(const schema::TypeProto& type) {
   const DType dtype = ElementType(type.tensor_type().elem_type());
   if (!type.tensor_type().has_shape()) return {dtype};
   std::vector<Dim> dims;
-  Dims least;
-  for (const auto& dim : type.tensor_type().shape().dim()) {
-    least.push_back(std::abs(dims.emplace_back(ReadDim(dim)).size()));
-  }
-  ElementCount(least);
+  for (const auto& dim : type.tensor_type().shape().dim()) dims.push_back(ReadDim(dim));
+  ElementCount(Shape(dims).SizesOr(1));
   return {dtype, dims};
 }
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

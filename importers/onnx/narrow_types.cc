@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "importers/onnx/ops/element_types.h"
 
 namespace sluice::onnx {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

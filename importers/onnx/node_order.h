@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

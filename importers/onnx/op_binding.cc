@@ -5,7 +5,7 @@
 #include "frontend/basic_ops.h"
 #include "importers/onnx/ops/constants.h"
 #include "importers/onnx/ops/registry.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "core/diagnostics/error.h"
 #include "core/elements.h"
-#include "core/error.h"
 #include "core/limits.h"
 #include "importers/onnx/narrow_types.h"
 #include "importers/onnx/ops/element_types.h"

@@ -12,11 +12,8 @@ bool IsGradientArray(const NodeRecord& node) {
 ArrayEmitter::ArrayEmitter(Emitter& emitter, const ModelRecord& model) : emitter_(emitter) {
   const auto note_sources = [&](const GraphRecord& graph) {
     for (const NodeRecord& node : graph.nodes) {
-      if (!IsGradientArray(node)) continue;
-      for (const auto& [name, value] : node.attributes.entries()) {
-        const auto* source = std::get_if<std::string>(&value);
-        if (name == "source" && source) gradient_sources_.emplace(*source, arrays_per_handle());
-      }
+      const auto* source = IsGradientArray(node) ? node.Find<std::string>("source") : nullptr;
+      if (source != nullptr) gradient_sources_.emplace(*source, arrays_per_handle());
     }
   };
   note_sources(model.graph);

@@ -1,9 +1,9 @@
 #include "importers/tensorflow/body_builder.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/limits.h"
-#include "frontend/hash_tables.h"
 #include "importers/tensorflow/input_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
@@ -26,11 +26,6 @@ bool WritesVariable(const NodeRecord& node) {
 void Workshop::RequireRoom(uint64_t nodes) const {
   limits::kInlinedNodes.Check(SaturatingSum(inlined_nodes, nodes),
                               "the model's calls, branches and loops come to");
-}
-
-Descent::Descent(Workshop& workshop) : workshop_(workshop) {
-  limits::kNesting.Check(workshop.depth + 1, "the model's calls, branches and loops nest");
-  ++workshop.depth;
 }
 
 std::vector<std::string> FlowOpNames() {
@@ -191,7 +186,7 @@ void BodyBuilder::Remember(int node, Emitted emitted, const Guard& context) {
 
 void BodyBuilder::Ensure(const std::vector<Link>& roots, const Guard& context) {
   std::vector<int> wanted;
-  HashSet<int> seen;
+  std::unordered_set<int> seen;
   const auto want = [&](const Link& link) {
     if (link.node != Link::kBroken && !made_[link.node] && seen.insert(link.node).second)
       wanted.push_back(link.node);
@@ -219,7 +214,7 @@ void BodyBuilder::Make(int node, const Guard& context) {
   const bool has_regions = FindTensorFlowOp(task.record.op) == nullptr;
   const std::map<int, Value> arrays = has_regions ? emitter_.arrays() : std::map<int, Value>();
   try {
-    const Descent descent(workshop_);
+    const auto descent = workshop_.Descend();
     if (changes_state_[node])
       Fail("unsupported-control-flow", "a loop's condition and body share a node that has state");
     Remember(node, Dispatch(node, context, task), context);
@@ -255,7 +250,7 @@ Emitted BodyBuilder::Dispatch(int node, const Guard& context, Task& task) {
   if (kind.starts_with("Stateless")) kind.remove_prefix(std::string_view("Stateless").size());
   if (const TensorFlowOp* op = FindTensorFlowOp(kind);
       workshop_.chains_reads && op != nullptr && op->access == Access::kRead)
-    task.record.attributes.Set("chained", true);
+    task.record.attributes.Set(kChainedAttr, true);
   const std::string callee = workshop_.library.CalleeOf(task.record);
   if (callee.empty() && kind != "If" && kind != "Case" && kind != "While")
     return workshop_.ops.Emit(task);

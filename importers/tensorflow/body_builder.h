@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "core/limits.h"
 #include "importers/tensorflow/library.h"
 #include "importers/tensorflow/op_emitter.h"
 
@@ -26,18 +28,13 @@ struct Workshop {
 
   // Throws if there is no room for so many more.
   void RequireRoom(uint64_t nodes) const;
-};
 
-// One more level of regions, for as long as it lives.
-class Descent {
- public:
-  explicit Descent(Workshop& workshop);
-  ~Descent() { --workshop_.depth; }
-  Descent(const Descent&) = delete;
-  Descent& operator=(const Descent&) = delete;
-
- private:
-  Workshop& workshop_;
+  // One more level of regions, for as long as the result lives.
+  [[nodiscard]] auto Descend() {
+    limits::kNesting.Check(depth + 1, "the model's calls, branches and loops nest");
+    ++depth;
+    return absl::Cleanup([this] { --depth; });
+  }
 };
 
 // The ops that have regions or make them, in order.
@@ -89,8 +86,6 @@ class BodyBuilder {
   Emitted EmitCall(const Task& task, const std::string& function);
   std::vector<Wire> Inline(const Task& task, const std::string& function, std::string_view role,
                            const std::vector<Wire>& arguments);
-  Emitted EmitBranches(const Task& task, Value selector, const std::vector<std::string>& functions,
-                       const std::vector<Wire>& arguments);
   Emitted EmitConditional(const Task& task);
   Emitted EmitWhile(const Task& task);
 

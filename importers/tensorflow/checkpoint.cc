@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "core/io/checksum.h"
 #include "core/io/model_folder.h"
-#include "core/io/npy.h"
 #include "core/limits.h"
 #include "importers/common/protobuf_parsing.h"
 #include "importers/model_format.h"
@@ -83,14 +82,14 @@ std::string PrefixInFolder(const fs::path& folder) {
 
 std::string FindPrefix(fs::path path) {
   std::error_code ignored;
-  if (Exists(path.string() + ".index")) return path;
+  if (Exists(IndexOf(path))) return path;
   if (path.filename() == "checkpoint" && is_regular_file(path, ignored))
     path = path.has_parent_path() ? path.parent_path() : ".";
   if (is_directory(path, ignored)) path = PrefixInFolder(path);
   const std::string extension = path.extension();
   if (extension == ".index" || extension == ".meta" || extension.starts_with(".data-"))
     return path.replace_extension();
-  if (!Exists(path.string() + ".index") && Exists(path)) {
+  if (!Exists(IndexOf(path)) && Exists(path)) {
     if (!IsSortedTable(FileContents(path).bytes()))
       Fail("invalid-file", "`%s` is not a TensorFlow checkpoint", path.string());
     throw Error(Diagnostic{.code = "unsupported-format",

@@ -7,7 +7,6 @@
 #include <memory>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "core/io/input_file.h"
 #include "importers/tensorflow/records.h"

@@ -52,13 +52,13 @@ const Node& Emitter::AddOwn(const Task& task, Node node) {
   node.name = task.name;
   node.site = task.site;
   node.control_inputs.insert(node.control_inputs.end(), task.controls.begin(), task.controls.end());
-  node.attributes.Set("op_in_file", task.record.op);
+  node.attributes.Set(kOpInFileAttr, task.record.op);
   // A node that several branches use is made in each.
   if (const Node* first = store().Find(task.name);
-      first != nullptr && first->attributes.GetOr<std::string>("op_in_file", "") == task.record.op)
-    node.attributes.Set("op_in_file.again", true);
-  if (task.record.attributes.Has(kFixedAxesAttribute))
-    node.attributes.Set(kFixedAxesAttribute, task.record.attributes.Get<Dims>(kFixedAxesAttribute));
+      first != nullptr && first->attributes.Get(kOpInFileAttr) == task.record.op)
+    node.attributes.Set(kRepeatedInFileAttr, true);
+  if (task.record.attributes.Has(kFixedAxesAttr))
+    node.attributes.Set(kFixedAxesAttr, task.record.attributes.Get(kFixedAxesAttr));
   return Add(std::move(node), task.keeps_name);
 }
 
@@ -72,6 +72,13 @@ Value Emitter::AddConstant(const Task& task, const Tensor& value) {
   const Node node = {
       .op = &ConstantOp(), .attributes = {{"value", value}}, .types = {value.type()}};
   return {&AddHelper(task, "constant", node), 0};
+}
+
+Value Emitter::AddArgument(const Task& task, Region& region, const TensorType& type) {
+  const Node node = {.op = &ArgumentOp(),
+                     .attributes = {{kIndexAttr, std::ssize(region.arguments)}},
+                     .types = {type}};
+  return region.arguments.emplace_back(&AddHelper(task, "argument", node), 0);
 }
 
 Emitted Emitter::AddDefective(const Task& task, Diagnostic defect, std::vector<TensorType> types) {

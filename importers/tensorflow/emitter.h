@@ -23,7 +23,7 @@ struct Wire {
   int array = kNoArray;            // The `TensorArray` or stack that it is a handle to.
   const Node* table = nullptr;     // The lookup table that it is a handle to.
 
-  bool is_ref() const { return variable != nullptr && variable->attributes.Has("reference"); }
+  bool is_ref() const { return variable != nullptr && variable->attributes.Has(kReferenceAttr); }
   bool is_handle() const {
     return array != kNoArray || table != nullptr || (variable != nullptr && !is_ref());
   }
@@ -62,6 +62,8 @@ class Emitter {
   const Node& AddOwn(const Task& task, Node node);
   const Node& AddHelper(const Task& task, std::string_view role, Node node);
   Value AddConstant(const Task& task, const Tensor& value);
+  // One more argument of `region`, which must be the current one.
+  Value AddArgument(const Task& task, Region& region, const TensorType& type);
   // A node that cannot run. It keeps its inputs, so that a run reports what is wrong with them too.
   Emitted AddDefective(const Task& task, Diagnostic defect, std::vector<TensorType> types);
 

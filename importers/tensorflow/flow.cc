@@ -13,14 +13,10 @@ namespace {
 bool IsSound(const Link& link) { return link.node != Link::kBroken; }
 
 std::string TextOf(const NodeRecord& node, std::string_view attribute) {
-  for (const auto& [name, value] : node.attributes.entries()) {
-    const auto* text = std::get_if<std::string>(&value);
-    if (name == attribute && text != nullptr) return *text;
-    const auto* tensor = std::get_if<Tensor>(&value);
-    if (name == attribute && tensor != nullptr && tensor->dtype() == kString)
-      return absl::StrJoin(tensor->strings(), " ");
-  }
-  return "";
+  if (const auto* text = node.Find<std::string>(attribute)) return *text;
+  const auto* tensor = node.Find<Tensor>(attribute);
+  return tensor != nullptr && tensor->dtype() == kString ? absl::StrJoin(tensor->strings(), " ")
+                                                         : "";
 }
 
 // Assertions and prints have constant strings among their data, whose types are in the attribute

@@ -21,10 +21,8 @@ struct Condition {
   bool holds;
 
   bool operator==(const Condition& other) const {
-    return SharesSource(other) && holds == other.holds;
-  }
-  bool SharesSource(const Condition& other) const {
-    return source.node == other.source.node && source.output == other.source.output;
+    return source.node == other.source.node && source.output == other.source.output &&
+           holds == other.holds;
   }
 };
 

@@ -94,32 +94,27 @@ void BodyBuilder::AwaitUnsupportedOps(Task& task) {
   }
 }
 
-Emitted BodyBuilder::EmitBranches(const Task& task, Value selector,
-                                  const std::vector<std::string>& functions,
-                                  const std::vector<Wire>& arguments) {
+Emitted BodyBuilder::EmitConditional(const Task& task) {
+  if (task.inputs.empty()) Fail("invalid-node", "`%s` has nothing to choose by", task.record.op);
+  const Attributes& attributes = task.record.attributes;
+  Value selector = task.inputs[0].value;
+  std::vector<std::string> functions;
+  if (task.record.op.ends_with("If")) {
+    selector = AsBool(emitter_, task, selector);
+    functions = {attributes.Get<std::string>("then_branch"),
+                 attributes.Get<std::string>("else_branch")};
+  } else {
+    if (selector.dtype() != kI32 && selector.dtype() != DType::kUnknown)
+      Fail("type-mismatch", "`Case` chooses by an i32, not %s", ToString(selector.dtype()));
+    functions = attributes.Get<std::vector<std::string>>("branches");
+  }
+  const std::vector arguments(task.inputs.begin() + 1, task.inputs.end());
   BranchBuilder branch(emitter_, task);
   for (size_t i = 0; i < functions.size(); ++i) {
     const std::string role = functions.size() > 1 ? "branch_" + std::to_string(i) + "/" : "";
     branch.AddRegion([&] { return Inline(task, functions[i], role, arguments); });
   }
   return branch.Finish(selector, /*is_own=*/true);
-}
-
-Emitted BodyBuilder::EmitConditional(const Task& task) {
-  if (task.inputs.empty()) Fail("invalid-node", "`%s` has nothing to choose by", task.record.op);
-  const Attributes& attributes = task.record.attributes;
-  const Value selector = task.inputs[0].value;
-  const std::vector arguments(task.inputs.begin() + 1, task.inputs.end());
-  if (task.record.op.ends_with("If")) {
-    return EmitBranches(
-        task, AsBool(emitter_, task, selector),
-        {attributes.Get<std::string>("then_branch"), attributes.Get<std::string>("else_branch")},
-        arguments);
-  }
-  if (selector.dtype() != kI32 && selector.dtype() != DType::kUnknown)
-    Fail("type-mismatch", "`Case` chooses by an i32, not %s", ToString(selector.dtype()));
-  return EmitBranches(task, selector, attributes.Get<std::vector<std::string>>("branches"),
-                      arguments);
 }
 
 Emitted BodyBuilder::EmitWhile(const Task& task) {

@@ -33,33 +33,28 @@ std::vector<std::string> OutputNames(const NodeRecord& node) {
   return names;
 }
 
-// Within a function an output is "node:name:index", where the index counts within that name.
-class OutputNumbers {
- public:
-  OutputNumbers(const GraphRecord& body, const OutputsOfFunctions& functions) {
-    for (const NodeRecord& node : body.nodes) {
-      const auto called = functions.find(node.op);
-      names_[node.name] = called != functions.end() ? called->second : OutputNames(node);
+// Within a function an output is "node:name:index", where the index counts within that name. This
+// makes each "node:number". An input that makes no sense is left as it is, and so dangles.
+void NumberOutputs(GraphRecord& body, const OutputsOfFunctions& functions) {
+  std::map<std::string, std::vector<std::string>> by_node;
+  for (const NodeRecord& node : body.nodes) {
+    const auto called = functions.find(node.op);
+    by_node[node.name] = called != functions.end() ? called->second : OutputNames(node);
+  }
+  for (NodeRecord& node : body.nodes) {
+    for (std::string& input : node.inputs) {
+      const std::vector<std::string> parts = absl::StrSplit(input, ':');
+      int64_t index = 0;
+      if (parts.size() != 3 || !by_node.contains(parts[0]) || !absl::SimpleAtoi(parts[2], &index))
+        continue;
+      std::vector<std::string>& names = by_node.at(parts[0]);
+      // A name that is not known gets the next number, which only an unsupported op has.
+      if (std::ranges::count(names, parts[1]) == 0) names.push_back(parts[1]);
+      const int64_t first = std::ranges::find(names, parts[1]) - names.begin();
+      input = absl::StrCat(parts[0], ":", first + std::clamp(index, -kMaxElements, kMaxElements));
     }
   }
-
-  // An input that makes no sense is left as it is, and so dangles.
-  std::string Translate(const std::string& input) {
-    const std::vector<std::string> parts = absl::StrSplit(input, ':');
-    int64_t index = 0;
-    if (parts.size() != 3 || !names_.contains(parts[0]) || !absl::SimpleAtoi(parts[2], &index))
-      return input;
-    std::vector<std::string>& names = names_.at(parts[0]);
-    // A name that is not known gets the next number, which only an unsupported op has.
-    if (std::ranges::count(names, parts[1]) == 0) names.push_back(parts[1]);
-    const int64_t first = std::ranges::find(names, parts[1]) - names.begin();
-    return absl::StrCat(parts[0], ":",
-                        first + std::clamp<int64_t>(index, -kMaxElements, kMaxElements));
-  }
-
- private:
-  std::map<std::string, std::vector<std::string>> names_;
-};
+}
 
 }  // namespace
 
@@ -81,10 +76,7 @@ GraphRecord ReadFunction(const schema::Function& function, const OutputsOfFuncti
   exit.inputs.insert(exit.inputs.end(), effects.begin(), effects.end());
   body.nodes.push_back(std::move(exit));
 
-  OutputNumbers numbers(body, functions);
-  for (NodeRecord& node : body.nodes) {
-    for (std::string& input : node.inputs) input = numbers.Translate(input);
-  }
+  NumberOutputs(body, functions);
   return body;
 }
 

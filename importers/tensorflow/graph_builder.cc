@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/basic_ops.h"
 #include "frontend/name_lookup.h"
 #include "frontend/node_store.h"
 #include "importers/tensorflow/body_builder.h"
@@ -62,7 +63,7 @@ sluice::Signature::Port PortFor(const std::string& key, const std::string& tenso
   } catch (const Error& error) {
     Node node = Forwarding({});
     node.name = absl::StrCat("key~", store.size(), "/", key);
-    node.attributes.Set("key", key);
+    node.attributes.Set(kSignatureKeyAttr, key);
     node.types = {{}};
     node.site = DefinitionSite::Recorded({{.file = file}});
     node.defect = std::make_shared<Diagnostic>(error.diagnostics().front());

@@ -178,13 +178,13 @@ class InputEmitter {
     if (mapping_.op == Op::kBatch && node_.inputs.size() == 2)
       node_.inputs.push_back(emitter_.AddConstant(task_, false));
     if (mapping_.op != Op::kShuffle) return;
-    node_.attributes.Set("seed", Tensor(data::SeedFor(emitter_.store(), std::nullopt)));
-    node_.attributes.Set("reshuffle", given_.GetOr("reshuffle_each_iteration", true));
+    node_.attributes.Set(data::kSeedAttr, Tensor(data::SeedFor(emitter_.store(), std::nullopt)));
+    node_.attributes.Set(data::kReshuffleAttr, given_.GetOr("reshuffle_each_iteration", true));
     UseSessionSeed();  // Its own seeds are inputs, so only a run can tell whether they are zero.
   }
 
   void UseSessionSeed() {
-    node_.attributes.Set(kPerSessionAttribute, true);
+    node_.attributes.Set(kPerSessionAttr, true);
     SessionSeed(emitter_.store(), {});
   }
 
@@ -196,13 +196,8 @@ class InputEmitter {
       emitter_.arrays() = outer;
     };
     std::vector<Wire> arguments;
-    for (const FeatureType& part : data::TypesOf(node_.inputs[0].node()->attributes)) {
-      const Node argument = {.op = &ArgumentOp(),
-                             .attributes = {{"index", std::ssize(arguments)}},
-                             .types = {{part.dtype}}};
-      arguments.push_back(
-          {region.arguments.emplace_back(&emitter_.AddHelper(task_, "argument", argument), 0)});
-    }
+    for (const FeatureType& part : data::TypesOf(node_.inputs[0].node()->attributes))
+      arguments.push_back({emitter_.AddArgument(task_, region, {part.dtype})});
     arguments.insert(arguments.end(), captured_.begin(), captured_.end());
     for (const Wire& result : inline_function_(name, arguments))
       region.results.push_back(result.value);
@@ -213,11 +208,11 @@ class InputEmitter {
   void DescribeOperation() {
     const Op op = mapping_.op;
     emitter_.NoteChange();
-    if (data::IsEffect(op)) node_.attributes.Set("effect", true);
+    if (data::IsEffect(op)) node_.attributes.Set(kEffectAttr, true);
     if (op == Op::kInitialize) std::ranges::reverse(node_.inputs);
     if (op == Op::kSize) node_.types = {{kI32, {}}};
     if (op == Op::kClose)
-      node_.attributes.Set("cancel", given_.GetOr("cancel_pending_enqueues", false));
+      node_.attributes.Set(data::kCancelAttr, given_.GetOr("cancel_pending_enqueues", false));
     if (!GivesElement(op)) return;
     const std::optional<Tensor> count = data::ConstantOf(node_.inputs.back());
     const bool is_fixed = op == Op::kDequeueMany && count && count->size() == 1;
@@ -238,7 +233,7 @@ class InputEmitter {
         if (first->op == node_.op && first->attributes.GetOr<std::string>("shared", "") == identity)
           return AsEmitted(emitter_.AddOwn(task_, Forwarding({{first, 0}})));
       }
-      node_.attributes.Set("shared", identity);
+      node_.attributes.Set(data::kSharedAttr, identity);
     }
     if (mapping_.op == Op::kQueue) DescribeQueue();
     if (task_.record.op != "OneShotIterator") return AsEmitted(emitter_.AddOwn(task_, node_));
@@ -251,21 +246,22 @@ class InputEmitter {
     emitter_.AddHelper(task_, "initializer",
                        {.op = &data::DefinitionOf(Op::kInitialize),
                         .inputs = {{&iterator, 0}, dataset},
-                        .attributes = {{"automatic", true}},
+                        .attributes = {{data::kAutomaticAttr, true}},
                         .types = {data::TokenType()}});
     return AsEmitted(iterator);
   }
 
   void DescribeQueue() {
     const auto capacity = given_.GetOr<int64_t>("capacity", -1);
-    node_.attributes.Set("capacity", capacity < 0 ? std::numeric_limits<int64_t>::max() : capacity);
+    node_.attributes.Set(data::kCapacityAttr,
+                         capacity < 0 ? std::numeric_limits<int64_t>::max() : capacity);
     if (!task_.record.op.starts_with("Random")) return;
     const uint64_t seed = std::rotl<uint64_t>(given_.GetOr<int64_t>("seed", 0), 32) ^
                           static_cast<uint64_t>(given_.GetOr<int64_t>("seed2", 0));
     const uint64_t own = data::SeedFor(emitter_.store(), std::nullopt);
-    node_.attributes.Set("seed", Tensor(seed != 0 ? seed : own));
+    node_.attributes.Set(data::kSeedAttr, Tensor(seed != 0 ? seed : own));
     if (seed == 0) UseSessionSeed();
-    node_.attributes.Set("min_after_dequeue", given_.GetOr<int64_t>("min_after_dequeue", 0));
+    node_.attributes.Set(data::kMinAfterDequeueAttr, given_.GetOr<int64_t>("min_after_dequeue", 0));
   }
 
   Emitter& emitter_;

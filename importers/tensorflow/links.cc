@@ -63,10 +63,10 @@ class Sorter {
   Sorter(GraphRecord& graph, Links& links)
       : graph_(graph), links_(links), depth_(graph.nodes.size(), kUnseen) {}
 
-  void Visit(int root) {
+  void SortFrom(int root) {
     if (depth_[root] == kUnseen) Enter(root);
     while (!path_.empty()) {
-      Step& step = path_.back();
+      Visit& step = path_.back();
       if (Link* link = NextLink(step)) {
         Follow(*link, step.node);
       } else {
@@ -81,7 +81,7 @@ class Sorter {
   static constexpr int kUnseen = -1;
   static constexpr int kDone = -2;
 
-  struct Step {
+  struct Visit {
     int node;
     size_t links_followed = 0;
   };
@@ -91,7 +91,7 @@ class Sorter {
     path_.push_back({node});
   }
 
-  Link* NextLink(Step& step) {
+  Link* NextLink(Visit& step) {
     auto& [inputs, controls, back_edge] = links_.of_node[step.node];
     const size_t i = step.links_followed++;
     if (i < inputs.size()) return &inputs[i];
@@ -116,9 +116,9 @@ class Sorter {
     }
   }
 
-  Diagnostic DescribeRing(std::span<const Step> ring) const {
+  Diagnostic DescribeRing(std::span<const Visit> ring) const {
     std::string message = "the graph has a cycle: ";
-    for (const Step& step : ring.first(std::min(ring.size(), kMaxRingNodesNamed))) {
+    for (const Visit& step : ring.first(std::min(ring.size(), kMaxRingNodesNamed))) {
       absl::StrAppend(&message, "`", graph_.nodes[step.node].name, "` <- ");
     }
     if (ring.size() > kMaxRingNodesNamed) {
@@ -131,7 +131,7 @@ class Sorter {
   GraphRecord& graph_;
   Links& links_;
   std::vector<int> depth_;  // Each node's position in `path_`, while it is there.
-  std::vector<Step> path_;
+  std::vector<Visit> path_;
 };
 
 }  // namespace
@@ -147,7 +147,7 @@ Links LinkNodes(GraphRecord& graph) {
 void SortNodes(GraphRecord& graph, Links& links) {
   links.order.clear();
   Sorter sorter(graph, links);
-  for (int i = 0; i < std::ssize(graph.nodes); ++i) sorter.Visit(i);
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) sorter.SortFrom(i);
 }
 
 }  // namespace sluice::tensorflow

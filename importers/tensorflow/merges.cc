@@ -45,7 +45,7 @@ std::vector<Wire> BodyBuilder::Choose(const Task& task, std::vector<Candidate> c
   const auto is_pending = [&](int user) {
     return KindOf(record(user)) == "Switch" || !made_[user];
   };
-  const Descent descent(workshop_);
+  const auto descent = workshop_.Descend();
   // Each further predicate can double the branches.
   workshop_.RequireRoom(kNodesPerBranch);
   workshop_.inlined_nodes += context.empty() ? 0 : kNodesPerBranch;

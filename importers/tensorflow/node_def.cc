@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/io/wire_format.h"
 #include "core/limits.h"
+#include "frontend/common_attributes.h"
 #include "importers/raw_tensor.h"
 #include "ops/strings/host_op.h"
 
@@ -80,25 +81,21 @@ Tensor UnpackStrings(const Dims& sizes, std::string_view bytes, size_t gap) {
 
 namespace {
 
-// The first `count` elements of a list whose last one repeats. An empty list is all zeros.
-template <typename Stored, typename List>
-Tensor FromList(DType dtype, const List& list, int64_t count) {
-  Tensor tensor = Tensor::Uninitialized(dtype, {count});
-  std::byte* target = tensor.mutable_bytes().data();
-  for (int i = 0; i < count; ++i, target += sizeof(Stored)) {
-    const Stored element =
-        list.empty() ? Stored{} : static_cast<Stored>(list[std::min<int64_t>(i, list.size() - 1)]);
-    std::memcpy(target, &element, sizeof(Stored));
-  }
-  return tensor;
-}
-
-// A vector of all `total` elements, or of as many as come before the repetition.
+// A vector of all `total` elements, or of as many as come before the repetition. The last element
+// of a list repeats, and an empty list is all zeros.
 Tensor ListedElements(const schema::TensorValue& value, DType dtype, int64_t total) {
   const auto read = [&]<typename Stored>(Stored, const auto& list) {
     const int64_t count =
         total <= kMaxFilledElements ? total : std::clamp<int64_t>(list.size(), 1, total);
-    return FromList<Stored>(dtype, list, count);
+    Tensor tensor = Tensor::Uninitialized(dtype, {count});
+    std::byte* target = tensor.mutable_bytes().data();
+    for (int i = 0; i < count; ++i, target += sizeof(Stored)) {
+      const Stored element = list.empty()
+                                 ? Stored{}
+                                 : static_cast<Stored>(list[std::min<int64_t>(i, list.size() - 1)]);
+      std::memcpy(target, &element, sizeof(Stored));
+    }
+    return tensor;
   };
   switch (dtype) {
     case kBool:
@@ -217,7 +214,7 @@ void NoteFixedAxes(const schema::AttrValue::List& shapes, NodeRecord& record) {
       mask += shape.dim(axis).size() >= 0 ? int64_t{1} << axis : 0;
   }
   if (record.op != "Const" && std::ranges::count(masks, 0) < std::ssize(masks))
-    record.attributes.Set(kFixedAxesAttribute, masks);
+    record.attributes.Set(kFixedAxesAttr, masks);
 }
 
 // A name with an underscore first is a hint for TensorFlow's own runtime. The others here belong to

@@ -92,7 +92,7 @@ Emitted OpEmitter::Emit(Task& task) {
   Node node = Bind(task, *op);
   if (name == "Const") DeclareConstant(node);
   if (name.starts_with("Placeholder")) DeclarePlaceholder(name, model_.producer, node);
-  if (name == "Squeeze") node.attributes.Set("keeps_scalars", true);
+  if (name == "Squeeze") node.attributes.Set(kKeepsScalarsAttr, true);
   return AsEmitted(emitter_.AddOwn(task, std::move(node)));
 }
 

@@ -2,13 +2,14 @@
 
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "frontend/attributes.h"
 
 namespace sluice::tensorflow {
@@ -30,6 +31,13 @@ struct NodeRecord {
   std::map<std::string, std::vector<ElementType>, std::less<>> types;
   int annotated_outputs = 0;  // How many the file says that it has, if it says.
   std::optional<Diagnostic> defect;
+
+  // Null if the attribute is missing or of another type.
+  template <typename T>
+  const T* Find(std::string_view attribute) const {
+    const auto entry = std::ranges::find(attributes.entries(), attribute, &Attributes::Entry::name);
+    return entry != attributes.entries().end() ? std::get_if<T>(&entry->value) : nullptr;
+  }
 };
 
 // A function's first nodes are its arguments. Its last reads its results, and waits for its

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "frontend/basic_ops.h"
 #include "frontend/control_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
@@ -99,7 +98,7 @@ Emitted EmitLoop(Emitter& emitter, const Task& task, const Loop& loop, int array
     node.inputs.push_back(before.at(array));
   }
   for (const Value input : node.inputs) node.types.push_back({input.dtype()});
-  node.attributes.Set("carried", std::ssize(node.inputs));
+  node.attributes.Set(kCarriedAttr, std::ssize(node.inputs));
   const size_t count = loop.initial.size();
   const auto is_unchanged = [&](size_t i) {
     return loop.is_unchanged[i] || loop.initial[i].is_handle();
@@ -107,12 +106,7 @@ Emitted EmitLoop(Emitter& emitter, const Task& task, const Loop& loop, int array
 
   // Adds the arguments of the current region, and gives what it sees of the loop's values.
   const auto enter = [&](Region& region) {
-    for (const TensorType& type : node.types) {
-      const Node argument = {.op = &ArgumentOp(),
-                             .attributes = {{"index", std::ssize(region.arguments)}},
-                             .types = {type}};
-      region.arguments.emplace_back(&emitter.AddHelper(task, "argument", argument), 0);
-    }
+    for (const TensorType& type : node.types) emitter.AddArgument(task, region, type);
     emitter.arrays() = before;
     for (size_t i = count; const int array : arrays)
       emitter.arrays()[array] = region.arguments[i++];

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "absl/functional/function_ref.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/wire_format.h"
 #include "core/limits.h"

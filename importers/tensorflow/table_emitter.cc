@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "core/io/input_file.h"
-#include "core/io/npy.h"
 #include "core/limits.h"
 #include "frontend/basic_ops.h"
 #include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/task_binding.h"
 #include "importers/tensorflow/vocabulary.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/strings/lookup.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -127,7 +126,7 @@ void TableEmitter::Initialize(const Task& task, Table& table) {
     if (part.node()->region != nullptr)
       Fail("unsupported-control-flow", "the table's entries are computed in a branch or a loop");
     // The saver's own initialiser has no use without a checkpoint.
-    if (part.node()->attributes.GetOr<std::string>("op_in_file", "") == "RestoreV2") return;
+    if (part.node()->attributes.Get(kOpInFileAttr) == "RestoreV2") return;
   }
   table.keys = keys;
   table.values = values;

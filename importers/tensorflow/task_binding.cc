@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/complex_numbers.h"
 #include "importers/tensorflow/signature_binding.h"
-#include "ops/lists/list_outputs.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -71,7 +69,7 @@ Node Bind(Task& task, const TensorFlowOp& op) {
   for (int64_t i = 0; i < std::ssize(op.signature.outputs); ++i) {
     if (op.signature.outputs[i].holds_lists) lists.push_back(i);
   }
-  if (!lists.empty()) node.attributes.Set(kListOutputsAttribute, lists);
+  if (!lists.empty()) node.attributes.Set(kListOutputsAttr, lists);
   return node;
 }
 
@@ -99,12 +97,12 @@ Emitted Forward(Emitter& emitter, const Task& task, size_t count) {
     node.types.push_back({dtype});
     // An `Identity` shares the memory of a ref, and `Switch` and `Enter` hand on what they get.
     const bool shares_memory = wire.is_ref() || is_switch || op.ends_with("Enter");
-    if (count == 1 && shares_memory && wire.value.node()->attributes.Has("reference"))
-      node.attributes.Set("reference", true);
+    if (count == 1 && shares_memory && wire.value.node()->attributes.Has(kReferenceAttr))
+      node.attributes.Set(kReferenceAttr, true);
     if (wire.is_ref() && !op.starts_with("Ref")) wire.variable = nullptr;
     outputs.push_back(wire);
   }
-  if (count == 1) node.attributes.Set("keeps_scalars", true);
+  if (count == 1) node.attributes.Set(kKeepsScalarsAttr, true);
   if (is_switch) {
     node.op = &kCopies;
     node.types.resize(2, TensorType(node.types[0]));

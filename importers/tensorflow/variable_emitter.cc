@@ -1,9 +1,10 @@
 #include "importers/tensorflow/variable_emitter.h"
 
 #include <algorithm>
+#include <unordered_set>
 
-#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
+#include "frontend/state_ops.h"
 #include "importers/tensorflow/ops/registry.h"
 
 namespace sluice::tensorflow {
@@ -23,7 +24,7 @@ const Node& TakeVariable(Task& task, size_t i) {
 
 // Whether one of the nodes gives the variable a value, or waits for one that does.
 bool AnyInitializes(std::vector<const Node*> nodes, const Node& variable) {
-  HashSet<const Node*> seen;
+  std::unordered_set<const Node*> seen;
   while (!nodes.empty()) {
     const Node& node = *nodes.back();
     nodes.pop_back();
@@ -43,11 +44,7 @@ bool IsVariable(const NodeRecord& node) {
 
 std::string IdentityOfVariable(const NodeRecord& node) {
   const auto text = [&](std::string_view name) {
-    const auto entry =
-        std::ranges::find(node.attributes.entries(), name, &Attributes::Entry::first);
-    const auto* value = entry != node.attributes.entries().end()
-                            ? std::get_if<std::string>(&entry->second)
-                            : nullptr;
+    const auto* value = node.Find<std::string>(name);
     return value != nullptr ? *value : "";
   };
   const std::string shared = text("shared_name");
@@ -76,21 +73,21 @@ Emitted VariableEmitter::EmitVariable(const Task& task) {
   };
   if (const auto first = variables_.find(identity); first != variables_.end()) {
     const Node& variable = *first->second;
-    if (variable.types[0] != type || variable.attributes.Has("reference") != is_ref)
+    if (variable.types[0] != type || variable.attributes.Has(kReferenceAttr) != is_ref)
       Fail("invalid-node", "it shares its name with `%s`, which is of another type", variable.name);
     Node alias = Forwarding({{&variable, 0}});
-    if (is_ref) alias.attributes.Set("reference", true);
+    if (is_ref) alias.attributes.Set(kReferenceAttr, true);
     return as_output(emitter_.AddOwn(task, std::move(alias)), variable);
   }
 
   const bool is_listed = !model_.trainable || model_.trainable->contains(record.name) ||
                          model_.trainable->contains(identity);
   Node node = {.op = FindOp("variable"),
-               .attributes = {{"trainable", is_listed && IsFloat(type.dtype)}},
+               .attributes = {{kTrainableAttr, is_listed && IsFloat(type.dtype)}},
                .types = {type}};
-  if (is_ref) node.attributes.Set("reference", true);
+  if (is_ref) node.attributes.Set(kReferenceAttr, true);
   if (const auto entry = facts_.initializers.find(identity); entry != facts_.initializers.end())
-    node.attributes.Set("initializer", entry->second);
+    node.attributes.Set(kInitializerAttr, entry->second);
   const ContextChange top = AtTopLevel(emitter_.store());
   if (value != facts_.values.end()) node.inputs = {emitter_.AddConstant(task, value->second)};
   const Task alone = {record, task.name, task.keeps_name, task.site};
@@ -118,12 +115,12 @@ Emitted VariableEmitter::EmitAccess(Task& task, const TensorFlowOp& op) {
   if (op.access == Access::kRead) return AsEmitted(emitter_.AddOwn(task, std::move(node)));
 
   emitter_.NoteChange();
-  if (op.access == Access::kOverwrite) node.attributes.Set("overwrites", true);
+  if (op.access == Access::kOverwrite) node.attributes.Set(kOverwritesAttr, true);
   if (variables.size() > 1) {
     const auto access = [&](const char* name, std::vector<Value> inputs) {
       return Node{.op = FindTensorFlowOp(name)->definition,
                   .inputs = std::move(inputs),
-                  .attributes = {{"chained", true}},
+                  .attributes = {{kChainedAttr, true}},
                   .types = {node.types[0]}};
     };
     for (size_t i = 0; i < variables.size(); ++i) {
@@ -138,7 +135,7 @@ Emitted VariableEmitter::EmitAccess(Task& task, const TensorFlowOp& op) {
     }
     node = access("Assign", {{variables[0], 0}, {&step, 0}});
   }
-  node.attributes.Set("chained", true);
+  node.attributes.Set(kChainedAttr, true);
   Emitted emitted = AsEmitted(emitter_.AddOwn(task, std::move(node)));
   if (task.inputs[0].is_ref()) emitted.outputs[0].variable = variables[0];
   return emitted;

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
-#include "frontend/circumstances.h"
-#include "frontend/control_ops.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
+#include "frontend/provenance.h"
 #include "ops/autodiff/region_copier.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::autodiff {
 namespace {
 
-using ValueSet = HashSet<ValueKey>;
+using ValueSet = std::unordered_set<ValueKey>;
 
 bool CanHaveGradient(Value value) {
   return IsFloat(value.dtype()) && ElementCount(SizesOf(value)) > 0;
@@ -31,7 +31,7 @@ std::vector<Value> GradientTargets(Value value) {
 // The values on a path from a source to a seed, those inside regions included.
 ValueSet FindActive(const std::vector<Seed>& seeds, const std::vector<Value>& sources,
                     int64_t first_id) {
-  HashMap<ValueKey, std::vector<Value>> users;
+  std::unordered_map<ValueKey, std::vector<Value>> users;
   std::vector<Value> pending;
   for (const Seed& seed : seeds) {
     if (CanHaveGradient(seed.value) && users.try_emplace(KeyOf(seed.value)).second)
@@ -63,7 +63,7 @@ std::optional<Value> AsConcatenation(std::vector<Value> terms) {
     return term.node()->op->name == "pad" && primitive::IsZeros(term.node()->inputs[1]);
   };
   if (!std::ranges::all_of(terms, is_padding)) return std::nullopt;
-  const auto low = [](Value term) { return term.node()->attributes.Get<Dims>("low"); };
+  const auto low = [](Value term) { return term.node()->attributes.Get(primitive::kLowAttr); };
   std::ranges::sort(terms, {}, low);
   const Sizes whole = SizesOf(terms[0]);
   const Sizes first = SizesOf(terms[0].node()->inputs[0]);
@@ -84,15 +84,14 @@ std::optional<Value> AsConcatenation(std::vector<Value> terms) {
 
 // The user's node that a backward pass is for. The pass of a region is part of the one around it.
 const Node* AskerIn(const BuildContext& context) {
-  const Node* outer = CircumstancesOf(context.circumstances).gradients;
+  const Node* outer = ProvenanceOf(context.provenance).gradients;
   return outer != nullptr ? outer : context.origin;
 }
 
 // A contraction is too dear to repeat. To repeat a gather from a table that the loop changes, the
 // whole of that table would have to be taped.
 bool IsWorthTaping(const Node& node) {
-  if (node.op->name != "gather")
-    return node.op->name == "matmul" || node.op->name.starts_with("convolution");
+  if (node.op->name != "gather") return node.op->traits.kind == Kind::kContraction;
   Value table = node.inputs[0];
   while (table.node()->op->name == "reshape") table = table.node()->inputs[0];
   return table.node()->region == node.region &&
@@ -113,15 +112,15 @@ class BackwardPass {
     while (!pending_.empty() && pending_.rbegin()->first >= first_id) {
       const Node& node = *pending_.extract(std::prev(pending_.end())).mapped();
       const ContextChange on_behalf =
-          OnBehalfOf(store_, node.origin, {CircumstancesOf(node.circumstances).turns, asker_});
+          OnBehalfOf(store_, node.origin, {ProvenanceOf(node.provenance).iterations, asker_});
       try {
         Differentiate(node);
       } catch (const Error& error) {
         const Diagnostic& diagnostic = error.diagnostics().front();
         if (!diagnostic.subjects.empty()) throw;
-        throw Error(Blame(
-            {.op = node.op, .origin = node.origin, .circumstances = store_.context().circumstances},
-            diagnostic));
+        throw Error(
+            Blame({.op = node.op, .origin = node.origin, .provenance = store_.context().provenance},
+                  diagnostic));
       }
     }
   }
@@ -268,7 +267,7 @@ class BackwardPass {
   NodeStore& store_;
   const Node* asker_ = AskerIn(store_.context());
   ValueSet active_;
-  HashMap<ValueKey, std::vector<Value>> terms_;
+  std::unordered_map<ValueKey, std::vector<Value>> terms_;
   std::map<int64_t, const Node*> pending_;  // By id: the nodes whose results have gradients.
 };
 

@@ -1,12 +1,13 @@
 #include "ops/autodiff/forward_pass.h"
 
 #include <map>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "ops/autodiff/region_copier.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
 
 namespace sluice::autodiff {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 std::vector<Value> OperandsOf(const Node& node) {
   if (node.op == &primitive::RecallOp()) return OperandsOf(*node.inputs[0].node()->region->owner);
   std::vector<Value> operands;
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   const auto consider = [&](Value value) {
     if (IsFloat(value.dtype()) && IsWithin(node.region, value.node()->region) &&
         seen.insert(KeyOf(value)).second)
@@ -121,8 +122,8 @@ class ForwardPass {
   }
 
   NodeStore& store_;
-  HashMap<ValueKey, Value> tangents_;
-  HashSet<const Node*> visited_;
+  std::unordered_map<ValueKey, Value> tangents_;
+  std::unordered_set<const Node*> visited_;
 };
 
 }  // namespace

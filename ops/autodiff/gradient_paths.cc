@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 #include "frontend/op_def.h"
 
 namespace sluice::autodiff {
@@ -25,8 +26,8 @@ bool MayBeFloat(Value value) {
 }
 
 // Loaded models have their own ops of these names.
-Obstacle ObstacleOf(const OpDef& op) {
-  const std::string name = absl::AsciiStrToLower(op.name.substr(op.name.find('.') + 1));
+Obstacle ObstacleOf(const Node& node) {
+  const std::string name = absl::AsciiStrToLower(std::string(KindOf(node)));
   if (name == "stopgradient" || name == "preventgradient") return Obstacle::kStop;
   const bool is_flat = name == "floor" || name == "ceil" || name == "round" || name == "rint" ||
                        name == "sign" || name == "floordiv";
@@ -39,7 +40,7 @@ void ForEachInput(Value value, const Visit& visit) {
   const Node& node = *value.node();
   if (node.defect) return;
   const bool is_custom = node.op->name == "CustomGradient";
-  const Obstacle own = MayBeFloat(value) ? ObstacleOf(*node.op) : Obstacle::kNotFloat;
+  const Obstacle own = MayBeFloat(value) ? ObstacleOf(node) : Obstacle::kNotFloat;
   const std::vector<Value> inputs = is_custom ? node.inputs : SourcesOf(value);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].node() == nullptr) continue;
@@ -54,12 +55,16 @@ void ForEachInput(Value value, const Visit& visit) {
 struct Blockage {
   Value at;
   Obstacle obstacle = Obstacle::kNone;
+
+  bool has_no_slope() const {
+    return obstacle == Obstacle::kFlat || obstacle == Obstacle::kNotFloat;
+  }
 };
 
 // For each value that `y` depends on, the obstacle nearest to `y` on some path. A stretch of
 // integers or bools counts from the node that made them out of floats.
-HashMap<ValueKey, Blockage> FindBlockages(Value y) {
-  HashMap<ValueKey, Blockage> found = {{KeyOf(y), {}}};
+std::unordered_map<ValueKey, Blockage> FindBlockages(Value y) {
+  std::unordered_map<ValueKey, Blockage> found = {{KeyOf(y), {}}};
   for (std::deque pending = {y}; !pending.empty(); pending.pop_front()) {
     const Value value = pending.front();
     const Blockage before = found.at(KeyOf(value));
@@ -72,43 +77,40 @@ HashMap<ValueKey, Blockage> FindBlockages(Value y) {
   return found;
 }
 
+std::string LabelOf(const Blockage& blockage) {
+  switch (blockage.obstacle) {
+    case Obstacle::kCustom:
+      return "the gradient goes only to its sources";
+    case Obstacle::kWrite:
+      return "the gradient goes to the variable, not to what is written";
+    case Obstacle::kFlat:
+      return "it is flat wherever it has a slope at all";
+    case Obstacle::kNotFloat:
+      return "it gives " + ToString(blockage.at.dtype());
+    default:
+      return "the gradient stops here";
+  }
+}
+
 Subject Describe(const Blockage& blockage) {
   const Node& node = *blockage.at.node();
   Subject subject = SubjectOf(node, node.op->name);
-  switch (blockage.obstacle) {
-    case Obstacle::kNone:
-    case Obstacle::kStop:
-      subject.label = "the gradient stops here";
-      break;
-    case Obstacle::kCustom:
-      subject.label = "the gradient goes only to its sources";
-      break;
-    case Obstacle::kWrite:
-      subject.label = "the gradient goes to the variable, not to what is written";
-      break;
-    case Obstacle::kFlat:
-      subject.label = "it is flat wherever it has a slope at all";
-      break;
-    case Obstacle::kNotFloat:
-      subject.label = "it gives " + ToString(blockage.at.dtype());
-      break;
-  }
-  if (blockage.obstacle == Obstacle::kFlat || blockage.obstacle == Obstacle::kNotFloat)
+  subject.label = LabelOf(blockage);
+  if (blockage.has_no_slope())
     subject.help = "use a smooth op in its place, or give it a gradient with `CustomGradient`";
   return subject;
 }
 
-std::string Verdict(const Blockage& blockage) {
+std::string Explanation(const Blockage& blockage) {
   const std::string name = "`" + blockage.at.node()->name + "`";
-  return blockage.obstacle == Obstacle::kFlat || blockage.obstacle == Obstacle::kNotFloat
-             ? "behind " + name + ", which is not differentiable"
-             : "blocked by " + name;
+  return blockage.has_no_slope() ? "behind " + name + ", which is not differentiable"
+                                 : "blocked by " + name;
 }
 
 }  // namespace
 
-HashSet<ValueKey> ReachedFrom(Value y) {
-  HashSet<ValueKey> reached;
+std::unordered_set<ValueKey> ReachedFrom(Value y) {
+  std::unordered_set<ValueKey> reached;
   for (std::vector pending = {y}; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
@@ -123,11 +125,10 @@ HashSet<ValueKey> ReachedFrom(Value y) {
 
 std::vector<Value> BehindFlatOps(Value y, std::vector<Value> sources) {
   if (sources.empty()) return sources;
-  const HashMap<ValueKey, Blockage> blockages = FindBlockages(y);
+  const std::unordered_map<ValueKey, Blockage> blockages = FindBlockages(y);
   std::erase_if(sources, [&](Value source) {
     const auto entry = blockages.find(KeyOf(source));
-    return entry == blockages.end() || (entry->second.obstacle != Obstacle::kFlat &&
-                                        entry->second.obstacle != Obstacle::kNotFloat);
+    return entry == blockages.end() || !entry->second.has_no_slope();
   });
   return sources;
 }
@@ -137,14 +138,14 @@ Diagnostic ExplainNoGradient(Value y, const std::string& what, const std::vector
       .code = "no-gradient",
       .message = absl::StrFormat("no gradient passes from %s to `%s`", what, sources[0].name())};
   if (sources.size() > 1) diagnostic.message += " or " + CountOf(std::ssize(sources) - 1, "other");
-  const HashMap<ValueKey, Blockage> blockages = FindBlockages(y);
+  const std::unordered_map<ValueKey, Blockage> blockages = FindBlockages(y);
   std::vector<Subject>& obstacles = diagnostic.related;
   for (const Value source : std::span(sources).first(std::min(sources.size(), kMaxSourcesShown))) {
     const auto entry = blockages.find(KeyOf(source));
     const bool is_connected = entry != blockages.end() && entry->second.at.node() != nullptr;
-    diagnostic.subjects.push_back(
-        SubjectOf(*source.node(), ToString(source.type()) + ", " +
-                                      (is_connected ? Verdict(entry->second) : "not connected")));
+    diagnostic.subjects.push_back(SubjectOf(
+        *source.node(), ToString(source.type()) + ", " +
+                            (is_connected ? Explanation(entry->second) : "not connected")));
     if (!is_connected) {
       diagnostic.subjects.back().label = what + " does not depend on this";
     } else if (std::ranges::count(obstacles, entry->second.at.node()->name, &Subject::node) == 0) {

@@ -2,15 +2,15 @@
 
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
-#include "frontend/hash_tables.h"
 #include "frontend/node.h"
 
 namespace sluice::autodiff {
 
 // The values that a gradient of `y` can pass to.
-HashSet<ValueKey> ReachedFrom(Value y);
+std::unordered_set<ValueKey> ReachedFrom(Value y);
 
 // Says of each source, none of which is reached, why not: `y` does not depend on it, or which node
 // lies in the way. `what` names `y` in the message.

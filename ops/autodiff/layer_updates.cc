@@ -2,39 +2,43 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
-#include "ops/gradients.h"
+#include "ops/autodiff/gradient_ops.h"
 
 namespace sluice::autodiff {
 namespace {
 
+constexpr Attr<std::vector<std::string>> kWeightsAttr("weights", Presence::kDefaulted);
+constexpr Attr<std::vector<std::string>> kWritesAttr("writes", Presence::kDefaulted);
+
 using Names = std::vector<std::string>;
 using Nodes = std::vector<const Node*>;
-using NodeSet = HashSet<const Node*>;
+using NodeSet = std::unordered_set<const Node*>;
 
 // The note holds names, which are no dependencies and can be saved.
-const OpDef& kWithUpdates = RegisterOp({.name = "WithUpdates",
-                                        .infer = [](const Inference& op) { return op[0]; },
-                                        .expand = [](const Expansion& op) { return op[0]; }});
+const OpDef& kWithUpdates = RegisterComposite(
+    "WithUpdates", {kWeightsAttr, kWritesAttr}, [](const Inference& op) { return op[0]; },
+    [](const Expansion& op) { return op[0]; });
 
 bool IsNote(const Node* node) { return node->op == &kWithUpdates && !node->defect; }
 
 bool IsWrite(const Node* node) { return node->op->role == Role::kWrite && !node->defect; }
 
 // A note from a file may name anything.
-Nodes NamedBy(const Node& note, std::string_view attribute, Role role) {
+Nodes NamedBy(const Node& note, const Attr<Names>& key, Role role) {
   Nodes nodes;
-  for (const std::string& name : note.attributes.GetOr<Names>(attribute, {})) {
+  for (const std::string& name : note.attributes.Get(key)) {
     const Node* node = note.store->Find(name);
     if (node != nullptr && node->op->role == role && !node->defect) nodes.push_back(node);
   }
   return nodes;
 }
 
-Nodes WeightsOf(const Node& note) { return NamedBy(note, "weights", Role::kVariable); }
+Nodes WeightsOf(const Node& note) { return NamedBy(note, kWeightsAttr, Role::kVariable); }
 
 // The writes of the notes among `behind` that concern one of `weights`.
 Nodes UpdatesAmong(const Dependencies& behind, const NodeSet& weights) {
@@ -42,7 +46,7 @@ Nodes UpdatesAmong(const Dependencies& behind, const NodeSet& weights) {
   Nodes updates;
   for (const Node* node : behind.nodes()) {
     if (IsNote(node) && std::ranges::any_of(WeightsOf(*node), is_trained))
-      std::ranges::copy(NamedBy(*node, "writes", Role::kWrite), std::back_inserter(updates));
+      std::ranges::copy(NamedBy(*node, kWritesAttr, Role::kWrite), std::back_inserter(updates));
   }
   return updates;
 }
@@ -110,7 +114,8 @@ Value WithUpdates(Value x, const std::vector<Variable>& weights, const std::vect
   Names write_names;
   for (const Variable& weight : weights) weight_names.push_back(weight.name());
   for (const Value write : writes) write_names.push_back(write.name());
-  return Apply(kWithUpdates, {x}, {{"weights", weight_names}, {"writes", write_names}}, location);
+  return Apply(kWithUpdates, {x}, {{kWeightsAttr, weight_names}, {kWritesAttr, write_names}},
+               location);
 }
 
 std::vector<Effect> UpdatesFor(Value loss, std::span<const Variable> variables) {
@@ -139,7 +144,7 @@ Nodes UpdatesOfRun(const Dependencies& needed, const std::function<bool(Value)>&
   };
   const Dependencies written({}, writes, {.is_given = is_scalar_or_outside});
   for (const auto& [loss, trained] : Differentiated(written, weights)) {
-    add_updates(Dependencies({{loss.first, loss.second}}, {}, {.is_given = is_outside}), trained);
+    add_updates(Dependencies({{loss.node, loss.index}}, {}, {.is_given = is_outside}), trained);
     for (const Node* weight : trained) weights.erase(weight);
   }
 

@@ -1,5 +1,5 @@
 #include "ops/autodiff/region_copier.h"
-#include "frontend/circumstances.h"
+#include "frontend/provenance.h"
 
 namespace sluice::autodiff {
 
@@ -13,9 +13,9 @@ void RegionCopier::CopyNodes(const Region& region, bool with_effects,
   for (const Node* node : region.nodes) {
     const Role role = node->op->role;
     if (role == Role::kArgument || (role == Role::kEffect && !with_effects)) continue;
-    Circumstances circumstances = CircumstancesOf(node->circumstances);
-    for (Circumstances::Turn& turn : circumstances.turns) turn.index = CopyOf(turn.index);
-    const ContextChange on_behalf = OnBehalfOf(store_, node->origin, std::move(circumstances));
+    Provenance provenance = ProvenanceOf(node->provenance);
+    for (Provenance::LoopIteration& turn : provenance.iterations) turn.index = CopyOf(turn.index);
+    const ContextChange on_behalf = OnBehalfOf(store_, node->origin, std::move(provenance));
     Call copy = {
         .op = node->op, .attributes = node->attributes, .infer = [&] { return node->types; }};
     for (const Value input : node->inputs) copy.inputs.push_back(CopyOf(input));

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 
 namespace sluice::autodiff {
@@ -24,7 +24,7 @@ class RegionCopier {
   Region* CopyRegion(const Region& region, bool with_effects);
 
   NodeStore& store_;
-  HashMap<ValueKey, Value> copies_;
+  std::unordered_map<ValueKey, Value> copies_;
 };
 
 }  // namespace sluice::autodiff

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "frontend/node.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::autodiff {
 namespace {
@@ -33,8 +33,8 @@ struct Scatters {
     if (node.op->name == "scatter") {
       indices.push_back(inputs[1]);
       values.push_back(inputs[2]);
-      return node.attributes.Get<std::string>("combiner") == "add" && SizeAt(x, 0) == rows &&
-             collect(inputs[0]);
+      return node.attributes.Get(primitive::kCombinerAttr) == Combine::kAdd &&
+             SizeAt(x, 0) == rows && collect(inputs[0]);
     }
     if (node.op->name != "mul" || ElementCount(SizesOf(inputs[1])) != 1) return false;
     const size_t first = values.size();
@@ -64,12 +64,13 @@ SparseRows WithoutRepeats(Value indices, Value values, int64_t rows) {
   const Value starts_run =
       Cast(NotEqual(sorted, primitive::Slice(shifted, {0, 0}, {1, 1}, {count, 1})), kI64);
   const Value entries =
-      Reshape(primitive::Cumulative(Reshape(starts_run, {1, count, 1}), "add"), {count}) - 1;
-  return {
-      .indices = Reshape(
-          primitive::Scatter(primitive::Filled(sorted, -1), entries, sorted, "replace"), {count}),
-      .values =
-          primitive::Scatter(primitive::Filled(values, 0), entries, Rows(values, order), "add")};
+      Reshape(primitive::Cumulative(Reshape(starts_run, {1, count, 1}), Combine::kAdd), {count}) -
+      1;
+  return {.indices = Reshape(
+              primitive::Scatter(primitive::Filled(sorted, -1), entries, sorted, Combine::kReplace),
+              {count}),
+          .values = primitive::Scatter(primitive::Filled(values, 0), entries, Rows(values, order),
+                                       Combine::kAdd)};
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ Value SparseRows::Pick(Value table) const { return Rows(table, indices); }
 
 Value SparseRows::Put(Value table, Value rows) const {
   const Value matrix = Reshape(table, {table.shape()[0].size(), rows.shape()[1].size()});
-  return Reshape(primitive::Scatter(matrix, indices, rows, "replace"), SizesOf(table));
+  return Reshape(primitive::Scatter(matrix, indices, rows, Combine::kReplace), SizesOf(table));
 }
 
 std::optional<SparseRows> AsRows(Value gradient) {

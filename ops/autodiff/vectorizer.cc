@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "frontend/circumstances.h"
+#include "frontend/provenance.h"
 #include "ops/autodiff/region_copier.h"
-#include "ops/math.h"
+#include "ops/primitives/all_reduce.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/reduction.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::autodiff {
 namespace {
@@ -71,7 +71,7 @@ struct Batched {
 using Rule = Value (*)(const Batched&);
 
 Value AlongNextAxis(const Batched& op) {
-  return op.Again(op.All(&Batched::Whole), {{"axis", op.node.attributes.Get<int64_t>("axis") + 1}});
+  return op.Again(op.All(&Batched::Whole), {{kAxisAttr, op.node.attributes.Get(kAxisAttr) + 1}});
 }
 
 // For an op that treats the first axis of all its operands as a batch.
@@ -84,7 +84,8 @@ Value WithSharedFilter(const Batched& op) {
   Sizes sizes = SizesOf({&op.node, 0});
   sizes[0] *= op.count;
   Attributes changes;
-  if (op.node.attributes.Has("shape")) changes.Set("shape", SizesAttribute(sizes));
+  if (op.node.attributes.Has(primitive::kResultSizesAttr))
+    changes.Set(primitive::kResultSizesAttr, sizes);
   return Reshape(op.Again({op.Joined(0), op.inputs[1]}, changes), op.result());
 }
 
@@ -118,14 +119,15 @@ Value ScatterRule(const Batched& op) {
 }
 
 Value SliceRule(const Batched& op) {
-  return primitive::Slice(op.inputs[0], With(0, op.node.attributes.GetSizes("starts")),
-                          With(1, op.node.attributes.Get<Dims>("strides")), op.result());
+  return primitive::Slice(op.inputs[0], With(0, op.node.attributes.Get(primitive::kStartsAttr)),
+                          With(1, op.node.attributes.Get(primitive::kStridesAttr)), op.result());
 }
 
 Value PadRule(const Batched& op) {
   if (op.Varies(1)) return {};
-  return primitive::Pad(op.inputs[0], op.inputs[1], With(0, op.node.attributes.Get<Dims>("low")),
-                        With(0, op.node.attributes.GetSizes("high")));
+  return primitive::Pad(op.inputs[0], op.inputs[1],
+                        With(0, op.node.attributes.Get(primitive::kLowAttr)),
+                        With(0, op.node.attributes.Get(primitive::kHighAttr)));
 }
 
 Value ByRule(const Batched& op) {
@@ -143,7 +145,8 @@ Value ByRule(const Batched& op) {
       {"pad", PadRule},
       {"reduce",
        [](const Batched& op) {
-         return op.Again(op.inputs, {{"axes", Shifted(op.node.attributes.Get<Dims>("axes"))}});
+         return op.Again(op.inputs, {{primitive::kAxesAttr,
+                                      Shifted(op.node.attributes.Get(primitive::kAxesAttr))}});
        }},
       {"reroute", [](const Batched& op) { return op.Again(op.All(&Batched::Whole)); }},
       {"reshape", [](const Batched& op) { return Reshape(op.inputs[0], op.result()); }},
@@ -152,11 +155,11 @@ Value ByRule(const Batched& op) {
       {"transpose",
        [](const Batched& op) {
          return Transpose(op.inputs[0],
-                          With(0, Shifted(op.node.attributes.Get<Dims>("permutation"))));
+                          With(0, Shifted(op.node.attributes.Get(primitive::kPermutationAttr))));
        }},
       {"windows", AlongNextAxis},
   };
-  if (op.node.op->is_elementwise) return op.Again(op.All(&Batched::Aligned));
+  if (op.node.op->traits.kind == Kind::kElementwise) return op.Again(op.All(&Batched::Aligned));
   const auto rule = rules->find(op.node.op->name);
   return rule != rules->end() ? rule->second(op) : Value();
 }
@@ -181,7 +184,8 @@ bool CanVectorize(const Region& function) {
     return dtype != kC64 && dtype != kString && dtype != DType::kUnknown;
   };
   return std::ranges::all_of(function.nodes, [&](const Node* node) {
-    return node->regions.empty() && !node->op->is_observable && node->op->name != "all_reduce" &&
+    return node->regions.empty() && !node->op->is_observable &&
+           node->op != &primitive::AllReduceOp() &&
            std::ranges::all_of(node->types, is_real, &TensorType::dtype);
   });
 }
@@ -201,10 +205,9 @@ std::vector<Value> Vectorize(NodeStore& store, const Region& function,
       copier.CopyNodes({.nodes = {node}}, /*with_effects=*/true);
       continue;
     }
-    const ContextChange on_behalf =
-        OnBehalfOf(store, node->origin, CircumstancesOf(node->circumstances));
+    const ContextChange on_behalf = OnBehalfOf(store, node->origin, ProvenanceOf(node->provenance));
     if (node->op->role == Role::kEffect) {
-      op.inputs[0] = All(op.inputs[0]);
+      op.inputs[0] = primitive::AllTrue(op.inputs[0]);
       store.Apply(
           {.op = node->op, .inputs = op.inputs, .attributes = node->attributes, .outputs = 0});
     } else {

@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -15,6 +15,7 @@ namespace {
 // A third input, if there is one, holds both parts.
 const OpDef& kComplex = RegisterOp({.name = "Complex"});
 const OpDef& kInterleaved = RegisterOp({.name = "interleaved",
+                                        .attributes = {kInterleavedAttr},
                                         .infer = [](const Inference& op) { return op[0]; },
                                         .role = Role::kReroute});
 
@@ -75,7 +76,7 @@ Value Interleaved(Value x) {
   const std::vector<Value>& parts = x.node()->inputs;
   if (parts.size() > 2) return parts[2];
   const Value pairs = Stack({real, imaginary}, -1);
-  return Apply(kInterleaved, {pairs, pairs}, {{kInterleavedAttribute, true}});
+  return Apply(kInterleaved, {pairs, pairs}, {{kInterleavedAttr, true}});
 }
 
 Value Deinterleaved(Value pairs) {

@@ -28,8 +28,8 @@ Value Deinterleaved(Value pairs);
 inline Value WithoutComplex(Value x) { return x.dtype() == kC64 ? Interleaved(x) : x; }
 
 // Whether `Interleaved` gave it, or it is a placeholder that is marked so.
-inline constexpr const char* kInterleavedAttribute = "interleaved";
-inline bool IsInterleaved(Value x) { return x.node()->attributes.Has(kInterleavedAttribute); }
+inline constexpr Attr<bool> kInterleavedAttr("interleaved", false);
+inline bool IsInterleaved(Value x) { return x.node()->attributes.Has(kInterleavedAttr); }
 
 // Between the two forms of a host tensor. `AsPairs` leaves a real one as it is, and `AsComplex` a
 // complex one.

@@ -5,11 +5,9 @@
 
 #include "frontend/basic_ops.h"
 #include "ops/complex/complex.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/strided.h"
-#include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -41,9 +39,10 @@ Value Linear(const Call& call) {
 }
 
 Value LinearUnlessProduct(const Call& call) {
-  const auto& combiner = call.attributes.Get<std::string>("combiner");
-  if (combiner == "add" || combiner == "replace") return Linear(call);
-  Fail("unsupported-dtype", "complex numbers cannot be combined by `%s`", combiner);
+  const Combine combiner = call.attributes.Get(primitive::kCombinerAttr);
+  if (combiner == Combine::kAdd || combiner == Combine::kReplace) return Linear(call);
+  Fail("unsupported-dtype", "complex numbers cannot be combined by `%s`",
+       primitive::NameOf(combiner));
 }
 
 Value Bilinear(const Call& call) {
@@ -94,7 +93,7 @@ Value Power(const Call& call) {
 
 Value Converted(const Call& call) {
   const Value x = call.inputs[0];
-  const DType dtype = call.attributes.Get<DType>("dtype");
+  const DType dtype = call.attributes.Get(kDTypeAttr);
   if (x.dtype() == dtype) return x;
   if (dtype == kC64) return Pack(Cast(x, kF32), x.node()->store->Constant(0.0F));
   return dtype == kBool ? NotEqual(x, 0) : Cast(Complex::From(x).real, dtype);
@@ -105,10 +104,12 @@ Rule Unary(Value (*function)(Value)) {
 }
 
 std::map<std::string, Rule> MakeRules() {
-  std::map<std::string, Rule> rules = {
+  return {
       {"cast", Converted},
       {"mul", Bilinear},
       {"matmul", Bilinear},
+      {"Mean", Linear},
+      {"reroute", Linear},
       {"div", Quotient},
       {"pow", Power},
       {"exp", Unary(Exponential)},
@@ -126,18 +127,12 @@ std::map<std::string, Rule> MakeRules() {
          return OnPart(call, &Complex::real) | OnPart(call, &Complex::imaginary);
        }},
   };
-  for (const char* name :
-       {"add", "sub", "neg", "select", "reshape", "broadcast", "transpose", "slice", "pad",
-        "concat", "gather", "windows", "overlap_add", "reroute", "Mean"})
-    rules[name] = Linear;
-  for (const char* name : {"reduce", "cumulative", "scatter"}) rules[name] = LinearUnlessProduct;
-  return rules;
 }
 
 bool MakesComplex(const Call& call) {
-  if (call.op == &ConstantOp()) return call.attributes.Get<Tensor>("value").dtype() == kC64;
+  if (call.op == &ConstantOp()) return call.attributes.Get(kValueAttr).dtype() == kC64;
   return (call.op == &NumberOp() || call.op->name == "cast") &&
-         call.attributes.Get<DType>("dtype") == kC64;
+         call.attributes.Get(kDTypeAttr) == kC64;
 }
 
 }  // namespace
@@ -146,11 +141,14 @@ std::optional<std::vector<Value>> ApplyToComplex(NodeStore& store, const Call& c
   if (std::ranges::count(call.inputs, kC64, &Value::dtype) == 0 && !MakesComplex(call))
     return std::nullopt;
   if (call.inputs.empty())
-    return std::vector{ConstantOf(store, call.attributes.Get<Tensor>("value").Cast(kC64))};
+    return std::vector{ConstantOf(store, call.attributes.Get(kValueAttr).Cast(kC64))};
 
   static const auto* const rules = new std::map(MakeRules());
   if (const auto rule = rules->find(call.op->name); rule != rules->end() && call.regions.empty())
     return std::vector{rule->second(call)};
+  if (call.op->traits.is_linear || call.op->traits.picks_elements)
+    return std::vector{call.attributes.Has(primitive::kCombinerAttr) ? LinearUnlessProduct(call)
+                                                                     : Linear(call)};
   // A list only holds on to them.
   if (call.op->expand || call.op->name == "List") return std::nullopt;
   if (call.op->role != Role::kEffect)

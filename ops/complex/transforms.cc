@@ -4,14 +4,13 @@
 #include <cmath>
 #include <numbers>
 
-#include "frontend/node_store.h"
 #include "ops/array.h"
 #include "ops/complex/complex.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <unordered_map>
 
 #include "absl/strings/match.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice::data {
 namespace {
@@ -69,7 +70,7 @@ CsvTable::CsvTable(const std::filesystem::path& path, const CsvOptions& options,
       layout_(FindLayout(*reader_, options)),
       styles_(options.columns.size()) {
   for (const CsvColumn& column : options.columns) {
-    HashMap<std::string_view, int64_t>& positions = categories_.emplace_back();
+    std::unordered_map<std::string_view, int64_t>& positions = categories_.emplace_back();
     for (int64_t i = 0; i < std::ssize(column.categories); ++i)
       positions.try_emplace(column.categories[i], i);
   }

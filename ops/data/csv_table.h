@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "frontend/hash_tables.h"
 #include "ops/data/csv_layout.h"
 #include "ops/data/csv_numbers.h"
 
@@ -57,7 +57,7 @@ class CsvTable {
   int64_t empty_rows_ = 0;  // That come before it.
   int64_t first_empty_line_ = 0;
 
-  std::vector<HashMap<std::string_view, int64_t>>
+  std::vector<std::unordered_map<std::string_view, int64_t>>
       categories_;         // Each column's, with their positions.
   bool can_fill_ = false;  // Whether every column takes an empty field.
   std::vector<ColumnStyle> styles_;

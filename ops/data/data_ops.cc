@@ -5,73 +5,77 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/basic_ops.h"
 #include "frontend/hidden_variables.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::data {
 namespace {
 
 constexpr int kAny = -1;
 
+const OpDef* HostOp(const char* name, AttributeSpecs attributes = {}) {
+  return &RegisterOp({.name = name, .attributes = std::move(attributes), .role = Role::kHost});
+}
+
+// There is nothing to do for these: their state is found by their node.
+const OpDef* StateOp(const char* name, AttributeSpecs attributes) {
+  return &RegisterOp({.name = name,
+                      .attributes = std::move(attributes),
+                      .expand = [](const Expansion& op) { return op.Constant(true); }});
+}
+
+// As `SetTypes` writes them.
+AttributeSpecs TypesAnd(AttributeSpecs own) {
+  own.insert(own.end(), {kNamesAttr, kPartDTypeAttr, kPartShapeAttr});
+  return own;
+}
+
 struct Form {
-  const char* name;
-  int handles;
-  int operands;  // At least so many if `has_more`.
+  const OpDef* definition;
+  int handles = 0;
+  int operands = 0;  // At least so many if `has_more`.
   bool has_more = false;
 };
 
 // In the order of `Op`.
-constexpr auto kForms = std::to_array<Form>({
-    {"SlicesDataset", 0, 1, true},
-    {"ElementDataset", 0, 1, true},
-    {"RangeDataset", 0, 3},
-    {"GeneratorDataset", 0, 0},
-    {"ArrayFilesDataset", 0, 0},
-    {"CsvDataset", 0, 0},
-    {"TfRecordDataset", 0, 0},
-    {"ImageFilesDataset", 0, 0},
-    {"ZipDataset", kAny, 0},
-    {"ConcatenateDataset", 2, 0},
-    {"MapDataset", 1, 0},
-    {"FilterDataset", 1, 0},
-    {"ShuffleDataset", 1, 1, true},
-    {"RepeatDataset", 1, 1},
-    {"BatchDataset", 1, 2},
-    {"TakeDataset", 1, 1},
-    {"SkipDataset", 1, 1},
-    {"ShardDataset", 1, 2},
-    {"PrefetchDataset", 1, 1},
-    {"SamePassDataset", 1, 0},
-    {"FedDataset", 1, 0, true},
-    {"Iterator", 0, 0},
-    {"Queue", 0, 0},
-    {"Initialize", 2, 0},
-    {"Next", 1, 0},
-    {"Enqueue", 1, 1, true},
-    {"EnqueueMany", 1, 1, true},
-    {"Dequeue", 1, 0},
-    {"DequeueMany", 1, 1},
-    {"DequeueUpTo", 1, 1},
-    {"CloseQueue", 1, 0},
-    {"QueueSize", 1, 0},
-    {"QueueIsClosed", 1, 0},
+const auto kForms = std::to_array<Form>({
+    {HostOp("SlicesDataset"), 0, 1, true},
+    {HostOp("ElementDataset"), 0, 1, true},
+    {HostOp("RangeDataset"), 0, 3},
+    {HostOp("GeneratorDataset", TypesAnd({kTokenAttr}))},
+    {HostOp("ArrayFilesDataset", TypesAnd({kFilesAttr, kFormatAttr}))},
+    {HostOp("CsvDataset", TypesAnd({kFilesAttr, kDelimiterAttr, kHasHeaderAttr, kDecimalMarkAttr,
+                                    kSkipEmptyRowsAttr, kColumnFallbackAttr, kCategoriesAttr}))},
+    {HostOp("TfRecordDataset", TypesAnd({kFilesAttr, kFeatureFallbackAttr, kGzippedAttr}))},
+    {HostOp("ImageFilesDataset",
+            TypesAnd({kFilesAttr, kChannelsAttr, kLabelsAttr, kImageSizeAttr, kSeedAttr}))},
+    {HostOp("ZipDataset"), kAny, 0},
+    {HostOp("ConcatenateDataset"), 2, 0},
+    {HostOp("MapDataset"), 1, 0},
+    {HostOp("FilterDataset"), 1, 0},
+    {HostOp("ShuffleDataset", {kSeedAttr, kReshuffleAttr, kPerSessionAttr}), 1, 1, true},
+    {HostOp("RepeatDataset"), 1, 1},
+    {HostOp("BatchDataset", {kFillsAttr, kBoundariesAttr, kBucketedPartAttr}), 1, 2},
+    {HostOp("TakeDataset"), 1, 1},
+    {HostOp("SkipDataset"), 1, 1},
+    {HostOp("ShardDataset"), 1, 2},
+    {HostOp("PrefetchDataset"), 1, 1},
+    {HostOp("SamePassDataset"), 1, 0},
+    {HostOp("FedDataset", {kFeedAttr}), 1, 0, true},
+    {StateOp("Iterator", TypesAnd({kSharedAttr}))},
+    {StateOp("Queue", TypesAnd({kCapacityAttr, kMinAfterDequeueAttr, kSeedAttr, kPerSessionAttr,
+                                kSharedAttr}))},
+    {HostOp("Initialize", {kEffectAttr, kAutomaticAttr}), 2, 0},
+    {HostOp("Next"), 1, 0},
+    {HostOp("Enqueue", {kEffectAttr}), 1, 1, true},
+    {HostOp("EnqueueMany", {kEffectAttr}), 1, 1, true},
+    {HostOp("Dequeue"), 1, 0},
+    {HostOp("DequeueMany"), 1, 1},
+    {HostOp("DequeueUpTo"), 1, 1},
+    {HostOp("CloseQueue", {kEffectAttr, kCancelAttr}), 1, 0},
+    {HostOp("QueueSize"), 1, 0},
+    {HostOp("QueueIsClosed"), 1, 0},
 });
 static_assert(kForms.size() == static_cast<size_t>(Op::kIsClosed) + 1);
-
-std::array<const OpDef*, kForms.size()> RegisterAll() {
-  std::array<const OpDef*, kForms.size()> definitions = {};
-  for (size_t i = 0; i < kForms.size(); ++i) {
-    OpDef op = {.name = kForms[i].name, .role = Role::kHost};
-    // There is nothing to do for these: their state is found by their node.
-    if (static_cast<Op>(i) == Op::kIterator || static_cast<Op>(i) == Op::kQueue) {
-      op.role = Role::kCompute;
-      op.expand = [](const Expansion& expansion) { return expansion.Constant(true); };
-    }
-    definitions[i] = &RegisterOp(std::move(op));
-  }
-  return definitions;
-}
-
-const auto kDefinitions = RegisterAll();
 
 bool IsRightHandle(Op op, size_t position, const Node& handle) {
   if (IsDataset(op) || position > 0) return IsDataset(handle);
@@ -85,12 +89,12 @@ void RequireAtLeast(int64_t number, int64_t least, std::string_view what) {
 
 }  // namespace
 
-const OpDef& DefinitionOf(Op op) { return *kDefinitions[static_cast<size_t>(op)]; }
+const OpDef& DefinitionOf(Op op) { return *kForms[static_cast<size_t>(op)].definition; }
 
 std::optional<Op> OpOf(const Node& node) {
-  const auto* const found = std::ranges::find(kDefinitions, node.op);
-  if (found == kDefinitions.end()) return std::nullopt;
-  return static_cast<Op>(found - kDefinitions.begin());
+  const auto* const found = std::ranges::find(kForms, node.op, &Form::definition);
+  if (found == kForms.end()) return std::nullopt;
+  return static_cast<Op>(found - kForms.begin());
 }
 
 bool IsDataset(const Node& node) {
@@ -115,8 +119,9 @@ size_t HandleCount(const Node& node) {
   for (int64_t i = 0; is_valid && i < handles; ++i)
     is_valid = IsRightHandle(op, i, *node.inputs[i].node());
   if (is_valid) return handles;
-  throw Error(Blame(node, {.code = "invalid-node",
-                           .message = absl::StrFormat("`%s` has the wrong inputs", form.name)}));
+  throw Error(
+      Blame(node, {.code = "invalid-node",
+                   .message = absl::StrFormat("`%s` has the wrong inputs", node.op->name)}));
 }
 
 void CheckNumbers(Op op, std::span<const int64_t> numbers) {
@@ -162,24 +167,24 @@ std::optional<Tensor> ConstantOf(Value value) {
   const Node* node = value.node();
   if (node == nullptr || node->defect || (node->op != &ConstantOp() && node->op != &NumberOp()))
     return std::nullopt;
-  return node->attributes.Get<Tensor>("value").Cast(value.dtype());
+  return node->attributes.Get(kValueAttr).Cast(value.dtype());
 }
 
 void SetTypes(Attributes& attributes, const std::vector<FeatureType>& types) {
   std::vector<std::string> names;
   for (size_t i = 0; i < types.size(); ++i) {
     names.push_back(types[i].name);
-    attributes.Set(absl::StrCat("dtype_", i), types[i].dtype);
-    attributes.Set(absl::StrCat("shape_", i), types[i].shape);
+    attributes.Set(kPartDTypeAttr, types[i].dtype, i);
+    attributes.Set(kPartShapeAttr, types[i].shape, i);
   }
-  attributes.Set("names", std::move(names));
+  attributes.Set(kNamesAttr, std::move(names));
 }
 
 std::vector<FeatureType> TypesOf(const Attributes& attributes) {
   std::vector<FeatureType> types;
-  for (const std::string& name : attributes.Get<std::vector<std::string>>("names")) {
-    types.push_back({name, attributes.Get<DType>(absl::StrCat("dtype_", types.size())),
-                     attributes.Get<Shape>(absl::StrCat("shape_", types.size()))});
+  for (const std::string& name : attributes.Get(kNamesAttr)) {
+    types.push_back({name, attributes.Get(kPartDTypeAttr, types.size()),
+                     attributes.Get(kPartShapeAttr, types.size())});
   }
   return types;
 }

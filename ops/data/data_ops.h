@@ -3,51 +3,50 @@
 
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "frontend/node_store.h"
+#include "ops/data/attributes.h"
 #include "ops/data/features.h"
 
 namespace sluice::data {
 
-// After each, its inputs; then its attributes. `types` is what `SetTypes` writes.
+// After each, its inputs.
 enum class Op : uint8_t {
-  kSlices,       // parts...
-  kElement,      // parts...
-  kRange,        // start, stop, step
-  kGenerator,    // ; types, token
-  kArrayFiles,   // ; types, format, files
-  kCsv,          // ; types, files, and what `DescribeCsv` adds
-  kTfRecords,    // ; types, files, and what `DescribeExamples` adds
-  kImageFiles,   // ; types, files, channels, and perhaps labels, size and seed
+  kSlices,   // parts...
+  kElement,  // parts...
+  kRange,    // start, stop, step
+  kGenerator,
+  kArrayFiles,
+  kCsv,
+  kTfRecords,
+  kImageFiles,
   kZip,          // datasets...
   kConcatenate,  // dataset, dataset
   kMap,          // dataset, and the function as a region
   kFilter,       // the same
-  kShuffle,      // dataset, buffer size, seeds...; reshuffle, and the seed if those are all zero
+  kShuffle,      // dataset, buffer size, seeds...
   kRepeat,       // dataset, count or -1
-  kBatch,        // dataset, size, whether to drop the remainder; perhaps fills, boundaries, part
+  kBatch,        // dataset, size, whether to drop the remainder
   kTake,         // dataset, count or -1
   kSkip,         // dataset, count or -1
   kShard,        // dataset, count, index
   kPrefetch,     // dataset, count or -1
   kSamePass,     // dataset, whose elements are then the same in every epoch
-  kWithFeeds,    // dataset, values...; feed_0, feed_1...
+  kWithFeeds,    // dataset, values...
 
-  kIterator,  // ; types
-  kQueue,     // ; types, capacity, and if it shuffles, min_after_dequeue and seed
+  kIterator,
+  kQueue,
 
-  kInitialize,   // iterator, dataset; automatic
+  kInitialize,   // iterator, dataset
   kNext,         // iterator
   kEnqueue,      // queue, parts...
   kEnqueueMany,  // queue, parts...
   kDequeue,      // queue
   kDequeueMany,  // queue, count
   kDequeueUpTo,  // queue, count
-  kClose,        // queue; cancel
+  kClose,        // queue
   kSize,         // queue
   kIsClosed,     // queue
 };

@@ -2,9 +2,9 @@
 
 #include "ops/data/dataset.h"
 
-#include "absl/strings/str_cat.h"
+#include <unordered_set>
+
 #include "frontend/control_ops.h"
-#include "frontend/hash_tables.h"
 #include "ops/data/recording.h"
 
 namespace sluice {
@@ -74,7 +74,7 @@ Value AddFunction(Op op, const Dataset& input,
 }
 
 void CheckBound(const std::vector<std::pair<Value, Tensor>>& feeds) {
-  HashSet<ValueKey> seen;
+  std::unordered_set<ValueKey> seen;
   for (const auto& [value, tensor] : feeds) {
     const bool same_dtype = value.dtype() == tensor.dtype();
     if (!seen.insert(KeyOf(value)).second)
@@ -142,8 +142,8 @@ Dataset Dataset::Shuffle(const Operand& buffer_size, ShuffleOptions options,
                          Location location) const {
   if (handle_.node() == nullptr) return {};
   const Attributes attributes = {
-      {"seed", Tensor(data::SeedFor(*handle_.node()->store, options.seed))},
-      {"reshuffle", options.reshuffle}};
+      {data::kSeedAttr, Tensor(data::SeedFor(*handle_.node()->store, options.seed))},
+      {data::kReshuffleAttr, options.reshuffle}};
   return {Derive(Op::kShuffle, handle_, {buffer_size}, location, attributes), types_, is_endless_};
 }
 
@@ -173,10 +173,10 @@ Dataset Dataset::RecordBatch(const Operand& size, bool drop_remainder,
                              const PaddingOptions* padding, const Dims* boundaries, int64_t part,
                              Location location) const {
   Attributes attributes;
-  if (padding != nullptr) attributes.Set("fills", padding->fills);
+  if (padding != nullptr) attributes.Set(data::kFillsAttr, padding->fills);
   if (boundaries != nullptr) {
-    attributes.Set("boundaries", *boundaries);
-    attributes.Set("part", part);
+    attributes.Set(data::kBoundariesAttr, *boundaries);
+    attributes.Set(data::kBucketedPartAttr, part);
   }
   const Value handle =
       Derive(Op::kBatch, handle_, {size, Tensor(drop_remainder)}, location, attributes, [&] {
@@ -210,7 +210,7 @@ Dataset Dataset::WithFeeds(const std::vector<std::pair<Value, Tensor>>& feeds,
   if (handle_.node() == nullptr) return {};
   Call call = data::TokenCall(Op::kWithFeeds, {handle_}, {}, location, [&] { CheckBound(feeds); });
   for (const auto& [value, tensor] : feeds) {
-    call.attributes.Set(absl::StrCat("feed_", call.inputs.size() - 1), tensor);
+    call.attributes.Set(data::kFeedAttr, tensor, call.inputs.size() - 1);
     call.inputs.push_back(value);
   }
   return {data::AddAtTopLevel(*handle_.node()->store, call), types_, is_endless_};

@@ -53,6 +53,10 @@ struct BucketOptions {
 // calls a fresh copy of it, perhaps on another thread.
 using Generator = std::function<absl::StatusOr<std::vector<Tensor>>(int64_t index)>;
 
+struct TfRecordOptions {
+  bool gzipped = false;  // Whatever the files are called.
+};
+
 // A cheap handle, valid while its graph lives. Each method adds a node, and leaves this one as it
 // is.
 class Dataset {
@@ -83,11 +87,13 @@ class Dataset {
   static Dataset FromNpz(const Graph& graph, const std::filesystem::path& file,
                          Location location = Location::current());
 
-  // The records of one file after another, which are read as they are needed, and may be gzipped.
+  // The records of one file after another, which are read as they are needed. Those whose names end
+  // in ".gz" are inflated.
   static Dataset FromCsv(const Graph& graph, const Paths& files, const CsvOptions& options = {},
                          Location location = Location::current());
   static Dataset FromTfRecords(const Graph& graph, const Paths& files,
                                const std::vector<ExampleFeature>& features,
+                               TfRecordOptions options = {},
                                Location location = Location::current());
 
   // The JPEG and PNG files in and below the subfolders of `folder`, one for each class, as the

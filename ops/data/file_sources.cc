@@ -1,20 +1,11 @@
 #include "ops/data/file_sources.h"
 
-#include "absl/strings/str_cat.h"
 #include "core/io/idx.h"
 #include "ops/data/csv_layout.h"
 #include "ops/data/recording.h"
 
 namespace sluice::data {
 namespace {
-
-using Names = std::vector<std::string>;
-
-template <typename T>
-T OrThrow(absl::StatusOr<T> result) {
-  if (!result.ok()) throw Error(Diagnostics(result.status()));
-  return *std::move(result);
-}
 
 void CheckColumn(const CsvColumn& column) {
   if (column.dtype == kC64 || column.dtype == DType::kUnknown)
@@ -51,21 +42,21 @@ void CheckFeature(const ExampleFeature& feature) {
 }  // namespace
 
 std::vector<NamedTensor> ReadArrays(const Attributes& attributes) {
-  const auto& format = attributes.Get<std::string>("format");
+  const ArrayFormat format = attributes.Get(kFormatAttr);
   std::vector<NamedTensor> arrays;
-  for (const std::string& file : attributes.Get<Names>("files")) {
-    if (format == "npz") return OrThrow(ReadNpz(file));
-    arrays.push_back({"", OrThrow(format == "idx" ? ReadIdx(file) : ReadNpy(file))});
+  for (const std::string& file : attributes.Get(kFilesAttr)) {
+    if (format == ArrayFormat::kNpz) return Require(ReadNpz(file));
+    arrays.push_back({"", Require(format == ArrayFormat::kIdx ? ReadIdx(file) : ReadNpy(file))});
   }
   return arrays;
 }
 
 std::vector<FeatureType> RowTypesOfArrays(const Attributes& attributes) {
-  const auto& files = attributes.Get<Names>("files");
+  const auto& files = attributes.Get(kFilesAttr);
   std::vector<FeatureType> types;
-  if (attributes.Get<std::string>("format") == "idx") {
+  if (attributes.Get(kFormatAttr) == ArrayFormat::kIdx) {
     for (const std::string& file : files) {
-      const TensorType type = OrThrow(ReadIdxType(file));
+      const TensorType type = Require(ReadIdxType(file));
       types.push_back({"", type.dtype, type.shape});
     }
   } else {
@@ -88,16 +79,16 @@ std::vector<FeatureType> DescribeCsv(const std::filesystem::path& first_file, Cs
     Fail("invalid-argument", "a quote or a line's end cannot be the delimiter");
   CheckDecimalMark(options);
   if (options.columns.empty()) options = WithColumnsOf(first_file, std::move(options));
-  if (options.delimiter) attributes.Set("delimiter", int64_t{*options.delimiter});
-  if (options.has_header) attributes.Set("has_header", *options.has_header);
-  if (options.decimal_mark) attributes.Set("decimal_mark", int64_t{*options.decimal_mark});
-  if (options.skip_empty_rows) attributes.Set("skip_empty_rows", *options.skip_empty_rows);
+  if (options.delimiter) attributes.Set(kDelimiterAttr, int64_t{*options.delimiter});
+  if (options.has_header) attributes.Set(kHasHeaderAttr, *options.has_header);
+  if (options.decimal_mark) attributes.Set(kDecimalMarkAttr, int64_t{*options.decimal_mark});
+  if (options.skip_empty_rows) attributes.Set(kSkipEmptyRowsAttr, *options.skip_empty_rows);
   std::vector<FeatureType> types;
   for (const CsvColumn& column : options.columns) {
     CheckColumn(column);
-    if (column.fallback) attributes.Set(absl::StrCat("fallback_", types.size()), *column.fallback);
+    if (column.fallback) attributes.Set(kColumnFallbackAttr, *column.fallback, types.size());
     if (!column.categories.empty())
-      attributes.Set(absl::StrCat("categories_", types.size()), column.categories);
+      attributes.Set(kCategoriesAttr, column.categories, types.size());
     types.push_back({column.name, column.dtype, {}});
   }
   return types;
@@ -105,20 +96,20 @@ std::vector<FeatureType> DescribeCsv(const std::filesystem::path& first_file, Cs
 
 CsvOptions CsvOptionsOf(const Attributes& attributes) {
   CsvOptions options;
-  if (attributes.Has("delimiter"))
-    options.delimiter = static_cast<char>(attributes.Get<int64_t>("delimiter"));
-  if (attributes.Has("has_header")) options.has_header = attributes.Get<bool>("has_header");
-  if (attributes.Has("decimal_mark"))
-    options.decimal_mark = static_cast<char>(attributes.Get<int64_t>("decimal_mark"));
+  if (attributes.Has(kDelimiterAttr))
+    options.delimiter = static_cast<char>(attributes.Get(kDelimiterAttr));
+  if (attributes.Has(kHasHeaderAttr)) options.has_header = attributes.Get(kHasHeaderAttr);
+  if (attributes.Has(kDecimalMarkAttr))
+    options.decimal_mark = static_cast<char>(attributes.Get(kDecimalMarkAttr));
   CheckDecimalMark(options);
-  if (attributes.Has("skip_empty_rows"))
-    options.skip_empty_rows = attributes.Get<bool>("skip_empty_rows");
+  if (attributes.Has(kSkipEmptyRowsAttr))
+    options.skip_empty_rows = attributes.Get(kSkipEmptyRowsAttr);
   for (const FeatureType& type : TypesOf(attributes)) {
     const size_t i = options.columns.size();
     CsvColumn& column = options.columns.emplace_back(CsvColumn{type.name, type.dtype});
-    if (const std::string name = absl::StrCat("fallback_", i); attributes.Has(name))
-      column.fallback = attributes.Get<double>(name);
-    column.categories = attributes.GetOr<Names>(absl::StrCat("categories_", i), {});
+    if (attributes.Has(kColumnFallbackAttr, i))
+      column.fallback = attributes.Get(kColumnFallbackAttr, i);
+    column.categories = attributes.Get(kCategoriesAttr, i);
     CheckColumn(column);
   }
   return options;
@@ -129,8 +120,7 @@ std::vector<FeatureType> DescribeExamples(const std::vector<ExampleFeature>& fea
   std::vector<FeatureType> types;
   for (const ExampleFeature& feature : features) {
     CheckFeature(feature);
-    if (feature.fallback)
-      attributes.Set(absl::StrCat("fallback_", types.size()), *feature.fallback);
+    if (feature.fallback) attributes.Set(kFeatureFallbackAttr, *feature.fallback, types.size());
     types.push_back({feature.name, feature.dtype, feature.shape});
   }
   return types;
@@ -139,9 +129,10 @@ std::vector<FeatureType> DescribeExamples(const std::vector<ExampleFeature>& fea
 std::vector<ExampleFeature> ExampleFeaturesOf(const Attributes& attributes) {
   std::vector<ExampleFeature> features;
   for (const auto& [name, dtype, shape] : TypesOf(attributes)) {
-    const std::string fallback = absl::StrCat("fallback_", features.size());
+    const size_t i = features.size();
     ExampleFeature& feature = features.emplace_back(ExampleFeature{name, dtype, shape});
-    if (attributes.Has(fallback)) feature.fallback = attributes.Get<Tensor>(fallback);
+    if (attributes.Has(kFeatureFallbackAttr, i))
+      feature.fallback = attributes.Get(kFeatureFallbackAttr, i);
     CheckFeature(feature);
   }
   return features;

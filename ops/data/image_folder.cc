@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "core/limits.h"
+#include "ops/data/attributes.h"
 
 namespace sluice {
 namespace {
@@ -49,7 +50,7 @@ void AddImagesBelow(const fs::path& folder, Names& files) {
 }  // namespace
 
 absl::StatusOr<Names> ImageClasses(const fs::path& folder) {
-  return CatchErrors([&]() -> absl::StatusOr<Names> { return ContentsOf(folder).second; });
+  return CatchErrors([&] { return ContentsOf(folder).second; });
 }
 
 void data::CheckImageLayout(const Dims& size, int64_t channels) {
@@ -84,15 +85,15 @@ std::vector<FeatureType> data::DescribeImages(const fs::path& folder,
     labels.resize(files.size(), label);
   }
   if (files.empty()) Fail("invalid-argument", "`%s` has no JPEG or PNG files", folder.string());
-  attributes.Set("files", std::move(files));
-  attributes.Set("channels", options.channels);
+  attributes.Set(kFilesAttr, std::move(files));
+  attributes.Set(data::kChannelsAttr, options.channels);
   Shape shape = {Dim(), Dim(), options.channels};
   if (!options.size.empty()) {
-    attributes.Set("size", options.size);
+    attributes.Set(data::kImageSizeAttr, options.size);
     shape = {options.size[0], options.size[1], options.channels};
   }
   if (labels.empty()) return {{"image", kU8, shape}};
-  attributes.Set("labels", std::move(labels));
+  attributes.Set(data::kLabelsAttr, std::move(labels));
   return {{"image", kU8, shape}, {"label", kI64, {}}};
 }
 

@@ -23,7 +23,7 @@ Effect AddInitializer(Value iterator, const Dataset& dataset, bool is_automatic,
     }
   };
   Call call = data::TokenCall(Op::kInitialize, {iterator, dataset.handle()},
-                              {{"automatic", is_automatic}}, location, check);
+                              {{data::kAutomaticAttr, is_automatic}}, location, check);
   call.name = iterator.name() + "/initializer";
   NodeStore& store = *iterator.node()->store;
   const ContextChange unscoped(store, [](BuildContext& context) { context.name_prefix.clear(); });

@@ -10,8 +10,8 @@ using data::Op;
 
 Value AddQueue(const Graph& graph, int64_t capacity, const std::vector<FeatureType>& types,
                Attributes attributes, Location location) {
-  const auto kept = attributes.GetOr<int64_t>("min_after_dequeue", 0);
-  attributes.Set("capacity", capacity);
+  const auto kept = attributes.Get(data::kMinAfterDequeueAttr);
+  attributes.Set(data::kCapacityAttr, capacity);
   data::SetTypes(attributes, types);
   const auto check = [&] {
     data::CheckDeclared(types);
@@ -108,8 +108,8 @@ Queue Queue::Fifo(const Graph& graph, int64_t capacity, const std::vector<Featur
 Queue Queue::Shuffling(const Graph& graph, int64_t capacity, const std::vector<FeatureType>& types,
                        ShufflingQueueOptions options, Location location) {
   const Attributes attributes = {
-      {"min_after_dequeue", options.min_after_dequeue},
-      {"seed", Tensor(data::SeedFor(NodeStore::Of(graph), options.seed))}};
+      {data::kMinAfterDequeueAttr, options.min_after_dequeue},
+      {data::kSeedAttr, Tensor(data::SeedFor(NodeStore::Of(graph), options.seed))}};
   return Queue(AddQueue(graph, capacity, types, attributes, location));
 }
 
@@ -145,8 +145,8 @@ Features Queue::DequeueUpTo(const Operand& count, Location location) const {
 }
 
 Effect Queue::Close(CloseOptions options, Location location) const {
-  return AddScalar(Op::kClose, handle_, kBool, {{"cancel", options.cancel_waiting_enqueues}},
-                   location);
+  return AddScalar(Op::kClose, handle_, kBool,
+                   {{data::kCancelAttr, options.cancel_waiting_enqueues}}, location);
 }
 
 Value Queue::Size(Location location) const {

@@ -6,7 +6,7 @@ namespace sluice::data {
 
 Call TokenCall(Op op, std::vector<Value> inputs, Attributes attributes, Location location,
                std::function<void()> check) {
-  if (IsEffect(op)) attributes.Set("effect", true);
+  if (IsEffect(op)) attributes.Set(kEffectAttr, true);
   return {.op = &DefinitionOf(op),
           .inputs = std::move(inputs),
           .attributes = std::move(attributes),
@@ -52,9 +52,7 @@ void CheckDeclared(const std::vector<FeatureType>& types) {
     if (types[i].dtype == kString)
       Fail("unsupported-dtype", "%s holds strings, which no dataset or queue can",
            NameOfPart(types, i));
-    Dims sizes;
-    for (const Dim& dim : types[i].shape.dims()) sizes.push_back(dim.is_known() ? dim.size() : 1);
-    ElementCount(sizes);
+    ElementCount(types[i].shape.SizesOr(1));
   }
 }
 

@@ -1,6 +1,7 @@
 // The datasets that pipelines start from.
 
 #include "frontend/node_store.h"
+#include "ops/data/attributes.h"
 #include "ops/data/dataset.h"
 #include "ops/data/file_sources.h"
 #include "ops/data/generators.h"
@@ -28,7 +29,7 @@ std::vector<FeatureType> Materialize(NodeStore& store, const std::vector<Feature
 std::pair<Value, std::vector<FeatureType>> AddFiles(
     const Graph& graph, Op op, const Dataset::Paths& files, Location location,
     const std::function<std::vector<FeatureType>(Attributes&)>& describe) {
-  Attributes attributes = {{"files", std::vector<std::string>(files.begin(), files.end())}};
+  Attributes attributes = {{kFilesAttr, std::vector<std::string>(files.begin(), files.end())}};
   std::vector<FeatureType> types;
   std::exception_ptr failure;
   try {
@@ -46,11 +47,12 @@ std::pair<Value, std::vector<FeatureType>> AddFiles(
   return {data::AddAtTopLevel(NodeStore::Of(graph), call), types};
 }
 
-std::pair<Value, std::vector<FeatureType>> AddArrayFiles(const Graph& graph, const char* format,
+std::pair<Value, std::vector<FeatureType>> AddArrayFiles(const Graph& graph,
+                                                         data::ArrayFormat format,
                                                          const Dataset::Paths& files,
                                                          Location location) {
   return AddFiles(graph, Op::kArrayFiles, files, location, [&](Attributes& attributes) {
-    attributes.Set("format", std::string(format));
+    attributes.Set(data::kFormatAttr, format);
     return data::RowTypesOfArrays(attributes);
   });
 }
@@ -95,7 +97,7 @@ Dataset Dataset::Range(const Graph& graph, const Operand& count, Location locati
 Dataset Dataset::FromGenerator(const Graph& graph, const std::vector<FeatureType>& types,
                                Generator generator, Location location) {
   const bool is_empty = !generator;
-  Attributes attributes = {{"token", data::TokenFor(std::move(generator))}};
+  Attributes attributes = {{data::kTokenAttr, data::TokenFor(std::move(generator))}};
   data::SetTypes(attributes, types);
   const Call call = data::TokenCall(Op::kGenerator, {}, attributes, location, [&] {
     if (is_empty) Fail("invalid-argument", "the generator is an empty function");
@@ -105,17 +107,17 @@ Dataset Dataset::FromGenerator(const Graph& graph, const std::vector<FeatureType
 }
 
 Dataset Dataset::FromIdx(const Graph& graph, const Paths& files, Location location) {
-  const auto [handle, types] = AddArrayFiles(graph, "idx", files, location);
+  const auto [handle, types] = AddArrayFiles(graph, data::ArrayFormat::kIdx, files, location);
   return {handle, types};
 }
 
 Dataset Dataset::FromNpy(const Graph& graph, const Paths& files, Location location) {
-  const auto [handle, types] = AddArrayFiles(graph, "npy", files, location);
+  const auto [handle, types] = AddArrayFiles(graph, data::ArrayFormat::kNpy, files, location);
   return {handle, types};
 }
 
 Dataset Dataset::FromNpz(const Graph& graph, const std::filesystem::path& file, Location location) {
-  const auto [handle, types] = AddArrayFiles(graph, "npz", {file}, location);
+  const auto [handle, types] = AddArrayFiles(graph, data::ArrayFormat::kNpz, {file}, location);
   return {handle, types};
 }
 
@@ -133,17 +135,21 @@ Dataset Dataset::FromImageFolder(const Graph& graph, const std::filesystem::path
   const auto [handle, types] =
       AddFiles(graph, Op::kImageFiles, {folder}, location, [&](Attributes& attributes) {
         if (options.shuffle)
-          attributes.Set("seed", Tensor(data::SeedFor(NodeStore::Of(graph), options.seed)));
+          attributes.Set(data::kSeedAttr,
+                         Tensor(data::SeedFor(NodeStore::Of(graph), options.seed)));
         return data::DescribeImages(folder, options, attributes);
       });
   return {handle, types};
 }
 
 Dataset Dataset::FromTfRecords(const Graph& graph, const Paths& files,
-                               const std::vector<ExampleFeature>& features, Location location) {
-  const auto [handle, types] = AddFiles(
-      graph, Op::kTfRecords, files, location,
-      [&](Attributes& attributes) { return data::DescribeExamples(features, attributes); });
+                               const std::vector<ExampleFeature>& features, TfRecordOptions options,
+                               Location location) {
+  const auto [handle, types] =
+      AddFiles(graph, Op::kTfRecords, files, location, [&](Attributes& attributes) {
+        if (options.gzipped) attributes.Set(data::kGzippedAttr, true);
+        return data::DescribeExamples(features, attributes);
+      });
   return {handle, types};
 }
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "ops/images/decoding.h"
 
 namespace sluice::images {

@@ -1,6 +1,5 @@
 #include <array>
 #include <cstdio>  // jpeglib.h needs it first.
-#include <vector>
 
 // clang-format off
 #include <jpeglib.h>

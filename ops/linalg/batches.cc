@@ -1,7 +1,7 @@
 #include "ops/linalg/batches.h"
 
-#include "core/interruption.h"
-#include "ops/type_rules.h"
+#include "core/concurrency/interruption.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::linalg {
 namespace {

@@ -1,6 +1,6 @@
 #include <eigen3/Eigen/Eigenvalues>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "ops/linalg/batches.h"
 #include "ops/linalg/decompositions.h"
 

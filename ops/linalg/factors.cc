@@ -1,7 +1,7 @@
 #include <eigen3/Eigen/LU>
 #include <eigen3/Eigen/QR>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "ops/linalg/batches.h"
 #include "ops/linalg/decompositions.h"
 

@@ -5,14 +5,24 @@
 #include "frontend/dependencies.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
+constexpr Attr<bool> kRepeatedAttr("repeated", false);
+constexpr Attr<Shape> kElementShapeAttr("element_shape");
+constexpr Attr<Shape> kDeclaredShapeAttr("declared_shape");
+constexpr Attr<bool> kIsGrowableAttr("is_growable");
+constexpr Attr<bool> kNeedsRoomAttr("needs_room");
+constexpr Attr<Dims> kPositionsAttr("positions", Presence::kOptional);
+
 // Neither has an element type, so an op on tensors that is given one fails.
-const OpDef& kList = RegisterOp({.name = "List"});
+const OpDef& kList =
+    RegisterOp({.name = "List",
+                .attributes = {kDTypeAttr, kElementShapeAttr, kDeclaredShapeAttr, kIsGrowableAttr,
+                               kNeedsRoomAttr, kRepeatedAttr, kPositionsAttr}});
 const OpDef& kAbsent = RegisterOp({.name = "Absent"});
 
 Value Bundle(NodeStore& store, Call call) {
@@ -54,16 +64,16 @@ Value Absent(NodeStore& store) { return Bundle(store, {.op = &kAbsent}); }
 List List::From(Value value) {
   if (!IsList(value)) Fail("type-mismatch", "a list is needed, not %s", ToString(value.type()));
   const Node& node = *value.node();
-  List list = {.dtype = node.attributes.Get<DType>("dtype"),
-               .element_shape = node.attributes.Get<Shape>("element_shape"),
+  List list = {.dtype = node.attributes.Get(kDTypeAttr),
+               .element_shape = node.attributes.Get(kElementShapeAttr),
                .length = node.inputs[0],
-               .declared_shape = node.attributes.Get<Shape>("declared_shape"),
-               .is_growable = node.attributes.Get<bool>("is_growable"),
-               .needs_room = node.attributes.Get<bool>("needs_room")};
-  if (node.attributes.Has("repeated")) {
+               .declared_shape = node.attributes.Get(kDeclaredShapeAttr),
+               .is_growable = node.attributes.Get(kIsGrowableAttr),
+               .needs_room = node.attributes.Get(kNeedsRoomAttr)};
+  if (node.attributes.Has(kRepeatedAttr)) {
     list.repeated = node.inputs[1];
-  } else if (node.attributes.Has("positions")) {
-    for (size_t i = 1; const int64_t position : node.attributes.Get<Dims>("positions"))
+  } else if (node.attributes.Has(kPositionsAttr)) {
+    for (size_t i = 1; const int64_t position : node.attributes.Get(kPositionsAttr))
       list.separate[position] = node.inputs[i++];
   } else if (node.inputs.size() > 1) {
     list.items = node.inputs[1];
@@ -74,22 +84,22 @@ List List::From(Value value) {
 Value List::AsValue() const {
   Call call = {.op = &kList,
                .inputs = {length},
-               .attributes = {{"dtype", dtype},
-                              {"element_shape", element_shape},
-                              {"declared_shape", declared_shape},
-                              {"is_growable", is_growable},
-                              {"needs_room", needs_room}}};
+               .attributes = {{kDTypeAttr, dtype},
+                              {kElementShapeAttr, element_shape},
+                              {kDeclaredShapeAttr, declared_shape},
+                              {kIsGrowableAttr, is_growable},
+                              {kNeedsRoomAttr, needs_room}}};
   if (has_items()) call.inputs.push_back(items);
   if (repeated) {
     call.inputs.push_back(*repeated);
-    call.attributes.Set("repeated", true);
+    call.attributes.Set(kRepeatedAttr, true);
   }
   Dims positions;
   for (const auto& [position, element] : separate) {
     positions.push_back(position);
     call.inputs.push_back(element);
   }
-  if (!positions.empty()) call.attributes.Set("positions", positions);
+  if (!positions.empty()) call.attributes.Set(kPositionsAttr, positions);
   return Bundle(*length.node()->store, std::move(call));
 }
 

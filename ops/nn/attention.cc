@@ -5,33 +5,34 @@
 
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/normalization.h"
-#include "ops/precision.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/shape_rules.h"
 #include "ops/sizing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
+// Of a causal mask.
+enum class Alignment : uint8_t { kTopLeft, kBottomRight, kSquare };
+constexpr auto kAlignments =
+    std::to_array<std::string_view>({"top_left", "bottom_right", "square"});
+constexpr Attr<Alignment, std::string> kAlignmentAttr("alignment", kAlignments,
+                                                      Presence::kDefaulted);
+constexpr Attr<double> kScaleAttr("scale");
+constexpr Attr<bool> kCausalAttr("causal");
+constexpr Attr<Dims> kStepAttr("step");
+
 // Finite, so that a row with no key left has no NaN in it or in its gradient.
 constexpr double kMaskedScore = -1e30;
 
-// Without the attribute `alignment`, as in older saved graphs, it is at the top left.
-constexpr const char* kTopLeft = "top_left";
-constexpr const char* kBottomRight = "bottom_right";
-constexpr const char* kSquare = "square";
-
-std::string AlignmentOf(const Attributes& attributes) {
-  return attributes.GetOr<std::string>("alignment", kTopLeft);
-}
-
-void CheckAlignment(const std::string& alignment, const Shape& scores) {
-  if (alignment == kTopLeft || alignment == kBottomRight) return;
-  if (alignment != kSquare) Fail("invalid-argument", "there is no alignment `%s`", alignment);
+void CheckAlignment(Alignment alignment, const Shape& scores) {
+  if (alignment != Alignment::kSquare) return;
   if (!scores[-2].is_known() || !scores[-1].is_known() || scores[-2] == scores[-1]) return;
   throw Error(Diagnostic{
       .code = "shape-mismatch",
@@ -44,7 +45,7 @@ void CheckAlignment(const std::string& alignment, const Shape& scores) {
 
 // The inputs are the products of queries and keys, and any masks, which have the same rank.
 TensorType InferWeights(const Inference& op) {
-  CheckAlignment(AlignmentOf(op.attributes), op[0].shape);
+  CheckAlignment(op.Get(kAlignmentAttr), op[0].shape);
   for (const TensorType& mask : op.inputs.subspan(1)) {
     RequireDType(mask, Accepts::kOnlyBool, "the mask");
     for (int axis = 0; axis < op[0].shape.rank(); ++axis) {
@@ -58,9 +59,9 @@ TensorType InferWeights(const Inference& op) {
   return op[0];
 }
 
-Value CausalMask(Value scores, const std::string& alignment) {
+Value CausalMask(Value scores, Alignment alignment) {
   Value last_key = Positions(scores, -2);
-  if (alignment == kBottomRight)
+  if (alignment == Alignment::kBottomRight)
     last_key += primitive::SizeLike(last_key, SizeAt(scores, -1)) -
                 primitive::SizeLike(last_key, SizeAt(scores, -2));
   return Positions(scores, -1) <= ExpandDims(last_key, -1);
@@ -68,9 +69,9 @@ Value CausalMask(Value scores, const std::string& alignment) {
 
 Value ExpandWeights(const Expansion& op) {
   return InAtLeastF32(op[0], [&](Value products) {
-    const Value scores = products * op.Get<double>("scale");
+    const Value scores = products * op.Get(kScaleAttr);
     std::vector<Value> masks(op.inputs.begin() + 1, op.inputs.end());
-    if (op.Get<bool>("causal")) masks.push_back(CausalMask(scores, AlignmentOf(op.attributes)));
+    if (op.Get(kCausalAttr)) masks.push_back(CausalMask(scores, op.Get(kAlignmentAttr)));
     if (masks.empty()) return Softmax(scores);
     const Value counts = std::accumulate(masks.begin() + 1, masks.end(), masks[0],
                                          [](Value a, Value b) { return a & b; });
@@ -78,26 +79,17 @@ Value ExpandWeights(const Expansion& op) {
   });
 }
 
-const OpDef& kWeights =
-    RegisterOp({.name = "AttentionWeights", .infer = InferWeights, .expand = ExpandWeights});
+const OpDef& kWeights = RegisterComposite(
+    "AttentionWeights", {kAlignmentAttr, kCausalAttr, kScaleAttr}, InferWeights, ExpandWeights);
 
 // `Reshape` cannot keep two axes that have neither a size nor a name.
-TensorType InferReshapeSteps(const Inference& op) {
+Shape ReshapeStepsRule(const Inference& op) {
   std::vector<Dim> dims = {op[0].shape[0], op[0].shape[1]};
-  for (const int64_t size : op.Get<Dims>("step")) dims.emplace_back(size);
-  return {op[0].dtype, dims};
+  for (const int64_t size : op.Get(kStepAttr)) dims.emplace_back(size);
+  return dims;
 }
 
-const OpDef& kReshapeSteps = RegisterOp({
-    .name = "ReshapeSteps",
-    .infer = InferReshapeSteps,
-    .expand =
-        [](const Expansion& op) {
-          const TensorType input = op[0].type();
-          const TensorType result = InferReshapeSteps({{&input, 1}, op.attributes});
-          return primitive::Reshape(op[0], result.shape.symbolic_sizes());
-        },
-});
+const OpDef& kReshapeSteps = RegisterReshaping("ReshapeSteps", {kStepAttr}, ReshapeStepsRule);
 
 bool HaveOneName(const Dim& a, const Dim& b) { return !a.name().empty() && a == b; }
 
@@ -116,9 +108,7 @@ TensorType InferMaskOfKeys(const Inference& op) {
 
 // An op, so that sizes which are known only from the feeds are checked too.
 const OpDef& kMaskOfKeys =
-    RegisterOp({.name = "MaskOfKeys", .infer = InferMaskOfKeys, .expand = [](const Expansion& op) {
-                  return op[0];
-                }});
+    RegisterComposite("MaskOfKeys", {}, InferMaskOfKeys, [](const Expansion& op) { return op[0]; });
 
 Value FromKeyMask(Value mask, Value queries, Location location) {
   if (mask.dtype() == DType::kUnknown) return mask;
@@ -166,10 +156,11 @@ Attributes AttributesOfWeights(const AttentionOptions& options, Value queries) {
   if (options.alignment && !options.causal)
     Fail("invalid-argument", "`alignment` is given, but `causal` is not set");
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<int64_t>(depth.size(), 1)));
-  Attributes attributes = {{"scale", scale}, {"causal", options.causal}};
+  Attributes attributes = {{kScaleAttr, scale}, {kCausalAttr, options.causal}};
   if (!options.causal) return attributes;
-  const char* given = options.alignment == CausalAlignment::kTopLeft ? kTopLeft : kBottomRight;
-  attributes.Set("alignment", std::string(options.alignment ? given : kSquare));
+  const Alignment given = options.alignment == CausalAlignment::kTopLeft ? Alignment::kTopLeft
+                                                                         : Alignment::kBottomRight;
+  attributes.Set(kAlignmentAttr, options.alignment ? given : Alignment::kSquare);
   return attributes;
 }
 
@@ -199,8 +190,8 @@ Value ExpandGroupedMatMul(const Expansion& op) {
   return with_heads(MatMul(with_heads(op[0], groups, heads / groups * rows), op[1]), heads, rows);
 }
 
-const OpDef& kGroupedMatMul = RegisterOp(
-    {.name = "GroupedMatMul", .infer = InferGroupedMatMul, .expand = ExpandGroupedMatMul});
+const OpDef& kGroupedMatMul =
+    RegisterComposite("GroupedMatMul", {}, InferGroupedMatMul, ExpandGroupedMatMul);
 
 Value ProductByHeads(Value a, Value b, Location location) {
   const int64_t groups = b.shape()[-3].size();
@@ -230,7 +221,7 @@ Value Attend(Value queries, Value keys, Value values, std::vector<Value> masks,
     keys = cache->Append("cached_keys", keys, location);
     values = cache->Append("cached_values", values, location);
     masks.push_back(FromPairMask(cache->Mask(options.causal, location), queries, location));
-    attributes = {{"scale", attributes.Get<double>("scale")}, {"causal", false}};
+    attributes = {{kScaleAttr, attributes.Get(kScaleAttr)}, {kCausalAttr, false}};
   }
   std::vector<Operand> operands = {
       ProductByHeads(queries, SwapAxes(keys, -2, -1, location), location)};
@@ -277,7 +268,7 @@ Value MultiHeadAttention(Value x, Value memory, int64_t heads, int64_t head_size
                              const DenseOptions& dense) {
       const Value projected = project(name, from, count * head_size, dense);
       const Value split =
-          Apply(kReshapeSteps, {projected}, {{"step", Dims{count, head_size}}}, location);
+          Apply(kReshapeSteps, {projected}, {{kStepAttr, Dims{count, head_size}}}, location);
       return SwapAxes(split, 1, 2, location);
     };
     const Value queries = by_head("query", x, heads, projections.query);
@@ -291,7 +282,7 @@ Value MultiHeadAttention(Value x, Value memory, int64_t heads, int64_t head_size
     const Value gathered =
         SwapAxes(nn::BuildLayer({"attention"}, {queries, keys, values}, location, each_head), 1, 2,
                  location);
-    const Value joined = Apply(kReshapeSteps, {gathered}, {{"step", Dims{width}}}, location);
+    const Value joined = Apply(kReshapeSteps, {gathered}, {{kStepAttr, Dims{width}}}, location);
     return project("output", joined, features, projections.output);
   };
   return nn::BuildLayer({"multi_head_attention", options.name, nn::kWithWeights}, {x, memory},

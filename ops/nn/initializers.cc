@@ -10,8 +10,8 @@
 #include "frontend/node_store.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/primitives/threefry.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/random.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {

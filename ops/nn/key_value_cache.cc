@@ -1,17 +1,16 @@
 #include "ops/nn/key_value_cache.h"
 
 #include "frontend/effects.h"
-#include "frontend/hidden_variables.h"
 #include "frontend/state_ops.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
 #include "ops/debugging.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/nn/layer_builder.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/sizing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -35,27 +34,26 @@ Value ExpandWrite(const Expansion& op) {
   return primitive::Reshape(
       primitive::Scatter(primitive::Reshape(op[0], {tables * capacity, sizes.back()}),
                          primitive::Reshape(rows, {count}),
-                         primitive::Reshape(op[1], {count, sizes.back()}), "replace"),
+                         primitive::Reshape(op[1], {count, sizes.back()}), Combine::kReplace),
       sizes);
 }
 
-const OpDef& kWrite =
-    RegisterOp({.name = "CacheWrite", .infer = InferWrite, .expand = ExpandWrite});
+const OpDef& kWrite = RegisterComposite("CacheWrite", {}, InferWrite, ExpandWrite);
 
 }  // namespace
 
 KeyValueCache::KeyValueCache(Graph graph, int64_t batch, int64_t capacity, Location location)
     : graph_(std::move(graph)), batch_(batch), capacity_(capacity) {
-  // In a scope that shares variables, two caches must still be two.
-  const ContextChange unshared(NodeStore::Of(graph_),
-                               [](BuildContext& context) { context.shared_numbers = nullptr; });
   AddState("cache_length", {kI64, {}}, location);
 }
 
 Variable KeyValueCache::AddState(std::string_view name, const TensorType& type, Location location) {
+  // In a scope that shares variables, two caches must still be two.
+  const ContextChange unshared(NodeStore::Of(graph_),
+                               [](BuildContext& context) { context.shared_numbers = nullptr; });
   return variables_.emplace_back(AddVariable(NodeStore::Of(graph_), name, type, [] { return 0; },
                                              {.trainable = false}, location,
-                                             {{kTransientAttribute, true}}));
+                                             {{kTransientAttr, true}}));
 }
 
 Value KeyValueCache::Advance(Value x, Location location) {
@@ -96,8 +94,6 @@ Value KeyValueCache::Append(std::string_view name, Value steps, Location locatio
   if (!shape.is_static())
     Fail("shape-mismatch", "a cache must know the heads and the depth of %s",
          ToString(steps.type()));
-  const ContextChange unshared(NodeStore::Of(graph_),
-                               [](BuildContext& context) { context.shared_numbers = nullptr; });
   const Variable kept = AddState(name, {steps.dtype(), shape}, location);
   return internal::AssignInOrder(
       kept,

@@ -5,14 +5,9 @@
 
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::nn {
-namespace {
-
-bool IsInAGraph(Value value) { return value.node() != nullptr; }
-
-}  // namespace
 
 Value Refusal(const Graph& graph, std::string name, const Error& error, Location location) {
   const Call call = {
@@ -36,30 +31,29 @@ Variable LayerBuilder::State(std::string_view name, DType dtype, const Dims& dim
 std::vector<Value> BuildLayer(const LayerName& name, const std::vector<Value>& inputs, size_t count,
                               Location location,
                               const std::function<std::vector<Value>(LayerBuilder&)>& body) {
-  const auto first = std::ranges::find_if(inputs, IsInAGraph);
+  const auto first = std::ranges::find_if_not(inputs, &Value::empty);
   if (first == inputs.end()) return std::vector<Value>(count);
   const Graph graph = Graph::Of(*first);
-  Call output = OutputOfLayer(NodeStore::Of(graph), name, location);
+  NodeStore& store = NodeStore::Of(graph);
+  Call output = OutputOfLayer(store, name, location);
   std::vector<Value> results;
   try {
-    for (const Value input : inputs) NodeStore::Of(graph).CheckUsable(input);
+    for (const Value input : inputs) store.CheckUsable(input);
     if (std::ranges::count(inputs, DType::kUnknown, &Value::dtype) > 0) {
       output.inputs = inputs;
-      results.resize(count, NodeStore::Of(graph).Apply(output).front());
-      return results;
+      return std::vector(count, store.Apply(output).front());
     }
-    CheckLayerName(NodeStore::Of(graph), name, output);
+    CheckLayerName(store, name, output);
     const Scope scope(graph, output.name);
     LayerBuilder layer(graph, location);
     results = body(layer);
   } catch (const Error& error) {
     output.inputs = inputs;
     output.infer = [&]() -> Types { throw Error(error.diagnostics()); };
-    results.assign(count, NodeStore::Of(graph).Apply(output).front());
-    return results;
+    return std::vector(count, store.Apply(output).front());
   }
   output.inputs = {results[0]};
-  results[0] = NodeStore::Of(graph).Apply(output).front();
+  results[0] = store.Apply(output).front();
   return results;
 }
 
@@ -108,10 +102,7 @@ int64_t FeatureCount(Value x, std::string_view role) {
 
 void RequireSameShape(const TensorType& a, std::string_view role_of_a, const TensorType& b,
                       std::string_view role_of_b) {
-  const auto agree = [](const Dim& x, const Dim& y) { return Unify(x, y).has_value(); };
-  if (!a.shape.has_rank() || !b.shape.has_rank() ||
-      std::ranges::equal(a.shape.dims(), b.shape.dims(), agree))
-    return;
+  if (MayAgree(a.shape, b.shape)) return;
   throw Error(
       Diagnostic{.code = "shape-mismatch",
                  .message = absl::StrFormat("%s, %s, and %s, %s, differ in shape", role_of_a,

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "frontend/graph.h"
-#include "frontend/node_store.h"
 #include "ops/nn/layer_names.h"
 
 namespace sluice::nn {

@@ -20,12 +20,9 @@ std::string SharedCall::FirstNameOf(const std::string& name, Location location) 
 namespace nn {
 namespace {
 
-// On the result of a layer whose name the user chose.
-constexpr const char* kChosenAttribute = "names_layer";
-
 bool IsChosen(const NodeStore& store, const std::string& name) {
   const Node* node = store.Find(name);
-  return node != nullptr && node->attributes.Has(kChosenAttribute);
+  return node != nullptr && node->attributes.Has(kNamesLayerAttr);
 }
 
 void CheckOrderInSharedModel(const NodeStore& store, SharedCall& call, const std::string& name,
@@ -53,7 +50,7 @@ Call OutputOfLayer(NodeStore& store, const LayerName& name, Location location) {
   Call output = {.op = &IdentityOp(), .location = location, .name = std::string(name.chosen)};
   const std::string prefix = store.context().name_prefix;
   if (!name.chosen.empty()) {
-    if (store.Find(prefix + output.name) == nullptr) output.attributes.Set(kChosenAttribute, true);
+    if (store.Find(prefix + output.name) == nullptr) output.attributes.Set(kNamesLayerAttr, true);
     return output;
   }
   do {

@@ -8,13 +8,13 @@
 #include "ops/assignment.h"
 #include "ops/autodiff/layer_updates.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/mirroring.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/normalization.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 #include "ops/window_geometry.h"
 
 namespace sluice {

@@ -1,25 +1,28 @@
 #include "ops/nn/losses.h"
 
 #include "ops/activations.h"
-#include "ops/math.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/normalization.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<double> kDeltaAttr("delta");
 
 TensorType InferLoss(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats, "the predictions");
   RequireSameDType(op.inputs);
   if (op[1].shape.rank() != 0) nn::RequireSameShape(op[0], "the predictions", op[1], "the targets");
-  if (op.attributes.Has("delta")) nn::RequirePositiveNumber(op.Get<double>("delta"), "delta");
+  if (op.Has(kDeltaAttr)) nn::RequirePositiveNumber(op.Get(kDeltaAttr), "delta");
   return op[0];
 }
 
-const OpDef& RegisterLoss(const char* name, Value (*expand)(const Expansion&)) {
-  return RegisterOp({.name = name, .infer = InferLoss, .expand = expand});
+const OpDef& RegisterLoss(const char* name, Value (*expand)(const Expansion&),
+                          AttributeSpecs attributes = {}) {
+  return RegisterComposite(name, std::move(attributes), InferLoss, expand);
 }
 
 const OpDef& kSquaredError =
@@ -28,11 +31,14 @@ const OpDef& kSquaredError =
 const OpDef& kAbsoluteError =
     RegisterLoss("AbsoluteError", [](const Expansion& op) { return Abs(op[0] - op[1]); });
 
-const OpDef& kHuber = RegisterLoss("Huber", [](const Expansion& op) {
-  const double delta = op.Get<double>("delta");
-  const Value error = op[0] - op[1];
-  return Where(Abs(error) <= delta, 0.5 * Square(error), delta * (Abs(error) - (delta / 2)));
-});
+const OpDef& kHuber = RegisterLoss("Huber",
+                                   [](const Expansion& op) {
+                                     const double delta = op.Get(kDeltaAttr);
+                                     const Value error = op[0] - op[1];
+                                     return Where(Abs(error) <= delta, 0.5 * Square(error),
+                                                  delta * (Abs(error) - (delta / 2)));
+                                   },
+                                   {kDeltaAttr});
 
 // `Relu` and `Abs` would give the wrong gradient at zero, where new weights often put a logit.
 const OpDef& kSigmoidCrossEntropy = RegisterLoss("SigmoidCrossEntropy", [](const Expansion& op) {
@@ -76,7 +82,7 @@ Value AbsoluteError(Value predictions, const Operand& targets, Location location
 }
 
 Value Huber(Value predictions, const Operand& targets, double delta, Location location) {
-  return Apply(kHuber, {predictions, targets}, {{"delta", delta}}, location);
+  return Apply(kHuber, {predictions, targets}, {{kDeltaAttr, delta}}, location);
 }
 
 Value SigmoidCrossEntropy(Value logits, const Operand& targets, Location location) {

@@ -3,31 +3,34 @@
 #include "ops/array.h"
 #include "ops/assignment.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/nn/layer_builder.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
 
+constexpr Attr<int64_t> kBinsAttr("bins");
+constexpr Attr<bool> kOfActualAttr("of_actual");
+
 // Every metric keeps two totals, stacked in one variable. One op gives a batch's share of them, and
 // another the measure.
 TensorType TotalsType(const Attributes& attributes) {
-  return {kF64, attributes.Has("bins") ? Shape{2, attributes.Get<int64_t>("bins")} : Shape{2}};
+  return {kF64, attributes.Has(kBinsAttr) ? Shape{2, attributes.Get(kBinsAttr)} : Shape{2}};
 }
 
 const OpDef& RegisterTally(const char* name, void (*check)(const Inference&),
-                           Value (*tally)(const Expansion&)) {
-  return RegisterOp({.name = name,
-                     .infer =
-                         [=](const Inference& op) {
-                           check(op);
-                           return TotalsType(op.attributes);
-                         },
-                     .expand = tally});
+                           Value (*tally)(const Expansion&), AttributeSpecs attributes = {}) {
+  return RegisterComposite(
+      name, std::move(attributes),
+      [=](const Inference& op) {
+        check(op);
+        return TotalsType(op.attributes);
+      },
+      tally);
 }
 
 Value Total(Value x) { return Sum(Cast(x, kF64)); }
@@ -60,8 +63,9 @@ const OpDef& kOverlapTally = RegisterTally(
       nn::RequireSameShape(op[0], "the predictions", op[1], "the labels");
     },
     [](const Expansion& op) {
-      return Stack({Total(op[0] & op[1]), Total(op[op.Get<bool>("of_actual") ? 1 : 0])});
-    });
+      return Stack({Total(op[0] & op[1]), Total(op[op.Get(kOfActualAttr) ? 1 : 0])});
+    },
+    {kOfActualAttr});
 
 // The negatives in each bin, then the positives.
 const OpDef& kHistogramTally = RegisterTally(
@@ -72,23 +76,23 @@ const OpDef& kHistogramTally = RegisterTally(
       nn::RequireSameShape(op[0], "the probabilities", op[1], "the labels");
     },
     [](const Expansion& op) {
-      const int64_t bins = op.Get<int64_t>("bins");
+      const int64_t bins = op.Get(kBinsAttr);
       primitive::Assert(All((op[0] >= 0) & (op[0] <= 1)), "invalid-argument",
                         "a probability is not between 0 and 1");
       const Value scaled = Cast(op[0], kF64) * bins;
       const Value cells = Minimum(Cast(scaled, kI64), bins - 1) + (Cast(op[1], kI64) * bins);
       const Value empty = primitive::Filled(scaled, 0, {2 * bins});
       return Reshape(Scatter(empty, cells, OnesLike(scaled), Combine::kAdd), {2, bins});
-    });
+    },
+    {kBinsAttr});
 
 const OpDef& RegisterMeasure(const char* name, Value (*measure)(Value first, Value second)) {
-  return RegisterOp({.name = name,
-                     .infer = [](const Inference&) { return TensorType{kF32, {}}; },
-                     .expand =
-                         [=](const Expansion& op) {
-                           const std::vector<Value> totals = Split(op[0], 0, 2);
-                           return Cast(Reshape(measure(totals[0], totals[1]), {}), kF32);
-                         }});
+  return RegisterComposite(
+      name, {}, [](const Inference&) { return TensorType{kF32, {}}; },
+      [=](const Expansion& op) {
+        const std::vector<Value> totals = Split(op[0], 0, 2);
+        return Cast(Reshape(measure(totals[0], totals[1]), {}), kF32);
+      });
 }
 
 Value RatioOrZero(Value part, Value whole) { return Where(Equal(whole, 0), 0, part / whole); }
@@ -134,18 +138,18 @@ Metric StreamingAccuracy(Value logits, Value labels, Location location) {
 }
 
 Metric StreamingPrecision(Value predicted, Value actual, Location location) {
-  return BuildMetric("precision", kOverlapTally, kRatio, predicted, actual, {{"of_actual", false}},
-                     location);
+  return BuildMetric("precision", kOverlapTally, kRatio, predicted, actual,
+                     {{kOfActualAttr, false}}, location);
 }
 
 Metric StreamingRecall(Value predicted, Value actual, Location location) {
-  return BuildMetric("recall", kOverlapTally, kRatio, predicted, actual, {{"of_actual", true}},
+  return BuildMetric("recall", kOverlapTally, kRatio, predicted, actual, {{kOfActualAttr, true}},
                      location);
 }
 
 Metric StreamingAuc(Value probabilities, Value actual, int64_t bins, Location location) {
   return BuildMetric("auc", kHistogramTally, kAreaUnderCurve, probabilities, actual,
-                     {{"bins", bins}}, location);
+                     {{kBinsAttr, bins}}, location);
 }
 
 }  // namespace sluice

@@ -1,28 +1,34 @@
 // A training step: gradients, clipping, and the writes to the variables and to what goes with them.
 
 #include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
 #include "ops/assignment.h"
 #include "ops/autodiff/gradient_paths.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/autodiff/layer_updates.h"
 #include "ops/autodiff/sparse_rows.h"
-#include "ops/gradients.h"
-#include "ops/math.h"
 #include "ops/mirroring.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/nn/optimizers.h"
 #include "ops/nn/step_gradients.h"
 #include "ops/nn/update_rule.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<std::vector<std::string>> kBlockedAttr("blocked", Presence::kOptional);
+constexpr Attr<std::string> kLossAttr("loss", Presence::kOptional);
+constexpr Attr<int64_t> kLossOutputAttr("loss_output", Presence::kOptional);
+constexpr Attr<std::vector<std::string>> kVariablesAttr("variables");
 
 using internal::AssignInOrder;
 using internal::ReadInOrder;
@@ -46,15 +52,13 @@ Value ExpandGlobalNorm(const Expansion& op) {
   return Sqrt(total);
 }
 
-const OpDef& kGlobalNorm =
-    RegisterOp({.name = "GlobalNorm", .infer = InferGlobalNorm, .expand = ExpandGlobalNorm});
+const OpDef& kGlobalNorm = RegisterComposite("GlobalNorm", {}, InferGlobalNorm, ExpandGlobalNorm);
 
 // It passes its inputs on, and is how `GradientsOf` finds them.
-const OpDef& kStepGradients = RegisterOp(
-    {.name = "StepGradients",
-     .infer = [](const Inference& op) { return std::vector(op.inputs.begin(), op.inputs.end()); },
-     .expand =
-         [](const Expansion& op) { return std::vector(op.inputs.begin(), op.inputs.end()); }});
+const OpDef& kStepGradients = RegisterComposite(
+    "StepGradients", {kVariablesAttr, kBlockedAttr, kLossAttr, kLossOutputAttr},
+    [](const Inference& op) { return std::vector(op.inputs.begin(), op.inputs.end()); },
+    [](const Expansion& op) { return std::vector(op.inputs.begin(), op.inputs.end()); });
 
 // `notes` are for `FindUntrained`.
 std::vector<Value> StepGradients(std::vector<Value> gradients,
@@ -63,7 +67,7 @@ std::vector<Value> StepGradients(std::vector<Value> gradients,
   if (IsMirrored(Graph::Of(gradients[0]))) gradients = AllReduceMean(gradients, location);
   std::vector<std::string> names;
   for (const Variable& variable : variables) names.push_back(variable.name());
-  notes.Set("variables", names);
+  notes.Set(kVariablesAttr, names);
   return ApplyMany(kStepGradients, {gradients.begin(), gradients.end()}, std::move(notes),
                    static_cast<int>(names.size()), location);
 }
@@ -71,7 +75,7 @@ std::vector<Value> StepGradients(std::vector<Value> gradients,
 // The variables that the loss depends on only through an op with no slope.
 Attributes NotesOnBlocked(Value loss, const std::vector<Variable>& listed,
                           const std::vector<Variable>& reached) {
-  HashSet<const Node*> seen;
+  std::unordered_set<const Node*> seen;
   for (const Variable& variable : reached) seen.insert(variable.node());
   std::vector<Value> others;
   for (const Variable& variable : listed) {
@@ -80,21 +84,23 @@ Attributes NotesOnBlocked(Value loss, const std::vector<Variable>& listed,
   std::vector<std::string> names;
   for (const Value blocked : autodiff::BehindFlatOps(loss, others)) names.push_back(blocked.name());
   if (names.empty()) return {};
-  return {{"blocked", names}, {"loss", loss.node()->name}, {"loss_output", int64_t{loss.index()}}};
+  return {{kBlockedAttr, names},
+          {kLossAttr, loss.node()->name},
+          {kLossOutputAttr, int64_t{loss.index()}}};
 }
 
 std::vector<Diagnostic> FindUntrained(const Dependencies& needed) {
   std::vector<Diagnostic> warnings;
   for (const Node* node : needed.nodes()) {
-    if (node->op != &kStepGradients || !node->attributes.Has("blocked")) continue;
+    if (node->op != &kStepGradients || !node->attributes.Has(kBlockedAttr)) continue;
     std::vector<Value> blocked;
-    for (const std::string& name : node->attributes.Get<std::vector<std::string>>("blocked")) {
+    for (const std::string& name : node->attributes.Get(kBlockedAttr)) {
       const Node* variable = node->store->Find(name);
       if (variable != nullptr && variable->op->role == Role::kVariable)
         blocked.emplace_back(variable, 0);
     }
-    const Node* loss = node->store->Find(node->attributes.Get<std::string>("loss"));
-    const int64_t output = node->attributes.Get<int64_t>("loss_output");
+    const Node* loss = node->store->Find(node->attributes.Get(kLossAttr));
+    const int64_t output = node->attributes.Get(kLossOutputAttr);
     if (blocked.empty() || loss == nullptr || output < 0 || output >= std::ssize(loss->types))
       continue;
     Diagnostic& warning = warnings.emplace_back(
@@ -151,7 +157,7 @@ void CheckGradients(const std::vector<Value>& gradients, const std::vector<Varia
     Fail("invalid-argument", "there are %s for %s", CountOf(std::ssize(gradients), "gradient"),
          CountOf(std::ssize(variables), "variable"));
   }
-  HashSet<const Node*> seen;
+  std::unordered_set<const Node*> seen;
   for (size_t i = 0; i < variables.size(); ++i) {
     const std::string name = "`" + variables[i].name() + "`";
     if (!seen.insert(variables[i].node()).second)
@@ -164,7 +170,7 @@ void CheckGradients(const std::vector<Value>& gradients, const std::vector<Varia
 // Each once.
 std::vector<Variable> Reached(Value loss, const std::vector<Variable>& variables) {
   const std::vector<bool> reaches = Reaches(loss, {variables.begin(), variables.end()});
-  HashSet<const Node*> seen;
+  std::unordered_set<const Node*> seen;
   std::vector<Variable> reached;
   for (size_t i = 0; i < variables.size(); ++i) {
     if (reaches[i] && seen.insert(variables[i].node()).second) reached.push_back(variables[i]);
@@ -295,8 +301,8 @@ class Optimizer::StepBuilder {
   // These two give the new weights, and then the new slots.
   std::vector<Value> ByOp(const VariableUpdate& update, const Settings& settings) const {
     Attributes attributes = rule_.attributes;
-    attributes.Set("slots", std::ssize(update.slots));
-    if (settings.weight_decay) attributes.Set("weight_decay", *settings.weight_decay);
+    attributes.Set(nn::kSlotsAttr, std::ssize(update.slots));
+    if (settings.weight_decay) attributes.Set(nn::kWeightDecayAttr, *settings.weight_decay);
     std::vector<Operand> inputs = {update.weights, update.gradient, update.rate};
     inputs.insert(inputs.end(), update.slots.begin(), update.slots.end());
     if (settings.corrected_rate) inputs.emplace_back(*settings.corrected_rate);
@@ -326,7 +332,7 @@ class Optimizer::StepBuilder {
   Variable global_step_;
   std::optional<Value> poison_;
   std::vector<Settings> settings_;  // The optimiser's own, and then each group's.
-  HashMap<const Node*, size_t> group_of_;
+  std::unordered_map<const Node*, size_t> group_of_;
   std::optional<Value> is_last_run_;  // Of those that accumulate to one step.
   Value number_;                      // Of this step, if the rule needs it.
   std::vector<Effect> writes_;
@@ -389,7 +395,7 @@ std::vector<nn::StepGradient> nn::GradientsOf(Effect step) {
   for (const Node* node : needed.NodesIn(nullptr)) {
     if (node->op != &kStepGradients) continue;
     int index = 0;
-    for (const std::string& name : node->attributes.Get<std::vector<std::string>>("variables"))
+    for (const std::string& name : node->attributes.Get(kVariablesAttr))
       gradients.push_back({Variable(node->store->Find(name)), {node, index++}});
   }
   return gradients;

@@ -7,15 +7,18 @@
 #include "frontend/effects.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
-#include "ops/gradients.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/matmul.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/recurrent_cells.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<int64_t> kUnitsAttr("units");
 
 using nn::LayerBuilder;
 
@@ -25,36 +28,31 @@ constexpr std::array<std::string_view, 2> kStateNames = {"recurrent_output", "re
 TensorType StateType(const TensorType& x, int64_t units) { return {x.dtype, {x.shape[0], units}}; }
 
 // Zeros for the input's batch, or the given state once it is known to fit that batch.
-const OpDef& kInitialState = RegisterOp({
-    .name = "InitialState",
-    .infer =
-        [](const Inference& op) {
-          const TensorType wanted = StateType(op[0], op.Get<int64_t>("units"));
-          RequireSameDType(op.inputs);
-          if (op.inputs.size() > 1)
-            nn::RequireSameShape(op[1], "the initial state", wanted, "the layer's");
-          return wanted;
-        },
-    .expand =
-        [](const Expansion& op) {
-          const TensorType type = StateType(op[0].type(), op.Get<int64_t>("units"));
-          return op.inputs.size() > 1 ? op[1]
-                                      : primitive::Filled(op[0], 0, type.shape.symbolic_sizes());
-        },
-});
+const OpDef& kInitialState = RegisterComposite(
+    "InitialState", {kUnitsAttr},
+    [](const Inference& op) {
+      const TensorType wanted = StateType(op[0], op.Get(kUnitsAttr));
+      RequireSameDType(op.inputs);
+      if (op.inputs.size() > 1)
+        nn::RequireSameShape(op[1], "the initial state", wanted, "the layer's");
+      return wanted;
+    },
+    [](const Expansion& op) {
+      const TensorType type = StateType(op[0].type(), op.Get(kUnitsAttr));
+      return op.inputs.size() > 1 ? op[1]
+                                  : primitive::Filled(op[0], 0, type.shape.symbolic_sizes());
+    });
 
 // [time, batch, 1], from a mask that must fit the input without broadcasting.
-const OpDef& kStepMask = RegisterOp({
-    .name = "StepMask",
-    .infer =
-        [](const Inference& op) {
-          const Shape& x = op[0].shape;
-          RequireDType(op[1], Accepts::kOnlyBool, "the mask");
-          nn::RequireSameShape(op[1], "the mask", {kBool, {x[0], x[1]}}, "the input's steps");
-          return TensorType{kBool, {x[1], x[0], 1}};
-        },
-    .expand = [](const Expansion& op) { return ExpandDims(SwapAxes(op[1]), -1); },
-});
+const OpDef& kStepMask = RegisterComposite(
+    "StepMask", {},
+    [](const Inference& op) {
+      const Shape& x = op[0].shape;
+      RequireDType(op[1], Accepts::kOnlyBool, "the mask");
+      nn::RequireSameShape(op[1], "the mask", {kBool, {x[0], x[1]}}, "the input's steps");
+      return TensorType{kBool, {x[1], x[0], 1}};
+    },
+    [](const Expansion& op) { return ExpandDims(SwapAxes(op[1]), -1); });
 
 // What one step works with. Its first state is its output.
 struct Step {
@@ -68,19 +66,19 @@ struct Step {
 std::vector<Value> LstmStep(const Step& step) {
   const Location at = step.at;
   const std::vector<Value> gates = Split(Add(step.from_input, step.from_state, at), -1, 4, at);
-  const Value written = Mul(Sigmoid(gates[0], at), step.activation(gates[2], at), at);
-  const Value cell = Add(Mul(Sigmoid(gates[1], at), step.state[1], at), written, at);
-  return {Mul(Sigmoid(gates[3], at), step.activation(cell, at), at), cell};
+  const LstmCell cell = {.activation = step.activation, .squash = step.activation};
+  const LstmCell::Step next = cell({gates[0], gates[1], gates[2], gates[3]}, step.state[1], at);
+  return {next.output, next.cell};
 }
 
 std::vector<Value> GruStep(const Step& step) {
   const Location at = step.at;
   const std::vector<Value> input = Split(step.from_input, -1, 3, at);
   const std::vector<Value> state = Split(step.from_state, -1, 3, at);
-  const Value update = Sigmoid(Add(input[0], state[0], at), at);
-  const Value reset = Sigmoid(Add(input[1], state[1], at), at);
-  const Value candidate = step.activation(Add(input[2], Mul(reset, state[2], at), at), at);
-  return {Add(candidate, Mul(update, Sub(step.state[0], candidate, at), at), at)};
+  const auto candidate = [&](Value reset) { return Add(input[2], Mul(reset, state[2], at), at); };
+  const Value update = Add(input[0], state[0], at);
+  const GruCell cell = {.activation = step.activation};
+  return {cell(update, Add(input[1], state[1], at), candidate, step.state[0], at).output};
 }
 
 struct Biases {
@@ -188,7 +186,7 @@ Recurrence Recur(const Cell& cell, Value x, int64_t units, const RecurrentOption
       }
       std::vector<Operand> operands = {StopGradient(x, at)};
       if (!options.initial_state.empty()) operands.emplace_back(options.initial_state[i]);
-      initial.emplace_back(Apply(kInitialState, operands, {{"units", units}}, at));
+      initial.emplace_back(Apply(kInitialState, operands, {{kUnitsAttr, units}}, at));
     }
     std::vector<Value> results = Unroll(layer, cell, x, units, initial, options, at);
     if (!options.stateful) return results;

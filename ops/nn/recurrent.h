@@ -12,9 +12,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/math.h"
 #include "ops/nn/activation.h"
 #include "ops/nn/initializers.h"
+#include "ops/primitives/math.h"
 
 namespace sluice {
 

@@ -3,16 +3,21 @@
 #include <cmath>
 
 #include "ops/by_sizes.h"
-#include "ops/math.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/normalization.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
+#include "ops/shape_rules.h"
 #include "ops/sorting.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<double> kTemperatureAttr("temperature");
+constexpr Attr<int64_t> kTopKAttr("top_k");
+constexpr Attr<double> kTopPAttr("top_p");
 
 // Half a step of the grid that f32 is drawn on, so that a draw of zero has a logarithm.
 constexpr double kLeastDraw = 0x1p-25;
@@ -22,25 +27,24 @@ TensorType InferCategorical(const Inference& op) {
   RequireDType(op[0], Accepts::kFloats, "the logits");
   RequireMinimumRank(op[0], 1, "the logits");
   nn::RequireSameShape(op[0], "the logits", op[1], "their noise");
-  nn::RequireNotNegative(op.Get<double>("temperature"), "the temperature");
-  if (op.Get<int64_t>("top_k") < 0) Fail("invalid-argument", "`top_k` cannot be negative");
-  if (const double share = op.Get<double>("top_p"); std::isnan(share) || share <= 0 || share > 1)
+  nn::RequireNotNegative(op.Get(kTemperatureAttr), "the temperature");
+  if (op.Get(kTopKAttr) < 0) Fail("invalid-argument", "`top_k` cannot be negative");
+  if (const double share = op.Get(kTopPAttr); std::isnan(share) || share <= 0 || share > 1)
     Fail("invalid-argument", "`top_p` must be above 0 and at most 1, not %g", share);
-  if (!op[0].shape.has_rank()) return {kI64};
-  return {kI64, std::vector(op[0].shape.dims().begin(), op[0].shape.dims().end() - 1)};
+  return {kI64, WithoutLastAxes(op[0].shape, 1)};
 }
 
 // The largest of the logits plus Gumbel noise is a draw from their softmax.
 Value ExpandCategorical(const Expansion& op) {
-  const double temperature = op.Get<double>("temperature");
+  const double temperature = op.Get(kTemperatureAttr);
   if (temperature == 0) return ArgMax(op[0]);
   const auto draw = [&](Value scores) {
     const Value uniform = SliceBySizes(op[1], -1, 0, SizeAt(scores, -1));
     return ArgMax(scores - Log(-Log(Maximum(uniform, kLeastDraw))));
   };
   const auto scaled = [&](Value logits) { return Cast(logits, op[1].dtype()) / temperature; };
-  const int64_t most = op.Get<int64_t>("top_k");
-  const double share = op.Get<double>("top_p");
+  const int64_t most = op.Get(kTopKAttr);
+  const double share = op.Get(kTopPAttr);
   const bool has_top = most > 0 && most < SizeAt(op[0], -1);
   if (!has_top && share == 1) return draw(scaled(op[0]));
 
@@ -55,8 +59,8 @@ Value ExpandCategorical(const Expansion& op) {
                             SizesOf(rank));
 }
 
-const OpDef& kCategorical =
-    RegisterOp({.name = "Categorical", .infer = InferCategorical, .expand = ExpandCategorical});
+const OpDef& kCategorical = RegisterComposite(
+    "Categorical", {kTemperatureAttr, kTopKAttr, kTopPAttr}, InferCategorical, ExpandCategorical);
 
 }  // namespace
 
@@ -64,10 +68,11 @@ Value SampleCategorical(Value logits, const SamplingOptions& options, Location l
   return nn::BuildLayer({"sample"}, {logits}, location, [&](nn::LayerBuilder&) {
     RequireDType(logits.type(), Accepts::kFloats, "the logits");
     const Value wide = IsHalf(logits.dtype()) ? Cast(logits, kF32, location) : logits;
-    return Apply(
-        kCategorical, {logits, RandomUniform(wide, 0, 1, options.random, location)},
-        {{"temperature", options.temperature}, {"top_k", options.top_k}, {"top_p", options.top_p}},
-        location);
+    return Apply(kCategorical, {logits, RandomUniform(wide, 0, 1, options.random, location)},
+                 {{kTemperatureAttr, options.temperature},
+                  {kTopKAttr, options.top_k},
+                  {kTopPAttr, options.top_p}},
+                 location);
   });
 }
 

@@ -1,10 +1,10 @@
 #include "ops/nn/sub_models.h"
 
 #include "frontend/node_store.h"
-#include "ops/gradients.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/nn/layer_builder.h"
-#include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/shape_rules.h"
 
 namespace sluice {
 namespace {
@@ -14,36 +14,27 @@ Dim StepCount(const Shape& x) {
                                             : Dim();
 }
 
-TensorType InferStepsAsBatch(const Inference& op) {
+Shape StepsAsBatchRule(const Inference& op) {
   if (op[0].shape.rank() < 2) nn::RequireRank(op[0], 2, "[batch, time, ...]");
   std::vector<Dim> dims(op[0].shape.dims().begin() + 1, op[0].shape.dims().end());
   dims[0] = StepCount(op[0].shape);
-  return {op[0].dtype, dims};
+  return dims;
 }
 
 // The inputs are the model's result, and the sequences that it was made from.
-TensorType InferBatchAsSteps(const Inference& op) {
-  if (!op[0].shape.has_rank()) return op[0];
+Shape BatchAsStepsRule(const Inference& op) {
+  if (!op[0].shape.has_rank()) return op[0].shape;
   if (op[0].shape.rank() == 0 || !Unify(op[0].shape[0], StepCount(op[1].shape))) {
     Fail("shape-mismatch", "the model must give a row for each step of %s, but gives %s",
          ToString(op[1]), ToString(op[0]));
   }
   std::vector<Dim> dims = {op[1].shape[0], op[1].shape[1]};
   dims.insert(dims.end(), op[0].shape.dims().begin() + 1, op[0].shape.dims().end());
-  return {op[0].dtype, dims};
+  return dims;
 }
 
-const OpDef& RegisterReshaping(const char* name, TensorType (*infer)(const Inference&)) {
-  return RegisterOp({.name = name, .infer = infer, .expand = [=](const Expansion& op) {
-                       std::vector<TensorType> types;
-                       for (const Value input : op.inputs) types.push_back(input.type());
-                       return primitive::Reshape(
-                           op[0], infer({types, op.attributes}).shape.symbolic_sizes());
-                     }});
-}
-
-const OpDef& kStepsAsBatch = RegisterReshaping("StepsAsBatch", InferStepsAsBatch);
-const OpDef& kBatchAsSteps = RegisterReshaping("BatchAsSteps", InferBatchAsSteps);
+const OpDef& kStepsAsBatch = RegisterReshaping("StepsAsBatch", {}, StepsAsBatchRule);
+const OpDef& kBatchAsSteps = RegisterReshaping("BatchAsSteps", {}, BatchAsStepsRule);
 
 }  // namespace
 

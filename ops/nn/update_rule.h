@@ -9,6 +9,10 @@
 
 namespace sluice::nn {
 
+// Every update has these.
+inline constexpr Attr<int64_t> kSlotsAttr("slots");
+inline constexpr Attr<double> kWeightDecayAttr("weight_decay", 0.0);
+
 // What sets one optimiser apart from another.
 struct UpdateRule {
   std::string stem;  // Of its scope.

@@ -1,13 +1,22 @@
 // The formulas of the optimisers. minimize.cc builds a step around them.
 
+#include "ops/adam.h"
 #include "ops/autodiff/sparse_rows.h"
-#include "ops/math.h"
 #include "ops/nn/layer_builder.h"
 #include "ops/nn/optimizers.h"
 #include "ops/nn/update_rule.h"
+#include "ops/primitives/math.h"
 
 namespace sluice {
 namespace {
+
+constexpr Attr<double> kMomentumAttr("momentum");
+constexpr Attr<double> kEpsilonAttr("epsilon");
+constexpr Attr<double> kRhoAttr("rho");
+constexpr Attr<double> kBeta1Attr("beta1");
+constexpr Attr<double> kBeta2Attr("beta2");
+constexpr Attr<bool> kNesterovAttr("nesterov");
+constexpr Attr<bool> kCenteredAttr("centered");
 
 constexpr size_t kFirstSlot = 3;
 
@@ -20,7 +29,7 @@ struct Update {
   std::vector<Value> slots;
   Value corrected_rate;
 
-  double operator[](std::string_view setting) const { return settings.Get<double>(setting); }
+  double operator[](const Attr<double>& setting) const { return settings.Get(setting); }
 
   // A saved graph may give a formula too few.
   Value& slot(size_t index) {
@@ -32,14 +41,15 @@ struct Update {
 // Whether a formula changes nothing where the gradient is zero, so that those rows can be skipped.
 enum Rows : bool { kEveryRow, kRowsWithGradient };
 
-const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&)) {
+const OpDef& RegisterUpdate(const char* name, AttributeSpecs attributes, Rows rows,
+                            void (*formula)(Update&)) {
   const auto infer = [](const Inference& op) {
     Types types = op[0];
-    for (int64_t i = 0; i < op.Get<int64_t>("slots"); ++i) types.push_back(op[kFirstSlot + i]);
+    for (int64_t i = 0; i < op.Get(nn::kSlotsAttr); ++i) types.push_back(op[kFirstSlot + i]);
     return types;
   };
   const auto expand = [=](const Expansion& op) {
-    const double decay = op.attributes.GetOr("weight_decay", 0.0);
+    const double decay = op.attributes.Get(nn::kWeightDecayAttr);
     const std::optional<autodiff::SparseRows> sparse =
         rows == kRowsWithGradient && decay == 0 ? autodiff::AsRows(op[1]) : std::nullopt;
     const DType wide = nn::UpdateDType(op[0].dtype());
@@ -52,7 +62,7 @@ const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&
                      .weights = take(op[0]),
                      .gradient = Cast(sparse ? sparse->values : op[1], wide),
                      .rate = Cast(op[2], wide)};
-    const size_t end_of_slots = kFirstSlot + op.Get<int64_t>("slots");
+    const size_t end_of_slots = kFirstSlot + op.Get(nn::kSlotsAttr);
     for (size_t i = kFirstSlot; i < end_of_slots; ++i) update.slots.push_back(take(op[i]));
     if (op.inputs.size() > end_of_slots) update.corrected_rate = Cast(op[end_of_slots], wide);
     if (decay > 0) update.weights -= update.weights * (update.rate * decay);
@@ -62,65 +72,69 @@ const OpDef& RegisterUpdate(const char* name, Rows rows, void (*formula)(Update&
       results.push_back(put(op[i], update.slots[i - kFirstSlot]));
     return results;
   };
-  return RegisterOp({.name = name, .infer = infer, .expand = expand});
+  attributes.insert(attributes.end(), {nn::kSlotsAttr, nn::kWeightDecayAttr});
+  return RegisterComposite(name, std::move(attributes), infer, expand);
 }
 
 Value& Average(Value& average, Value latest, double kept) {
-  return average = (average * kept) + (latest * (1 - kept));
+  return average = MovingAverage(average, latest, kept);
 }
 
-const OpDef& kSgd = RegisterUpdate("SgdUpdate", kRowsWithGradient, [](Update& update) {
+const OpDef& kSgd = RegisterUpdate("SgdUpdate", {}, kRowsWithGradient, [](Update& update) {
   update.weights -= update.rate * update.gradient;
 });
 
-const OpDef& kMomentum = RegisterUpdate("MomentumUpdate", kEveryRow, [](Update& update) {
-  const Value step = update.rate * update.gradient;
-  const Value velocity = update.slot(0) = (update.slot(0) * update["momentum"]) - step;
-  update.weights +=
-      update.settings.Get<bool>("nesterov") ? (velocity * update["momentum"]) - step : velocity;
-});
+const OpDef& kMomentum =
+    RegisterUpdate("MomentumUpdate", {kMomentumAttr, kNesterovAttr}, kEveryRow, [](Update& update) {
+      const Value step = update.rate * update.gradient;
+      const Value velocity = update.slot(0) = (update.slot(0) * update[kMomentumAttr]) - step;
+      update.weights +=
+          update.settings.Get(kNesterovAttr) ? (velocity * update[kMomentumAttr]) - step : velocity;
+    });
 
-const OpDef& kAdagrad = RegisterUpdate("AdagradUpdate", kRowsWithGradient, [](Update& update) {
-  update.slot(0) += Square(update.gradient);
-  update.weights -= update.rate * update.gradient / Sqrt(update.slot(0) + update["epsilon"]);
-});
+const OpDef& kAdagrad =
+    RegisterUpdate("AdagradUpdate", {kEpsilonAttr}, kRowsWithGradient, [](Update& update) {
+      update.slot(0) += Square(update.gradient);
+      update.weights -= update.rate * update.gradient / Sqrt(update.slot(0) + update[kEpsilonAttr]);
+    });
 
-const OpDef& kRmsProp = RegisterUpdate("RmsPropUpdate", kEveryRow, [](Update& update) {
-  Value spread = Average(update.slot(0), Square(update.gradient), update["rho"]);
-  if (update.settings.Get<bool>("centered")) {
-    // Rounding can take the difference below zero when the gradient is steady.
-    spread = Maximum(spread - Square(Average(update.slot(1), update.gradient, update["rho"])), 0);
-  }
-  Value step = update.rate * update.gradient / Sqrt(spread + update["epsilon"]);
-  if (update["momentum"] > 0)
-    step = update.slots.back() = (update.slots.back() * update["momentum"]) + step;
-  update.weights -= step;
-});
+const OpDef& kRmsProp = RegisterUpdate(
+    "RmsPropUpdate", {kCenteredAttr, kEpsilonAttr, kMomentumAttr, kRhoAttr}, kEveryRow,
+    [](Update& update) {
+      Value spread = Average(update.slot(0), Square(update.gradient), update[kRhoAttr]);
+      if (update.settings.Get(kCenteredAttr)) {
+        // Rounding can take the difference below zero when the gradient is steady.
+        spread =
+            Maximum(spread - Square(Average(update.slot(1), update.gradient, update[kRhoAttr])), 0);
+      }
+      Value step = update.rate * update.gradient / Sqrt(spread + update[kEpsilonAttr]);
+      if (update[kMomentumAttr] > 0)
+        step = update.slots.back() = (update.slots.back() * update[kMomentumAttr]) + step;
+      update.weights -= step;
+    });
 
-const OpDef& kAdam = RegisterUpdate("AdamUpdate", kEveryRow, [](Update& update) {
-  const Value mean = Average(update.slot(0), update.gradient, update["beta1"]);
-  const Value square = Average(update.slot(1), Square(update.gradient), update["beta2"]);
-  if (update.corrected_rate.node() == nullptr)
-    Fail("invalid-node", "the update has no corrected rate");
-  update.weights -= update.corrected_rate * mean / (Sqrt(square) + update["epsilon"]);
-});
+const OpDef& kAdam = RegisterUpdate(
+    "AdamUpdate", {kBeta1Attr, kBeta2Attr, kEpsilonAttr}, kEveryRow, [](Update& update) {
+      if (update.corrected_rate.empty()) Fail("invalid-node", "the update has no corrected rate");
+      const AdamState next = AdamStep({update.weights, update.slot(0), update.slot(1)},
+                                      update.gradient, update.corrected_rate, update[kBeta1Attr],
+                                      update[kBeta2Attr], update[kEpsilonAttr]);
+      std::tie(update.weights, update.slot(0), update.slot(1)) =
+          std::tie(next.weights, next.mean, next.square);
+    });
 
-// Makes up for averages that start at zero.
-const OpDef& kAdamRate = RegisterOp({
-    .name = "AdamRate",
-    .infer = [](const Inference& op) { return op[0]; },
-    .expand =
-        [](const Expansion& op) {
-          const Value count = Cast(op[1], kF64);
-          return op[0] * Sqrt(1 - Pow(op.Get<double>("beta2"), count)) /
-                 (1 - Pow(op.Get<double>("beta1"), count));
-        },
-});
+const OpDef& kAdamRate = RegisterComposite(
+    "AdamRate", {kBeta1Attr, kBeta2Attr, kEpsilonAttr, nn::kWeightDecayAttr},
+    [](const Inference& op) { return op[0]; },
+    [](const Expansion& op) {
+      const Value count = Cast(op[1], kF64);
+      return AdamRate(op[0], Pow(op.Get(kBeta1Attr), count), Pow(op.Get(kBeta2Attr), count));
+    });
 
 nn::UpdateRule MomentumRule(MomentumOptions options) {
   return {.stem = "momentum",
           .op = &kMomentum,
-          .attributes = {{"momentum", options.momentum}, {"nesterov", options.nesterov}},
+          .attributes = {{kMomentumAttr, options.momentum}, {kNesterovAttr, options.nesterov}},
           .slots = {{"velocity"}},
           .check = [=] { nn::RequireFraction(options.momentum, "the momentum"); }};
 }
@@ -132,7 +146,7 @@ nn::UpdateRule AdagradRule(AdagradOptions options) {
   };
   return {.stem = "adagrad",
           .op = &kAdagrad,
-          .attributes = {{"epsilon", options.epsilon}},
+          .attributes = {{kEpsilonAttr, options.epsilon}},
           .slots = {{"sum_of_squares", options.initial_accumulator}},
           .check = check};
 }
@@ -145,10 +159,10 @@ nn::UpdateRule RmsPropRule(RMSPropOptions options) {
   };
   nn::UpdateRule rule = {.stem = "rms_prop",
                          .op = &kRmsProp,
-                         .attributes = {{"rho", options.rho},
-                                        {"momentum", options.momentum},
-                                        {"epsilon", options.epsilon},
-                                        {"centered", options.centered}},
+                         .attributes = {{kRhoAttr, options.rho},
+                                        {kMomentumAttr, options.momentum},
+                                        {kEpsilonAttr, options.epsilon},
+                                        {kCenteredAttr, options.centered}},
                          .slots = {{"mean_square"}},
                          .check = check};
   if (options.centered) rule.slots.push_back({"mean"});
@@ -165,10 +179,10 @@ nn::UpdateRule AdamRule(const char* stem, double weight_decay, AdamOptions optio
   };
   return {.stem = stem,
           .op = &kAdam,
-          .attributes = {{"beta1", options.beta1},
-                         {"beta2", options.beta2},
-                         {"epsilon", options.epsilon},
-                         {"weight_decay", weight_decay}},
+          .attributes = {{kBeta1Attr, options.beta1},
+                         {kBeta2Attr, options.beta2},
+                         {kEpsilonAttr, options.epsilon},
+                         {nn::kWeightDecayAttr, weight_decay}},
           .slots = {{"mean"}, {"mean_square"}},
           .check = check,
           .corrected_rate = &kAdamRate};

@@ -1,6 +1,8 @@
 #include "ops/primitives/control.h"
 
-#include "ops/math.h"
+#include "frontend/basic_ops.h"
+#include "frontend/control_ops.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 
@@ -8,22 +10,19 @@ namespace sluice::primitive {
 namespace {
 
 const OpDef& kBranch = RegisterOp({.name = "branch", .role = Role::kBranch});
-const OpDef& kLoop = RegisterOp({.name = "loop", .role = Role::kLoop});
+const OpDef& kLoop =
+    RegisterOp({.name = "loop", .attributes = {kCarriedAttr}, .role = Role::kLoop});
 const OpDef& kReroute = RegisterOp({.name = "reroute",
                                     .infer = [](const Inference& op) { return op[0]; },
                                     .role = Role::kReroute});
 const OpDef& kRecall =
     RegisterOp({.name = "recall", .infer = [](const Inference& op) { return op[0]; }});
 
-size_t IndexOf(Value argument) { return argument.node()->attributes.Get<int64_t>("index"); }
+size_t IndexOf(Value argument) { return argument.node()->attributes.Get(kIndexAttr); }
 
 std::vector<Value> ApplyWithResults(NodeStore& store, Call call) {
   const std::vector<Value>& results = call.regions[0]->results;
-  call.infer = [&] {
-    Types types;
-    for (const Value result : results) types.push_back(result.type());
-    return types;
-  };
+  call.infer = [&] { return Types(TypesOf(results)); };
   return store.Apply(std::move(call));
 }
 
@@ -72,7 +71,7 @@ void LoopBuilder::Finish(Value again) {
   inside_.reset();
   Call call = {.op = &kLoop,
                .inputs = initial_,
-               .attributes = {{"carried", std::ssize(initial_)}},
+               .attributes = {{kCarriedAttr, std::ssize(initial_)}},
                .regions = {&body_}};
   call.inputs.push_back(enter_);
   ApplyWithResults(store_, std::move(call));
@@ -95,8 +94,9 @@ Value ElementAt(Value sequence, Value position) {
 Value WithElement(Value sequence, Value position, Value element) {
   const Size width = ElementCount(SizesOf(element));
   const Value rows = Reshape(sequence, {SizeAt(sequence, 0), width});
-  return Reshape(Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), "replace"),
-                 SizesOf(sequence));
+  return Reshape(
+      Scatter(rows, Reshape(position, {1}), Reshape(element, {1, width}), Combine::kReplace),
+      SizesOf(sequence));
 }
 
 Value Recall(Value value, Value iteration) {

@@ -11,20 +11,24 @@
 namespace sluice::primitive {
 namespace {
 
+constexpr Attr<Dims> kHighPaddingAttr("high");
+constexpr Attr<Dims> kDilationsAttr("dilations");
+constexpr Attr<int64_t> kGroupsAttr("groups");
+
 ConvolutionGeometry GeometryOf(const Attributes& attributes) {
-  return {.strides = attributes.Get<Dims>("strides"),
-          .dilations = attributes.Get<Dims>("dilations"),
-          .low = attributes.Get<Dims>("low"),
-          .high = attributes.Get<Dims>("high"),
-          .groups = attributes.Get<int64_t>("groups")};
+  return {.strides = attributes.Get(kStridesAttr),
+          .dilations = attributes.Get(kDilationsAttr),
+          .low = attributes.Get(kLowAttr),
+          .high = attributes.Get(kHighPaddingAttr),
+          .groups = attributes.Get(kGroupsAttr)};
 }
 
 Attributes AttributesOf(const ConvolutionGeometry& geometry) {
-  return {{"strides", geometry.strides},
-          {"dilations", geometry.dilations},
-          {"low", geometry.low},
-          {"high", geometry.high},
-          {"groups", geometry.groups}};
+  return {{kStridesAttr, geometry.strides},
+          {kDilationsAttr, geometry.dilations},
+          {kLowAttr, geometry.low},
+          {kHighPaddingAttr, geometry.high},
+          {kGroupsAttr, geometry.groups}};
 }
 
 Sizes ResultSizes(const Inference& op, Sizes input, const Dims& filter) {
@@ -52,7 +56,7 @@ TensorType AdjointType(const Inference& op, const Sizes& input, const Dims& filt
                        const TensorType& gradient) {
   Expect(ResultSizes(op, input, filter) == gradient.shape.symbolic_sizes(),
          "the gradient of its result");
-  return {op[0].dtype, op.attributes.GetSizes("shape")};
+  return {op[0].dtype, op.Get(kResultSizesAttr)};
 }
 
 class Triples {
@@ -137,6 +141,8 @@ Tensor SumProducts(const Triples& triples, const Tensor& a, const Tensor& b, con
 
 const OpDef& kConvolution = RegisterOp({
     .name = "convolution",
+    .attributes = {kStridesAttr, kDilationsAttr, kLowAttr, kHighPaddingAttr, kGroupsAttr},
+    .traits = {Kind::kContraction},
     .infer = [](const Inference& op) -> TensorType {
       return {op[0].dtype, ResultSizes(op, op[0].shape.symbolic_sizes(), op[1].shape.sizes())};
     },
@@ -158,9 +164,12 @@ const OpDef& kConvolution = RegisterOp({
 
 const OpDef& kInputGradient = RegisterOp({
     .name = "convolution_input_gradient",
+    .attributes = {kStridesAttr, kDilationsAttr, kLowAttr, kHighPaddingAttr, kGroupsAttr,
+                   kResultSizesAttr},
+    .traits = {Kind::kContraction},
     .infer =
         [](const Inference& op) {
-          return AdjointType(op, op.attributes.GetSizes("shape"), op[1].shape.sizes(), op[0]);
+          return AdjointType(op, op.Get(kResultSizesAttr), op[1].shape.sizes(), op[0]);
         },
     .evaluate =
         [](const Evaluation& op) {
@@ -181,10 +190,12 @@ const OpDef& kInputGradient = RegisterOp({
 
 const OpDef& kFilterGradient = RegisterOp({
     .name = "convolution_filter_gradient",
+    .attributes = {kStridesAttr, kDilationsAttr, kLowAttr, kHighPaddingAttr, kGroupsAttr,
+                   kResultSizesAttr},
+    .traits = {Kind::kContraction},
     .infer =
         [](const Inference& op) {
-          return AdjointType(op, op[0].shape.symbolic_sizes(), op.attributes.GetSizes("shape"),
-                             op[1]);
+          return AdjointType(op, op[0].shape.symbolic_sizes(), op.Get(kResultSizesAttr), op[1]);
         },
     .evaluate =
         [](const Evaluation& op) {
@@ -205,7 +216,7 @@ const OpDef& kFilterGradient = RegisterOp({
 Value ApplyAdjoint(const OpDef& op, Value a, Value b, const Sizes& sizes,
                    const ConvolutionGeometry& geometry) {
   Attributes attributes = AttributesOf(geometry);
-  attributes.Set("shape", sizes);
+  attributes.Set(kResultSizesAttr, sizes);
   return Apply(op, {a, b}, std::move(attributes));
 }
 

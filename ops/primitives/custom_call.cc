@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "frontend/node.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/attributes.h"
 
 namespace sluice::primitive {
 namespace {
@@ -50,7 +50,7 @@ auto Guarded(const std::string& callee, const char* part, const Body& body) {
 bool IsPlain(DType dtype) { return dtype != kString && dtype != kC64 && dtype != DType::kUnknown; }
 
 TensorType Infer(const Inference& op) {
-  const auto& callee = op.Get<std::string>("callee");
+  const auto& callee = op.Get(kCalleeAttr);
   const CustomOpDefinition& definition = Find(callee);
   const absl::StatusOr<TensorType> type = Guarded(callee, "type rule", [&] {
     return definition.type_rule(absl::MakeConstSpan(op.inputs.data(), op.inputs.size()));
@@ -69,12 +69,12 @@ TensorType Infer(const Inference& op) {
 
 Tensor Evaluate(const Evaluation& op) {
   Tensor result = Tensor::Uninitialized(op.result.dtype, op.result.shape.sizes());
-  CallKernel(op.Get<std::string>("callee"), op.inputs, result);
+  CallKernel(op.Get(kCalleeAttr), op.inputs, result);
   return result;
 }
 
 Value Gradient(const Backward& op) {
-  const auto& callee = op.Get<std::string>("callee");
+  const auto& callee = op.Get(kCalleeAttr);
   const CustomOpDefinition& definition = Find(callee);
   if (!definition.gradient) Fail("no-gradient", "the custom op `%s` has no gradient", callee);
   const std::vector<Value> gradients = Guarded(callee, "gradient", [&] {
@@ -97,8 +97,12 @@ Value Gradient(const Backward& op) {
   return gradient;
 }
 
-const OpDef& kCustomCall =
-    RegisterOp({.name = "custom_call", .infer = Infer, .evaluate = Evaluate, .gradient = Gradient});
+const OpDef& kCustomCall = RegisterOp({.name = "custom_call",
+                                       .attributes = {kCalleeAttr},
+                                       .traits = {Kind::kOpaque},
+                                       .infer = Infer,
+                                       .evaluate = Evaluate,
+                                       .gradient = Gradient});
 
 }  // namespace
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "frontend/op_def.h"
-#include "ops/custom_op.h"
+#include "ops/primitives/custom_op.h"
 
 namespace sluice::primitive {
 

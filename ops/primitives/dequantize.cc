@@ -1,16 +1,17 @@
 #include "ops/primitives/dequantize.h"
 
-#include "core/elements.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 
 namespace sluice::primitive {
 namespace {
 
+constexpr Attr<int64_t> kBitsAttr("bits");
+constexpr Attr<bool> kRoundsActivationsAttr("rounds_activations");
+
 TensorType InferDequantize(const Inference& op) {
-  const int64_t bits = op.Get<int64_t>("bits");
-  op.Get<bool>("rounds_activations");
+  const int64_t bits = op.Get(kBitsAttr);
   Expect(bits == 2 || bits == 4 || bits == 8, "codes of 2, 4 or 8 bits");
   Expect(op[0].dtype == kU8 || (op[0].dtype == kI8 && bits == 8), "codes in bytes");
   Expect(op[1].dtype == op[2].dtype && (op[1].dtype == kF32 || op[1].dtype == kF64),
@@ -24,7 +25,7 @@ TensorType InferDequantize(const Inference& op) {
 
 template <typename Float>
 Tensor Dequantized(const Evaluation& op) {
-  const int64_t bits = op.Get<int64_t>("bits");
+  const int64_t bits = op.Get(kBitsAttr);
   const int64_t length = op[0].dims()[2];
   const bool is_signed = op[0].dtype() == kI8;
   Tensor result = Tensor::Uninitialized(op.result.dtype, op.result.shape.sizes());
@@ -44,12 +45,12 @@ Tensor Dequantized(const Evaluation& op) {
 }
 
 Value DequantizeGradient(const Backward& op) {
-  const int64_t bits = op.Get<int64_t>("bits");
+  const int64_t bits = op.Get(kBitsAttr);
   const auto by_block = [&](Value x) {
     const Sizes blocks = SizesOf(op[1]);
-    return Reshape(
-        Reduce(Reshape(x, {blocks[0], blocks[1], SizeAt(op[0], 2) * (8 / bits)}), "add", {2}),
-        blocks);
+    return Reshape(Reduce(Reshape(x, {blocks[0], blocks[1], SizeAt(op[0], 2) * (8 / bits)}),
+                          Combine::kAdd, {2}),
+                   blocks);
   };
   if (op.input == 2) return -by_block(op.gradient) * op[1];
   return by_block(op.gradient * Dequantize(op[0], Filled(op[1], 1), op[2], {bits}));
@@ -57,6 +58,8 @@ Value DequantizeGradient(const Backward& op) {
 
 const OpDef& kDequantize = RegisterOp({
     .name = "dequantize",
+    .attributes = {kBitsAttr, kRoundsActivationsAttr},
+    .traits = {Kind::kOpaque},
     .infer = InferDequantize,
     .evaluate =
         [](const Evaluation& op) {
@@ -69,7 +72,7 @@ const OpDef& kDequantize = RegisterOp({
 
 Value Dequantize(Value codes, Value scales, Value zero_points, const CodeFormat& format) {
   return Apply(kDequantize, {codes, scales, zero_points},
-               {{"bits", format.bits}, {"rounds_activations", format.rounds_activations}});
+               {{kBitsAttr, format.bits}, {kRoundsActivationsAttr, format.rounds_activations}});
 }
 
 }  // namespace sluice::primitive

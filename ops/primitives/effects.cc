@@ -4,26 +4,20 @@
 #include <algorithm>
 #include "absl/strings/str_split.h"
 #include "core/elements.h"
-#include "frontend/circumstances.h"
 #include "frontend/node_store.h"
-#include "ops/math.h"
+#include "frontend/provenance.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
-#include "ops/reduction.h"
+#include "ops/primitives/strided.h"
 
 namespace sluice::primitive {
 namespace {
 
-// " (at [1, 2] of the indices)"; nothing for a scalar.
-std::string Whereabouts(int64_t position, const Dims& dims, const char* operand) {
-  if (dims.empty() || ElementCount(dims) == 0) return "";
-  Dims index;
-  for (const int64_t stride : RowMajorStrides(dims)) {
-    index.push_back(position / stride);
-    position %= stride;
-  }
-  return " (at " + ToString(index) + " of the " + operand + ")";
-}
+constexpr Attr<bool> kOpenLimitAttr("open_limit", false);
+constexpr Attr<std::string> kCodeAttr("code");
+constexpr Attr<std::string> kLoopsAttr("loops", Presence::kDefaulted);
+constexpr Attr<int64_t> kLimitAttr("limit", Presence::kOptional);
 
 std::string FirstOutOfRange(const Tensor& indices, int64_t limit) {
   const std::vector<int64_t> values = Elements<int64_t>(indices);
@@ -44,19 +38,19 @@ std::string FirstZero(const Tensor& divisor) {
 // `open_limit`, the data are indices and then their limit.
 Tensor EvaluateAssert(const Evaluation& op) {
   if (op[0].item<bool>()) return {};
-  Diagnostic diagnostic = {op.Get<std::string>("code"), op.Get<std::string>("message")};
+  Diagnostic diagnostic = {op.Get(kCodeAttr), op.Get(kMessageAttr)};
   const std::vector<std::string> loops =
-      absl::StrSplit(op.attributes.GetOr<std::string>("loops", ""), '\n', absl::SkipEmpty());
+      absl::StrSplit(op.Get(kLoopsAttr), '\n', absl::SkipEmpty());
   const size_t first_iteration = op.inputs.size() - loops.size();
   for (size_t i = 0; i < loops.size(); ++i)
     diagnostic.iterations.push_back({loops[i], op[first_iteration + i].item<int64_t>()});
-  if (op.attributes.Has("open_limit")) {
+  if (op.Has(kOpenLimitAttr)) {
     diagnostic.message += FirstOutOfRange(op[1], op[2].item<int64_t>());
     throw Error(diagnostic);
   }
   for (size_t i = 1; i < first_iteration; ++i) {
-    if (op.attributes.Has("limit")) {
-      diagnostic.message += FirstOutOfRange(op[i], op.Get<int64_t>("limit"));
+    if (op.Has(kLimitAttr)) {
+      diagnostic.message += FirstOutOfRange(op[i], op.Get(kLimitAttr));
     } else {
       diagnostic.message +=
           diagnostic.code == "division-by-zero" ? FirstZero(op[i]) : "; " + ToString(op[i]);
@@ -67,6 +61,8 @@ Tensor EvaluateAssert(const Evaluation& op) {
 
 const OpDef& kAssert = RegisterOp({
     .name = "assert",
+    .attributes = {kCodeAttr, kMessageAttr, kLoopsAttr, kLimitAttr, kOpenLimitAttr},
+    .traits = {Kind::kOpaque},
     .infer =
         [](const Inference& op) {
           Expect(op[0] == TensorType{kBool, {}}, "a scalar bool");
@@ -77,7 +73,7 @@ const OpDef& kAssert = RegisterOp({
 });
 
 Tensor EvaluatePrint(const Evaluation& op) {
-  std::string line = op.Get<std::string>("message");
+  std::string line = op.Get(kMessageAttr);
   for (const Tensor& data : op.inputs) {
     line +=
         (line.empty() ? "" : " ") + (data.rank() == 0 ? ElementToString(data, 0) : ToString(data));
@@ -86,6 +82,8 @@ Tensor EvaluatePrint(const Evaluation& op) {
 }
 
 const OpDef& kPrint = RegisterOp({.name = "print",
+                                  .attributes = {kMessageAttr},
+                                  .traits = {Kind::kOpaque},
                                   .infer = [](const Inference&) { return Types(); },
                                   .evaluate = EvaluatePrint,
                                   .role = Role::kEffect,
@@ -96,11 +94,11 @@ void AddAssert(Value condition, const std::vector<Value>& data, Attributes attri
   operands.insert(operands.end(), data.begin(), data.end());
   const BuildContext context = condition.node()->store->context();
   std::string loops;
-  for (const auto& [loop, index] : CircumstancesOf(context.circumstances).turns) {
+  for (const auto& [loop, index] : ProvenanceOf(context.provenance).iterations) {
     loops += (loop->name.empty() ? loop->op->name : Printable(loop->name)) + "\n";
     operands.emplace_back(index);
   }
-  if (!loops.empty()) attributes.Set("loops", loops);
+  if (!loops.empty()) attributes.Set(kLoopsAttr, loops);
   ApplyMany(kAssert, operands, std::move(attributes), 0);
 }
 
@@ -108,23 +106,25 @@ void AddAssert(Value condition, const std::vector<Value>& data, Attributes attri
 
 void Assert(Value condition, const std::string& code, const std::string& message,
             const std::vector<Value>& data) {
-  AddAssert(condition, data, {{"code", code}, {"message", message}});
+  AddAssert(condition, data, {{kCodeAttr, code}, {kMessageAttr, message}});
 }
 
 void Print(NodeStore& store, const std::string& message, const std::vector<Value>& data) {
-  store.Apply({.op = &kPrint, .inputs = data, .attributes = {{"message", message}}, .outputs = 0});
+  store.Apply(
+      {.op = &kPrint, .inputs = data, .attributes = {{kMessageAttr, message}}, .outputs = 0});
 }
 
 void AssertInRange(Value indices, Size limit) {
   NodeStore& store = *indices.node()->store;
   // As unsigned numbers, negative indices are the largest.
-  const Value all_in_range = All(Cast(indices, kU64) < SizeValue(store, limit, kU64));
-  Attributes attributes = {{"code", "index-out-of-range"}, {"message", "an index is out of range"}};
+  const Value all_in_range = AllTrue(Cast(indices, kU64) < SizeValue(store, limit, kU64));
+  Attributes attributes = {{kCodeAttr, "index-out-of-range"},
+                           {kMessageAttr, "an index is out of range"}};
   std::vector<Value> data = {indices};
   if (limit.is_constant()) {
-    attributes.Set("limit", limit.example());
+    attributes.Set(kLimitAttr, limit.example());
   } else {
-    attributes.Set("open_limit", true);
+    attributes.Set(kOpenLimitAttr, true);
     data.push_back(SizeValue(store, limit));
   }
   AddAssert(all_in_range, data, std::move(attributes));

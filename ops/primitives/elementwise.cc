@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
 #include "ops/primitives/strided.h"
 #include "ops/primitives/threefry.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -46,7 +46,8 @@ Tensor Map(const Evaluation& op, Wide (*function)(Wide, Wide)) {
 // `Function` takes one or two arguments of each wide type that `kAccepted` includes.
 template <Accepts kAccepted, typename Function>
 const OpDef& Define(const char* name, Function, Value (*gradient)(const Backward&),
-                    std::optional<DType> result = std::nullopt) {
+                    Traits traits = {}, std::optional<DType> result = std::nullopt) {
+  traits.kind = Kind::kElementwise;
   const auto evaluate = [](const Evaluation& op) {
     return InWideType(op[0].dtype(), [&]<typename Wide>() -> Tensor {
       if constexpr (kAccepted == (std::is_integral_v<Wide> ? kFloats : kIntegersAndBool)) {
@@ -59,17 +60,18 @@ const OpDef& Define(const char* name, Function, Value (*gradient)(const Backward
     });
   };
   return RegisterOp({.name = name,
+                     .traits = traits,
                      .infer = Elementwise(kAccepted, result),
                      .evaluate = evaluate,
-                     .gradient = gradient,
-                     .is_elementwise = true});
+                     .gradient = gradient});
 }
 
 // `Slope` takes the input and the result.
 template <typename Function, typename Slope>
 const OpDef& DefineSmooth(const char* name, Function function, Slope) {
-  return Define<kFloats>(
-      name, function, [](const Backward& op) { return op.gradient * Slope()(op[0], op.result); });
+  return Define<kFloats>(name, function,
+                         [](const Backward& op) { return op.gradient * Slope()(op[0], op.result); },
+                         {.is_costly = true});
 }
 
 Value Flat(const Backward&) { return {}; }
@@ -139,30 +141,30 @@ Tensor EvaluateSelect(const Evaluation& op) {
 }
 
 const OpDef& kSelect = RegisterOp({.name = "select",
+                                   .traits = {.kind = Kind::kElementwise, .picks_elements = true},
                                    .infer = InferSelect,
                                    .evaluate = EvaluateSelect,
-                                   .gradient =
-                                       [](const Backward& op) {
-                                         return op.input == 1 ? Where(op[0], op.gradient, 0)
-                                                              : Where(op[0], 0, op.gradient);
-                                       },
-                                   .is_elementwise = true});
+                                   .gradient = [](const Backward& op) {
+                                     return op.input == 1 ? Where(op[0], op.gradient, 0)
+                                                          : Where(op[0], 0, op.gradient);
+                                   }});
 
-const OpDef& kCast = RegisterOp({
-    .name = "cast",
-    .infer =
-        [](const Inference& op) {
-          if (op.Get<DType>("dtype") == kC64)
-            Fail("unsupported-dtype", "`Cast` makes no complex numbers: use `MakeComplex`");
-          return TensorType{op.Get<DType>("dtype"), op[0].shape};
-        },
-    .evaluate = [](const Evaluation& op) { return op[0].Cast(op.result.dtype); },
-    .gradient = [](const Backward& op) { return Cast(op.gradient, op[0].dtype()); },
-    .is_elementwise = true,
-});
+const OpDef& kCast = RegisterOp(
+    {.name = "cast",
+     .attributes = {kDTypeAttr},
+     .traits = {.kind = Kind::kElementwise, .is_exact = true},
+     .infer =
+         [](const Inference& op) {
+           if (op.Get(kDTypeAttr) == kC64)
+             Fail("unsupported-dtype", "`Cast` makes no complex numbers: use `MakeComplex`");
+           return TensorType{op.Get(kDTypeAttr), op[0].shape};
+         },
+     .evaluate = [](const Evaluation& op) { return op[0].Cast(op.result.dtype); },
+     .gradient = [](const Backward& op) { return Cast(op.gradient, op[0].dtype()); }});
 
 const OpDef& kNeg = Define<kNumbers>(
-    "neg", [](auto x) { return scalar::Neg(x); }, [](const Backward& op) { return -op.gradient; });
+    "neg", [](auto x) { return scalar::Neg(x); }, [](const Backward& op) { return -op.gradient; },
+    {.is_linear = true});
 const OpDef& kAbs = Define<kNumbers>(
     "abs", [](auto x) { return std::signbit(x) ? scalar::Neg(x) : x; },
     [](const Backward& op) { return op.gradient * Sign(op[0]); });
@@ -173,8 +175,9 @@ const OpDef& kCeil = Define<kFloats>("ceil", [](double x) { return std::ceil(x);
 const OpDef& kSigmoid = DefineSmooth(
     "sigmoid", [](double x) { return 1 / (1 + std::exp(-x)); },
     [](Value, Value y) { return y * (1 - y); });
-const OpDef& kSqrt = DefineSmooth(
-    "sqrt", [](double x) { return std::sqrt(x); }, [](Value, Value y) { return 0.5 / y; });
+const OpDef& kSqrt = Define<kFloats>(
+    "sqrt", [](double x) { return std::sqrt(x); },
+    [](const Backward& op) { return op.gradient * (0.5 / op.result); });
 const OpDef& kExp =
     DefineSmooth("exp", [](double x) { return std::exp(x); }, [](Value, Value y) { return y; });
 const OpDef& kExpm1 = DefineSmooth(
@@ -211,10 +214,11 @@ const OpDef& kErfc = DefineSmooth(
 
 const OpDef& kAdd = Define<kNumbers>(
     "add", [](auto a, auto b) { return scalar::Add(a, b); },
-    [](const Backward& op) { return op.gradient; });
+    [](const Backward& op) { return op.gradient; }, {.is_linear = true, .is_exact = true});
 const OpDef& kSub = Define<kNumbers>(
     "sub", [](auto a, auto b) { return scalar::Add(a, scalar::Neg(b)); },
-    [](const Backward& op) { return op.input == 0 ? op.gradient : -op.gradient; });
+    [](const Backward& op) { return op.input == 0 ? op.gradient : -op.gradient; },
+    {.is_linear = true, .is_exact = true});
 const OpDef& kMul = Define<kNumbers>(
     "mul", [](auto a, auto b) { return scalar::Mul(a, b); },
     [](const Backward& op) { return op.gradient * op[1 - op.input]; });
@@ -228,8 +232,8 @@ const OpDef& kRem = Define<kNumbers>(
     [](const Backward& op) {
       return op.input == 0 ? op.gradient : op.gradient * Round((op.result - op[0]) / op[1]);
     });
-const OpDef& kPow =
-    Define<kNumbers>("pow", [](auto a, auto b) { return Power(a, b); }, PowGradient);
+const OpDef& kPow = Define<kNumbers>("pow", [](auto a, auto b) { return Power(a, b); }, PowGradient,
+                                     {.is_costly = true});
 const OpDef& kAtan2 = Define<kFloats>(
     "atan2", [](double a, double b) { return std::atan2(a, b); },
     [](const Backward& op) {
@@ -244,17 +248,17 @@ const OpDef& kMinimum = Define<kAnything>(
 const OpDef& kAnd = Define<kIntegersAndBool>("and", std::bit_and(), nullptr);
 const OpDef& kOr = Define<kIntegersAndBool>("or", std::bit_or(), nullptr);
 const OpDef& kXor = Define<kIntegersAndBool>("xor", std::bit_xor(), nullptr);
-const OpDef& kEqual = Define<kAnything>("equal", std::equal_to(), nullptr, kBool);
-const OpDef& kNotEqual = Define<kAnything>("not_equal", std::not_equal_to(), nullptr, kBool);
-const OpDef& kLess = Define<kAnything>("less", std::less(), nullptr, kBool);
-const OpDef& kLessEqual = Define<kAnything>("less_equal", std::less_equal(), nullptr, kBool);
+const OpDef& kEqual = Define<kAnything>("equal", std::equal_to(), nullptr, {}, kBool);
+const OpDef& kNotEqual = Define<kAnything>("not_equal", std::not_equal_to(), nullptr, {}, kBool);
+const OpDef& kLess = Define<kAnything>("less", std::less(), nullptr, {}, kBool);
+const OpDef& kLessEqual = Define<kAnything>("less_equal", std::less_equal(), nullptr, {}, kBool);
 const OpDef& kThreefry = Define<kIntegersAndBool>(
     "threefry", [](auto key, auto counter) { return Threefry(key, counter); }, nullptr);
 
 }  // namespace
 
 Value Cast(Value x, DType dtype, Location location) {
-  return Apply(kCast, {x}, {{"dtype", dtype}}, location);
+  return Apply(kCast, {x}, {{kDTypeAttr, dtype}}, location);
 }
 
 Value Where(Operand condition, Operand if_true, Operand if_false, Location location) {

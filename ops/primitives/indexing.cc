@@ -1,10 +1,9 @@
 // Reading and writing at positions that are data.
 
 #include <algorithm>
-#include <numeric>
 
 #include "frontend/node.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -45,20 +44,20 @@ Value GatherGradient(const Backward& op) {
     rows =
         rows + Reshape(Iota(*op[0].node()->store, tables) * SizeLike(rows, x[2]), {x[0], x[1], 1});
   return Reshape(Scatter(Filled(op[0], 0, {tables * x[2], x[3]}), Reshape(rows, {tables * count}),
-                         Reshape(op.gradient, {tables * count, x[3]}), "add"),
+                         Reshape(op.gradient, {tables * count, x[3]}), Combine::kAdd),
                  x);
 }
 
 const OpDef& kGather = RegisterOp({.name = "gather",
+                                   .traits = {.kind = Kind::kCopy,
+                                              .picks_elements = true,
+                                              .takes_indices = true,
+                                              .rereads_operands = true},
                                    .infer = InferGather,
                                    .evaluate = EvaluateGather,
                                    .gradient = GatherGradient});
 
 TensorType InferScatter(const Inference& op) {
-  // Not `Expect`: the composite hands on what a saved graph gave it.
-  const auto& combiner = op.Get<std::string>("combiner");
-  if (std::ranges::count(kCombiners, combiner) == 0)
-    Fail("invalid-node", "there is no combiner `%s`", combiner);
   const Sizes x = SizesOfRank(op[0], 2);
   Expect(op[1].dtype == kI64, "i64 indices");
   Expect(op[2] == TensorType{op[0].dtype, {SizesOfRank(op[1], 1)[0], x[1]}},
@@ -69,12 +68,11 @@ TensorType InferScatter(const Inference& op) {
 Tensor EvaluateScatter(const Evaluation& op) {
   const int64_t width = op[0].dims()[1];
   return InWideType(op[0].dtype(), [&]<typename Wide>() {
-    const auto& combiner = op.Get<std::string>("combiner");
+    const Combine combiner = op.Get(kCombinerAttr);
     const auto combine = scalar::Combiner<Wide>(combiner);
     const std::span<const int64_t> indices = op[1].data<int64_t>();
     // In this order, the updates to a row are together, so that a sum is rounded only once.
-    std::vector<int64_t> order(indices.size());
-    std::iota(order.begin(), order.end(), int64_t{0});
+    std::vector<int64_t> order = AxisRange(0, std::ssize(indices));
     std::ranges::sort(order, {}, [&](int64_t j) { return std::pair(indices[j], j); });
     Tensor result = op[0];
     std::vector<Wide> row(width);
@@ -84,7 +82,7 @@ Tensor EvaluateScatter(const Evaluation& op) {
       const int64_t index = indices[j];
       if (index < 0 || index >= op[0].dims()[0]) continue;
       if (index != summing) ReadElements<Wide>(result, index * width, row);
-      if (combiner == "add") summing = index;
+      if (combiner == Combine::kAdd) summing = index;
       ReadElements<Wide>(op[2], j * width, update);
       std::ranges::transform(row, update, row.begin(), combine);
       WriteElements<Wide>(result, index * width, row);
@@ -94,7 +92,7 @@ Tensor EvaluateScatter(const Evaluation& op) {
 }
 
 Value ScatterGradient(const Backward& op) {
-  const auto& combiner = op.Get<std::string>("combiner");
+  const Combine combiner = op.Get(kCombinerAttr);
   const Size rows = SizeAt(op[0], 0);
   const Size count = SizeAt(op[1], 0);
   const bool of_updates = op.input == 2;
@@ -107,8 +105,8 @@ Value ScatterGradient(const Backward& op) {
         Reshape(Cast(op[1], kU64) < SizeValue(*op[1].node()->store, rows, kU64), {count, 1}),
         Reshape(picked, {count, width}), 0);
   };
-  if (combiner == "add") return beside(op.gradient);
-  if (combiner == "replace") {
+  if (combiner == Combine::kAdd) return beside(op.gradient);
+  if (combiner == Combine::kReplace) {
     if (!of_updates) return Scatter(op.gradient, op[1], Filled(op[2], 0), combiner);
     if (count == 1) return beside(op.gradient);
     const Value order = Reshape(Iota(*op[0].node()->store, count), {count, 1});
@@ -118,9 +116,9 @@ Value ScatterGradient(const Backward& op) {
   const Value own = op[op.input];
   const auto tally = [&](Value in_table, Value in_updates) {
     return beside(
-        Scatter(Cast(in_table, own.dtype()), op[1], Cast(in_updates, own.dtype()), "add"));
+        Scatter(Cast(in_table, own.dtype()), op[1], Cast(in_updates, own.dtype()), Combine::kAdd));
   };
-  if (combiner == "mul") {
+  if (combiner == Combine::kMul) {
     const auto without_zeros = [](Value x) { return Where(Equal(x, 0), 1, x); };
     const Value product =
         beside(Scatter(without_zeros(op[0]), op[1], without_zeros(op[2]), combiner));
@@ -135,17 +133,20 @@ Value ScatterGradient(const Backward& op) {
   return Where(Equal(own, beside(op.result)), beside(op.gradient) / Maximum(ties, 1), 0);
 }
 
-const OpDef& kScatter = RegisterOp({.name = "scatter",
-                                    .infer = InferScatter,
-                                    .evaluate = EvaluateScatter,
-                                    .gradient = ScatterGradient});
+const OpDef& kScatter = RegisterOp(
+    {.name = "scatter",
+     .attributes = {kCombinerAttr},
+     .traits = {.kind = Kind::kSequential, .picks_elements = true, .takes_indices = true},
+     .infer = InferScatter,
+     .evaluate = EvaluateScatter,
+     .gradient = ScatterGradient});
 
 }  // namespace
 
 Value Gather(Value x, Value indices) { return Apply(kGather, {x, indices}); }
 
-Value Scatter(Value x, Value indices, Value updates, const std::string& combiner) {
-  return Apply(kScatter, {x, indices, updates}, {{"combiner", combiner}});
+Value Scatter(Value x, Value indices, Value updates, Combine combiner) {
+  return Apply(kScatter, {x, indices, updates}, {{kCombinerAttr, combiner}});
 }
 
 }  // namespace sluice::primitive

@@ -3,10 +3,9 @@
 #include <numeric>
 
 #include "absl/numeric/int128.h"
-#include "core/elements.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/strided.h"
@@ -16,9 +15,11 @@ namespace {
 
 const OpDef& kIota = RegisterOp({
     .name = "iota",
+    .attributes = {kResultSizesAttr},
+    .traits = {Kind::kPositional},
     .infer =
         [](const Inference& op) {
-          const Sizes shape = op.attributes.GetSizes("shape");
+          const Sizes shape = op.Get(kResultSizesAttr);
           Expect(shape.size() == 1, "a vector");
           ElementCount(shape);
           return TensorType{kI64, shape};
@@ -34,20 +35,23 @@ const OpDef& kIota = RegisterOp({
 
 const OpDef& kSize = RegisterOp({
     .name = "size",
+    .attributes = {kSizeValueAttr},
+    .traits = {Kind::kPositional},
     .infer =
         [](const Inference& op) {
-          Expect(op.attributes.GetSizes("value").size() == 1, "one size");
+          Expect(op.Get(kSizeValueAttr).size() == 1, "one size");
           return TensorType{kI64, {}};
         },
-    .evaluate =
-        [](const Evaluation& op) { return Tensor(int64_t{op.attributes.GetSizes("value")[0]}); },
+    .evaluate = [](const Evaluation& op) { return Tensor(int64_t{op.Get(kSizeValueAttr)[0]}); },
 });
 
 const OpDef& kReshape = RegisterOp({
     .name = "reshape",
+    .attributes = {kResultSizesAttr},
+    .traits = {.kind = Kind::kView, .picks_elements = true, .is_exact = true},
     .infer =
         [](const Inference& op) {
-          const Sizes shape = op.attributes.GetSizes("shape");
+          const Sizes shape = op.Get(kResultSizesAttr);
           Expect(ElementCount(shape) == ElementCount(op[0].shape.symbolic_sizes()),
                  "as many elements");
           return TensorType{op[0].dtype, shape};
@@ -58,10 +62,12 @@ const OpDef& kReshape = RegisterOp({
 
 const OpDef& kBroadcast = RegisterOp({
     .name = "broadcast",
+    .attributes = {kResultSizesAttr},
+    .traits = {.kind = Kind::kView, .picks_elements = true, .rereads_operands = true},
     .infer =
         [](const Inference& op) {
-          ElementCount(op.attributes.GetSizes("shape"));
-          const Shape shape = op.attributes.GetSizes("shape");
+          ElementCount(op.Get(kResultSizesAttr));
+          const Shape shape = op.Get(kResultSizesAttr);
           Expect(BroadcastShapes(op[0].shape, shape) == shape,
                  "a shape that contains its operand's");
           return TensorType{op[0].dtype, shape};
@@ -83,21 +89,23 @@ List Permuted(const List& values, const Dims& permutation) {
 
 const OpDef& kTranspose = RegisterOp({
     .name = "transpose",
+    .attributes = {kPermutationAttr},
+    .traits = {.kind = Kind::kView, .picks_elements = true},
     .infer =
         [](const Inference& op) {
-          const auto& permutation = op.Get<Dims>("permutation");
+          const auto& permutation = op.Get(kPermutationAttr);
           const Sizes sizes = SizesOfRank(op[0], permutation.size());
           Expect(NormalizeAxes(permutation, op[0].shape.rank()) == permutation, "a permutation");
           return TensorType{op[0].dtype, Permuted(sizes, permutation)};
         },
     .evaluate =
         [](const Evaluation& op) {
-          const Dims strides = Permuted(RowMajorStrides(op[0].dims()), op.Get<Dims>("permutation"));
+          const Dims strides = Permuted(RowMajorStrides(op[0].dims()), op.Get(kPermutationAttr));
           return ReadView(op[0], {strides}, op.result.shape.sizes());
         },
     .gradient =
         [](const Backward& op) {
-          const auto& permutation = op.Get<Dims>("permutation");
+          const auto& permutation = op.Get(kPermutationAttr);
           Dims inverse(permutation.size());
           for (int64_t axis = 0; axis < std::ssize(inverse); ++axis)
             inverse[permutation[axis]] = axis;
@@ -106,9 +114,9 @@ const OpDef& kTranspose = RegisterOp({
 });
 
 TensorType InferSlice(const Inference& op) {
-  const Sizes starts = op.attributes.GetSizes("starts");
-  const auto& strides = op.Get<Dims>("strides");
-  const Sizes shape = op.attributes.GetSizes("shape");
+  const Sizes starts = op.Get(kStartsAttr);
+  const auto& strides = op.Get(kStridesAttr);
+  const Sizes shape = op.Get(kResultSizesAttr);
   const Sizes sizes = SizesOfRank(op[0], shape.size());
   Expect(starts.size() == shape.size() && strides.size() == shape.size(), "a range for each axis");
   ElementCount(shape);
@@ -137,12 +145,12 @@ StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
 Value SliceGradient(const Backward& op) {
   const Sizes sizes = SizesOf(op[0]);
   const Dims ones(sizes.size(), 1);
-  Sizes low = op.attributes.GetSizes("starts");
+  Sizes low = op.Get(kStartsAttr);
   Sizes high(sizes.size());
   Value spread = op.gradient;
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
     Sizes shape = SizesOf(spread);
-    const int64_t stride = shape[axis] > 1 ? op.Get<Dims>("strides")[axis] : 1;
+    const int64_t stride = shape[axis] > 1 ? op.Get(kStridesAttr)[axis] : 1;
     const Size extent = ((shape[axis] - 1) * std::abs(stride)) + 1;
     if (stride < 0) {
       Sizes starts(sizes.size());
@@ -170,19 +178,20 @@ Value SliceGradient(const Backward& op) {
 
 const OpDef& kSlice = RegisterOp({
     .name = "slice",
+    .attributes = {kStartsAttr, kStridesAttr, kResultSizesAttr},
+    .traits = {.kind = Kind::kView, .picks_elements = true},
     .infer = InferSlice,
     .evaluate =
         [](const Evaluation& op) {
-          const StridedView view =
-              Box(op[0].dims(), op.attributes.GetSizes("starts"), op.Get<Dims>("strides"));
+          const StridedView view = Box(op[0].dims(), op.Get(kStartsAttr), op.Get(kStridesAttr));
           return ReadView(op[0], view, op.result.shape.sizes());
         },
     .gradient = SliceGradient,
 });
 
 TensorType InferPad(const Inference& op) {
-  const auto& low = op.Get<Dims>("low");
-  const Sizes high = op.attributes.GetSizes("high");
+  const auto& low = op.Get(kLowAttr);
+  const Sizes high = op.Get(kHighAttr);
   Sizes sizes = SizesOfRank(op[0], low.size());
   Expect(high.size() == low.size(), "padding for each axis");
   Expect(op[1] == TensorType{op[0].dtype, {}}, "a scalar to pad with");
@@ -194,20 +203,23 @@ TensorType InferPad(const Inference& op) {
 Tensor EvaluatePad(const Evaluation& op) {
   const Dims dims = op.result.shape.sizes();
   Tensor result = ReadView(op[1], BroadcastView({}, dims), dims);
-  WriteView(result, Box(dims, op.Get<Dims>("low"), Dims(dims.size(), 1)), op[0]);
+  WriteView(result, Box(dims, op.Get(kLowAttr), Dims(dims.size(), 1)), op[0]);
   return result;
 }
 
 Value PadGradient(const Backward& op) {
-  const auto& low = op.Get<Dims>("low");
+  const auto& low = op.Get(kLowAttr);
   if (op.input == 0) return Slice(op.gradient, low, Dims(low.size(), 1), SizesOf(op[0]));
-  const Value is_fill =
-      Pad(Filled(op[0], 0), Filled(op[0], 1, {}), low, op.attributes.GetSizes("high"));
+  const Value is_fill = Pad(Filled(op[0], 0), Filled(op[0], 1, {}), low, op.Get(kHighAttr));
   return Where(is_fill > 0, op.gradient, 0);
 }
 
-const OpDef& kPad = RegisterOp(
-    {.name = "pad", .infer = InferPad, .evaluate = EvaluatePad, .gradient = PadGradient});
+const OpDef& kPad = RegisterOp({.name = "pad",
+                                .attributes = {kLowAttr, kHighAttr},
+                                .traits = {.kind = Kind::kCopy, .picks_elements = true},
+                                .infer = InferPad,
+                                .evaluate = EvaluatePad,
+                                .gradient = PadGradient});
 
 TensorType InferConcat(const Inference& op) {
   const auto axis = static_cast<int64_t>(AxisOf(op));
@@ -221,7 +233,7 @@ TensorType InferConcat(const Inference& op) {
 }
 
 Tensor EvaluateConcat(const Evaluation& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   Tensor result = Tensor::Uninitialized(op.result.dtype, op.result.shape.sizes());
   StridedView view = {RowMajorStrides(result.dims())};
   for (const Tensor& part : op.inputs) {
@@ -232,13 +244,15 @@ Tensor EvaluateConcat(const Evaluation& op) {
 }
 
 Value ConcatGradient(const Backward& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   Sizes starts(op[0].rank());
   for (const Value earlier : op.inputs.first(op.input)) starts[axis] += SizeAt(earlier, axis);
   return Slice(op.gradient, starts, Dims(starts.size(), 1), SizesOf(op[op.input]));
 }
 
 const OpDef& kConcat = RegisterOp({.name = "concat",
+                                   .attributes = {kAxisAttr},
+                                   .traits = {.kind = Kind::kCopy, .picks_elements = true},
                                    .infer = InferConcat,
                                    .evaluate = EvaluateConcat,
                                    .gradient = ConcatGradient});
@@ -258,7 +272,7 @@ Value Filled(Value model, const Tensor& number, const Sizes& shape) {
 bool IsZeros(Value x) {
   while (x.node()->op == &kBroadcast || x.node()->op == &kReshape) x = x.node()->inputs[0];
   if (x.node()->op != &ConstantOp()) return false;
-  const auto& value = x.node()->attributes.Get<Tensor>("value");
+  const auto& value = x.node()->attributes.Get(kValueAttr);
   return value.size() == 1 && value.dtype() != kString && value.Cast(kF64).item<double>() == 0;
 }
 
@@ -268,17 +282,16 @@ Value SumTo(Value x, const Sizes& shape) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (SizeAt(x, axis) != (axis < added ? Size(1) : shape[axis - added])) axes.push_back(axis);
   }
-  return Reshape(axes.empty() ? x : Reduce(x, "add", axes), shape);
+  return Reshape(axes.empty() ? x : Reduce(x, Combine::kAdd, axes), shape);
 }
 
 Value Iota(NodeStore& store, Size count) {
-  return store.Apply({.op = &kIota, .attributes = {{"shape", SizesAttribute({count})}}}).front();
+  return store.Apply({.op = &kIota, .attributes = {{kResultSizesAttr, {count}}}}).front();
 }
 
 Value SizeValue(NodeStore& store, Size size, DType dtype) {
   if (size.is_constant()) return store.Constant(Tensor(size.example()).Cast(dtype));
-  const Value value =
-      store.Apply({.op = &kSize, .attributes = {{"value", SizesAttribute({size})}}}).front();
+  const Value value = store.Apply({.op = &kSize, .attributes = {{kSizeValueAttr, {size}}}}).front();
   return dtype == kI64 ? value : Cast(value, dtype);
 }
 
@@ -296,30 +309,29 @@ Value SizeLike(Value model, Size size) {
 const OpDef& SizeOp() { return kSize; }
 
 Value Reshape(Value x, const Sizes& shape) {
-  return Same(SizesOf(x), shape) ? x : Apply(kReshape, {x}, {{"shape", SizesAttribute(shape)}});
+  return Same(SizesOf(x), shape) ? x : Apply(kReshape, {x}, {{kResultSizesAttr, shape}});
 }
 
 Value Broadcast(Value x, const Sizes& shape) {
-  return Same(SizesOf(x), shape) ? x : Apply(kBroadcast, {x}, {{"shape", SizesAttribute(shape)}});
+  return Same(SizesOf(x), shape) ? x : Apply(kBroadcast, {x}, {{kResultSizesAttr, shape}});
 }
 
 Value Transpose(Value x, Dims permutation) {
-  return Apply(kTranspose, {x}, {{"permutation", std::move(permutation)}});
+  return Apply(kTranspose, {x}, {{kPermutationAttr, std::move(permutation)}});
 }
 
 Value Slice(Value x, const Sizes& starts, Dims strides, const Sizes& shape) {
-  return Apply(kSlice, {x},
-               {{"starts", SizesAttribute(starts)},
-                {"strides", std::move(strides)},
-                {"shape", SizesAttribute(shape)}});
+  return Apply(
+      kSlice, {x},
+      {{kStartsAttr, starts}, {kStridesAttr, std::move(strides)}, {kResultSizesAttr, shape}});
 }
 
 Value Pad(Value x, Value scalar, Dims low, const Sizes& high) {
-  return Apply(kPad, {x, scalar}, {{"low", std::move(low)}, {"high", SizesAttribute(high)}});
+  return Apply(kPad, {x, scalar}, {{kLowAttr, std::move(low)}, {kHighAttr, high}});
 }
 
 Value Concat(const std::vector<Value>& parts, int64_t axis) {
-  return Apply(kConcat, {parts.begin(), parts.end()}, {{"axis", axis}});
+  return Apply(kConcat, {parts.begin(), parts.end()}, {{kAxisAttr, axis}});
 }
 
 }  // namespace sluice::primitive

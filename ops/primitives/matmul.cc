@@ -44,6 +44,7 @@ Value MatMulGradient(const Backward& op) {
 }
 
 const OpDef& kMatMul = RegisterOp({.name = "matmul",
+                                   .traits = {Kind::kContraction},
                                    .infer = InferMatMul,
                                    .evaluate = EvaluateMatMul,
                                    .gradient = MatMulGradient});

@@ -1,16 +1,15 @@
 // The primitives that are not element-wise. Only expansions use them: they take known shapes and
 // axes in [0, rank), in the one form that is simplest for a back end. The element-wise ones are
-// public, in ops/math.h.
+// public, in ops/primitives/math.h.
 
 #pragma once
 
-#include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/sizes/names.h"
 #include "frontend/op_def.h"
+#include "ops/primitives/attributes.h"
 
 namespace sluice::primitive {
 
@@ -36,7 +35,7 @@ Value SizeValue(NodeStore& store, Size size, DType dtype = kI64);
 Value SizesValue(NodeStore& store, const Sizes& sizes, DType dtype = kI64);
 // Of the graph and the element type of `model`.
 Value SizeLike(Value model, Size size);
-// Its attribute `value` is a list of the one size.
+// Its `kSizeValueAttr` is a list of the one size.
 const OpDef& SizeOp();
 
 Value Reshape(Value x, const Sizes& shape);
@@ -56,21 +55,19 @@ Value OverlapAdd(Value x, int64_t axis, Size extent, int64_t stride, int64_t dil
 // result[b, o, j, i] = x[b, o, indices[b, j], i]. The i64 indices are clamped into range.
 Value Gather(Value x, Value indices);
 
-// In the order of `Combine`. Only `Scatter` takes the first.
-inline constexpr std::array<std::string_view, 5> kCombiners = {"replace", "add", "mul", "max",
-                                                               "min"};
-
 // `x`[n, i], with updates[j, i] combined into row indices[j], in order of j. The i64 indices that
 // are out of range are skipped.
-Value Scatter(Value x, Value indices, Value updates, const std::string& combiner);
+Value Scatter(Value x, Value indices, Value updates, Combine combiner);
 
 // Reduced axes stay, with size 1. Sums of floats may be formed in any order, and in higher
 // precision.
-Value Reduce(Value x, const std::string& combiner, Dims axes);
-// The i64 position of the first "max" or "min". NaN counts as both.
-Value ArgReduce(Value x, const std::string& combiner, int64_t axis);
+Value Reduce(Value x, Combine combiner, Dims axes);
+// Of a tensor of bools, as a scalar.
+Value AllTrue(Value x);
+// The i64 position of the first maximum or minimum. NaN counts as both.
+Value ArgReduce(Value x, Combine combiner, int64_t axis);
 // Running totals along the middle axis of `x`[o, n, i].
-Value Cumulative(Value x, const std::string& combiner);
+Value Cumulative(Value x, Combine combiner);
 // The i64 positions that sort each row of a matrix. It is stable, and NaN is the largest.
 Value ArgSort(Value x, bool descending);
 

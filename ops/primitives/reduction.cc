@@ -1,10 +1,11 @@
 // The primitives that combine or order the elements along an axis.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
-#include "ops/math.h"
-#include "ops/precision.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/precision.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/rules.h"
 #include "ops/primitives/scalar.h"
@@ -13,20 +14,20 @@
 namespace sluice::primitive {
 namespace {
 
+constexpr Attr<bool> kDescendingAttr("descending");
+
 bool Selects(const Inference& op) {
-  const auto& combiner = op.Get<std::string>("combiner");
-  return combiner == "max" || combiner == "min";
+  const Combine combiner = op.Get(kCombinerAttr);
+  return combiner == Combine::kMax || combiner == Combine::kMin;
 }
 
 void ExpectCombiner(const Inference& op) {
-  const auto& combiner = op.Get<std::string>("combiner");
-  Expect(combiner != "replace" && std::ranges::count(kCombiners, combiner) > 0,
-         "a combiner that it knows");
+  Expect(op.Get(kCombinerAttr) != Combine::kReplace, "a combiner that merges");
 }
 
 TensorType InferReduce(const Inference& op) {
   ExpectCombiner(op);
-  const auto& axes = op.Get<Dims>("axes");
+  const auto& axes = op.Get(kAxesAttr);
   Expect(std::ranges::is_sorted(axes) && NormalizeAxes(axes, op[0].shape.rank()) == axes,
          "rising axes");
   Sizes sizes = op[0].shape.symbolic_sizes();
@@ -36,7 +37,7 @@ TensorType InferReduce(const Inference& op) {
 
 Tensor EvaluateReduce(const Evaluation& op) {
   const Dims dims = op.result.shape.sizes();
-  const auto& combiner = op.Get<std::string>("combiner");
+  const Combine combiner = op.Get(kCombinerAttr);
   return InWideType(op.result.dtype, [&]<typename Wide>() {
     const auto combine = scalar::Combiner<Wide>(combiner);
     const std::vector<Wide> x = Elements<Wide>(op[0]);
@@ -61,15 +62,17 @@ Value Delayed(Value x, int64_t steps, int fill) {
 Value ProductOfOthers(Value x, int64_t axis) {
   const Sizes sizes = SizesOf(x);
   x = Reshape(x, {Product(sizes, 0, axis), sizes[axis], Product(sizes, axis + 1, sizes.size())});
-  const auto of_earlier = [](Value factors) { return Delayed(Cumulative(factors, "mul"), 1, 1); };
+  const auto of_earlier = [](Value factors) {
+    return Delayed(Cumulative(factors, Combine::kMul), 1, 1);
+  };
   return Reshape(of_earlier(x) * Reversed(of_earlier(Reversed(x))), sizes);
 }
 
 Value ReduceGradient(const Backward& op) {
-  const auto& combiner = op.Get<std::string>("combiner");
-  const auto& axes = op.Get<Dims>("axes");
-  if (combiner == "add") return Broadcast(op.gradient, SizesOf(op[0]));
-  if (combiner == "mul") {
+  const Combine combiner = op.Get(kCombinerAttr);
+  const auto& axes = op.Get(kAxesAttr);
+  if (combiner == Combine::kAdd) return Broadcast(op.gradient, SizesOf(op[0]));
+  if (combiner == Combine::kMul) {
     Value gradient = op.gradient;
     Value partial = op[0];
     for (const int64_t axis : axes) {
@@ -81,12 +84,14 @@ Value ReduceGradient(const Backward& op) {
   // Equal largest, or smallest, share.
   const auto is_chosen = [&] { return Equal(op[0], op.result); };
   const Value share = InAtLeastF32(op.gradient, [&](Value gradient) {
-    return gradient / Reduce(Cast(is_chosen(), gradient.dtype()), "add", axes);
+    return gradient / Reduce(Cast(is_chosen(), gradient.dtype()), Combine::kAdd, axes);
   });
   return Where(is_chosen(), share, 0);
 }
 
 const OpDef& kReduce = RegisterOp({.name = "reduce",
+                                   .attributes = {kCombinerAttr, kAxesAttr},
+                                   .traits = {.kind = Kind::kReduction, .picks_elements = true},
                                    .infer = InferReduce,
                                    .evaluate = EvaluateReduce,
                                    .gradient = ReduceGradient});
@@ -99,8 +104,8 @@ TensorType InferArgReduce(const Inference& op) {
 }
 
 Tensor EvaluateArgReduce(const Evaluation& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
-  const bool largest = op.Get<std::string>("combiner") == "max";
+  const int64_t axis = op.Get(kAxisAttr);
+  const bool largest = op.Get(kCombinerAttr) == Combine::kMax;
   const Dims dims = op.result.shape.sizes();
   const Dims strides = RowMajorStrides(op[0].dims());
   return InWideType(op[0].dtype(), [&]<typename Wide>() {
@@ -110,16 +115,19 @@ Tensor EvaluateArgReduce(const Evaluation& op) {
       for (int64_t i = 1; i < op[0].dims()[axis]; ++i) {
         const Wide held = x[first + (best[to] * strides[axis])];
         const Wide next = x[first + (i * strides[axis])];
-        if (scalar::IsNan(held)) break;
-        if (scalar::IsNan(next) || (largest ? next > held : next < held)) best[to] = i;
+        if (std::isnan(held)) break;
+        if (std::isnan(next) || (largest ? next > held : next < held)) best[to] = i;
       }
     });
     return Tensor::Of(dims, best);
   });
 }
 
-const OpDef& kArgReduce =
-    RegisterOp({.name = "arg_reduce", .infer = InferArgReduce, .evaluate = EvaluateArgReduce});
+const OpDef& kArgReduce = RegisterOp({.name = "arg_reduce",
+                                      .attributes = {kCombinerAttr, kAxisAttr},
+                                      .traits = {Kind::kReduction},
+                                      .infer = InferArgReduce,
+                                      .evaluate = EvaluateArgReduce});
 
 TensorType InferCumulative(const Inference& op) {
   ExpectCombiner(op);
@@ -129,7 +137,7 @@ TensorType InferCumulative(const Inference& op) {
 Tensor EvaluateCumulative(const Evaluation& op) {
   const Dims& dims = op[0].dims();
   return InWideType(op.result.dtype, [&]<typename Wide>() {
-    const auto combine = scalar::Combiner<Wide>(op.Get<std::string>("combiner"));
+    const auto combine = scalar::Combiner<Wide>(op.Get(kCombinerAttr));
     std::vector<Wide> totals = Elements<Wide>(op[0]);
     for (int64_t i = 0; i < op[0].size(); ++i) {
       if (i / dims[2] % dims[1] > 0) totals[i] = combine(totals[i - dims[2]], totals[i]);
@@ -139,10 +147,11 @@ Tensor EvaluateCumulative(const Evaluation& op) {
 }
 
 Value CumulativeGradient(const Backward& op) {
-  const auto& combiner = op.Get<std::string>("combiner");
+  const Combine combiner = op.Get(kCombinerAttr);
   Value sums = Reversed(op.gradient);
-  if (combiner == "add") return Reversed(Cumulative(sums, combiner));
-  if (combiner != "mul") Fail("no-gradient", "a running %s has no gradient", combiner);
+  if (combiner == Combine::kAdd) return Reversed(Cumulative(sums, combiner));
+  if (combiner != Combine::kMul)
+    Fail("no-gradient", "a running %s has no gradient", NameOf(combiner));
   // From the end, s[i] = g[i] + x[i + 1] * s[i + 1], solved by doubling the reach of each term.
   Value factors = Delayed(Reversed(op[0]), 1, 0);
   for (int64_t reach = 1; reach < op[0].shape()[1].size(); reach *= 2) {
@@ -154,18 +163,18 @@ Value CumulativeGradient(const Backward& op) {
 
 const OpDef& kCumulative = RegisterOp({
     .name = "cumulative",
+    .attributes = {kCombinerAttr},
+    .traits = {.kind = Kind::kSequential, .picks_elements = true},
     .infer = InferCumulative,
     .evaluate = EvaluateCumulative,
     .gradient = CumulativeGradient,
 });
 
 Tensor EvaluateArgSort(const Evaluation& op) {
-  const bool descending = op.Get<bool>("descending");
+  const bool descending = op.Get(kDescendingAttr);
   const int64_t width = op[0].dims()[1];
   return InWideType(op[0].dtype(), [&]<typename Wide>() {
-    const auto less = [](Wide a, Wide b) {
-      return a < b || (scalar::IsNan(b) && !scalar::IsNan(a));
-    };
+    const auto less = [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
     const std::vector<Wide> x = Elements<Wide>(op[0]);
     std::vector<int64_t> order(x.size());
     for (int64_t first = 0; first < op[0].size(); first += width) {
@@ -182,27 +191,33 @@ Tensor EvaluateArgSort(const Evaluation& op) {
 
 const OpDef& kArgSort = RegisterOp({
     .name = "arg_sort",
+    .attributes = {kDescendingAttr},
+    .traits = {.kind = Kind::kSequential, .rereads_operands = true},
     .infer = [](const Inference& op) { return TensorType{kI64, SizesOfRank(op[0], 2)}; },
     .evaluate = EvaluateArgSort,
 });
 
 }  // namespace
 
-Value Reduce(Value x, const std::string& combiner, Dims axes) {
+Value Reduce(Value x, Combine combiner, Dims axes) {
   std::ranges::sort(axes);
-  return Apply(kReduce, {x}, {{"combiner", combiner}, {"axes", std::move(axes)}});
+  return Apply(kReduce, {x}, {{kCombinerAttr, combiner}, {kAxesAttr, std::move(axes)}});
 }
 
-Value ArgReduce(Value x, const std::string& combiner, int64_t axis) {
-  return Apply(kArgReduce, {x}, {{"combiner", combiner}, {"axis", axis}});
+Value AllTrue(Value x) {
+  return x.rank() == 0 ? x : Reshape(Reduce(x, Combine::kMin, AxisRange(0, x.rank())), {});
 }
 
-Value Cumulative(Value x, const std::string& combiner) {
-  return Apply(kCumulative, {x}, {{"combiner", combiner}});
+Value ArgReduce(Value x, Combine combiner, int64_t axis) {
+  return Apply(kArgReduce, {x}, {{kCombinerAttr, combiner}, {kAxisAttr, axis}});
+}
+
+Value Cumulative(Value x, Combine combiner) {
+  return Apply(kCumulative, {x}, {{kCombinerAttr, combiner}});
 }
 
 Value ArgSort(Value x, bool descending) {
-  return Apply(kArgSort, {x}, {{"descending", descending}});
+  return Apply(kArgSort, {x}, {{kDescendingAttr, descending}});
 }
 
 }  // namespace sluice::primitive

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/type_rules.h"
+#include "ops/primitives/attributes.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::primitive {
 
@@ -27,7 +28,7 @@ inline Size PaddedSize(Size size, Size low, Size high) {
 inline int64_t StepWithin(int64_t size, int64_t step) { return std::clamp(step, -size, size); }
 
 inline size_t AxisOf(const Inference& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
+  const int64_t axis = op.Get(kAxisAttr);
   Expect(axis >= 0 && axis < op[0].shape.rank(), "an axis in [0, rank)");
   return axis;
 }

@@ -4,23 +4,17 @@
 
 #include <cmath>
 #include <cstdint>
-#include <limits>
-#include <string>
 #include <type_traits>
 
+#include "core/diagnostics/error.h"
 #include "core/elements.h"
-#include "core/error.h"
+#include "ops/primitives/combine.h"
 
 namespace sluice::scalar {
 
 // Integers wrap, so their arithmetic is done unsigned.
 template <typename T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-
-template <typename T>
-bool IsNan(T x) {
-  return std::isnan(x);
-}
 
 template <typename T>
 T Add(T a, T b) {
@@ -39,29 +33,36 @@ T Mul(T a, T b) {
 
 template <typename T>
 T Max(T a, T b) {
-  return b > a || IsNan(b) ? b : a;
+  return b > a || std::isnan(b) ? b : a;
 }
 
 template <typename T>
 T Min(T a, T b) {
-  return b < a || IsNan(b) ? b : a;
+  return b < a || std::isnan(b) ? b : a;
 }
 
 template <typename T>
-auto Combiner(const std::string& name) -> T (*)(T, T) {
-  if (name == "add") return Add<T>;
-  if (name == "mul") return Mul<T>;
-  if (name == "max") return Max<T>;
-  if (name == "min") return Min<T>;
-  if (name == "replace") return [](T, T b) { return b; };
-  Fail("internal", "there is no combiner `%s`", name);
+auto Combiner(Combine combiner) -> T (*)(T, T) {
+  switch (combiner) {
+    case Combine::kReplace:
+      return [](T, T b) { return b; };
+    case Combine::kAdd:
+      return Add<T>;
+    case Combine::kMul:
+      return Mul<T>;
+    case Combine::kMax:
+      return Max<T>;
+    case Combine::kMin:
+      return Min<T>;
+  }
+  Fail("internal", "there is no such combiner");
 }
 
 // The scalar that a combiner leaves unchanged.
-inline Tensor IdentityOf(const std::string& combiner, DType dtype) {
-  if (combiner == "max") return LowestValue(dtype);
-  if (combiner == "min") return HighestValue(dtype);
-  return Tensor(combiner == "mul" ? 1 : 0).Cast(dtype);
+inline Tensor IdentityOf(Combine combiner, DType dtype) {
+  if (combiner == Combine::kMax) return LowestValue(dtype);
+  if (combiner == Combine::kMin) return HighestValue(dtype);
+  return Tensor(combiner == Combine::kMul ? 1 : 0).Cast(dtype);
 }
 
 }  // namespace sluice::scalar

@@ -60,4 +60,14 @@ void WriteView(Tensor& target, const StridedView& view, const Tensor& source) {
   Copy(source.dims(), target, view, source, {RowMajorStrides(source.dims())});
 }
 
+std::string Whereabouts(int64_t position, const Dims& dims, const char* operand) {
+  if (dims.empty() || ElementCount(dims) == 0) return "";
+  Dims index;
+  for (const int64_t stride : RowMajorStrides(dims)) {
+    index.push_back(position / stride);
+    position %= stride;
+  }
+  return " (at " + ToString(index) + " of the " + operand + ")";
+}
+
 }  // namespace sluice

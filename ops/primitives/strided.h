@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "core/tensor.h"
 
@@ -42,5 +43,8 @@ Tensor ReadView(const Tensor& source, const StridedView& view, const Dims& dims)
 
 // Copies all of `source` into a view of `target`.
 void WriteView(Tensor& target, const StridedView& view, const Tensor& source);
+
+// A row-major position, for a message: " (at [1, 2] of the indices)". Nothing for a scalar.
+std::string Whereabouts(int64_t position, const Dims& dims, const char* operand);
 
 }  // namespace sluice

@@ -11,6 +11,8 @@
 namespace sluice::primitive {
 namespace {
 
+constexpr Attr<int64_t> kDepthAttr("depth");
+
 enum Input : uint8_t { kRows, kNodes, kRoots, kLeaves };
 
 TensorType InferTreeEnsemble(const Inference& op) {
@@ -27,10 +29,11 @@ TensorType InferTreeEnsemble(const Inference& op) {
              std::has_single_bit<uint64_t>(int64_t{nodes[0]}),
          "powers of two of features and of nodes");
   Expect(nodes[1] == int64_t{kTreeFields} && roots[1] > 0 && leaves[0] > 0, "trees and leaves");
-  const int64_t depth = op.Get<int64_t>("depth");
+  const int64_t depth = op.Get(kDepthAttr);
   Expect(depth >= 0 && depth <= nodes[0], "no more steps than nodes");
-  const auto& combiner = op.Get<std::string>("combiner");
-  Expect(combiner == "add" || combiner == "min" || combiner == "max", "a sum or an extreme");
+  const Combine combiner = op.Get(kCombinerAttr);
+  Expect(combiner == Combine::kAdd || combiner == Combine::kMin || combiner == Combine::kMax,
+         "a sum or an extreme");
   return {dtype, {x[0], roots[0], leaves[1]}};
 }
 
@@ -40,7 +43,7 @@ Tensor Evaluate(const Evaluation& op) {
   const std::vector<uint64_t> nodes = Elements<uint64_t>(op[kNodes]);
   const std::vector<uint64_t> roots = Elements<uint64_t>(op[kRoots]);
   const int64_t features = op[kRows].dims()[1];
-  const int64_t depth = op.Get<int64_t>("depth");
+  const int64_t depth = op.Get(kDepthAttr);
   const auto node_at = [&](uint64_t index) {
     return std::span(nodes).subspan(index % op[kNodes].dims()[0] * kTreeFields);
   };
@@ -53,7 +56,7 @@ Tensor Evaluate(const Evaluation& op) {
     return std::min<uint64_t>(node[kTreeFeature], op[kLeaves].dims()[0] - 1);
   };
 
-  const auto& combiner = op.Get<std::string>("combiner");
+  const Combine combiner = op.Get(kCombinerAttr);
   const auto combine = scalar::Combiner<double>(combiner);
   const Dims dims = op.result.shape.sizes();
   const int64_t trees = op[kRoots].dims()[1];
@@ -72,6 +75,8 @@ Tensor Evaluate(const Evaluation& op) {
 
 const OpDef& kTreeEnsemble = RegisterOp({
     .name = "tree_ensemble",
+    .attributes = {kDepthAttr, kCombinerAttr},
+    .traits = {Kind::kSequential},
     .infer = InferTreeEnsemble,
     .evaluate =
         [](const Evaluation& op) {
@@ -82,9 +87,9 @@ const OpDef& kTreeEnsemble = RegisterOp({
 }  // namespace
 
 Value TreeEnsemble(Value x, Value nodes, Value roots, Value leaves, int64_t depth,
-                   const std::string& combiner) {
+                   Combine combiner) {
   return Apply(kTreeEnsemble, {x, nodes, roots, leaves},
-               {{"depth", depth}, {"combiner", combiner}});
+               {{kDepthAttr, depth}, {kCombinerAttr, combiner}});
 }
 
 }  // namespace sluice::primitive

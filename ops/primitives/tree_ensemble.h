@@ -2,9 +2,8 @@
 
 #pragma once
 
-#include <string>
-
 #include "frontend/value.h"
+#include "ops/primitives/combine.h"
 
 namespace sluice::primitive {
 
@@ -24,6 +23,6 @@ enum TreeField : uint8_t {
 // is greater than the threshold, so a walk stays at a leaf. The numbers of features and of nodes
 // are powers of two, and their indices wrap. Too large a row of `leaves` stands for the last.
 Value TreeEnsemble(Value x, Value nodes, Value roots, Value leaves, int64_t depth,
-                   const std::string& combiner);
+                   Combine combiner);
 
 }  // namespace sluice::primitive

@@ -9,28 +9,35 @@
 namespace sluice::primitive {
 namespace {
 
+constexpr Attr<int64_t> kDilationAttr("dilation");
+constexpr Attr<int64_t> kStrideAttr("stride");
+constexpr Attr<int64_t> kSizeAttr("size");
+constexpr Attr<Sizes> kOpenExtentAttr("open_extent", Presence::kOptional);
+constexpr Attr<int64_t> kExtentAttr("extent");
+
 // The windows of a tensor of shape `dims`.
 StridedView WindowView(const Dims& dims, const Attributes& attributes) {
-  const int64_t axis = attributes.Get<int64_t>("axis");
+  const int64_t axis = attributes.Get(kAxisAttr);
   Dims strides = RowMajorStrides(dims);
-  const int64_t dilation = StepWithin(dims[axis], attributes.Get<int64_t>("dilation"));
+  const int64_t dilation = StepWithin(dims[axis], attributes.Get(kDilationAttr));
   strides.insert(strides.begin() + axis + 1, strides[axis] * dilation);
-  strides[axis] *= StepWithin(dims[axis], attributes.Get<int64_t>("stride"));
+  strides[axis] *= StepWithin(dims[axis], attributes.Get(kStrideAttr));
   return {strides};
 }
 
 TensorType InferWindows(const Inference& op) {
   const size_t axis = AxisOf(op);
-  const int64_t size = op.Get<int64_t>("size");
+  const int64_t size = op.Get(kSizeAttr);
   Sizes sizes = op[0].shape.symbolic_sizes();
-  sizes[axis] =
-      WindowPositions(sizes[axis], size, op.Get<int64_t>("stride"), op.Get<int64_t>("dilation"));
+  sizes[axis] = WindowPositions(sizes[axis], size, op.Get(kStrideAttr), op.Get(kDilationAttr));
   sizes.insert(sizes.begin() + static_cast<int64_t>(axis) + 1, size);
   return {op[0].dtype, sizes};
 }
 
 const OpDef& kWindows = RegisterOp({
     .name = "windows",
+    .attributes = {kAxisAttr, kSizeAttr, kStrideAttr, kDilationAttr},
+    .traits = {.kind = Kind::kView, .picks_elements = true, .rereads_operands = true},
     .infer = InferWindows,
     .evaluate =
         [](const Evaluation& op) {
@@ -38,22 +45,21 @@ const OpDef& kWindows = RegisterOp({
         },
     .gradient =
         [](const Backward& op) {
-          const int64_t axis = op.Get<int64_t>("axis");
-          return OverlapAdd(op.gradient, axis, SizeAt(op[0], axis), op.Get<int64_t>("stride"),
-                            op.Get<int64_t>("dilation"));
+          const int64_t axis = op.Get(kAxisAttr);
+          return OverlapAdd(op.gradient, axis, SizeAt(op[0], axis), op.Get(kStrideAttr),
+                            op.Get(kDilationAttr));
         },
 });
 
 TensorType InferOverlapAdd(const Inference& op) {
   const size_t axis = AxisOf(op);
   const Size extent =
-      ElementCount(op.attributes.Has("open_extent") ? op.attributes.GetSizes("open_extent")
-                                                    : Sizes{op.Get<int64_t>("extent")});
+      ElementCount(op.Has(kOpenExtentAttr) ? op.Get(kOpenExtentAttr) : Sizes{op.Get(kExtentAttr)});
   Sizes sizes = op[0].shape.symbolic_sizes();
   RequireDType(op[0], Accepts::kNumbers);
   Expect(axis + 1 < sizes.size() &&
-             sizes[axis] == WindowPositions(extent, sizes[axis + 1], op.Get<int64_t>("stride"),
-                                            op.Get<int64_t>("dilation")),
+             sizes[axis] == WindowPositions(extent, sizes[axis + 1], op.Get(kStrideAttr),
+                                            op.Get(kDilationAttr)),
          "the windows of its extent");
   sizes[axis] = extent;
   sizes.erase(sizes.begin() + static_cast<int64_t>(axis) + 1);
@@ -73,15 +79,18 @@ Tensor EvaluateOverlapAdd(const Evaluation& op) {
 }
 
 Value OverlapAddGradient(const Backward& op) {
-  const int64_t axis = op.Get<int64_t>("axis");
-  return Windows(op.gradient, axis, op[0].shape()[axis + 1].size(), op.Get<int64_t>("stride"),
-                 op.Get<int64_t>("dilation"));
+  const int64_t axis = op.Get(kAxisAttr);
+  return Windows(op.gradient, axis, op[0].shape()[axis + 1].size(), op.Get(kStrideAttr),
+                 op.Get(kDilationAttr));
 }
 
-const OpDef& kOverlapAdd = RegisterOp({.name = "overlap_add",
-                                       .infer = InferOverlapAdd,
-                                       .evaluate = EvaluateOverlapAdd,
-                                       .gradient = OverlapAddGradient});
+const OpDef& kOverlapAdd =
+    RegisterOp({.name = "overlap_add",
+                .attributes = {kAxisAttr, kExtentAttr, kOpenExtentAttr, kStrideAttr, kDilationAttr},
+                .traits = {.kind = Kind::kReduction, .is_linear = true},
+                .infer = InferOverlapAdd,
+                .evaluate = EvaluateOverlapAdd,
+                .gradient = OverlapAddGradient});
 
 }  // namespace
 
@@ -101,14 +110,17 @@ Size WindowPositions(Size extent, int64_t size, int64_t stride, int64_t dilation
 }
 
 Value Windows(Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation) {
-  return Apply(kWindows, {x},
-               {{"axis", axis}, {"size", size}, {"stride", stride}, {"dilation", dilation}});
+  return Apply(
+      kWindows, {x},
+      {{kAxisAttr, axis}, {kSizeAttr, size}, {kStrideAttr, stride}, {kDilationAttr, dilation}});
 }
 
 Value OverlapAdd(Value x, int64_t axis, Size extent, int64_t stride, int64_t dilation) {
-  Attributes attributes = {
-      {"axis", axis}, {"extent", extent.example()}, {"stride", stride}, {"dilation", dilation}};
-  if (!extent.is_constant()) attributes.Set("open_extent", Sizes{extent});
+  Attributes attributes = {{kAxisAttr, axis},
+                           {kExtentAttr, extent.example()},
+                           {kStrideAttr, stride},
+                           {kDilationAttr, dilation}};
+  if (!extent.is_constant()) attributes.Set(kOpenExtentAttr, Sizes{extent});
   return Apply(kOverlapAdd, {x}, std::move(attributes));
 }
 

@@ -1,10 +1,10 @@
 #include "ops/strings/examples.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/io/example.pb.h"
 #include "core/limits.h"
-#include "frontend/hash_tables.h"
 
 namespace sluice {
 namespace {
@@ -83,7 +83,7 @@ class Column {
 
 template <typename Entry>
 void IndexByName(const google::protobuf::RepeatedPtrField<Entry>& entries,
-                 HashMap<std::string_view, const Entry*>& index) {
+                 std::unordered_map<std::string_view, const Entry*>& index) {
   index.clear();
   for (const Entry& entry : entries) index[entry.name()] = &entry;
 }
@@ -98,8 +98,8 @@ std::vector<FeatureValues> ParseExamples(const Tensor& records,
   for (const FeatureRequest& request : features) columns.emplace_back(request);
   for (const FeatureRequest& request : lists) columns.emplace_back(request);
   example::Sequence parsed;
-  HashMap<std::string_view, const example::Entry*> in_context;
-  HashMap<std::string_view, const example::Sequence::Entry*> in_lists;
+  std::unordered_map<std::string_view, const example::Entry*> in_context;
+  std::unordered_map<std::string_view, const example::Sequence::Entry*> in_lists;
   ForEachString(records, [&](std::string_view record) {
     limits::kRowBytes.Check(record.size(), "the record takes");
     if (!parsed.ParseFromArray(record.data(), static_cast<int>(record.size())))

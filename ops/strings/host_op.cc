@@ -2,6 +2,7 @@
 
 #include "core/limits.h"
 #include "frontend/node_store.h"
+#include "ops/primitives/strided.h"
 
 namespace sluice {
 
@@ -29,13 +30,8 @@ void ForEachString(const Tensor& strings, absl::FunctionRef<void(std::string_vie
     for (; position < strings.size(); ++position) body(elements[position]);
   } catch (const Error& error) {
     if (strings.rank() == 0) throw;
-    Dims index;
-    for (const int64_t stride : RowMajorStrides(strings.dims())) {
-      index.push_back(position / stride);
-      position %= stride;
-    }
     Diagnostic diagnostic = error.diagnostics().front();
-    diagnostic.message += " (at " + ToString(index) + " of the input)";
+    diagnostic.message += Whereabouts(position, strings.dims(), "input");
     throw Error(std::move(diagnostic));
   }
 }

@@ -14,10 +14,6 @@
 
 namespace sluice {
 
-// What an op gives on the host has open sizes in the rest of the run. This attribute of its node
-// has a number for each output, with a bit set for each axis whose size the model says is fixed.
-inline constexpr const char* kFixedAxesAttribute = "fixed.axes";
-
 using HostCall = OpArguments<Tensor>;
 using Tensors = OneOrMany<Tensor>;
 

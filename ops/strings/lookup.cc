@@ -4,15 +4,15 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 
 #include "core/elements.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/searching.h"
 #include "ops/strings/text.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {
@@ -51,7 +51,7 @@ class Index {
 
  private:
   Spellings keys_;
-  HashMap<std::string_view, int64_t> positions_;
+  std::unordered_map<std::string_view, int64_t> positions_;
 };
 
 // Indices are kept by the address of their keys, which a copy of the tensor holds on to.

@@ -6,8 +6,8 @@
 #include "absl/strings/str_format.h"
 #include "core/elements.h"
 #include "core/limits.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/strings/text.h"
-#include "ops/type_rules.h"
 
 namespace sluice {
 namespace {

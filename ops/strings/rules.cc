@@ -1,29 +1,19 @@
 #include "ops/strings/rules.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
 #include "core/limits.h"
 #include "frontend/basic_ops.h"
+#include "ops/primitives/attributes.h"
 #include "ops/primitives/strided.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/strings/host_op.h"
 
 namespace sluice {
 namespace {
 
-bool OnlyMoves(const Call& call) {
-  constexpr std::array kMoves = {"broadcast", "concat", "gather",    "pad",    "reshape",
-                                 "select",    "slice",  "transpose", "windows"};
-  return std::ranges::count(kMoves, call.op->name) > 0 ||
-         (call.op->name == "scatter" && call.attributes.Get<std::string>("combiner") == "replace");
-}
-
 Tensor Numbered(const Dims& dims, int64_t first) {
-  Tensor numbers = Tensor::Uninitialized(kI64, dims);
-  const std::span<int64_t> elements = numbers.mutable_data<int64_t>();
-  std::iota(elements.begin(), elements.end(), first);
-  return numbers;
+  return Tensor::Of(dims, AxisRange(first, first + ElementCount(dims)));
 }
 
 // The op is evaluated on the positions of the strings.
@@ -59,7 +49,7 @@ Tensor Compared(const Tensor& a, const Tensor& b, const Dims& dims, bool equal) 
 
 // A check or a print shows its strings after its message, and before its numbers.
 std::vector<Value> WithStringsInMessage(NodeStore& store, Call call) {
-  std::string message = call.attributes.Get<std::string>("message");
+  std::string message = call.attributes.Get(primitive::kMessageAttr);
   for (const Value input : call.inputs) {
     if (input.dtype() != kString) continue;
     const Tensor text = store.ToHost(input);
@@ -67,14 +57,14 @@ std::vector<Value> WithStringsInMessage(NodeStore& store, Call call) {
                (text.rank() == 0 ? Printable(text.strings()[0]) : ToString(text));
   }
   std::erase_if(call.inputs, [](Value input) { return input.dtype() == kString; });
-  call.attributes.Set("message", std::move(message));
+  call.attributes.Set(primitive::kMessageAttr, std::move(message));
   return store.Apply(std::move(call));
 }
 
 }  // namespace
 
 bool MakesEmptyString(const Call& call) {
-  return call.op == &NumberOp() && call.attributes.Get<DType>("dtype") == kString;
+  return call.op == &NumberOp() && call.attributes.Get(kDTypeAttr) == kString;
 }
 
 std::optional<std::vector<Value>> ApplyToStrings(NodeStore& store, const Call& call,
@@ -92,7 +82,7 @@ std::optional<std::vector<Value>> ApplyToStrings(NodeStore& store, const Call& c
     Fail("unsupported-dynamic-shape", "strings cannot pass through a compiled branch or loop");
 
   const bool compares = name == "equal" || name == "not_equal";
-  if (!compares && !OnlyMoves(call))
+  if (!compares && !primitive::OnlyPicks(*call.op, call.attributes))
     Fail("unsupported-dtype", "`%s` %s strings is not supported", name, takes ? "of" : "to");
   return OnHost([&](const HostCall& op) {
     const Dims dims = results[0].shape.sizes();

@@ -21,21 +21,21 @@ struct DeviceArray {
 
 nb::object Helper(const char* name) { return nb::module_::import_("sluice._arrays").attr(name); }
 
+// What DLPack and NumPy call the kind of a type's elements.
+std::pair<Code, const char*> KindOf(DType dtype) {
+  if (dtype == kBool) return {Code::Bool, "bool"};
+  if (IsSignedInteger(dtype)) return {Code::Int, "int"};
+  if (IsUnsignedInteger(dtype)) return {Code::UInt, "uint"};
+  if (FactsOf(dtype).kind == 'c') return {Code::Complex, "complex"};
+  return {dtype == kBF16 ? Code::Bfloat : Code::Float, "float"};
+}
+
 nb::dlpack::dtype ToDlpack(DType dtype) {
-  Code code = Code::Float;
-  if (dtype == kBool) code = Code::Bool;
-  if (dtype == kBF16) code = Code::Bfloat;
-  if (dtype == kC64) code = Code::Complex;
-  if (IsInteger(dtype)) code = IsSignedInteger(dtype) ? Code::Int : Code::UInt;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+  return {static_cast<uint8_t>(KindOf(dtype).first), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
 }
 
 std::optional<DType> FromDlpack(nb::dlpack::dtype given) {
-  for (const DType dtype :
-       {kF32, kI64, kI32, kBool, kU8, kF16, kF64, kBF16, kI8, kI16, kU16, kU32, kU64, kC64}) {
-    if (ToDlpack(dtype) == given) return dtype;
-  }
-  return std::nullopt;
+  return FindDType([&](DType dtype) { return ToDlpack(dtype) == given; });
 }
 
 bool IsDenseAndAligned(const ForeignArray& array) {
@@ -85,14 +85,12 @@ Tensor Over(ForeignArray array, const Session* session, const Origin& origin) {
 }
 
 Tensor StringsFrom(const nb::tuple& shape_and_elements) {
-  Dims dims;
-  for (const nb::handle size : shape_and_elements[0]) dims.push_back(nb::cast<int64_t>(size));
   std::vector<std::string> elements;
   for (const nb::handle element : shape_and_elements[1]) {
     const auto bytes = nb::cast<nb::bytes>(element);
     elements.emplace_back(bytes.c_str(), bytes.size());
   }
-  return Tensor::Strings(std::move(dims), std::move(elements));
+  return Tensor::Strings(nb::cast<Dims>(shape_and_elements[0]), std::move(elements));
 }
 
 nb::object ToArrayOfStrings(const Tensor& tensor) {
@@ -218,16 +216,10 @@ std::string NumpyName(DType dtype) {
   if (dtype == kString) return "object";
   if (dtype == kBool) return "bool";
   if (dtype == kBF16) return "float32";
-  if (dtype == kC64) return "complex64";
-  const char* kind = IsSignedInteger(dtype) ? "int" : "uint";
-  return absl::StrCat(IsFloat(dtype) ? "float" : kind, 8 * SizeOf(dtype));
+  return absl::StrCat(KindOf(dtype).second, 8 * SizeOf(dtype));
 }
 
-IntTuple ToTuple(const Dims& numbers) {
-  nb::list list;
-  for (const int64_t number : numbers) list.append(number);
-  return IntTuple(nb::tuple(list));
-}
+IntTuple ToTuple(const Dims& numbers) { return IntTuple(nb::tuple(nb::cast(numbers))); }
 
 void BindDeviceArray(nb::module_& module) {
   using Self = const DeviceArray&;

@@ -9,7 +9,7 @@
 
 #include <tuple>
 
-#include "core/given_site.h"
+#include "core/diagnostics/given_site.h"
 #include "python/native/arguments.h"
 #include "python/native/arrays.h"
 

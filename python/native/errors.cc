@@ -52,13 +52,8 @@ void TranslateErrors() {
   });
 }
 
-void Require(const absl::Status& status) {
-  if (!status.ok()) throw Error(Diagnostics(status));
-}
-
 Value RequireSound(Value value) {
-  if (std::vector<Diagnostic> errors = interop::ErrorsBehind(value); !errors.empty())
-    throw Error(std::move(errors));
+  FailIfAny(interop::ErrorsBehind(value));
   return value;
 }
 

@@ -6,8 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "python/native/handles.h"
 
 namespace sluice::python {
@@ -34,14 +33,6 @@ struct Origin {
 
 // An `Error` reaches Python as a `sluice.Error`.
 void TranslateErrors();
-
-void Require(const absl::Status& status);
-
-template <typename T>
-T Require(absl::StatusOr<T> result) {
-  Require(result.status());
-  return *std::move(result);
-}
 
 // Throws the errors that have poisoned `value`, if any have.
 Value RequireSound(Value value);

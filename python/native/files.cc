@@ -13,16 +13,17 @@ using Names = std::vector<std::string>;
 using PathOrBytes = Unconverted<"sluice.typing.Path | bytes">;
 using GraphOrSession = Unconverted<"Graph | Session">;
 
-// Calls `read` without the GIL, on a path or on the bytes of a model.
-template <typename Read>
-auto Reading(const PathOrBytes& model, const Read& read) {
+// Calls one of the two without the GIL, on the model's path or its bytes, and then the options.
+template <typename FromPath, typename FromBytes, typename... Options>
+auto Reading(const PathOrBytes& model, FromPath from_path, FromBytes from_bytes,
+             const Options&... options) {
   if (nb::isinstance<nb::bytes>(model.object)) {
     const auto bytes = nb::borrow<nb::bytes>(model.object);
     const std::string_view contents(bytes.c_str(), bytes.size());
-    return WithoutGil([&] { return read(contents); });
+    return WithoutGil([&] { return from_bytes(contents, options...); });
   }
   const Path path = Convert<Path>(model.object, model.origin);
-  return WithoutGil([&] { return read(path); });
+  return WithoutGil([&] { return from_path(path, options...); });
 }
 
 // Calls `write` without the GIL, on a graph or on a session.
@@ -39,24 +40,13 @@ Graph LoadModel(const PathOrBytes& model, const std::optional<Path>& checkpoint,
                 const std::optional<std::string>& signature, const Names& tags,
                 const std::vector<Path>& data) {
   const LoadOptions options = {checkpoint, signature, tags, data, DeferredWarnings()};
-  return Require(Reading(model, [&]<typename From>(const From& from) {
-    if constexpr (std::is_same_v<From, Path>) {
-      return Load(from, options);
-    } else {
-      return LoadFromMemory(from, options);
-    }
-  }));
+  return Require(Reading(model, Load, LoadFromMemory, options));
 }
 
 // In the order of the fields of `ModelMetadata`.
 nb::object ReadMetadata(const PathOrBytes& model) {
-  const interop::OnnxMetadata found = Reading(model, []<typename From>(const From& from) {
-    if constexpr (std::is_same_v<From, Path>) {
-      return interop::ReadOnnxMetadata(from);
-    } else {
-      return interop::ParseOnnxMetadata(from);
-    }
-  });
+  const interop::OnnxMetadata found =
+      Reading(model, interop::ReadOnnxMetadata, interop::ParseOnnxMetadata);
   nb::dict properties;
   for (const auto& [key, value] : found.properties) properties[ToStr(key)] = ToStr(value);
   return nb::make_tuple(ToStr(found.producer_name), ToStr(found.domain), found.version,

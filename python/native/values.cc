@@ -133,9 +133,8 @@ void BindOperators(nb::class_<Held<Value>>& value) {
 void BindDType(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
   dtypes.value("bool_", kBool);
-  for (const DType dtype :
-       {kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF32, kF64, kC64, kString})
-    dtypes.value(ToString(dtype).c_str(), dtype);
+  for (const DTypeFacts& facts : std::span(kDTypeFacts).subspan(2))
+    dtypes.value(facts.name, DTypeNamed(facts.name).value());
   dtypes.export_values().value("unknown", DType::kUnknown);
   module.def("_numpy_name", NumpyName);
 }

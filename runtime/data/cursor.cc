@@ -1,6 +1,6 @@
 #include "runtime/data/cursor.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 
 namespace sluice::data {
 

@@ -1,8 +1,9 @@
 #include "runtime/data/function_graph.h"
 
+#include <unordered_map>
+
 #include "frontend/basic_ops.h"
 #include "frontend/dependencies.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "ops/data/data_ops.h"
 
@@ -86,8 +87,8 @@ class Outliner {
 
   FunctionGraph& function_;
   NodeStore& store_;
-  HashMap<ValueKey, Value> values_;
-  HashMap<const Node*, const Node*> nodes_;
+  std::unordered_map<ValueKey, Value> values_;
+  std::unordered_map<const Node*, const Node*> nodes_;
 };
 
 }  // namespace
@@ -99,6 +100,22 @@ FunctionGraph::FunctionGraph(const Region& function) {
   const auto is_unused = [&](const Copy& each) { return !needed.Contains(each.copy); };
   std::erase_if(captures, is_unused);
   std::erase_if(variables, is_unused);
+}
+
+std::vector<Value> FunctionGraph::CapturedValues() const {
+  std::vector<Value> values;
+  for (const auto& capture : captures) values.push_back(capture.original);
+  return values;
+}
+
+std::vector<Tensor> FunctionGraph::Constants() const {
+  std::vector<Tensor> tensors;
+  for (const Node* node : NodeStore::Of(graph).nodes()) {
+    if (node->types.size() != 1 || node->types[0].dtype == DType::kUnknown) continue;
+    if (std::optional<Tensor> constant = ConstantOf({node, 0}))
+      tensors.push_back(*std::move(constant));
+  }
+  return tensors;
 }
 
 }  // namespace sluice::data

@@ -12,6 +12,10 @@ namespace sluice::data {
 struct FunctionGraph {
   explicit FunctionGraph(const Region& function);
 
+  // The values from outside that each call must be given.
+  std::vector<Value> CapturedValues() const;
+  std::vector<Tensor> Constants() const;
+
   Graph graph;
   std::vector<Value> arguments;  // Placeholders.
   std::vector<Value> results;

@@ -64,8 +64,8 @@ class FilterCursor : public FunctionCursor {
         Fail("type-mismatch", "a filter's function must give one scalar bool");
       if (!answer[0].item<bool>()) continue;
       if (const int64_t given = position() + 1; given % kElementsPerMark == 0) {
-        logbook_.landmarks->Note(logbook_.stage, pass(),
-                                 {given / kElementsPerMark, given, input_position()});
+        logbook_.seek_index->Note(logbook_.stage, pass(),
+                                  {given / kElementsPerMark, given, input_position()});
       }
       return true;
     }
@@ -74,7 +74,7 @@ class FilterCursor : public FunctionCursor {
 
   void Advance(int64_t target) override {
     if (target / kElementsPerMark > position() / kElementsPerMark) {
-      const auto mark = logbook_.landmarks->Before(logbook_.stage, pass(), target);
+      const auto mark = logbook_.seek_index->Before(logbook_.stage, pass(), target);
       if (mark && mark->position > position()) {
         SkipInputTo(mark->upstream);
         set_position(mark->position);

@@ -3,23 +3,13 @@
 #include "absl/cleanup/cleanup.h"
 #include "executor/tracing.h"
 #include "ops/data/recording.h"
+#include "runtime/data/host_plan.h"
 #include "runtime/data/input_check.h"
-#include "runtime/session/session_state.h"
 
 namespace sluice::data {
 namespace {
 
 const Node& HandleOf(const Node& node) { return *node.inputs[0].node(); }
-
-bool IsEnqueue(const Node& node) {
-  return OpOf(node) == Op::kEnqueue || OpOf(node) == Op::kEnqueueMany;
-}
-
-std::vector<TensorType> TypesOfTensors(const std::vector<Tensor>& tensors) {
-  std::vector<TensorType> types;
-  for (const Tensor& tensor : tensors) types.push_back(tensor.type());
-  return types;
-}
 
 // Compiled code has only the node's word for them.
 void CheckResults(const Node& node, const std::vector<Tensor>& results) {
@@ -29,7 +19,7 @@ void CheckResults(const Node& node, const std::vector<Tensor>& results) {
   if (std::ranges::equal(results, node.types, fits)) return;
   std::vector<FeatureType> declared;
   for (const auto& [dtype, shape] : node.types) declared.push_back({"", dtype, shape});
-  CheckParts(TypesOfTensors(results), declared, "the node");
+  CheckParts(TypesOf(results), declared, "the node");
 }
 
 std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue,
@@ -40,8 +30,8 @@ std::vector<Tensor> DequeueBatch(Op op, const Tensor& count, QueueState& queue,
     return Stack(queue.Take(op == Op::kDequeueMany ? most[0] : 1, most[0], transaction));
   std::vector<Tensor> empty;
   for (const auto& [name, dtype, shape] : queue.types()) {
-    Dims dims = {0};
-    for (const Dim& dim : shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 0);
+    Dims dims = shape.SizesOr(0);
+    dims.insert(dims.begin(), 0);
     empty.push_back(Tensor::Zeros(dtype, dims));
   }
   return empty;
@@ -61,8 +51,8 @@ void ForEachElement(const Node& enqueue, std::vector<Tensor> operands,
 
 }  // namespace
 
-HostOps::HostOps(SessionState& session)
-    : gate_(session.step_gate()), warnings_(session.warnings()), pipelines_(session) {
+HostOps::HostOps(SessionServices session, StepGate& gate, WarningLog& warnings)
+    : gate_(gate), warnings_(warnings), pipelines_(std::move(session)) {
   StartNewHistory();
 }
 
@@ -114,7 +104,7 @@ std::vector<Tensor> HostOps::Dispatch(const Node& node, const std::vector<Tensor
     case Op::kDequeueUpTo:
       return DequeueBatch(op, operands[0], queue, transaction);
     case Op::kClose:
-      queue.Close({node.name, node.site}, node.attributes.Get<bool>("cancel"));
+      queue.Close({node.name, node.site}, node.attributes.Get(kCancelAttr));
       return {true};
     case Op::kSize:
       return {static_cast<int32_t>(queue.size())};
@@ -129,7 +119,7 @@ void HostOps::Initialize(const Node& initializer, const std::vector<Request::Fee
   IteratorState& state = IteratorOf(HandleOf(initializer));
   const auto fingerprint = std::make_shared<Fingerprint>();
   state.Initialize(
-      pipelines_.Build(*initializer.inputs[1].node(), feeds, state.landmarks(), *fingerprint),
+      pipelines_.Build(*initializer.inputs[1].node(), feeds, state.seek_index(), *fingerprint),
       fingerprint, only_if_first);
 }
 
@@ -183,7 +173,7 @@ bool HostOps::MakeRoom(QueueState::Delivery& delivery, Transaction& transaction)
 
 void HostOps::Enqueue(const Node& node, std::vector<Tensor> operands, Transaction& transaction) {
   QueueState::Delivery delivery(QueueOf(HandleOf(node)));
-  CheckEnqueue(node, TypesOfTensors(operands));
+  CheckEnqueue(node, TypesOf(operands));
   transaction.BeginEnqueue(node);
   bool waits = true;
   ForEachElement(node, std::move(operands), [&](Parts element) {
@@ -198,7 +188,7 @@ void HostOps::EnqueueLast(const Node& node, Transaction& transaction,
   QueueState::Delivery delivery(QueueOf(HandleOf(node)));
   MakeRoom(delivery, transaction);
   std::vector<Tensor> tensors = operands();
-  CheckEnqueue(node, TypesOfTensors(tensors));
+  CheckEnqueue(node, TypesOf(tensors));
   ForEachElement(node, std::move(tensors),
                  [&](Parts element) { delivery.Put(std::move(element)); });
 }

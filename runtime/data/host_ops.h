@@ -10,7 +10,7 @@
 #include "runtime/data/iterator_state.h"
 #include "runtime/data/pipeline_builder.h"
 #include "runtime/data/queue_state.h"
-#include "runtime/session/warning_log.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice::data {
 
@@ -18,7 +18,7 @@ namespace sluice::data {
 // holds no variable's lock.
 class HostOps {
  public:
-  explicit HostOps(SessionState& session);
+  HostOps(SessionServices session, StepGate& gate, WarningLog& warnings);
 
   // `operands` are its inputs after the handles. An initialiser's dataset is given `feeds`.
   std::vector<Tensor> Perform(const Node& node, std::vector<Tensor> operands,

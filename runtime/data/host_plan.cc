@@ -20,8 +20,8 @@ bool RunsOnce(const Node& node, const NeededNodes& needed) {
   return true;
 }
 
-HostPlan::Step StepOf(const Node& node) {
-  HostPlan::Step step = {&node, {node.inputs.begin() + HandleCount(node), node.inputs.end()}};
+HostPlan::HostOp HostOpOf(const Node& node) {
+  HostPlan::HostOp step = {&node, {node.inputs.begin() + HandleCount(node), node.inputs.end()}};
   std::ranges::copy_if(node.control_inputs, std::back_inserter(step.awaited),
                        [](const Node* input) { return input->op->role != Role::kHost; });
   return step;
@@ -29,7 +29,7 @@ HostPlan::Step StepOf(const Node& node) {
 
 bool IsResult(Value value) { return value.node()->op->role == Role::kHost; }
 
-bool CanBeFetched(const HostPlan::Step& step) {
+bool CanBeFetched(const HostPlan::HostOp& step) {
   const auto is_at_hand = [](Value value) {
     return value.node()->region == nullptr || IsResult(value) || ConstantOf(value);
   };
@@ -38,7 +38,7 @@ bool CanBeFetched(const HostPlan::Step& step) {
 }
 
 // The first node behind a step that must not run in a program of its own, or null.
-const Node* EffectBehind(const HostPlan::Step& step, const NeededNodes& needed) {
+const Node* EffectBehind(const HostPlan::HostOp& step, const NeededNodes& needed) {
   const Dependencies behind(
       step.operands, step.awaited,
       {.is_given = [&](Value value) { return needed.IsFed(value) || IsResult(value); },
@@ -61,8 +61,8 @@ bool IsLastEnqueue(const Node& node, const NeededNodes& needed) {
     return std::ranges::count(user->control_inputs, &node) > 0 ||
            std::ranges::count(user->inputs, &node, &Value::node) > 0;
   };
-  return (OpOf(node) == Op::kEnqueue || OpOf(node) == Op::kEnqueueMany) && node.region == nullptr &&
-         !needed.Contains({&node, 0}) && std::ranges::any_of(needed.nodes(), IsWrite) &&
+  return IsEnqueue(node) && node.region == nullptr && !needed.Contains({&node, 0}) &&
+         std::ranges::any_of(needed.nodes(), IsWrite) &&
          std::ranges::none_of(needed.nodes(), uses_it);
 }
 
@@ -79,6 +79,10 @@ bool IsHostOp(const Node& node, const KnownConditions& request) {
 bool HasHostOps(const NeededNodes& needed) {
   return std::ranges::any_of(needed.nodes(),
                              [&](const Node* node) { return IsHostOp(*node, needed); });
+}
+
+bool IsEnqueue(const Node& node) {
+  return OpOf(node) == Op::kEnqueue || OpOf(node) == Op::kEnqueueMany;
 }
 
 Request::Feed TokenFeed(Value value) {
@@ -111,7 +115,7 @@ HostPlan PlanHostOps(const NeededNodes& needed) {
                               .help = "fetch what an iterator over it gives"}));
   }
   for (const Node* node : plan.ops) {
-    const HostPlan::Step step = StepOf(*node);
+    const HostPlan::HostOp step = HostOpOf(*node);
     std::string obstacle;
     if (!RunsOnce(*node, needed) || !CanBeFetched(step)) {
       obstacle = "is inside a branch or a loop";

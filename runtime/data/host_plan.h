@@ -12,15 +12,15 @@
 namespace sluice::data {
 
 struct HostPlan {
-  struct Step {
+  struct HostOp {
     const Node* node;
     std::vector<Value> operands;       // Its inputs after the handles.
     std::vector<const Node*> awaited;  // Its control inputs that are no steps.
   };
-  std::vector<Step> steps;
+  std::vector<HostOp> steps;
   // An enqueue that ends a run which writes variables. Room is made first, and the program computes
   // its operands, so that nothing can fail once the variables are written.
-  std::optional<Step> last_enqueue;
+  std::optional<HostOp> last_enqueue;
   // If there is a reason, there are no steps: the run is eager, and meets each op in its place.
   std::optional<Diagnostic> why_eager;
 
@@ -30,6 +30,7 @@ struct HostPlan {
 // Whether it is a host op that has to run, as not all its outputs are fed.
 bool IsHostOp(const Node& node, const KnownConditions& request);
 bool HasHostOps(const NeededNodes& needed);
+bool IsEnqueue(const Node& node);
 
 // A feed of a handle or an effect, which cuts off what is behind it.
 Request::Feed TokenFeed(Value value);

@@ -1,6 +1,6 @@
 #include "core/io/checksum.h"
 #include "core/io/input_file.h"
-#include "core/io/npy.h"
+#include "ops/data/attributes.h"
 #include "ops/data/image_folder.h"
 #include "ops/images/decoding.h"
 #include "ops/images/scaling.h"
@@ -9,10 +9,10 @@
 namespace sluice::data {
 
 Stage Images(const Attributes& attributes, Fingerprint& fingerprint) {
-  const auto& files = attributes.Get<std::vector<std::string>>("files");
-  const Dims* labels = attributes.Has("labels") ? &attributes.Get<Dims>("labels") : nullptr;
-  const Dims size = attributes.GetOr<Dims>("size", {});
-  const int64_t channels = attributes.Get<int64_t>("channels");
+  const auto& files = attributes.Get(kFilesAttr);
+  const Dims* labels = attributes.Has(kLabelsAttr) ? &attributes.Get(kLabelsAttr) : nullptr;
+  const Dims size = attributes.Get(kImageSizeAttr);
+  const int64_t channels = attributes.Get(kChannelsAttr);
   CheckImageLayout(size, channels);
   if (labels != nullptr && labels->size() != files.size())
     Fail("invalid-node", "each image needs a label");
@@ -23,9 +23,9 @@ Stage Images(const Attributes& attributes, Fingerprint& fingerprint) {
     names.push_back(Crc32c(std::as_bytes(std::span(file.filename().native()))));
   fingerprint.AddTensors({Tensor::Vector(names)});
   Stage numbers = Range(0, std::ssize(files), 1, kI64);
-  if (attributes.Has("seed")) {
-    fingerprint.AddTensors({attributes.Get<Tensor>("seed")});
-    numbers = Shuffled(numbers, std::ssize(files), attributes.Get<Tensor>("seed").item<uint64_t>(),
+  if (attributes.Has(kSeedAttr)) {
+    fingerprint.AddTensors({attributes.Get(kSeedAttr)});
+    numbers = Shuffled(numbers, std::ssize(files), attributes.Get(kSeedAttr).item<uint64_t>(),
                        /*reshuffle=*/true);
   }
   return Mapped(numbers, [&files, labels, size, channels](const Parts& element, uint64_t) {

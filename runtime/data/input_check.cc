@@ -1,9 +1,9 @@
 #include "runtime/data/input_check.h"
 
 #include <ranges>
+#include <unordered_set>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "frontend/hash_tables.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_plan.h"
 
@@ -100,7 +100,7 @@ std::vector<Diagnostic> CheckIterators(const NeededNodes& needed,
                                        absl::FunctionRef<bool(const Node&)> is_initialized,
                                        FeedCheck check) {
   std::vector<Diagnostic> errors;
-  HashSet<const Node*> settled;
+  std::unordered_set<const Node*> settled;
   for (const Node* node : needed.nodes()) {
     const std::optional<Op> op = OpOf(*node);
     if ((op != Op::kInitialize && op != Op::kNext) || !IsHostOp(*node, needed) ||
@@ -127,14 +127,13 @@ Diagnostic UninitializedIterator(const Node& iterator) {
 
 const Node* AutomaticInitializerOf(const Node& iterator) {
   const std::vector<const Node*> initializers = InitializersOf(iterator);
-  return !initializers.empty() && initializers[0]->attributes.GetOr("automatic", false)
-             ? initializers[0]
-             : nullptr;
+  return !initializers.empty() && initializers[0]->attributes.Get(kAutomaticAttr) ? initializers[0]
+                                                                                  : nullptr;
 }
 
 void AddBoundFeeds(const Node& binding, std::vector<Request::Feed>& feeds) {
   for (size_t i = 1; i < binding.inputs.size(); ++i) {
-    const auto& tensor = binding.attributes.Get<Tensor>(absl::StrCat("feed_", i - 1));
+    const auto& tensor = binding.attributes.Get(kFeedAttr, i - 1);
     if (!IsFed(binding.inputs[i], feeds))
       feeds.push_back({binding.inputs[i], {tensor.dtype(), tensor.dims()}, &tensor});
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 
 namespace sluice::data {
 namespace {
 
-// A position is this, the pass, how many elements were taken, and then the landmarks.
+// A position is this, the pass, how many elements were taken, and then the seek index.
 constexpr int64_t kPositionFormat = 1;
 constexpr size_t kNumbersBeforeMarks = 3;
 
@@ -52,12 +52,12 @@ void IteratorState::Rewind() {
 }
 
 void IteratorState::MoveTo(const SavedIterator& saved, int64_t index,
-                           std::span<const int64_t> landmarks) {
+                           std::span<const int64_t> seek_index) {
   taken_ = index;
   lent_.clear();
   returned_.clear();
   for (const int64_t unused : saved.unused) returned_[unused] = std::nullopt;
-  landmarks_.Assign(landmarks);
+  seek_index_.Assign(seek_index);
   expected_ = saved.fingerprint;
   on_other_data_ = saved.on_other_data;
 }
@@ -130,8 +130,7 @@ std::optional<std::vector<Tensor>> IteratorState::Next(Transaction& borrower) {
   lock.lock();
   if (returned_.erase(element.index) == 0) ++taken_;
   if (lent_.size() >= kMaxLoansInMemory) element.parts.reset();
-  borrower.AddLoan(*this, next_loan_);
-  lent_.emplace(next_loan_++, std::move(element));
+  lent_.emplace(LendTo(borrower), std::move(element));
   return tensors;
 }
 
@@ -148,14 +147,9 @@ void IteratorState::EndLoan(int64_t loan, bool is_used) {
   if (entry && !is_used) returned_[entry.mapped().index] = std::move(entry.mapped().parts);
 }
 
-bool IteratorState::WasRestoredSince(int64_t loan) const {
-  const std::scoped_lock lock(mutex_);
-  return loan < first_loan_since_restore_;
-}
-
 Tensor IteratorState::PositionAt(int64_t index) const {
   std::vector<int64_t> numbers = {kPositionFormat, pass_, index};
-  landmarks_.AppendTo(numbers);
+  seek_index_.AppendTo(numbers);
   return Tensor::Vector(numbers);
 }
 
@@ -180,7 +174,7 @@ void IteratorState::Check(const SavedIterator& saved) {
   const bool is_vector = position.dtype() == kI64 && position.rank() == 1;
   const std::span numbers = is_vector ? position.data<int64_t>() : std::span<const int64_t>();
   const auto is_before = [&](int64_t index) { return index >= 0 && index < numbers[2]; };
-  if (numbers.size() % Landmarks::kNumbersPerMark != kNumbersBeforeMarks ||
+  if (numbers.size() % SeekIndex::kNumbersPerMark != kNumbersBeforeMarks ||
       numbers[0] != kPositionFormat || numbers[1] < 0 || numbers[2] < 0 || numbers[2] == kEndless ||
       !std::ranges::all_of(saved.unused, is_before)) {
     Fail("invalid-argument", "this %s is not a position that `GetPosition` gave",
@@ -196,7 +190,7 @@ void IteratorState::Restore(const SavedIterator& saved) {
   const std::scoped_lock lock(mutex_);
   pass_ = numbers[1];
   MoveTo(saved, numbers[2], numbers.subspan(kNumbersBeforeMarks));
-  first_loan_since_restore_ = next_loan_;
+  NoteRestore();
 }
 
 }  // namespace sluice::data

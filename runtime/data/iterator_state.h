@@ -10,8 +10,8 @@
 #include "core/concurrency/condition.h"
 #include "runtime/data/cursor.h"
 #include "runtime/data/fingerprint.h"
-#include "runtime/data/landmarks.h"
 #include "runtime/data/saved_state.h"
+#include "runtime/data/seek_index.h"
 #include "runtime/data/transaction.h"
 
 namespace sluice::data {
@@ -21,7 +21,7 @@ class IteratorState final : public Lender {
  public:
   bool is_initialized() const;
   // For the stages that it will be given.
-  Landmarks& landmarks() { return landmarks_; }
+  SeekIndex& seek_index() { return seek_index_; }
 
   void Initialize(Stage stage, std::shared_ptr<Fingerprint> fingerprint, bool only_if_first);
   // Nothing at the end. A failure of the pipeline is thrown again by each call, until the iterator
@@ -42,7 +42,6 @@ class IteratorState final : public Lender {
   void ForgetOtherThreads();
 
   void EndLoan(int64_t loan, bool is_used) override;
-  bool WasRestoredSince(int64_t loan) const override;
 
  private:
   // The use of the pipeline, for which a run may have to wait as long as for an element.
@@ -62,15 +61,13 @@ class IteratorState final : public Lender {
   // These need the mutex.
   int64_t NextIndex() const { return returned_.empty() ? taken_ : returned_.begin()->first; }
   Tensor PositionAt(int64_t index) const;
-  void MoveTo(const SavedIterator& saved, int64_t index, std::span<const int64_t> landmarks);
+  void MoveTo(const SavedIterator& saved, int64_t index, std::span<const int64_t> seek_index);
 
   mutable std::mutex mutex_;
   Condition turn_ended_;
   bool is_in_use_ = false;
   std::map<int64_t, Element> lent_;                   // By loan.
   std::map<int64_t, std::optional<Parts>> returned_;  // By index. They come before `taken_`.
-  int64_t next_loan_ = 0;
-  int64_t first_loan_since_restore_ = 0;
   // These change under both the mutex and a turn.
   bool is_initialized_ = false;
   int64_t pass_ = 0;
@@ -80,7 +77,7 @@ class IteratorState final : public Lender {
 
   std::function<void(const std::string&)> on_other_data_;
   std::optional<Fingerprint::Comparison> comparison_;
-  Landmarks landmarks_;
+  SeekIndex seek_index_;
   Stage stage_;
   std::unique_ptr<Cursor> cursor_;
   std::exception_ptr failure_;

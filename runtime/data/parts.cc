@@ -1,6 +1,6 @@
 #include "runtime/data/parts.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "ops/primitives/strided.h"
 
 namespace sluice::data {
@@ -11,8 +11,7 @@ void RequireAlike(const Part& first, const Part& other, size_t position) {
   if (&first.dims() == &other.dims()) return;
   if (first.dtype() == other.dtype() && first.dims() == other.dims()) return;
   Fail("shape-mismatch", "cannot make a batch: part %d is %s in one element, and %s in another",
-       position, ToString(TensorType{first.dtype(), first.dims()}),
-       ToString(TensorType{other.dtype(), other.dims()}));
+       position, ToString(first.type()), ToString(other.type()));
 }
 
 void RequireSameParts(std::span<const Parts> elements) {

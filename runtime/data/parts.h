@@ -24,6 +24,7 @@ class Part {
 
   DType dtype() const { return source_->tensor.dtype(); }
   const Dims& dims() const { return source_->dims; }
+  TensorType type() const { return {dtype(), dims()}; }
   std::span<const std::byte> bytes() const {
     return {source_->start + (index_ * source_->row_bytes), source_->row_bytes};
   }

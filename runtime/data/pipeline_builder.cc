@@ -1,6 +1,7 @@
 #include "runtime/data/pipeline_builder.h"
 
-#include "frontend/hash_tables.h"
+#include <unordered_map>
+
 #include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "ops/data/file_sources.h"
@@ -8,9 +9,6 @@
 #include "ops/primitives/threefry.h"
 #include "runtime/data/input_check.h"
 #include "runtime/data/stages.h"
-#include "runtime/session/partial_run.h"
-#include "runtime/session/session_state.h"
-#include "runtime/session/variable_access.h"
 
 namespace sluice::data {
 namespace {
@@ -33,7 +31,7 @@ std::vector<int64_t> NumbersOf(Op op, const std::vector<Tensor>& tensors) {
 uint64_t SeedOf(const Node& shuffle, std::span<const int64_t> numbers) {
   const std::span given = numbers.subspan(1);
   const bool is_given = std::ranges::count(given, 0) < std::ssize(given);
-  uint64_t seed = is_given ? 0 : shuffle.attributes.Get<Tensor>("seed").item<uint64_t>();
+  uint64_t seed = is_given ? 0 : shuffle.attributes.Get(kSeedAttr).item<uint64_t>();
   for (const int64_t more : given) seed = Threefry(seed, more);
   return seed;
 }
@@ -44,16 +42,15 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
   switch (op) {
     case Op::kShuffle:
       return Shuffled(std::move(input), count, SeedOf(node, numbers),
-                      node.attributes.Get<bool>("reshuffle"));
+                      node.attributes.Get(kReshuffleAttr));
     case Op::kRepeat:
       return Repeated(std::move(input), count, logbook);
     case Op::kBatch: {
       const Attributes& settings = node.attributes;
-      const Batching batching = {count, numbers[1] != 0,
-                                 settings.GetOr<std::vector<double>>("fills", {})};
-      if (!settings.Has("boundaries")) return Batched(std::move(input), batching);
-      return Bucketed(std::move(input), batching, settings.Get<Dims>("boundaries"),
-                      settings.Get<int64_t>("part"));
+      const Batching batching = {count, numbers[1] != 0, settings.Get(kFillsAttr)};
+      if (!settings.Has(kBoundariesAttr)) return Batched(std::move(input), batching);
+      return Bucketed(std::move(input), batching, settings.Get(kBoundariesAttr),
+                      settings.Get(kBucketedPartAttr));
     }
     case Op::kTake:
       return Strided(std::move(input), 0, 1, count);
@@ -69,12 +66,12 @@ Stage WithNumbers(Op op, const Node& node, Stage input, const std::vector<int64_
 // For a shuffle whose two seeds are zero. It reads the session's seed as each pass starts, so a
 // checkpoint that is restored after the iterator was initialised still gives its own order.
 void UseSessionSeed(const Node& node, Stage input, const std::vector<int64_t>& numbers,
-                    SessionState& session, Stage& shuffle) {
+                    const SessionServices& session, Stage& shuffle) {
   if (numbers.size() != 3 || numbers[1] != 0 || numbers[2] != 0) return;
   shuffle.make_cursor = [&node, &session, input = std::move(input), size = numbers[0],
                          variable = SessionSeed(*node.store, {})](uint64_t pass) {
     const std::vector<int64_t> seeded = NumbersOf(
-        Op::kShuffle, {size, node.attributes.Get<Tensor>("seed"), GetVariable(session, variable)});
+        Op::kShuffle, {size, node.attributes.Get(kSeedAttr), session.read(variable.at_start())});
     return WithNumbers(Op::kShuffle, node, input, seeded, {}).make_cursor(pass);
   };
 }
@@ -84,18 +81,18 @@ void UseSessionSeed(const Node& node, Stage input, const std::vector<int64_t>& n
 // One build.
 class PipelineBuilder::Assembly {
  public:
-  Assembly(PipelineBuilder& builder, size_t callers_feeds, Landmarks& landmarks,
+  Assembly(PipelineBuilder& builder, size_t callers_feeds, SeekIndex& seek_index,
            Fingerprint& fingerprint)
       : builder_(builder),
         callers_feeds_(callers_feeds),
-        landmarks_(landmarks),
+        seek_index_(seek_index),
         fingerprint_(fingerprint) {}
 
   // The tensors of all the stages that have the same feeds are computed in one run.
   Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds) {
     Request request = {.feeds = feeds};
     Collect(dataset, request.fetches);
-    const Fetched tensors = Compute(builder_.session_, request, callers_feeds_);
+    const std::vector<Tensor> tensors = builder_.session_.compute(request, callers_feeds_);
     Scope scope = {feeds};
     for (size_t i = 0; i < tensors.size(); ++i)
       scope.tensors.try_emplace(KeyOf(request.fetches[i]), tensors[i]);
@@ -105,12 +102,12 @@ class PipelineBuilder::Assembly {
  private:
   struct Scope {
     const std::vector<Request::Feed>& feeds;
-    HashMap<ValueKey, Tensor> tensors;
+    std::unordered_map<ValueKey, Tensor> tensors;
   };
 
   std::vector<Value> OperandsOf(const Node& node) {
     const size_t handles = HandleCount(node);
-    if (!node.regions.empty()) return builder_.FunctionOf(node).captures();
+    if (!node.regions.empty()) return builder_.FunctionOf(node).function().CapturedValues();
     return {node.inputs.begin() + static_cast<int64_t>(handles), node.inputs.end()};
   }
 
@@ -146,7 +143,7 @@ class PipelineBuilder::Assembly {
       tensors.push_back(scope.tensors.at(KeyOf(operand)));
     try {
       Stage stage = Make(node, inputs, tensors);
-      if (OpOf(node) == Op::kShuffle && node.attributes.Has(kPerSessionAttribute)) {
+      if (OpOf(node) == Op::kShuffle && node.attributes.Get(kPerSessionAttr)) {
         UseSessionSeed(node, std::move(inputs[0]), NumbersOf(Op::kShuffle, tensors),
                        builder_.session_, stage);
       }
@@ -158,7 +155,7 @@ class PipelineBuilder::Assembly {
   }
 
   Stage Make(const Node& node, std::vector<Stage> inputs, std::vector<Tensor> tensors) {
-    const Logbook logbook = {&landmarks_, made_++};
+    const Logbook logbook = {&seek_index_, made_++};
     const auto function = [&]() -> Function {
       FingerprintFunction(node, tensors);
       return [&compiled = builder_.FunctionOf(node), tensors](const Parts& element, uint64_t key) {
@@ -177,7 +174,9 @@ class PipelineBuilder::Assembly {
         fingerprint_.AddTensors({Tensor::Vector(numbers)});
         has_range_ = true;
         // Only a loaded range declares its type.
-        return Range(numbers[0], numbers[1], numbers[2], node.attributes.GetOr("dtype_0", kI64));
+        return Range(
+            numbers[0], numbers[1], numbers[2],
+            node.attributes.Has(kPartDTypeAttr, 0) ? node.attributes.Get(kPartDTypeAttr, 0) : kI64);
       }
       case Op::kGenerator:
         return fingerprint_.AddStream(Generated(node.attributes));
@@ -213,7 +212,8 @@ class PipelineBuilder::Assembly {
   // for a table, for a filter, or for a map that makes its rows from the numbers of a range.
   void FingerprintFunction(const Node& node, const std::vector<Tensor>& captured) {
     const bool scalars_count = has_range_ || OpOf(node) == Op::kFilter;
-    for (const std::vector<Tensor>& values : {captured, builder_.FunctionOf(node).constants()}) {
+    const FunctionGraph& function = builder_.FunctionOf(node).function();
+    for (const std::vector<Tensor>& values : {captured, function.Constants()}) {
       for (const Tensor& value : values) {
         if (scalars_count || value.size() > 1) fingerprint_.AddUnordered(value);
       }
@@ -226,12 +226,12 @@ class PipelineBuilder::Assembly {
     switch (op) {
       case Op::kShuffle:
         return fingerprint_.AddTensors(
-            {numbers[0], SeedOf(node, numbers), node.attributes.Get<bool>("reshuffle")});
+            {numbers[0], SeedOf(node, numbers), node.attributes.Get(kReshuffleAttr)});
       case Op::kBatch:
         limits_.emplace_back(numbers[1]);
-        if (node.attributes.Has("boundaries"))
-          fingerprint_.AddTensors({Tensor::Vector(node.attributes.Get<Dims>("boundaries")),
-                                   node.attributes.Get<int64_t>("part")});
+        if (node.attributes.Has(kBoundariesAttr))
+          fingerprint_.AddTensors({Tensor::Vector(node.attributes.Get(kBoundariesAttr)),
+                                   node.attributes.Get(kBucketedPartAttr)});
         return fingerprint_.AddTensors({Tensor(numbers[0])});
       case Op::kRepeat:
         fingerprint_.AddTensors(std::exchange(limits_, {}));
@@ -248,7 +248,7 @@ class PipelineBuilder::Assembly {
 
   PipelineBuilder& builder_;
   size_t callers_feeds_;
-  Landmarks& landmarks_;
+  SeekIndex& seek_index_;
   Fingerprint& fingerprint_;
   std::vector<Tensor> limits_;  // Of the stages so far that only cut the end off.
   bool has_range_ = false;
@@ -257,20 +257,20 @@ class PipelineBuilder::Assembly {
 };
 
 Stage PipelineBuilder::Build(const Node& dataset, const std::vector<Request::Feed>& feeds,
-                             Landmarks& landmarks, Fingerprint& fingerprint) {
-  return Assembly(*this, feeds.size(), landmarks, fingerprint).Build(dataset, feeds);
+                             SeekIndex& seek_index, Fingerprint& fingerprint) {
+  return Assembly(*this, feeds.size(), seek_index, fingerprint).Build(dataset, feeds);
 }
 
 CompiledFunction& PipelineBuilder::FunctionOf(const Node& node) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<CompiledFunction>& function = functions_[&node];
-  if (!function) function = std::make_unique<CompiledFunction>(*node.regions[0], session_);
+  if (!function) function = session_.compile(*node.regions[0]);
   return *function;
 }
 
 std::vector<Tensor> PipelineBuilder::ArraysOf(const Node& node) {
   Arrays fresh;
-  for (const std::string& file : node.attributes.Get<std::vector<std::string>>("files")) {
+  for (const std::string& file : node.attributes.Get(kFilesAttr)) {
     std::error_code ignored;  // Reading it will say.
     fresh.stamps.emplace_back(std::filesystem::last_write_time(file, ignored),
                               std::filesystem::file_size(file, ignored));

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "compiler/check/request.h"
-#include "runtime/data/compiled_function.h"
 #include "runtime/data/cursor.h"
 #include "runtime/data/fingerprint.h"
-#include "runtime/data/landmarks.h"
+#include "runtime/data/seek_index.h"
+#include "runtime/data/session_services.h"
 
 namespace sluice::data {
 
@@ -18,11 +18,11 @@ namespace sluice::data {
 // keeps what is costly: compiled functions, and arrays from files that have not changed.
 class PipelineBuilder {
  public:
-  explicit PipelineBuilder(SessionState& session) : session_(session) {}
+  explicit PipelineBuilder(SessionServices session) : session_(std::move(session)) {}
 
-  // The stages refer to the builder and to `landmarks`. What decides their elements is added to
+  // The stages refer to the builder and to `seek_index`. What decides their elements is added to
   // `fingerprint`.
-  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds, Landmarks& landmarks,
+  Stage Build(const Node& dataset, const std::vector<Request::Feed>& feeds, SeekIndex& seek_index,
               Fingerprint& fingerprint);
 
  private:
@@ -35,7 +35,7 @@ class PipelineBuilder {
   CompiledFunction& FunctionOf(const Node& node);
   std::vector<Tensor> ArraysOf(const Node& node);
 
-  SessionState& session_;
+  SessionServices session_;
   std::mutex mutex_;
   std::map<const Node*, std::unique_ptr<CompiledFunction>> functions_;
   std::map<const Node*, Arrays> arrays_;

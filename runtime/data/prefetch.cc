@@ -5,7 +5,7 @@
 
 #include "core/concurrency/condition.h"
 #include "core/concurrency/forking.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/data/stages.h"
 
 namespace sluice::data {

@@ -1,11 +1,12 @@
 #include "runtime/data/queue_state.h"
 
 #include "absl/cleanup/cleanup.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "frontend/hidden_variables.h"
 #include "ops/data/data_ops.h"
 #include "ops/primitives/threefry.h"
 #include "runtime/data/cursor.h"
+#include "runtime/data/host_plan.h"
 
 namespace sluice::data {
 namespace {
@@ -25,11 +26,10 @@ QueueState::QueueState(const Node& node, WarningLog& warnings)
     : node_(node),
       warnings_(warnings),
       types_(TypesOf(node.attributes)),
-      capacity_(node.attributes.Get<int64_t>("capacity")),
-      min_after_dequeue_(
-          std::max<int64_t>(node.attributes.GetOr<int64_t>("min_after_dequeue", 0), 0)) {
-  if (node.attributes.Has("seed")) seed_ = node.attributes.Get<Tensor>("seed").item<uint64_t>();
-  if (seed_ && node.attributes.Has(kPerSessionAttribute))
+      capacity_(node.attributes.Get(kCapacityAttr)),
+      min_after_dequeue_(std::max<int64_t>(node.attributes.Get(kMinAfterDequeueAttr), 0)) {
+  if (node.attributes.Has(kSeedAttr)) seed_ = node.attributes.Get(kSeedAttr).item<uint64_t>();
+  if (seed_ && node.attributes.Has(kPerSessionAttr))
     seed_ = Threefry(*seed_, NewSessionSeed(*node.store));
 }
 
@@ -93,7 +93,6 @@ bool QueueState::HasRoom() const {
 }
 
 std::vector<Parts> QueueState::Take(int64_t least, int64_t most, Transaction& borrower) {
-  if (most == 0) return {};
   std::unique_lock lock(mutex_);
   const auto is_ready = [&] {
     return IsFinished() ||
@@ -133,8 +132,7 @@ std::vector<Parts> QueueState::Take(int64_t least, int64_t most, Transaction& bo
     taken.push_back(std::move(elements_.front()));
     elements_.pop_front();
   }
-  borrower.AddLoan(*this, next_loan_);
-  lent_.emplace(next_loan_++, taken);
+  lent_.emplace(LendTo(borrower), taken);
   changed_.NotifyAll();
   return taken;
 }
@@ -145,11 +143,6 @@ void QueueState::EndLoan(int64_t loan, bool is_used) {
   if (!entry || is_used) return;
   elements_.insert(elements_.begin(), entry.mapped().begin(), entry.mapped().end());
   changed_.NotifyAll();
-}
-
-bool QueueState::WasRestoredSince(int64_t loan) const {
-  const std::scoped_lock lock(mutex_);
-  return loan < first_loan_since_restore_;
 }
 
 SavedQueue QueueState::Save() const {
@@ -167,7 +160,7 @@ void QueueState::Restore(const SavedQueue& saved) {
   elements_.assign(saved.elements.begin(), saved.elements.end());
   has_had_producer_ |= !elements_.empty();
   lent_.clear();
-  first_loan_since_restore_ = next_loan_;
+  NoteRestore();
   draws_ = saved.draws;
   closer_ = saved.is_closed ? std::optional(Closer{"RestoreCheckpoint"}) : std::nullopt;
   is_closed_by_restore_ = saved.is_closed;
@@ -234,8 +227,8 @@ Diagnostic QueueState::NeverFilled() const {
       .subjects = {SubjectOf(node_, "the queue")},
       .help = "the graph has no op that fills it: make one with `Queue::Enqueue`"};
   for (const Node* node : node_.store->nodes(node_.id)) {
-    const bool fills = (OpOf(*node) == Op::kEnqueue || OpOf(*node) == Op::kEnqueueMany) &&
-                       !node->inputs.empty() && node->inputs[0].node() == &node_;
+    const bool fills =
+        IsEnqueue(*node) && !node->inputs.empty() && node->inputs[0].node() == &node_;
     if (!fills || warning.related.size() == kMaxEnqueuesShown) continue;
     warning.related.push_back(SubjectOf(*node, "would fill it, but has not run"));
     warning.help = "run an enqueue first, or start a `QueueRunner`";

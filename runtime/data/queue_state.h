@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "core/concurrency/condition.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "frontend/node.h"
 #include "ops/data/features.h"
 #include "runtime/data/parts.h"
 #include "runtime/data/saved_state.h"
 #include "runtime/data/transaction.h"
-#include "runtime/session/warning_log.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice::data {
 
@@ -71,7 +71,6 @@ class QueueState final : public Lender {
   void ForgetOtherThreads();
 
   void EndLoan(int64_t loan, bool is_used) override;
-  bool WasRestoredSince(int64_t loan) const override;
 
   int64_t size() const;
   bool is_closed() const;
@@ -96,8 +95,6 @@ class QueueState final : public Lender {
   Condition changed_;
   std::deque<Parts> elements_;
   std::map<int64_t, std::vector<Parts>> lent_;  // By loan.
-  int64_t next_loan_ = 0;
-  int64_t first_loan_since_restore_ = 0;
   uint64_t draws_ = 0;
   int64_t deliveries_ = 0;
   int64_t reserved_ = 0;

@@ -1,10 +1,11 @@
 // The sources that read one file after another, record by record.
 
 #include "absl/strings/str_join.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "core/io/checksum.h"
 #include "core/io/npy.h"
 #include "core/io/record_reader.h"
+#include "ops/data/attributes.h"
 #include "ops/data/csv_table.h"
 #include "ops/data/file_sources.h"
 #include "runtime/data/stages.h"
@@ -112,8 +113,7 @@ class CsvCursor : public FileCursor {
 };
 
 Tensor InShape(const Tensor& vector, const ExampleFeature& feature) {
-  Dims dims;
-  for (const Dim& dim : feature.shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 1);
+  Dims dims = feature.shape.SizesOr(1);
   const int64_t known = ElementCount(dims);
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (!feature.shape.dims()[axis].is_known()) dims[axis] = known > 0 ? vector.size() / known : 0;
@@ -125,12 +125,14 @@ Tensor InShape(const Tensor& vector, const ExampleFeature& feature) {
 
 class ExampleCursor : public FileCursor {
  public:
-  ExampleCursor(Files files, std::vector<ExampleFeature> features,
+  ExampleCursor(Files files, std::vector<ExampleFeature> features, bool is_gzipped,
                 std::shared_ptr<StreamPrefix> prefix)
-      : FileCursor(std::move(files), std::move(prefix)), features_(std::move(features)) {}
+      : FileCursor(std::move(files), std::move(prefix)),
+        features_(std::move(features)),
+        is_gzipped_(is_gzipped) {}
 
  protected:
-  void Open(const std::string& file) override { reader_.emplace(file); }
+  void Open(const std::string& file) override { reader_.emplace(file, is_gzipped_); }
   bool NextRecord() override { return reader_.value().Next(); }
   uint64_t Checksum() const override { return Crc32c(reader_.value().record()); }
   std::string Place() const override { return ": " + reader_.value().place(); }
@@ -151,12 +153,13 @@ class ExampleCursor : public FileCursor {
 
  private:
   std::vector<ExampleFeature> features_;
+  bool is_gzipped_;
   std::optional<RecordReader> reader_;
 };
 
 // A misspelt name should not wait until the files before it have been read.
 Files FilesOf(const Attributes& attributes) {
-  const auto& files = attributes.Get<Files>("files");
+  const auto& files = attributes.Get(kFilesAttr);
   for (const std::string& file : files)
     WithContext("cannot read `" + file + "`", [&] { return SizeOfFile(file); });
   return files;
@@ -172,9 +175,9 @@ Stream CsvRows(const Attributes& attributes) {
 }
 
 Stream Examples(const Attributes& attributes) {
-  return [files = FilesOf(attributes),
-          features = ExampleFeaturesOf(attributes)](std::shared_ptr<StreamPrefix> prefix) {
-    return std::make_unique<ExampleCursor>(files, features, std::move(prefix));
+  return [files = FilesOf(attributes), features = ExampleFeaturesOf(attributes),
+          is_gzipped = attributes.Get(kGzippedAttr)](std::shared_ptr<StreamPrefix> prefix) {
+    return std::make_unique<ExampleCursor>(files, features, is_gzipped, std::move(prefix));
   };
 }
 

@@ -40,39 +40,35 @@ class StrideCursor : public Cursor {
   int64_t count_;
 };
 
-int64_t BatchesIn(int64_t elements, int64_t size, bool drop_remainder) {
-  return CountBelow(elements, drop_remainder ? size - 1 : 0, size);
+int64_t BatchesIn(int64_t elements, const Batching& batching) {
+  return CountBelow(elements, batching.drop_remainder ? batching.size - 1 : 0, batching.size);
 }
 
 class BatchCursor : public Cursor {
  public:
-  BatchCursor(std::unique_ptr<Cursor> input, const Batching& batching)
-      : input_(std::move(input)),
-        size_(batching.size),
-        drop_remainder_(batching.drop_remainder),
-        fills_(batching.fills) {}
+  BatchCursor(std::unique_ptr<Cursor> input, Batching batching)
+      : input_(std::move(input)), batching_(std::move(batching)) {}
 
  protected:
   bool Produce(Parts& element) override {
-    for (Parts row; std::ssize(rows_) < size_ && input_->Next(row);)
+    const auto& [size, drop_remainder, fills] = batching_;
+    for (Parts row; std::ssize(rows_) < size && input_->Next(row);)
       rows_.push_back(std::exchange(row, {}));
-    if (rows_.empty() || (drop_remainder_ && std::ssize(rows_) < size_)) return false;
-    element = ToParts(fills_.empty() ? Stack(rows_) : StackPadded(rows_, fills_));
+    if (rows_.empty() || (drop_remainder && std::ssize(rows_) < size)) return false;
+    element = ToParts(fills.empty() ? Stack(rows_) : StackPadded(rows_, fills));
     rows_.clear();
     return true;
   }
 
   void Advance(int64_t target) override {
     rows_.clear();
-    const int64_t reached = input_->SkipTo(Times(target, size_));
-    set_position(std::min(target, BatchesIn(reached, size_, drop_remainder_)));
+    const int64_t reached = input_->SkipTo(Times(target, batching_.size));
+    set_position(std::min(target, BatchesIn(reached, batching_)));
   }
 
  private:
   std::unique_ptr<Cursor> input_;
-  int64_t size_;
-  bool drop_remainder_;
-  std::vector<double> fills_;
+  Batching batching_;
   std::vector<Parts> rows_;
 };
 
@@ -140,7 +136,7 @@ class RepeatCursor : public Cursor {
     if (const int64_t length = input_.length.value_or(0); length > 0) {
       const int64_t epoch = std::min(target / length, epochs_);
       JumpTo(epoch, epoch * length);
-    } else if (const auto mark = logbook_.landmarks->Before(logbook_.stage, pass_, target)) {
+    } else if (const auto mark = logbook_.seek_index->Before(logbook_.stage, pass_, target)) {
       JumpTo(mark->upstream, mark->position);
     }
     for (; position() < target && epoch_ < epochs_; EndEpoch()) {
@@ -168,7 +164,7 @@ class RepeatCursor : public Cursor {
     const bool is_last = (position() == start_ && epochs_ == kEndless) || input_.length == 0;
     JumpTo(is_last ? epochs_ : epoch_ + 1, position());
     if (!input_.length && !is_last)
-      logbook_.landmarks->Note(logbook_.stage, pass_, {epoch_, start_, epoch_});
+      logbook_.seek_index->Note(logbook_.stage, pass_, {epoch_, start_, epoch_});
   }
 
   Stage input_;
@@ -193,7 +189,7 @@ Stage Strided(Stage input, int64_t first, int64_t step, int64_t count) {
 
 Stage Batched(Stage input, const Batching& batching) {
   std::optional<int64_t> length;
-  if (input.length) length = BatchesIn(*input.length, batching.size, batching.drop_remainder);
+  if (input.length) length = BatchesIn(*input.length, batching);
   return {[=, input = std::move(input)](uint64_t pass) {
             return std::make_unique<BatchCursor>(input.Open(pass), batching);
           },

@@ -43,12 +43,9 @@ class GeneratorCursor : public Cursor {
       prefix_->NoteEnd(position());
       return false;
     }
-    std::vector<TensorType> types;
-    for (Tensor& tensor : *tensors) {
-      types.push_back(tensor.type());
-      tensor.mutable_bytes();  // The generator may fill the same memory again.
-    }
-    CheckParts(types, types_, "the generator's dataset");
+    // The generator may fill the same memory again.
+    for (Tensor& tensor : *tensors) tensor.mutable_bytes();
+    CheckParts(TypesOf(*tensors), types_, "the generator's dataset");
     prefix_->NoteRecord(position(), [&] { return ChecksumOf(*tensors); });
     element = ToParts(*std::move(tensors));
     return true;
@@ -108,7 +105,7 @@ Stage Range(int64_t start, int64_t stop, int64_t step, DType dtype) {
 }
 
 Stream Generated(const Attributes& attributes) {
-  const std::optional<Generator> generator = GeneratorOf(attributes.Get<Tensor>("token"));
+  const std::optional<Generator> generator = GeneratorOf(attributes.Get(kTokenAttr));
   if (!generator) {
     throw Error(Diagnostic{
         .code = "lost-generator",

@@ -8,7 +8,7 @@
 #include "frontend/attributes.h"
 #include "runtime/data/cursor.h"
 #include "runtime/data/fingerprint.h"
-#include "runtime/data/landmarks.h"
+#include "runtime/data/seek_index.h"
 
 namespace sluice::data {
 
@@ -34,9 +34,9 @@ struct Batching {
 // In buckets.cc.
 Stage Bucketed(Stage input, const Batching& batching, const Dims& boundaries, int64_t part);
 
-// Where one stage keeps its landmarks.
+// Where one stage keeps its entries of the seek index.
 struct Logbook {
-  Landmarks* landmarks;
+  SeekIndex* seek_index;
   int64_t stage;
 };
 

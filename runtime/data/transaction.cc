@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice::data {
 namespace {
@@ -12,6 +12,11 @@ namespace {
 thread_local Transaction* current = nullptr;
 
 }  // namespace
+
+int64_t Lender::LendTo(Transaction& borrower) {
+  borrower.AddLoan(*this, next_loan_);
+  return next_loan_++;
+}
 
 Transaction::Transaction(StepGate& gate)
     : gate_(gate), inside_(gate), outer_(std::exchange(current, this)) {}

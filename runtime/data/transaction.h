@@ -4,14 +4,17 @@
 
 #pragma once
 
+#include <atomic>
 #include <shared_mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "frontend/node.h"
-#include "runtime/session/step_gate.h"
+#include "runtime/data/step_gate.h"
 
 namespace sluice::data {
+
+class Transaction;
 
 // An iterator or a queue. It numbers its loans in rising order.
 class Lender {
@@ -23,7 +26,16 @@ class Lender {
 
   // The elements are used up, or else are the next to be taken.
   virtual void EndLoan(int64_t loan, bool is_used) = 0;
-  virtual bool WasRestoredSince(int64_t loan) const = 0;
+  bool WasRestoredSince(int64_t loan) const { return loan < first_loan_since_restore_; }
+
+ protected:
+  // These need the lender's lock. `LendTo` gives the number of the new loan.
+  int64_t LendTo(Transaction& borrower);
+  void NoteRestore() { first_loan_since_restore_ = next_loan_; }
+
+ private:
+  int64_t next_loan_ = 0;
+  std::atomic<int64_t> first_loan_since_restore_ = 0;
 };
 
 // One run's use of iterators and queues. The run is inside the session's `StepGate`, and so keeps

@@ -6,7 +6,7 @@
 
 #include "executor/launch_total.h"
 #include "executor/program.h"
-#include "runtime/session/session.h"
+#include "runtime/profiling/kernel_profile.h"
 
 namespace sluice {
 

@@ -1,6 +1,6 @@
 #include "runtime/session/buffers.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "executor/growing_tensor.h"
 
 namespace sluice {
@@ -45,7 +45,6 @@ void* AddressFor(const Tensor& tensor, const GpuExecutor* gpu) {
 RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
                        std::span<const Extension> extensions, ResultPool& pool,
                        const GpuExecutor* gpu) {
-  inputs.reserve(request.feeds.size());
   for (const Request::Feed& feed : request.feeds) {
     if (gpu != nullptr) RequireOnThisGpu(feed, *gpu);
     const bool is_read = std::ranges::count(extensions, inputs.size(), &Extension::feed) == 0;
@@ -54,7 +53,6 @@ RunBuffers::RunBuffers(const Request& request, const std::vector<BufferType>& fe
   }
   for (const Tensor& tensor : request.carried)
     inputs.emplace_back(AddressFor(tensor, gpu), tensor.dtype(), tensor.size());
-  outputs.reserve(fetches.size());
   results.reserve(fetches.size());
   for (size_t i = 0; i < fetches.size(); ++i) {
     if (const auto extension = std::ranges::find(extensions, i, &Extension::fetch);

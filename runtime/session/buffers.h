@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "compiler/check/request.h"
 #include "executor/gpu_executor.h"
 #include "executor/result_pool.h"
@@ -27,8 +28,8 @@ struct RunBuffers {
   RunBuffers(const Request& request, const std::vector<BufferType>& fetches,
              std::span<const Extension> extensions, ResultPool& pool, const GpuExecutor* gpu);
 
-  std::vector<InputBuffer> inputs;
-  std::vector<OutputBuffer> outputs;
+  absl::InlinedVector<InputBuffer, 8> inputs;
+  absl::InlinedVector<OutputBuffer, 8> outputs;
   std::vector<Tensor> results;
 
  private:

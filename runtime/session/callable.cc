@@ -1,6 +1,6 @@
 #include "runtime/session/callable.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/session/buffers.h"
 #include "runtime/session/host_run.h"
 #include "runtime/session/open_plans.h"
@@ -61,7 +61,6 @@ absl::Status Callable::Run(absl::Span<const InputBuffer> inputs,
                 : session_->runner().Execute(plan, inputs, outputs);
     };
     open_ ? open_->WithPlanFor(inputs, run) : run(*plan_);
-    return absl::OkStatus();
   });
 }
 
@@ -75,14 +74,12 @@ std::vector<TensorType> Callable::input_types() const {
 
 std::vector<TensorType> Callable::output_types() const {
   if (!open_) return TypesOf(plan_->program.fetches);
-  std::vector<TensorType> types;
-  for (const Value fetch : open_->request().fetches) types.push_back(fetch.type());
-  return types;
+  return sluice::TypesOf(open_->request().fetches);
 }
 
 absl::StatusOr<std::vector<TensorType>> Callable::OutputTypesFor(
     absl::Span<const InputBuffer> inputs) const {
-  return PublicCall([&]() -> absl::StatusOr<std::vector<TensorType>> {
+  return PublicCall([&] {
     std::vector<TensorType> types = output_types();
     if (open_)
       open_->WithPlanFor(inputs, [&](const Plan& plan) { types = TypesOf(plan.program.fetches); });

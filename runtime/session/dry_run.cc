@@ -1,10 +1,9 @@
 #include "runtime/session/dry_run.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
-#include "absl/strings/str_join.h"
+#include "core/sizes/size_program_builder.h"
 #include "frontend/basic_ops.h"
 #include "frontend/run_checks.h"
 #include "ops/data/data_ops.h"
@@ -17,8 +16,10 @@
 namespace sluice {
 namespace {
 
-// A size that windows, strides and splits nearly always accept; a batch of one; and a round number.
-constexpr std::array<int64_t, 3> kTrialSizes = {64, 1, 100};
+// Open sizes have this value first, which windows, strides and splits nearly always accept.
+constexpr int64_t kUsualSize = 64;
+constexpr int64_t kLargestSize = 4096;
+constexpr size_t kMaxFailures = 16;
 
 // Gives the open sizes of feeds a value.
 class Guesser {
@@ -66,7 +67,7 @@ class DryRun {
 
   void Add(const PlannedRun& run) {
     try {
-      Guesser guesser = GuesserFor(run, kTrialSizes[0]);
+      Guesser guesser = GuesserFor(run, kUsualSize);
       const Request request = Resolve(run, guesser);
       const NeededNodes needed(request);
       const bool is_sound = AddErrors(request, needed);
@@ -148,15 +149,43 @@ class DryRun {
     }
   }
 
+  // A failure comes with the guards under which it is certain, so only a size outside those can
+  // fit.
   void AddErrorsOfShapes(const PlannedRun& run) {
-    std::vector<Diagnostic> first;
-    for (const int64_t trial : kTrialSizes) {
-      Guesser guesser = GuesserFor(run, trial);
-      std::vector<Diagnostic> errors = Expand(Resolve(run, guesser), guesser);
+    Guesser guesser = GuesserFor(run, kUsualSize);
+    Request request = WithAllFed(run, guesser);
+    const auto errors_now = [&] {
+      std::vector<Diagnostic> errors = ErrorsOfExpansion(request, nullptr);
       if (guesser.lacks_rank()) std::erase_if(errors, DependsOnSizes);
-      if (!guesser.has_guessed() || std::ranges::none_of(errors, DependsOnSizes))
-        return Report(errors);
-      if (first.empty()) first = std::move(errors);
+      return errors;
+    };
+    std::vector<Diagnostic> first = errors_now();
+    if (!guesser.has_guessed() || std::ranges::none_of(first, DependsOnSizes)) return Report(first);
+
+    Guesser other = GuesserFor(run, 1);
+    const Request with_ones = WithAllFed(run, other);
+    for (size_t i = 0; const Request::Feed& feed : with_ones.feeds) {
+      Request::Feed& own = request.feeds[i++];
+      std::ranges::transform(own.type.dims, feed.type.dims, std::back_inserter(own.symbols),
+                             std::not_equal_to());
+    }
+    std::vector failures = {GuardsOfFailure(request)};
+    for (int64_t step = 0; step < kLargestSize && failures.size() < kMaxFailures; ++step) {
+      Dims table;
+      for (Request::Feed& feed : request.feeds) {
+        for (size_t axis = 0; axis < feed.symbols.size(); ++axis) {
+          // A batch of one comes first, and the other small sizes last.
+          if (feed.symbols[axis] != 0)
+            feed.type.dims[axis] = step == 0 ? 1 : 1 + ((kUsualSize + step - 1) % kLargestSize);
+          table.push_back(feed.type.dims[axis]);
+        }
+      }
+      if (std::ranges::any_of(
+              failures, [&](const symbolic::SizeProgram& guards) { return guards.Run(table); }))
+        continue;
+      const std::vector<Diagnostic> errors = errors_now();
+      if (std::ranges::none_of(errors, DependsOnSizes)) return Report(errors);
+      failures.push_back(GuardsOfFailure(request));
     }
     for (Diagnostic& error : first) {
       if (!DependsOnSizes(error)) {
@@ -165,15 +194,27 @@ class DryRun {
       }
       error.code = "likely-shape-mismatch";
       error.notes.push_back(absl::StrFormat(
-          "the sizes that were left open are %d here, and the run fails with %s too",
-          kTrialSizes[0], absl::StrJoin(std::span(kTrialSizes).subspan(1), " and ")));
+          "the sizes that were left open are %d here, and no other value was found to fit",
+          kUsualSize));
       error.help = "give the real sizes to be sure (`--shape`)";
       Warn({error});
     }
   }
 
+  static symbolic::SizeProgram GuardsOfFailure(const Request& request) {
+    const auto space = std::make_shared<symbolic::SizeSpace>();
+    const std::vector<Diagnostic> errors = ErrorsOfExpansion(request, space);
+    // To word an error pins the sizes that it shows.
+    const auto* pinner = static_cast<const Node*>(space->first_to_pin());
+    if (pinner != nullptr && !errors.empty() && !errors[0].subjects.empty() &&
+        errors[0].subjects[0].node == pinner->name)
+      space->ForgetSinceFirstPin();
+    return symbolic::SizeProgramBuilder(*space).Finish();
+  }
+
   // What is missing, and what iterators and queues give, is taken to be fed.
-  static std::vector<Diagnostic> Expand(Request request, Guesser& guesser) {
+  Request WithAllFed(const PlannedRun& run, Guesser& guesser) const {
+    Request request = Resolve(run, guesser);
     const auto assume = [&](Value value) {
       if (!data::IsFed(value, request.feeds))
         request.feeds.push_back(
@@ -185,8 +226,13 @@ class DryRun {
       for (int i = 0; is_given && i < std::ssize(node->types); ++i) assume({node, i});
     }
     std::erase_if(request.targets, [](const Node* node) { return node->op->role == Role::kHost; });
+    return request;
+  }
+
+  static std::vector<Diagnostic> ErrorsOfExpansion(const Request& request,
+                                                   std::shared_ptr<symbolic::SizeSpace> space) {
     try {
-      Specialize(request, NeededNodes(request));
+      SpecializeIn(std::move(space), request, NeededNodes(request));
       return {};
     } catch (const Error& error) {
       std::vector<Diagnostic> errors = error.diagnostics();
@@ -209,7 +255,6 @@ std::vector<Diagnostic> Diagnose(const Graph& graph, const std::vector<PlannedRu
   DryRun dry_run(graph, std::move(warnings));
   const absl::Status status = CatchErrors([&] {
     for (const PlannedRun& run : runs) dry_run.Add(run);
-    return absl::OkStatus();
   });
   return status.ok() ? std::move(dry_run).Finish() : Diagnostics(status);
 }

@@ -19,8 +19,8 @@ struct PlannedRun {
 
 // The errors and warnings that a new session would give, if it made these runs in order.
 //
-// Sizes that nothing settles are tried with a few values. A mismatch that shows with them all is
-// the warning `likely-shape-mismatch`, as some other value might fit.
+// Sizes that nothing settles share one symbol. If no value up to 4,096 is found to fit it, that is
+// the warning `likely-shape-mismatch`, as they might fit with values that differ.
 std::vector<Diagnostic> Diagnose(const Graph& graph, const std::vector<PlannedRun>& runs,
                                  WarningOptions warnings = {});
 

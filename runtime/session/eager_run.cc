@@ -2,7 +2,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "compiler/numerics/taint.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "frontend/control_ops.h"
 #include "runtime/session/partial_run.h"
 #include "runtime/session/session_state.h"

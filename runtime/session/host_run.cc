@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "compiler/check/feed_check.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
 #include "runtime/data/input_check.h"
@@ -28,7 +28,7 @@ Request AfterSteps(const data::HostPlan& plan, Request request) {
 Request AfterStepsByType(const data::HostPlan& plan, const Request& request) {
   if (plan.why_eager) throw Error(*plan.why_eager);
   Request rest = AfterSteps(plan, request);
-  for (const data::HostPlan::Step& step : plan.steps) {
+  for (const data::HostPlan::HostOp& step : plan.steps) {
     for (int i = 0; i < std::ssize(step.node->types); ++i) {
       const Value result = {step.node, i};
       if (rest.FeedOf(result) != nullptr) continue;
@@ -124,8 +124,7 @@ Request CompiledPartOf(const Request& request) {
   const auto check = [](const Request& part, const NeededNodes& nodes) {
     return CheckRequest(part, nodes);
   };
-  if (auto errors = data::CheckWithBoundFeeds(request, needed, check); !errors.empty())
-    throw Error(std::move(errors));
+  FailIfAny(data::CheckWithBoundFeeds(request, needed, check));
   const Request cut = data::WithoutDatasets(request, needed.nodes());
   return AfterStepsByType(data::PlanHostOps(NeededNodes(cut)), request);
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/check/missing_feeds.h"
+#include "frontend/state_ops.h"
 
 namespace sluice {
 namespace {
@@ -34,7 +35,7 @@ Diagnostic Uninitialized(const std::vector<const Node*>& variables, VariableStor
     } else {
       diagnostic.subjects.push_back({.node = variable->name, .summary = type});
     }
-    const auto op = variable->attributes.GetOr<std::string>("initializer", "");
+    const auto op = variable->attributes.Get(kInitializerAttr);
     if (!op.empty() && std::ranges::count(initializers, op) == 0) initializers.push_back(op);
     const std::string failure = states.FailureOf(*variable);
     if (!failure.empty() && diagnostic.notes.empty())
@@ -59,7 +60,7 @@ Diagnostic Uninitialized(const std::vector<const Node*>& variables, VariableStor
 std::vector<const Node*> OverwrittenVariables(const NeededNodes& needed) {
   std::vector<const Node*> variables;
   for (const Node* node : needed.nodes()) {
-    if (node->op->role == Role::kWrite && node->attributes.Has("overwrites") && !node->defect)
+    if (node->op->role == Role::kWrite && node->attributes.Has(kOverwritesAttr) && !node->defect)
       variables.push_back(node->inputs[0].node());
   }
   return variables;
@@ -122,8 +123,8 @@ bool OnlyInitializes(const Specialization& graph, VariableStore& states) {
     return false;
   const Dependencies used(graph.Results(), graph.effects);
   return std::ranges::all_of(used.nodes(), [](const Node* node) {
-    const std::string& op = node->op->name;
-    return op == "constant" || op == "broadcast" || op == "reshape" || op == "reroute";
+    const Kind kind = node->op->traits.kind;
+    return kind == Kind::kConstant || kind == Kind::kView || node->op->role == Role::kReroute;
   });
 }
 

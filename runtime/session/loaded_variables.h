@@ -1,10 +1,4 @@
-// A variable from a model file has no first value unless a checkpoint gave it one. These attributes
-// describe such state:
-//
-//   initializer  on the variable: the name of the op that gives it its first value
-//   overwrites   on a write that does not use the old value
-//   tests        on a hidden bool variable, which says whether the variable of that name has a
-//   value
+// A variable from a model file has no first value unless a checkpoint gave it one.
 
 #pragma once
 

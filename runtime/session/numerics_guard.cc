@@ -1,7 +1,5 @@
 #include "runtime/session/numerics_guard.h"
 
-#include <algorithm>
-
 #include "compiler/numerics/taint.h"
 
 namespace sluice {

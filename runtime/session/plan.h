@@ -10,7 +10,7 @@
 #include "compiler/specialize/cuts.h"
 #include "compiler/specialize/specialization.h"
 #include "executor/program.h"
-#include "runtime/session/derived_values.h"
+#include "runtime/session/precomputed_values.h"
 #include "runtime/session/variable_store.h"
 
 namespace sluice {
@@ -31,7 +31,7 @@ struct Plan {
   std::vector<std::pair<VariableState*, const VariableState*>> tests;
   void UpdateTests() const;
 
-  mutable DerivedValues::Share derived;
+  mutable PrecomputedValues::Share precomputed;
 
   // If the session checks for NaNs, the request to trace one through. It has no tensors.
   std::optional<Request> watched;

@@ -18,17 +18,14 @@ constexpr int64_t kBytesPerKernel = 8 << 10;
 constexpr int64_t kBytesOfEagerPieces = 512 << 10;
 
 // A traced run has a plan of its own, whose step reports each launch, with its work at those sizes.
-std::vector<int64_t> KeyOf(const Request& request, bool with_sizes) {
+PlanCache::Key KeyOf(const Request& request, bool with_sizes) {
   const bool is_traced = TracedRun::Current() != nullptr;
-  constexpr size_t kUsualLength = 64;
-  std::vector<int64_t> key;
-  key.reserve(kUsualLength);
-  key = {std::ssize(request.feeds),
-         std::ssize(request.fetches),
-         is_traced ? 1 : 0,
-         with_sizes ? 1 : 0,
-         request.cuts,
-         request.stage.value_or(-1)};
+  PlanCache::Key key = {std::ssize(request.feeds),
+                        std::ssize(request.fetches),
+                        is_traced ? 1 : 0,
+                        with_sizes ? 1 : 0,
+                        request.cuts,
+                        request.stage.value_or(-1)};
   for (const auto& [value, type, tensor, is_passed, symbols] : request.feeds) {
     key.insert(key.end(), {value.node()->id, value.index(), static_cast<int64_t>(type.dtype),
                            std::ssize(type.dims), is_passed ? 1 : 0});
@@ -114,8 +111,8 @@ int64_t PlanCache::Count(const Plan& plan, int sign) {
          (std::ssize(segment.kernels) * kBytesPerKernel);
   for (const Tensor& constant : segment.constants)
     count_weight(constant.bytes().data(), std::ssize(constant.bytes()));
-  for (size_t i = 0; i < plan.program.derived.size(); ++i)
-    count_weight(plan.derived.address(i), plan.program.derived[i].type.bytes());
+  for (size_t i = 0; i < plan.program.precomputed.size(); ++i)
+    count_weight(plan.precomputed.address(i), plan.program.precomputed[i].type.bytes());
   bytes_ += sign * own;
   return own + weights;
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "runtime/session/plan.h"
 
 namespace sluice {
@@ -13,7 +14,7 @@ namespace sluice {
 // The plans that were used last, within a budget of bytes.
 class PlanCache {
  public:
-  using Key = std::vector<int64_t>;
+  using Key = absl::InlinedVector<int64_t, 32>;  // Most runs allocate none.
 
   // The same for requests that one plan may turn out to serve.
   static Key FamilyOf(const Request& request);

@@ -1,7 +1,8 @@
 #include "runtime/session/plan_making.h"
 
+#include <unordered_set>
+
 #include "compiler/specialize/extensions.h"
-#include "frontend/hash_tables.h"
 #include "runtime/data/host_plan.h"
 #include "runtime/session/admission.h"
 #include "runtime/session/loaded_variables.h"
@@ -31,7 +32,7 @@ std::shared_ptr<Plan> MakeEagerPlan(SessionState& session, const Request& reques
       session.runner().is_plain_cpu() && std::ranges::none_of(needed.nodes(), [](const Node* node) {
         return node->op->is_observable || node->op->role == Role::kHost;
       });
-  HashSet<const Node*> written;
+  std::unordered_set<const Node*> written;
   std::vector<const Node*> variables;
   for (const Node* node : needed.nodes()) {
     if (node->op->role == Role::kWrite) written.insert(node->inputs[0].node());
@@ -121,7 +122,7 @@ std::shared_ptr<const Plan> MakePlan(SessionState& session, const Request& reque
     plan->program = SignatureOf(graph);
     plan->reference = std::move(graph);
   }
-  session.runner().derived().Provide(plan->program, plan->derived);
+  session.runner().precomputed().Provide(plan->program, plan->precomputed);
   for (size_t i = 0; i < variables.size(); ++i) {
     if (plan->program.variables[i].is_written) plan->variables[i]->Unshare();
   }

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "compiler/specialize/specialization.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "executor/tracing.h"
 
 namespace sluice {
@@ -50,13 +50,13 @@ std::shared_ptr<const Plan> Planner::PlanFor(const Request& request, bool is_nes
 
   const TraceSpan span("plan");
   const NeededNodes needed(request);
-  steps_.check(request, needed);
+  hooks_.check(request, needed);
   std::shared_ptr<const Plan> plan;
   // A trace follows one thread.
   if (!is_nested && Interruption::IsPossible() && TracedRun::Current() == nullptr)
     plan = MakeInBackground(request, claim);
-  if (!plan) plan = steps_.make(request, needed);
-  steps_.approve(request, *plan);
+  if (!plan) plan = hooks_.make(request, needed);
+  hooks_.approve(request, *plan);
   plans_.Add(request, plan);
   return plan;
 }
@@ -94,7 +94,7 @@ void Planner::Work(std::shared_ptr<Job> job) {
   const Busy busy(Busy::kHelper);
   try {
     const Interruption interruption(stop_.get_token(), std::nullopt);
-    std::shared_ptr<const Plan> plan = steps_.make(job->request, NeededNodes(job->request));
+    std::shared_ptr<const Plan> plan = hooks_.make(job->request, NeededNodes(job->request));
     std::unique_lock lock(mutex_);
     if (job->is_awaited) {
       job->plan = std::move(plan);

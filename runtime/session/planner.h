@@ -18,13 +18,13 @@ namespace sluice {
 class Planner {
  public:
   // All three may throw. `make` may be called on a thread of its own, and the others on the run's.
-  struct Steps {
+  struct Hooks {
     std::function<void(const Request&, const NeededNodes&)> check;
     std::function<std::shared_ptr<const Plan>(const Request&, const NeededNodes&)> make;
     std::function<void(const Request&, const Plan&)> approve;
   };
 
-  explicit Planner(Steps steps) : steps_(std::move(steps)) {}
+  explicit Planner(Hooks hooks) : hooks_(std::move(hooks)) {}
 
   // With `is_nested`, it waits for no other thread: those may be waiting for this one.
   std::shared_ptr<const Plan> PlanFor(const Request& request, bool is_nested);
@@ -40,7 +40,7 @@ class Planner {
                                                std::shared_ptr<Claim> claim);
   void Work(std::shared_ptr<Job> job);
 
-  Steps steps_;
+  Hooks hooks_;
   PlanCache plans_;
   std::stop_source stop_;
   std::mutex mutex_;

@@ -59,8 +59,7 @@ Program ProgramRunner::Compile(const Specialization& graph, bool for_profile) {
 
 std::string ProgramRunner::Emit(const Request& request, std::string_view stage) const {
   const NeededNodes needed(request);
-  if (std::vector<Diagnostic> errors = CheckRequest(request, needed); !errors.empty())
-    throw Error(std::move(errors));
+  FailIfAny(CheckRequest(request, needed));
   return EmitProgram(Specialize(request, needed), compile_options(/*profile=*/false), stage);
 }
 
@@ -93,14 +92,15 @@ void ProgramRunner::Execute(const Plan& bound, absl::Span<const InputBuffer> inp
                                         : variable.Address(is_written);
     }
     slot -= plan.variables.size();
-    return slot < outputs.size() ? outputs[slot].data : plan.derived.address(slot - outputs.size());
+    return slot < outputs.size() ? outputs[slot].data
+                                 : plan.precomputed.address(slot - outputs.size());
   };
   std::optional<NumericsGuard> guard;
   if (plan.watched) guard.emplace(bound);
   if (plan.reference) {
     ExecuteReference(plan, inputs, outputs);
   } else {
-    derived_.Refresh(plan.program, plan.derived, plan.variables, address);
+    precomputed_.Refresh(plan.program, plan.precomputed, plan.variables, address);
     executor_.Run(plan.program, address, bound.sizes, totals);
   }
   if (guard) guard->Check(inputs, outputs, CompiledPieces());
@@ -143,16 +143,16 @@ Fetched ProgramRunner::RunPiece(const Program& program, const std::vector<Tensor
     results.push_back(stays ? gpu->NewOnDevice(type)
                             : Tensor::Uninitialized(type.dtype, type.dims));
   }
-  std::vector<std::shared_ptr<void>> derived;
-  for (const Program::Derived& each : program.derived)
-    derived.push_back(executor_.Allocate(each.type));
+  std::vector<std::shared_ptr<void>> precomputed;
+  for (const Program::Precomputed& each : program.precomputed)
+    precomputed.push_back(executor_.Allocate(each.type));
   const auto address = [&](size_t slot) -> void* {
     if (slot < feeds.size()) return AddressFor(feeds[slot], gpu);
     slot -= feeds.size();
     return slot < results.size() ? AddressFor(results[slot], gpu)
-                                 : derived[slot - results.size()].get();
+                                 : precomputed[slot - results.size()].get();
   };
-  if (program.derivation) executor_.Run(*program.derivation, address);
+  if (program.precomputation) executor_.Run(*program.precomputation, address);
   executor_.Run(program, address, {}, totals);
   return results;
 }

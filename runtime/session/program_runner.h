@@ -30,7 +30,7 @@ class ProgramRunner {
     return options_.device == Device::kCpu && options_.engine == Engine::kCompiled &&
            !options_.check_numerics;
   }
-  DerivedValues& derived() { return derived_; }
+  PrecomputedValues& precomputed() { return precomputed_; }
 
   // With open sizes, if the engine takes them.
   Specialization Specialize(const Request& request, const NeededNodes& needed) const;
@@ -57,7 +57,7 @@ class ProgramRunner {
 
   const SessionOptions& options_;
   Executor executor_;
-  DerivedValues derived_{executor_};
+  PrecomputedValues precomputed_{executor_};
 };
 
 }  // namespace sluice

@@ -1,6 +1,6 @@
 #include "runtime/session/run_options.h"
 
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 
 namespace sluice {
 

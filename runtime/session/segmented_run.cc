@@ -1,8 +1,7 @@
 #include "runtime/session/segmented_run.h"
 
 #include "compiler/check/feed_check.h"
-#include "core/interruption.h"
-#include "ops/strings/host_op.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/session/eager_run.h"
 #include "runtime/session/host_loop.h"
 #include "runtime/session/partial_run.h"
@@ -14,9 +13,7 @@ namespace {
 
 // If the model is wrong about that, each size gets a program of its own.
 bool IsFixed(Value value, unsigned axis) {
-  const Attributes& attributes = value.node()->attributes;
-  if (!attributes.Has(kFixedAxesAttribute)) return false;
-  const auto& masks = attributes.Get<Dims>(kFixedAxesAttribute);
+  const auto& masks = value.node()->attributes.Get(kFixedAxesAttr);
   return value.index() < std::ssize(masks) &&
          (static_cast<uint64_t>(masks[value.index()]) >> axis) % 2 == 1;
 }
@@ -152,8 +149,7 @@ Fetched RunOnData(SessionState& session, const Plan& plan, const Request& reques
   if (!plan.eager->cut) return RunInStagesOrEagerly(session, plan, request, profiler);
   if (request.cuts > 0) return RunSegments(session, plan, request, profiler);
   // The plan serves feeds of any size.
-  if (std::vector<Diagnostic> errors = CheckFeeds(request); !errors.empty())
-    throw Error(std::move(errors));
+  FailIfAny(CheckFeeds(request));
   bool has_failed = plan.eager->cut_fails;
   if (!has_failed) {
     plan.UpdateTests();

@@ -1,6 +1,6 @@
 #include "runtime/session/session.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "executor/tracing.h"
 #include "ops/data/iterator.h"
 #include "ops/data/queue.h"
@@ -21,10 +21,8 @@ namespace {
 // The node of an iterator or a queue, which must be sound and in the session's graph.
 const Node& NodeOf(const Value& handle, SessionState& session) {
   const Request request = Resolve(session.graph(), {.targets = {handle}});
-  if (handle.dtype() == DType::kUnknown) {
-    if (auto errors = ErrorsOf(session, request, NeededNodes(request)); !errors.empty())
-      throw Error(std::move(errors));
-  }
+  if (handle.dtype() == DType::kUnknown)
+    FailIfAny(ErrorsOf(session, request, NeededNodes(request)));
   return *request.targets[0];
 }
 
@@ -42,7 +40,7 @@ absl::StatusOr<Fetched> Session::Run(absl::Span<const Feed> feeds,
                                      absl::Span<const Endpoint> fetches,
                                      absl::Span<const Endpoint> targets,
                                      const RunOptions& options) const {
-  return PublicCall([&]() -> absl::StatusOr<Fetched> {
+  return PublicCall([&] {
     const Interruption interruption(options.stop_token, options.deadline);
     state_->WatchGrowth();
     const TracedRun traced(options.trace);
@@ -70,22 +68,21 @@ absl::Status Session::Check(absl::Span<const Feed> feeds, absl::Span<const Endpo
                             absl::Span<const Endpoint> targets) const {
   return PublicCall([&] {
     const Request request = Resolve(graph(), {feeds, {}, fetches, targets});
-    return ToStatus(ErrorsOf(*state_, request, NeededNodes(request)));
+    FailIfAny(ErrorsOf(*state_, request, NeededNodes(request)));
   });
 }
 
 absl::StatusOr<std::vector<Value>> Session::RequiredFeeds(absl::Span<const Endpoint> fetches,
                                                           absl::Span<const Endpoint> targets,
                                                           absl::Span<const Feed> given) const {
-  return PublicCall([&]() -> absl::StatusOr<std::vector<Value>> {
-    return FeedsRequiredBy(*state_, Resolve(graph(), {given, {}, fetches, targets}));
-  });
+  return PublicCall(
+      [&] { return FeedsRequiredBy(*state_, Resolve(graph(), {given, {}, fetches, targets})); });
 }
 
 absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
-  return PublicCall([&]() -> absl::StatusOr<Callable> {
+  return PublicCall([&] {
     const Request request =
         Resolve(graph(), {{}, feeds, fetches, targets, /*allows_open_sizes=*/true});
     for (const Request::Feed& feed : request.feeds) {
@@ -105,25 +102,22 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const FeedShape> feeds,
 }
 
 absl::StatusOr<Tensor> Session::Get(const Endpoint& variable) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> { return GetVariable(*state_, variable); });
+  return PublicCall([&] { return GetVariable(*state_, variable); });
 }
 
 absl::Status Session::Set(const Endpoint& variable, const Tensor& value) const {
-  return PublicCall([&] {
-    SetVariable(*state_, variable, value);
-    return absl::OkStatus();
-  });
+  return PublicCall([&] { SetVariable(*state_, variable, value); });
 }
 
 absl::StatusOr<Tensor> Session::ToDevice(const Tensor& tensor) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&] {
     const GpuExecutor* gpu = state_->runner().Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->ToDevice(tensor) : tensor;
   });
 }
 
 absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&] {
     const GpuExecutor* gpu = state_->runner().Gpu();
     return gpu != nullptr && tensor.dtype() != kString ? gpu->Pin(tensor) : tensor;
   });
@@ -131,7 +125,7 @@ absl::StatusOr<Tensor> Session::Pin(const Tensor& tensor) const {
 
 absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_address, DType dtype,
                                        Dims dims) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> {
+  return PublicCall([&] {
     const GpuExecutor* gpu = state_->runner().Gpu();
     if (gpu == nullptr) Fail("invalid-argument", "a session on the CPU has no GPU's memory to use");
     return gpu->Borrow(std::move(device_address), {dtype, std::move(dims)});
@@ -139,15 +133,13 @@ absl::StatusOr<Tensor> Session::Borrow(std::shared_ptr<const void> device_addres
 }
 
 absl::StatusOr<Tensor> Session::GetPosition(const Iterator& iterator) const {
-  return PublicCall([&]() -> absl::StatusOr<Tensor> {
-    return state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).Position();
-  });
+  return PublicCall(
+      [&] { return state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).Position(); });
 }
 
 absl::Status Session::SetPosition(const Iterator& iterator, const Tensor& position) const {
   return PublicCall([&] {
     state_->host_ops().IteratorOf(NodeOf(iterator.handle(), *state_)).SetPosition(position);
-    return absl::OkStatus();
   });
 }
 
@@ -158,14 +150,13 @@ absl::Status Session::CloseQueue(const Queue& queue, const absl::Status& cause,
         .QueueOf(NodeOf(queue.handle(), *state_))
         .Close({"CloseQueue", DefinitionSite::Capture(location)}, /*cancel_deliveries=*/true,
                IsEndOfData(cause) ? std::vector<Diagnostic>() : Diagnostics(cause));
-    return absl::OkStatus();
   });
 }
 
 absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
     int runs, absl::Span<const Feed> feeds, absl::Span<const Endpoint> fetches,
     absl::Span<const Endpoint> targets) const {
-  return PublicCall([&]() -> absl::StatusOr<std::vector<KernelProfile>> {
+  return PublicCall([&] {
     if (runs < 1) Fail("invalid-argument", "a profile takes at least one run, not %d", runs);
     return ProfileRuns(*state_, Resolve(graph(), {feeds, {}, fetches, targets}), runs);
   });
@@ -174,7 +165,7 @@ absl::StatusOr<std::vector<KernelProfile>> Session::Profile(
 absl::StatusOr<std::string> Session::Emit(std::string_view stage, absl::Span<const FeedShape> feeds,
                                           absl::Span<const Endpoint> fetches,
                                           absl::Span<const Endpoint> targets) const {
-  return PublicCall([&]() -> absl::StatusOr<std::string> {
+  return PublicCall([&] {
     return state_->runner().Emit(CompiledPartOf(Resolve(graph(), {{}, feeds, fetches, targets})),
                                  stage);
   });

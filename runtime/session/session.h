@@ -10,10 +10,10 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/device.h"
-#include "core/diagnostic.h"
 #include "frontend/graph.h"
+#include "runtime/profiling/kernel_profile.h"
 #include "runtime/session/callable.h"
-#include "runtime/session/warnings.h"
+#include "runtime/warnings/warnings.h"
 
 namespace sluice {
 
@@ -99,18 +99,6 @@ struct SessionOptions {
   bool allow_bf16 = false;
   // Or else a GPU's kernels are launched one by one, in order.
   bool cuda_graphs = true;
-};
-
-// One kernel's part in a run.
-struct KernelProfile {
-  std::string kind;
-  std::vector<std::string> nodes;  // Those that it computes, the dominant one first.
-  SourceFrame location;            // Of the first.
-  // These are means over the runs, and count each of its launches in a loop.
-  double seconds = 0;
-  int64_t flops = 0;
-  int64_t bytes = 0;  // Of its operands and its result.
-  int64_t launches = 0;
 };
 
 // Runs parts of a graph.

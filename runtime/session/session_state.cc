@@ -6,9 +6,12 @@
 #include "frontend/node_store.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/session/admission.h"
+#include "runtime/session/dataset_function.h"
 #include "runtime/session/host_run.h"
+#include "runtime/session/partial_run.h"
 #include "runtime/session/plan_making.h"
 #include "runtime/session/segmented_run.h"
+#include "runtime/session/variable_access.h"
 
 namespace sluice {
 namespace {
@@ -23,6 +26,13 @@ SessionOptions WithDefaults(SessionOptions options) {
       std::fputs((std::string(line) + "\n").c_str(), stderr);
     };
   return options;
+}
+
+data::SessionServices ServicesOf(SessionState& session) {
+  return {.compute = [&](const Request& request,
+                         size_t callers_feeds) { return Compute(session, request, callers_feeds); },
+          .read = std::bind_front(GetVariable, std::ref(session)),
+          .compile = std::bind_front(CompileFunction, std::ref(session))};
 }
 
 }  // namespace
@@ -40,7 +50,7 @@ SessionState::SessionState(Graph graph, SessionOptions options)
                          request, plan.compiled().assumed_feeds, plan.compiled().pinned_by))
                    warnings_.Raise({*std::move(warning)});
                }}),
-      host_ops_(std::make_unique<data::HostOps>(*this)) {}
+      host_ops_(std::make_unique<data::HostOps>(ServicesOf(*this), step_gate_, warnings_)) {}
 
 SessionState::~SessionState() { planner_.Stop(); }
 

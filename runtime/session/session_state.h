@@ -2,13 +2,13 @@
 
 #include <memory>
 
+#include "runtime/data/step_gate.h"
 #include "runtime/session/churn.h"
 #include "runtime/session/planner.h"
 #include "runtime/session/program_runner.h"
 #include "runtime/session/session.h"
-#include "runtime/session/step_gate.h"
 #include "runtime/session/variable_initializer.h"
-#include "runtime/session/warning_log.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice {
 

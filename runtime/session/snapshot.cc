@@ -1,6 +1,6 @@
 #include "runtime/session/snapshot.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/session/session_state.h"
 

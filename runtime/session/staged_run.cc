@@ -1,7 +1,7 @@
 #include "runtime/session/staged_run.h"
 
 #include "compiler/specialize/stages.h"
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 #include "runtime/session/eager_run.h"
 #include "runtime/session/partial_run.h"
 #include "runtime/session/session_state.h"

@@ -2,6 +2,7 @@
 
 #include "runtime/profiling/profiler.h"
 #include "runtime/session/plan.h"
+#include "runtime/session/session.h"
 
 namespace sluice {
 

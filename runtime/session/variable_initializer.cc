@@ -47,8 +47,8 @@ void VariableInitializer::Provide(const std::vector<const Node*>& variables,
     }
     const Node& initial = *variable->inputs[0].node();
     if (initial.op == &ConstantOp() || (initial.op == &NumberOp() && !initial.defect)) {
-      state.Initialize(FirstValue(
-          *variable, initial.attributes.Get<Tensor>("value").Cast(variable->types[0].dtype)));
+      state.Initialize(
+          FirstValue(*variable, initial.attributes.Get(kValueAttr).Cast(variable->types[0].dtype)));
     } else {
       computed.push_back(variable);
       request.fetches.push_back(variable->inputs[0]);

@@ -1,6 +1,6 @@
 #include "runtime/session/variable_store.h"
 
-#include "core/interruption.h"
+#include "core/concurrency/interruption.h"
 
 namespace sluice {
 

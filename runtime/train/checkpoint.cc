@@ -61,9 +61,7 @@ absl::StatusOr<std::filesystem::path> CheckpointFolder::Save(const Session& sess
 }
 
 absl::StatusOr<std::map<int64_t, std::filesystem::path>> CheckpointFolder::List() const {
-  return CatchErrors([&]() -> absl::StatusOr<std::map<int64_t, std::filesystem::path>> {
-    return CheckpointsIn(path_);
-  });
+  return CatchErrors([&] { return CheckpointsIn(path_); });
 }
 
 bool CheckpointFolder::empty() const {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/diagnostics/error.h"
 #include "core/elements.h"
-#include "core/error.h"
 #include "runtime/train/events.pb.h"
 
 namespace sluice::events {

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/output_file.h"
 
 namespace sluice::train {

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
-#include <string>
 
 #include "core/io/checkpoint_file.h"
 #include "runtime/session/session.h"

@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "core/error.h"
-#include "core/replica.h"
+#include "core/collectives/replica.h"
 #include "frontend/node.h"
 
 namespace sluice {

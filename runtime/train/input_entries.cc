@@ -86,11 +86,8 @@ std::vector<Tensor> ReadPart(const CheckpointFile& file, const Queue& queue, siz
 void RequireFit(const CheckpointFile& file, const Queue& queue,
                 const std::vector<data::Parts>& elements) try {
   const std::vector<FeatureType> declared = TypesOf(queue);
-  for (const data::Parts& element : elements) {
-    std::vector<TensorType> types;
-    for (const data::Part& part : element) types.push_back({part.dtype(), part.dims()});
-    data::CheckParts(types, declared, "the queue");
-  }
+  for (const data::Parts& element : elements)
+    data::CheckParts(sluice::TypesOf(element), declared, "the queue");
 } catch (const Error& error) {
   throw Error(
       Blame(*queue.handle().node(),

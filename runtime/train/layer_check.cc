@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_set>
 
 namespace sluice::train {
 namespace {
@@ -23,24 +24,6 @@ std::string LineOf(const SourceFrame& frame) {
   return absl::StrFormat("%s:%d\n", frame.file, frame.line);
 }
 
-int64_t CountSameFrames(std::span<const SourceFrame> a, std::span<const SourceFrame> b) {
-  return std::ranges::mismatch(a, b, {}, LineOf, LineOf).in1 - a.begin();
-}
-
-// Without the frames, which only some comparisons use.
-Likeness Compare(const LayerRecord& a, const LayerRecord& b) {
-  const auto count = [](bool holds) { return holds ? 1 : 0; };
-  std::vector<uint64_t> uses;
-  std::ranges::set_intersection(a.flow.uses, b.flow.uses, std::back_inserter(uses));
-  return {.has_same_text = a.line_hash != 0 && a.line_hash == b.line_hash,
-          .has_same_depth = a.flow.depth == b.flow.depth,
-          .same_inputs = count(a.flow.upstream == b.flow.upstream) +
-                         count(a.flow.sources == b.flow.sources) +
-                         count(a.flow.previous == b.flow.previous),
-          .has_same_downstream = a.flow.downstream == b.flow.downstream,
-          .same_uses = std::ssize(uses)};
-}
-
 // Which of two layers is written first, where one function makes both. Equal if that is not known.
 std::strong_ordering SourceOrder(const LayerRecord& a, const LayerRecord& b) {
   for (size_t i = 0; i < a.frames.size() && i < b.frames.size(); ++i) {
@@ -55,6 +38,7 @@ std::strong_ordering SourceOrder(const LayerRecord& a, const LayerRecord& b) {
 
 // A name, with what the model and the checkpoint have under it. Either may be null.
 struct Slot {
+  std::string name;
   const Layer* layer = nullptr;
   const StoredLayer* stored = nullptr;
   bool is_wanted = false;
@@ -73,13 +57,27 @@ struct Slot {
   }
 };
 
-// Of the model's layer in one slot to the stored layer in another.
+// Of the model's layer in one slot to the stored layer in another. It leaves out the frames, which
+// only some comparisons use.
 Likeness Compare(const Slot& model, const Slot& stored) {
-  return Compare(model.layer->record, stored.stored->record);
+  const LayerRecord& a = model.layer->record;
+  const LayerRecord& b = stored.stored->record;
+  const auto count = [](bool holds) { return holds ? 1 : 0; };
+  std::vector<uint64_t> uses;
+  std::ranges::set_intersection(a.flow.uses, b.flow.uses, std::back_inserter(uses));
+  return {.has_same_text = a.line_hash != 0 && a.line_hash == b.line_hash,
+          .has_same_depth = a.flow.depth == b.flow.depth,
+          .same_inputs = count(a.flow.upstream == b.flow.upstream) +
+                         count(a.flow.sources == b.flow.sources) +
+                         count(a.flow.previous == b.flow.previous),
+          .has_same_downstream = a.flow.downstream == b.flow.downstream,
+          .same_uses = std::ssize(uses)};
 }
 
 int64_t CountSameFrames(const Slot& model, const Slot& stored) {
-  return CountSameFrames(model.unmoved_frames, stored.stored->record.frames);
+  const std::span own = model.unmoved_frames;
+  return std::ranges::mismatch(own, stored.stored->record.frames, {}, LineOf, LineOf).in1 -
+         own.begin();
 }
 
 Likeness CompareWithFrames(const Slot& model, const Slot& stored) {
@@ -94,15 +92,16 @@ const LayerRecord* InFile(const Slot& slot) { return slot.stored ? &slot.stored-
 
 // The code that makes a paired layer of one side on a line where the other side has no layer. It is
 // given as the frames that it calls, and then its file.
-HashSet<std::string> CodeWithOwnLines(const std::vector<Slot>& slots, Side side, Side other_side) {
-  HashSet<std::string> other_stacks;
+std::unordered_set<std::string> CodeWithOwnLines(const std::vector<Slot>& slots, Side side,
+                                                 Side other_side) {
+  std::unordered_set<std::string> other_stacks;
   for (const Slot& slot : slots) {
     if (other_side(slot) == nullptr) continue;
     std::string stack;
     for (const SourceFrame& frame : other_side(slot)->frames)
       other_stacks.insert(stack += LineOf(frame));
   }
-  HashSet<std::string> code;
+  std::unordered_set<std::string> code;
   for (const Slot& slot : slots) {
     if (!slot.is_paired()) continue;
     std::string stack;
@@ -117,9 +116,9 @@ HashSet<std::string> CodeWithOwnLines(const std::vector<Slot>& slots, Side side,
 // If only one side has lines of its own, it has just made more layers. If both have, the code has
 // moved, and its other lines match only by chance.
 void FindUnmovedFrames(std::vector<Slot>& slots) {
-  HashSet<std::string> moved = CodeWithOwnLines(slots, InModel, InFile);
-  const HashSet<std::string> in_file = CodeWithOwnLines(slots, InFile, InModel);
-  moved.erase_if([&](const std::string& code) { return !in_file.contains(code); });
+  std::unordered_set<std::string> moved = CodeWithOwnLines(slots, InModel, InFile);
+  const std::unordered_set<std::string> in_file = CodeWithOwnLines(slots, InFile, InModel);
+  std::erase_if(moved, [&](const std::string& code) { return !in_file.contains(code); });
   for (Slot& slot : slots) {
     if (slot.layer == nullptr) continue;
     const std::span frames = slot.layer->record.frames;
@@ -133,15 +132,16 @@ void FindUnmovedFrames(std::vector<Slot>& slots) {
 // The model's layers in order of definition, and then the stored ones that it lacks.
 std::vector<Slot> SlotsOf(const LayerCheck& check) {
   std::vector<Slot> slots;
-  HashSet<const StoredLayer*> claimed;
+  std::unordered_set<const StoredLayer*> claimed;
   for (const Layer& layer : check.model) {
-    const auto found = check.stored.find(layer.weight.name());
+    const std::string name = layer.weight.name();
+    const auto found = check.stored.find(name);
     const StoredLayer* stored = found != check.stored.end() ? &found->second : nullptr;
-    slots.push_back({&layer, stored, check.wanted.contains(layer.weight.name())});
+    slots.push_back({name, &layer, stored, check.wanted.contains(name)});
     claimed.insert(stored);
   }
   for (const auto& [name, stored] : check.stored) {
-    if (!claimed.contains(&stored)) slots.push_back({.stored = &stored});
+    if (!claimed.contains(&stored)) slots.push_back({.name = name, .stored = &stored});
   }
   FindUnmovedFrames(slots);
   return slots;
@@ -151,8 +151,6 @@ std::vector<Slot> SlotsOf(const LayerCheck& check) {
 std::vector<std::vector<const Slot*>> FamiliesOf(const std::vector<Slot>& slots,
                                                  const LayerCheck& check) {
   using Family = std::pair<uint64_t, std::string>;
-  HashMap<const StoredLayer*, std::string> names;
-  for (const auto& [name, stored] : check.stored) names[&stored] = name;
   std::map<Family, size_t> of_stored;
   std::map<Family, size_t> of_model;
   std::vector<std::vector<const Slot*>> families;
@@ -161,7 +159,7 @@ std::vector<std::vector<const Slot*>> FamiliesOf(const std::vector<Slot>& slots,
     if (slot.stored == nullptr ||
         (slot.layer != nullptr && slot.layer->record.numbers < slot.stored->record.numbers))
       continue;
-    const std::string rename = check.rename_of(names.at(slot.stored));
+    const std::string rename = check.rename_of(slot.name);
     const auto [entry, is_new] =
         of_stored.try_emplace({slot.stored->record.family, rename}, families.size());
     if (is_new) families.emplace_back();
@@ -170,8 +168,7 @@ std::vector<std::vector<const Slot*>> FamiliesOf(const std::vector<Slot>& slots,
   }
   for (const Slot& slot : slots) {
     if (slot.stored != nullptr) continue;
-    const auto family =
-        of_model.find({slot.layer->record.family, check.rename_of(slot.layer->weight.name())});
+    const auto family = of_model.find({slot.layer->record.family, check.rename_of(slot.name)});
     if (family != of_model.end()) families[family->second].push_back(&slot);
   }
   return families;

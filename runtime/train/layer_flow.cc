@@ -4,11 +4,14 @@
 #include <array>
 #include <bit>
 #include <ranges>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "core/io/checksum.h"
 #include "frontend/basic_ops.h"
+#include "ops/autodiff/gradient_ops.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/data/data_ops.h"
-#include "ops/gradients.h"
 #include "ops/nn/layer_names.h"
 #include "ops/primitives/threefry.h"
 
@@ -153,7 +156,7 @@ class FlowFinder {
     if (node.op->role == Role::kArgument) {
       const Node& owner = *owners_.at(node.region);
       if (owner.op->role == Role::kLoop)
-        inputs = {owner.inputs.at(node.attributes.Get<int64_t>("index"))};
+        inputs = {owner.inputs.at(node.attributes.Get(kIndexAttr))};
     }
     for (const Region* region : node.regions) {
       if (owners_.contains(region)) std::ranges::copy(region->results, std::back_inserter(inputs));
@@ -263,8 +266,8 @@ class FlowFinder {
   std::vector<Facts> facts_ = std::vector<Facts>(nodes_.size());  // By id.
   std::vector<Chain> chains_ = std::vector<Chain>(layers_.size());
   std::vector<LayerFlow> flows_ = std::vector<LayerFlow>(layers_.size());
-  HashMap<const Region*, const Node*> owners_;
-  HashSet<uint64_t> kinds_;  // Of the layers that have been placed.
+  std::unordered_map<const Region*, const Node*> owners_;
+  std::unordered_set<uint64_t> kinds_;  // Of the layers that have been placed.
 };
 
 }  // namespace
@@ -272,7 +275,6 @@ class FlowFinder {
 uint64_t StableHash(std::string_view text, uint64_t seed) { return Mix(seed, Crc32c(text)); }
 
 std::vector<LayerFlow> FlowsOf(const NodeStore& store, const std::vector<LayerNodes>& layers) {
-  if (layers.empty()) return {};
   return FlowFinder(store, layers).Run();
 }
 

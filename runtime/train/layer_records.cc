@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <sstream>
+#include <unordered_map>
 
 #include "absl/strings/ascii.h"
 #include "frontend/basic_ops.h"
@@ -62,7 +63,7 @@ Tensor Encode(const LayerRecord& record) {
 std::vector<Layer> LayersAmong(const std::vector<Variable>& variables) {
   std::vector<Layer> layers;
   std::vector<LayerNodes> nodes;
-  HashMap<std::string, size_t> by_name;
+  std::unordered_map<std::string, size_t> by_name;
   for (const Variable& variable : variables) {
     const Node& node = *variable.node();
     const std::string scope = LayerScopeOf(node);

@@ -1,6 +1,6 @@
 #include "runtime/train/lost_weights.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "runtime/train/variable_matching.h"
 
 namespace sluice::train {

@@ -1,9 +1,9 @@
 #include "runtime/train/model_session.h"
 
-#include "core/given_site.h"
+#include "core/diagnostics/given_site.h"
 #include "frontend/node_store.h"
 #include "ops/mirroring.h"
-#include "runtime/session/warning_log.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice::train {
 namespace {
@@ -64,11 +64,7 @@ std::optional<CheckpointFile> Setting::ReadNewest() {
   int64_t count = team.is_chief() ? std::ssize(CheckpointsIn(folder)) : 0;
   team.Sum("the number of checkpoints", std::span(&count, 1));
   if (count == 0) return std::nullopt;
-  return Read(folder);
-}
-
-CheckpointFile Setting::Read(const std::filesystem::path& path) {
-  return ReadTogether(team, path, warn);
+  return ReadTogether(team, folder, warn);
 }
 
 ModelSession ModelSession::Build(Setting& setting, const InputFunction& input, Mode mode) {
@@ -132,7 +128,7 @@ void ModelSession::Require(const absl::Status& status) const {
         "an estimator feeds nothing: bind the feeds with `Dataset::WithFeeds`, or make the dataset "
         "from tensors";
   }
-  if (!errors.empty()) throw Error(std::move(errors));
+  FailIfAny(std::move(errors));
 }
 
 }  // namespace sluice::train

@@ -14,7 +14,6 @@ class Setting {
 
   // The folder's newest checkpoint, if it has any.
   std::optional<CheckpointFile> ReadNewest();
-  CheckpointFile Read(const std::filesystem::path& path);
 
   const ModelFunction& model;
   const std::filesystem::path& folder;

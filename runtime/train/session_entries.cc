@@ -2,8 +2,8 @@
 
 #include "core/io/checksum.h"
 #include "runtime/session/session_state.h"
-#include "runtime/session/warning_log.h"
 #include "runtime/train/layer_records.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice::train {
 namespace {
@@ -25,18 +25,6 @@ void PutOwnEntriesFirst(int rank, CheckpointEntries& entries) {
   }
 }
 
-CheckpointEntries AsEntries(const Snapshot& snapshot) {
-  CheckpointEntries entries;
-  for (const auto& [variable, value] : snapshot.variables) {
-    if (variable.name().starts_with(kReservedPrefix))
-      Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
-    entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
-  }
-  AddLayerRecords(snapshot, entries);
-  AddInputEntries(snapshot, entries);
-  return entries;
-}
-
 }  // namespace
 
 Warn WarnThrough(const Session& session) {
@@ -52,9 +40,18 @@ CheckpointEntries EntriesOf(const Session& session, Extent extent) {
       extent >= Extent::kQueues ? Queue::AllIn(graph) : std::vector<Queue>();
   std::erase_if(queues,
                 [](const Queue& queue) { return queue.handle().dtype() == DType::kUnknown; });
-  return AsEntries(TakeSnapshot(
+  const Snapshot snapshot = TakeSnapshot(
       session, SavedVariables(graph),
-      extent >= Extent::kIterators ? Iterator::AllIn(graph) : std::vector<Iterator>(), queues));
+      extent >= Extent::kIterators ? Iterator::AllIn(graph) : std::vector<Iterator>(), queues);
+  CheckpointEntries entries;
+  for (const auto& [variable, value] : snapshot.variables) {
+    if (variable.name().starts_with(kReservedPrefix))
+      Fail("invalid-argument", "a checkpoint cannot hold a variable called `%s`", variable.name());
+    entries[(value ? "" : kUnsetPrefix) + variable.name()] = value.value_or(Tensor());
+  }
+  AddLayerRecords(snapshot, entries);
+  AddInputEntries(snapshot, entries);
+  return entries;
 }
 
 CheckpointEntries JoinEntries(const Team& team, CheckpointEntries own) {

@@ -3,10 +3,9 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <ctime>
 #include <mutex>
-
-#include "core/error.h"
 
 namespace sluice::train {
 namespace {
@@ -62,11 +61,5 @@ SignalWatch::~SignalWatch() {
 }
 
 bool SignalWatch::HasFired() { return first_signal_time != 0; }
-
-void FailAsInterrupted(const std::string& state) {
-  throw Error(Diagnostic{.code = "interrupted",
-                         .message = "a signal stopped the training; " + state,
-                         .help = "run it again to go on from there"});
-}
 
 }  // namespace sluice::train

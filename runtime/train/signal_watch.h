@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 namespace sluice::train {
 
 // While one of these lives, SIGINT and SIGTERM are noted, and do not end the process. A signal that
@@ -15,7 +13,5 @@ class SignalWatch {
 
   static bool HasFired();
 };
-
-[[noreturn]] void FailAsInterrupted(const std::string& state);
 
 }  // namespace sluice::train

@@ -3,29 +3,27 @@
 #include "ops/nn/optimizers.h"
 #include "ops/nn/step_gradients.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 #include "runtime/train/event_items.h"
 
 namespace sluice {
 namespace {
 
-const OpDef& kFirstImages = RegisterOp({
-    .name = "FirstImages",
-    .infer =
-        [](const Inference& op) {
-          if (op.Get<int64_t>("count") < 1)
-            Fail("invalid-argument", "at least 1 image must be shown, not %d",
-                 op.Get<int64_t>("count"));
-          events::RequireImages(op[0]);
-          return TensorType{op[0].dtype, WithDim(op[0].shape, 0, Dim())};
-        },
-    .expand =
-        [](const Expansion& op) {
-          Dims sizes = SizesOf(op[0]);
-          sizes[0] = std::min(sizes[0], op.Get<int64_t>("count"));
-          return primitive::Slice(op[0], Dims(sizes.size(), 0), Dims(sizes.size(), 1), sizes);
-        },
-});
+constexpr Attr<int64_t> kCountAttr("count");
+
+const OpDef& kFirstImages = RegisterComposite(
+    "FirstImages", {kCountAttr},
+    [](const Inference& op) {
+      if (op.Get(kCountAttr) < 1)
+        Fail("invalid-argument", "at least 1 image must be shown, not %d", op.Get(kCountAttr));
+      events::RequireImages(op[0]);
+      return TensorType{op[0].dtype, WithDim(op[0].shape, 0, Dim())};
+    },
+    [](const Expansion& op) {
+      Dims sizes = SizesOf(op[0]);
+      sizes[0] = std::min(sizes[0], op.Get(kCountAttr));
+      return primitive::Slice(op[0], Dims(sizes.size(), 0), Dims(sizes.size(), 1), sizes);
+    });
 
 }  // namespace
 
@@ -39,7 +37,7 @@ Summary HistogramSummary(std::string tag, Value values) {
 
 Summary ImageSummary(std::string tag, Value images, int64_t count, Location location) {
   return {Summary::Kind::kImages, std::move(tag),
-          Apply(kFirstImages, {images}, {{"count", count}}, location)};
+          Apply(kFirstImages, {images}, {{kCountAttr, count}}, location)};
 }
 
 std::vector<Summary> GradientNormSummaries(Effect step, Location location) {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <mutex>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/output_file.h"
 #include "runtime/train/event_items.h"
@@ -81,7 +81,6 @@ class SummaryWriter::File {
       event.set_step(step);
       fill(event);
       Append(AsRecord(event.SerializeAsString()));
-      return absl::OkStatus();
     });
   }
 
@@ -113,11 +112,9 @@ class SummaryWriter::File {
 };
 
 absl::StatusOr<SummaryWriter> SummaryWriter::Open(const std::filesystem::path& folder) {
-  return CatchErrors([&]() -> absl::StatusOr<SummaryWriter> {
+  return CatchErrors([&] {
     const auto file = std::make_shared<File>(folder);
-    absl::Status begun =
-        file->Add(0, [](events::Event& event) { event.set_file_version(kFileVersion); });
-    if (!begun.ok()) return begun;
+    Require(file->Add(0, [](events::Event& event) { event.set_file_version(kFileVersion); }));
     return SummaryWriter(file);
   });
 }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/collectives.h"
+#include "core/collectives/collectives.h"
 #include "core/io/checksum.h"
 
 namespace sluice::train {

@@ -4,9 +4,9 @@
 #include <span>
 #include <string_view>
 
-#include "core/error.h"
+#include "core/collectives/replica.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checkpoint_file.h"
-#include "core/replica.h"
 
 namespace sluice::train {
 

@@ -4,14 +4,14 @@
 #include <limits>
 
 #include <cmath>
-#include "core/collectives.h"
+#include "core/collectives/collectives.h"
 #include "frontend/dependencies.h"
 #include "frontend/effects.h"
 #include "frontend/op_def.h"
 #include "ops/assignment.h"
-#include "ops/math.h"
 #include "ops/mirroring.h"
 #include "ops/nn/schedules.h"
+#include "ops/primitives/math.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/session/session_state.h"
 #include "runtime/train/evaluator.h"
@@ -119,8 +119,11 @@ class TrainingLoop final : public TrainingRun {
     CallHooks(&Hook::End);
     Agree();
     if (is_interrupted_) {
-      FailAsInterrupted(
-          absl::StrFormat("step %d is saved in `%s`", step_, setting_.folder.string()));
+      throw Error(Diagnostic{
+          .code = "interrupted",
+          .message = absl::StrFormat("a signal stopped the training; step %d is saved in `%s`",
+                                     step_, setting_.folder.string()),
+          .help = "run it again to go on from there"});
     }
     return evaluator_ ? evaluations_.back() : Scores{.step = step_};
   }
@@ -159,7 +162,7 @@ class TrainingLoop final : public TrainingRun {
     std::erase_if(mistakes, [](const Diagnostic& mistake) {
       return mistake.code == "missing-feed" || mistake.code == "uninitialized-iterator";
     });
-    if (!mistakes.empty()) throw Error(mistakes);
+    FailIfAny(mistakes);
     if (team_.size() == 1 || internal::NeedsOtherReplicas(model_.spec.train.value())) return;
     throw Error(
         Blame(*model_.spec.train.value().node(),
@@ -192,7 +195,7 @@ class TrainingLoop final : public TrainingRun {
     std::erase_if(wishes, [&](const Wish& wish) { return wish.variable == global_step_; });
     RestoreOptions options = start.options;
     options.positions = false;
-    CheckpointFile file = setting_.Read(start.checkpoint);
+    CheckpointFile file = ReadTogether(team_, start.checkpoint, setting_.warn);
     Log("starting from the weights in " + file.path.string());
     model_.Restore(setting_, std::move(file), wishes, options);
   }

@@ -2,25 +2,25 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include <ranges>
 #include "core/io/checkpoint_fit.h"
 #include "frontend/dependencies.h"
-#include "frontend/first_values.h"
-#include "frontend/hash_tables.h"
 #include "frontend/hidden_variables.h"
+#include "frontend/node_copier.h"
 #include "frontend/node_store.h"
-#include "ops/data/data_ops.h"
+#include "frontend/state_ops.h"
 #include "ops/primitives/strided.h"
-#include "ops/type_rules.h"
-#include "runtime/session/warning_log.h"
+#include "ops/primitives/type_rules.h"
 #include "runtime/train/layer_check.h"
+#include "runtime/warnings/warning_log.h"
 
 namespace sluice::train {
 namespace {
 
-HashSet<const Node*> WrittenBy(const Dependencies& needed) {
-  HashSet<const Node*> written;
+std::unordered_set<const Node*> WrittenBy(const Dependencies& needed) {
+  std::unordered_set<const Node*> written;
   for (const Node* node : needed.nodes()) {
     if (node->op->role == Role::kWrite && !node->defect) written.insert(node->inputs[0].node());
   }
@@ -28,17 +28,17 @@ HashSet<const Node*> WrittenBy(const Dependencies& needed) {
 }
 
 // Those that initialisers write, and that nothing else leads to.
-HashSet<const Node*> StateOfInitializers(const Graph& graph) {
+std::unordered_set<const Node*> StateOfInitializers(const Graph& graph) {
   std::vector<Value> initial_values;
   for (const Variable& variable : graph.Variables())
     std::ranges::copy(variable.node()->inputs, std::back_inserter(initial_values));
   const Dependencies initializers(initial_values, {});
-  HashSet<const Node*> state = WrittenBy(initializers);
+  std::unordered_set<const Node*> state = WrittenBy(initializers);
   if (state.empty()) return state;
   std::vector<Value> others;
   // From the last, so that a region's owner comes first. Another thread may be building a region
   // that has none yet.
-  HashSet<const Region*> finished = {nullptr};
+  std::unordered_set<const Region*> finished = {nullptr};
   const std::vector<const Node*> nodes = NodeStore::Of(graph).nodes();
   for (const Node* node : nodes | std::views::reverse) {
     if (!finished.contains(node->region)) continue;
@@ -47,7 +47,7 @@ HashSet<const Node*> StateOfInitializers(const Graph& graph) {
       std::ranges::copy(node->inputs, std::back_inserter(others));
   }
   const Dependencies rest(others, {});
-  state.erase_if([&](const Node* variable) { return rest.Contains(*variable); });
+  std::erase_if(state, [&](const Node* variable) { return rest.Contains(*variable); });
   return state;
 }
 
@@ -61,7 +61,7 @@ using Renames = std::map<std::string, std::string>;
 // An optimiser calls its state "OPTIMISER/VARIABLE/SLOT". The longest name that fits is the
 // variable.
 Renames WithSlots(Renames variables, const std::vector<std::string>& names) {
-  const HashSet<std::string> all(names.begin(), names.end());
+  const std::unordered_set<std::string> all(names.begin(), names.end());
   Renames slots;
   for (const std::string& name : names) {
     const size_t end = name.rfind('/');
@@ -205,12 +205,12 @@ Renames Skipped(const std::vector<Wish>& wishes, const std::vector<std::string>&
 }  // namespace
 
 std::vector<Variable> SavedVariables(const Graph& graph) {
-  const HashSet<const Node*> left_out = StateOfInitializers(graph);
+  const std::unordered_set<const Node*> left_out = StateOfInitializers(graph);
   std::vector<Variable> variables = graph.Variables();
   std::erase_if(variables, [&](const Variable& variable) {
     const Node& node = *variable.node();
     return node.defect || variable.dtype() == DType::kUnknown || !variable.shape().is_static() ||
-           TestedVariable(node) != nullptr || node.attributes.Has(kTransientAttribute) ||
+           TestedVariable(node) != nullptr || node.attributes.Has(kTransientAttr) ||
            left_out.contains(&node);
   });
   return variables;
@@ -236,7 +236,7 @@ std::vector<Wish> ToResume(Effect step) {
 
 std::vector<Wish> ToCompute(const std::vector<Value>& results) {
   const Dependencies needed(results, {});
-  const HashSet<const Node*> written = WrittenBy(needed);
+  const std::unordered_set<const Node*> written = WrittenBy(needed);
   std::vector<Wish> wishes;
   for (const Variable& variable : SavedVariables(Graph::Of(results.at(0)))) {
     if (needed.Contains(*variable.node()))
@@ -311,7 +311,19 @@ Graph StartingFrom(const Graph& graph, const std::filesystem::path& path,
   for (const auto& [variable, value] : snapshot.variables) {
     if (value) values.emplace(variable.node(), *value);
   }
-  return WithFirstValues(graph, values);
+  Graph copy;
+  NodeCopier copier(NodeStore::Of(graph), NodeStore::Of(copy));
+  for (const Node* node : NodeStore::Of(graph).nodes()) {
+    Node mapped = copier.Mapped(*node);
+    // A loaded model may have a hidden variable that says whether another has a value.
+    const Node* tested = TestedVariable(*node);
+    if (const auto value = values.find(tested != nullptr ? tested : node); value != values.end())
+      mapped.inputs = {
+          copier.AddConstant(*node, "restored", tested != nullptr ? Tensor(true) : value->second)};
+    copier.Replace(*node, std::move(mapped));
+  }
+  copier.Finish(graph.signatures());
+  return copy;
 }
 
 }  // namespace sluice::train

@@ -1,16 +1,16 @@
-#include "core/io/literal.h"
 
 #include "tests/support/checks.h"
+#include "tests/support/literals.h"
 
 namespace sluice {
 namespace {
 
 testing::AssertionResult Reads(std::string_view text, const Tensor& expected) {
-  return Matches(Unwrap(ParseLiteral(text, expected.dtype())), expected);
+  return Matches(Unwrap(ReadLiteral(text, expected.dtype())), expected);
 }
 
 std::string Refusal(std::string_view text, DType dtype) {
-  return std::string(ParseLiteral(text, dtype).status().message());
+  return std::string(ReadLiteral(text, dtype).status().message());
 }
 
 TEST(LiteralTest, TakesTheTypeOfWhatItFeeds) {
@@ -24,9 +24,9 @@ TEST(LiteralTest, TakesTheTypeOfWhatItFeeds) {
 }
 
 TEST(LiteralTest, WithoutATypeItIsAsWritten) {
-  EXPECT_TRUE(Matches(Unwrap(ParseLiteral("true", DType::kUnknown)), true));
-  EXPECT_TRUE(Matches(Unwrap(ParseLiteral("[1, 2]", DType::kUnknown)), Ints({1, 2})));
-  EXPECT_TRUE(Matches(Unwrap(ParseLiteral("[1, 2.0]", DType::kUnknown)), Floats({1, 2})));
+  EXPECT_TRUE(Matches(Unwrap(ReadLiteral("true", DType::kUnknown)), true));
+  EXPECT_TRUE(Matches(Unwrap(ReadLiteral("[1, 2]", DType::kUnknown)), Ints({1, 2})));
+  EXPECT_TRUE(Matches(Unwrap(ReadLiteral("[1, 2.0]", DType::kUnknown)), Floats({1, 2})));
 }
 
 TEST(LiteralTest, RefusesToChangeAValue) {

@@ -1,4 +1,4 @@
-#include "core/portable_site.h"
+#include "core/diagnostics/portable_site.h"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/file_names.h"
 #include "core/io/files.h"
 #include "core/io/input_file.h"
@@ -58,7 +58,7 @@ TEST_F(ReplacingFilesTest, WritersInOneFolderLeaveEachOtherAlone) {
 
 TEST_F(ReplacingFilesTest, AReaderOutlastsARenameAndNoticesAWrite) {
   const auto start_of = [](const InputFile& file) {
-    return CatchErrors([&]() -> absl::StatusOr<std::string> { return file.Start(5); });
+    return CatchErrors([&] { return file.Start(5); });
   };
   const InputFile renamed_over(folder.Write("in", "first"));
   ASSERT_TRUE(WriteFile(folder / "in", "second").ok());

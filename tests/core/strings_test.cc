@@ -1,8 +1,8 @@
 // Strings in tensors, NumPy's files and literals.
 
 #include "core/io/files.h"
-#include "core/io/literal.h"
 #include "tests/support/checks.h"
+#include "tests/support/literals.h"
 #include "tests/support/scratch.h"
 
 namespace sluice {
@@ -90,13 +90,13 @@ TEST(StringFileTest, RefusesWhatIsNotSound) {
 TEST(StringLiteralTest, IsInEitherKindOfQuotes) {
   EXPECT_TRUE(LooksLikeLiteral("\"photo.npy\""));
   EXPECT_TRUE(
-      Matches(Unwrap(ParseLiteral(R"([["a, ]", 'b\n'], ["\"\u00e9\n", ""]])", DType::kUnknown)),
+      Matches(Unwrap(ReadLiteral(R"([["a, ]", 'b\n'], ["\"\u00e9\n", ""]])", DType::kUnknown)),
               Tensor::Strings({2, 2}, {"a, ]", "b\\n", "\"é\n", ""})));
-  EXPECT_TRUE(Matches(Unwrap(ParseLiteral("[]", kString)), Tensor::Zeros(kString, {0})));
-  EXPECT_EQ(ParseLiteral("3", kString).status().message(), "as a string, 3 needs quotes");
-  EXPECT_EQ(ParseLiteral("\"3\"", kF32).status().message(), "f32 cannot hold \"3\"");
-  EXPECT_FALSE(ParseLiteral("[\"a]", kString).ok());
-  EXPECT_FALSE(ParseLiteral(R"("\q")", kString).ok());
+  EXPECT_TRUE(Matches(Unwrap(ReadLiteral("[]", kString)), Tensor::Zeros(kString, {0})));
+  EXPECT_EQ(ReadLiteral("3", kString).status().message(), "as a string, 3 needs quotes");
+  EXPECT_EQ(ReadLiteral("\"3\"", kF32).status().message(), "f32 cannot hold \"3\"");
+  EXPECT_FALSE(ReadLiteral("[\"a]", kString).ok());
+  EXPECT_FALSE(ReadLiteral(R"("\q")", kString).ok());
 }
 
 }  // namespace

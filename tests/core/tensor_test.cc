@@ -1,6 +1,6 @@
 #include "core/tensor.h"
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "tests/support/checks.h"
 
 namespace sluice {

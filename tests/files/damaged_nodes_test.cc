@@ -110,13 +110,15 @@ TEST(DamagedNodesTest, AnOnnxNodesInputsAreNumberedInOrder) {
 }
 
 TEST(DamagedNodesTest, AnUpdateNeedsItsSlots) {
-  for (const char* op : {"MomentumUpdate", "AdagradUpdate", "RmsPropUpdate", "AdamUpdate"}) {
-    const Attributes settings = {{"slots", int64_t{0}},
-                                 {"momentum", 0.5},
-                                 {"rho", 0.5},
-                                 {"beta1", 0.5},
-                                 {"weight_decay", 0.0}};
-    EXPECT_TRUE(FailsWith(RunSaved(op, {1.F, 1.F, 1.F}, settings), "invalid-node", "too few slots"))
+  const std::vector<std::pair<const char*, Attributes>> updates = {
+      {"MomentumUpdate", {{"momentum", 0.5}, {"nesterov", false}}},
+      {"AdagradUpdate", {{"epsilon", 0.5}}},
+      {"RmsPropUpdate", {{"rho", 0.5}, {"momentum", 0.5}, {"epsilon", 0.5}, {"centered", false}}},
+      {"AdamUpdate", {{"beta1", 0.5}, {"beta2", 0.5}, {"epsilon", 0.5}}}};
+  for (auto [op, settings] : updates) {
+    settings.Set("slots", int64_t{0});
+    EXPECT_TRUE(
+        FailsWith(RunSaved(op, {1.F, 1.F, 1.F, 1.F}, settings), "invalid-node", "too few slots"))
         << op;
   }
 }

@@ -5,11 +5,10 @@
 
 #include <cstring>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "core/io/csv_reader.h"
 #include "core/io/idx.h"
-#include "core/io/literal.h"
 #include "core/io/record_reader.h"
 #include "core/io/safetensors.h"
 #include "frontend/saved/container.h"
@@ -17,6 +16,7 @@
 #include "tests/importers/sorted_tables.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/checks.h"
+#include "tests/support/literals.h"
 #include "tests/support/scratch.h"
 
 namespace sluice {
@@ -65,10 +65,10 @@ class LimitsTest : public testing::Test {
   void TearDown() override { setrlimit(RLIMIT_AS, &before_); }
 
   std::filesystem::path Gzipped(const std::string& contents) const {
-    gzFile file = gzopen((folder / "packed").c_str(), "wb1");
+    gzFile file = gzopen((folder / "packed.gz").c_str(), "wb1");
     gzwrite(file, contents.data(), contents.size());
     gzclose(file);
-    return folder / "packed";
+    return folder / "packed.gz";
   }
 
   absl::StatusOr<Graph> LoadSaved(std::string description) const {
@@ -186,7 +186,7 @@ TEST_F(LimitsTest, NestedSyntax) {
   EXPECT_TRUE(
       Exceeds(ReadSafetensors(folder.Write("x", BytesOf(json.size()) + json)), "100 levels"));
   EXPECT_TRUE(Exceeds(LoadSaved(Field(1, Field(1, "Identity") + Field(10, json))), "100 levels"));
-  EXPECT_THAT(std::string(ParseLiteral(Repeated("[", 1'000'000), kF32).status().message()),
+  EXPECT_THAT(std::string(ReadLiteral(Repeated("[", 1'000'000), kF32).status().message()),
               testing::HasSubstr("the limit is 32"));
 }
 

@@ -7,11 +7,11 @@
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
-#include "core/io/literal.h"
 #include "importers/tensorflow/sorted_table.h"
 #include "tests/importers/sorted_tables.h"
 #include "tests/importers/text_graph.h"
 #include "tests/support/checks.h"
+#include "tests/support/literals.h"
 #include "tests/support/scratch.h"
 
 // glibc's `newlocale` leaks its copy of `LOCPATH`.
@@ -52,9 +52,9 @@ TEST(OrdinaryFilesTest, TextFromAnyEditor) {
 }
 
 TEST(OrdinaryFilesTest, ABoolIsAWordOrANumber) {
-  EXPECT_TRUE(Matches(Unwrap(ParseLiteral("[true, True, TRUE, 1, false, False, FALSE, 0]", kBool)),
+  EXPECT_TRUE(Matches(Unwrap(ReadLiteral("[true, True, TRUE, 1, false, False, FALSE, 0]", kBool)),
                       Bools({1, 1, 1, 1, 0, 0, 0, 0})));
-  EXPECT_FALSE(ParseLiteral("2", kBool).ok());
+  EXPECT_FALSE(ReadLiteral("2", kBool).ok());
 }
 
 TEST(OrdinaryFilesTest, PathsHaveSpacesAndAccents) {
@@ -111,7 +111,7 @@ class DecimalCommaTest : public testing::Test {
 
 TEST_F(DecimalCommaTest, NumbersAreReadWithAPoint) {
   const Graph model = Unwrap(LoadContents(kText));
-  const Tensor x = Unwrap(ParseLiteral("[0.5, 1.000]", kF32));
+  const Tensor x = Unwrap(ReadLiteral("[0.5, 1.000]", kF32));
   EXPECT_TRUE(Matches(Fetch(model, {{"x", x}}, "y", Engine::kCompiled), Floats({0.75, 1.5})));
 
   Graph graph;

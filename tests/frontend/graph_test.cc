@@ -3,7 +3,7 @@
 #include <set>
 #include <thread>
 
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/slicing.h"
 #include "tests/support/checks.h"
 

@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checkpoint_file.h"
 #include "core/io/checksum.h"
 #include "core/io/example.pb.h"
@@ -116,7 +116,7 @@ Inputs OwnCheckpointSeeds() {
 }
 
 void ReadIdxFile(std::string_view input, const ScratchFolder& folder) {
-  Use(ReadIdx(folder.Write("array", input)));
+  Use(ReadIdx(folder.Write("array.gz", input)));
 }
 
 Inputs IdxSeeds() {
@@ -142,7 +142,8 @@ void ReadRecords(std::string_view input, const ScratchFolder& folder) {
   const bool is_gzipped = input.starts_with("\x1f\x8b");
   const std::string file(input);
   RecordReader reader(
-      folder.Write("records", is_gzipped || IsLeftAlone(input) ? file : WithTrueChecksums(file)));
+      folder.Write(is_gzipped ? "records.gz" : "records",
+                   is_gzipped || IsLeftAlone(input) ? file : WithTrueChecksums(file)));
   while (reader.Next()) {
     for (const DType dtype : kDTypes) {
       for (const char* name : {"bytes", "floats", "integers"}) {
@@ -192,7 +193,7 @@ void ReadRows(const std::filesystem::path& path, const CsvOptions& options) {
 
 // With the file's own columns, then with others that are asked for.
 void ReadTable(std::string_view input, const ScratchFolder& folder) {
-  const std::filesystem::path path = folder.Write("table", input);
+  const std::filesystem::path path = folder.Write("table.gz", input);
   const DType dtype = kDTypes[input.size() % (kDTypes.size() - 1)];
   CatchErrors([&] {
     ReadRows(path, {.columns = {{"b", dtype, 1}, {.name = "a", .categories = {"x", "1"}}}});
@@ -209,7 +210,8 @@ Inputs TableSeeds() {
 
 void ReadLiteral(std::string_view input, const ScratchFolder&) {
   LooksLikeLiteral(input);
-  for (const DType dtype : kDTypes) Use(ParseLiteral(input, dtype).value_or(Tensor()));
+  for (const DType dtype : kDTypes)
+    CatchErrors([&] { Use(ParseLiteral(input, dtype)); }).IgnoreError();
   Use(ParseLiteral(input, DType::kUnknown));
 }
 

@@ -5,8 +5,8 @@
 
 #include "compiler/check/feed_check.h"
 #include "compiler/specialize/specialization.h"
+#include "core/concurrency/interruption.h"
 #include "core/elements.h"
-#include "core/interruption.h"
 #include "frontend/basic_ops.h"
 #include "frontend/node_store.h"
 

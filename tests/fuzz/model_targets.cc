@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "api/model_reader.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/checksum.h"
 #include "frontend/saved/container.h"
 #include "frontend/saved/graph_file.h"

@@ -5,17 +5,17 @@
 #include "ops/activations.h"
 #include "ops/array.h"
 #include "ops/assignment.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/convolution.h"
 #include "ops/data/dataset.h"
 #include "ops/data/iterator.h"
 #include "ops/debugging.h"
 #include "ops/einsum.h"
-#include "ops/gradients.h"
 #include "ops/image.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
@@ -95,13 +95,14 @@ constexpr auto kPrimitives = std::to_array<Recipe>({
     [](Value x) { return primitive::Gather(x, Indices(x, {1, 3})); },
     [](Value x) {
       const Value rows = primitive::Reshape(x, {4, 8});
-      return primitive::Scatter(rows, Indices(x, {4}), rows, "add");
+      return primitive::Scatter(rows, Indices(x, {4}), rows, Combine::kAdd);
     },
-    [](Value x) { return primitive::Reduce(x, "max", {1, 3}); },
-    [](Value x) { return primitive::Cumulative(primitive::Reshape(x, {4, 4, 2}), "add"); },
+    [](Value x) { return primitive::Reduce(x, Combine::kMax, {1, 3}); },
+    [](Value x) { return primitive::Cumulative(primitive::Reshape(x, {4, 4, 2}), Combine::kAdd); },
     [](Value x) {
       const Value order = primitive::ArgSort(primitive::Reshape(x, {4, 8}), true);
-      return Cast(primitive::ArgReduce(order, "min", 0) + primitive::Iota(*x.node()->store, 8),
+      return Cast(primitive::ArgReduce(order, Combine::kMin, 0) +
+                      primitive::Iota(*x.node()->store, 8),
                   kF32) *
              Sum(x);
     },

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/wire_mutator.h"
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "absl/strings/match.h"
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "core/io/input_file.h"
 
 namespace sluice::fuzz {

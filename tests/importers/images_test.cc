@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "ops/images/decoding.h"
 #include "tests/importers/image_files.h"
 #include "tests/support/checks.h"
@@ -16,7 +16,7 @@ namespace {
 using namespace std::string_literals;
 
 absl::StatusOr<Tensor> Decode(std::string_view file, const ImageOptions& options = {}) {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> { return DecodeFrames(file, options); });
+  return CatchErrors([&] { return DecodeFrames(file, options); });
 }
 
 std::string FileStarting(std::string_view start) {

@@ -1,7 +1,7 @@
 // The blocks that leave out `sluice::`.
 
 #include "frontend/op_def.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 #include "tests/manual/manual.h"
 
 namespace sluice {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/diagnostic.h"
+#include "core/diagnostics/diagnostic.h"
 #include "core/tensor.h"
 
 namespace sluice {

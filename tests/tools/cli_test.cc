@@ -238,8 +238,10 @@ TEST_F(CliTest, CheckAndRunLookAtTheInitializersToo) {
 }
 
 TEST_F(CliTest, WarningsCanBeAllowedOrDenied) {
-  folder.Write("square", kModel + NodeText("product", "MatMul", {"x", "x"}));
-  const std::string command = "check square --fetch product --feed x --format json";
+  folder.Write("tall", kModel + ConstText("axis", "dtype: DT_INT32 int_val: 0") +
+                           NodeText("thrice", "ConcatV2", {"x", "x", "x", "axis"}, "N=3") +
+                           NodeText("product", "MatMul", {"x", "thrice"}));
+  const std::string command = "check tall --fetch product --feed x --format json";
   const Outcome warned = Sluice(command);
   EXPECT_EQ(warned.status, 0);
   EXPECT_EQ(json::parse(warned.err)["diagnostics"][0]["severity"], "warning");

@@ -6,10 +6,8 @@
 
 #include <vector>
 
-#include <unistd.h>
-#include "absl/strings/str_cat.h"
+#include "core/diagnostics/error.h"
 #include "sluice/sluice.h"
-#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {
@@ -80,39 +78,6 @@ void ScalarLoop(benchmark::State& state) {
       kIterations, benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
 }
 BENCHMARK(ScalarLoop)->UseRealTime();
-
-// From under a few calls, as in a model's code.
-[[gnu::noinline]] Value AddNodes(Value x, int64_t count, int depth) {
-  for (int64_t i = 0; depth == 0 && i < count; ++i) x = i % 2 == 0 ? Tanh(x) : x * x;
-  if (depth > 0) x = AddNodes(x, count, depth - 1);
-  benchmark::DoNotOptimize(x);
-  return x;
-}
-
-Graph Chain(int64_t nodes) {
-  Graph graph;
-  graph.set_outputs({AddNodes(graph.Placeholder("x", kF32, {"batch", 8}), nodes, 10)});
-  return graph;
-}
-
-void Record(benchmark::State& state) {
-  while (state.KeepRunningBatch(state.range(0))) benchmark::DoNotOptimize(Chain(state.range(0)));
-}
-BENCHMARK(Record)->Arg(100'000);
-
-// What `sluice check` does.
-void LoadAndDiagnose(benchmark::State& state) {
-  const std::filesystem::path path =
-      std::filesystem::temp_directory_path() / absl::StrCat("chain-", getpid(), ".sluice");
-  if (!Save(Chain(state.range(0)), path).ok()) state.SkipWithError("the graph cannot be saved");
-  while (state.KeepRunning()) {
-    const Graph graph = Load(path).value_or(Graph());
-    if (!Diagnose(graph, {{.assumed = {{"x"}}, .fetches = {graph.outputs().at(0)}}}).empty())
-      state.SkipWithError("the graph is in error");
-  }
-  remove(path);
-}
-BENCHMARK(LoadAndDiagnose)->Arg(100'000)->Unit(benchmark::kMillisecond);
 
 void DensePass(benchmark::State& state) {
   const auto [m, k, n] = std::array{state.range(1), state.range(2), state.range(3)};

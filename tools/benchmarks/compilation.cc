@@ -9,8 +9,8 @@
 #include <chrono>
 #include <cstdlib>
 
+#include "core/diagnostics/error.h"
 #include "sluice/sluice.h"
-#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {

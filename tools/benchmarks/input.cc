@@ -7,8 +7,8 @@
 #include <array>
 #include <chrono>
 
+#include "core/diagnostics/error.h"
 #include "sluice/sluice.h"
-#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {

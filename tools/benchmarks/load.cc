@@ -13,8 +13,8 @@
 #include <fstream>
 #include <optional>
 
+#include "core/diagnostics/error.h"
 #include "sluice/sluice.h"
-#include "tools/benchmarks/require.h"
 
 namespace sluice {
 namespace {

@@ -2,9 +2,9 @@
 //
 //   model.sluice   the graph, whose signature is one step
 //   weights.npz    its variables, in the order of their definition, which the twins rely on
-//   feeds.npz      `x` or several batches, and where they are needed `labels`, `training` and
-//   caches settings.json  what the twins cannot tell from the weights' shapes flags.txt      what
-//   else the command line needs to run it
+//   feeds.npz      `x` or several batches, and where needed `labels`, `training` and caches
+//   settings.json  what the twins cannot tell from the weights' shapes
+//   flags.txt      what else the command line needs to run it
 
 #include <algorithm>
 #include <cmath>

@@ -40,11 +40,11 @@ struct Timings {
 };
 
 // Times whole runs, with the look-up of names and the allocation of results.
-absl::StatusOr<std::vector<double>> TimeRuns(Job& job, int64_t min_runs) {
+std::vector<double> TimeRuns(Job& job, int64_t min_runs) {
   std::vector<double> times;
   for (double total = 0; total < kTimedMilliseconds || std::ssize(times) < min_runs;) {
     const Clock::time_point start = Clock::now();
-    if (absl::Status status = job.Step().status(); !status.ok()) return status;
+    job.Step();
     total += times.emplace_back(MillisecondsSince(start));
   }
   std::ranges::sort(times);
@@ -100,24 +100,14 @@ std::string ProfileAsText(Profile profile) {
   return text + absl::StrFormat("%9.4f in all\n", total * 1e3);
 }
 
-std::string ProfileAsJson(const Profile& profile) {
-  const auto append_name = [](std::string* json, const std::string& name) {
-    *json += JsonString(name);
-  };
-  const auto append_kernel = [&](std::string* json, const Row& kernel) {
-    absl::StrAppendFormat(
-        json,
-        R"({"kind":%s,"nodes":[%s],"file":%s,"line":%d,"ms":%g,"flops":%d,"bytes":%d,"launches":%d)",
-        JsonString(kernel.kind), absl::StrJoin(kernel.nodes, ",", append_name),
-        JsonString(kernel.location.file), kernel.location.line, kernel.seconds * 1e3, kernel.flops,
-        kernel.bytes, kernel.launches);
-    if (kernel.share) {
-      absl::StrAppendFormat(json, R"(,"limit":"%s","of_limit":%g)", kernel.share->limit,
-                            kernel.share->fraction);
-    }
-    *json += "}";
-  };
-  return "[" + absl::StrJoin(profile, ",", append_kernel) + "]";
+Json KernelAsJson(const Row& kernel) {
+  Json json = {{"kind", kernel.kind},          {"nodes", kernel.nodes},
+               {"file", kernel.location.file}, {"line", kernel.location.line},
+               {"ms", kernel.seconds * 1e3},   {"flops", kernel.flops},
+               {"bytes", kernel.bytes},        {"launches", kernel.launches}};
+  if (kernel.share)
+    json.update({{"limit", kernel.share->limit}, {"of_limit", kernel.share->fraction}});
+  return json;
 }
 
 std::string AsText(const Timings& times, const std::optional<Profile>& profile) {
@@ -129,56 +119,42 @@ std::string AsText(const Timings& times, const std::optional<Profile>& profile) 
          (profile ? ProfileAsText(*profile) : "");
 }
 
-std::string AsJson(const Timings& times, const std::optional<Profile>& profile) {
-  return absl::StrFormat(R"({"first_run_ms":%g,"median_ms":%g,"min_ms":%g,"p90_ms":%g,"runs":%d)",
-                         times.first_run, times.Quantile(0.5), times.Quantile(0),
-                         times.Quantile(0.9), times.sorted.size()) +
-         (profile ? R"(,"kernels":)" + ProfileAsJson(*profile) : "") + "}\n";
+Json AsJson(const Timings& times, const std::optional<Profile>& profile) {
+  Json json = {{"first_run_ms", times.first_run},
+               {"median_ms", times.Quantile(0.5)},
+               {"min_ms", times.Quantile(0)},
+               {"p90_ms", times.Quantile(0.9)},
+               {"runs", times.sorted.size()}};
+  if (profile) json["kernels"] = ListOf(*profile, KernelAsJson);
+  return json;
 }
 
 }  // namespace
 
-absl::Status Bench(const Options& options, const Console& console) {
-  if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
+void Bench(const Options& options, const Console& console) {
+  CheckOutputsOfRun(options);
   const Clock::time_point start = Clock::now();
-  absl::StatusOr<Job> job = Job::Open(options);
-  if (!job.ok()) return job.status();
-  for (Feed& feed : job->feeds) {
-    const absl::StatusOr<Tensor> pinned = job->session.Pin(feed.tensor);
-    if (!pinned.ok()) return pinned.status();
-    feed.tensor = *pinned;
-  }
-  const absl::StatusOr<Fetched> first = job->Step();
-  if (!first.ok()) return first.status();
-  Timings times = {.first_run = MillisecondsSince(start)};
-
-  absl::StatusOr<std::vector<double>> runs = TimeRuns(*job, std::max(options.steps, kMinRuns));
-  if (!runs.ok()) return runs.status();
-  times.sorted = *std::move(runs);
+  Job job = Job::Open(options);
+  for (Feed& feed : job.feeds) feed.tensor = Require(job.session.Pin(feed.tensor));
+  job.Step();
+  const Timings times = {MillisecondsSince(start),
+                         TimeRuns(job, std::max(options.steps, kMinRuns))};
 
   std::optional<Profile> profile;
   if (options.profile) {
-    const absl::StatusOr<std::vector<KernelProfile>> kernels =
-        job->session.Profile(std::min(static_cast<int>(times.sorted.size()), kMaxProfiledRuns),
-                             job->feeds, job->fetches, job->targets);
-    if (!kernels.ok()) return kernels.status();
-    profile = WithShares(*kernels, options.session);
+    const int runs = std::min(static_cast<int>(times.sorted.size()), kMaxProfiledRuns);
+    profile = WithShares(Require(job.session.Profile(runs, job.feeds, job.fetches, job.targets)),
+                         options.session);
   }
   if (options.trace) {
     // A step that reports its launches has a plan of its own, which the first of these warms.
     Trace warm_up;
     Trace trace;
-    for (Trace* each : {&warm_up, &trace}) {
-      if (absl::Status status = job->Step(each).status(); !status.ok()) return status;
-    }
-    if (absl::Status saved = SaveTrace(*options.trace, trace, console); !saved.ok()) return saved;
+    for (Trace* each : {&warm_up, &trace}) job.Step(each);
+    Require(SaveTrace(*options.trace, trace, console));
   }
-  if (options.out) {
-    const absl::StatusOr<Fetched> last = job->Step();
-    if (!last.ok()) return last.status();
-    if (absl::Status saved = job->Save(*options.out, *last); !saved.ok()) return saved;
-  }
-  return Console::Print((console.json() ? AsJson : AsText)(times, profile));
+  if (options.out) job.Save(*options.out, job.Step());
+  console.Print(AsText(times, profile), AsJson(times, profile));
 }
 
 }  // namespace sluice::cli

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 #include "tools/cli/job.h"
@@ -10,14 +9,12 @@ namespace sluice::cli {
 namespace {
 
 // A feed's sizes come from `--shape`, else from its array, else from the model.
-PlannedRun WithFeeds(const Options& options, const Graph& graph, std::vector<Feed> feeds) {
-  PlannedRun run = {.feeds = std::move(feeds)};
+PlannedRun WithFeeds(const Options& options, const Graph& graph) {
+  PlannedRun run = {.feeds = RequireFeeds(options, graph)};
   for (const auto& [name, shape] : options.shapes) {
     std::erase_if(run.feeds,
                   [&](const Feed& feed) { return SameTensor(graph, feed.endpoint, name); });
-    Dims dims;
-    for (const Dim& dim : shape.dims()) dims.push_back(dim.size());
-    run.assumed.push_back({name, dims});
+    run.assumed.push_back({name, shape.SizesOr(-1)});
   }
   for (const std::string& name : options.assumed_fed) {
     const auto is_it = [&](const auto& feed) { return SameTensor(graph, feed.endpoint, name); };
@@ -28,43 +25,32 @@ PlannedRun WithFeeds(const Options& options, const Graph& graph, std::vector<Fee
 }
 
 std::vector<Diagnostic> CheckLibrary(const Options& options) {
-  const absl::StatusOr<CompiledModel> model = OpenLibrary(options);
-  if (!model.ok()) return Diagnostics(model.status());
-  GivenFeeds given = ReadFeeds(options, model->graph());
-  if (!given.problems.empty()) return given.problems;
-  const PlannedRun run = WithFeeds(options, model->graph(), std::move(given.feeds));
-  return Diagnostics(model->Check(run.feeds, run.assumed));
+  const CompiledModel model = OpenLibrary(options);
+  const PlannedRun run = WithFeeds(options, model.graph());
+  return Diagnostics(model.Check(run.feeds, run.assumed));
 }
 
 std::vector<Diagnostic> CheckGraph(const Options& options) {
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
-  if (!graph.ok()) return Diagnostics(graph.status());
-  GivenFeeds given = ReadFeeds(options, *graph);
-  if (!given.problems.empty()) return given.problems;
-
-  const Goals goals = GoalsOf(options, *graph);
-  PlannedRun run = WithFeeds(options, *graph, std::move(given.feeds));
+  const Graph graph = Require(Load(options.model, options.load));
+  PlannedRun run = WithFeeds(options, graph);
+  const Goals goals = GoalsOf(options, graph);
   run.fetches.assign(goals.fetches.begin(), goals.fetches.end());
   run.targets = goals.targets;
   std::vector<Diagnostic> found =
-      Diagnose(*graph, AfterInits(options, run), options.session.warnings);
-  if (goals.empty()) std::ranges::move(Diagnostics(graph->status()), std::back_inserter(found));
+      Diagnose(graph, AfterInits(options, run), options.session.warnings);
+  if (goals.empty()) std::ranges::move(Diagnostics(graph.status()), std::back_inserter(found));
   return found;
 }
 
 }  // namespace
 
-absl::Status Check(const Options& options, const Console& console) {
+void Check(const Options& options, const Console& console) {
   const std::vector<Diagnostic> found =
       (IsLibrary(options.model) ? CheckLibrary : CheckGraph)(options);
-  if (std::ranges::count(found, Severity::kError, &Diagnostic::severity) > 0)
-    return ToStatus(found);
+  if (std::ranges::count(found, Severity::kError, &Diagnostic::severity) > 0) throw Error(found);
   if (!found.empty()) console.Report(found);
-  if (console.json())
-    return Console::Print(absl::StrFormat("{\"errors\":0,\"warnings\":%d}\n", found.size()));
-  return Console::Print(found.empty() ? "no errors\n"
-                                      : absl::StrFormat("no errors, %d warning%s\n", found.size(),
-                                                        found.size() == 1 ? "" : "s"));
+  const std::string warnings = found.empty() ? "" : ", " + CountOf(std::ssize(found), "warning");
+  console.Print("no errors" + warnings + "\n", {{"errors", 0}, {"warnings", found.size()}});
 }
 
 }  // namespace sluice::cli

@@ -54,11 +54,11 @@ struct Options {
   LibraryOptions library;
 };
 
-absl::Status Run(const Options& options, const Console& console);
-absl::Status Bench(const Options& options, const Console& console);
-absl::Status Check(const Options& options, const Console& console);
-absl::Status Inspect(const Options& options, const Console& console);
-absl::Status Convert(const Options& options, const Console& console);
-absl::Status Compile(const Options& options, const Console& console);
+void Run(const Options& options, const Console& console);
+void Bench(const Options& options, const Console& console);
+void Check(const Options& options, const Console& console);
+void Inspect(const Options& options, const Console& console);
+void Convert(const Options& options, const Console& console);
+void Compile(const Options& options, const Console& console);
 
 }  // namespace sluice::cli

@@ -12,8 +12,7 @@ namespace {
 
 // Emitted code is for fixed sizes, so what is left open becomes 1.
 FeedShape Fix(const std::string& name, const Shape& shape, const Console& console) {
-  Dims dims;
-  for (const Dim& dim : shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 1);
+  const Dims dims = shape.SizesOr(1);
   if (!shape.is_static()) {
     console.Note(absl::StrFormat("`%s` has the shape %s, and is emitted for %s", name,
                                  ToString(shape), ToString(dims)));
@@ -58,36 +57,24 @@ FileFormat FormatOf(const std::string& stage) {
 
 }  // namespace
 
-absl::Status Compile(const Options& options, const Console& console) {
-  if (IsLibrary(options.model)) {
-    return ToStatus(
-        {{.code = "invalid-file", .message = "`" + options.model + "` is compiled already"}});
-  }
+void Compile(const Options& options, const Console& console) {
+  if (IsLibrary(options.model)) Fail("invalid-file", "`%s` is compiled already", options.model);
   if (options.stage.empty()) return CompileToLibrary(options, console);
-  if (absl::Status fit = CheckOutput(options, options.out, FormatOf(options.stage)); !fit.ok())
-    return fit;
-  const absl::StatusOr<Job> job = Job::Open(options);
-  if (!job.ok()) return job.status();
-  std::vector<FeedShape> shapes = GivenShapes(options, *job, console);
+  CheckOutput(options, options.out, FormatOf(options.stage));
+  const Job job = Job::Open(options);
+  std::vector<FeedShape> shapes = GivenShapes(options, job, console);
   const auto emit = [&] {
-    return job->session.Emit(options.stage, shapes, job->fetches, job->targets);
+    return job.session.Emit(options.stage, shapes, job.fetches, job.targets);
   };
   // Only the session knows which placeholders the fetches need, and a first attempt names them.
-  absl::StatusOr<std::string> text = emit();
-  const std::vector<FeedShape> declared = DeclaredShapes(text.status(), job->graph, console);
-  if (!declared.empty()) {
-    shapes.insert(shapes.end(), declared.begin(), declared.end());
-    text = emit();
-  }
-  if (!text.ok()) return text.status();
+  const absl::StatusOr<std::string> first = emit();
+  const std::vector<FeedShape> declared = DeclaredShapes(first.status(), job.graph, console);
+  shapes.insert(shapes.end(), declared.begin(), declared.end());
+  const std::string text = Require(declared.empty() ? first : emit());
 
-  if (options.out) {
-    const absl::Status written = WriteFile(*options.out, *text);
-    return written.ok() ? console.Wrote(*options.out) : written;
-  }
-  if (!console.json()) return Console::Print(*text);
-  return Console::Print(absl::StrFormat("{\"stage\":%s,\"text\":%s}\n", JsonString(options.stage),
-                                        JsonString(*text)));
+  if (!options.out) return console.Print(text, {{"stage", options.stage}, {"text", text}});
+  Require(WriteFile(*options.out, text));
+  console.Wrote(*options.out);
 }
 
 }  // namespace sluice::cli

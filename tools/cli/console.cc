@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <system_error>
 
 namespace sluice::cli {
@@ -19,25 +18,14 @@ bool WantsColor() {
 
 }  // namespace
 
-absl::Status Console::Print(std::string_view result) {
-  if (std::fwrite(result.data(), 1, result.size(), stdout) == result.size() &&
-      std::fflush(stdout) == 0) {
-    return absl::OkStatus();
-  }
-  const std::string reason = std::generic_category().message(errno);
-  return ToStatus({{.code = "unwritable-file", .message = "cannot write the results: " + reason}});
-}
-
-absl::Status Console::Wrote(const std::string& path) const {
-  return json_ ? Print(R"({"out":)" + JsonString(path) + "}\n") : absl::OkStatus();
+void Console::Print(std::string_view result) {
+  if (std::fwrite(result.data(), 1, result.size(), stdout) != result.size() ||
+      std::fflush(stdout) != 0)
+    Fail("unwritable-file", "cannot write the results: %s", std::generic_category().message(errno));
 }
 
 void Console::Note(const std::string& message) const {
-  if (json_) {
-    std::cerr << R"({"note":)" << JsonString(message) << "}\n";
-  } else {
-    std::cerr << "note: " << Printable(message) << "\n";
-  }
+  std::cerr << (json_ ? OneLine({{"note", message}}) : "note: " + Printable(message)) << "\n";
 }
 
 void Console::Report(const std::vector<Diagnostic>& diagnostics) const {
@@ -48,8 +36,16 @@ void Console::Report(const std::vector<Diagnostic>& diagnostics) const {
   }
 }
 
-std::string JsonString(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+Json DescribeTensor(const std::string& name, const std::string& tensor, const TensorType& type) {
+  const auto size = [](const Dim& dim) { return dim.is_known() ? Json(dim.size()) : Json(); };
+  return {{"name", name},
+          {"tensor", tensor},
+          {"dtype", ToString(type.dtype)},
+          {"shape", type.shape.has_rank() ? ListOf(type.shape.dims(), size) : Json()}};
+}
+
+std::string OneLine(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 }  // namespace sluice::cli

@@ -1,8 +1,5 @@
 #include <cmath>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "core/io/file_names.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
@@ -27,56 +24,45 @@ double RelativeError(const Tensor& rounded, const Tensor& exact) {
   return error == 0 ? 0 : std::sqrt(error / norm);
 }
 
-absl::Status SaveQuantized(const Options& options, const Session& session,
-                           const std::vector<Feed>& feeds, const Console& console) {
-  const absl::StatusOr<QuantizedModel> model = Quantize(session, options.quantize.value());
-  if (!model.ok()) return model.status();
+void SaveQuantized(const Options& options, const Session& session, const std::vector<Feed>& feeds,
+                   const Console& console) {
+  const QuantizedModel model = Require(Quantize(session, options.quantize.value()));
   std::string text =
-      absl::StrFormat("quantised weights: %d, from %.1f MB to %.1f MB\n", model->matrices,
-                      model->bytes_before / 1e6, model->bytes_after / 1e6);
-  std::vector<std::string> errors;
+      absl::StrFormat("quantised weights: %d, from %.1f MB to %.1f MB\n", model.matrices,
+                      model.bytes_before / 1e6, model.bytes_after / 1e6);
+  Json errors = Json::object();
   if (!feeds.empty()) {
-    const std::vector<std::string> names = GoalsOf(options, model->graph).fetches;
+    const std::vector<std::string> names = GoalsOf(options, model.graph).fetches;
     const std::vector<Endpoint> fetches(names.begin(), names.end());
-    const absl::StatusOr<Fetched> exact = session.Run(feeds, fetches);
-    if (!exact.ok()) return exact.status();
-    const absl::StatusOr<Fetched> rounded = Session(model->graph).Run(feeds, fetches);
-    if (!rounded.ok()) return rounded.status();
+    const Fetched exact = Require(session.Run(feeds, fetches));
+    const Fetched rounded = Require(Session(model.graph).Run(feeds, fetches));
     for (size_t i = 0; i < names.size(); ++i) {
-      const double error = RelativeError((*rounded)[i], (*exact)[i]);
+      const double error = RelativeError(rounded[i], exact[i]);
       absl::StrAppendFormat(&text, "%s: off by %.2g of its norm\n", Printable(names[i]), error);
-      errors.push_back(JsonString(names[i]) + ":" +
-                       (std::isfinite(error) ? absl::StrCat(error) : "null"));
+      errors[names[i]] = error;
     }
   }
-  if (absl::Status saved = Save(model->graph, options.out.value(), options.save); !saved.ok())
-    return saved;
-  if (!console.json()) return Console::Print(text);
-  return Console::Print(
-      absl::StrFormat(R"({"out":%s,"matrices":%d,"bytes_before":%d,"bytes_after":%d,"errors":{%s}})"
-                      "\n",
-                      JsonString(options.out.value()), model->matrices, model->bytes_before,
-                      model->bytes_after, absl::StrJoin(errors, ",")));
+  Require(Save(model.graph, options.out.value(), options.save));
+  console.Print(text, {{"out", options.out.value()},
+                       {"matrices", model.matrices},
+                       {"bytes_before", model.bytes_before},
+                       {"bytes_after", model.bytes_after},
+                       {"errors", errors}});
 }
 
 }  // namespace
 
-absl::Status Convert(const Options& options, const Console& console) {
+void Convert(const Options& options, const Console& console) {
   const std::string out = options.out.value_or("");
-  if (absl::Status fit = CheckOutputName(out, FileFormat::kSavedGraph); !fit.ok()) return fit;
-  const absl::StatusOr<Graph> graph = LoadSeeded(options);
-  if (!graph.ok()) return graph.status();
-  const GivenFeeds given = ReadFeeds(options, *graph);
-  if (!given.problems.empty()) return ToStatus(given.problems);
-  const Session session(*graph);
-  for (const std::string& init : options.inits) {
-    const absl::StatusOr<Fetched> done = session.Run(given.feeds, {}, {init});
-    if (!done.ok()) return done.status();
-  }
-  if (options.quantize) return SaveQuantized(options, session, given.feeds, console);
-  const absl::Status saved =
-      options.inits.empty() ? Save(*graph, out, options.save) : Save(session, out, options.save);
-  return saved.ok() ? console.Wrote(out) : saved;
+  RequireOutputName(out, FileFormat::kSavedGraph);
+  const Graph graph = LoadSeeded(options);
+  const std::vector<Feed> feeds = RequireFeeds(options, graph);
+  const Session session(graph);
+  for (const std::string& init : options.inits) Require(session.Run(feeds, {}, {init}));
+  if (options.quantize) return SaveQuantized(options, session, feeds, console);
+  Require(options.inits.empty() ? Save(graph, out, options.save)
+                                : Save(session, out, options.save));
+  console.Wrote(out);
 }
 
 }  // namespace sluice::cli

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "absl/strings/str_format.h"
-#include "core/error.h"
 #include "core/io/input_file.h"
 #include "core/io/literal.h"
 #include "core/limits.h"
@@ -17,42 +15,32 @@ TensorType DeclaredType(const Graph& graph, const std::string& name) {
 }
 
 // All of a file as one string, with as many axes as the input has.
-absl::StatusOr<Tensor> ReadAsString(const std::string& path, const Shape& shape) {
-  return CatchErrors([&]() -> absl::StatusOr<Tensor> {
-    const InputFile file(path);
-    limits::kStringBytes.Check(file.size(), "`" + path + "` takes");
-    return Tensor::String(file.Start(file.size())).Reshaped(Dims(shape.dims().size(), 1));
-  });
+Tensor ReadAsString(const std::string& path, const Shape& shape) {
+  const InputFile file(path);
+  limits::kStringBytes.Check(file.size(), "`" + path + "` takes");
+  return Tensor::String(file.Start(file.size())).Reshaped(Dims(shape.dims().size(), 1));
 }
 
-absl::StatusOr<Tensor> ReadValue(const Assignment& feed, const TensorType& type) {
-  const DType dtype = type.dtype;
-  const auto refuse = [&](const std::string& reason, const std::string& help) {
-    return ToStatus({{.code = "invalid-literal",
-                      .message = absl::StrFormat("cannot feed `%s`: %s", feed.name, reason),
-                      .help = help}});
-  };
-  if (LooksLikeLiteral(feed.value)) {
-    absl::StatusOr<Tensor> tensor = ParseLiteral(feed.value, dtype);
-    return tensor.ok() ? tensor : refuse(std::string(tensor.status().message()), "");
+Tensor ReadValue(const Assignment& feed, const TensorType& type) {
+  const std::string context = "cannot feed `" + feed.name + "`";
+  if (LooksLikeLiteral(feed.value))
+    return WithContext(context, [&] { return ParseLiteral(feed.value, type.dtype); });
+  if (feed.value.ends_with(".npy")) return Require(ReadNpy(feed.value));
+  if (std::error_code ignored; std::filesystem::exists(feed.value, ignored)) {
+    const bool is_content = type.dtype == kString && !feed.value.ends_with(".npz");
+    return is_content ? ReadAsString(feed.value, type.shape) : Require(ReadNpy(feed.value));
   }
-  std::error_code ignored;
-  if (feed.value.ends_with(".npy")) return ReadNpy(feed.value);
-  if (std::filesystem::exists(feed.value, ignored)) {
-    const bool is_content = dtype == kString && !feed.value.ends_with(".npz");
-    return is_content ? ReadAsString(feed.value, type.shape) : ReadNpy(feed.value);
-  }
-  return refuse(
-      "`" + feed.value + "` is neither a literal nor a file",
-      dtype == kString
-          ? R"(strings need quotes that the shell keeps, as in '"cat"' or '["cat", "dog"]')"
-          : "literals look like 0.25, 3, true or [[1, 2], [3, 4]]");
+  throw Error(Diagnostic{
+      .code = "invalid-literal",
+      .message = context + ": `" + feed.value + "` is neither a literal nor a file",
+      .help = type.dtype == kString
+                  ? R"(strings need quotes that the shell keeps, as in '"cat"' or '["cat", "dog"]')"
+                  : "literals look like 0.25, 3, true or [[1, 2], [3, 4]]"});
 }
 
 Tensor StandIn(const TensorType& type) {
-  Dims dims;
-  for (const Dim& dim : type.shape.dims()) dims.push_back(dim.is_known() ? dim.size() : 0);
-  return Tensor::Uninitialized(type.dtype == DType::kUnknown ? kF32 : type.dtype, dims);
+  return Tensor::Uninitialized(type.dtype == DType::kUnknown ? kF32 : type.dtype,
+                               type.shape.SizesOr(0));
 }
 
 }  // namespace
@@ -83,11 +71,17 @@ GivenFeeds ReadFeeds(const Options& options, const Graph& graph) {
   }
   for (const Assignment& feed : options.feeds) {
     const TensorType type = DeclaredType(graph, feed.name);
-    const absl::StatusOr<Tensor> tensor = ReadValue(feed, type);
+    const absl::StatusOr<Tensor> tensor = CatchErrors([&] { return ReadValue(feed, type); });
     report(tensor.status());
     add(feed.name, tensor.ok() ? *tensor : StandIn(type));
   }
   return given;
+}
+
+std::vector<Feed> RequireFeeds(const Options& options, const Graph& graph) {
+  GivenFeeds given = ReadFeeds(options, graph);
+  FailIfAny(given.problems);
+  return std::move(given.feeds);
 }
 
 bool SameTensor(const Graph& graph, const Endpoint& endpoint, const std::string& name) {

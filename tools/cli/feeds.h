@@ -17,6 +17,8 @@ struct GivenFeeds {
 };
 
 GivenFeeds ReadFeeds(const Options& options, const Graph& graph);
+// The same, but it throws the problems.
+std::vector<Feed> RequireFeeds(const Options& options, const Graph& graph);
 
 // Whether the endpoint, which is a name, and `name` are spellings of one tensor, as are "x:0" and
 // "x".

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/portable_site.h"
+#include "core/diagnostics/portable_site.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/feeds.h"
 #include "tools/cli/job.h"
@@ -47,7 +47,7 @@ std::vector<std::string> IteratorInitializers(const Graph& graph) {
   for (const Diagnostic& problem : Diagnostics(status)) {
     if (problem.code != "uninitialized-iterator") continue;
     const auto iterator = std::ranges::find(iterators, problem.subjects[0].node, &Iterator::name);
-    if (iterator != iterators.end() && iterator->initializer().value().node() != nullptr)
+    if (iterator != iterators.end() && !iterator->initializer().value().empty())
       names.push_back(iterator->initializer().name());
   }
   return names;
@@ -174,79 +174,60 @@ std::string AsText(const Graph& graph, const GraphSummary& summary, const Advice
   return text;
 }
 
-std::string AsJson(const GraphSummary& summary, const Advice& advice) {
-  const auto join = [](const auto& items, const auto& describe) {
-    return absl::StrJoin(items, ",",
-                         [&](std::string* out, const auto& item) { *out += describe(item); });
-  };
-  const auto truth = [](bool holds) { return holds ? "true" : "false"; };
-  const auto tensor = [&](const std::string& name, Value value, const Shape& shape) {
-    const auto size = [](const Dim& dim) {
-      return dim.is_known() ? std::to_string(dim.size()) : std::string("null");
-    };
-    return absl::StrCat(R"({"name":)", JsonString(name), R"(,"tensor":)", JsonString(value.name()),
-                        R"(,"dtype":)", JsonString(ToString(value.dtype())), R"(,"shape":)",
-                        shape.has_rank() ? "[" + join(shape.dims(), size) + "]" : "null");
+Json AsJson(const GraphSummary& summary, const Advice& advice) {
+  const auto output = [](const Port& port) {
+    return DescribeTensor(port.name, port.value.name(), port.type);
   };
   const auto input = [&](const Port& port) {
-    return absl::StrCat(tensor(port.name, port.value, port.type.shape), R"(,"needed":)",
-                        truth(port.is_needed), "}");
+    Json json = output(port);
+    json["needed"] = port.is_needed;
+    return json;
   };
-  const auto output = [&](const Port& port) {
-    return tensor(port.name, port.value, port.type.shape) + "}";
+  const auto variable = [](const GraphSummary::State& state) {
+    Json json = DescribeTensor(state.variable.name(), state.variable.name(), state.variable.type());
+    json.update({{"trainable", state.variable.trainable()}, {"has_value", state.has_value}});
+    return json;
   };
-  const auto variable = [&](const GraphSummary::State& state) {
-    return absl::StrCat(
-        tensor(state.variable.name(), state.variable.at_start(), state.variable.shape()),
-        R"(,"trainable":)", truth(state.variable.trainable()), R"(,"has_value":)",
-        truth(state.has_value), "}");
-  };
-  const auto count = [](const auto& op) {
-    return absl::StrCat(JsonString(op.first), ":", op.second);
-  };
-  return absl::StrCat(R"({"signatures":[)", join(summary.signatures, JsonString),
-                      R"(],"signature":)", JsonString(summary.signature), R"(,"inputs":[)",
-                      join(summary.inputs, input), R"(],"outputs":[)",
-                      join(summary.outputs, output), R"(],"variables":[)",
-                      join(summary.variables, variable), R"(],"parameters":{)",
-                      join(CountsOf(summary), count), R"(},"ops":{)", join(summary.ops, count),
-                      R"(},"unsupported_ops":{)", join(summary.unsupported_ops, count),
-                      R"(},"obstacles":[)", join(advice.obstacles, JsonString), R"(],"command":)",
-                      advice.command.empty() ? "null" : JsonString(advice.command), "}\n");
+  Json parameters;
+  for (const auto& [kind, count] : CountsOf(summary)) parameters[kind] = count;
+  return {{"signatures", summary.signatures},
+          {"signature", summary.signature},
+          {"inputs", ListOf(summary.inputs, input)},
+          {"outputs", ListOf(summary.outputs, output)},
+          {"variables", ListOf(summary.variables, variable)},
+          {"parameters", parameters},
+          {"ops", summary.ops},
+          {"unsupported_ops", summary.unsupported_ops},
+          {"obstacles", advice.obstacles},
+          {"command", advice.command.empty() ? Json() : Json(advice.command)}};
 }
 
-absl::Status Draw(const Graph& graph, const Options& options, const Console& console) {
-  GivenFeeds given = ReadFeeds(options, graph);
-  if (!given.problems.empty()) return ToStatus(given.problems);
+void Draw(const Graph& graph, const Options& options, const Console& console) {
   ViewOptions view = {.title = PortablePath(options.model),
                       .fetches = {options.fetches.begin(), options.fetches.end()},
                       .targets = {options.targets.begin(), options.targets.end()},
-                      .feeds = std::move(given.feeds),
+                      .feeds = RequireFeeds(options, graph),
                       .assumed_fed = {options.assumed_fed.begin(), options.assumed_fed.end()}};
   if (view.fetches.empty() && view.targets.empty() &&
       !(view.feeds.empty() && view.assumed_fed.empty())) {
     for (const Value output : graph.outputs()) view.fetches.emplace_back(output);
   }
-  const absl::StatusOr<std::string> text = (options.html ? ToHtml : ToDot)(graph, view);
-  if (!text.ok()) return text.status();
-  if (!options.html)
-    return Console::Print(console.json() ? R"({"dot":)" + JsonString(*text) + "}\n" : *text);
-  const absl::Status written = WriteFile(*options.html, *text);
-  return written.ok() ? console.Wrote(*options.html) : written;
+  const std::string text = Require((options.html ? ToHtml : ToDot)(graph, view));
+  if (!options.html) return console.Print(text, {{"dot", text}});
+  Require(WriteFile(*options.html, text));
+  console.Wrote(*options.html);
 }
 
 }  // namespace
 
-absl::Status Inspect(const Options& options, const Console& console) {
-  if (absl::Status fit = CheckOutput(options, options.html, FileFormat::kWebPage); !fit.ok())
-    return fit;
+void Inspect(const Options& options, const Console& console) {
+  CheckOutput(options, options.html, FileFormat::kWebPage);
   if (IsLibrary(options.model)) return InspectLibrary(options, console);
-  const absl::StatusOr<Graph> graph = Load(options.model, options.load);
-  if (!graph.ok()) return graph.status();
-  if (options.html || options.dot) return Draw(*graph, options, console);
-  const GraphSummary summary = Summarize(*graph);
-  const Advice advice = Advise(options, *graph, summary);
-  return Console::Print(console.json() ? AsJson(summary, advice) : AsText(*graph, summary, advice));
+  const Graph graph = Require(Load(options.model, options.load));
+  if (options.html || options.dot) return Draw(graph, options, console);
+  const GraphSummary summary = Summarize(graph);
+  const Advice advice = Advise(options, graph, summary);
+  console.Print(AsText(graph, summary, advice), AsJson(summary, advice));
 }
 
 }  // namespace sluice::cli

@@ -10,7 +10,7 @@
 namespace sluice::cli {
 
 // The model, with the seed of `--seed`.
-absl::StatusOr<Graph> LoadSeeded(const Options& options);
+Graph LoadSeeded(const Options& options);
 
 // What a command line asks for: its fetches and targets, or else the model's own.
 struct Goals {
@@ -32,15 +32,14 @@ struct Job {
   std::vector<Endpoint> fetches;
   std::vector<std::string> fetch_names;  // As the user spelt them.
   std::vector<Endpoint> targets;
-  std::optional<CompiledModel>
-      compiled;  // If the model is a library. The graph is then a stand-in.
+  std::optional<CompiledModel> compiled;           // For a library, whose graph is a stand-in.
   std::vector<std::pair<size_t, size_t>> carried;  // Positions among the fetches and the feeds.
 
-  static absl::StatusOr<Job> Open(const Options& options);
+  static Job Open(const Options& options);
 
   // One run, whose carried results become the feeds of the next.
-  absl::StatusOr<Fetched> Step(Trace* trace = nullptr);
-  absl::Status Save(const std::string& path, const Fetched& results) const;
+  Fetched Step(Trace* trace = nullptr);
+  void Save(const std::string& path, const Fetched& results) const;
 };
 
 absl::Status SaveTrace(const std::string& path, const Trace& trace, const Console& console);

@@ -13,7 +13,7 @@ namespace {
 using Function = LibraryDescription::Function;
 using Port = LibraryDescription::Port;
 
-absl::Status RefuseGraphFlags(const Options& options) {
+void RefuseGraphFlags(const Options& options) {
   const auto flags = std::to_array<std::pair<const char*, bool>>({
       {"--checkpoint", options.load.checkpoint.has_value()},
       {"--save-checkpoint", options.save_checkpoint.has_value()},
@@ -31,12 +31,12 @@ absl::Status RefuseGraphFlags(const Options& options) {
   });
   for (const auto& [flag, is_given] : flags) {
     if (!is_given) continue;
-    return ToStatus({{.code = "invalid-argument",
-                      .message = absl::StrFormat("`%s` needs a graph, but `%s` is compiled already",
-                                                 flag, options.model),
-                      .help = "use it on the model that the library was compiled from"}});
+    throw Error(
+        Diagnostic{.code = "invalid-argument",
+                   .message = absl::StrFormat("`%s` needs a graph, but `%s` is compiled already",
+                                              flag, options.model),
+                   .help = "use it on the model that the library was compiled from"});
   }
-  return absl::OkStatus();
 }
 
 // Each array gives its sizes. A first size that the model leaves open stays so, if they agree on
@@ -101,87 +101,75 @@ std::string AsText(const LibraryDescription& library) {
   return text;
 }
 
-std::string JsonList(const auto& items, const auto& describe) {
-  const auto append = [&](std::string* out, const auto& item) { *out += describe(item); };
-  return "[" + absl::StrJoin(items, ",", append) + "]";
-}
-
-std::string TensorJson(const std::string& name, const std::string& tensor, const TensorType& type) {
-  const auto size = [](const Dim& dim) {
-    return dim.is_known() ? std::to_string(dim.size()) : std::string("null");
-  };
-  return absl::StrFormat(R"({"name":%s,"tensor":%s,"dtype":"%s","shape":%s})", JsonString(name),
-                         JsonString(tensor), ToString(type.dtype),
-                         type.shape.has_rank() ? JsonList(type.shape.dims(), size) : "null");
-}
-
-std::string FunctionJson(const Function& function) {
+Json FunctionAsJson(const Function& function) {
   const auto port = [&](const Port& each) {
-    return TensorJson(each.name, each.tensor, function.TypeOf(each));
+    return DescribeTensor(each.name, each.tensor, function.TypeOf(each));
   };
-  const auto bound = [](const auto& binding) { return JsonString(binding.name); };
-  return absl::StrFormat(
-      R"({"name":%s,"inputs":%s,"outputs":%s,"targets":%s,"bound":%s,"batch_sizes":[%s],"largest_batch":%d,"has_open_sizes":%s})",
-      JsonString(function.name), JsonList(function.inputs, port), JsonList(function.outputs, port),
-      JsonList(function.targets, JsonString), JsonList(function.bindings, bound),
-      function.has_batch() ? absl::StrJoin(function.batch_sizes, ",") : "", function.largest_batch,
-      function.has_open_sizes ? "true" : "false");
+  return {{"name", function.name},
+          {"inputs", ListOf(function.inputs, port)},
+          {"outputs", ListOf(function.outputs, port)},
+          {"targets", function.targets},
+          {"bound", ListOf(function.bindings, &LibraryDescription::Binding::name)},
+          {"batch_sizes", function.has_batch() ? function.batch_sizes : Dims()},
+          {"largest_batch", function.largest_batch},
+          {"has_open_sizes", function.has_open_sizes}};
 }
 
-std::string AsJson(const LibraryDescription& library) {
+Json AsJson(const LibraryDescription& library) {
   const auto variable = [](const auto& each) {
-    return TensorJson(each.name, each.name, each.type);
+    return DescribeTensor(each.name, each.name, each.type);
   };
-  return absl::StrFormat(
-      R"({"name":%s,"architecture":%s,"cpu":%s,"features":%s,"device":"%s","tf32":%s,"bf16":%s,"weight_bytes":%d,"functions":%s,"variables":%s})"
-      "\n",
-      JsonString(library.name), JsonString(library.architecture), JsonString(library.cpu),
-      JsonList(library.features, JsonString), ToString(library.device),
-      library.allow_tf32 ? "true" : "false", library.allow_bf16 ? "true" : "false",
-      library.weight_bytes, JsonList(library.functions, FunctionJson),
-      JsonList(library.variables, variable));
+  return {{"name", library.name},
+          {"architecture", library.architecture},
+          {"cpu", library.cpu},
+          {"features", library.features},
+          {"device", ToString(library.device)},
+          {"tf32", library.allow_tf32},
+          {"bf16", library.allow_bf16},
+          {"weight_bytes", library.weight_bytes},
+          {"functions", ListOf(library.functions, FunctionAsJson)},
+          {"variables", ListOf(library.variables, variable)}};
 }
 
 }  // namespace
 
-absl::StatusOr<CompiledModel> OpenLibrary(const Options& options) {
-  if (absl::Status status = RefuseGraphFlags(options); !status.ok()) return status;
+CompiledModel OpenLibrary(const Options& options) {
+  RefuseGraphFlags(options);
   std::vector<std::string> fetches;
   for (const std::string& fetch : options.fetches) {
     if (std::ranges::count(fetches, fetch) == 0) fetches.push_back(fetch);
   }
-  return CompiledModel::Open(
+  return Require(CompiledModel::Open(
       options.model,
       {options.load.signature, fetches, options.targets, options.session.threads, options.device,
-       RoundingFor(options.session.allow_tf32, options.session.allow_bf16)});
+       RoundingFor(options.session.allow_tf32, options.session.allow_bf16)}));
 }
 
-absl::Status CompileToLibrary(const Options& options, const Console& console) {
+void CompileToLibrary(const Options& options, const Console& console) {
   const std::string& path = options.out.value();
-  if (absl::Status kept = CheckKeepsModel(options, path); !kept.ok()) return kept;
-  const absl::StatusOr<Graph> graph = LoadSeeded(options);
-  if (!graph.ok()) return graph.status();
+  CheckKeepsModel(options, path);
+  const Graph graph = LoadSeeded(options);
   // The initialisers run here, whatever the library is for.
-  const Session session(*graph,
+  const Session session(graph,
                         {.threads = options.session.threads, .warnings = options.session.warnings});
-  GivenFeeds given = ReadFeeds(options, *graph);
-  const GivenFeeds bound = ReadFeeds({.feeds = options.bindings, .cast = options.cast}, *graph);
+  GivenFeeds given = ReadFeeds(options, graph);
+  const GivenFeeds bound = ReadFeeds({.feeds = options.bindings, .cast = options.cast}, graph);
   given.problems.insert(given.problems.end(), bound.problems.begin(), bound.problems.end());
   std::erase_if(given.feeds, [&](const Feed& feed) {
     return std::ranges::any_of(options.bindings, [&](const Assignment& binding) {
-      return SameTensor(*graph, feed.endpoint, binding.name);
+      return SameTensor(graph, feed.endpoint, binding.name);
     });
   });
   std::ranges::move(Diagnostics(session.Check(given.feeds, {})),
                     std::back_inserter(given.problems));
-  if (!given.problems.empty()) return ToStatus(given.problems);
+  FailIfAny(given.problems);
 
   LibraryOptions library = options.library;
   library.fetches = {options.fetches.begin(), options.fetches.end()};
   library.targets = {options.targets.begin(), options.targets.end()};
   if (options.load.signature && library.fetches.empty() && library.targets.empty())
     library.signatures = {*options.load.signature};
-  library.shapes = ShapesOf(options, *graph, given.feeds);
+  library.shapes = ShapesOf(options, graph, given.feeds);
   library.bindings = bound.feeds;
   library.cpu = options.session.cpu;
   library.device = options.session.device;
@@ -190,18 +178,15 @@ absl::Status CompileToLibrary(const Options& options, const Console& console) {
   library.threads = options.session.threads;
 
   given.feeds.insert(given.feeds.end(), bound.feeds.begin(), bound.feeds.end());
-  for (const std::string& init : options.inits) {
-    if (absl::Status done = session.Run(given.feeds, {}, {init}).status(); !done.ok()) return done;
-  }
-  const absl::Status status = CompileLibrary(session, path, library).status();
-  return status.ok() ? console.Wrote(path) : status;
+  for (const std::string& init : options.inits) Require(session.Run(given.feeds, {}, {init}));
+  Require(CompileLibrary(session, path, library));
+  console.Wrote(path);
 }
 
-absl::Status InspectLibrary(const Options& options, const Console& console) {
-  if (absl::Status status = RefuseGraphFlags(options); !status.ok()) return status;
-  const absl::StatusOr<LibraryDescription> library = DescribeLibrary(options.model);
-  if (!library.ok()) return library.status();
-  return Console::Print((console.json() ? AsJson : AsText)(*library));
+void InspectLibrary(const Options& options, const Console& console) {
+  RefuseGraphFlags(options);
+  const LibraryDescription library = Require(DescribeLibrary(options.model));
+  console.Print(AsText(library), AsJson(library));
 }
 
 }  // namespace sluice::cli

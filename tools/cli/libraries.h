@@ -8,9 +8,9 @@
 namespace sluice::cli {
 
 // Refuses the flags that only a graph can honour.
-absl::StatusOr<CompiledModel> OpenLibrary(const Options& options);
+CompiledModel OpenLibrary(const Options& options);
 
-absl::Status CompileToLibrary(const Options& options, const Console& console);
-absl::Status InspectLibrary(const Options& options, const Console& console);
+void CompileToLibrary(const Options& options, const Console& console);
+void InspectLibrary(const Options& options, const Console& console);
 
 }  // namespace sluice::cli

@@ -1,7 +1,6 @@
 // The command line's syntax and its exit statuses.
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <csignal>
 #include <span>
 
@@ -328,7 +327,7 @@ int Main(std::span<char*> arguments, const Console& console) {
   if (check.parsed()) command = Check;
   if (inspect.parsed()) command = Inspect;
   if (convert.parsed()) command = Convert;
-  const absl::Status status = command(options, console);
+  const absl::Status status = CatchErrors([&] { command(options, console); });
   if (status.ok()) return 0;
   console.Report(Diagnostics(status));
   return kDiagnosed;

@@ -2,28 +2,23 @@
 
 namespace sluice::cli {
 
-absl::Status CheckKeepsModel(const Options& options, const std::string& path) {
-  if (std::error_code ignored; !std::filesystem::equivalent(options.model, path, ignored))
-    return absl::OkStatus();
-  return ToStatus({{.code = "invalid-argument",
-                    .message = "the output would replace its own model, `" + path + "`"}});
+void CheckKeepsModel(const Options& options, const std::string& path) {
+  if (std::error_code ignored; std::filesystem::equivalent(options.model, path, ignored))
+    Fail("invalid-argument", "the output would replace its own model, `%s`", path);
 }
 
-absl::Status CheckOutput(const Options& options, const std::optional<std::string>& path,
-                         FileFormat format) {
-  if (!path) return absl::OkStatus();
-  absl::Status status = CheckKeepsModel(options, *path);
-  status.Update(CheckOutputName(*path, format));
-  return status;
+void CheckOutput(const Options& options, const std::optional<std::string>& path,
+                 FileFormat format) {
+  if (!path) return;
+  CheckKeepsModel(options, *path);
+  RequireOutputName(*path, format);
 }
 
-absl::Status CheckOutputsOfRun(const Options& options) {
+void CheckOutputsOfRun(const Options& options) {
   const bool is_one_array = options.out && options.out->ends_with(".npy");
-  absl::Status status =
-      CheckOutput(options, options.out, is_one_array ? FileFormat::kNpy : FileFormat::kNpz);
-  status.Update(CheckOutput(options, options.trace, FileFormat::kTrace));
-  status.Update(CheckOutput(options, options.save_checkpoint, FileFormat::kCheckpoint));
-  return status;
+  CheckOutput(options, options.out, is_one_array ? FileFormat::kNpy : FileFormat::kNpz);
+  CheckOutput(options, options.trace, FileFormat::kTrace);
+  CheckOutput(options, options.save_checkpoint, FileFormat::kCheckpoint);
 }
 
 }  // namespace sluice::cli

@@ -10,14 +10,13 @@
 
 namespace sluice::cli {
 
-// Fails if `path` is the model itself.
-absl::Status CheckKeepsModel(const Options& options, const std::string& path);
+// Throws if `path` is the model itself.
+void CheckKeepsModel(const Options& options, const std::string& path);
 
-// That too, and fails if the name is of another format.
-absl::Status CheckOutput(const Options& options, const std::optional<std::string>& path,
-                         FileFormat format);
+// That too, and throws if the name is of another format.
+void CheckOutput(const Options& options, const std::optional<std::string>& path, FileFormat format);
 
 // Of `--out`, `--trace` and `--save-checkpoint`.
-absl::Status CheckOutputsOfRun(const Options& options);
+void CheckOutputsOfRun(const Options& options);
 
 }  // namespace sluice::cli

@@ -22,15 +22,15 @@ std::string ElementToJson(const Tensor& tensor, int64_t position) {
     return "[" + ElementToJson(element.real(), 0) + "," + ElementToJson(element.imag(), 0) + "]";
   }
   const std::string text = ElementToString(tensor, position);
-  return text == "nan" || text.ends_with("inf") ? JsonString(text) : text;
+  return text == "nan" || text.ends_with("inf") ? QuotedJson(text) : text;
 }
 
 std::string ResultsAsJson(const Job& job, const Fetched& results) {
   std::string json = R"({"fetches":[)";
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor& tensor = results[i];
-    absl::StrAppend(&json, i > 0 ? "," : "", R"({"name":)", JsonString(job.fetch_names[i]),
-                    R"(,"dtype":)", JsonString(ToString(tensor.dtype())), R"(,"shape":[)",
+    absl::StrAppend(&json, i > 0 ? "," : "", R"({"name":)", OneLine(job.fetch_names[i]),
+                    R"(,"dtype":)", OneLine(ToString(tensor.dtype())), R"(,"shape":[)",
                     absl::StrJoin(tensor.dims(), ","), R"(],"data":[)");
     for (int64_t position = 0; position < tensor.size(); ++position) {
       absl::StrAppend(&json, position > 0 ? "," : "", ElementToJson(tensor, position));
@@ -48,33 +48,27 @@ std::string ResultsAsText(const Job& job, const Fetched& results) {
   return text;
 }
 
-absl::Status RunSteps(Job& job, Trace* trace, const Options& options, const Console& console) {
-  absl::StatusOr<Fetched> results = job.Step(trace);
-  for (int64_t step = 1; step < options.steps && results.ok(); ++step) results = job.Step(trace);
-  if (!results.ok()) return results.status();
-  if (options.save_checkpoint) {
-    absl::Status saved = SaveCheckpoint(job.session, *options.save_checkpoint);
-    if (!saved.ok()) return saved;
-  }
-
-  if (!options.out) {
-    return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(job, *results));
-  }
-  const absl::Status saved = job.Save(*options.out, *results);
-  return saved.ok() ? console.Wrote(*options.out) : saved;
+void RunSteps(Job& job, Trace* trace, const Options& options, const Console& console) {
+  for (int64_t step = 1; step < options.steps; ++step) job.Step(trace);
+  const Fetched results = job.Step(trace);
+  if (options.save_checkpoint) Require(SaveCheckpoint(job.session, *options.save_checkpoint));
+  if (!options.out)
+    return Console::Print((console.json() ? ResultsAsJson : ResultsAsText)(job, results));
+  job.Save(*options.out, results);
+  console.Wrote(*options.out);
 }
 
 }  // namespace
 
-absl::Status Run(const Options& options, const Console& console) {
-  if (absl::Status fit = CheckOutputsOfRun(options); !fit.ok()) return fit;
-  absl::StatusOr<Job> job = Job::Open(options);
-  if (!job.ok()) return job.status();
+void Run(const Options& options, const Console& console) {
+  CheckOutputsOfRun(options);
+  Job job = Job::Open(options);
   Trace trace;
-  absl::Status status = RunSteps(*job, options.trace ? &trace : nullptr, options, console);
+  absl::Status status =
+      CatchErrors([&] { RunSteps(job, options.trace ? &trace : nullptr, options, console); });
   // The trace of a run that failed shows how far it came.
   if (options.trace) status.Update(SaveTrace(*options.trace, trace, console));
-  return status;
+  Require(status);
 }
 
 }  // namespace sluice::cli

@@ -18,12 +18,9 @@ def output_of(*command: str | Path) -> str:
         return str(error)
 
 
-def toolkit() -> Path:
-    return Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
-
-
 def tool(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=toolkit() / "bin")
+    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
+    return shutil.which(name) or shutil.which(name, path=toolkit / "bin")
 
 
 def version_of(package: str) -> str | None:

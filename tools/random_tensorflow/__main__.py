@@ -15,7 +15,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISI
 import numpy as np  # noqa: E402
 import tensorflow.compat.v1 as tf  # noqa: E402
 
-from .comparing import ROOT, Judge, Verdict, documented_ops  # noqa: E402
+from .comparing import ROOT, Verdict, documented_ops, judge  # noqa: E402
 from .drawing import Draw  # noqa: E402
 from .program import Program, Rejected  # noqa: E402
 from .recipes import RECIPES  # noqa: E402
@@ -36,22 +36,22 @@ def parse_options() -> argparse.Namespace:
 
 
 def try_seed(seed: int, options: argparse.Namespace, scratch: pathlib.Path) -> Verdict:
-    judge = Judge([str(options.sluice.resolve()), "run", f"--engine={options.engine}"])
+    sluice = [str(options.sluice.resolve()), "run", f"--engine={options.engine}"]
     recipes = {name: recipe for name, recipe in RECIPES.items() if re.search(options.recipes, name)}
     draw = Draw(seed, recipes)
     program = draw.program(draw.between((options.steps + 2) // 3, options.steps))
-    verdict = judge(program, scratch)
+    verdict = judge(sluice, program, scratch)
     if not verdict.fault:
         return verdict
 
     def fails(candidate: Program) -> bool:
         try:
-            return bool(judge(candidate, scratch).fault)
+            return bool(judge(sluice, candidate, scratch).fault)
         except Rejected:
             return False
 
     small = shrink(program, fails, recipes)
-    fault = judge(small, options.failures / str(seed)).fault or verdict.fault
+    fault = judge(sluice, small, options.failures / str(seed)).fault or verdict.fault
     print(f"seed {seed}, control flow v{1 + small.control_flow_v2}: {fault}\n{small}\n", flush=True)
     return verdict
 

@@ -25,42 +25,39 @@ class Verdict:
     unjudged: int = 0
 
 
-@dataclasses.dataclass
-class Judge:
-    sluice: list[str]  # The command, up to the model.
+def judge(sluice: list[str], program: Program, folder: pathlib.Path) -> Verdict:
+    """`sluice` is the command, up to the model. The graph, feeds and answers stay in `folder`."""
+    graph = BuiltGraph(program, Purpose.EXPORT)
+    has_stand_in = any(step.equivalent for step in program.block.all_steps())
+    [expected] = (BuiltGraph(program, Purpose.ANSWER) if has_stand_in else graph).answers()
+    definition = graph.graph.as_graph_def()
+    bodies = [definition.node, *(function.node_def for function in definition.library.function)]
+    verdict = Verdict(ops={node.op for nodes in bodies for node in nodes})
 
-    def __call__(self, program: Program, folder: pathlib.Path) -> Verdict:
-        """Leaves the graph, its feeds, and both answers in `folder`."""
-        graph = BuiltGraph(program, Purpose.EXPORT)
-        has_stand_in = any(step.equivalent for step in program.block.all_steps())
-        [expected] = (BuiltGraph(program, Purpose.ANSWER) if has_stand_in else graph).answers()
-        definition = graph.graph.as_graph_def()
-        bodies = [definition.node, *(function.node_def for function in definition.library.function)]
-        verdict = Verdict(ops={node.op for nodes in bodies for node in nodes})
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "graph.pb").write_bytes(definition.SerializeToString())
+    np.savez(folder / "feeds.npz", **graph.feeds)
+    np.savez(folder / "tensorflow.npz", **dict(zip(graph.fetches, expected)))
+    verdict.fault = _run(sluice, folder, graph.fetches, program.runs)
+    if not verdict.fault:
+        with np.load(folder / "sluice.npz") as results:
+            _compare(program, [results[name] for name in graph.fetches], expected, verdict)
+    return verdict
 
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "graph.pb").write_bytes(definition.SerializeToString())
-        np.savez(folder / "feeds.npz", **graph.feeds)
-        np.savez(folder / "tensorflow.npz", **dict(zip(graph.fetches, expected)))
-        verdict.fault = self._run(folder, graph.fetches, program.runs)
-        if not verdict.fault:
-            with np.load(folder / "sluice.npz") as results:
-                _compare(program, [results[name] for name in graph.fetches], expected, verdict)
-        return verdict
 
-    def _run(self, folder: pathlib.Path, fetches: list[str], runs: int) -> str:
-        command = [*self.sluice, "graph.pb", "--feeds=feeds.npz", "--init=init", f"--steps={runs}",
-                   "--allow=warnings", "--out=sluice.npz", *(f"--fetch={name}" for name in fetches)]
-        (folder / "command").write_text(" ".join(command) + "\n")
-        try:
-            run = subprocess.run(command, cwd=folder, capture_output=True, text=True,
-                                 timeout=SECONDS_FOR_A_RUN, check=False)
-        except subprocess.TimeoutExpired:
-            return "no end"
-        lacking = set(re.findall(r"the TensorFlow op `(\w+)` is not supported", run.stderr))
-        if lacking and not lacking & documented_ops():
-            raise Rejected("a gradient needs an op that the manual does not list")
-        return f"exit status {run.returncode}: {run.stderr[:400].strip()}" if run.returncode else ""
+def _run(sluice: list[str], folder: pathlib.Path, fetches: list[str], runs: int) -> str:
+    command = [*sluice, "graph.pb", "--feeds=feeds.npz", "--init=init", f"--steps={runs}",
+               "--allow=warnings", "--out=sluice.npz", *(f"--fetch={name}" for name in fetches)]
+    (folder / "command").write_text(" ".join(command) + "\n")
+    try:
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True,
+                             timeout=SECONDS_FOR_A_RUN, check=False)
+    except subprocess.TimeoutExpired:
+        return "no end"
+    lacking = set(re.findall(r"the TensorFlow op `(\w+)` is not supported", run.stderr))
+    if lacking and not lacking & documented_ops():
+        raise Rejected("a gradient needs an op that the manual does not list")
+    return f"exit status {run.returncode}: {run.stderr[:400].strip()}" if run.returncode else ""
 
 
 @functools.cache

@@ -63,7 +63,7 @@ function missingFeed(path) {
       path.length > 1 ? steps : '');
 }
 
-function verdictOf(model) {
+function summaryOfCheck(model) {
   if (!model.hasRun) return [];
   const count = model.paths.length;
   const headline = count === 0 ? 'Every placeholder that the run needs is fed' :
@@ -78,7 +78,7 @@ function summaryOf(model) {
   const count = (predicate, noun) => countOf(nodes.filter(predicate).length, noun);
   const stateOf = (node) => (node.isMissing && 'not fed') || (node.isFed && 'fed') || undefined;
   return [
-    ...verdictOf(model),
+    ...summaryOfCheck(model),
     ...section('Cannot run', troubles, (node) => element('div', 'problem', nodeRow(node, node.op),
         element('p', '', node.defect))),
     ...section('Fetches and targets', nodes.filter((node) => node.isWanted), nodeRow),

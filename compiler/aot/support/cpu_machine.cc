@@ -13,7 +13,7 @@ class CpuMachine final : public Machine {
 
   bool Prepare(const Model& model) {
     return tapes_.Construct(model.tapes) &&
-           blocks_.Construct(model.variables.size + CountPlans(model));
+           blocks_.Construct(model.variables.size + CountVariants(model));
   }
 
   Status Reserve(int64_t bytes, char*& address) override {

@@ -27,10 +27,10 @@ Status CheckProcessor(const Model& model) {
   return Status::kUnsupportedCpu;
 }
 
-// The plan for just that size, if there is one.
-const Plan* PlanFor(const Function& function, int64_t batch) {
-  for (const Plan& plan : function.plans) {
-    if (plan.batch == batch) return &plan;
+// The variant for just that size, if there is one.
+const Variant* VariantFor(const Function& function, int64_t batch) {
+  for (const Variant& variant : function.variants) {
+    if (variant.batch == batch) return &variant;
   }
   return nullptr;
 }
@@ -46,7 +46,7 @@ int64_t SmallestBatch(const Function& function) {
 Status CheckBatch(const Function& function, size_t batch) {
   const int64_t size = Signed(batch);
   const bool in_chunks = function.largest_batch > 0;
-  if (PlanFor(function, size) != nullptr ||
+  if (VariantFor(function, size) != nullptr ||
       (in_chunks && size >= SmallestBatch(function) && size <= function.largest_batch)) {
     return Status::kOk;
   }
@@ -55,18 +55,18 @@ Status CheckBatch(const Function& function, size_t batch) {
   if (in_chunks) {
     error.Add(" from %ld to %ld rows\n", SmallestBatch(function), function.largest_batch);
   } else {
-    for (int64_t i = function.plans.size; i-- > 0;)
-      error.Add(" %ld%s", function.plans[i].batch, i > 0 ? " or" : "\n");
+    for (int64_t i = function.variants.size; i-- > 0;)
+      error.Add(" %ld%s", function.variants[i].batch, i > 0 ? " or" : "\n");
     error.Add("  help: compile it with `--batch-sizes` listing this size\n");
   }
   return Status::kBadBatchSize;
 }
 
 int64_t BytesOf(const Function& function, int64_t port, int64_t batch) {
-  if (const Plan* plan = PlanFor(function, batch)) return plan->ports[port].bytes;
+  if (const Variant* variant = VariantFor(function, batch)) return variant->ports[port].bytes;
   const Port& layout = function.ports[port];
   return layout.row_bytes > 0 ? layout.groups * batch * layout.row_bytes
-                              : function.plans[0].ports[port].bytes;
+                              : function.variants[0].ports[port].bytes;
 }
 
 Status CheckBuffers(const Function& function, int64_t batch, void* const* buffers,

@@ -24,7 +24,8 @@ uint64_t FreshSeed() {
 
 Status Instance::Start() {
   if (!arena_.Reset(model_.arena_bytes) || !buffers_.Reset(model_.buffers) ||
-      !variables_.Construct(model_.variables.size) || !derived_.Construct(CountPlans(model_))) {
+      !variables_.Construct(model_.variables.size) ||
+      !precomputed_.Construct(CountVariants(model_))) {
     return OutOfMemory();
   }
   Status status = model_.open(model_, pool_, threads_, machine_);
@@ -41,10 +42,10 @@ Status Instance::Start() {
 Status Instance::Call(const Function& function, int64_t batch, void* const* ports,
                       int64_t& failed_check) {
   const Lock lock(mutex_);
-  const Plan* plan = function.plans.begin();
-  for (int64_t first = 0; first < batch; first += plan->batch) {
-    while (plan->batch > batch - first) ++plan;
-    const Status status = Run({function, *plan, ports, first, batch}, failed_check);
+  const Variant* variant = function.variants.begin();
+  for (int64_t first = 0; first < batch; first += variant->batch) {
+    while (variant->batch > batch - first) ++variant;
+    const Status status = Run({function, *variant, ports, first, batch}, failed_check);
     if (status == Status::kOk) continue;
     if (first > 0 && status == Status::kCheckFailed)
       LastError().Add("  note: positions in the batch count from its row %ld\n", first);
@@ -54,7 +55,7 @@ Status Instance::Call(const Function& function, int64_t batch, void* const* port
 }
 
 Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
-  const Plan& plan = chunk.plan;
+  const Variant& variant = chunk.variant;
   const int64_t inputs = chunk.function.inputs;
   int64_t buffers = 0;
   buffers_[buffers++] = arena_.begin();
@@ -62,20 +63,20 @@ Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
     buffers_[buffers++] = Present(chunk, port);
     CopyStaged(chunk, port);
   }
-  if (const Status status = AddState(plan, buffers); status != Status::kOk) return status;
-  for (int64_t port = inputs; port < plan.ports.size; ++port)
+  if (const Status status = AddState(variant, buffers); status != Status::kOk) return status;
+  for (int64_t port = inputs; port < variant.ports.size; ++port)
     buffers_[buffers++] = Present(chunk, port);
-  const Status status = Execute(plan, buffers, nullptr, failed_check);
-  for (int64_t port = inputs; port < plan.ports.size && status == Status::kOk; ++port)
+  const Status status = Execute(variant, buffers, nullptr, failed_check);
+  for (int64_t port = inputs; port < variant.ports.size && status == Status::kOk; ++port)
     CopyStaged(chunk, port);
   return status;
 }
 
-Status Instance::RunStage(const Plan& plan, const int64_t* sizes, Array<void*> inputs,
+Status Instance::RunStage(const Variant& variant, const int64_t* sizes, Array<void*> inputs,
                           Array<void*> results, int64_t& failed_check) {
   const auto lines = [](int64_t bytes) { return (bytes / kCacheLine) + 1; };
-  int64_t needed = lines(plan.open->arena_bytes);
-  for (const int64_t entry : plan.open->open_buffers) {
+  int64_t needed = lines(variant.open->arena_bytes);
+  for (const int64_t entry : variant.open->open_buffers) {
     if (__builtin_add_overflow(needed, lines(sizes[entry]), &needed)) return OutOfMemory();
   }
   if (needed > INT64_MAX / (2 * kCacheLine)) return OutOfMemory();
@@ -88,63 +89,61 @@ Status Instance::RunStage(const Plan& plan, const int64_t* sizes, Array<void*> i
   int64_t buffers = 0;
   buffers_[buffers++] = arena_.begin();
   for (void* input : inputs) buffers_[buffers++] = input;
-  if (const Status status = AddState(plan, buffers); status != Status::kOk) return status;
+  if (const Status status = AddState(variant, buffers); status != Status::kOk) return status;
   for (void* result : results) buffers_[buffers++] = result;
-  char* next = arena_.begin() + (lines(plan.open->arena_bytes) * kCacheLine);
-  for (const int64_t entry : plan.open->open_buffers) {
+  char* next = arena_.begin() + (lines(variant.open->arena_bytes) * kCacheLine);
+  for (const int64_t entry : variant.open->open_buffers) {
     buffers_[buffers++] = next;
     next += lines(sizes[entry]) * kCacheLine;
   }
-  return Execute(plan, buffers, sizes, failed_check);
+  return Execute(variant, buffers, sizes, failed_check);
 }
 
-Status Instance::AddState(const Plan& plan, int64_t& buffers) {
+Status Instance::AddState(const Variant& variant, int64_t& buffers) {
   int64_t version = 1;
-  for (const VariableUse& use : plan.variables) {
+  for (const VariableUse& use : variant.variables) {
     buffers_[buffers++] = variables_[use.variable].address;
     if (!use.is_written) version += variables_[use.variable].version;
   }
-  return Derive(plan, version, buffers);
-}
-
-Status Instance::Execute(const Plan& plan, int64_t buffers, const int64_t* sizes,
-                         int64_t& failed_check) {
-  const Status status =
-      machine_->Execute(*plan.run, buffers_.begin(), buffers, sizes, failed_check);
-  if (status != Status::kOk) return status;
-  for (const VariableUse& use : plan.variables) variables_[use.variable].version += use.is_written;
-  return Status::kOk;
-}
-
-Status Instance::Derive(const Plan& plan, int64_t version, int64_t& buffers) {
-  if (plan.derivation == nullptr) return Status::kOk;
-  Value& derived = derived_[plan.number];
-  if (derived.address == nullptr) {
-    const Status status = machine_->Reserve(plan.derived_bytes, derived.address);
+  if (variant.precomputation == nullptr) return Status::kOk;
+  Value& precomputed = precomputed_[variant.number];
+  if (precomputed.address == nullptr) {
+    const Status status = machine_->Reserve(variant.precomputed_bytes, precomputed.address);
     if (status != Status::kOk) return status;
   }
-  for (const int64_t offset : plan.derived_offsets) buffers_[buffers++] = derived.address + offset;
-  if (derived.version == version) return Status::kOk;
+  for (const int64_t offset : variant.precomputed_offsets)
+    buffers_[buffers++] = precomputed.address + offset;
+  if (precomputed.version == version) return Status::kOk;
   int64_t no_check = 0;
   const Status status =
-      machine_->Execute(*plan.derivation, buffers_.begin(), buffers, nullptr, no_check);
-  derived.version = status == Status::kOk ? version : 0;
+      machine_->Execute(*variant.precomputation, buffers_.begin(), buffers, nullptr, no_check);
+  precomputed.version = status == Status::kOk ? version : 0;
   return status;
+}
+
+Status Instance::Execute(const Variant& variant, int64_t buffers, const int64_t* sizes,
+                         int64_t& failed_check) {
+  const Status status =
+      machine_->Execute(*variant.run, buffers_.begin(), buffers, sizes, failed_check);
+  if (status != Status::kOk) return status;
+  for (const VariableUse& use : variant.variables)
+    variables_[use.variable].version += use.is_written;
+  return Status::kOk;
 }
 
 void* Instance::Present(const Chunk& chunk, int64_t port) {
   const Port& layout = chunk.function.ports[port];
-  if (chunk.plan.batch == chunk.batch) return chunk.ports[port];
-  if (layout.groups > 1) return &arena_[chunk.plan.ports[port].staging];
+  if (chunk.variant.batch == chunk.batch) return chunk.ports[port];
+  if (layout.groups > 1) return &arena_[chunk.variant.ports[port].staging];
   return static_cast<char*>(chunk.ports[port]) + (chunk.first * layout.row_bytes);
 }
 
 void Instance::CopyStaged(const Chunk& chunk, int64_t port) {
   const Port& layout = chunk.function.ports[port];
-  if (chunk.plan.batch == chunk.batch || layout.groups == 1) return;
-  const int64_t bytes = chunk.plan.batch * layout.row_bytes;
+  if (chunk.variant.batch == chunk.batch || layout.groups == 1) return;
+  const int64_t bytes = chunk.variant.batch * layout.row_bytes;
   for (int64_t group = 0; group < layout.groups; ++group) {
-    char* staged = &arena_[chunk.plan.ports[port].staging + (group * bytes)];
+    char* staged = &arena_[chunk.variant.ports[port].staging + (group * bytes)];
     char* given = static_cast<char*>(chunk.ports[port]) +
                   (((group * chunk.batch) + chunk.first) * layout.row_bytes);
     port < chunk.function.inputs ? memcpy(staged, given, bytes) : memcpy(given, staged, bytes);

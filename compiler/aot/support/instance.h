@@ -27,13 +27,13 @@ class Instance {
   // Opens the machine, and gives the variables their first values.
   Status Start();
 
-  // Runs the largest plan that fits the rows that are left, until none is. A check that fails gives
-  // its number.
+  // Runs the largest variant that fits the rows that are left, until none is. A check that fails
+  // gives its number.
   Status Call(const Function& function, int64_t batch, void* const* ports, int64_t& failed_check);
 
   // Runs one stage of a function with open sizes. The caller holds the mutex.
-  Status RunStage(const Plan& plan, const int64_t* sizes, Array<void*> inputs, Array<void*> results,
-                  int64_t& failed_check);
+  Status RunStage(const Variant& variant, const int64_t* sizes, Array<void*> inputs,
+                  Array<void*> results, int64_t& failed_check);
 
   const Model& model() const { return model_; }
   pthread_mutex_t& mutex() { return mutex_; }
@@ -42,28 +42,27 @@ class Instance {
   Status SetVariable(int64_t variable, const void* from);
 
  private:
-  // A variable, or what a plan derives from some. A version moves with each write.
+  // A variable, or what a variant precomputes from some. A version moves with each write.
   struct Value {
     char* address = nullptr;  // On the machine.
     int64_t version = 0;
   };
-  // Rows [first, first + plan.batch) of a call.
+  // Rows [first, first + variant.batch) of a call.
   struct Chunk {
     const Function& function;
-    const Plan& plan;
+    const Variant& variant;
     void* const* ports;
     int64_t first;
     int64_t batch;
   };
 
   Status Run(const Chunk& chunk, int64_t& failed_check);
-  // Adds the plan's variables to the first `buffers`, and what it derives from them.
-  Status AddState(const Plan& plan, int64_t& buffers);
-  Status Execute(const Plan& plan, int64_t buffers, const int64_t* sizes, int64_t& failed_check);
-  // Adds what the plan derives to the first `buffers`, and makes it again unless it is of that
-  // version.
-  Status Derive(const Plan& plan, int64_t version, int64_t& buffers);
-  // The port's rows, as the plan takes them.
+  // Adds the variant's variables to the first `buffers`, and what it derives from them, which
+  // is made again if they have changed.
+  Status AddState(const Variant& variant, int64_t& buffers);
+  Status Execute(const Variant& variant, int64_t buffers, const int64_t* sizes,
+                 int64_t& failed_check);
+  // The port's rows, as the variant takes them.
   void* Present(const Chunk& chunk, int64_t port);
   void CopyStaged(const Chunk& chunk, int64_t port);
 
@@ -75,7 +74,7 @@ class Instance {
   Block<char> arena_;
   Block<void*> buffers_;
   Block<Value> variables_;
-  Block<Value> derived_;  // By plan.
+  Block<Value> precomputed_;  // By variant.
 };
 
 }  // namespace sluice::support

@@ -23,10 +23,10 @@ void PrintLine(const Report& line, void* const* buffers, const int64_t* sizes) {
   [[maybe_unused]] const auto written = write(STDERR_FILENO, text.text(), text.size());
 }
 
-int64_t CountPlans(const Model& model) {
-  int64_t plans = 0;
-  for (const Function& function : model.functions) plans += function.plans.size;
-  return plans;
+int64_t CountVariants(const Model& model) {
+  int64_t variants = 0;
+  for (const Function& function : model.functions) variants += function.variants.size;
+  return variants;
 }
 
 }  // namespace sluice::support

@@ -18,8 +18,8 @@ class Machine {
   static void* operator new(size_t bytes) noexcept { return Allocate(bytes); }
   static void operator delete(void* memory) { free(memory); }
 
-  // Memory for a variable, or for what a plan derives. It lasts as long as the machine, and only
-  // the machine may follow the address.
+  // Memory for a variable, or for what a variant precomputes. It lasts as long as the machine, and
+  // only the machine may follow the address.
   virtual Status Reserve(int64_t bytes, char*& address) = 0;
   // Null stands for zeros.
   virtual Status Write(char* to, const void* from, int64_t bytes) = 0;
@@ -39,6 +39,6 @@ Status ReportFailure(const Report& check, void* const* buffers, const int64_t* s
 // A line that is lost does not fail the run.
 void PrintLine(const Report& line, void* const* buffers, const int64_t* sizes);
 
-int64_t CountPlans(const Model& model);
+int64_t CountVariants(const Model& model);
 
 }  // namespace sluice::support

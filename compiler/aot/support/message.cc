@@ -140,11 +140,11 @@ void Message::AddFailure(const Report& check, void* const* buffers, const int64_
     AddTensor({operand, buffers, sizes});
   }
   Add("%s", check.after);
-  for (const Turn& turn : check.turns) {
-    Add("%s iteration %ld of `%s`", &turn == check.turns.begin() ? "\n  during:" : ",",
-        Elements(turn.iteration, buffers, sizes).Integer(0), turn.loop);
+  for (const LoopIteration& each : check.iterations) {
+    Add("%s iteration %ld of `%s`", &each == check.iterations.begin() ? "\n  during:" : ",",
+        Elements(each.iteration, buffers, sizes).Integer(0), each.loop);
   }
-  if (check.turns.size > 0) Add("\n");
+  if (check.iterations.size > 0) Add("\n");
 }
 
 void Message::AddLine(const Report& line, void* const* buffers, const int64_t* sizes) {

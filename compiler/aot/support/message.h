@@ -1,7 +1,6 @@
 #pragma once
 
 #include "compiler/aot/support/tables.h"
-#include "core/support/libc.h"
 
 namespace sluice::support {
 

@@ -32,15 +32,15 @@ class OpenCall {
       return OutOfMemory();
     Status status = TakeInputs();
     for (int64_t stage = 0; status == Status::kOk; ++stage) {
-      const Plan* plan = PlanFor(stage);
-      if (plan == nullptr) return RefuseSizes(stage);
-      const bool is_last = plan->open->selector == Selector::kNone;
-      status = is_last ? TakeOutputs(*plan->open) : AllocateResults(*plan->open);
+      const Variant* variant = VariantFor(stage);
+      if (variant == nullptr) return RefuseSizes(stage);
+      const bool is_last = variant->open->selector == Selector::kNone;
+      status = is_last ? TakeOutputs(*variant->open) : AllocateResults(*variant->open);
       if (status != Status::kOk) break;
-      status = instance_.RunStage(*plan, table_.begin(), {inputs_.begin(), input_count_},
-                                  {results_.begin(), plan->open->results.size}, failed_check);
+      status = instance_.RunStage(*variant, table_.begin(), {inputs_.begin(), input_count_},
+                                  {results_.begin(), variant->open->results.size}, failed_check);
       if (is_last || status != Status::kOk) break;
-      status = EndStage(*plan->open);
+      status = EndStage(*variant->open);
     }
     return status;
   }
@@ -65,13 +65,13 @@ class OpenCall {
     return Status::kOk;
   }
 
-  // It leaves the table filled for that plan.
-  const Plan* PlanFor(int64_t stage) const {
-    for (const Plan& plan : function_.plans) {
-      const Array<SizeInstruction>& instructions = plan.open->instructions;
-      if (plan.open->stage == stage &&
+  // It leaves the table filled for that variant.
+  const Variant* VariantFor(int64_t stage) const {
+    for (const Variant& variant : function_.variants) {
+      const Array<SizeInstruction>& instructions = variant.open->instructions;
+      if (variant.open->stage == stage &&
           FillSizes(instructions.begin(), instructions.size, table_.begin(), given_))
-        return &plan;
+        return &variant;
     }
     return nullptr;
   }

@@ -12,8 +12,8 @@ struct OpenArguments {
   const size_t* capacities;
 };
 
-// Checks the arguments, and runs the stages of a function with open sizes, each by the first plan
-// whose guards hold.
+// Checks the arguments, and runs the stages of a function with open sizes, each by the first
+// variant whose guards hold.
 Status CallOpen(Instance& instance, const Function& function, const OpenArguments& arguments,
                 int64_t& failed_check);
 

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "core/native_abi.h"
+#include "core/support/native_abi.h"
 #include "core/support/selectors.h"
 #include "core/support/size_table.h"
 
@@ -48,8 +48,8 @@ struct Operand {
   int64_t offset;
 };
 
-// The turn of a loop that a check is in.
-struct Turn {
+// The iteration of a loop that a check is in.
+struct LoopIteration {
   const char* loop;
   Operand iteration;
 };
@@ -68,12 +68,12 @@ struct Report {
   Shown shown;
   int64_t limit;  // Of the indices.
   const char* after;
-  Array<Turn> turns;
+  Array<LoopIteration> iterations;
   int64_t number;  // Of a check, among those of the library's description.
 };
 
-// A segment. Its buffers are the arena, the inputs, the variables, what is derived, for a run the
-// outputs, any open buffers, and then the constants.
+// A segment. Its buffers are the arena, the inputs, the variables, what is precomputed, for a run
+// the outputs, any open buffers, and then the constants.
 struct Code {
   StepFunction step;
   Array<KernelFunction> kernels;
@@ -83,7 +83,7 @@ struct Code {
   Array<Report> lines;
 };
 
-// An input or an output in one plan.
+// An input or an output in one variant.
 struct Extent {
   int64_t bytes;
   int64_t staging;  // Where in the arena its rows are gathered, if they lie apart in the buffer.
@@ -94,14 +94,14 @@ struct VariableUse {
   int64_t is_written;
 };
 
-// A tensor that a plan with open sizes gives.
+// A tensor that a variant with open sizes gives.
 struct Result {
   int64_t element_bytes;
   Array<int64_t> dims;  // Entries of the table of sizes.
 };
 
-// What a plan with open sizes has besides. Its table starts with the sizes of the inputs, then the
-// function's `bound_sizes`, then for each earlier stage its count and a zero. What those stages
+// What a variant with open sizes has besides. Its table starts with the sizes of the inputs, then
+// the function's `bound_sizes`, then for each earlier stage its count and a zero. What those stages
 // have handed on follows the inputs among its buffers.
 struct OpenSizes {
   int64_t stage;
@@ -114,14 +114,14 @@ struct OpenSizes {
 };
 
 // A function, compiled for one batch size, or a stage of one for a range of sizes.
-struct Plan {
+struct Variant {
   int64_t number;  // Among all those of the model.
   int64_t batch;
   Array<Extent> ports;
   Array<VariableUse> variables;
-  Array<int64_t> derived_offsets;  // In a block of `derived_bytes`.
-  int64_t derived_bytes;
-  const Code* derivation;  // Null if nothing is derived.
+  Array<int64_t> precomputed_offsets;  // In a block of `precomputed_bytes`.
+  int64_t precomputed_bytes;
+  const Code* precomputation;  // Null if nothing is precomputed.
   const Code* run;
   const OpenSizes* open;  // Null if it has a batch size.
 };
@@ -141,8 +141,8 @@ struct Function {
   const char* name;
   Array<Port> ports;  // The inputs, then the outputs.
   int64_t inputs;
-  Array<Plan> plans;      // The largest batch first.
-  int64_t largest_batch;  // Of those that are served in chunks; zero if none is.
+  Array<Variant> variants;  // The largest batch first.
+  int64_t largest_batch;    // Of those that are served in chunks; zero if none is.
   Array<int64_t> bound_sizes;
   int64_t stages;  // At most.
 };
@@ -163,7 +163,7 @@ struct Model {
   int64_t is_threaded;
   Array<Function> functions;
   Array<Variable> variables;
-  // The most that any plan needs of the host.
+  // The most that any variant needs of the host.
   int64_t arena_bytes;
   int64_t buffers;
   int64_t tapes;

@@ -15,7 +15,6 @@ namespace {
 
 namespace arith = mlir::arith;
 using mlir::Value;
-using Values = KernelBuilder::Values;
 
 constexpr int64_t kChunk = 128;
 constexpr int64_t kPanelVectors = 2;
@@ -151,14 +150,14 @@ class Attender {
         [&](const Index& key, Value so_far) {
           const Value scores = score(key);
           scores_.Set(row, InChunk(key), scores);
-          return Combine(k_, "max", kF32, so_far, scores);
+          return Combined(k_, Combine::kMax, kF32, so_far, scores);
         },
         [&](const Index& key, Value so_far) {
           const Value scores = score(key);
           const Index whole = InChunk((keys_ / lanes_ * lanes_) + lane_);
           scores_.Set(row, whole, Number(kNoScore));
           scores_.Set(row, InChunk(key), scores);
-          return Combine(k_, "max", kF32, so_far, scores_.Get(row, whole));
+          return Combined(k_, Combine::kMax, kF32, so_far, scores_.Get(row, whole));
         });
     const Value greatest =
         mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::MAXIMUMF, most);
@@ -172,7 +171,7 @@ class Attender {
   // Turns its scores into weights, and leaves the factor for its earlier sums.
   void Exponentiate(const Index& row) {
     const Value before = greatest_.Get(row, 0);
-    const Value greatest = Combine(k_, "max", kF32, before, factors_.Get(row, 0));
+    const Value greatest = Combined(k_, Combine::kMax, kF32, before, factors_.Get(row, 0));
     // Until a row has a score above minus infinity, its weights are zeros, and not NaNs.
     const Value origin = k_.Splat(
         Select(k_, IsEqual(k_, kF32, greatest, k_.Constant(kNoScore)), k_.Constant(0.0F), greatest),
@@ -181,13 +180,13 @@ class Attender {
       return EmitTranscendental(k_, "exp", kF32,
                                 {arith::SubFOp::create(k_, k_.Splat(score, lanes_), origin)});
     };
-    const Value total = k_.For(0, k_.Divide(count_ + (lanes_ - 1), lanes_), kChunk / lanes_,
-                               {Number(0)}, [&](const Index& vector, const Values& so_far) {
-                                 const Value weights =
-                                     weight(scores_.Get(row, (vector * lanes_) + lane_));
-                                 scores_.Set(row, (vector * lanes_) + lane_, weights);
-                                 return Values{Combine(k_, "add", kF32, so_far[0], weights)};
-                               })[0];
+    const Value total =
+        k_.For(0, k_.Divide(count_ + (lanes_ - 1), lanes_), kChunk / lanes_, {Number(0)},
+               [&](const Index& vector, const Values& so_far) {
+                 const Value weights = weight(scores_.Get(row, (vector * lanes_) + lane_));
+                 scores_.Set(row, (vector * lanes_) + lane_, weights);
+                 return Values{Combined(k_, Combine::kAdd, kF32, so_far[0], weights)};
+               })[0];
     const Value factor = weight(before);
     totals_.Set(row, lane_, MultiplyAdd(k_, kF32, totals_.Get(row, lane_), factor, total));
     factors_.Set(row, 0, SomeLanes(k_, factor, 0, 1));
@@ -213,7 +212,7 @@ class Attender {
       const Index offset =
           codegen::Linearize(Position{batch_ / sizes[2], Query(row), batch_ % sizes[2], 0}, sizes);
       ForVectors(k_, width_, lanes_, [&](const Index& column) {
-        const Value mean = Combine(k_, "mul", kF32, sums_.Get(row, column), inverse);
+        const Value mean = Combined(k_, Combine::kMul, kF32, sums_.Get(row, column), inverse);
         // A row's weights are all NaN, or none is.
         elements_.EmitEpilogue(
             offset + column,
@@ -243,8 +242,8 @@ class Attender {
   }
 
   // Carries a value through the chunk's whole vectors of keys, and then through what is left.
-  using Step = llvm::function_ref<Value(const Index& key, Value so_far)>;
-  Value AlongChunk(Value initial, Step whole, Step rest) {
+  using Fold = llvm::function_ref<Value(const Index& key, Value so_far)>;
+  Value AlongChunk(Value initial, Fold whole, Fold rest) {
     const int64_t per_chunk = kChunk / lanes_;
     const Size vectors = keys_ / lanes_;
     Values carried = {initial};
@@ -307,12 +306,11 @@ class Attender {
   Index count_;
 };
 
-}  // namespace
-
 KernelWork EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op) {
   return Attender(elements, op).Emit();
 }
 
+// For the product of an attention whose scores take too much code to share its kernel.
 KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
   KernelBuilder& k = elements.builder();
   const Sizes sizes = ir::SizesOf(op);
@@ -334,5 +332,9 @@ KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
   });
   return {.kind = "matmul", .tasks = sizes[0] * sizes[1], .flops = 2 * ir::Product(sizes) * depth};
 }
+
+const bool kRegistered = RegisterKernels(EmitAttentionKernel, EmitScoresKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

@@ -4,10 +4,9 @@
 #include "compiler/cpu/kernels/block_sums.h"
 
 #include "compiler/codegen/blocked_sum.h"
-#include "compiler/codegen/memory.h"
 #include "compiler/cpu/kernels/dot_product.h"
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/tiling.h"
+#include "compiler/cpu/kernels/tiling.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,7 +18,6 @@ namespace {
 namespace arith = mlir::arith;
 using ir::kBytesPerWord;
 using mlir::Value;
-using Values = KernelBuilder::Values;
 
 constexpr int64_t kBytesAhead = 2048;
 
@@ -96,8 +94,9 @@ class BlockSums {
       const Value centred =
           MultiplyAdd(k_, kF32, zero_points[v], float_of(row, run_ + kBytesPerWord),
                       Convert(k_, dot_.Finish(sums[at]), kI32, kF32));
-      totals[at] = MultiplyAdd(
-          k_, kF32, centred, Combine(k_, "mul", kF32, scales[v], float_of(row, run_)), totals[at]);
+      totals[at] = MultiplyAdd(k_, kF32, centred,
+                               Combined(k_, Combine::kMul, kF32, scales[v], float_of(row, run_)),
+                               totals[at]);
     });
     return totals;
   }
@@ -161,6 +160,8 @@ Values EmitBlockSums(ElementEmitter& elements, ir::BlockMatMulOp op, std::span<c
   return BlockSums(elements, op, rows, panel, vectors).Emit();
 }
 
+namespace {
+
 KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp op) {
   KernelBuilder& k = elements.builder();
   const Sizes sizes = ir::SizesOf(op);
@@ -185,7 +186,8 @@ KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp o
       const Value largest = arith::BitcastOp::create(
           k, k.TypeOf(kF32), across_lanes(mlir::vector::CombiningKind::MAXUI, bits));
       const Value most = k.Constant(127.0F);
-      const Value scaled = Combine(k, "mul", kF32, x, arith::DivFOp::create(k, most, largest));
+      const Value scaled =
+          Combined(k, Combine::kMul, kF32, x, arith::DivFOp::create(k, most, largest));
       const Value rounded = Convert(k, mlir::math::RoundEvenOp::create(k, scaled), kF32, kI8);
       const Value sum =
           across_lanes(mlir::vector::CombiningKind::ADD, Convert(k, rounded, kI8, kI32));
@@ -204,5 +206,9 @@ KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp o
   });
   return {.kind = "quantize", .tasks = sizes[0], .flops = 8 * ir::TotalSize(op)};
 }
+
+const bool kRegistered = RegisterKernels(EmitQuantizeRunsKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

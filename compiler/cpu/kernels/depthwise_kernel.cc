@@ -10,7 +10,6 @@ namespace sluice::cpu {
 namespace {
 
 using ir::DimsOf;
-using Values = KernelBuilder::Values;
 
 constexpr int64_t kMaxTilePixels = 8;
 constexpr int64_t kOpenTilePixels = 4;
@@ -144,8 +143,14 @@ bool SuitsDepthwiseKernel(ir::ConvolutionOp op) {
          std::max(op.getLow()[1], op.getHigh()[1]) <= kMaxSidePadding;
 }
 
+namespace {
+
 KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op) {
   return DepthwiseKernel(elements, op).Emit();
 }
+
+const bool kRegistered = RegisterKernels(EmitDepthwiseKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

@@ -7,7 +7,6 @@ namespace sluice::cpu {
 namespace {
 
 using codegen::Reduction;
-using Values = KernelBuilder::Values;
 
 constexpr int kMaxUnrolledEpilogueOps = 5;
 // A window this small is written out, so that its guards are known or hoisted.

@@ -7,10 +7,11 @@ namespace sluice::cpu {
 
 class ElementEmitter final : public codegen::ElementEmitter {
  public:
-  ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion)
-      : codegen::ElementEmitter(builder, fusion), k_(builder) {}
+  ElementEmitter(KernelBuilder& builder, ir::FusionOp fusion, int threads)
+      : codegen::ElementEmitter(builder, fusion), k_(builder), threads_(threads) {}
 
   KernelBuilder& builder() const override { return k_; }
+  int threads() const { return threads_; }  // That will share the tasks.
 
   // Whether the epilogue is too much code to repeat for every vector of a tile.
   bool HasLongEpilogue() const;
@@ -21,6 +22,7 @@ class ElementEmitter final : public codegen::ElementEmitter {
 
  private:
   KernelBuilder& k_;
+  int threads_;
 };
 
 }  // namespace sluice::cpu

@@ -26,12 +26,6 @@ bool KeepsPositions(mlir::Operation* op) {
   return ir::IsElementwise(op) || mlir::isa<ir::ReshapeOp>(op);
 }
 
-// Whether it takes longer than a store and a load.
-bool IsCostly(mlir::Operation* op) {
-  return mlir::isa<ir::ExpOp, ir::Expm1Op, ir::LogOp, ir::Log1pOp, ir::TanhOp, ir::SigmoidOp,
-                   ir::ErfOp, ir::ErfcOp, ir::SinOp, ir::CosOp, ir::PowOp>(op);
-}
-
 bool PassesOverRows(mlir::Operation* op, Size rows) {
   if (mlir::isa<ir::YieldOp>(op)) return true;
   auto reduce = mlir::dyn_cast<ir::ReduceOp>(op);
@@ -64,7 +58,8 @@ KeptRows::KeptRows(ElementEmitter& elements, Size rows) : elements_(elements), r
   for (mlir::Operation& op : body.without_terminator()) {
     const mlir::Value tensor = op.getResult(0);
     const auto is_costly = [&](mlir::Value operand) { return costly.contains(operand); };
-    if (!KeepsPositions(&op) || (!IsCostly(&op) && llvm::none_of(op.getOperands(), is_costly)))
+    if (!KeepsPositions(&op) ||
+        (!ir::TraitsOf(&op).is_costly && llvm::none_of(op.getOperands(), is_costly)))
       continue;
     // It is best kept where the passes part.
     const Passes& own = passes.at(&op);

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/kernel_builder.h"
-#include "compiler/cpu/target.h"
+#include "compiler/cpu/kernels/target.h"
 
 namespace sluice::cpu {
 
@@ -13,6 +11,9 @@ using codegen::Guards;
 using codegen::Index;
 using codegen::kKernelName;
 using codegen::Position;
+using ir::SizeAt;
+using ir::SizesOf;
+using Values = codegen::KernelBuilder::Values;
 
 // Builds a `KernelFunction`.
 class KernelBuilder final : public codegen::KernelBuilder {

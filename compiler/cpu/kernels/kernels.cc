@@ -1,41 +1,36 @@
 #include "compiler/cpu/kernels/kernels.h"
 
 #include "compiler/codegen/memory.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
+namespace {
+
+auto& Generators() {
+  static auto* const generators =
+      new llvm::StringMap<std::function<KernelWork(ElementEmitter&, mlir::Operation*)>>;
+  return *generators;
+}
+
+}  // namespace
+
+bool RegisterKernel(llvm::StringRef op,
+                    std::function<KernelWork(ElementEmitter&, mlir::Operation*)> emit) {
+  return Generators().try_emplace(op, std::move(emit)).second;
+}
 
 Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads) {
   Kernel kernel = {.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(fusion.getContext()))};
   KernelBuilder builder(*kernel.module, target, fusion.getNumOperands() + fusion.getNumResults());
-  ElementEmitter elements(builder, fusion);
-  mlir::Operation* hero = ir::HeroOf(fusion);
-  kernel.work =
-      llvm::TypeSwitch<mlir::Operation*, KernelWork>(hero != nullptr ? hero : fusion.getOperation())
-          .Case<ir::PackedMatMulOp, ir::BlockMatMulOp>(
-              [&](auto op) { return EmitMatMulKernel(elements, op, threads); })
-          .Case([&](ir::QuantizeRunsOp op) { return EmitQuantizeRunsKernel(elements, op); })
-          .Case([&](ir::AttentionOp op) { return EmitAttentionKernel(elements, op); })
-          .Case([&](ir::TiledMatMulOp op) { return EmitScoresKernel(elements, op); })
-          .Case([&](ir::ConvolutionOp op) { return EmitDepthwiseKernel(elements, op); })
-          .Case([&](ir::WinogradInputOp op) { return EmitWinogradInputKernel(elements, op); })
-          .Case([&](ir::WinogradGradientOp op) { return EmitWinogradGradientKernel(elements, op); })
-          .Case([&](ir::WinogradOutputOp op) { return EmitWinogradOutputKernel(elements, op); })
-          .Case([&](ir::ConcatOp op) { return EmitConcatKernel(elements, op); })
-          .Case([&](ir::AppendOp op) { return EmitAppendKernel(elements, op); })
-          .Case([&](ir::ScatterOp op) { return EmitScatterKernel(elements, op); })
-          .Case([&](ir::LinkUpdatesOp op) { return EmitLinkUpdatesKernel(elements, op); })
-          .Case([&](ir::LinkedScatterOp op) { return EmitLinkedScatterKernel(elements, op); })
-          .Case([&](ir::CumulativeOp op) { return EmitCumulativeKernel(elements, op); })
-          .Case([&](ir::ArgSortOp op) { return EmitArgSortKernel(elements, op); })
-          .Case([&](ir::RadixSortOp op) { return EmitRadixSortKernel(elements, op); })
-          .Case([&](ir::TopKOp op) { return EmitTopKKernel(elements, op); })
-          .Case([&](ir::TreeEnsembleOp op) { return EmitTreeKernel(elements, op); })
-          .Default([&](mlir::Operation*) {
-            const std::optional<KernelWork> work = EmitTransposingKernel(elements);
-            return work ? *work : EmitMapKernel(elements);
-          });
+  ElementEmitter elements(builder, fusion, threads);
+  if (mlir::Operation* hero = ir::HeroOf(fusion)) {
+    const auto emit = Generators().lookup(hero->getName().getStringRef());
+    if (!emit) ir::FailOnOp(hero, "kernel on the CPU");
+    kernel.work = emit(elements, hero);
+  } else {
+    const std::optional<KernelWork> work = EmitTransposingKernel(elements);
+    kernel.work = work ? *work : EmitMapKernel(elements);
+  }
   kernel.work.parameters = builder.parameters();
   return kernel;
 }

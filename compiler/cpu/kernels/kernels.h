@@ -5,7 +5,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "compiler/cpu/kernels/element_emitter.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -31,26 +30,19 @@ Kernel EmitKernel(ir::FusionOp fusion, const Target& target, int threads);
 KernelWork EmitMapKernel(ElementEmitter& elements);
 // Emits nothing, and gives nothing, unless the map turns the rows of its operands into columns.
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements);
-KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
-KernelWork EmitAppendKernel(ElementEmitter& elements, ir::AppendOp op);
-// For a `packed_matmul` or a `block_matmul`.
-KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads);
-KernelWork EmitQuantizeRunsKernel(ElementEmitter& elements, ir::QuantizeRunsOp op);
-KernelWork EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op);
-// For the product of an attention whose scores take too much code to share its kernel.
-KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op);
-KernelWork EmitDepthwiseKernel(ElementEmitter& elements, ir::ConvolutionOp op);
-KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op);
-KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGradientOp op);
-KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op);
-KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
-KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op);
-KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp op);
-KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
-KernelWork EmitArgSortKernel(ElementEmitter& elements, ir::ArgSortOp op);
-KernelWork EmitRadixSortKernel(ElementEmitter& elements, ir::RadixSortOp op);
-KernelWork EmitTopKKernel(ElementEmitter& elements, ir::TopKOp op);
-KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op);
+
+// Names the generator for the fusions that have such an op as their hero. Call these to initialise
+// a namespace-scope constant.
+bool RegisterKernel(llvm::StringRef op,
+                    std::function<KernelWork(ElementEmitter&, mlir::Operation*)> emit);
+template <typename... Ops>
+bool RegisterKernels(KernelWork (*... emit)(ElementEmitter&, Ops)) {
+  return (RegisterKernel(Ops::getOperationName(),
+                         [emit](ElementEmitter& elements, mlir::Operation* op) {
+                           return emit(elements, mlir::cast<Ops>(op));
+                         }) &&
+          ...);
+}
 
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op);
 

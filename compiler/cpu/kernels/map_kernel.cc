@@ -118,7 +118,7 @@ class LoopNest {
     });
     const Size rest = length % width_;
     if (!rest.is_constant()) {
-      const mlir::Value has_tail = Combine(k_, "min", kBool, k_.Less(end, last), k_.Less(0, rest));
+      const mlir::Value has_tail = And(k_, k_.Less(end, last), k_.Less(0, rest));
       k_.If(has_tail, [&] { EmitElements(row + OpenTail(k_, length, width_)); });
     } else if (rest > 0) {
       k_.If(k_.Less(end, last), [&] {
@@ -179,6 +179,8 @@ KernelWork EmitMapKernel(ElementEmitter& elements) {
           .flops = ir::CountOperations(fusion)};
 }
 
+namespace {
+
 // Each part has its own loops and its own share of the tasks.
 KernelWork EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
   Size start = 0;
@@ -196,5 +198,9 @@ KernelWork EmitAppendKernel(ElementEmitter& elements, ir::AppendOp op) {
           .tasks = EmitPart(elements, op.getRows(), ir::SizesOf(op), op.getAxis(), start, 0),
           .flops = ir::TotalSize(op.getRows())};
 }
+
+const bool kRegistered = RegisterKernels(EmitConcatKernel, EmitAppendKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

@@ -10,20 +10,12 @@
 #include "compiler/cpu/kernels/block_sums.h"
 #include "compiler/cpu/kernels/dot_product.h"
 #include "compiler/cpu/kernels/kernels.h"
-#include "compiler/cpu/tiling.h"
+#include "compiler/cpu/kernels/tiling.h"
 
 namespace sluice::cpu {
 namespace {
 
-using ir::SizeAt;
-using Values = KernelBuilder::Values;
-
-// The tensor in memory, or the constant, that `view` shows.
-mlir::Value SourceOf(mlir::Value view) {
-  while (view.getDefiningOp() != nullptr && ir::IsView(view.getDefiningOp()))
-    view = view.getDefiningOp()->getOperand(0);
-  return view;
-}
+using codegen::SourceOf;
 
 bool IsReadElementwise(mlir::Value tensor) {
   return llvm::any_of(tensor.getUsers(), [](mlir::Operation* user) {
@@ -34,8 +26,9 @@ bool IsReadElementwise(mlir::Value tensor) {
 
 class MatMulKernel {
  public:
-  MatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads)
+  MatMulKernel(ElementEmitter& elements, mlir::Operation* op)
       : elements_(elements), k_(elements.builder()), op_(op) {
+    const int threads = elements.threads();
     auto packed = mlir::dyn_cast<ir::PackedMatMulOp>(op);
     const codegen::LoopPlan plan = PlanDepth();
     depth_loops_ = plan.extents;
@@ -170,7 +163,7 @@ class MatMulKernel {
     if (!Same(strip % unroll, 0))
       sums = codegen::BlockedSum{shape_.dtype, steps, take_rest}.Emit(k_, outer, sums);
     for (int64_t i = count; i < std::ssize(sums); ++i)
-      sums[i % count] = Combine(k_, "add", shape_.dtype, sums[i % count], sums[i]);
+      sums[i % count] = Combined(k_, Combine::kAdd, shape_.dtype, sums[i % count], sums[i]);
     sums.truncate(count);
     return sums;
   }
@@ -193,7 +186,8 @@ class MatMulKernel {
       k_.For(all_vectors, [&](const Index& i) { body((i * lanes_) + lane); });
     };
     const auto add_to = [&](mlir::Value memory, const Index& at, mlir::Value sum) {
-      Store(k_, memory, dtype, at, Combine(k_, "add", dtype, Load(k_, memory, dtype, at), sum));
+      Store(k_, memory, dtype, at,
+            Combined(k_, Combine::kAdd, dtype, Load(k_, memory, dtype, at), sum));
     };
     const auto empty_recent = [&] {
       for_vectors([&](const Index& at) {
@@ -453,10 +447,13 @@ class MatMulKernel {
   std::optional<DepthChunking> chunking_;
 };
 
-}  // namespace
-
-KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op, int threads) {
-  return MatMulKernel(elements, op, threads).Emit();
+KernelWork EmitMatMulKernel(ElementEmitter& elements, mlir::Operation* op) {
+  return MatMulKernel(elements, op).Emit();
 }
+
+const bool kRegistered = RegisterKernel(ir::PackedMatMulOp::getOperationName(), EmitMatMulKernel) &&
+                         RegisterKernel(ir::BlockMatMulOp::getOperationName(), EmitMatMulKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

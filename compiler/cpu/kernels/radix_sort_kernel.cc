@@ -78,8 +78,8 @@ class RadixSorter {
       const DType real = is_wide ? kF64 : kF32;
       const DType whole = is_wide ? kI64 : kI32;
       // Adding zero makes the two zeros one.
-      const Value number = Combine(k_, "add", real, Convert(k_, x, dtype_, real),
-                                   k_.Constant(Tensor::Zeros(real, {})));
+      const Value number = Combined(k_, Combine::kAdd, real, Convert(k_, x, dtype_, real),
+                                    k_.Constant(Tensor::Zeros(real, {})));
       const Value bits =
           Convert(k_, arith::BitcastOp::create(k_, k_.TypeOf(whole), number), whole, kI64);
       const Value flips =
@@ -113,8 +113,6 @@ class RadixSorter {
   Value starts_ = k_.Scratch(kI64, kPasses* kDigits);
 };
 
-}  // namespace
-
 KernelWork EmitRadixSortKernel(ElementEmitter& elements, ir::RadixSortOp op) {
   constexpr int64_t kWorkPerElement =
       256;  // It is all scalar, so this counts as many lanes' worth.
@@ -123,5 +121,9 @@ KernelWork EmitRadixSortKernel(ElementEmitter& elements, ir::RadixSortOp op) {
                               [&](const Index& row) { RadixSorter(elements, op, row).Emit(); });
   return {.kind = "sort", .tasks = rows, .flops = kWorkPerElement * ir::TotalSize(op.getInput())};
 }
+
+const bool kRegistered = RegisterKernels(EmitRadixSortKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

@@ -7,9 +7,6 @@
 namespace sluice::cpu {
 namespace {
 
-using ir::SizesOf;
-using Values = KernelBuilder::Values;
-
 // Registers of totals that one walk along a chain of updates fills.
 constexpr int kRegistersPerWalk = 4;
 // 2^64 over the golden ratio, whose multiples spread neighbouring indices over a hash table.
@@ -25,8 +22,6 @@ void CopyTable(ElementEmitter& elements, mlir::Value table) {
   });
 }
 
-}  // namespace
-
 KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
@@ -39,8 +34,8 @@ KernelWork EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
       const Index start = k.Bind(index, 0, rows - 1) * width;
       ForVectors(k, width, k.target().Lanes(dtype), [&](const Index& i) {
         const mlir::Value update = elements.Emit(op.getUpdates(), {j, i});
-        elements.StoreResult(
-            start + i, Combine(k, op.getCombiner(), dtype, elements.LoadResult(start + i), update));
+        elements.StoreResult(start + i, Combined(k, op.getCombiner(), dtype,
+                                                 elements.LoadResult(start + i), update));
       });
     });
   });
@@ -56,9 +51,9 @@ KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op)
   const mlir::Value none = k.Evaluate(count);
   const auto index_at = [&](const Index& j) { return elements.Emit(op.getIndices(), {j}); };
   const auto slot_of = [&](mlir::Value index) {
-    const mlir::Value hash =
-        mlir::arith::ShRUIOp::create(k, Combine(k, "mul", kU64, index, k.Constant(kHashFactor)),
-                                     k.Evaluate(64 - llvm::Log2_64(slots)));
+    const mlir::Value hash = mlir::arith::ShRUIOp::create(
+        k, Combined(k, Combine::kMul, kU64, index, k.Constant(kHashFactor)),
+        k.Evaluate(64 - llvm::Log2_64(slots)));
     const Values probed = k.DoWhile({hash}, [&](const Values& state) {
       const Index slot = k.Bind(state[0], 0, slots - 1);
       const Index holder = k.Bind(elements.LoadResult(table + slot), 0, count);
@@ -94,7 +89,7 @@ KernelWork EmitLinkUpdatesKernel(ElementEmitter& elements, ir::LinkUpdatesOp op)
 KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp op) {
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
-  const DType wide = codegen::RunningTotalType("add", dtype);
+  const DType wide = codegen::RunningTotalType(Combine::kAdd, dtype);
   const Size count = ir::TotalSize(op.getIndices());
   const Size width = SizesOf(op)[1];
   CopyTable(elements, op.getInput());
@@ -111,7 +106,7 @@ KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp
               Convert(k, elements.Emit(op.getUpdates(), {j, i}), dtype, wide);
           const mlir::Value next = elements.Emit(op.getLinks(), {j});
           return std::pair(IsLess(k, kI64, next, k.Evaluate(count)),
-                           Values{Combine(k, "add", wide, state[0], update), next});
+                           Values{Combined(k, Combine::kAdd, wide, state[0], update), next});
         });
         elements.StoreResult(start + i, Convert(k, walked[0], wide, dtype));
       });
@@ -119,5 +114,10 @@ KernelWork EmitLinkedScatterKernel(ElementEmitter& elements, ir::LinkedScatterOp
   });
   return {.kind = "scatter", .flops = ir::TotalSize(op.getUpdates())};
 }
+
+const bool kRegistered =
+    RegisterKernels(EmitScatterKernel, EmitLinkUpdatesKernel, EmitLinkedScatterKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

@@ -1,16 +1,12 @@
 // Running totals and sorting, which work in their own result, step by step.
 
 #include "compiler/codegen/arithmetic.h"
-#include "compiler/codegen/reductions.h"
+#include "compiler/codegen/running_totals.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
-
-using ir::SizesOf;
-using Values = KernelBuilder::Values;
 
 // Heap sort, which needs no second buffer. Comparing positions last makes it stable. If the result
 // is shorter than the row, the heap holds the best so far, with the worst of those on top.
@@ -54,8 +50,7 @@ class RowSorter {
       mlir::Value high = elements_.Emit(input_, {row_, InRow(Get(0))});
       if (descending_) std::swap(low, high);
       const mlir::Value is_better = NanWinsOr(k_, dtype, high, low, IsLess(k_, dtype, low, high));
-      k_.If(mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::OR,
-                                              k_.Splat(is_better, block)),
+      k_.If(InAnyLane(k_, k_.Splat(is_better, block)),
             [&] { k_.For(block, [&](const Index& i) { admit(first + i); }); });
     });
     k_.For(rest % block, [&](const Index& i) { admit(i + (rest / block * block) + count_); });
@@ -83,7 +78,7 @@ class RowSorter {
       const Index child =
           InRow(Select(k_, Precedes(Get(left), Get(right)), k_.Evaluate(right), k_.Evaluate(left)));
       const mlir::Value rises =
-          Combine(k_, "min", kBool, k_.Less((hole * 2) + 1, size), Precedes(position, Get(child)));
+          And(k_, k_.Less((hole * 2) + 1, size), Precedes(position, Get(child)));
       Put(hole, Select(k_, rises, Get(child), position));
       return std::pair(rises, Values{k_.Evaluate(child)});
     });
@@ -97,8 +92,6 @@ class RowSorter {
   Size count_;
   Size width_ = SizesOf(input_)[1];
 };
-
-}  // namespace
 
 KernelWork EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op) {
   KernelBuilder& k = elements.builder();
@@ -125,5 +118,9 @@ KernelWork EmitTopKKernel(ElementEmitter& elements, ir::TopKOp op) {
       rows, [&](const Index& row) { RowSorter(elements, op, op.getDescending(), row).Emit(); });
   return {.kind = "top_k", .tasks = rows, .flops = 4 * ir::TotalSize(op.getInput())};
 }
+
+const bool kRegistered = RegisterKernels(EmitCumulativeKernel, EmitArgSortKernel, EmitTopKKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

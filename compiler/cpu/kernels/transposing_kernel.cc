@@ -11,8 +11,6 @@
 namespace sluice::cpu {
 namespace {
 
-using Values = KernelBuilder::Values;
-
 constexpr int64_t kMinSide = 4;
 constexpr int64_t kMaxSide = 16;
 // The fusion's code is repeated for each row of a tile.

@@ -13,8 +13,6 @@ namespace {
 constexpr int kWalksInFlight = 10;
 constexpr int64_t kRowsPerTask = 256;
 
-}  // namespace
-
 KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op) {
   KernelBuilder& k = elements.builder();
   const DType dtype = ir::DTypeOf(op);
@@ -43,8 +41,8 @@ KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op) {
         for_columns([&](const Index& column) {
           mlir::Value total = elements.LoadResult(offset(row, column));
           for (const Index& leaf : leaves) {
-            total = Combine(k, op.getCombiner(), dtype, total,
-                            elements.Emit(op.getLeaves(), {leaf, column}));
+            total = Combined(k, op.getCombiner(), dtype, total,
+                             elements.Emit(op.getLeaves(), {leaf, column}));
           }
           elements.StoreResult(offset(row, column), total);
         });
@@ -63,5 +61,9 @@ KernelWork EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op) {
   const int64_t steps = trees * static_cast<int64_t>(op.getDepth());
   return {.kind = "trees", .tasks = tasks, .flops = rows * groups * (steps + (sizes[2] * trees))};
 }
+
+const bool kRegistered = RegisterKernels(EmitTreeKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

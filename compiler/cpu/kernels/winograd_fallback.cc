@@ -3,25 +3,13 @@
 #include <cmath>
 
 #include "compiler/codegen/blocked_sum.h"
-#include "compiler/cpu/tiling.h"
+#include "compiler/cpu/kernels/tiling.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
 
-mlir::Value And(KernelBuilder& k, mlir::Value a, mlir::Value b) {
-  return Combine(k, "min", kBool, a, b);
-}
-mlir::Value Or(KernelBuilder& k, mlir::Value a, mlir::Value b) {
-  return Combine(k, "max", kBool, a, b);
-}
 mlir::Value Not(KernelBuilder& k, mlir::Value a) { return IsEqual(k, kBool, a, k.Constant(false)); }
-
-mlir::Value InAnyLane(KernelBuilder& k, mlir::Value conditions) {
-  if (KernelBuilder::LanesOf(conditions) == 1) return conditions;
-  return mlir::vector::ReductionOp::create(k, mlir::vector::CombiningKind::OR, conditions);
-}
 
 }  // namespace
 
@@ -65,8 +53,7 @@ mlir::Value WinogradFallback::EmitFilterCounts() {
   return And(k_, found[1], found[2]);
 }
 
-KernelBuilder::Values WinogradFallback::Checked(const Values& row, const Position& first,
-                                                mlir::Value floor) {
+Values WinogradFallback::Checked(const Values& row, const Position& first, mlir::Value floor) {
   const Size width = ir::SizeAt(op_, 2);
   const auto magnitude = [&](int64_t x) -> mlir::Value {
     const mlir::Value own = mlir::math::AbsFOp::create(k_, row[x]);
@@ -93,7 +80,7 @@ KernelBuilder::Values WinogradFallback::Checked(const Values& row, const Positio
   });
 }
 
-KernelBuilder::Values WinogradFallback::EmitDirect(int64_t pixels, const Position& first) {
+Values WinogradFallback::EmitDirect(int64_t pixels, const Position& first) {
   // Bound again, so that none of this is hoisted out of the branch.
   const auto here = [&](const Index& index) {
     return index.is_constant() ? index : k_.Bind(k_.Evaluate(index), index.low(), index.high());

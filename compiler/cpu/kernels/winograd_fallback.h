@@ -15,8 +15,6 @@ namespace sluice::cpu {
 
 class WinogradFallback {
  public:
-  using Values = KernelBuilder::Values;
-
   // Emits the look at the filter. Each value that the other functions see has this many lanes.
   WinogradFallback(ElementEmitter& elements, ir::WinogradOutputOp op, int lanes);
 

@@ -15,10 +15,8 @@ namespace sluice::cpu {
 namespace {
 
 using codegen::Corner;
-using ir::SizeAt;
 using ir::WinogradTransforms;
 using Matrix = WinogradTransforms::Matrix;
-using Values = KernelBuilder::Values;
 
 // A cache line. The points of a tile lie far apart, and would evict one another's half-used lines.
 constexpr int kChannelsAtOnce = 16;
@@ -209,12 +207,12 @@ class OutputKernel {
         Weighted([&](int64_t x) { return Load(k_, columns, kF32, at(x)); });
     const mlir::Value total = mlir::vector::ReductionOp::create(
         k_, mlir::vector::CombiningKind::ADD, magnitudes, mlir::arith::FastMathFlags::reassoc);
-    return Combine(k_, "mul", kF32, total, k_.Constant(floor_factor_));
+    return Combined(k_, Combine::kMul, kF32, total, k_.Constant(floor_factor_));
   }
 
   // The sum over a row or a column of points, each by how much it counts in the results.
   mlir::Value Weighted(llvm::function_ref<mlir::Value(int64_t)> term) {
-    mlir::Value sum = Combine(k_, "mul", kF32, term(0), k_.Constant(weights_[0]));
+    mlir::Value sum = Combined(k_, Combine::kMul, kF32, term(0), k_.Constant(weights_[0]));
     for (int64_t i = 1; i < side_; ++i)
       sum = MultiplyAdd(k_, kF32, term(i), k_.Constant(weights_[i]), sum);
     return sum;
@@ -245,8 +243,6 @@ class OutputKernel {
   float floor_factor_;
 };
 
-}  // namespace
-
 KernelWork EmitWinogradInputKernel(ElementEmitter& elements, ir::WinogradInputOp op) {
   const int64_t tile = op.getTileAttr().getInt();
   return EmitToPoints(elements, op.getInput(), op, tile, TransformsOf(op, tile).input);
@@ -261,5 +257,10 @@ KernelWork EmitWinogradGradientKernel(ElementEmitter& elements, ir::WinogradGrad
 KernelWork EmitWinogradOutputKernel(ElementEmitter& elements, ir::WinogradOutputOp op) {
   return OutputKernel(elements, op).Emit();
 }
+
+const bool kRegistered =
+    RegisterKernels(EmitWinogradInputKernel, EmitWinogradGradientKernel, EmitWinogradOutputKernel);
+
+}  // namespace
 
 }  // namespace sluice::cpu

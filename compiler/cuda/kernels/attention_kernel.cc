@@ -12,8 +12,6 @@
 namespace sluice::cuda {
 namespace {
 
-using Values = KernelBuilder::Values;
-
 constexpr int64_t kQueries = 64;
 constexpr int64_t kWarpRows = 16;
 constexpr int64_t kOwnRows = 2;
@@ -113,7 +111,7 @@ class Attender {
     }));
 
     for (int64_t row = 0; row < kOwnRows; ++row) {
-      const mlir::Value total = AcrossRow(scoring, "add", last.totals[row]);
+      const mlir::Value total = AcrossRow(scoring, Combine::kAdd, last.totals[row]);
       Scale(last.sums, row, mlir::arith::DivFOp::create(k_, k_.Constant(1.0F), total));
     }
     const SharedTile result = {shared, 0, result_pitch};
@@ -145,7 +143,7 @@ class Attender {
       // This passes over a NaN, which spoils the total in any case.
       greatest = mlir::arith::MaxNumFOp::create(k_, greatest, own[column]);
     }
-    greatest = AcrossRow(scoring, "max", greatest);
+    greatest = AcrossRow(scoring, Combine::kMax, greatest);
     // Until a row has a score above minus infinity, its weights are zeros, and not NaNs.
     const mlir::Value origin =
         Select(k_, IsEqual(k_, kF32, greatest, k_.Constant(kNoScore)), k_.Constant(0.0F), greatest);
@@ -155,7 +153,7 @@ class Attender {
     mlir::Value total = k_.Constant(-0.0F);
     for (int64_t column = 0; column < std::ssize(own); ++column) {
       mlir::Value weight = Exp(own[column], origin);
-      total = Combine(k_, "add", kF32, total, weight);
+      total = Combined(k_, Combine::kAdd, kF32, total, weight);
       if (op_.getMask()) weight = Select(k_, masks[column], weight, k_.Constant(0.0F));
       own[column] = AsOperand(k_, arithmetic_, weight);
     }
@@ -169,21 +167,22 @@ class Attender {
 
   // Of x - origin, to two units in the last place of the greatest weight.
   mlir::Value Exp(mlir::Value x, mlir::Value origin) {
-    const mlir::Value power = Combine(k_, "mul", kF32, mlir::arith::SubFOp::create(k_, x, origin),
-                                      k_.Constant(std::numbers::log2e_v<float>));
+    const mlir::Value power =
+        Combined(k_, Combine::kMul, kF32, mlir::arith::SubFOp::create(k_, x, origin),
+                 k_.Constant(std::numbers::log2e_v<float>));
     return k_.Instruction("ex2.approx.ftz.f32 $0, $1;", power.getType(), power)[0];
   }
 
-  mlir::Value AcrossRow(const WarpProduct& product, llvm::StringRef combiner, mlir::Value own) {
+  mlir::Value AcrossRow(const WarpProduct& product, Combine combiner, mlir::Value own) {
     for (const int64_t mask : product.RowMates())
-      own = Combine(k_, combiner, kF32, own, k_.Exchange(own, mask));
+      own = Combined(k_, combiner, kF32, own, k_.Exchange(own, mask));
     return own;
   }
 
   void Scale(Values& sums, int64_t row, mlir::Value factor) {
     const int64_t count = std::ssize(sums) / kOwnRows;
     for (mlir::Value& sum : llvm::MutableArrayRef(sums).slice(row * count, count))
-      sum = Combine(k_, "mul", kF32, sum, factor);
+      sum = Combined(k_, Combine::kMul, kF32, sum, factor);
   }
 
   ElementEmitter& elements_;
@@ -201,10 +200,12 @@ class Attender {
   Index warp_row_;
 };
 
-}  // namespace
-
 void EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op) {
   Attender(elements, op).Emit();
 }
+
+const bool kRegistered = RegisterKernel("attention", EmitAttentionKernel);
+
+}  // namespace
 
 }  // namespace sluice::cuda

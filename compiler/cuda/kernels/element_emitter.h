@@ -32,7 +32,6 @@ class ElementEmitter final : public codegen::ElementEmitter {
   mlir::Value EmitReduction(const codegen::Read& read) override;
 
  private:
-  using Values = KernelBuilder::Values;
   using Join = llvm::function_ref<Values(const Values&, const Values&)>;
   using Part = llvm::function_ref<Values(const Index&)>;
 

@@ -8,6 +8,9 @@ namespace sluice::cuda {
 
 using codegen::Index;
 using codegen::Position;
+using ir::SizeAt;
+using ir::SizesOf;
+using Values = codegen::KernelBuilder::Values;
 
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kMaxBlockSize = 512;

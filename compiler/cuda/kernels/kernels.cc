@@ -1,8 +1,11 @@
 #include "compiler/cuda/kernels/kernels.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 namespace sluice::cuda {
+
+llvm::StringMap<Generator>& Generators() {
+  static auto* const generators = new llvm::StringMap<Generator>;
+  return *generators;
+}
 
 FusionKernels EmitKernels(ir::FusionOp fusion) {
   FusionKernels result = {.flops = ir::CountOperations(fusion)};
@@ -29,43 +32,17 @@ FusionKernels EmitKernels(ir::FusionOp fusion) {
       return "map";
     });
   }
-  add([&](ElementEmitter& elements) {
-    return llvm::TypeSwitch<mlir::Operation*, const char*>(hero != nullptr ? hero
-                                                                           : fusion.getOperation())
-        .Case([&](ir::ConcatOp op) {
-          EmitConcatKernel(elements, op);
-          return "concat";
-        })
-        .Case([&](ir::ScatterOp op) {
-          EmitScatterKernel(elements, op);
-          return "scatter";
-        })
-        .Case([&](ir::CumulativeOp op) {
-          EmitCumulativeKernel(elements, op);
-          return "cumulative";
-        })
-        .Case([&](ir::MergeRunsOp op) {
-          EmitMergeKernel(elements, op);
-          return "sort";
-        })
-        .Case([&](ir::TreeEnsembleOp op) {
-          EmitTreeKernel(elements, op);
-          return "trees";
-        })
-        .Case([&](ir::TiledMatMulOp op) {
-          EmitMatMulKernel(elements, op);
-          return "matmul";
-        })
-        .Case([&](ir::AttentionOp op) {
-          EmitAttentionKernel(elements, op);
-          return "attention";
-        })
-        .Default([&](mlir::Operation*) {
-          if (EmitReducingKernel(elements)) return "reduce";
-          if (EmitTransposingKernel(elements)) return "transpose";
-          EmitMapKernel(elements, fusion.getBody()->getTerminator()->getOperands());
-          return "map";
-        });
+  add([&](ElementEmitter& elements) -> const char* {
+    if (hero != nullptr) {
+      const Generator generator = Generators().lookup(hero->getName().getStringRef());
+      if (!generator.emit) ir::FailOnOp(hero, "kernel on a GPU");
+      generator.emit(elements, hero);
+      return generator.kind;
+    }
+    if (EmitReducingKernel(elements)) return "reduce";
+    if (EmitTransposingKernel(elements)) return "transpose";
+    EmitMapKernel(elements, fusion.getBody()->getTerminator()->getOperands());
+    return "map";
   });
   return result;
 }

@@ -24,16 +24,24 @@ FusionKernels EmitKernels(ir::FusionOp fusion);
 
 // Computes tensors of the size of the results into them.
 void EmitMapKernel(ElementEmitter& elements, mlir::ValueRange tensors);
-void EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op);
 // These two emit nothing, and give false, for a fusion that a plain map suits better.
 bool EmitReducingKernel(ElementEmitter& elements);
 bool EmitTransposingKernel(ElementEmitter& elements);
-// The table must be in the result already.
-void EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op);
-void EmitCumulativeKernel(ElementEmitter& elements, ir::CumulativeOp op);
-void EmitMergeKernel(ElementEmitter& elements, ir::MergeRunsOp op);
-void EmitTreeKernel(ElementEmitter& elements, ir::TreeEnsembleOp op);
-void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op);
-void EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op);
+
+// For the fusions that have one kind of op as their hero.
+struct Generator {
+  const char* kind;
+  std::function<void(ElementEmitter&, mlir::Operation*)> emit;
+};
+llvm::StringMap<Generator>& Generators();  // By the op's name.
+
+// Call it to initialise a namespace-scope constant.
+template <typename Op>
+bool RegisterKernel(const char* kind, void (*emit)(ElementEmitter&, Op)) {
+  const auto for_hero = [emit](ElementEmitter& elements, mlir::Operation* op) {
+    emit(elements, mlir::cast<Op>(op));
+  };
+  return Generators().try_emplace(Op::getOperationName(), kind, for_hero).second;
+}
 
 }  // namespace sluice::cuda

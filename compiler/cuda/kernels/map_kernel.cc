@@ -45,6 +45,8 @@ void EmitMapKernel(ElementEmitter& elements, mlir::ValueRange tensors) {
   });
 }
 
+namespace {
+
 // Each part has blocks of its own.
 void EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
   KernelBuilder& k = elements.builder();
@@ -71,5 +73,9 @@ void EmitConcatKernel(ElementEmitter& elements, ir::ConcatOp op) {
     }
   });
 }
+
+const bool kRegistered = RegisterKernel("concat", EmitConcatKernel);
+
+}  // namespace
 
 }  // namespace sluice::cuda

@@ -5,15 +5,16 @@
 #include "compiler/codegen/blocked_sum.h"
 #include "compiler/cuda/kernels/kernels.h"
 #include "compiler/cuda/kernels/tiles.h"
-#include "compiler/cuda/tiling.h"
+#include "compiler/cuda/kernels/tiling.h"
 
 namespace sluice::cuda {
 
 // So many products share a running total. The tensor cores' own rounding hides what that loses.
 constexpr int64_t kBlockedProducts = 384;
 
+namespace {
+
 void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
-  using Values = KernelBuilder::Values;
   KernelBuilder& k = elements.builder();
   const Tiling tiling = Tiling::From(op.getTiling());
   const Arithmetic arithmetic = {ir::DTypeOf(op.getLhs()), op.getTf32()};
@@ -85,5 +86,9 @@ void EmitMatMulKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
                 [&](const Index& row) { return ((tile[0] * sizes[1]) + row) * sizes[2]; });
   });
 }
+
+const bool kRegistered = RegisterKernel("matmul", EmitMatMulKernel);
+
+}  // namespace
 
 }  // namespace sluice::cuda

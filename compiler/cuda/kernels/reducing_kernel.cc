@@ -100,9 +100,8 @@ bool EmitReducingKernel(ElementEmitter& elements) {
   const bool goes_along = !Same(length, 1) || Same(rows, 1) || plan.leave_lanes_to_reductions;
   const int64_t vectors =
       llvm::divideCeilSigned(std::max(terms, Assumed(length)), VectorWidth(fusion));
-  const Arrangement arrangement =
+  const auto [members, teams, are_adjacent] =
       goes_along ? AlongRows(Estimate(rows), vectors) : DownColumns(Estimate(rows), terms);
-  const auto [members, teams, are_adjacent] = arrangement;
   if (members == 1 && !goes_along) return false;
 
   k.ForBlocks(CeilDiv(rows, teams), members * teams, [&](const Index& block) {

@@ -2,13 +2,11 @@
 // in every run.
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/running_totals.h"
 #include "compiler/cuda/kernels/kernels.h"
 
 namespace sluice::cuda {
 namespace {
-
-using ir::SizesOf;
-using Values = KernelBuilder::Values;
 
 // The thread of the first update to an element applies all the updates to it, in order.
 class Scatterer {
@@ -24,19 +22,18 @@ class Scatterer {
     const Size rows = SizesOf(op_)[0];
     const bool is_sorted = op_->hasAttr(kSortedAttribute);
     const mlir::Value is_first = is_sorted ? StartsRun() : HasNoEarlier();
-    k_.If(Combine(k_, "min", kBool, is_first, IsLess(k_, kU64, IndexAt(own_), k_.Evaluate(rows))),
-          [&] {
-            const Index place = (k_.Bind(IndexAt(own_), 0, rows - 1) * width_) + column_;
-            const mlir::Value first = Convert(k_, elements_.LoadResult(place), dtype_, wide_);
-            const mlir::Value total = is_sorted ? ApplyRun(first) : ApplyMatching(first);
-            elements_.StoreResult(place, Convert(k_, total, wide_, dtype_));
-          });
+    k_.If(And(k_, is_first, IsLess(k_, kU64, IndexAt(own_), k_.Evaluate(rows))), [&] {
+      const Index place = (k_.Bind(IndexAt(own_), 0, rows - 1) * width_) + column_;
+      const mlir::Value first = Convert(k_, elements_.LoadResult(place), dtype_, wide_);
+      const mlir::Value total = is_sorted ? ApplyRun(first) : ApplyMatching(first);
+      elements_.StoreResult(place, Convert(k_, total, wide_, dtype_));
+    });
   }
 
  private:
   mlir::Value Apply(mlir::Value total, const Index& j) {
     const mlir::Value update = elements_.Emit(op_.getUpdates(), {j, column_});
-    return Combine(k_, op_.getCombiner(), wide_, total, Convert(k_, update, dtype_, wide_));
+    return Combined(k_, op_.getCombiner(), wide_, total, Convert(k_, update, dtype_, wide_));
   }
 
   mlir::Value ApplyMatching(mlir::Value first) {
@@ -49,7 +46,7 @@ class Scatterer {
     return k_.DoWhile({first, k_.Evaluate(own_)}, [&](const Values& state) {
       const Index j = k_.Bind(state[1], 0, count_ - 1);
       const mlir::Value goes_on =
-          Combine(k_, "min", kBool, k_.Less(j + 1, count_), IsSame(k_.Min(j + 1, count_ - 1)));
+          And(k_, k_.Less(j + 1, count_), IsSame(k_.Min(j + 1, count_ - 1)));
       return std::pair(goes_on, Values{Apply(state[0], j), k_.Evaluate(j + 1)});
     })[0];
   }
@@ -71,15 +68,16 @@ class Scatterer {
   KernelBuilder& k_;
   ir::ScatterOp op_;
   DType dtype_ = ir::DTypeOf(op_);
-  DType wide_ = op_.getCombiner() == "add" ? codegen::RunningTotalType("add", dtype_) : dtype_;
+  DType wide_ = op_.getCombiner() == Combine::kAdd
+                    ? codegen::RunningTotalType(Combine::kAdd, dtype_)
+                    : dtype_;
   Size count_ = SizesOf(op_.getUpdates())[0];
   Size width_ = SizesOf(op_)[1];
   Index own_;
   Index column_;
 };
 
-}  // namespace
-
+// The table must be in the result already.
 void EmitScatterKernel(ElementEmitter& elements, ir::ScatterOp op) {
   elements.builder().ForThreads(ir::TotalSize(op.getUpdates()), [&](const Index& thread) {
     Scatterer(elements, op, thread).Emit();
@@ -116,14 +114,20 @@ void EmitMergeKernel(ElementEmitter& elements, ir::MergeRunsOp op) {
         const auto [key, position] = entry(k.Min(slot, length - 1));
         mlir::Value is_before = SortsBefore(k, ir::DTypeOf(op.getInput()), op.getDescending(), key,
                                             position, own.first, own.second);
-        is_before = Combine(k, "min", kBool, is_before, k.Hold({{slot, length}, {found, run}}));
+        is_before = And(k, is_before, k.Hold({{slot, length}, {found, run}}));
         found =
             k.Bind(Select(k, is_before, k.Evaluate(found + step), k.Evaluate(found)), 0, 2 * run);
       }
-      return Values{Combine(k, "add", kI64, before[0], k.Evaluate(found))};
+      return Values{Combined(k, Combine::kAdd, kI64, before[0], k.Evaluate(found))};
     });
     elements.StoreResult((row * length) + first + k.Bind(rank[0], 0, length - 1), own.second);
   });
 }
+
+const bool kRegistered = RegisterKernel("scatter", EmitScatterKernel) &&
+                         RegisterKernel("cumulative", EmitCumulativeKernel) &&
+                         RegisterKernel("sort", EmitMergeKernel);
+
+}  // namespace
 
 }  // namespace sluice::cuda

@@ -13,27 +13,20 @@ namespace sluice::cuda {
 namespace {
 
 namespace arith = mlir::arith;
-using Values = KernelBuilder::Values;
 
 constexpr int64_t kThreads = 256;
 
 // An i64 in a register. Unlike indices, two of these can be multiplied.
 struct Number {
-  Number operator+(Number other) const {
-    return {k, arith::AddIOp::create(*k, value, other.value)};
+  template <typename Op>
+  Number Apply(Number other) const {
+    return {k, Op::create(*k, value, other.value)};
   }
-  Number operator-(Number other) const {
-    return {k, arith::SubIOp::create(*k, value, other.value)};
-  }
-  Number operator*(Number other) const {
-    return {k, arith::MulIOp::create(*k, value, other.value)};
-  }
-  Number operator/(Number other) const {
-    return {k, arith::DivUIOp::create(*k, value, other.value)};
-  }
-  Number operator%(Number other) const {
-    return {k, arith::RemUIOp::create(*k, value, other.value)};
-  }
+  Number operator+(Number other) const { return Apply<arith::AddIOp>(other); }
+  Number operator-(Number other) const { return Apply<arith::SubIOp>(other); }
+  Number operator*(Number other) const { return Apply<arith::MulIOp>(other); }
+  Number operator/(Number other) const { return Apply<arith::DivUIOp>(other); }
+  Number operator%(Number other) const { return Apply<arith::RemUIOp>(other); }
   // A negative number is not.
   mlir::Value IsBelow(Number limit) const { return IsLess(*k, kU64, value, limit.value); }
   // Takes off its last digit, which is of this base.
@@ -185,9 +178,9 @@ Kernel EmitFallback(mlir::MLIRContext* context, const Convolution& convolution) 
                                                    : pixels.Pop(get(axis.output));
       const Number x = (y * get(axis.stride)) + shift;
       for (const mlir::Value holds : {x.IsBelow(get(axis.input)), y.IsBelow(get(axis.output))})
-        exists = Combine(k, "min", kBool, exists, holds);
+        exists = And(k, exists, holds);
       if (direction == kInputGradient)
-        exists = Combine(k, "min", kBool, exists, IsEqual(k, kI64, x.value, source.value));
+        exists = And(k, exists, IsEqual(k, kI64, x.value, source.value));
       const std::array digits = {x, tap, y};
       const std::array bases = {axis.input, axis.window, axis.output};
       for (size_t i = 0; i < 3; ++i) {

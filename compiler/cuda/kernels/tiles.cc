@@ -7,8 +7,6 @@
 namespace sluice::cuda {
 namespace {
 
-using Values = KernelBuilder::Values;
-
 void AddUnlessSure(codegen::Guards& guards, const codegen::Guard& guard) {
   if (!guard.AlwaysHolds()) guards.push_back(guard);
 }
@@ -205,7 +203,7 @@ void ResultTile::Finish(ElementEmitter& elements,
                      const mlir::Value part = sums.From((vector / vectors) + (slice * extents[0]),
                                                         vector % vectors * (width * SizeOf(dtype)))
                                                   .Load(k, dtype, width);
-                     total = total ? Combine(k, "add", dtype, total, part) : part;
+                     total = total ? Combined(k, Combine::kAdd, dtype, total, part) : part;
                    }
                    elements.EmitEpilogue(
                        offset_of(row) + (column * width) + k.indices().Lane(width), total);

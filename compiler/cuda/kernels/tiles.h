@@ -42,8 +42,8 @@ class TileLoader {
              int64_t rows, int64_t depth);
 
   // Beyond the tensor's depth there are zeros, and beyond its rows, anything.
-  KernelBuilder::Values Fetch(const Index& batch, const Index& first_row, const Index& first_term);
-  void Put(const SharedTile& tile, const KernelBuilder::Values& fetched);
+  Values Fetch(const Index& batch, const Index& first_row, const Index& first_term);
+  void Put(const SharedTile& tile, const Values& fetched);
 
  private:
   // The row and the first term of one of the tile's vectors.
@@ -67,12 +67,9 @@ mlir::Value AsOperand(KernelBuilder& k, const Arithmetic& arithmetic, mlir::Valu
 // holds one of every eight rows, and two of every eight columns.
 class WarpProduct {
  public:
-  using Values = KernelBuilder::Values;
-
   WarpProduct(KernelBuilder& k, const Arithmetic& arithmetic, int64_t rows, int64_t columns);
 
   // A thread's sums are [own_rows, own_columns].
-  int64_t own_rows() const { return own_rows_; }
   int64_t own_columns() const { return own_columns_; }
   Index Row(int64_t own) const { return (own * 8) + row_; }
   Index Column(int64_t own) const { return (own / 2 * 8) + (pair_ * 2) + (own % 2); }

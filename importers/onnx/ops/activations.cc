@@ -11,7 +11,7 @@
 #include "ops/activations.h"
 #include "ops/indexing.h"
 #include "ops/normalization.h"
-#include "ops/precision.h"
+#include "ops/primitives/precision.h"
 #include "ops/reduction.h"
 
 namespace sluice::onnx {

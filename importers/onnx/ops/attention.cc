@@ -9,7 +9,7 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
-#include "ops/gradients.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"

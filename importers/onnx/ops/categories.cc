@@ -69,21 +69,16 @@ Value ExpandOneHotEncoder(const Invocation& op) {
   return OneHot(positions, categories.size());
 }
 
-const OpDef& kClassLabel = RegisterOp({
-    .name = "onnx.ml.ClassLabel",
-    .infer = [](const Inference&) { return TensorType{kString}; },
-    .expand = [](const Expansion& op) { return Gather(op.Get<Tensor>("labels"), op[0]); },
-});
+const OpDef& kClassLabel = RegisterComposite(
+    "onnx.ml.ClassLabel", {}, [](const Inference&) { return TensorType{kString}; },
+    [](const Expansion& op) { return Gather(op.Get<Tensor>("labels"), op[0]); });
 
 // Once specialised, a map is a list of its keys and its values.
-const OpDef& kMapInput = RegisterOp({
-    .name = "onnx.input.Map",
-    .infer = [](const Inference& op) { return TensorType{op[1].dtype}; },
-    .expand =
-        [](const Expansion& op) {
-          return List{.length = op.Constant(2), .separate = {{0, op[0]}, {1, op[1]}}}.AsValue();
-        },
-});
+const OpDef& kMapInput = RegisterComposite(
+    "onnx.input.Map", {}, [](const Inference& op) { return TensorType{op[1].dtype}; },
+    [](const Expansion& op) {
+      return List{.length = op.Constant(2), .separate = {{0, op[0]}, {1, op[1]}}}.AsValue();
+    });
 
 std::pair<Value, Value> KeysAndValues(Value map) {
   const List list = IsList(map) ? List::From(map) : List();

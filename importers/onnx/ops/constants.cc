@@ -8,14 +8,12 @@
 #include "importers/common/arguments.h"
 #include "importers/common/arithmetic.h"
 #include "importers/onnx/ops/registry.h"
-#include "ops/array.h"
 #include "ops/elimination.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matrices.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/ranges.h"
-#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {

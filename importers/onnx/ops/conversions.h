@@ -3,9 +3,10 @@
 #pragma once
 
 #include "importers/common/arithmetic.h"
+#include "importers/onnx/ops/invocation.h"
 #include "ops/array.h"
-#include "ops/math.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 
@@ -35,6 +36,11 @@ inline Value Within(Value x, Value target, std::string_view role) {
          ToString(target.shape()));
   }
   return x;
+}
+
+// `x` plus an input, unless that is left out.
+inline Value Biased(const Invocation& op, Value x, size_t input) {
+  return op.HasInput(input) ? x + Within(op[input], x, "the bias") : x;
 }
 
 // The axes before `axis` joined into one, and the rest into another.

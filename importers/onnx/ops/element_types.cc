@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 
 namespace sluice::onnx {
 namespace {

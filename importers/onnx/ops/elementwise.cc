@@ -48,8 +48,7 @@ Value Total(const Invocation& op) {
 // A float rounds a large odd exponent to an even one, which would lose the sign of the power.
 Value PowerOfFloats(Value base, Value integers) {
   const Value exponent = Cast(integers, base.dtype());
-  const int digits = base.dtype() == kF64 ? std::numeric_limits<double>::digits
-                                          : std::numeric_limits<float>::digits;
+  const int digits = SignificandBits(base.dtype());
   const Value became_even = NotEqual(integers & 1, 0) & (Abs(exponent) >= std::ldexp(1, digits));
   const Value power = Pow(base, exponent);
   return Where(became_even & (base < 0), -power, power);

@@ -119,8 +119,7 @@ Value ExpandFeatureVectorizer(const Invocation& op) {
   std::vector<Operand> parts;
   for (size_t i = 0; i < widths.size(); ++i) {
     const Value rows = As(AsMatrix(op[i], op[i].rank() > 1 ? 1 : 0), kF32);
-    const Size added = ElementCount(Dims{widths[i]}) - SizeAt(rows, 1);
-    parts.emplace_back(PadOrCrop(rows, {0, 0}, {0, added}));
+    parts.emplace_back(WithLength(rows, 1, ElementCount(Dims{widths[i]})));
   }
   return Concat(parts, 1);
 }

@@ -1,15 +1,14 @@
 #include "importers/onnx/ops/forest.h"
 
 #include <algorithm>
+#include <map>
 
-#include "frontend/hash_tables.h"
-#include "importers/common/arguments.h"
 #include "importers/onnx/ops/tree_table.h"
 #include "ops/array.h"
 #include "ops/complex/transforms.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/scalar.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -69,7 +68,7 @@ std::vector<Dims> GroupTrees(const Forest& forest, const Dims& order) {
 // The distinct rows of weights. A forest of pure leaves has only one for each class.
 class LeafTable {
  public:
-  LeafTable(int64_t width, const std::string& combiner)
+  LeafTable(int64_t width, Combine combiner)
       : width_(width),
         combine_(scalar::Combiner<double>(combiner)),
         nothing_(scalar::IdentityOf(combiner, kF64).item<double>()) {}
@@ -97,7 +96,7 @@ class LeafTable {
   int64_t width_;
   double (*combine_)(double, double);
   double nothing_;
-  HashMap<LeafWeights, int64_t> rows_;
+  std::map<LeafWeights, int64_t> rows_;
   std::vector<double> elements_;
 };
 
@@ -129,8 +128,7 @@ Dims ChildrenFirst(const Forest& forest) {
   return order;
 }
 
-Value EvaluateForest(const Expansion& op, const Forest& forest, Value x,
-                     const std::string& combiner) {
+Value EvaluateForest(const Expansion& op, const Forest& forest, Value x, Combine combiner) {
   if (forest.targets < 1 || forest.roots.empty())
     Fail("invalid-node", "an ensemble needs at least one tree and one target");
   CheckFeaturesAndTargets(forest, x);
@@ -158,7 +156,7 @@ Value EvaluateForest(const Expansion& op, const Forest& forest, Value x,
   const Value totals = Reshape(table.Walk(op, x, Tensor::Of({std::ssize(groups), trees}, roots),
                                           leaves.AsTensor(), combiner),
                                {SizeAt(x, 0), forest.targets});
-  return combiner == "add" ? totals : Where(Equal(totals, leaves.nothing()), 0, totals);
+  return combiner == Combine::kAdd ? totals : Where(Equal(totals, leaves.nothing()), 0, totals);
 }
 
 }  // namespace sluice::onnx

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "importers/onnx/ops/invocation.h"
+#include "ops/primitives/combine.h"
 
 namespace sluice::onnx {
 
@@ -50,8 +51,7 @@ struct Forest {
 Dims ChildrenFirst(const Forest& forest);
 
 // [rows, targets]: the weights that the trees give each row of `x`, an f32 or f64 matrix, combined
-// by "add", "min" or "max". A target that gets none is zero. Throws for a damaged tree.
-Value EvaluateForest(const Expansion& op, const Forest& forest, Value x,
-                     const std::string& combiner);
+// by `combiner`. A target that gets none is zero. Throws for a damaged tree.
+Value EvaluateForest(const Expansion& op, const Forest& forest, Value x, Combine combiner);
 
 }  // namespace sluice::onnx

@@ -77,7 +77,10 @@ class GroupQueryAttention {
   Values Expand() const {
     Refuse(op_, {kKeyScale, kValueScale, kQueryLengths},
            {"kv_cache_bit_width", "qk_output", "sliding_window_cache"});
-    auto [queries, keys, values] = Heads();
+    const std::vector<Value> parts = Unpacked();
+    Value queries = SplitHeads(op_, parts[0], "num_heads");
+    Value keys = SplitHeads(op_, parts[1], "kv_num_heads");
+    Value values = SplitHeads(op_, parts[2], "kv_num_heads");
     if (op_.HasInput(kQueryNorm)) {
       const double epsilon = op_.Float("qk_norm_epsilon", 1e-6);
       queries = RmsNormalization(queries, op_[kQueryNorm], op_.Float("q_norm_epsilon", epsilon));
@@ -116,19 +119,13 @@ class GroupQueryAttention {
     kQueryLengths
   };
 
-  std::array<Value, 3> Heads() const {
-    std::array<Value, 3> parts = {op_[kQuery], op_.Optional(kKey), op_.Optional(kValue)};
-    if (!op_.HasInput(kKey)) {
-      const int64_t heads = ElementCount(Dims{op_.Get<int64_t>("num_heads")});
-      const int64_t groups = ElementCount(Dims{op_.Get<int64_t>("kv_num_heads")});
-      const int64_t depth = SizeAt(parts[0], 2) / std::max<int64_t>(heads + (2 * groups), 1);
-      std::ranges::copy(Split(parts[0], 2, Dims{heads * depth, groups * depth, groups * depth}),
-                        parts.begin());
-    } else {
-      parts[2] = op_[kValue];
-    }
-    return {SplitHeads(op_, parts[0], "num_heads"), SplitHeads(op_, parts[1], "kv_num_heads"),
-            SplitHeads(op_, parts[2], "kv_num_heads")};
+  // The queries, the keys and the values, which may all be packed in the first input.
+  std::vector<Value> Unpacked() const {
+    if (op_.HasInput(kKey)) return {op_[kQuery], op_[kKey], op_[kValue]};
+    const int64_t heads = ElementCount(Dims{op_.Get<int64_t>("num_heads")});
+    const int64_t groups = ElementCount(Dims{op_.Get<int64_t>("kv_num_heads")});
+    const int64_t depth = SizeAt(op_[kQuery], 2) / std::max<int64_t>(heads + (2 * groups), 1);
+    return Split(op_[kQuery], 2, Dims{heads * depth, groups * depth, groups * depth});
   }
 
   // [batch, 1]: how many keys each sample has, with the new ones.
@@ -155,8 +152,7 @@ class GroupQueryAttention {
     const Value is_new = (step >= 0) & (step < primitive::SizeLike(step, count_));
     const Value is_old = (step < 0) & (slots < primitive::SizeLike(slots, room));
     const Value picked = primitive::Gather(steps, step);
-    const Value older = room == 0 ? ZerosLike(picked)
-                                  : PadOrCrop(op_[input], Sizes(4, 0), {0, 0, length - room, 0});
+    const Value older = room == 0 ? ZerosLike(picked) : WithLength(op_[input], 2, length);
     const auto by_slot = [&](Value mask) { return Reshape(mask, {SizeAt(mask, 0), 1, length, 1}); };
     return Where(by_slot(is_new), picked, room < total_ ? Where(by_slot(is_old), older, 0) : older);
   }
@@ -165,8 +161,7 @@ class GroupQueryAttention {
     if (const double cap = op_.Float("softcap", 0); cap > 0) scores = Tanh(scores / cap) * cap;
     if (op_.HasInput(kBias)) {
       const Value bias = Widened(OfRank(op_[kBias], 4, "the bias"));
-      scores += Within(PadOrCrop(bias, Sizes(4, 0), {0, 0, 0, SizeAt(scores, 3) - SizeAt(bias, 3)}),
-                       scores, "the bias");
+      scores += Within(WithLength(bias, 3, SizeAt(scores, 3)), scores, "the bias");
     }
     const Value keys = Positions(scores, 3);
     const Value queries = ExpandDims(ExpandDims(positions, 1), 3);
@@ -267,9 +262,7 @@ Values AttendToSelf(const Invocation& op, Value projected, size_t mask, size_t p
 
 Values ExpandAttention(const Invocation& op) {
   const Value projected = MatMul(op[0], OfRank(op[1], 2, "the weights"));
-  return AttendToSelf(op,
-                      op.HasInput(2) ? projected + Within(op[2], projected, "the bias") : projected,
-                      3, 4, op.Optional(5));
+  return AttendToSelf(op, Biased(op, projected, 2), 3, 4, op.Optional(5));
 }
 
 Values ExpandQAttention(const Invocation& op) {

@@ -4,6 +4,7 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/linear_algebra.h"
 #include "importers/onnx/ops/registry.h"
+#include "importers/onnx/ops/slicing.h"
 #include "ops/activations.h"
 #include "ops/indexing.h"
 #include "ops/normalization.h"
@@ -13,10 +14,6 @@ namespace sluice::onnx {
 namespace {
 
 double Epsilon(const Invocation& op) { return op.Float("epsilon", 1e-12); }
-
-Value Biased(const Invocation& op, Value x, size_t input) {
-  return op.HasInput(input) ? x + Within(op[input], x, "the bias") : x;
-}
 
 Values ExpandSimplifiedLayerNormalization(const Invocation& op) {
   const Dims axes = AxisRange(op.Axis(-1, op[0].rank()), op[0].rank());
@@ -54,9 +51,7 @@ Value ExpandFusedMatMul(const Invocation& op) {
     Value x = op[input];
     if (op.Flag("transBatch" + letter)) {
       RequireMinimumRank(x.type(), 3);
-      Dims order = AxisRange(1, x.rank());
-      order.insert(order.end() - 1, 0);
-      x = Transpose(x, order);
+      x = WithAxisMoved(x, 0, x.rank() - 2);
     }
     return AtLeastF32(op.Flag("trans" + letter) && x.rank() > 1 ? SwapAxes(x) : x);
   };

@@ -2,7 +2,7 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/images/decoding.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
 

@@ -6,7 +6,6 @@
 #include "importers/common/coordinates.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
-#include "ops/by_sizes.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 

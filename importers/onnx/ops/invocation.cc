@@ -3,7 +3,7 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/element_types.h"
 #include "ops/array.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 
@@ -64,9 +64,9 @@ int Invocation::Axis(int64_t fallback, int rank) const {
   return NormalizeAxis(Int("axis", fallback), rank);
 }
 
-std::optional<Dims> Invocation::IntsOrInput(std::string_view name, size_t input) const {
+Dims Invocation::IntsOrInput(std::string_view name, size_t input, const Dims& fallback) const {
   if (HasInput(input)) return KnownIntegers(*this, input, "`" + std::string(name) + "`");
-  return Has(name) ? std::optional(Ints(name)) : std::nullopt;
+  return attributes.GetOr(name, fallback);
 }
 
 }  // namespace sluice::onnx

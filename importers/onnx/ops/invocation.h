@@ -1,7 +1,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,7 +49,7 @@ struct Invocation : Expansion {
   int Axis(int64_t fallback, int rank) const;
 
   // A list that was an attribute in early opsets and is an input in later ones.
-  std::optional<Dims> IntsOrInput(std::string_view name, size_t input) const;
+  Dims IntsOrInput(std::string_view name, size_t input, const Dims& fallback = {}) const;
 };
 
 }  // namespace sluice::onnx

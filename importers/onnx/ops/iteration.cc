@@ -2,21 +2,11 @@
 
 #include "importers/common/arguments.h"
 #include "ops/array.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 
 namespace sluice::onnx {
-namespace {
-
-Value ElementAt(Value sequence, Value time) {
-  Sizes sizes = SizesOf(sequence);
-  sizes.erase(sizes.begin());
-  const Value rows = Reshape(sequence, {1, 1, SizeAt(sequence, 0), ElementCount(sizes)});
-  return Reshape(primitive::Gather(rows, Reshape(time, {1, 1})), sizes);
-}
-
-}  // namespace
 
 std::vector<Value> Iterate(const Expansion& op, std::vector<Value>& state,
                            const std::vector<Value>& sequences, const std::vector<Sizes>& outputs,
@@ -41,14 +31,14 @@ std::vector<Value> Iterate(const Expansion& op, std::vector<Value>& state,
   for (const Sizes& sizes : outputs)
     results.push_back(loop.CarryZeros(dtype, {length, ElementCount(sizes)}));
   std::vector<Value> elements;
-  for (const Value sequence : sequences) elements.push_back(ElementAt(sequence, time));
+  for (const Value sequence : sequences) elements.push_back(primitive::ElementAt(sequence, time));
   state = carried;
   const std::vector<Value> rows = step(state, elements);
   for (size_t i = 0; i < state.size(); ++i) loop.SetSuccessor(carried[i], state[i]);
   for (size_t i = 0; i < results.size(); ++i) {
     const Value row = Reshape(rows[i], {1, SizeAt(results[i], 1)});
     loop.SetSuccessor(results[i],
-                      primitive::Scatter(results[i], Reshape(time, {1}), row, "replace"));
+                      primitive::Scatter(results[i], Reshape(time, {1}), row, Combine::kReplace));
   }
   loop.Finish(loop.iteration() + 1 < steps);
   for (size_t i = 0; i < state.size(); ++i) state[i] = loop.ResultOf(carried[i]);

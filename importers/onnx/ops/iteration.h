@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "frontend/op_def.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 

@@ -6,14 +6,11 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
-#include "importers/onnx/ops/slicing.h"
 #include "ops/by_sizes.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/matrices.h"
-#include "ops/reduction.h"
-#include "ops/slicing.h"
 
 namespace sluice::onnx {
 namespace {

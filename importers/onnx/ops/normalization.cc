@@ -2,12 +2,10 @@
 
 #include "ops/normalization.h"
 
-#include <algorithm>
-
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
-#include "ops/gradients.h"
+#include "ops/autodiff/gradients.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"

@@ -3,12 +3,13 @@
 
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
+#include "ops/adam.h"
 
 namespace sluice::onnx {
 namespace {
 
 // For one tensor of weights.
-struct Step {
+struct Operands {
   Value rate;
   Value number;
   Value weights;
@@ -16,7 +17,7 @@ struct Step {
   std::vector<Value> state;
 };
 
-auto Optimizer(size_t states, std::vector<Value> (*update)(const Invocation&, const Step&)) {
+auto Optimizer(size_t states, std::vector<Value> (*update)(const Invocation&, const Operands&)) {
   return [=](const Invocation& op) {
     const size_t count = (op.inputs.size() - 2) / (states + 2);
     if (2 + (count * (states + 2)) != op.inputs.size()) {
@@ -27,8 +28,8 @@ auto Optimizer(size_t states, std::vector<Value> (*update)(const Invocation&, co
     for (size_t i = 0; i < count; ++i) {
       const auto input = [&](size_t kind) { return op[2 + (kind * count) + i]; };
       const DType dtype = input(0).dtype();
-      Step step = {As(op.Scalar(0, "the rate"), dtype), As(op.Scalar(1, "the step"), dtype),
-                   input(0), input(1) + (op.Float("norm_coefficient", 0) * input(0))};
+      Operands step = {As(op.Scalar(0, "the rate"), dtype), As(op.Scalar(1, "the step"), dtype),
+                       input(0), input(1) + (op.Float("norm_coefficient", 0) * input(0))};
       for (size_t kind = 0; kind < states; ++kind) step.state.push_back(input(2 + kind));
       const std::vector<Value> updated = update(op, step);
       for (size_t kind = 0; kind <= states; ++kind) results[(kind * count) + i] = updated[kind];
@@ -37,14 +38,14 @@ auto Optimizer(size_t states, std::vector<Value> (*update)(const Invocation&, co
   };
 }
 
-std::vector<Value> Adagrad(const Invocation& op, const Step& step) {
+std::vector<Value> Adagrad(const Invocation& op, const Operands& step) {
   const Value rate = step.rate / (1 + (step.number * op.Float("decay_factor", 0)));
   const Value squares = step.state[0] + Square(step.gradient);
   return {step.weights - (rate * step.gradient / (Sqrt(squares) + op.Float("epsilon", 1e-6))),
           squares};
 }
 
-std::vector<Value> Momentum(const Invocation& op, const Step& step) {
+std::vector<Value> Momentum(const Invocation& op, const Operands& step) {
   const double alpha = op.Get<double>("alpha");
   const Value push = Where(step.number > 0, step.gradient * op.Get<double>("beta"), step.gradient);
   const Value velocity = (alpha * step.state[0]) + push;
@@ -53,15 +54,15 @@ std::vector<Value> Momentum(const Invocation& op, const Step& step) {
           velocity};
 }
 
-std::vector<Value> Adam(const Invocation& op, const Step& step) {
+std::vector<Value> Adam(const Invocation& op, const Operands& step) {
   const double alpha = op.Float("alpha", 0.9);
   const double beta = op.Float("beta", 0.999);
-  const Value mean = (alpha * step.state[0]) + ((1 - alpha) * step.gradient);
-  const Value squares = (beta * step.state[1]) + ((1 - beta) * Square(step.gradient));
-  const Value correction = Sqrt(1 - Pow(beta, step.number)) / (1 - Pow(alpha, step.number));
-  const Value rate = step.rate * Where(step.number > 0, correction, 1);
-  const Value weights = step.weights - (rate * mean / (Sqrt(squares) + op.Float("epsilon", 1e-6)));
-  return {(1 - op.Float("norm_coefficient_post", 0)) * weights, mean, squares};
+  const Value rate =
+      Where(step.number > 0, AdamRate(step.rate, Pow(alpha, step.number), Pow(beta, step.number)),
+            step.rate);
+  const AdamState next = AdamStep({step.weights, step.state[0], step.state[1]}, step.gradient, rate,
+                                  alpha, beta, op.Float("epsilon", 1e-6));
+  return {(1 - op.Float("norm_coefficient_post", 0)) * next.weights, next.mean, next.square};
 }
 
 constexpr const char* kSignature = "_, i64, T... -> T...";

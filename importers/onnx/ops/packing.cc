@@ -1,9 +1,7 @@
 // Codes of a few bits, packed into words with the least significant bit first.
 
-#include <algorithm>
 #include <bit>
 
-#include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
@@ -55,18 +53,12 @@ Digits WordOf(DType dtype) {
   return {2, int64_t{8} * SizeOf(dtype)};
 }
 
-// These three work on u64 values, along the last axis.
-Value WithLength(Value x, Size length) {
-  Sizes added(x.rank(), 0);
-  added.back() = length - SizeAt(x, -1);
-  return PadOrCrop(x, Sizes(x.rank(), 0), added);
-}
-
+// These two work on u64 values, along the last axis.
 Value Joined(Value x, const Digits& digits) {
   Sizes sizes = SizesOf(x);
   const Size numbers = sizes.back() = CeilDiv(sizes.back(), digits.count);
   sizes.emplace_back(digits.count);
-  return Sum(Reshape(WithLength(x, numbers * digits.count), sizes) * digits.PlaceValues(), -1);
+  return Sum(Reshape(WithLength(x, -1, numbers * digits.count), sizes) * digits.PlaceValues(), -1);
 }
 
 Value Spelled(const Invocation& op, Value x, const Digits& digits) {
@@ -95,8 +87,9 @@ Value ExpandUnpack(const Invocation& op) {
     Fail("shape-mismatch", "%s take %s, but axis %d of %s differs", CountOf(count, "code"),
          CountOf(CeilDiv(bits, word.count), "word"), axis, ToString(op[0].type()));
   }
-  const Value stream = WithLength(Spelled(op, Cast(SwapAxes(op[0], axis, -1), kU64), word), bits);
-  const Value codes = WithLength(Spelled(op, Joined(stream, group.InBits()), group), count);
+  const Value stream =
+      WithLength(Spelled(op, Cast(SwapAxes(op[0], axis, -1), kU64), word), -1, bits);
+  const Value codes = WithLength(Spelled(op, Joined(stream, group.InBits()), group), -1, count);
   return SwapAxes(Cast(codes, kU8), axis, -1);
 }
 

@@ -66,7 +66,7 @@ Value ExpandMatMulIntegerToFloat(const Invocation& op) {
   const Value sums =
       MatrixProduct(Centred(op[0], op.Optional(4), -2), Centred(op[1], op.Optional(5), -1));
   const Value y = As(Scaled(sums, Widened(op[2]), Widened(op[3])), op[2].dtype());
-  return op.HasInput(6) ? y + Within(op[6], y, "the bias") : y;
+  return Biased(op, y, 6);
 }
 
 Value ExpandDynamicQuantizeMatMul(const Invocation& op) {

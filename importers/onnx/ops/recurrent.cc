@@ -1,8 +1,6 @@
 // RNN, GRU and LSTM. The inputs' share of every step's gates is one large matrix product, ahead of
 // the steps, which then need only the product with the state.
 
-#include <functional>
-
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/activations.h"
 #include "importers/onnx/ops/conversions.h"
@@ -12,6 +10,7 @@
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
+#include "ops/recurrent_cells.h"
 #include "ops/slicing.h"
 
 namespace sluice::onnx {
@@ -27,17 +26,19 @@ struct Cell {
   const Invocation& op;
   Value recurrence;      // [hidden, gates * hidden].
   Value recurrent_bias;  // Only where it cannot be added ahead of the steps.
-  std::vector<Value> peepholes;
+  LstmGates peepholes;
   std::vector<Activation> activations;
 
-  Value Gate(size_t activation, Value x) const {
-    const double bound = op.Float("clip", 0);
-    return activations[activation](op.Has("clip") ? Clip(x, -bound, bound) : x);
+  CellFunction Function(size_t activation, bool clips = true) const {
+    return [=, this](Value x, Location) {
+      const double bound = op.Float("clip", 0);
+      return activations[activation](clips && op.Has("clip") ? Clip(x, -bound, bound) : x);
+    };
   }
 };
 
 State RnnStep(const Cell& cell, const State& state, Value input) {
-  return {cell.Gate(0, input + MatMul(state[0], cell.recurrence))};
+  return {cell.Function(0)(input + MatMul(state[0], cell.recurrence), {})};
 }
 
 State GruStep(const Cell& cell, const State& state, Value input) {
@@ -48,24 +49,22 @@ State GruStep(const Cell& cell, const State& state, Value input) {
   const std::vector<Value> r =
       linear_before_reset ? Split(MatMul(h, cell.recurrence) + cell.recurrent_bias, 1, 3)
                           : Split(MatMul(h, Slice(cell.recurrence, 1, {0, 2 * hidden})), 1, 2);
-  const Value update = cell.Gate(0, x[0] + r[0]);
-  const Value reset = cell.Gate(0, x[1] + r[1]);
-  const Value recalled = linear_before_reset
-                             ? reset * r[2]
-                             : MatMul(reset * h, Slice(cell.recurrence, 1, {.start = 2 * hidden}));
-  return {((1 - update) * cell.Gate(1, x[2] + recalled)) + (update * h)};
+  const auto candidate = [&](Value reset) {
+    return x[2] + (linear_before_reset
+                       ? reset * r[2]
+                       : MatMul(reset * h, Slice(cell.recurrence, 1, {.start = 2 * hidden})));
+  };
+  return {
+      GruCell{cell.Function(0), cell.Function(1)}(x[0] + r[0], x[1] + r[1], candidate, h).output};
 }
 
 State LstmStep(const Cell& cell, const State& state, Value input) {
   // In the order input, output, forget, candidate.
   const std::vector<Value> sums = Split(input + MatMul(state[0], cell.recurrence), 1, 4);
-  const auto gate = [&](size_t i, Value memory) {
-    return cell.Gate(0, cell.peepholes.empty() ? sums[i] : sums[i] + (cell.peepholes[i] * memory));
-  };
-  const Value admit = gate(0, state[1]);
-  const Value keep = cell.op.Flag("input_forget") ? 1 - admit : gate(2, state[1]);
-  const Value memory = (keep * state[1]) + (admit * cell.Gate(1, sums[3]));
-  return {gate(1, memory) * cell.activations[2](memory), memory};
+  const LstmCell lstm = {cell.Function(0), cell.Function(1), cell.Function(2, /*clips=*/false),
+                         cell.peepholes, cell.op.Flag("input_forget")};
+  const LstmCell::Step next = lstm({sums[0], sums[2], sums[3], sums[1]}, state[1]);
+  return {next.output, next.cell};
 }
 
 struct Kind {
@@ -141,7 +140,9 @@ class Layer {
                  .recurrent_bias = biases[1],
                  .activations = Activations(op_, kind_, direction)};
     if (op_.HasInput(kPeepholes)) {
-      cell.peepholes = Split(Part(kPeepholes, direction, {3 * hidden_}, "`P`"), 0, 3);
+      const std::vector<Value> parts =
+          Split(Part(kPeepholes, direction, {3 * hidden_}, "`P`"), 0, 3);
+      cell.peepholes = {.input = parts[0], .forget = parts[2], .output = parts[1]};
     }
     const Value weights = SwapAxes(Part(kW, direction, {width, x_.shape()[2].size()}, "`W`"));
     const Value bias = op_.Flag("linear_before_reset") ? biases[0] : biases[0] + biases[1];
@@ -189,20 +190,15 @@ auto Recurrent(Kind kind) {
   return [kind = std::move(kind)](const Invocation& op) { return Layer(op, kind).Expand(); };
 }
 
-std::string SharedAttributesAnd(const char* own) {
-  return std::string(
-             "activation_alpha activation_beta activations clip direction hidden_size "
-             "layout output_sequence ") +
-         own;
-}
+const std::string kShared =
+    "activation_alpha activation_beta activations clip direction hidden_size layout "
+    "output_sequence";
 
 const bool kRegistered = RegisterOnnxOps({
-    {"RNN", 1, "T, T, T, T?, i32?, T? -> T, T", SharedAttributesAnd("").c_str(),
-     Recurrent({1, 1, {"Tanh"}, RnnStep})},
-    {"GRU", 3, "T, T, T, T?, i32?, T? -> T, T", SharedAttributesAnd("linear_before_reset").c_str(),
+    {"RNN", 1, "T, T, T, T?, i32?, T? -> T, T", kShared, Recurrent({1, 1, {"Tanh"}, RnnStep})},
+    {"GRU", 3, "T, T, T, T?, i32?, T? -> T, T", kShared + " linear_before_reset",
      Recurrent({3, 1, {"Sigmoid", "Tanh"}, GruStep})},
-    {"LSTM", 1, "T, T, T, T?, i32?, T?, T?, T? -> T, T, T",
-     SharedAttributesAnd("input_forget").c_str(),
+    {"LSTM", 1, "T, T, T, T?, i32?, T?, T?, T? -> T, T, T", kShared + " input_forget",
      Recurrent({4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep})},
 });
 

@@ -17,7 +17,7 @@ constexpr const char* kReduce = "T, i64? -> T";
 constexpr const char* kAxes = "axes keepdims noop_with_empty_axes";
 
 Value Reduced(const Invocation& op, Reducer reducer, Value x) {
-  const Dims axes = op.IntsOrInput("axes", 1).value_or(Dims());
+  const Dims axes = op.IntsOrInput("axes", 1);
   const bool all = axes.empty() && !op.Flag("noop_with_empty_axes");
   return reducer(x, all ? Axes() : Axes(axes), op.Flag("keepdims", true) ? kKeepDims : kDropDims,
                  {});

@@ -26,19 +26,18 @@ std::vector<Value> InTheirPlaces(const Expansion& node) {
 
 bool RegisterOnnxOps(std::initializer_list<OpEntry> entries, Location location) {
   for (const OpEntry& entry : entries) {
-    const OpDef& definition = RegisterOp({
-        .name = std::string("onnx.") + entry.name,
-        .infer = [signature = Signature(entry.name, entry.signature)](
-                     const Inference& node) { return signature.Infer(node); },
-        .expand =
-            [expand = entry.expand](const Expansion& node) {
-              const std::vector<Value> inputs = InTheirPlaces(node);
-              const Invocation op = {{{inputs, node.attributes}, node.store}};
-              Values results = expand(op);
-              if (std::ssize(results) > op.outputs()) results.resize(op.outputs());
-              return results;
-            },
-    });
+    const OpDef& definition = RegisterComposite(
+        std::string("onnx.") + entry.name, {},
+        [signature = Signature(entry.name, entry.signature)](const Inference& node) {
+          return signature.Infer(node);
+        },
+        [expand = entry.expand](const Expansion& node) {
+          const std::vector<Value> inputs = InTheirPlaces(node);
+          const Invocation op = {{{inputs, node.attributes}, node.store}};
+          Values results = expand(op);
+          if (std::ssize(results) > op.outputs()) results.resize(op.outputs());
+          return results;
+        });
     Registry()[entry.name] = {entry.since, absl::StrSplit(entry.attributes, ' ', absl::SkipEmpty()),
                               &definition, location.file_name(), entry.expand};
   }

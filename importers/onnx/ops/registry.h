@@ -24,7 +24,7 @@ struct OpEntry {
   const char* name;  // After its domain and a dot, unless that is the standard's own.
   int since;
   const char* signature;   // See signature.h.
-  const char* attributes;  // Separated by spaces. A node that has any other is refused.
+  std::string attributes;  // Separated by spaces. A node that has any other is refused.
   std::function<Values(const Invocation&)> expand;
 };
 

@@ -1,5 +1,4 @@
-// Resizing goes axis by axis, with tables of positions and weights made when the sizes are known.
-// `sluice::Resize` lacks most of these modes, and takes its ratios from the sizes alone.
+// Where ONNX places the pixels of a resized tensor, and how it weighs their neighbours.
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +7,8 @@
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
-#include "ops/cubic.h"
 #include "ops/picking.h"
+#include "ops/resampling.h"
 
 namespace sluice::onnx {
 namespace {
@@ -90,11 +89,6 @@ Value Interpolated(const Invocation& op, Value x, int axis, const AxisChange& ch
                    const std::vector<float>& positions) {
   const bool cubic = Mode(op) == "cubic";
   const double a = op.Float("cubic_coeff_a", -0.75);
-  const auto kernel = [&](double distance) {
-    if (!cubic) return std::max(1 - distance, 0.0);
-    if (distance >= 2) return 0.0;
-    return distance <= 1 ? NearCubicWeight(distance, a) : FarCubicWeight(distance, a);
-  };
   // Antialiasing widens the kernel by as much as the axis shrinks.
   const double narrowing = op.Flag("antialias") ? std::min(change.scale, 1.0) : 1;
   const double radius = std::ceil((cubic ? 2 : 1) / narrowing);
@@ -102,26 +96,16 @@ Value Interpolated(const Invocation& op, Value x, int axis, const AxisChange& ch
   const auto reach = static_cast<int64_t>(radius);
   const bool exclude_outside = op.Flag("exclude_outside");
 
-  std::vector<Dims> picks(2 * reach);
-  std::vector<std::vector<double>> weights(2 * reach);
-  for (const float position : positions) {
-    double total = 0;
-    for (int64_t tap = 0; tap < 2 * reach; ++tap) {
-      const int64_t pick = std::llround(std::floor(position)) + 1 - reach + tap;
-      const bool excluded = exclude_outside && (pick < 0 || pick >= change.from);
-      const double distance = std::abs(static_cast<double>(pick) - position) * narrowing;
-      picks[tap].push_back(pick);
-      total += weights[tap].emplace_back(excluded ? 0 : kernel(distance));
+  return Resample(x, axis, change.to, [&](int64_t i) {
+    Footprint taps;
+    const int64_t below = std::llround(std::floor(positions[i]));
+    for (int64_t pixel = below + 1 - reach; pixel <= below + reach; ++pixel) {
+      if (exclude_outside && (pixel < 0 || pixel >= change.from)) continue;
+      const double distance = std::abs(static_cast<double>(pixel) - positions[i]) * narrowing;
+      taps.push_back({pixel, cubic ? CubicWeight(distance, a) : std::max(1 - distance, 0.0)});
     }
-    for (std::vector<double>& tap : weights) tap.back() /= total;
-  }
-  Value sum;
-  for (int64_t tap = 0; tap < 2 * reach; ++tap) {
-    const Value weight = op.Constant(Tensor::Vector(weights[tap]).Cast(x.dtype()));
-    const Value term = PickAlong(x, axis, picks[tap]) * AlongAxis(weight, axis, x.rank());
-    sum = tap == 0 ? term : sum + term;
-  }
-  return sum;
+    return Normalized(taps);
+  });
 }
 
 std::vector<double> KnownNumbers(const Invocation& op, size_t input) {
@@ -136,17 +120,18 @@ int64_t CheckedSize(double size) {
   return static_cast<int64_t>(size);
 }
 
-void SetSizes(const Invocation& op, const std::vector<double>& sizes,
-              std::vector<AxisChange>& axes) {
+void SetSizes(const Invocation& op, const Dims& axes, const std::vector<double>& sizes,
+              std::vector<AxisChange>& all) {
   const std::string_view policy =
       op.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   std::vector<double> scales;
   for (size_t i = 0; i < axes.size(); ++i) {
-    scales.push_back(axes[i].from == 0 ? 1 : sizes[i] / static_cast<double>(axes[i].from));
+    const int64_t from = all[axes[i]].from;
+    scales.push_back(from == 0 ? 1 : sizes[i] / static_cast<double>(from));
   }
   const auto [least, most] = std::ranges::minmax(scales);
   for (size_t i = 0; i < axes.size(); ++i) {
-    AxisChange& axis = axes[i];
+    AxisChange& axis = all[axes[i]];
     const double common = policy == "not_larger" ? least : most;
     axis.scale = policy == "stretch" ? scales[i] : common;
     axis.length = policy == "stretch" ? sizes[i] : common * static_cast<double>(axis.from);
@@ -171,11 +156,9 @@ std::vector<AxisChange> ChangesOf(const Invocation& op) {
   std::vector<AxisChange> all;
   for (const int64_t size : SizesOf(op[0]))
     all.push_back({size, size, 1, static_cast<double>(size)});
-  std::vector<AxisChange> listed;
-  for (const int64_t axis : axes) listed.push_back(all[axis]);
-  if (!sizes.empty()) SetSizes(op, sizes, listed);
+  if (!sizes.empty()) SetSizes(op, axes, sizes, all);
   for (size_t i = 0; i < axes.size(); ++i) {
-    AxisChange& axis = all[axes[i]] = listed[i];
+    AxisChange& axis = all[axes[i]];
     if (!scales.empty()) {
       axis.scale = scales[i];
       axis.length = static_cast<float>(axis.scale) * static_cast<float>(axis.from);

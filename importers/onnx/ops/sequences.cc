@@ -136,11 +136,10 @@ Value EmptyOptional(NodeStore& store, DType dtype) {
   return ListOf(store, dtype, {}, /*is_sequence=*/false).AsValue();
 }
 
-const OpDef& kOptionalInput = RegisterOp({
-    .name = "onnx.input.Optional",
-    .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; },
-    .expand = [](const Expansion& op) { return EmptyOptional(op.store, op.Get<DType>("dtype")); },
-});
+const OpDef& kOptionalInput = RegisterComposite(
+    "onnx.input.Optional", {},
+    [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; },
+    [](const Expansion& op) { return EmptyOptional(op.store, op.Get<DType>("dtype")); });
 
 Value ExpandOptional(const Invocation& op) {
   if (!op.HasInput(0)) return EmptyOptional(op.store, op.Type("type", kF32));

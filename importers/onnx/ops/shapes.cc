@@ -8,7 +8,6 @@
 #include "ops/by_sizes.h"
 #include "ops/image.h"
 #include "ops/primitives/primitives.h"
-#include "ops/slicing.h"
 
 namespace sluice::onnx {
 namespace {
@@ -43,7 +42,7 @@ Value ExpandFlatten(const Invocation& op) {
 }
 
 Value ExpandSqueeze(const Invocation& op) {
-  if (const Dims axes = op.IntsOrInput("axes", 1).value_or(Dims()); !axes.empty()) {
+  if (const Dims axes = op.IntsOrInput("axes", 1); !axes.empty()) {
     return Squeeze(op[0], axes);
   }
   Sizes sizes = SizesOf(op[0]);

@@ -9,7 +9,6 @@
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "ops/complex/transforms.h"
-#include "ops/matmul.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
 

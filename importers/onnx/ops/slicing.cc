@@ -19,12 +19,12 @@ constexpr int64_t kMaxParts = int64_t{1} << 20;
 
 Value ExpandSlice(const Invocation& op) {
   const Sizes starts =
-      op.HasInput(1) ? SymbolicIntegers(op, 1, "`starts`") : op.attributes.GetSizes("starts");
+      op.HasInput(1) ? SymbolicIntegers(op, 1, "`starts`") : Sizes(op.Get<Dims>("starts"));
   const Sizes ends =
-      op.HasInput(2) ? SymbolicIntegers(op, 2, "`ends`") : op.attributes.GetSizes("ends");
-  const Dims steps = op.IntsOrInput("steps", 4).value_or(Dims(starts.size(), 1));
-  const Dims axes = NormalizeAxes(
-      op.IntsOrInput("axes", 3).value_or(AxisRange(0, std::ssize(starts))), op[0].rank());
+      op.HasInput(2) ? SymbolicIntegers(op, 2, "`ends`") : Sizes(op.Get<Dims>("ends"));
+  const Dims steps = op.IntsOrInput("steps", 4, Dims(starts.size(), 1));
+  const Dims axes =
+      NormalizeAxes(op.IntsOrInput("axes", 3, AxisRange(0, std::ssize(starts))), op[0].rank());
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
     Fail("invalid-argument", "the starts %s, ends %s, axes %s and steps %s differ in length",
          ToString(starts), ToString(ends), ToString(axes), ToString(steps));
@@ -41,7 +41,7 @@ Values ExpandSplit(const Invocation& op) {
   const int axis = op.Axis(0, op[0].rank());
   const int64_t extent = op[0].shape()[axis].size();
   const int64_t count = op.outputs();
-  Dims sizes = op.IntsOrInput("split", 1).value_or(Dims());
+  Dims sizes = op.IntsOrInput("split", 1);
   if (sizes.empty()) {
     // Only since `num_outputs` may the last part be shorter.
     const int64_t parts = op.Int("num_outputs", count);
@@ -55,12 +55,7 @@ Values ExpandSplit(const Invocation& op) {
     Fail("shape-mismatch", "cannot split axis %d of %s into %s of sizes %s", axis,
          ToString(op[0].type()), CountOf(count, "part"), ToString(sizes));
   }
-  Values parts;
-  for (int64_t start = 0; const int64_t size : sizes) {
-    parts.push_back(Slice(op[0], axis, {start, start + size}));
-    start += size;
-  }
-  return parts;
+  return Split(op[0], axis, sizes);
 }
 
 Value ExpandConcat(const Invocation& op) {
@@ -123,8 +118,8 @@ Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high
 Value ExpandPad(const Invocation& op) {
   const int rank = op[0].rank();
   const Sizes pads =
-      op.HasInput(1) ? SymbolicIntegers(op, 1, "`pads`") : op.attributes.GetSizes("pads");
-  const Dims axes = NormalizeAxes(op.IntsOrInput("axes", 3).value_or(AxisRange(0, rank)), rank);
+      op.HasInput(1) ? SymbolicIntegers(op, 1, "`pads`") : Sizes(op.Get<Dims>("pads"));
+  const Dims axes = NormalizeAxes(op.IntsOrInput("axes", 3, AxisRange(0, rank)), rank);
   if (pads.size() != 2 * axes.size()) {
     Fail("invalid-argument", "the pads %s must have two entries for each of %d axes",
          ToString(pads), axes.size());
@@ -190,6 +185,12 @@ Value PadOrCrop(Value x, const Sizes& low, const Sizes& high, const Operand& val
     x = PadBySizes(x, AtLeastZero(low), AtLeastZero(high), value);
   }
   return Cropped(x, low, high);
+}
+
+Value WithLength(Value x, int64_t axis, Size length) {
+  Sizes added(x.rank(), 0);
+  added[NormalizeAxis(axis, x.rank())] = length - SizeAt(x, axis);
+  return PadOrCrop(x, Sizes(x.rank(), 0), added);
 }
 
 Value At(Value x, int64_t axis, int64_t position) {

@@ -2,7 +2,8 @@
 
 #include "importers/onnx/ops/text.h"
 
-#include "frontend/hash_tables.h"
+#include <unordered_set>
+
 #include "frontend/node_store.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
@@ -31,7 +32,7 @@ Tensor Normalized(const Invocation& op, const Tensor& words) {
   const auto comparable = [&](const std::string& word) {
     return op.Flag("is_case_sensitive") ? word : ToLower(word);
   };
-  HashSet<std::string> stop_words;
+  std::unordered_set<std::string> stop_words;
   for (const std::string& word : op.Strings("stopwords")) stop_words.insert(comparable(word));
   const std::string_view action = op.Choice("case_change_action", {"NONE", "LOWER", "UPPER"});
   StringsBuilder kept;

@@ -7,10 +7,10 @@
 
 #include "importers/common/arguments.h"
 #include "ops/bitcast.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/tree_ensemble.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -115,7 +115,7 @@ Tensor TreeTable::Rows(int64_t first_negated) const {
 }
 
 Value TreeTable::Walk(const Expansion& op, Value x, const Tensor& roots, const Tensor& leaves,
-                      const std::string& combiner) const {
+                      Combine combiner) const {
   // The columns are the features up to the last that is tested, and then their negations.
   int64_t plain = 0;
   int64_t negated = 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "importers/onnx/ops/forest.h"
+#include "ops/primitives/combine.h"
 
 namespace sluice::onnx {
 
@@ -30,7 +31,7 @@ class TreeTable {
 
   // As for the primitive.
   Value Walk(const Expansion& op, Value x, const Tensor& roots, const Tensor& leaves,
-             const std::string& combiner) const;
+             Combine combiner) const;
 
  private:
   struct Column {

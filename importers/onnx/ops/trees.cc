@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <unordered_set>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/hash_tables.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/forest.h"
@@ -112,7 +113,7 @@ class NumberedTrees {
       const TreeNode& node = forest_.nodes[i];
       if (node.test != Test::kLeaf) parents[node.if_true] = parents[node.if_false] = i;
     }
-    HashSet<int64_t> seen;
+    std::unordered_set<int64_t> seen;
     for (int64_t i = 0; i < count(); ++i) {
       if (!seen.insert(trees_[i]).second) continue;
       int64_t& root = forest_.roots.emplace_back(i);
@@ -123,14 +124,15 @@ class NumberedTrees {
   const Invocation& op_;
   Dims trees_;
   Dims ids_;
-  HashMap<std::pair<int64_t, int64_t>, int64_t> positions_;
+  std::map<std::pair<int64_t, int64_t>, int64_t> positions_;
   Forest forest_;
 };
 
 Value Aggregated(const Invocation& op, const Forest& forest, int64_t aggregate) {
   if (aggregate < 0 || aggregate > kMax)
     FailAsUnsupported("aggregate_function", std::to_string(aggregate));
-  constexpr auto kCombiners = std::to_array({"add", "add", "min", "max"});
+  constexpr auto kCombiners =
+      std::to_array({Combine::kAdd, Combine::kAdd, Combine::kMin, Combine::kMax});
   const Value totals = EvaluateForest(op, forest, Samples(op), kCombiners[aggregate]);
   return aggregate == kAverage ? totals / static_cast<double>(forest.roots.size()) : totals;
 }
@@ -257,13 +259,11 @@ std::string WithNodeAttributes(std::string_view others) {
 const bool kRegistered = RegisterOnnxOps({
     {"ai.onnx.ml.TreeEnsembleRegressor", 1, "_ -> f32",
      WithNodeAttributes("aggregate_function n_targets target_ids target_nodeids target_treeids "
-                        "target_weights target_weights_as_tensor")
-         .c_str(),
+                        "target_weights target_weights_as_tensor"),
      ExpandRegressor},
     {"ai.onnx.ml.TreeEnsembleClassifier", 1, "_ -> i64, f32",
      WithNodeAttributes("class_ids class_nodeids class_treeids class_weights "
-                        "class_weights_as_tensor classlabels_int64s")
-         .c_str(),
+                        "class_weights_as_tensor classlabels_int64s"),
      ExpandClassifier},
     {"ai.onnx.ml.TreeEnsemble", 5, "T -> T",
      "aggregate_function leaf_targetids leaf_weights membership_values n_targets nodes_falseleafs "

@@ -2,7 +2,7 @@
 
 #include "importers/common/arguments.h"
 #include "ops/array.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::onnx {
 

@@ -13,10 +13,10 @@
 #include "importers/onnx/recorded/stacked_rows.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -39,35 +39,25 @@ Value ExpandScalar(const Expansion& op) {
   }
 }
 
-const OpDef& kScalar = RegisterOp({
-    .name = "onnx.control.Scalar",
-    .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype"), {}}; },
-    .expand = ExpandScalar,
-});
+const OpDef& kScalar = RegisterComposite(
+    "onnx.control.Scalar", {},
+    [](const Inference& op) { return TensorType{op.Get<DType>("dtype"), {}}; }, ExpandScalar);
 
 // The numbers of a loop's iterations, given their count.
-const OpDef& kIterations = RegisterOp({
-    .name = "onnx.control.Iterations",
-    .infer = [](const Inference&) { return TensorType{kI64, {Dim()}}; },
-    .expand =
-        [](const Expansion& op) {
-          return primitive::Iota(op.store, op.Known(op[0]).item<int64_t>());
-        },
-});
+const OpDef& kIterations = RegisterComposite(
+    "onnx.control.Iterations", {}, [](const Inference&) { return TensorType{kI64, {Dim()}}; },
+    [](const Expansion& op) { return primitive::Iota(op.store, op.Known(op[0]).item<int64_t>()); });
 
 // Moves an axis to the front, or back from there. Its result's shape is not recorded, as ONNX lets
 // the branches of a condition that shapes decide differ even in rank.
-const OpDef& kMoveAxis = RegisterOp({
-    .name = "onnx.control.MoveAxis",
-    .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
-    .expand =
-        [](const Expansion& op) {
-          const int64_t given = op.Get<int64_t>("axis");
-          const int axis = given == 0 ? 0 : NormalizeAxis(given, op[0].rank());
-          return op.Get<bool>("to_front") ? WithAxisMoved(op[0], axis, 0)
-                                          : WithAxisMoved(op[0], 0, axis);
-        },
-});
+const OpDef& kMoveAxis = RegisterComposite(
+    "onnx.control.MoveAxis", {}, [](const Inference& op) { return TensorType{op[0].dtype}; },
+    [](const Expansion& op) {
+      const int64_t given = op.Get<int64_t>("axis");
+      const int axis = given == 0 ? 0 : NormalizeAxis(given, op[0].rank());
+      return op.Get<bool>("to_front") ? WithAxisMoved(op[0], axis, 0)
+                                      : WithAxisMoved(op[0], 0, axis);
+    });
 
 Value Scalar(Value x, DType dtype, bool settle = false) {
   if (x.type() == TensorType{dtype, {}}) return x;
@@ -282,11 +272,9 @@ Value ExpandStepOrder(const Expansion& op) {
   return Gather(op[0], Maximum(op.Get<bool>("reverse") ? last - steps : steps, 0));
 }
 
-const OpDef& kStepOrder = RegisterOp({
-    .name = "onnx.control.StepOrder",
-    .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
-    .expand = ExpandStepOrder,
-});
+const OpDef& kStepOrder = RegisterComposite(
+    "onnx.control.StepOrder", {}, [](const Inference& op) { return TensorType{op[0].dtype}; },
+    ExpandStepOrder);
 
 // Beyond `length`, if there is one, the state stays as it is and the outputs are zeros.
 List ScanOnce(const Recording& op, const List& operands, std::optional<Value> length) {

@@ -19,35 +19,28 @@ Value ExpandScores(const Expansion& op) {
   return As(GroupedProduct(queries, SwapAxes(keys)) * scale, op.Get<DType>("dtype"));
 }
 
-const OpDef& kScores = RegisterOp({
-    .name = "onnx.attention.Scores",
-    .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; },
-    .expand = ExpandScores,
-});
+const OpDef& kScores = RegisterComposite(
+    "onnx.attention.Scores", {},
+    [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; }, ExpandScores);
 
 // The second input is what a graph made of the first.
-const OpDef& kModified = RegisterOp({
-    .name = "onnx.attention.Modified",
-    .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
-    .expand =
-        [](const Expansion& op) {
-          if (op[1].type() == op[0].type()) return op[1];
-          Fail(op[1].dtype() == op[0].dtype() ? "shape-mismatch" : "type-mismatch",
-               "a modifier of attention must give %s, not %s", ToString(op[0].type()),
-               ToString(op[1].type()));
-        },
-});
+const OpDef& kModified = RegisterComposite(
+    "onnx.attention.Modified", {}, [](const Inference& op) { return TensorType{op[0].dtype}; },
+    [](const Expansion& op) {
+      if (op[1].type() == op[0].type()) return op[1];
+      Fail(op[1].dtype() == op[0].dtype() ? "shape-mismatch" : "type-mismatch",
+           "a modifier of attention must give %s, not %s", ToString(op[0].type()),
+           ToString(op[1].type()));
+    });
 
-const OpDef& kWeightedValues = RegisterOp({
-    .name = "onnx.attention.WeightedValues",
-    .infer = [](const Inference& op) { return TensorType{op[1].dtype}; },
-    .expand =
-        [](const Expansion& op) {
-          const Value values = Widened(OfRank(op[1], 4, "`V`"));
-          const Value weights = As(OfRank(op[0], 4, "the probabilities"), values.dtype());
-          return As(GroupedProduct(weights, values), op[1].dtype());
-        },
-});
+const OpDef& kWeightedValues = RegisterComposite(
+    "onnx.attention.WeightedValues", {},
+    [](const Inference& op) { return TensorType{op[1].dtype}; },
+    [](const Expansion& op) {
+      const Value values = Widened(OfRank(op[1], 4, "`V`"));
+      const Value weights = As(OfRank(op[0], 4, "the probabilities"), values.dtype());
+      return As(GroupedProduct(weights, values), op[1].dtype());
+    });
 
 DType SoftmaxType(const Recording& op) {
   const auto number = op.node.attributes.GetOr<int64_t>("softmax_precision", 0);

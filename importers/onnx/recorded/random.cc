@@ -12,10 +12,10 @@
 #include "importers/onnx/ops/element_types.h"
 #include "importers/onnx/recorded/recorded_ops.h"
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -87,8 +87,8 @@ std::vector<Value> Multinomial(const Recording& op) {
 bool MayTrain(const NodeRecord& node, const std::vector<Value>& inputs, const Opsets& opsets) {
   if (opsets.contains("") && opsets.at("") < 7) {
     return std::ranges::none_of(node.attributes.entries(), [](const Attributes::Entry& entry) {
-      const auto* flag = std::get_if<int64_t>(&entry.second);
-      return entry.first == "is_test" && flag != nullptr && *flag != 0;
+      const auto* flag = std::get_if<int64_t>(&entry.value);
+      return entry.name == "is_test" && flag != nullptr && *flag != 0;
     });
   }
   if (inputs.size() < 3 || inputs[2].node() == nullptr) return false;
@@ -116,11 +116,10 @@ Values ExpandDropout(const Expansion& op) {
   return std::vector{Cast(y, op[0].dtype()), is_kept};
 }
 
-const OpDef& kDropout = RegisterOp({
-    .name = "onnx.random.Dropout",
-    .infer = [](const Inference& op) { return std::vector<TensorType>{{op[0].dtype}, {kBool}}; },
-    .expand = ExpandDropout,
-});
+const OpDef& kDropout = RegisterComposite(
+    "onnx.random.Dropout", {},
+    [](const Inference& op) { return std::vector<TensorType>{{op[0].dtype}, {kBool}}; },
+    ExpandDropout);
 
 std::vector<Value> Dropout(const Recording& op) {
   const Value noise =

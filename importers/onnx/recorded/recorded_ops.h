@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/graph.h"
-#include "importers/onnx/records.h"
+#include "importers/onnx/recorded/records.h"
 
 namespace sluice::onnx {
 

@@ -3,7 +3,7 @@
 #include "frontend/control_flow.h"
 #include "importers/onnx/ops/sequences.h"
 #include "importers/onnx/recorded/recorded_ops.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 
 namespace sluice::onnx {
@@ -23,31 +23,23 @@ Value ExpandCommonLength(const Expansion& op) {
   return length;
 }
 
-const OpDef& kCommonLength = RegisterOp({
-    .name = "onnx.sequence.CommonLength",
-    .infer = [](const Inference&) { return TensorType{kI32, {}}; },
-    .expand = ExpandCommonLength,
-});
+const OpDef& kCommonLength = RegisterComposite(
+    "onnx.sequence.CommonLength", {}, [](const Inference&) { return TensorType{kI32, {}}; },
+    ExpandCommonLength);
 
-const OpDef& kEmpty = RegisterOp({
-    .name = "onnx.sequence.Empty",
-    .infer = [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; },
-    .expand = [](const Expansion& op) { return EmptySequence(op.store, op.Get<DType>("dtype")); },
-});
+const OpDef& kEmpty = RegisterComposite(
+    "onnx.sequence.Empty", {},
+    [](const Inference& op) { return TensorType{op.Get<DType>("dtype")}; },
+    [](const Expansion& op) { return EmptySequence(op.store, op.Get<DType>("dtype")); });
 
 // A tensor is the same for every position.
-const OpDef& kSample = RegisterOp({
-    .name = "onnx.sequence.Sample",
-    .infer = OfFirstElementType,
-    .expand =
-        [](const Expansion& op) { return IsList(op[0]) ? SequenceElement(op[0], op[1]) : op[0]; },
-});
+const OpDef& kSample = RegisterComposite(
+    "onnx.sequence.Sample", {}, OfFirstElementType,
+    [](const Expansion& op) { return IsList(op[0]) ? SequenceElement(op[0], op[1]) : op[0]; });
 
-const OpDef& kAppend = RegisterOp({
-    .name = "onnx.sequence.Append",
-    .infer = OfFirstElementType,
-    .expand = [](const Expansion& op) { return Appended(op[0], op[1]); },
-});
+const OpDef& kAppend =
+    RegisterComposite("onnx.sequence.Append", {}, OfFirstElementType,
+                      [](const Expansion& op) { return Appended(op[0], op[1]); });
 
 // The sequences exist before the body is recorded, so the body must declare what they hold.
 DType DeclaredType(const Recording& op, size_t output) {

@@ -7,11 +7,10 @@
 #include <algorithm>
 
 #include "importers/common/arguments.h"
-#include "ops/array.h"
 #include "ops/lists/list.h"
+#include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::onnx {
 namespace {
@@ -35,10 +34,7 @@ Value ExpandWithRow(const Expansion& op) {
   List chunk = List::From(op[0]).Stored(row.shape());
   // With a check in it, an eager run computes all the loop's results at once, not one at a time.
   primitive::AssertInRange(op[1], chunk.capacity());
-  const int64_t width = ElementCount(SizesOf(row));
-  const Value rows = primitive::Scatter(Reshape(chunk.items, {chunk.capacity(), width}),
-                                        Reshape(op[1], {1}), Reshape(row, {1, width}), "replace");
-  chunk.items = Reshape(rows, SizesOf(chunk.items));
+  chunk.items = primitive::WithElement(chunk.items, op[1], row);
   return chunk.AsValue();
 }
 
@@ -61,23 +57,17 @@ Value ExpandWithChunk(const Expansion& op) {
   return is_first ? rows : Concat({op[0], rows}, 0);
 }
 
-const OpDef& kEmptyChunk = RegisterOp({
-    .name = "onnx.control.EmptyChunk",
-    .infer = [](const Inference&) { return TensorType{kChunkType}; },
-    .expand = ExpandEmptyChunk,
-});
+const OpDef& kEmptyChunk = RegisterComposite(
+    "onnx.control.EmptyChunk", {}, [](const Inference&) { return TensorType{kChunkType}; },
+    ExpandEmptyChunk);
 
-const OpDef& kWithRow = RegisterOp({
-    .name = "onnx.control.WithRow",
-    .infer = [](const Inference&) { return TensorType{kChunkType}; },
-    .expand = ExpandWithRow,
-});
+const OpDef& kWithRow = RegisterComposite(
+    "onnx.control.WithRow", {}, [](const Inference&) { return TensorType{kChunkType}; },
+    ExpandWithRow);
 
-const OpDef& kWithChunk = RegisterOp({
-    .name = "onnx.control.WithChunk",
-    .infer = [](const Inference& op) { return TensorType{op[0].dtype}; },
-    .expand = ExpandWithChunk,
-});
+const OpDef& kWithChunk = RegisterComposite(
+    "onnx.control.WithChunk", {}, [](const Inference& op) { return TensorType{op[0].dtype}; },
+    ExpandWithChunk);
 
 }  // namespace
 

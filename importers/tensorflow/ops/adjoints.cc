@@ -3,18 +3,16 @@
 #include <algorithm>
 
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/composition.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/autodiff/backward_pass.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/slicing.h"
 #include "ops/sorting.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

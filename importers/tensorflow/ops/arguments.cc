@@ -4,7 +4,7 @@
 
 #include "core/elements.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::tensorflow {
 
@@ -40,6 +40,14 @@ Value IndexVector(const Expansion& op, const Sizes& numbers, std::string_view at
                           [&](Size number) { return number < lowest || number > highest; }))
     Fail("invalid-argument", "%s cannot hold %s", ToString(dtype), ToString(numbers));
   return primitive::SizesValue(op.store, numbers, dtype);
+}
+
+DType HeldType(const Expansion& op, std::string_view attribute) {
+  if (op.attributes.Has("holds_variants")) return DType::kUnknown;
+  const DType dtype = op.Get<DType>(attribute);
+  if (dtype == DType::kUnknown)
+    Fail("unsupported-dtype", "only lists of numbers, bools and lists are supported");
+  return dtype;
 }
 
 bool IsChannelsFirst(const Expansion& op) {

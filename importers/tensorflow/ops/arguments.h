@@ -23,6 +23,9 @@ DType IndexType(const Expansion& op, std::string_view attribute);
 // A vector of that type, which must be able to hold the numbers.
 Value IndexVector(const Expansion& op, const Sizes& numbers, std::string_view attribute);
 
+// What a list holds, by an attribute; unknown for other lists. Throws for a type that Sluice lacks.
+DType HeldType(const Expansion& op, std::string_view attribute);
+
 // Sluice's image ops take channels last. These go by the attribute `data_format`.
 bool IsChannelsFirst(const Expansion& op);
 Value ToChannelsLast(const Expansion& op, Value x);

@@ -9,7 +9,7 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/complex/complex.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 
 namespace sluice::tensorflow {
 namespace {

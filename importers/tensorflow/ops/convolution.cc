@@ -7,7 +7,7 @@
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
 #include "ops/primitives/convolution_gradient.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

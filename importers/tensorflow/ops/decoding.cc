@@ -8,7 +8,7 @@
 #include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/images/decoding.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/strided.h"
 #include "ops/strings/numbers.h"
 

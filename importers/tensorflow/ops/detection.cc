@@ -13,17 +13,16 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/complex/transforms.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/selection_by_data.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-double Number(const Expansion& op, size_t input, double fallback = 0) {
-  if (input >= op.inputs.size()) return fallback;
+double Number(const Expansion& op, size_t input) {
   return Elements<double>(op.Known(OfRank(op[input], 0, "a limit or a threshold")))[0];
 }
 
@@ -95,10 +94,8 @@ Values ExpandSuppression(const Expansion& op) {
   std::vector<float> scores = KnownFloats(op, OfRank(op[1], 1, "the scores"));
   const std::vector<float> boxes =
       KnownFloats(op, OfSizes(op[0], {std::ssize(scores), 4}, "the boxes"));
-  const Suppression rules =
-      RulesOf(Number(op, 2), Number(op, 3, op.attributes.GetOr("iou_threshold", 0.5)),
-              Number(op, 4, -std::numeric_limits<double>::infinity()));
-  const auto sigma = static_cast<float>(Number(op, 5));
+  const Suppression rules = RulesOf(Number(op, 2), Number(op, 3), Number(op, 4));
+  const float sigma = op.inputs.size() > 5 ? static_cast<float>(Number(op, 5)) : 0;
   if (sigma < 0) Fail("invalid-argument", "`soft_nms_sigma` cannot be %g", sigma);
   const auto softened = [&](int64_t taken, int64_t other) {
     const float overlap = support::OverlapOf(&boxes[4 * taken], &boxes[4 * other]);

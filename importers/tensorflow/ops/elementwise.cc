@@ -5,11 +5,11 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/activations.h"
 #include "ops/bitcast.h"
-#include "ops/math.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -1,10 +1,8 @@
 // Ops that parse `tf.train.Example` and `tf.train.SequenceExample` records.
 
 #include <algorithm>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "core/limits.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
@@ -29,10 +27,10 @@ std::vector<std::string> KeysIn(std::span<const Tensor> tensors) {
   return keys;
 }
 
-// Hands out an op's inputs in order.
+// Hands out an op's inputs in order, from the one at `first` on.
 class Inputs {
  public:
-  explicit Inputs(const HostCall& op) : op_(op) {}
+  Inputs(const HostCall& op, size_t first) : op_(op) { Take(first); }
 
   std::span<const Tensor> Take(size_t count) {
     if (count > op_.inputs.size() - next_) Fail("invalid-node", "it has too few inputs");
@@ -225,20 +223,17 @@ Tensors Parse(const HostCall& op, Wanted wanted, Inputs& inputs) {
 
 // The second input of most of these only names the records, for TensorFlow's own messages.
 Tensors ParseBatch(const HostCall& op) {
-  Inputs inputs(op);
-  inputs.Take(2);
+  Inputs inputs(op, /*first=*/2);
   return Parse(op, {inputs.Keys("Nsparse"), inputs.Keys("Ndense")}, inputs);
 }
 
 Tensors ParseBatchV2(const HostCall& op) {
-  Inputs inputs(op);
-  inputs.Take(2);
+  Inputs inputs(op, /*first=*/2);
   return Parse(op, {inputs.Keys(), inputs.Keys(), inputs.Keys()}, inputs);
 }
 
 Tensors ParseSingle(const HostCall& op) {
-  Inputs inputs(op);
-  inputs.Take(1);
+  Inputs inputs(op, /*first=*/1);
   return Parse(op, {TextsOf(op.attributes, "sparse_keys"), TextsOf(op.attributes, "dense_keys")},
                inputs);
 }
@@ -257,8 +252,7 @@ Tensors ParseSequences(const HostCall& op, Wanted context, Wanted lists, Inputs&
 }
 
 Tensors ParseSequencesV2(const HostCall& op) {
-  Inputs inputs(op);
-  inputs.Take(2);
+  Inputs inputs(op, /*first=*/2);
   const Wanted context = {inputs.Keys(), inputs.Keys(), inputs.Keys()};
   const Wanted lists = {inputs.Keys(), inputs.Keys(), inputs.Keys()};
   const std::span<const bool> optional = inputs.Take(1)[0].data<bool>();
@@ -267,8 +261,7 @@ Tensors ParseSequencesV2(const HostCall& op) {
 }
 
 Tensors ParseSingleSequence(const HostCall& op) {
-  Inputs inputs(op);
-  inputs.Take(1);
+  Inputs inputs(op, /*first=*/1);
   const std::vector<std::string> optional = inputs.Keys();
   const Wanted context = {inputs.Keys("Ncontext_sparse"), inputs.Keys("Ncontext_dense")};
   const Wanted lists = {inputs.Keys("Nfeature_list_sparse"), inputs.Keys("Nfeature_list_dense")};

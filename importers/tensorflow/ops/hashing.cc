@@ -1,12 +1,9 @@
 // Hashing into buckets, and crosses of features.
 
-#include <algorithm>
-
+#include "ops/strings/hashing.h"
 #include "core/limits.h"
-#include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/host_arguments.h"
 #include "importers/tensorflow/ops/registry.h"
-#include "ops/strings/hashing.h"
 #include "ops/strings/numbers.h"
 
 namespace sluice::tensorflow {

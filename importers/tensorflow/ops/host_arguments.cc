@@ -6,8 +6,8 @@
 #include "core/limits.h"
 #include "frontend/node_store.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -32,8 +32,8 @@ int64_t ScalarInteger(const Tensor& tensor, std::string_view role) {
 Dims IntegersOf(const Tensor& tensor) { return Elements<int64_t>(tensor); }
 
 std::vector<std::string> TextsOf(const Attributes& attributes, std::string_view name) {
-  const auto entry = std::ranges::find(attributes.entries(), name, &Attributes::Entry::first);
-  if (entry == attributes.entries().end() || std::holds_alternative<Dims>(entry->second)) return {};
+  const auto entry = std::ranges::find(attributes.entries(), name, &Attributes::Entry::name);
+  if (entry == attributes.entries().end() || std::holds_alternative<Dims>(entry->value)) return {};
   return attributes.Get<std::vector<std::string>>(name);
 }
 

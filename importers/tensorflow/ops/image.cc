@@ -2,15 +2,13 @@
 
 #include "ops/image.h"
 
-#include <algorithm>
-
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -2,12 +2,11 @@
 
 #include "importers/common/list_access.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/held_type.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <unordered_set>
 
 #include "absl/strings/str_join.h"
-#include "frontend/hash_tables.h"
 #include "frontend/node_store.h"
 #include "frontend/run_checks.h"
 
@@ -21,7 +21,7 @@ constexpr auto kFormulaOps = std::to_array<std::string_view>(
     {"tf.Add", "tf.AddV2", "tf.Branch", "tf.Cast", "tf.Identity", "tf.IdentityN", "tf.Mul",
      "tf.RealDiv", "tf.Reshape", "tf.Squeeze", "tf.StopGradient", "tf.Sub"});
 
-using ValueSet = HashSet<ValueKey>;
+using ValueSet = std::unordered_set<ValueKey>;
 
 // The means and variances that the run takes of its batch: fused, or as `tf.nn.moments` does.
 ValueSet BatchStatistics(const Dependencies& needed) {

@@ -2,17 +2,15 @@
 
 #include "ops/normalization.h"
 
-#include <algorithm>
-
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

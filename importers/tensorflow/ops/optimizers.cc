@@ -4,10 +4,11 @@
 
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
-#include "ops/math.h"
+#include "ops/adam.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -28,11 +29,6 @@ std::array<Value, kCount> Operands(const Expansion& op, size_t first_scalar, siz
 }
 
 bool IsNesterov(const Expansion& op) { return op.attributes.GetOr("use_nesterov", false); }
-
-// Moves an average a share of `1 - decay` towards `x`.
-Value Decayed(Value average, Value x, Value decay) {
-  return average + ((x - average) * (1 - decay));
-}
 
 Value GradientDescent(const Expansion& op) {
   const auto [w, rate, g] = Operands<3>(op, 1, 1);
@@ -69,31 +65,28 @@ Values AdagradV2(const Expansion& op) {
 
 Values Adadelta(const Expansion& op) {
   const auto [w, old_squares, old_steps, rate, decay, epsilon, g] = Operands<7>(op, 3, 5);
-  const Value squares = Decayed(old_squares, Square(g), decay);
+  const Value squares = MovingAverage(old_squares, Square(g), decay);
   const Value step = Sqrt(old_steps + epsilon) * Rsqrt(squares + epsilon) * g;
-  return std::vector{w - (step * rate), squares, Decayed(old_steps, Square(step), decay)};
+  return std::vector{w - (step * rate), squares, MovingAverage(old_steps, Square(step), decay)};
 }
 
 Values Adam(const Expansion& op) {
-  const auto [w, old_m, old_v, power1, power2, rate, beta1, beta2, epsilon, g] =
-      Operands<10>(op, 3, 8);
-  const Value m = Decayed(old_m, g, beta1);
-  const Value v = Decayed(old_v, Square(g), beta2);
-  const Value direction = IsNesterov(op) ? (g * (1 - beta1)) + (beta1 * m) : m;
-  const Value corrected_rate = rate * Sqrt(1 - power2) / (1 - power1);
-  return std::vector{w - (direction * corrected_rate / (Sqrt(v) + epsilon)), m, v};
+  const auto [w, m, v, power1, power2, rate, beta1, beta2, epsilon, g] = Operands<10>(op, 3, 8);
+  const AdamState next =
+      AdamStep({w, m, v}, g, AdamRate(rate, power1, power2), beta1, beta2, epsilon, IsNesterov(op));
+  return std::vector{next.weights, next.mean, next.square};
 }
 
 Values AdaMax(const Expansion& op) {
   const auto [w, old_m, old_v, power1, rate, beta1, beta2, epsilon, g] = Operands<9>(op, 3, 7);
-  const Value m = Decayed(old_m, g, beta1);
+  const Value m = MovingAverage(old_m, g, beta1);
   const Value v = Maximum(beta2 * old_v, Abs(g));
   return std::vector{w - (rate / (1 - power1) * (m / (v + epsilon))), m, v};
 }
 
 Values RmsProp(const Expansion& op) {
   const auto [w, old_squares, old_step, rate, decay, momentum, epsilon, g] = Operands<8>(op, 3, 6);
-  const Value squares = Decayed(old_squares, Square(g), decay);
+  const Value squares = MovingAverage(old_squares, Square(g), decay);
   const Value step = (old_step * momentum) + (g * rate / Sqrt(squares + epsilon));
   return std::vector{w - step, squares, step};
 }
@@ -101,20 +94,18 @@ Values RmsProp(const Expansion& op) {
 Values CenteredRmsProp(const Expansion& op) {
   const auto [w, old_mean, old_squares, old_step, rate, decay, momentum, epsilon, g] =
       Operands<9>(op, 4, 7);
-  const Value mean = Decayed(old_mean, g, decay);
-  const Value squares = Decayed(old_squares, Square(g), decay);
+  const Value mean = MovingAverage(old_mean, g, decay);
+  const Value squares = MovingAverage(old_squares, Square(g), decay);
   const Value step = (old_step * momentum) + (g * rate / Sqrt(squares - Square(mean) + epsilon));
   return std::vector{w - step, mean, squares, step};
 }
 
 Values AdamWithAmsgrad(const Expansion& op) {
-  const auto [w, old_m, old_v, old_peak, power1, power2, rate, beta1, beta2, epsilon, g] =
+  const auto [w, m, v, peak, power1, power2, rate, beta1, beta2, epsilon, g] =
       Operands<11>(op, 4, 9);
-  const Value m = Decayed(old_m, g, beta1);
-  const Value v = Decayed(old_v, Square(g), beta2);
-  const Value peak = Maximum(old_peak, v);
-  const Value corrected_rate = rate * Sqrt(1 - power2) / (1 - power1);
-  return std::vector{w - (m * corrected_rate / (Sqrt(peak) + epsilon)), m, v, peak};
+  const AdamState next =
+      AdamStep({w, m, v, peak}, g, AdamRate(rate, power1, power2), beta1, beta2, epsilon);
+  return std::vector{next.weights, next.mean, next.square, next.peak};
 }
 
 // Moves `x` towards zero by `amount`, and no further.
@@ -165,7 +156,7 @@ Values AdagradDualAveraging(const Expansion& op) {
 template <bool kAsPower>
 Values SignAgreement(const Expansion& op) {
   const auto [w, old, rate, base, decay, beta, g] = Operands<7>(op, 2, 5);
-  const Value m = Decayed(old, g, beta);
+  const Value m = MovingAverage(old, g, beta);
   const Value agreement = decay * Sign(g) * Sign(m);
   return std::vector{w - (rate * (kAsPower ? Exp(base * agreement) : base + agreement) * g), m};
 }
@@ -205,7 +196,8 @@ auto Sparse(const std::function<Values(const Expansion&)>& step, size_t count, s
     }
     const Values results = step({{inputs, op.attributes}, op.store});
     for (size_t i = 0; i < count; ++i)
-      loop.SetSuccessor(tables[i], primitive::Scatter(tables[i], row, results[i], "replace"));
+      loop.SetSuccessor(tables[i],
+                        primitive::Scatter(tables[i], row, results[i], Combine::kReplace));
     loop.Finish(loop.iteration() + 1 < sizes[0]);
     for (Value& table : tables) table = primitive::Reshape(loop.ResultOf(table), SizesOf(op[0]));
     return tables;

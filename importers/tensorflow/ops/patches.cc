@@ -2,15 +2,14 @@
 
 #include "core/elements.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/composition.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

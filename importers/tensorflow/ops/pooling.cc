@@ -7,10 +7,10 @@
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
 #include "ops/convolution.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -4,12 +4,12 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/control.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
+#include "ops/recurrent_cells.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -27,20 +27,14 @@ Values LstmStep(const Expansion& op, Value x, Value cell, Value h, bool is_secon
   const int64_t units = OfRank(cell, 2, "the cell state").shape()[1].size();
   const std::vector<Value> gates = Split(
       Affine(x, OfSizes(h, SizesOf(cell), "the state"), weights[0], weights[4], 4 * units), 1, 4);
-  const auto gate = [&](Value sum, Value seen, size_t peephole) {
-    const bool peeps = op.attributes.GetOr("use_peephole", false);
-    return Sigmoid(peeps ? sum + (seen * OfSizes(weights[peephole], {units}, "a peephole")) : sum);
-  };
-  const Value input = gate(gates[0], cell, 1);
-  const Value forget =
-      gate(is_second ? gates[1] : gates[2] + op.attributes.GetOr("forget_bias", 1.0), cell, 2);
-  const Value candidate = Tanh(gates[is_second ? 2 : 1]);
-  Value next = (candidate * input) + (cell * forget);
-  const double limit = op.attributes.GetOr("cell_clip", is_second ? 0.0 : 3.0);
-  if (limit > 0) next = Clip(next, -limit, limit);
-  const Value output = gate(gates[3], next, 3);
-  const Value squashed = Tanh(next);
-  return std::vector{input, next, forget, output, candidate, squashed, squashed * output};
+  LstmCell lstm = {.cell_limit = op.attributes.GetOr("cell_clip", is_second ? 0.0 : 3.0)};
+  const auto peephole = [&](size_t i) { return OfSizes(weights[i], {units}, "a peephole"); };
+  if (op.attributes.GetOr("use_peephole", false))
+    lstm.peepholes = {.input = peephole(1), .forget = peephole(2), .output = peephole(3)};
+  const Value forget = is_second ? gates[1] : gates[2] + op.attributes.GetOr("forget_bias", 1.0);
+  const auto [open, next, squashed, output] =
+      lstm({gates[0], forget, gates[is_second ? 2 : 1], gates[3]}, cell);
+  return std::vector{open.input, next, open.forget, open.output, open.candidate, squashed, output};
 }
 
 // From the step that the first input gives, all the outputs are zeros.
@@ -66,7 +60,7 @@ Values ExpandBlockLstm(const Expansion& op) {
     const Value row = primitive::Reshape(result, {1, ElementCount(state)});
     result = loop.CarryZeros(row.dtype(), {sizes[0], ElementCount(state)});
     loop.SetSuccessor(result, primitive::Scatter(result, primitive::Reshape(loop.iteration(), {1}),
-                                                 row, "replace"));
+                                                 row, Combine::kReplace));
   }
   loop.Finish(loop.iteration() + 1 < steps);
   for (Value& result : results) result = primitive::Reshape(loop.ResultOf(result), all);
@@ -76,9 +70,10 @@ Values ExpandBlockLstm(const Expansion& op) {
 Values ExpandGru(const Expansion& op) {
   const Value h = OfRank(op[1], 2, "the state");
   const int64_t units = h.shape()[1].size();
-  const std::vector<Value> gates = Split(Sigmoid(Affine(op[0], h, op[2], op[4], 2 * units)), 1, 2);
-  const Value candidate = Tanh(Affine(op[0], h * gates[0], op[3], op[5], units));
-  return std::vector{gates[0], gates[1], candidate, (gates[1] * (h - candidate)) + candidate};
+  const std::vector<Value> sums = Split(Affine(op[0], h, op[2], op[4], 2 * units), 1, 2);
+  const auto candidate = [&](Value reset) { return Affine(op[0], h * reset, op[3], op[5], units); };
+  const GruCell::Step step = GruCell()(sums[1], sums[0], candidate, h);
+  return std::vector{step.reset, step.update, step.candidate, step.output};
 }
 
 constexpr const char* kBlock =

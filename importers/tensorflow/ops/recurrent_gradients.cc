@@ -5,9 +5,9 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
 #include "ops/primitives/control.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
@@ -114,7 +114,7 @@ Values ExpandBlockGradient(const Expansion& op) {
     loop.SetSuccessor(
         carried[2],
         primitive::Scatter(carried[2], primitive::Reshape(step, {1}),
-                           primitive::Reshape(gates, {1, batch * 4 * units}), "replace"));
+                           primitive::Reshape(gates, {1, batch * 4 * units}), Combine::kReplace));
     loop.Finish(step > 0);
     of_cell = loop.ResultOf(carried[0]);
     of_h = loop.ResultOf(carried[1]);

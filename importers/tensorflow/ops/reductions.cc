@@ -9,11 +9,11 @@
 #include "ops/complex/complex.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/sorting.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

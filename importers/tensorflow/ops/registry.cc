@@ -19,11 +19,7 @@ std::vector<std::string> Words(const std::string& text) {
 }
 
 DType DTypeCalled(std::string_view name) {
-  if (name == "list") return kListType;
-  for (const DType dtype : {kBool, kI32, kI64, kU64, kF32, kF64, kC64, kU8, kString}) {
-    if (ToString(dtype) == name) return dtype;
-  }
-  return DType::kUnknown;
+  return name == "list" ? kListType : DTypeNamed(name).value_or(DType::kUnknown);
 }
 
 Port ParsePort(std::string_view text) {
@@ -67,7 +63,6 @@ Role RoleOf(Access access, const Signature& signature) {
 
 // The importer holds a node against its signature, but a saved graph may hold any inputs.
 decltype(OpEntry::expand) WithInputsCounted(const OpEntry& entry, const Signature& signature) {
-  if (!entry.expand) return nullptr;
   const int64_t least = std::ranges::count_if(
       signature.inputs, [](const Port& port) { return port.count.empty() && !port.is_list; });
   return [least, expand = entry.expand](const Expansion& op) {

@@ -81,6 +81,12 @@ bool RegisterTensorFlowOps(std::initializer_list<OpEntry> entries,
 // Null if there is none.
 const TensorFlowOp* FindTensorFlowOp(std::string_view name);
 
+// The first result of another of TensorFlow's ops, for an expansion that builds on it.
+inline Value ApplyOp(std::string_view name, const std::vector<Operand>& inputs,
+                     const Attributes& attributes) {
+  return Apply(*FindTensorFlowOp(name)->definition, inputs, attributes);
+}
+
 // In order.
 std::vector<std::string> TensorFlowOpNames();
 

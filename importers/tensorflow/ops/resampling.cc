@@ -7,70 +7,24 @@
 
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
-#include "ops/complex/transforms.h"
-#include "ops/indexing.h"
-#include "ops/math.h"
-#include "ops/reduction.h"
+#include "ops/primitives/math.h"
+#include "ops/resampling.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-struct Tap {
-  int64_t pixel;  // The nearest one that exists stands in for it.
-  double weight;
-};
-using Taps = std::vector<Tap>;
-
-// `taps_of` gives what makes each of the `size` pixels along an axis of the result.
-Value Resampled(Value x, int axis, int64_t size, const std::function<Taps(float)>& taps_of) {
-  const int64_t extent = x.shape()[axis].size();
-  if (size < 1 || extent < 1)
-    Fail("invalid-argument", "cannot resize %d pixels to %d", extent, size);
-  CheckTableSize({size});
-  std::vector<Taps> rows;
-  int64_t width = 1;
-  for (int64_t i = 0; i < size; ++i) {
-    width = std::max(width, std::ssize(rows.emplace_back(taps_of(static_cast<float>(i)))));
-    CheckTableSize({size, width});
-  }
-  Dims pixels;
-  std::vector<double> weights;
-  for (Taps& row : rows) {
-    row.resize(width, {row.empty() ? 0 : row[0].pixel, 0});
-    for (const auto [pixel, weight] : row) {
-      pixels.push_back(std::clamp<int64_t>(pixel, 0, extent - 1));
-      weights.push_back(weight);
-    }
-  }
-  Dims sizes = {size, width};
-  const Value neighbours = Gather(x, Tensor::Of(sizes, pixels), {.axis = axis});
-  sizes.resize(neighbours.rank() - axis, 1);
-  return Sum(neighbours * Tensor::Of(sizes, weights).Cast(kF32), axis + 1);
-}
-
-Taps Normalized(Taps taps) {
-  double total = 0;
-  for (const Tap& tap : taps) total += tap.weight;
-  if (std::abs(total) < 1e-35) return {};
-  for (Tap& tap : taps) tap.weight /= total;
-  return taps;
-}
-
-double Cubic(double distance, double a) {
-  if (distance >= 2) return 0;
-  if (distance >= 1) return a * (distance - 1) * (distance - 2) * (distance - 2);
-  return ((((a + 2) * distance) - (a + 3)) * distance * distance) + 1;
-}
-
 // Each axis in turn. `taps_of` takes the axis, its extent, its new size and a pixel.
 Value Resized(const Expansion& op,
-              const std::function<Taps(int, int64_t, int64_t, float)>& taps_of) {
+              const std::function<Footprint(int, int64_t, int64_t, float)>& taps_of) {
   Value x = Cast(OfRank(op[0], 4, "the images"), kF32);
   const Dims sizes = KnownIntegers(op, 1, 2, "the size");
   for (const int i : {0, 1}) {
     const int64_t extent = x.shape()[i + 1].size();
-    x = Resampled(x, i + 1, sizes[i],
-                  [&](float pixel) { return taps_of(i, extent, sizes[i], pixel); });
+    if (sizes[i] < 1 || extent < 1)
+      Fail("invalid-argument", "cannot resize %d pixels to %d", extent, sizes[i]);
+    x = Resample(x, i + 1, sizes[i], [&](int64_t pixel) {
+      return taps_of(i, extent, sizes[i], static_cast<float>(pixel));
+    });
   }
   return x;
 }
@@ -91,10 +45,10 @@ Value ExpandBicubic(const Expansion& op) {
     const float position = ((pixel + half) * Ratio(op, extent, size)) - half;
     const auto first = static_cast<int64_t>(std::floor(position));
     const double offset = std::nearbyint((position - std::floor(position)) * 1024) / 1024;
-    Taps taps;
+    Footprint taps;
     for (const int step : {-1, 0, 1, 2}) {
       if (centres && (first + step < 0 || first + step >= extent)) continue;
-      taps.push_back({first + step, Cubic(std::abs(step - offset), centres ? -0.5 : -0.75)});
+      taps.push_back({first + step, CubicWeight(std::abs(step - offset), centres ? -0.5 : -0.75)});
     }
     return centres ? Normalized(taps) : taps;
   });
@@ -105,7 +59,7 @@ Value ExpandArea(const Expansion& op) {
     const float ratio = Ratio(op, extent, size);
     const float low = pixel * ratio;
     const float high = (pixel + 1) * ratio;
-    Taps taps;
+    Footprint taps;
     for (auto i = static_cast<int64_t>(low); static_cast<float>(i) < high; ++i) {
       const auto edge = static_cast<float>(i);
       taps.push_back({i, (std::min(edge + 1, high) - std::max(edge, low)) / ratio});
@@ -142,7 +96,7 @@ Filter FilterCalled(const std::string& name) {
       {"gaussian", {1.5, [](double x) { return x < 1.5 ? std::exp(-2 * x * x) : 0; }}},
       {"box", {1, [](double x) { return (x < 0.5 ? 0.5 : 0) + (x <= 0.5 ? 0.5 : 0); }}},
       {"triangle", {1, [](double x) { return std::max(1 - x, 0.0); }}},
-      {"keyscubic", {2, [](double x) { return Cubic(x, -0.5); }}},
+      {"keyscubic", {2, [](double x) { return CubicWeight(x, -0.5); }}},
       {"mitchellcubic", {2, Mitchell}}};
   if (!filters.contains(name)) FailAsUnsupported("kernel_type", name);
   return filters.at(name);
@@ -158,13 +112,13 @@ Value ExpandScaleAndTranslate(const Expansion& op) {
       Fail("invalid-argument", "the scale must be above zero, not %s", ToString(scales));
     const float centre = ((pixel + 0.5F) * ratio) - (ratio * shifts.data<float>()[axis]);
     const auto end = static_cast<float>(extent);
-    if (std::isnan(centre) || centre < 0 || centre > end) return Taps();
+    if (std::isnan(centre) || centre < 0 || centre > end) return Footprint();
     const float spread = op.attributes.GetOr("antialias", true) ? std::max(ratio, 1.0F) : 1;
     const auto bound = [&](float position) {
       return static_cast<int64_t>(std::clamp(position, 0.0F, end - 1));
     };
     const int64_t last = bound(std::floor(centre + (filter.radius * spread) - 0.5F));
-    Taps taps;
+    Footprint taps;
     for (int64_t i = bound(std::ceil(centre - (filter.radius * spread) - 0.5F)); i <= last; ++i)
       taps.push_back(
           {i, filter.weight(std::abs((static_cast<float>(i) + 0.5F - centre) * (1 / spread)))});

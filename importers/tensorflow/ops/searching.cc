@@ -8,13 +8,13 @@
 #include "ops/array.h"
 #include "ops/by_sizes.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/searching.h"
 #include "ops/slicing.h"
 #include "ops/sorting.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -29,7 +29,7 @@ Value ExpandBound(const Expansion& op) {
 Value ExpandBucketize(const Expansion& op) {
   // A file does not say what an empty list is a list of.
   const auto is_given = [](const Attributes::Entry& entry) {
-    return entry.first == "boundaries" && !std::holds_alternative<Dims>(entry.second);
+    return entry.name == "boundaries" && !std::holds_alternative<Dims>(entry.value);
   };
   if (std::ranges::none_of(op.attributes.entries(), is_given))
     return Zeros(op, kI32, SizesOf(op[0]));
@@ -47,9 +47,10 @@ Value ExpandBucketize(const Expansion& op) {
 Value Totals(const Expansion& op, Value bins, Value weights, Size size) {
   const Size count = ElementCount(SizesOf(bins));
   const Value rows = primitive::Reshape(BroadcastToSizes(weights, SizesOf(bins)), {count, 1});
-  return Squeeze(primitive::Scatter(Zeros(op, weights.dtype(), {size, 1}),
-                                    primitive::Reshape(Cast(bins, kI64), {count}), rows, "add"),
-                 {1});
+  return Squeeze(
+      primitive::Scatter(Zeros(op, weights.dtype(), {size, 1}),
+                         primitive::Reshape(Cast(bins, kI64), {count}), rows, Combine::kAdd),
+      {1});
 }
 
 // The newer op counts each row of a matrix apart.

@@ -1,25 +1,24 @@
 // Reductions over the rows that share an id.
 
 #include "absl/strings/str_cat.h"
-#include "core/elements.h"
 #include "importers/common/arithmetic.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/primitives/scalar.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
 
 // The result has `count` rows, which start as `initial`. Rows with negative ids are dropped.
-Value CombineRows(const Expansion& op, Value data, Value ids, Size count,
-                  const std::string& combiner, const Tensor& initial) {
+Value CombineRows(const Expansion& op, Value data, Value ids, Size count, Combine combiner,
+                  const Tensor& initial) {
   RequireDType(data.type(), Accepts::kNumbers, "the data");
   RequireDType(ids.type(), Accepts::kIntegers, "the segment ids");
   RequireMinimumRank(data.type(), ids.rank(), "the data");
@@ -36,21 +35,22 @@ Value CombineRows(const Expansion& op, Value data, Value ids, Size count,
 }
 
 // An unused segment holds the combiner's identity, but never an infinite one.
-Tensor FiniteIdentity(const std::string& combiner, DType dtype) {
-  if (!IsFloat(dtype) || (combiner != "max" && combiner != "min")) {
+Tensor FiniteIdentity(Combine combiner, DType dtype) {
+  if (!IsFloat(dtype) || (combiner != Combine::kMax && combiner != Combine::kMin)) {
     return scalar::IdentityOf(combiner, dtype);
   }
   const double largest = LargestFinite(dtype);
-  return Tensor(combiner == "max" ? -largest : largest).Cast(dtype);
+  return Tensor(combiner == Combine::kMax ? -largest : largest).Cast(dtype);
 }
 
-Value Unsorted(const Expansion& op, const std::string& combiner) {
+template <Combine kCombiner>
+Value Unsorted(const Expansion& op) {
   const Size count = KnownSize(op, 2, "the number of segments");
   const Value largest = Max(Cast(op[1], kI64));
   const std::string limit = count.is_constant() ? absl::StrCat(count.example()) : "their number";
   primitive::Assert(largest < primitive::SizeValue(op.store, count), "index-out-of-range",
                     "the largest segment id is not below " + limit, {largest});
-  return CombineRows(op, op[0], op[1], count, combiner, FiniteIdentity(combiner, op[0].dtype()));
+  return CombineRows(op, op[0], op[1], count, kCombiner, FiniteIdentity(kCombiner, op[0].dtype()));
 }
 
 // Ids that rise. The last one decides the number of segments, unless a fourth input does.
@@ -69,10 +69,12 @@ class SortedSegments {
     count_ = op.KnownSymbolically(Clip(Max(Cast(ids, kI64)), -1, kMaxElements) + 1)[0];
   }
 
-  Value Reduce(Value data, const std::string& combiner) const {
+  Value Reduce(Value data, Combine combiner) const {
     const Tensor initial = scalar::IdentityOf(combiner, data.dtype());
     const Value result = CombineRows(op_, data, ids_, count_, combiner, initial);
-    return combiner == "max" || combiner == "min" ? Where(Sizes(data) > 0, result, 0) : result;
+    return combiner == Combine::kMax || combiner == Combine::kMin
+               ? Where(Sizes(data) > 0, result, 0)
+               : result;
   }
 
   // The number of rows in each segment, or 1 if it has none, to divide its sum by.
@@ -81,7 +83,8 @@ class SortedSegments {
  private:
   Value Sizes(Value data) const {
     const Value ones = Filled(op_, int64_t{1}, SizesOf(ids_));
-    return AlongAxis(CombineRows(op_, ones, ids_, count_, "add", int64_t{0}), 0, data.rank());
+    return AlongAxis(CombineRows(op_, ones, ids_, count_, Combine::kAdd, int64_t{0}), 0,
+                     data.rank());
   }
 
   const Expansion& op_;
@@ -89,8 +92,9 @@ class SortedSegments {
   Size count_;
 };
 
-Value Sorted(const Expansion& op, const std::string& combiner) {
-  return SortedSegments(op, op[1]).Reduce(op[0], combiner);
+template <Combine kCombiner>
+Value Sorted(const Expansion& op) {
+  return SortedSegments(op, op[1]).Reduce(op[0], kCombiner);
 }
 
 // The sums and the counts are in a wider type, as the mean fits the data's where they may not.
@@ -100,13 +104,13 @@ Value SegmentMean(const Expansion& op, Value data, Value ids, bool by_root = fal
       IsInteger(dtype) ? Cast(data, IsSignedInteger(dtype) ? kI64 : kU64) : AtLeastF32(data);
   const SortedSegments segments(op, ids);
   const Value counts = segments.Divisors(wide);
-  return Cast(segments.Reduce(wide, "add") / (by_root ? Sqrt(counts) : counts), dtype);
+  return Cast(segments.Reduce(wide, Combine::kAdd) / (by_root ? Sqrt(counts) : counts), dtype);
 }
 
 Value PickedRows(const Expansion& op) { return Gather(op[0], OfRank(op[1], 1, "the indices")); }
 
 Value SparseSum(const Expansion& op) {
-  return SortedSegments(op, op[2]).Reduce(PickedRows(op), "add");
+  return SortedSegments(op, op[2]).Reduce(PickedRows(op), Combine::kAdd);
 }
 
 template <bool kByRoot>
@@ -120,15 +124,15 @@ constexpr const char* kSorted = "T, Tindices -> T";
 constexpr const char* kSparse = "T, Tidx, Tsegmentids -> T";
 
 const bool kRegistered = RegisterTensorFlowOps({
-    {"UnsortedSegmentSum", kUnsorted, [](const Expansion& op) { return Unsorted(op, "add"); }},
-    {"UnsortedSegmentProd", kUnsorted, [](const Expansion& op) { return Unsorted(op, "mul"); }},
-    {"UnsortedSegmentMax", kUnsorted, [](const Expansion& op) { return Unsorted(op, "max"); }},
-    {"UnsortedSegmentMin", kUnsorted, [](const Expansion& op) { return Unsorted(op, "min"); }},
+    {"UnsortedSegmentSum", kUnsorted, Unsorted<Combine::kAdd>},
+    {"UnsortedSegmentProd", kUnsorted, Unsorted<Combine::kMul>},
+    {"UnsortedSegmentMax", kUnsorted, Unsorted<Combine::kMax>},
+    {"UnsortedSegmentMin", kUnsorted, Unsorted<Combine::kMin>},
 
-    {"SegmentSum", kSorted, [](const Expansion& op) { return Sorted(op, "add"); }},
-    {"SegmentProd", kSorted, [](const Expansion& op) { return Sorted(op, "mul"); }},
-    {"SegmentMax", kSorted, [](const Expansion& op) { return Sorted(op, "max"); }},
-    {"SegmentMin", kSorted, [](const Expansion& op) { return Sorted(op, "min"); }},
+    {"SegmentSum", kSorted, Sorted<Combine::kAdd>},
+    {"SegmentProd", kSorted, Sorted<Combine::kMul>},
+    {"SegmentMax", kSorted, Sorted<Combine::kMax>},
+    {"SegmentMin", kSorted, Sorted<Combine::kMin>},
     {"SegmentMean", kSorted, [](const Expansion& op) { return SegmentMean(op, op[0], op[1]); }},
 
     {"SparseSegmentSum", kSparse, SparseSum},

@@ -9,10 +9,10 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/by_sizes.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/ranges.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -7,13 +7,12 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
-#include "ops/matmul.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/selection_by_data.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

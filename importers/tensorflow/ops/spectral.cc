@@ -8,12 +8,12 @@
 #include "ops/array.h"
 #include "ops/complex/complex.h"
 #include "ops/complex/transforms.h"
-#include "ops/math.h"
 #include "ops/matmul.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

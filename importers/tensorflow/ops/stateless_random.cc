@@ -9,11 +9,11 @@
 #include "importers/tensorflow/ops/categorical.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -96,9 +96,8 @@ Value Shaped(Value elements, const Dims& sizes) {
 // In [0, 1), from as many low bits as the type's fraction has.
 Value Uniform(Value words, DType dtype) {
   const uint64_t steps = uint64_t{1} << static_cast<unsigned>(SignificandBits(dtype) - 1);
-  if (dtype != kF64) return Cast(words & (steps - 1), dtype) / steps;
-  constexpr uint64_t kSteps = uint64_t{1} << 52U;
-  return Cast(Joined(Alternate(words, 1), Alternate(words, 0)) & (kSteps - 1), kF64) / kSteps;
+  const Value bits = dtype == kF64 ? Joined(Alternate(words, 1), Alternate(words, 0)) : words;
+  return Cast(bits & (steps - 1), dtype) / steps;
 }
 
 // By Box and Muller, in at least f32.

@@ -4,17 +4,16 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/elements.h"
 #include "frontend/node.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/positions.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
+#include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
-#include "ops/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

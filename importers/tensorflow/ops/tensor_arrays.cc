@@ -3,9 +3,8 @@
 
 #include "importers/common/list_access.h"
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/held_type.h"
 #include "importers/tensorflow/ops/registry.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 
 namespace sluice::tensorflow {
 namespace {

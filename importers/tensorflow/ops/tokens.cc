@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "core/limits.h"
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/host_arguments.h"
@@ -26,14 +27,10 @@ Tensors SplitAtBytes(const HostCall& op) {
   const bool skips_empty = op.attributes.GetOr("skip_empty", true);
   return SplitAsSparse(op[0], [&](std::string_view text) {
     std::vector<std::string_view> pieces;
-    for (size_t start = 0; !text.empty() && start + (delimiters.empty() ? 1 : 0) <= text.size();) {
-      const size_t end = std::min(text.find_first_of(delimiters, start), text.size());
-      if (delimiters.empty()) {
-        pieces.push_back(text.substr(start++, 1));
-        continue;
-      }
-      if (end > start || !skips_empty) pieces.push_back(text.substr(start, end - start));
-      start = end + 1;
+    if (text.empty()) return pieces;
+    for (const absl::string_view piece :
+         absl::StrSplit(absl::string_view(text.data(), text.size()), absl::ByAnyChar(delimiters))) {
+      if (!piece.empty() || !skips_empty) pieces.emplace_back(piece.data(), piece.size());
     }
     return pieces;
   });
@@ -51,42 +48,27 @@ Tensors SplitAtSeparator(const HostCall& op) {
   });
 }
 
-class NGrams {
- public:
-  explicit NGrams(const HostCall& op)
-      : separator_(op.Get<std::string>("separator")),
-        left_(op.Get<std::string>("left_pad")),
-        right_(op.Get<std::string>("right_pad")) {}
-
-  // Each run of `width` among the words, with `padding` more on either side.
-  void Add(std::span<const std::string> words, int64_t width, int64_t padding) {
+Tensors MakeNGrams(const HostCall& op) {
+  const auto padding = std::min<int64_t>(op.Get<int64_t>("pad_width"), INT32_MAX);
+  const auto& separator = op.Get<std::string>("separator");
+  const auto& left = op.Get<std::string>("left_pad");
+  const auto& right = op.Get<std::string>("right_pad");
+  StringsBuilder grams;
+  // Each run of `width` among the words, with `margin` more on either side.
+  const auto add_runs = [&](std::span<const std::string> words, int64_t width, int64_t margin) {
     StringBytes(width, 0);
     const int64_t count = std::ssize(words);
     std::vector<std::string_view> parts;
-    for (int64_t first = -padding; first + width <= count + padding; ++first) {
+    for (int64_t first = -margin; first + width <= count + margin; ++first) {
       parts.clear();
       for (int64_t i = first; i < first + width; ++i) {
-        if (i >= 0 && i < count) {
-          parts.emplace_back(words[i]);
-        } else {
-          parts.emplace_back(i < 0 ? left_ : right_);
-        }
+        const std::string& pad = i < 0 ? left : right;
+        parts.emplace_back(i >= 0 && i < count ? words[i] : pad);
       }
-      all.Add(Join(parts, separator_));
+      grams.Add(Join(parts, separator));
     }
-  }
+  };
 
-  StringsBuilder all;
-
- private:
-  const std::string& separator_;
-  const std::string& left_;
-  const std::string& right_;
-};
-
-Tensors MakeNGrams(const HostCall& op) {
-  const auto padding = std::min<int64_t>(op.Get<int64_t>("pad_width"), INT32_MAX);
-  NGrams grams(op);
   Dims splits = {0};
   std::span<const std::string> rest = op[0].strings();
   for (const int64_t length : LengthsFromSplits(op[1], op[0].size())) {
@@ -94,13 +76,13 @@ Tensors MakeNGrams(const HostCall& op) {
     rest = rest.subspan(length);
     for (const int64_t width : op.Get<Dims>("ngram_widths")) {
       if (width < 1) Fail("invalid-argument", "an n-gram cannot have %d words", width);
-      grams.Add(words, width, padding < 0 ? width - 1 : std::min(padding, width - 1));
+      add_runs(words, width, padding < 0 ? width - 1 : std::min(padding, width - 1));
     }
-    if (grams.all.size() == splits.back() && length > 0 && op.Get<bool>("preserve_short_sequences"))
-      grams.Add(words, length + (2 * padding), padding);
-    splits.push_back(grams.all.size());
+    if (grams.size() == splits.back() && length > 0 && op.Get<bool>("preserve_short_sequences"))
+      add_runs(words, length + (2 * padding), padding);
+    splits.push_back(grams.size());
   }
-  return std::vector{std::move(grams.all).Finish(), Tensor::Vector(splits).Cast(op[1].dtype())};
+  return std::vector{std::move(grams).Finish(), Tensor::Vector(splits).Cast(op[1].dtype())};
 }
 
 // What an op does with bytes or numbers that are no character.

@@ -1,12 +1,11 @@
 // Reads and writes of variables. Here a ref variable and a resource's handle are both its value.
 
 #include "importers/tensorflow/ops/arguments.h"
-#include "importers/tensorflow/ops/composition.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
 #include "ops/indexing.h"
-#include "ops/math.h"
-#include "ops/type_rules.h"
+#include "ops/primitives/math.h"
+#include "ops/primitives/type_rules.h"
 
 namespace sluice::tensorflow {
 namespace {

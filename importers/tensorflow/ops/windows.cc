@@ -2,15 +2,14 @@
 
 #include "importers/tensorflow/ops/arguments.h"
 #include "ops/array.h"
-#include "ops/math.h"
+#include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 
 namespace sluice::tensorflow {
-namespace {
 
-Dims Spatial(const Expansion& op, const Dims& per_axis, int rank, std::string_view name,
-             int64_t neutral) {
+Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name,
+                    int64_t neutral) {
   if (std::ssize(per_axis) != rank) {
     Fail("invalid-argument", "`%s` must cover %d axes, not %d", name, rank, per_axis.size());
   }
@@ -23,14 +22,8 @@ Dims Spatial(const Expansion& op, const Dims& per_axis, int rank, std::string_vi
   return {ordered.begin() + 1, ordered.end() - 1};
 }
 
-}  // namespace
-
 Value Image(const Expansion& op, size_t input, int rank, std::string_view role) {
   return ToChannelsLast(op, OfRank(op[input], rank, role));
-}
-
-Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name) {
-  return Spatial(op, per_axis, rank, name, 1);
 }
 
 Sizes ImageSizes(const Expansion& op, size_t input, int rank) {
@@ -54,8 +47,8 @@ WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank
     for (const int64_t amount : op.Get<Dims>("explicit_paddings")) {
       (margins.low.size() == margins.high.size() ? margins.low : margins.high).push_back(amount);
     }
-    options.low = Spatial(op, margins.low, rank, "explicit_paddings", 0);
-    options.high = Spatial(op, margins.high, rank, "explicit_paddings", 0);
+    options.low = SpatialEntries(op, margins.low, rank, "explicit_paddings", 0);
+    options.high = SpatialEntries(op, margins.high, rank, "explicit_paddings", 0);
   } else if (padding != "VALID") {
     FailAsUnsupported("padding", padding);
   }

@@ -12,8 +12,10 @@ Value Image(const Expansion& op, size_t input, int rank, std::string_view role);
 // The sizes of such an image, which are the elements of an input.
 Sizes ImageSizes(const Expansion& op, size_t input, int rank);
 
-// The spatial entries of a setting that has one for every axis, and 1 for batch and channels.
-Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name);
+// The spatial entries of a setting that has one for every axis, and `neutral` for batch and
+// channels.
+Dims SpatialEntries(const Expansion& op, const Dims& per_axis, int rank, std::string_view name,
+                    int64_t neutral = 1);
 
 // From the attributes for padding and dilation.
 WindowOptions WindowOptionsOf(const Expansion& op, const Dims& strides, int rank);

@@ -45,9 +45,7 @@ class Candidate {
   bool is_sound() const { return graph_.status().ok(); }
 
   absl::StatusOr<AnyBatch> Show() const {
-    return CatchErrors([&]() -> absl::StatusOr<AnyBatch> {
-      return AnyBatch::Show([&](int64_t batch) { return At(batch); });
-    });
+    return CatchErrors([&] { return AnyBatch::Show([&](int64_t batch) { return At(batch); }); });
   }
 
   // Each row alone must give its part of what the whole batch gives.
@@ -140,7 +138,7 @@ TEST(AnyBatchTest, RefusesWhatMixesRowsOrLooksAtTheirNumber) {
        [](Value x) {
          return While({x}, [](Value y) { return !All(y < 1); }, [](Value y) { return y / 2; })[0];
        }},
-      {"a verdict as data", [](Value x) { return Where(All(x > 0), x, 0); }},
+      {"a test of all rows as data", [](Value x) { return Where(All(x > 0), x, 0); }},
       {"state", [](Value x) { return x + AssignAdd(Graph::Of(x).Variable("calls", 0.0F), 1); }},
   };
   for (const auto& [name, model] : models)

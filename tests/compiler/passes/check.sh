@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# check.sh RUN_STAGES FILECHECK FILE. The file's "// RUN:" line names a processor and the stages.
+# check.sh SLUICE_OPT FILECHECK FILE. The file's "// RUN:" line has the arguments.
 set -euo pipefail
 read -ra arguments < <(sed -n 's|^// RUN: ||p' "$3")
 "$1" "$3" "${arguments[@]}" | "$2" "$3"

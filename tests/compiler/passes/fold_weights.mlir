@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 folded
+// RUN: --cpu=x86-64-v3 folded
 
 // CHECK-LABEL: @packing_is_done_once
 // CHECK-NEXT: %[[W:.*]] = sluice.constant dense<{{.*}}[1, 3], [2, 4]]>

@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 fused
+// RUN: --cpu=x86-64-v3 fused
 
 // CHECK-LABEL: @epilogue_joins_its_matmul_but_a_producer_does_not
 // CHECK-NEXT: sluice.fusion(%arg0)
@@ -6,13 +6,13 @@
 // CHECK: sluice.fusion
 // CHECK-NOT: sluice.fusion
 // CHECK: sluice.packed_matmul
-// CHECK-NEXT: sluice.tanh
+// CHECK-NEXT: sluice.math "tanh"
 // CHECK-NOT: sluice.fusion
 // CHECK: return
 func.func @epilogue_joins_its_matmul_but_a_producer_does_not(%a: tensor<1x5x7xf32>, %b: tensor<1x1x7x8xf32>) -> tensor<1x5x8xf32> {
   %0 = sluice.exp %a : tensor<1x5x7xf32>
   %1 = sluice.packed_matmul %0, %b : (tensor<1x5x7xf32>, tensor<1x1x7x8xf32>) -> tensor<1x5x8xf32>
-  %2 = sluice.tanh %1 : tensor<1x5x8xf32>
+  %2 = sluice.math "tanh" %1 : tensor<1x5x8xf32> -> tensor<1x5x8xf32>
   return %2 : tensor<1x5x8xf32>
 }
 

@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 hoisted
+// RUN: --cpu=x86-64-v3 hoisted
 
 // The exponential and the packing leave the loop. The broadcast stays, where it costs nothing.
 // CHECK-LABEL: @recurrence

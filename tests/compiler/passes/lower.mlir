@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 lowered
+// RUN: --cpu=x86-64-v3 lowered
 
 // Panels are two vectors wide, and the last is padded.
 // CHECK-LABEL: @matmul

@@ -1,4 +1,4 @@
-// RUN: cuda lowered
+// RUN: --cuda lowered
 
 // CHECK-LABEL: @a_library_reads_a_transpose_and_adds_the_bias
 // CHECK-NEXT: sluice.gemm %arg0, %arg1, %arg2 {{.*}}rhs_layout = array<i64: 0, 0, 1, 300>

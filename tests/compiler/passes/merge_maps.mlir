@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 fused merged
+// RUN: --cpu=x86-64-v3 fused merged
 
 // CHECK-LABEL: @an_optimiser_makes_one_pass
 // CHECK-NEXT: %{{.*}}:2 = sluice.fusion

@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 fused merged ordered planned
+// RUN: --cpu=x86-64-v3 fused merged ordered planned
 
 // Three temporaries take turns in two places, and the last kernel writes the result, buffer 2.
 // CHECK-LABEL: @a_chain_reuses_its_buffers
@@ -24,7 +24,7 @@ func.func @a_carried_value_has_one_place(%go: tensor<i1>, %x: tensor<64xf32>) ->
   %first = sluice.exp %x : tensor<64xf32>
   %last = sluice.loop %go, %first : (tensor<i1>, tensor<64xf32>) -> tensor<64xf32> {
   ^body(%state: tensor<64xf32>):
-    %0 = sluice.tanh %state : tensor<64xf32>
+    %0 = sluice.math "tanh" %state : tensor<64xf32> -> tensor<64xf32>
     sluice.yield %go, %0 : tensor<i1>, tensor<64xf32>
   }
   return %last : tensor<64xf32>

@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 simplified
+// RUN: --cpu=x86-64-v3 simplified
 
 // CHECK-LABEL: @views_cancel
 // CHECK-NEXT: return %arg0

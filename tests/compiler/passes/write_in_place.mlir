@@ -1,4 +1,4 @@
-// RUN: x86-64-v3 fused merged ordered
+// RUN: --cpu=x86-64-v3 fused merged ordered
 
 // CHECK-LABEL: @a_write_waits_for_readers_and_checks
 // CHECK: sluice.reduce

@@ -29,6 +29,14 @@ std::set<std::string> Primitives() {
   return names;
 }
 
+TEST(RandomCoverage, EveryPrimitiveHasATypeRuleAndAKind) {
+  for (const OpDef* op : RegisteredOps()) {
+    if (!op->evaluate) continue;
+    EXPECT_TRUE(op->infer) << op->name;
+    EXPECT_NE(op->traits.kind, Kind::kNone) << op->name;
+  }
+}
+
 TEST(RandomCoverage, EveryPrimitiveIsDrawnAndOutlastsFolding) {
   std::set<std::string> undrawn = Primitives();
   const auto note = [&](const Graph& graph, const std::vector<Feed>& feeds,
@@ -41,7 +49,8 @@ TEST(RandomCoverage, EveryPrimitiveIsDrawnAndOutlastsFolding) {
     ASSERT_TRUE(text.ok()) << text.status().message();
     std::erase_if(undrawn, [&](const std::string& name) {
       return absl::StrContains(*text, "sluice." + name + " ") ||
-             absl::StrContains(*text, "sluice." + name + "(");
+             absl::StrContains(*text, "sluice." + name + "(") ||
+             absl::StrContains(*text, "sluice.math \"" + name + "\"");
     });
   };
   for (uint64_t seed = 0; seed < kProgramsInATest; ++seed) {

@@ -147,9 +147,9 @@ Sample Trees(Generator& g, const Sample& leaves) {
   const Value nodes = g.Leaf(word, {count, primitive::kTreeFields}).value;
   const Value roots = g.Leaf(word, {g.Between(1, 3), g.Between(1, 25)}).value;
   const int64_t depth = g.Between(0, count);
-  return g.Measure(
-      primitive::TreeEnsemble(x, nodes, roots, leaves.value, depth, g.AnyOf({"min", "max"})),
-      leaves.slack);
+  return g.Measure(primitive::TreeEnsemble(x, nodes, roots, leaves.value, depth,
+                                           g.AnyOf({Combine::kMin, Combine::kMax})),
+                   leaves.slack);
 }
 
 // Weights of a few bits, alone or in a product.

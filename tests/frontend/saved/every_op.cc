@@ -85,7 +85,8 @@ void AddDecoders(Graph graph, Value x, Value ids) {
   cache.Reset();
   SampleCategorical(x, {.top_k = 2, .top_p = 0.5});
   const Variable w = graph.Variable("accumulated", 1.0F);
-  const Value loss = MeanSoftmaxCrossEntropy(x * w, ids, {.ignored_label = -1});
+  const Value loss = MeanSoftmaxCrossEntropy(x * w, ids, {.ignored_label = -1}) +
+                     Sum(SoftmaxCrossEntropy(x, ids, {.ignored_label = -1}));
   SGD(1).Minimize(loss, {.accumulate = 2, .groups = {{{w}, 0.5, 0.5}}});
   const auto negate = [](Value h) { return -h; };
   Jvp(Vmap(Recompute(x, negate), negate), {x}, {x});
@@ -155,7 +156,8 @@ void AddPipelines(const Graph& graph, Value x) {
   Dataset::FromNpz(graph, folder / "rows.npz");
   Dataset::FromCsv(graph, {csv},
                    {{{"a", kF32, 0}, {"b", kI32, {}, {"no", "yes"}}}, ',', true, '.', true});
-  Dataset::FromTfRecords(graph, {folder.Write("records", "")}, {{"a", kF32, {}, Tensor(0.0F)}});
+  Dataset::FromTfRecords(graph, {folder.Write("records", "")}, {{"a", kF32, {}, Tensor(0.0F)}},
+                         {.gzipped = true});
   const auto generate = [](int64_t) { return std::vector{Tensor(0.0F)}; };
   Dataset::FromGenerator(graph, {{"a", kF32, {}}}, generate);
   Dataset::Zip({Dataset::FromElement(graph, {x}), Dataset::Range(graph, 3)});

@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "frontend/op_def.h"
 #include "ops/primitives/dequantize.h"
 #include "tests/support/engine_test.h"
@@ -496,7 +497,8 @@ TEST(GradientRules, CoverEveryPrimitiveFromFloatsToFloatsAndAreAllTested) {
     EXPECT_TRUE(op->gradient) << op->name << " has no rule";
     if (op->name == "bitcast") continue;     // It is a step function.
     if (op->name == "all_reduce") continue;  // It takes two processes: see tests/train.
-    EXPECT_NE(tested.find("sluice." + op->name + " "), std::string::npos)
+    EXPECT_TRUE(absl::StrContains(tested, "sluice." + op->name + " ") ||
+                absl::StrContains(tested, "sluice.math \"" + op->name + "\""))
         << op->name << " is in no case";
   }
 }

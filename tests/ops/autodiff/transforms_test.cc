@@ -65,7 +65,7 @@ TEST(RecomputeTest, TheBlockIsComputedTwice) {
     const std::string text =
         Unwrap(Session(graph).Emit(Session::Stages()[1], {{x}}, {y, Gradient(Sum(Square(y)), x)}));
     int found = 0;
-    for (size_t at = 0; (at = text.find("sluice.erf ", at + 1)) != std::string::npos;) ++found;
+    for (size_t at = 0; (at = text.find("\"erf\"", at + 1)) != std::string::npos;) ++found;
     return found;
   };
   EXPECT_GT(count(Recompute(x, block)), count(block(x)));

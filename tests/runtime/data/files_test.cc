@@ -41,9 +41,9 @@ TEST_F(FilesTest, IdxIsBigEndianAndMayBeGzipped) {
 
 TEST_F(FilesTest, ADamagedIdxFileIsNamed) {
   const auto read = [&](const std::string& contents) {
-    return ReadIdx(folder.Write("x", contents));
+    return ReadIdx(folder.Write("x.gz", contents));
   };
-  EXPECT_TRUE(FailsWith(read(""), "invalid-file", "x`: it is empty"));
+  EXPECT_TRUE(FailsWith(read(""), "invalid-file", "x.gz`: it is empty"));
   EXPECT_TRUE(FailsWith(read("<html>"), "invalid-file", "not in the IDX format"));
   EXPECT_TRUE(FailsWith(read(kImages + "!"), "invalid-file", "too long"));
   EXPECT_TRUE(FailsWith(read("\0\0\x08\x01\x7F\0\0\0"s), "invalid-file", "cut short"));
@@ -288,6 +288,19 @@ TEST_F(FilesTest, ExamplesThatTensorFlowWrote) {
   const Dataset::Paths files = {"tests/runtime/data/records/examples.tfrecord",
                                 "tests/runtime/data/records/examples.tfrecord.gz"};
   EXPECT_EQ(ElementsOf(Dataset::FromTfRecords(graph, files, features)), expected + " " + expected);
+}
+
+TEST_F(FilesTest, CompressionFollowsTheNameOrTheOption) {
+  const Dataset::Paths records = {Gzipped("part-0", Record(Field(1, Entry("n", 3, "\x05"))))};
+  const std::vector<ExampleFeature> features = {{"n", kI8, {}}};
+  EXPECT_EQ(ElementsOf(Dataset::FromTfRecords(graph, records, features, {.gzipped = true})), "5");
+  EXPECT_TRUE(FailsWith(EndOf(Dataset::FromTfRecords(graph, records, features)), "invalid-file",
+                        "does not end in `.gz`"));
+  EXPECT_TRUE(
+      FailsWith(ReadIdx(Gzipped("images", kImages)), "invalid-file", "does not end in `.gz`"));
+  EXPECT_TRUE(ReadIdx(Gzipped("IMAGES.GZ", kImages)).ok());
+  EXPECT_TRUE(FailsWith(EndOf(Dataset::FromCsv(graph, {Gzipped("a.csv", "n\n1\n")})),
+                        "invalid-file", "does not end in `.gz`"));
 }
 
 TEST_F(FilesTest, APlainFileWhoseFirstLengthIsGzipsMagicNumberIsRead) {

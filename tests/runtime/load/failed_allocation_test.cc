@@ -4,7 +4,7 @@
 #include <functional>
 #include <new>
 
-#include "core/error.h"
+#include "core/diagnostics/error.h"
 #include "tests/support/engine_test.h"
 #include "tests/support/scratch.h"
 

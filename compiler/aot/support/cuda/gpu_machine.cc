@@ -80,9 +80,9 @@ class GpuMachine final : public Machine {
   GpuMachine(const Model& model, ThreadPool& pool, int threads)
       : pool_(pool), place_(std::make_shared<cuda::Workplace>(cuda::Gpu::Open(std::nullopt))) {
     for (const Function& function : model.functions) {
-      for (const Plan& plan : function.plans) {
-        if (plan.derivation != nullptr) Load(*plan.derivation, threads);
-        Load(*plan.run, threads);
+      for (const Variant& variant : function.variants) {
+        if (variant.precomputation != nullptr) Load(*variant.precomputation, threads);
+        Load(*variant.run, threads);
       }
     }
   }
@@ -120,7 +120,7 @@ class GpuMachine final : public Machine {
   }
 
  private:
-  // Plans that came out the same share their record.
+  // Variants that came out the same share their record.
   void Load(const Code& code, int threads) {
     std::vector<cuda::Bytes> constants;
     for (const auto& [data, size] : code.constants) constants.push_back(AsBytes(data, size));
