@@ -123,6 +123,7 @@ TensorType InferSlice(const Inference& op) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const auto is_inside = [&](Size position) { return position >= 0 && position < sizes[axis]; };
     const Size first = starts[axis];
+    Expect(strides[axis] != 0 || shape[axis] <= 1, "strides that move");
     const absl::int128 reach = absl::int128(shape[axis].example() - 1) * strides[axis];
     Expect(shape[axis] == 0 ? first >= -kMaxElements && first <= kMaxElements
                             : is_inside(first) && reach <= kMaxElements && reach >= -kMaxElements &&
@@ -143,6 +144,8 @@ StridedView Box(const Dims& dims, const Dims& starts, const Dims& steps) {
 }
 
 Value SliceGradient(const Backward& op) {
+  // An empty range may start anywhere.
+  if (Same(ElementCount(SizesOf(op.gradient)), 0)) return Filled(op[0], 0);
   const Sizes sizes = SizesOf(op[0]);
   const Dims ones(sizes.size(), 1);
   Sizes low = op.Get(kStartsAttr);

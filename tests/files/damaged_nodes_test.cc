@@ -55,6 +55,12 @@ TEST(DamagedNodesTest, APrimitivesSizesCannotOverflow) {
                         "invalid-shape", "too large"));
 }
 
+TEST(DamagedNodesTest, ASliceCannotRepeatAnElement) {
+  EXPECT_TRUE(FailsWith(RunSaved("slice", {Counting({4})},
+                                 {{"starts", Dims{0}}, {"strides", Dims{0}}, {"shape", Dims{3}}}),
+                        "invalid-node", "strides that move"));
+}
+
 TEST(DamagedNodesTest, AnUnknownCombinerIsRefused) {
   const Tensor x = Counting({1, 2, 2});
   const Attributes attributes = {{"combiner", "mean"}, {"axis", int64_t{1}}, {"axes", Dims{1}}};
