@@ -30,13 +30,13 @@ Value ColumnsAt(Value matrices, Value columns) {
   return SwapAxes(RowsAt(SwapAxes(matrices), columns));
 }
 
-// A loop over a square matrix's columns, a panel at a time. The steps within a panel touch only
+// A loop over a matrix's columns, a panel at a time. The steps within a panel touch only
 // that, and one matmul does the rest.
 class Panels {
  public:
   explicit Panels(Value matrices) : loop(Always(matrices)) {
     constexpr int64_t kWidth = 16;
-    const Size n = SizeAt(matrices, 1);
+    const Size n = SizeAt(matrices, 2);
     const int64_t width = n.is_constant() ? std::min<int64_t>(n, kWidth) : kWidth;
     first = loop.iteration() * width;
     columns = first + primitive::Iota(*matrices.node()->store, width);
@@ -101,8 +101,20 @@ Elimination Eliminate(Value matrices, Value right) {
   panels.loop.SetSuccessor(earlier_sign, loop.ResultOf(sign));
   panels.loop.SetSuccessor(earlier_logarithm, loop.ResultOf(logarithm));
   panels.loop.Finish(panels.goes_on);
-  return {SliceBySizes(panels.loop.ResultOf(all), 2, n, SizeAt(all, 2)),
+  return {SliceBySizes(panels.loop.ResultOf(all), 2, SizeAt(matrices, 2), SizeAt(all, 2)),
           panels.loop.ResultOf(earlier_sign), panels.loop.ResultOf(earlier_logarithm)};
+}
+
+// What has been eliminated has no more part in a determinant, so a large matrix goes by halves.
+std::pair<Value, Value> SignAndLogarithm(Value matrices) {
+  constexpr int64_t kLarge = 128;
+  const Size n = SizeAt(matrices, 1);
+  const Size first = n.is_constant() && n >= kLarge ? n / 2 : n;
+  const Elimination found =
+      Eliminate(SliceBySizes(matrices, 2, 0, first), SliceBySizes(matrices, 2, first, n));
+  if (Same(first, n)) return {found.sign, found.logarithm};
+  const auto [sign, logarithm] = SignAndLogarithm(SliceBySizes(found.solution, 1, first, n));
+  return {found.sign * sign, found.logarithm + logarithm};
 }
 
 Value Substitute(Value matrices, Value right, bool is_lower) {

@@ -15,8 +15,12 @@ struct Elimination {
   Value logarithm;
 };
 
-// Gauss and Jordan's, with partial pivoting. `right` is [batch, n, k].
+// Gauss and Jordan's, with partial pivoting. `right` is [batch, n, k]. If the matrices have fewer
+// columns than rows, the solution's further rows are what is left to eliminate.
 Elimination Eliminate(Value matrices, Value right);
+
+// Of the determinant, as in `Elimination`.
+std::pair<Value, Value> SignAndLogarithm(Value matrices);
 
 // Reads one triangle, and never swaps rows: each unknown comes from the equations before it alone.
 Value Substitute(Value matrices, Value right, bool is_lower);

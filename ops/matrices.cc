@@ -152,13 +152,13 @@ SignAndLog WideLogDeterminant(Value x) {
   batch.resize(batch.size() - 2);
   const Value a = Flat(x);
   if (IsEmpty(x)) return {primitive::Filled(a, 1, batch), primitive::Filled(a, 0, batch)};
-  const Elimination found = Eliminate(a, SliceBySizes(a, 2, 0, 0));
+  const auto [sign, logarithm] = SignAndLogarithm(a);
   const auto backward = [&](Value gradient) {
     const Value inverse = Eliminate(SwapAxes(a), IdentityLike(a)).solution;
-    return std::vector{gradient * Where(Equal(found.sign, 0), NAN, inverse)};
+    return std::vector{gradient * Where(Equal(sign, 0), NAN, inverse)};
   };
-  return {primitive::Reshape(primitive::Reroute(found.sign, {}), batch),
-          primitive::Reshape(WithGradient(found.logarithm, {a}, backward), batch)};
+  return {primitive::Reshape(primitive::Reroute(sign, {}), batch),
+          primitive::Reshape(WithGradient(logarithm, {a}, backward), batch)};
 }
 
 const OpDef& kDeterminant =

@@ -8,7 +8,8 @@ namespace sluice {
 namespace {
 
 TEST(Elimination, SolvesAndFactorsMatricesOfAnySize) {
-  for (const auto& [n, is_open] : {std::pair{16, false}, {37, false}, {37, true}, {5, true}}) {
+  for (const auto& [n, is_open] :
+       {std::pair{16, false}, {37, false}, {37, true}, {5, true}, {131, false}}) {
     Tensor elements = Counting({2, n, n}, kF64);
     for (double& x : elements.mutable_data<double>()) x = std::sin(x * x);
     Graph graph;
