@@ -107,8 +107,9 @@ void RequireDevice(const LibraryDescription& library, const CompiledModel::Choic
     throw Error(Diagnostic{
         .code = "invalid-argument",
         .message = absl::StrCat("the library was compiled without ", is_tf32 ? "TF32" : "bf16"),
-        .help = absl::StrFormat("leave out `%1$s`, or compile it with `--device cuda %1$s`",
-                                is_tf32 ? "--tf32" : "--bf16")});
+        .help = absl::StrFormat("leave out `%s`, or compile it with `%s`",
+                                is_tf32 ? "--tf32" : "--bf16",
+                                is_tf32 ? "--device cuda --tf32" : "--bf16")});
   }
 }
 

@@ -32,7 +32,7 @@ constexpr auto kPassStages = std::to_array<Stage>({
 
 std::unique_ptr<codegen::Backend> BackendFor(const CompileOptions& options, cpu::Target target) {
   if (options.device == Device::kCuda) return cuda::MakeBackend(options.rounding);
-  return cpu::MakeBackend(std::move(target), options.threads, options.profile);
+  return cpu::MakeBackend(std::move(target), options.rounding, options.threads, options.profile);
 }
 
 std::span<const Stage> PassStages() { return kPassStages; }

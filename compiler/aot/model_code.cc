@@ -34,7 +34,7 @@ bool DeservesLargerChunk(const Variant& variant, Device device) {
 }
 
 // The processor's schedules, but only those of its instructions that the support code can check.
-void SetTarget(const std::string& name, ModelCode& model) {
+void SetTarget(const std::string& name, Rounding rounding, ModelCode& model) {
   const cpu::Target named = cpu::Target::Named(name);
   LibraryDescription& description = model.description;
   description.architecture = named.is_x86() ? "x86-64" : "aarch64";
@@ -43,7 +43,9 @@ void SetTarget(const std::string& name, ModelCode& model) {
   model.target.cpu = named.is_x86() ? "x86-64" : "generic";
   model.target.tuned_for = named.cpu;
   model.target.features = "";
+  const bool uses_bf16 = named.multiplies_bf16 && rounding == Rounding::kBf16;
   for (const support::Feature& feature : support::kFeatures) {
+    if (feature.name == std::string_view("avx512bf16") && !uses_bf16) continue;
     if ((feature.word == support::Word::kHwcap) == named.is_x86() ||
         !named.HasFeature(feature.name))
       continue;
@@ -149,12 +151,12 @@ class ModelCompiler {
   explicit ModelCompiler(const LibraryRequest& request) : request_(request) {}
 
   ModelCode Run() && {
-    SetTarget(request_.device == Device::kCpu ? request_.cpu : HostOfGpu(request_.cpu), model_);
+    SetTarget(request_.device == Device::kCpu ? request_.cpu : HostOfGpu(request_.cpu),
+              request_.rounding, model_);
     model_.description.device = request_.device;
-    const Rounding rounding =
-        request_.device == Device::kCuda ? request_.rounding : Rounding::kNone;
-    model_.description.allow_tf32 = rounding == Rounding::kTf32;
-    model_.description.allow_bf16 = rounding == Rounding::kBf16;
+    model_.description.allow_tf32 =
+        request_.device == Device::kCuda && request_.rounding == Rounding::kTf32;
+    model_.description.allow_bf16 = request_.rounding == Rounding::kBf16;
     model_.is_threaded = request_.threads > 1;
     model_.description.name = ModelIdentifier(request_.name);
     std::vector<Outline> outlines;

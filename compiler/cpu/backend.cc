@@ -319,10 +319,12 @@ codegen::SavedSegment CpuCode::Save(codegen::Objects& objects) {
 
 class CpuBackend final : public codegen::Backend {
  public:
-  CpuBackend(Target target, int threads, bool profile)
-      : target_(std::move(target)), threads_(threads), profile_(profile) {}
+  CpuBackend(Target target, Rounding rounding, int threads, bool profile)
+      : target_(std::move(target)), rounding_(rounding), threads_(threads), profile_(profile) {}
 
-  void Lower(mlir::func::FuncOp function) const override { LowerForCpu(function, target_); }
+  void Lower(mlir::func::FuncOp function) const override {
+    LowerForCpu(function, target_, rounding_);
+  }
   std::span<const DType> NarrowTypes() const override { return target_.NarrowTypes(); }
   void Plan(mlir::func::FuncOp function) const override {
     ir::GroupConcurrentLoops(function);
@@ -335,14 +337,16 @@ class CpuBackend final : public codegen::Backend {
 
  private:
   Target target_;
+  Rounding rounding_;
   int threads_;
   bool profile_;
 };
 
 }  // namespace
 
-std::unique_ptr<codegen::Backend> MakeBackend(Target target, int threads, bool profile) {
-  return std::make_unique<CpuBackend>(std::move(target), threads, profile);
+std::unique_ptr<codegen::Backend> MakeBackend(Target target, Rounding rounding, int threads,
+                                              bool profile) {
+  return std::make_unique<CpuBackend>(std::move(target), rounding, threads, profile);
 }
 
 }  // namespace sluice::cpu

@@ -2,13 +2,16 @@
 
 #include <cmath>
 
+#include "compiler/cpu/attention_gradient.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/key_patterns.h"
 #include "compiler/cpu/narrow_padding.h"
 #include "compiler/cpu/ordering.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/quantized.h"
+#include "compiler/cpu/rounded_products.h"
 #include "compiler/cpu/scatter_sums.h"
+#include "compiler/cpu/scattered_views.h"
 #include "compiler/cpu/small_images.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/passes/attention.h"
@@ -53,11 +56,14 @@ mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
 
 // Pieces of a long reduction can go to different threads.
 mlir::Value SplitLongReduction(ir::ReduceOp op, TensorBuilder& build) {
-  return ir::SplitReduction(op, build, [](int64_t outer, Size extent, int64_t inner) -> int64_t {
-    if (!extent.is_constant() || extent < kLongReduction || (outer >= kManyRows && inner == 1))
-      return 1;
-    return static_cast<int64_t>(std::sqrt(extent.example())) / 4;
-  });
+  return ir::SplitReduction(
+      op, build,
+      [](int64_t outer, Size extent, int64_t inner) -> int64_t {
+        if (!extent.is_constant() || extent < kLongReduction || (outer >= kManyRows && inner == 1))
+          return 1;
+        return static_cast<int64_t>(std::sqrt(extent.example())) / 4;
+      },
+      ir::Rest::kApart);
 }
 
 template <typename Op>
@@ -86,23 +92,30 @@ void ExpandGradients(mlir::func::FuncOp function, const Target& target) {
 }
 
 // With few queries, as in decoding, the scores are small, and turning the keys would not pay.
-mlir::Value FuseAttention(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
+std::optional<ir::AttentionParts> FusedParts(ir::MatMulOp op, const Target& target) {
   constexpr int64_t kMinQueries = 16;
+  std::optional<ir::AttentionParts> parts = ir::AttentionParts::Match(op);
+  const int lanes = target.Lanes(kF32);
+  if (!parts || ir::DTypeOf(op) != kF32 || Estimate(ir::SizeAt(op, 1)) < kMinQueries ||
+      !HasRuns(parts->product.getRhs(), 1, lanes) || !HasRuns(op.getRhs(), 2, lanes))
+    return std::nullopt;
+  return parts;
+}
+
+mlir::Value FuseAttention(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
   if (op->hasAttr(ir::kScoresAttribute)) {
     return build.Make<ir::TiledMatMulOp>(ir::SizesOf(op), op.getLhs(),
                                          build.Transpose(op.getRhs(), {0, 2, 1}), Dims(),
                                          /*tf32=*/false, /*scores=*/true);
   }
-  std::optional<ir::AttentionParts> parts = ir::AttentionParts::Match(op);
-  const int lanes = target.Lanes(kF32);
-  if (!parts || ir::DTypeOf(op) != kF32 || Estimate(ir::SizeAt(op, 1)) < kMinQueries ||
-      !HasRuns(parts->product.getRhs(), 1, lanes) || !HasRuns(op.getRhs(), 2, lanes))
-    return nullptr;
-  return parts->Fuse(op.getRhs(), /*tf32=*/false, build);
+  std::optional<ir::AttentionParts> parts = FusedParts(op, target);
+  return parts ? parts->Fuse(op.getRhs(), /*tf32=*/false, build) : nullptr;
 }
 
 void LowerAttention(mlir::func::FuncOp function, const Target& target) {
   if (!ir::AnyOp(function, llvm::IsaPred<ir::ExpOp>)) return;
+  RecomputeScoresInBlocks(function,
+                          [&](ir::MatMulOp op) { return FusedParts(op, target).has_value(); });
   ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& unscaling) {
     ir::AddRewrite(unscaling, ScaleQueriesNotKeys);
   });
@@ -130,7 +143,7 @@ void LowerQuantized(mlir::func::FuncOp function, const Target& target) {
 
 }  // namespace
 
-void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
+void LowerForCpu(mlir::func::FuncOp function, const Target& target, Rounding rounding) {
   LowerQuantized(function, target);
   LowerAttention(function, target);
   ExpandGradients(function, target);
@@ -148,9 +161,12 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target) {
     ir::AddRewrite(patterns, SearchByReductions);
     ir::AddRewrite(patterns, ir::SplitConcat);
     ir::AddRewrite(patterns, ShareRepeatedHeads, /*benefit=*/2);
+    if (rounding == Rounding::kBf16)
+      AddForTarget(patterns, MatMulInBFloat16, target, /*benefit=*/3);
     AddForTarget(patterns, PackMatMul, target);
   });
   ir::Simplify(function);
+  LayOutScatteredViews(function, target);
 }
 
 }  // namespace sluice::cpu

@@ -21,12 +21,6 @@ constexpr int64_t kRowsWorthPackingIfColliding = 64;
 // To spare one tensor a transposition, two others are turned, so they must be much smaller.
 constexpr int64_t kRequiredSaving = 4;
 
-// Whether the panels would be made anew each time that `op` runs.
-bool PacksEachTime(ir::MatMulOp op) {
-  mlir::Value source = codegen::SourceOf(op.getRhs());
-  return source.getParentBlock() == op->getBlock() && !ir::IsReadOnly(source);
-}
-
 // A * transpose(B) is the transpose of B * transpose(A), in which B needs no copy.
 mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
   const int64_t rows = Estimate(SizeAt(op, 1));
@@ -46,17 +40,34 @@ mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& ta
 
 }  // namespace
 
+codegen::Index OffsetInSource(mlir::Value view, const codegen::Position& position) {
+  codegen::Read read = {view, position};
+  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
+    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
+  return read.offset();
+}
+
 bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
   codegen::IndexContext indices;
   Sizes runs = SizesOf(view);
   if (!ExactQuotient(runs[axis], length)) return false;
   runs[axis] /= length;
-  codegen::Read read = {view, indices.Variables(runs)};
+  codegen::Position position = indices.Variables(runs);
   const codegen::Index lane = indices.Lane(static_cast<int>(length));
-  read.position[axis] = (read.position[axis] * length) + lane;
-  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
-    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
-  return (read.offset() - lane).lanes() == 1;
+  position[axis] = (position[axis] * length) + lane;
+  return (OffsetInSource(view, position) - lane).lanes() == 1;
+}
+
+bool PacksEachTime(ir::MatMulOp op) {
+  mlir::Value source = codegen::SourceOf(op.getRhs());
+  return source.getParentBlock() == op->getBlock() && !ir::IsReadOnly(source);
+}
+
+mlir::Value LaidOut(mlir::Value tensor) {
+  mlir::Operation* view = ir::WithoutReshapes(tensor).getDefiningOp();
+  if (view != nullptr && ir::IsView(view))
+    view->setAttr(ir::kLaidOutAttribute, mlir::UnitAttr::get(view->getContext()));
+  return tensor;
 }
 
 mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& target) {
@@ -68,6 +79,23 @@ mlir::Value Panels(mlir::Value matrices, TensorBuilder& build, const Target& tar
   const Size panels = CeilDiv(columns, width);
   const mlir::Value padded = build.Pad(matrices, {0, 0, 0}, {0, 0, (panels * width) - columns});
   return build.Transpose(build.Reshape(padded, {batch, depth, panels, width}), {0, 2, 1, 3});
+}
+
+mlir::Value ProductOfWords(mlir::Value lhs, mlir::Value rhs, const Sizes& sizes,
+                           TensorBuilder& build, const Target& target) {
+  const DType sums = IsFloat(ir::DTypeOf(lhs)) ? kF32 : kI32;
+  const int64_t group = ir::kBytesPerWord / SizeOf(ir::DTypeOf(lhs));
+  const Size words = CeilDiv(SizeAt(lhs, 2), group);
+  const Size spare = (words * group) - SizeAt(lhs, 2);
+  lhs = build.Pad(lhs, {0, 0, 0}, {0, 0, spare});
+  if (!HasRuns(lhs, 2, group)) lhs = LaidOut(lhs);
+  const int64_t width = PanelWidth(target, sums, Estimate(words), Estimate(sizes[2]));
+  const Size count = CeilDiv(sizes[2], width);
+  rhs = build.Pad(rhs, {0, 0, 0}, {0, spare, (count * width) - sizes[2]});
+  rhs =
+      build.Transpose(build.Reshape(rhs, {sizes[0], words, group, count, width}), {0, 3, 1, 4, 2});
+  return build.MakeOfType<ir::PackedMatMulOp>(
+      sums, sizes, lhs, build.Reshape(rhs, {sizes[0], count, words, width * group}));
 }
 
 mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& target) {

@@ -1,5 +1,7 @@
 #include "compiler/cpu/quantized.h"
 
+#include <numeric>
+
 #include "compiler/codegen/reads.h"
 #include "compiler/cpu/kernels/tiling.h"
 #include "compiler/cpu/packing.h"
@@ -76,11 +78,18 @@ class Factor {
   Factor(QuantizedOperand parts, Sizes sizes, size_t depth_axis)
       : parts_(std::move(parts)), sizes_(std::move(sizes)), depth_axis_(depth_axis) {}
 
+  // It is read at the start of the depth, so that must not be padding either.
   bool Varies(const std::optional<Viewed>& part) const {
     if (!part || part->IsScalar() || Same(sizes_[depth_axis_], 1)) return false;
     codegen::IndexContext indices;
-    const codegen::Position position = AnyPosition(indices, sizes_);
-    return OffsetIn(*part, position).Uses(position[depth_axis_].AsTerm());
+    codegen::Position position = AnyPosition(indices, sizes_);
+    if (OffsetIn(*part, position).Uses(position[depth_axis_].AsTerm())) return true;
+    position[depth_axis_] = 0;
+    return llvm::any_of(part->views, [&](mlir::Operation* view) {
+      const codegen::Read read = codegen::ReadsOf(view, position)[0];
+      position = read.position;
+      return !read.guards.empty();
+    });
   }
 
   // A scalar, or what broadcasts to the product.
@@ -101,25 +110,6 @@ class Factor {
 bool GainsFromBytes(DType dtype, Size depth, const Target& target) {
   return depth.is_constant() &&
          (dtype == kI32 || (target.HasFastBytes() && depth <= kMaxExactDepth));
-}
-
-mlir::Value ProductOfBytes(mlir::Value lhs, mlir::Value rhs, const Sizes& sizes,
-                           TensorBuilder& build, const Target& target) {
-  const int64_t depth = SizeAt(lhs, 2);
-  const int64_t words = llvm::divideCeilSigned(depth, kBytesPerWord);
-  const int64_t spare = (words * kBytesPerWord) - depth;
-  lhs = build.Pad(lhs, {0, 0, 0}, {0, 0, spare});
-  if (!HasRuns(lhs, 2, kBytesPerWord)) {
-    mlir::Operation* view = ir::WithoutReshapes(lhs).getDefiningOp();
-    view->setAttr(ir::kLaidOutAttribute, mlir::UnitAttr::get(view->getContext()));
-  }
-  const int64_t width = PanelWidth(target, kI32, words, Estimate(sizes[2]));
-  const Size count = CeilDiv(sizes[2], width);
-  rhs = build.Pad(rhs, {0, 0, 0}, {0, spare, (count * width) - sizes[2]});
-  rhs = build.Transpose(build.Reshape(rhs, {sizes[0], words, kBytesPerWord, count, width}),
-                        {0, 3, 1, 4, 2});
-  return build.MakeOfType<ir::PackedMatMulOp>(
-      kI32, sizes, lhs, build.Reshape(rhs, {sizes[0], count, words, width * kBytesPerWord}));
 }
 
 // [n, depth, ...] as [1, panels, depth, width * ...].
@@ -151,6 +141,17 @@ ir::DequantizeOp TurnedWeights(mlir::Value matrices) {
   return OffsetIn(viewed, at) == (at[2] * sizes[1]) + at[1] ? weights : nullptr;
 }
 
+// The same convolution, by a filter whose rows end in so many zeros.
+mlir::Value WithMoreTaps(ir::ConvolutionOp op, int64_t more, TensorBuilder& build) {
+  Sizes zeros(ir::RankOf(op), 0);
+  zeros.end()[-3] = more;
+  Dims high = op.getHigh();
+  high.back() += more;
+  return build.Make<ir::ConvolutionOp>(
+      SizesOf(op), op.getInput(), build.Pad(op.getFilter(), Dims(zeros.size(), 0), zeros),
+      op.getStrides(), op.getDilations(), op.getLow(), high, op.getGroups());
+}
+
 }  // namespace
 
 // The sum of (a - p)(b - q) is that of ab, less p times that of b, less q times that of a - p.
@@ -164,7 +165,7 @@ mlir::Value ByteMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   const auto total = [&](mlir::Value bytes, int64_t axis) {
     return build.Reduce(build.Cast(bytes, kI32), Combine::kAdd, {axis});
   };
-  mlir::Value sums = ProductOfBytes(a, b, SizesOf(op), build, target);
+  mlir::Value sums = ProductOfWords(a, b, SizesOf(op), build, target);
   const auto take_away = [&](mlir::Value totals, mlir::Value zero_point) {
     sums = build.Binary<ir::SubOp>(
         sums, build.Binary<ir::MulOp>(build.Broadcast(totals, SizesOf(op)), zero_point));
@@ -183,12 +184,19 @@ mlir::Value ByteMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
 mlir::Value ByteConvolution(ir::ConvolutionOp op, TensorBuilder& build, const Target& target) {
   const Sizes filter = SizesOf(op.getFilter());
   const Size depth = ir::TotalSize(op.getFilter()) / filter.back();
-  const bool fills_words = ExactQuotient(filter.end()[-2], kBytesPerWord).has_value();
-  if (ir::IsDepthwise(op) || (!fills_words && ir::DTypeOf(op) != kI32) ||
-      !GainsFromBytes(ir::DTypeOf(op), depth, target) || !QuantizedOperand::Match(op.getInput()) ||
-      !QuantizedOperand::Match(op.getFilter()))
+  if (ir::IsDepthwise(op) || !GainsFromBytes(ir::DTypeOf(op), depth, target) ||
+      !QuantizedOperand::Match(op.getInput()) || !QuantizedOperand::Match(op.getFilter()))
     return nullptr;
-  return ir::ConvolutionAsMatMul(op, build);
+  // A window's row lies together in memory, unless it has gaps.
+  const bool has_whole_rows = op.getGroups() == 1 && op.getDilations().back() == 1;
+  const int64_t taps = filter.end()[-3];
+  const int64_t channels = filter.end()[-2];
+  if ((has_whole_rows ? taps * channels : channels) % kBytesPerWord == 0)
+    return ir::ConvolutionAsMatMul(op, build);
+  const int64_t step = kBytesPerWord / std::gcd(channels, kBytesPerWord);
+  const int64_t more = llvm::alignTo(taps, step) - taps;
+  if (has_whole_rows && more < taps) return WithMoreTaps(op, more, build);
+  return ir::DTypeOf(op) == kI32 ? ir::ConvolutionAsMatMul(op, build) : nullptr;
 }
 
 mlir::Value ScaleAfterMatMul(ir::MatMulOp op, TensorBuilder& build) {

@@ -239,7 +239,8 @@ def Sluice_PackedMatMulOp : Sluice_Lowered<"packed_matmul", "kContraction"> {
     `lhs`[b, m, k] times `panels`[b, p, k, w] gives [b, m, n], where column j of the right-hand
     matrix is column j % w of panel j / w. The last panel is padded. Panels of a narrower type than
     an f32 `lhs` are widened as they are read. If `lhs` is u8, the panels are i8[b, p, k / 4, 4 * w],
-    with four steps of the depth side by side, and the result is i32.
+    with four steps of the depth side by side, and the result is i32. If it is bf16, they have two
+    steps side by side, as bf16 or in one u32, and the result is f32.
 
     With `unpacked`, the panels are a view that is better read where it lies than copied. With
     `by_rows`, a row of every batch comes from the same place, so threads should divide the rows.

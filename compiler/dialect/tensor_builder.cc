@@ -50,6 +50,14 @@ mlir::Value TensorBuilder::Iota(Size count) {
   return IotaOp::create(builder_, location_, TensorOf(builder_.getI64Type(), {count}));
 }
 
+mlir::Value TensorBuilder::SizeValue(Size size) {
+  if (size.is_constant()) return Constant(size.example());
+  auto op = SizeOp::create(builder_, location_, TensorOf(builder_.getI64Type(), {}),
+                           Dims{size.example()});
+  SetOpenAttribute(op, {size});
+  return op;
+}
+
 mlir::Value TensorBuilder::Slice(mlir::Value x, const Sizes& starts, const Sizes& sizes) {
   return Same(SizesOf(x), sizes) ? x : Slice(x, starts, Dims(sizes.size(), 1), sizes);
 }
@@ -87,6 +95,22 @@ mlir::Value TensorBuilder::Reduce(mlir::Value x, Combine combiner, Axes axes) {
   Sizes sizes = SizesOf(x);
   for (const int64_t axis : axes) sizes[axis] = 1;
   return Make<ReduceOp>(sizes, x, combiner, axes);
+}
+
+TensorBuilder::Values TensorBuilder::Repeat(Size count, Values initial,
+                                            llvm::function_ref<Values(mlir::Value, Values)> body) {
+  initial.insert(initial.begin(), SizeValue(0));
+  const mlir::TypeRange types = mlir::ValueRange(initial).getTypes();
+  auto loop = LoopOp::create(builder_, location_, types, Constant(true), initial);
+  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  const mlir::ValueRange carried =
+      builder_.createBlock(&loop.getRegion(), {}, types, std::vector(types.size(), location_))
+          ->getArguments();
+  Values yielded = body(carried[0], carried.drop_front());
+  const mlir::Value next = Binary<AddOp>(carried[0], SizeValue(1));
+  yielded.insert(yielded.begin(), {Compare<LessOp>(next, SizeValue(count)), next});
+  YieldOp::create(builder_, location_, yielded);
+  return loop.getResults().drop_front();
 }
 
 }  // namespace sluice::ir

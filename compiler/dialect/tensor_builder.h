@@ -38,6 +38,7 @@ class TensorBuilder {
 
   mlir::Value Constant(const Tensor& tensor);
   mlir::Value Iota(Size count);
+  mlir::Value SizeValue(Size size);  // A scalar of i64.
   // `number`, converted to `dtype`, in every element.
   mlir::Value Splat(const Tensor& number, DType dtype, const Sizes& sizes);
 
@@ -53,6 +54,11 @@ class TensorBuilder {
 
   mlir::Value Windows(mlir::Value x, int64_t axis, int64_t size, int64_t stride, int64_t dilation);
   mlir::Value Reduce(mlir::Value x, Combine combiner, Axes axes);
+
+  // A loop of `count` iterations, at least one. `body` gets the iteration's number and the carried
+  // values, and gives the next.
+  using Values = llvm::SmallVector<mlir::Value>;
+  Values Repeat(Size count, Values initial, llvm::function_ref<Values(mlir::Value, Values)> body);
 
  private:
   mlir::OpBuilder& builder_;

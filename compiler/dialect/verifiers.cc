@@ -86,10 +86,14 @@ mlir::LogicalResult EntryOp::verify() {
 
 mlir::LogicalResult PackedMatMulOp::verify() {
   const Extents panels = ShapeOf(getPanels());
-  const int64_t group = DTypeOf(getLhs()) == DTypeOf(*this) ? 1 : kBytesPerWord;
+  const auto per_sum = [&](mlir::Value operand) {
+    return std::max(SizeOf(DTypeOf(*this)) / SizeOf(DTypeOf(operand)), 1);
+  };
+  const int64_t steps = per_sum(getLhs());
+  const int64_t group = steps == 1 ? 1 : per_sum(getPanels());
   return Expect(*this,
                 panels.size() == 4 && panels[3] >= group &&
-                    Fits(getLhs(), {panels[0], kAny, panels[2] * group}) &&
+                    Fits(getLhs(), {panels[0], kAny, panels[2] * steps}) &&
                     Fits(*this, {panels[0], ShapeOf(getLhs())[1], kAny}) &&
                     panels[1] == llvm::divideCeilSigned(ShapeOf(*this)[2], panels[3] / group),
                 "[b, m, k], [b, ceil(n / w), k, w] and [b, m, n]");

@@ -32,7 +32,7 @@ bool IsLeaf(mlir::Operation* op) { return mlir::isa<ConstantOp, WeightOp>(op); }
 bool IsFoldable(mlir::Operation* op) {
   if (HasOpenSizes(op) || IsRecomputed(op)) return false;
   if (auto matmul = mlir::dyn_cast<PackedMatMulOp>(op))
-    return DTypeOf(matmul) == kF32 && DimsOf(matmul.getLhs()).back() <= kMaxTerms;
+    return DTypeOf(matmul.getLhs()) == kF32 && DimsOf(matmul.getLhs()).back() <= kMaxTerms;
   return op->getNumResults() == 1 && !IsContraction(op) &&
          (IsLeaf(op) || op->hasTrait<Primitive>());
 }

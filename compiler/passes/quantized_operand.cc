@@ -11,18 +11,6 @@ bool PadsWithZeros(mlir::Operation* op) {
   return fill && fill->Cast(kF64).item<double>() == 0;
 }
 
-// `tensor` is an operand of the element-wise op that `outer` views.
-Viewed Beneath(mlir::Value tensor, const Viewed& outer, bool with_padding = false) {
-  Viewed viewed = {tensor, outer.views};
-  for (mlir::Operation* op = tensor.getDefiningOp();
-       op != nullptr && (IsView(op) || (with_padding && PadsWithZeros(op)));
-       op = viewed.source.getDefiningOp()) {
-    viewed.views.push_back(op);
-    viewed.source = op->getOperand(0);
-  }
-  return viewed;
-}
-
 bool IsConstantOf(DType byte, mlir::Value tensor) {
   std::optional<Tensor> value = SplatValue(tensor);
   if (!value && tensor.getDefiningOp<ConstantOp>()) value = ConstantValue(tensor);
@@ -40,8 +28,8 @@ std::optional<QuantizedOperand> MatchCentred(const Viewed& centred) {
   QuantizedOperand operand = {.codes = centred, .centred = centred};
   if (DTypeOf(centred.source) == kI32 && IsConstantOf(kI8, centred.source)) return operand;
   if (auto difference = centred.source.getDefiningOp<SubOp>()) {
-    operand.codes = Beneath(difference.getLhs(), centred);
-    operand.zero_point = Beneath(difference.getRhs(), centred);
+    operand.codes = Viewed::Beneath(difference.getLhs(), centred);
+    operand.zero_point = Viewed::Beneath(difference.getRhs(), centred);
   }
   operand.codes.source = BytesOf(operand.codes.source);
   if (!operand.codes.source) return std::nullopt;
@@ -58,8 +46,8 @@ std::optional<QuantizedOperand> MatchScaled(const Viewed& whole) {
   if (!product || DTypeOf(product) != kF32) return MatchCentred(whole);
   for (const int side : {0, 1}) {
     if (std::optional<QuantizedOperand> operand =
-            MatchCentred(Beneath(product->getOperand(side), whole))) {
-      operand->scale = Beneath(product->getOperand(1 - side), whole);
+            MatchCentred(Viewed::Beneath(product->getOperand(side), whole))) {
+      operand->scale = Viewed::Beneath(product->getOperand(1 - side), whole);
       return operand;
     }
   }
@@ -67,6 +55,17 @@ std::optional<QuantizedOperand> MatchScaled(const Viewed& whole) {
 }
 
 }  // namespace
+
+Viewed Viewed::Beneath(mlir::Value tensor, const Viewed& outer, bool with_padding) {
+  Viewed viewed = {tensor, outer.views};
+  for (mlir::Operation* op = tensor.getDefiningOp();
+       op != nullptr && (IsView(op) || (with_padding && PadsWithZeros(op)));
+       op = viewed.source.getDefiningOp()) {
+    viewed.views.push_back(op);
+    viewed.source = op->getOperand(0);
+  }
+  return viewed;
+}
 
 mlir::Value Viewed::Of(mlir::Value tensor, TensorBuilder& build, mlir::Value fill) const {
   for (mlir::Operation* view : llvm::reverse(views)) {
@@ -82,14 +81,11 @@ bool Viewed::IsScalar() const { return SplatValue(source) || Same(TotalSize(sour
 
 std::optional<QuantizedOperand> QuantizedOperand::Match(mlir::Value operand) {
   if (DTypeOf(operand) != kF32 && DTypeOf(operand) != kI32) return std::nullopt;
-  const Viewed whole = Beneath(operand, {}, /*with_padding=*/true);
+  const Viewed whole = Viewed::Beneath(operand, {}, /*with_padding=*/true);
   std::optional<QuantizedOperand> found = MatchScaled(whole);
   if (!found || llvm::none_of(whole.views, PadsWithZeros)) return found;
   // The codes are padded with their zero point, so there must be just one.
-  const auto is_single = [](const std::optional<Viewed>& part) {
-    return !part || part->IsScalar();
-  };
-  return is_single(found->zero_point) && is_single(found->scale) ? found : std::nullopt;
+  return !found->zero_point || found->zero_point->IsScalar() ? found : std::nullopt;
 }
 
 }  // namespace sluice::ir

@@ -10,6 +10,9 @@ namespace sluice::ir {
 
 // A tensor, and what turns it into the shape of the operand: views, and padding with zeros.
 struct Viewed {
+  // `tensor` is an operand of the element-wise op that `outer` views.
+  static Viewed Beneath(mlir::Value tensor, const Viewed& outer, bool with_padding = false);
+
   // The views of another tensor of the source's shape. `fill` is the scalar to pad with.
   mlir::Value Of(mlir::Value tensor, TensorBuilder& build, mlir::Value fill = nullptr) const;
   bool IsScalar() const;

@@ -10,7 +10,7 @@ constexpr int64_t kMinPieces = 8;
 
 }  // namespace
 
-mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_for) {
+mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_for, Rest rest) {
   const Sizes sizes = SizesOf(op.getInput());
   const llvm::ArrayRef<Size> dims = sizes;
   const llvm::ArrayRef<int64_t> axes = op.getAxes();
@@ -26,9 +26,8 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
   int64_t pieces = ideal;
   while (extent.is_constant() && extent % pieces != 0) --pieces;
   if (pieces < std::min(ideal, std::max(kMinPieces, ideal / 4))) pieces = ideal;
-  const Size length = CeilDiv(extent, pieces);
-  Sizes split = {outer, pieces, length};
-  llvm::append_range(split, inner);
+  const bool is_apart = rest == Rest::kApart && extent.is_constant() && extent % pieces != 0;
+  const Size length = is_apart ? extent / pieces : CeilDiv(extent, pieces);
   Dims first_axes = {2};
   for (const int64_t axis : axes.drop_front(adjacent))
     first_axes.push_back(axis - axes[adjacent - 1] + 2);
@@ -36,10 +35,25 @@ mlir::Value SplitReduction(ReduceOp op, TensorBuilder& build, PiecesFor pieces_f
   const DType dtype = DTypeOf(op);
   mlir::Value x = build.Reshape(build.Cast(op.getInput(), IsHalf(dtype) ? kF32 : dtype),
                                 {outer, extent, Product(inner)});
-  x = build.Pad(x, {0, 0, 0}, {0, (pieces * length) - extent, 0},
-                scalar::IdentityOf(op.getCombiner(), dtype));
-  x = build.Reduce(build.Reduce(build.Reshape(x, split), op.getCombiner(), first_axes),
-                   op.getCombiner(), {1});
+  const auto totals = [&](mlir::Value part, Size count, Size each) {
+    Sizes split = {outer, count, each};
+    llvm::append_range(split, inner);
+    return build.Reduce(build.Reshape(part, split), op.getCombiner(), first_axes);
+  };
+  const Size whole = pieces * length;
+  if (is_apart) {
+    const auto part = [&](Size start, Size count) {
+      return build.Slice(x, {0, start, 0}, {outer, count, Product(inner)});
+    };
+    x = build.Concat({totals(part(0, whole), pieces, length),
+                      totals(part(whole, extent - whole), 1, extent - whole)},
+                     1);
+  } else {
+    x = totals(build.Pad(x, {0, 0, 0}, {0, whole - extent, 0},
+                         scalar::IdentityOf(op.getCombiner(), dtype)),
+               pieces, length);
+  }
+  x = build.Reduce(x, op.getCombiner(), {1});
   return build.Reshape(build.Cast(x, dtype), SizesOf(op));
 }
 

@@ -95,7 +95,7 @@ struct SessionOptions {
   std::optional<int> gpu;
   // On a GPU, f32 matmuls and convolutions may round their operands to ten bits of fraction.
   bool allow_tf32 = false;
-  // Or they may round their operands and results to bf16. Sums and variables stay in f32.
+  // On any device, they may round to bf16. Sums and variables stay in f32.
   bool allow_bf16 = false;
   // Or else a GPU's kernels are launched one by one, in order.
   bool cuda_graphs = true;

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "absl/strings/str_split.h"
 #include "tests/support/engine_test.h"
 
 namespace sluice {
@@ -20,6 +21,7 @@ class FusedAttentionTest : public testing::Test {
   Value Fed(const Tensor& tensor, const std::optional<Shape>& shape = {}) {
     const Value input = graph_.Placeholder("x", kF32, shape.value_or(tensor.dims()));
     feeds_.push_back({input, tensor});
+    inputs_.push_back(input);
     return input;
   }
   Value Heads(int64_t length, int64_t size, bool is_open = false) {
@@ -48,7 +50,29 @@ class FusedAttentionTest : public testing::Test {
     }
   }
 
+  // For every feed. `loops` is how many the program must have.
+  void ExpectRightGradients(Value value, int loops) {
+    const Value loss = Sum(Tanh(value));
+    std::vector<Endpoint> fetches = {value};
+    for (const Value gradient : Gradients(loss, inputs_)) fetches.emplace_back(gradient);
+    const Fetched expected =
+        Unwrap(Session(graph_, {.engine = Engine::kReference}).Run(feeds_, fetches));
+    const Session session(graph_, {.threads = 2});
+    const Fetched found = Unwrap(session.Run(feeds_, fetches));
+    for (size_t i = 0; i < fetches.size(); ++i) {
+      EXPECT_THAT(found[i].data<float>(),
+                  testing::Pointwise(testing::FloatNear(2e-5), expected[i].data<float>()))
+          << "fetch " << i;
+    }
+    std::vector<FeedShape> shapes;
+    for (const Feed& feed : feeds_) shapes.push_back({feed.endpoint, feed.tensor.dims()});
+    const std::vector<std::string> parts =
+        absl::StrSplit(Unwrap(session.Emit("lowered", shapes, fetches)), "sluice.loop");
+    EXPECT_EQ(parts.size() - 1, loops);
+  }
+
  private:
+  std::vector<Value> inputs_;
   std::mt19937 random_{9};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   Graph graph_;
   std::vector<Feed> feeds_;
@@ -109,6 +133,31 @@ TEST_F(FusedAttentionTest, ScoresWithTooMuchCodeComeFromMemory) {
   const Value scores = Scores(20, 30, 16);
   for (int i = 0; i < 60; ++i) bias = (bias + bias) * 0.5;
   ExpectFusedAndRight(MatMul(Softmax(scores + bias), Heads(30, 16)));
+}
+
+TEST_F(FusedAttentionTest, TheGradientOfLongScoresGoesThroughBlocks) {
+  ExpectRightGradients(MatMul(Softmax(Scores(512, 530, 16)), Heads(530, 32)), 2);
+}
+
+TEST_F(FusedAttentionTest, TheLastBlockOfAnOpenLengthMayBeShort) {
+  ExpectRightGradients(
+      MatMul(Softmax(Scores(517, 600, 16, /*is_open=*/true)), Heads(600, 16, /*is_open=*/true)), 2);
+}
+
+TEST_F(FusedAttentionTest, BlocksTakeMasksAndGroupedHeads) {
+  const Value values = Fed(Numbers({2, 1, 523, 16}));
+  ExpectRightGradients(
+      Attention(Heads(523, 16), Fed(Numbers({2, 1, 523, 16})), values, {.causal = true}), 2);
+}
+
+TEST_F(FusedAttentionTest, WeightsThatNoKernelFusesGoThroughBlocksBothWays) {
+  const Value weights = Softmax(Scores(520, 512, 8));
+  ExpectRightGradients(MatMul(weights * weights * 100, Heads(512, 8)), 4);
+}
+
+TEST_F(FusedAttentionTest, ALearntBiasKeepsTheScoresWhole) {
+  ExpectRightGradients(
+      MatMul(Softmax(Scores(512, 512, 16) + Fed(Numbers({512, 512}))), Heads(512, 16)), 0);
 }
 
 }  // namespace

@@ -60,11 +60,26 @@ class QuantizedTest : public testing::Test {
     }
   }
 
-  std::string Emit(const char* stage, Value value, const char* cpu = "znver4") const {
+  std::string Emit(const char* stage, Value value, const char* cpu = "znver4",
+                   bool allow_bf16 = false) const {
     std::vector<FeedShape> shapes;
     for (const Feed& feed : feeds_) shapes.push_back({feed.endpoint, feed.tensor.dims()});
-    return Unwrap(Session(graph, {.cpu = cpu}).Emit(stage, shapes, {value}));
+    return Unwrap(
+        Session(graph, {.cpu = cpu, .allow_bf16 = allow_bf16}).Emit(stage, shapes, {value}));
   }
+
+  // The operands must fit bf16 already, so that only the order of the sums may differ.
+  void ExpectRightInBFloat16(Value value) {
+    const Tensor expected =
+        Unwrap(Session(graph, {.engine = Engine::kReference}).Run(feeds_, {value}))[0];
+    const SessionOptions options = {.threads = 2, .allow_bf16 = true};
+    EXPECT_THAT(Unwrap(Session(graph, options).Run(feeds_, {value}))[0].data<float>(),
+                testing::Pointwise(testing::FloatNear(1e-4), expected.data<float>()))
+        << value;
+    EXPECT_THAT(Emit("asm", value, "znver4", /*allow_bf16=*/true), HasSubstr("vdpbf16ps")) << value;
+    EXPECT_THAT(Emit("asm", value), Not(HasSubstr("vdpbf16ps")));
+  }
+  Tensor Coarse(const Dims& dims) { return Numbers(dims).Cast(kBF16).Cast(kF32); }
 
  public:
   Graph graph;
@@ -102,7 +117,7 @@ TEST_F(QuantizedTest, AConvolutionPadsItsBytesWithTheirZeroPoint) {
     const Value y =
         Convolution(Real(codes, uint8_t{77}, 0.1), Real(filter, int8_t{0}, Numbers({160})), window);
     ExpectAsTheReference(y, 1e-6);
-    if (channels > 3) EXPECT_THAT(Emit("asm", y), HasSubstr("vpdpbusd"));
+    EXPECT_THAT(Emit("asm", y), HasSubstr("vpdpbusd"));
   }
 }
 
@@ -113,6 +128,14 @@ TEST_F(QuantizedTest, ScalesThatVaryAlongTheDepthStayWhereTheyAre) {
   ExpectAsTheReference(MatMul(Cast(Fed(Bytes({5, 64}, kU8)), kF32) - 0.5,
                               Real(graph.Constant(Bytes({64, 80}, kI8)), int8_t{0}, 2)),
                        1e-6);
+}
+
+TEST_F(QuantizedTest, PaddingDoesNotHideTheScales) {
+  const Value a = Real(Fed(Bytes({5, 64}, kU8)), uint8_t{9}, 0.5);
+  for (const int64_t before : {0, 4}) {
+    const Value b = Real(graph.Constant(Bytes({60, 80}, kI8)), int8_t{0}, Numbers({80}));
+    ExpectAsTheReference(MatMul(a, Pad(b, {before, 0}, {4 - before, 0})), 1e-6);
+  }
 }
 
 TEST_F(QuantizedTest, WeightsAreStoredInTheNarrowestTypeThatLosesNothing) {
@@ -163,6 +186,21 @@ TEST_F(QuantizedTest, RoundingActivationsKeepsZerosAndNansInTheirRows) {
                                               ZerosLike(scales) + 8, {4, true});
   const Value y = MatMul(Fed(x), SwapAxes(weights));
   ExpectAsTheReference(Stack({Equal(y, 0), IsNan(y)}), 0);
+}
+
+TEST_F(QuantizedTest, OnRequestProductsAreOfBFloat16) {
+  for (const auto& [rows, depth, columns] :
+       {std::array<int64_t, 3>{40, 64, 70}, {33, 131, 33}, {50, 900, 128}}) {
+    const Value x = Fed(Coarse({rows, depth}), /*is_open=*/rows == 33);
+    ExpectRightInBFloat16(MatMul(x, graph.Constant(Coarse({depth, columns}))));
+    ExpectRightInBFloat16(MatMul(x, Fed(Coarse({depth, columns}))));
+    ExpectRightInBFloat16(MatMul(x, SwapAxes(Fed(Coarse({columns, depth})))));
+    ExpectRightInBFloat16(MatMul(SwapAxes(Fed(Coarse({depth, rows}), /*is_open=*/true)),
+                                 Fed(Coarse({depth, columns}), /*is_open=*/true)));
+  }
+  ExpectRightInBFloat16(Convolution(Fed(Coarse({2, 9, 8, 12})),
+                                    graph.Constant(Coarse({3, 3, 12, 40})),
+                                    {.strides = {2}, .padding = Padding::kSame}));
 }
 
 }  // namespace

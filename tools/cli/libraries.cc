@@ -77,7 +77,7 @@ std::string AsText(const LibraryDescription& library) {
   const auto line = [&](const auto&... parts) { text += Printable(absl::StrCat(parts...)) + "\n"; };
   line("library ", library.name, ", for ", library.architecture, " (", library.cpu, "), with ",
        library.weight_bytes, " bytes of weights");
-  if (library.device != Device::kCpu)
+  if (library.device != Device::kCpu || library.allow_bf16)
     line("device: ", ToString(library.device), library.allow_tf32 ? ", with TF32" : "",
          library.allow_bf16 ? ", with bf16" : "");
   if (!library.features.empty()) line("needs: ", absl::StrJoin(library.features, " "));

@@ -132,7 +132,7 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   command.add_flag("--tf32", options.session.allow_tf32,
                    "Let a GPU round the operands of f32 products");
   command.add_flag("--bf16", options.session.allow_bf16,
-                   "Let a GPU round their operands and results to bf16");
+                   "Let f32 products be computed from operands rounded to bf16");
   command.add_option("--cpu", options.session.cpu, "Generate code for this LLVM processor")
       ->type_name("NAME");
   command.add_option("--threads", options.session.threads, "One for each processor by default")

@@ -49,6 +49,7 @@ inline constexpr Feature kFeatures[] = {
     {"avx512bw", Word::kLeaf7Ebx, 30, kZmmState},
     {"avx512vl", Word::kLeaf7Ebx, 31, kZmmState},
     {"avx512vnni", Word::kLeaf7Ecx, 11, kZmmState},
+    {"avx512bf16", Word::kLeaf7Subleaf1Eax, 5, kZmmState},
     {"avxvnni", Word::kLeaf7Subleaf1Eax, 4, kYmmState},
     {"fullfp16", Word::kHwcap, 10},
     {"dotprod", Word::kHwcap, 20},

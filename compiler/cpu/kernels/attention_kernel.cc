@@ -3,6 +3,7 @@
 // rises.
 
 #include <limits>
+#include <numeric>
 
 #include "compiler/codegen/memory.h"
 #include "compiler/codegen/transcendental.h"
@@ -17,7 +18,6 @@ namespace arith = mlir::arith;
 using mlir::Value;
 
 constexpr int64_t kChunk = 128;
-constexpr int64_t kPanelVectors = 2;
 constexpr float kNoScore = -std::numeric_limits<float>::infinity();
 // A score so far below the greatest has a weight of exactly zero.
 constexpr float kNegligible = -104;
@@ -87,7 +87,7 @@ class Attender {
 
   // The products of all the block's queries with one panel of the chunk's keys.
   void Multiply(const Index& panel) {
-    k_.For(kPanelVectors, [&](const Index& vector) {
+    k_.For(panel_vectors_, [&](const Index& vector) {
       const Index first = (chunk_ * kChunk) + (panel * panel_) + (vector * lanes_);
       k_.For(depth_ / lanes_, [&](const Index& square) {
         Values keys;
@@ -103,11 +103,11 @@ class Attender {
     });
     ForTiles([&](const Index& tile) {
       const Values products = Tile(
-          queries_, tile, depth_, depth_, kPanelVectors,
+          queries_, tile, depth_, depth_, panel_vectors_,
           [&](const Index& step, const Index& column) { return turned_keys_.Get(step, column); });
       for (int64_t i = 0; i < std::ssize(products); ++i)
-        scores_.Set((tile * height_) + (i / kPanelVectors),
-                    (panel * panel_) + (i % kPanelVectors * lanes_) + lane_, products[i]);
+        scores_.Set((tile * height_) + (i / panel_vectors_),
+                    (panel * panel_) + (i % panel_vectors_ * lanes_) + lane_, products[i]);
     });
   }
 
@@ -119,7 +119,7 @@ class Attender {
         })[0];
     k_.If(matters, [&] {
       k_.For(height_, [&](const Index& r) { Exponentiate((tile * height_) + r); });
-      const int64_t vectors = width_ / lanes_ % kPanelVectors == 0 ? kPanelVectors : 1;
+      const int64_t vectors = std::gcd(width_ / lanes_, panel_vectors_);
       k_.For(width_ / lanes_ / vectors, [&](const Index& group) {
         const Index first = group * vectors * lanes_;
         const Values added = Tile(
@@ -159,8 +159,12 @@ class Attender {
           scores_.Set(row, InChunk(key), scores);
           return Combined(k_, Combine::kMax, kF32, so_far, scores_.Get(row, whole));
         });
+    // A reduction that minds NaN and the sign of zero takes several times as long.
     const Value greatest =
-        mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::MAXIMUMF, most);
+        Select(k_, InAnyLane(k_, arith::CmpFOp::create(k_, arith::CmpFPredicate::UNO, most, most)),
+               k_.Constant(std::numeric_limits<float>::quiet_NaN()),
+               mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::MAXNUMF, most,
+                                                 arith::FastMathFlags::nnan));
     factors_.Set(row, 0, greatest);
     const Value is_negligible =
         IsLess(k_, kF32, arith::SubFOp::create(k_, greatest, greatest_.Get(row, 0)),
@@ -285,8 +289,12 @@ class Attender {
   int64_t width_ = ir::SizeAt(op_, -1);
   int lanes_ = k_.target().Lanes(kF32);
   Index lane_ = k_.indices().Lane(lanes_);
-  int64_t panel_ = kPanelVectors * lanes_;
-  int64_t height_ = k_.target().vector_registers >= 32 ? 8 : 6;
+  bool has_many_registers_ = k_.target().vector_registers >= 32;
+  // A wide tile loads least, but few keys would leave much of it idle.
+  int64_t panel_vectors_ =
+      has_many_registers_ && Estimate(keys_) >= kChunk && depth_ + width_ <= 128 ? 4 : 2;
+  int64_t panel_ = panel_vectors_ * lanes_;
+  int64_t height_ = has_many_registers_ && panel_vectors_ == 2 ? 8 : 6;
   int64_t block_ = depth_ + width_ <= 128 ? 72 : 48;  // It keeps the stack under 96 KB.
 
   Scratch queries_{k_, block_, depth_};

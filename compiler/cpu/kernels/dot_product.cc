@@ -42,11 +42,21 @@ Value DotProduct::Finish(Value sums) const {
   return SumPairs(As(kI16, sums), k_.Constant(int16_t{1}, 2 * lanes_));
 }
 
-Value DotProduct::Words(Value bytes) const {
-  const int words = KernelBuilder::LanesOf(bytes) / ir::kBytesPerWord;
-  // A constant comes as one byte.
-  if (words == 0) return As(kI32, k_.Splat(bytes, k_.target().vector_bytes));
-  return k_.Splat(mlir::LLVM::BitcastOp::create(k_, k_.TypeOf(kI32, words), bytes), lanes_);
+Value DotProduct::AddBFloat16(Value sums, Value a, Value b) const {
+  const auto pairs = [&](Value words) -> Value {
+    return mlir::LLVM::BitcastOp::create(k_, mlir::VectorType::get(2L * lanes_, k_.getBF16Type()),
+                                         words);
+  };
+  return Call("x86.avx512bf16.dpbf16ps.512", kF32, {sums, pairs(a), pairs(b)});
+}
+
+Value DotProduct::Words(Value elements) const {
+  const auto size =
+      static_cast<int>(mlir::getElementTypeOrSelf(elements).getIntOrFloatBitWidth() / 8);
+  const int words = KernelBuilder::LanesOf(elements) * size / int{ir::kBytesPerWord};
+  // A constant comes as one element.
+  if (words == 0) return As(kI32, k_.Splat(elements, k_.target().vector_bytes / size));
+  return k_.Splat(mlir::LLVM::BitcastOp::create(k_, k_.TypeOf(kI32, words), elements), lanes_);
 }
 
 Value DotProduct::As(DType dtype, Value bits) const {

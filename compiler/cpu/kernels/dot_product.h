@@ -14,9 +14,11 @@ class DotProduct {
   // Sums start as zeros.
   mlir::Value Add(mlir::Value sums, mlir::Value unsigned_bytes, mlir::Value signed_bytes) const;
   mlir::Value Finish(mlir::Value sums) const;
+  // For words of two bf16, and sums of f32.
+  mlir::Value AddBFloat16(mlir::Value sums, mlir::Value a, mlir::Value b) const;
 
-  // A register of the words in these bytes, or of one word in every lane.
-  mlir::Value Words(mlir::Value bytes) const;
+  // A register of the words in these elements, or of one word in every lane.
+  mlir::Value Words(mlir::Value elements) const;
 
  private:
   mlir::Value As(DType dtype, mlir::Value bits) const;

@@ -1,7 +1,7 @@
 // The kernel of matmuls and convolutions. A tile of sums stays in registers while a row of a packed
 // panel is loaded as vectors, and one element for each of the tile's rows is broadcast. Those
 // elements are read in place, through whatever view the left operand is: a convolution is a matmul
-// whose rows overlap. Of bytes, an element is a word of four steps of the depth.
+// whose rows overlap. Of bytes or bf16, an element is a word of four or two steps of the depth.
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/blocked_sum.h"
@@ -38,7 +38,7 @@ class MatMulKernel {
               .rows = Estimate(rows_),
               .depth = Estimate(depth_),
               .panels = Estimate(panels_),
-              .panel_width = SizeAt(rhs_, 3) / group_,
+              .panel_width = SizeAt(rhs_, 3) / per_column_,
               .lhs_is_transposed = group_ == 1 && !plan.is_contiguous && !plan.contiguous_loop,
               .lhs_bytes = std::min(Estimate(ir::TotalBytes(lhs_)),
                                     Estimate(ir::TotalBytes(SourceOf(lhs_)))),
@@ -339,7 +339,7 @@ class MatMulKernel {
     if (tiling_.bytes_ahead > 0) PrefetchAhead(tile, depth);
     Values columns;
     for (int64_t v = 0; v < vectors; ++v) {
-      const int width = lanes_ * group_;
+      const int width = lanes_ * per_column_;
       const Index column = (v * width) + k_.indices().Lane(width);
       columns.push_back(InRegister(rhs_, {tile.batch, tile.panel, depth, column}));
     }
@@ -348,8 +348,12 @@ class MatMulKernel {
       const mlir::Value factor = InRegister(lhs_, {tile.batch, tile.rows[r], steps});
       for (int64_t v = 0; v < vectors; ++v) {
         mlir::Value& sum = sums[(r * vectors) + v];
-        sum = group_ == 1 ? MultiplyAdd(k_, shape_.dtype, factor, columns[v], sum)
-                          : dot_.Add(sum, factor, columns[v]);
+        if (group_ == 1) {
+          sum = MultiplyAdd(k_, shape_.dtype, factor, columns[v], sum);
+        } else {
+          sum = shape_.dtype == kF32 ? dot_.AddBFloat16(sum, factor, columns[v])
+                                     : dot_.Add(sum, factor, columns[v]);
+        }
       }
     }
   }
@@ -429,8 +433,10 @@ class MatMulKernel {
   mlir::Value lhs_ = op_->getOperand(0);
   mlir::Value rhs_ = op_->getOperand(1);
   mlir::Value result_ = op_->getResult(0);
-  // The panels' elements that one step takes for one column.
-  int group_ = blocked_ || ir::DTypeOf(lhs_) != ir::DTypeOf(result_) ? ir::kBytesPerWord : 1;
+  // The elements that one step takes: of a row, and of a panel for one column.
+  int group_ =
+      blocked_ ? ir::kBytesPerWord : SizeOf(ir::DTypeOf(result_)) / SizeOf(ir::DTypeOf(lhs_));
+  int per_column_ = group_ == 1 ? 1 : int{ir::kBytesPerWord} / SizeOf(ir::DTypeOf(rhs_));
   DotProduct dot_{k_};
   Size batch_ = SizeAt(result_, 0);
   Size rows_ = SizeAt(result_, 1);

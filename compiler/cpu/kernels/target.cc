@@ -48,6 +48,8 @@ Target WithVectorUnit(Target target) {
     target.vector_registers = 32;
   } else if (info->checkFeatures("+avx512f,+avx512bw,+avx512dq,+avx512vl")) {
     target.vector_bytes = 64;
+    // Intel's processors have the instruction too, at a lower rate than that for f32.
+    target.multiplies_bf16 = info->checkFeatures("+avx512bf16") && target.cpu.starts_with("znver");
     target.vector_registers = 32;
   } else if (info->checkFeatures("+avx")) {
     target.vector_bytes = 32;

@@ -57,6 +57,7 @@ struct Target {
   std::string tuned_for;  // The processor that instructions are scheduled for, if it is not `cpu`.
   DotInstructions dot = DotInstructions::kNone;
   bool widens_halves = false;
+  bool multiplies_bf16 = false;  // Faster than f32.
   int vector_bytes = 16;
   int vector_registers = 16;
   int64_t l1_bytes = 32 << 10;

@@ -63,6 +63,17 @@ class LibraryTest : public testing::Test {
   Value x = graph.Placeholder("x", kF32, {"batch", 3});
 };
 
+TEST_F(LibraryTest, NeedsTheInstructionForBFloat16OnlyOnRequest) {
+  const Value y = MatMul(graph.Placeholder("rows", kF32, {8, 64}), graph.Constant(Waves({64, 64})));
+  for (const bool allows : {false, true}) {
+    LibraryOptions options = {.fetches = {y}};
+    options.cpu = "znver4";
+    options.allow_bf16 = allows;
+    EXPECT_THAT(Unwrap(CompileLibrary(session, path, options)).features,
+                testing::Contains("avx512bf16").Times(allows ? 1 : 0));
+  }
+}
+
 TEST_F(LibraryTest, ServesAnyBatchWhereverItsAxisLies) {
   const Value steps = graph.Placeholder("steps", kF32, {2, "batch", 3});
   const Value scale = graph.Placeholder("scale", kF32, {});
