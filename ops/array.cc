@@ -291,7 +291,7 @@ Value SwapAxes(Value x, int64_t a, int64_t b, Location location) {
 }
 
 Value BroadcastTo(Value x, Dims shape, Location location) {
-  return Apply(kBroadcastTo, {x}, {{kTargetAttr, std::move(shape)}}, location);
+  return Apply(kBroadcastTo, {x}, {{std::string(kTargetAttr.name()), std::move(shape)}}, location);
 }
 
 Value BroadcastToSizes(Value x, const Sizes& shape) {
@@ -303,7 +303,7 @@ Value TileBySizes(Value x, const Sizes& repeats) {
 }
 
 Value Tile(Value x, Dims repeats, Location location) {
-  return Apply(kTile, {x}, {{kRepeatsAttr, std::move(repeats)}}, location);
+  return Apply(kTile, {x}, {{std::string(kRepeatsAttr.name()), std::move(repeats)}}, location);
 }
 
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace sluice::data {
 Stage Images(const Attributes& attributes, Fingerprint& fingerprint) {
   const auto& files = attributes.Get(kFilesAttr);
   const Dims* labels = attributes.Has(kLabelsAttr) ? &attributes.Get(kLabelsAttr) : nullptr;
-  const Dims size = attributes.Get(kImageSizeAttr);
+  const Dims& size = attributes.Get(kImageSizeAttr);
   const int64_t channels = attributes.Get(kChannelsAttr);
   CheckImageLayout(size, channels);
   if (labels != nullptr && labels->size() != files.size())
