@@ -328,7 +328,7 @@ class CpuBackend final : public codegen::Backend {
   std::span<const DType> NarrowTypes() const override { return target_.NarrowTypes(); }
   void Plan(mlir::func::FuncOp function) const override {
     ir::GroupConcurrentLoops(function);
-    ir::PlanMemory(function);
+    ir::PlanMemory(function, {.overlaps_open_buffers = true});
   }
   std::unique_ptr<codegen::Code> Generate(mlir::func::FuncOp function,
                                           const codegen::CodeOptions& options) const override {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -66,11 +67,20 @@ class Arena {
   int64_t size_;
 };
 
-// Buffers whose sizes are open. Only a run can lay them out, so each is reused whole.
+// Buffers whose sizes are open, which a run lays out one after another. In general one can only be
+// reused whole. But multiples of one open size, the unit, are packed in an arena of such units: it
+// is cut into buffers wherever a tensor starts, and a tensor runs on through as many as it needs.
 class OpenBuffers {
  public:
+  explicit OpenBuffers(std::optional<Size> unit = {}) : unit_(unit) {}
+
   // The one that was freed last is likely cached. One of the very size wastes least.
   int64_t Allocate(Size bytes) {
+    if (const std::optional<int64_t> units = UnitsIn(bytes)) {
+      const auto [start, is_new] = starts_.try_emplace(packed_.Allocate(*units), sizes_.size());
+      if (is_new) sizes_.emplace_back(start->first);
+      return start->second;
+    }
     const auto latest = [&](const auto& suits) {
       return std::find_if(free_.rbegin(), free_.rend(),
                           [&](int64_t number) { return suits(sizes_[number]); });
@@ -78,21 +88,53 @@ class OpenBuffers {
     auto fit = latest([&](Size size) { return Same(size, bytes); });
     if (fit == free_.rend()) fit = latest([&](Size size) { return AlwaysLess(bytes - 1, size); });
     if (fit == free_.rend()) {
+      whole_.push_back(std::ssize(sizes_));
       sizes_.push_back(bytes);
-      return std::ssize(sizes_) - 1;
+      return whole_.back();
     }
     const int64_t number = *fit;
     free_.erase(std::next(fit).base());
     return number;
   }
 
-  void Free(int64_t number) { free_.push_back(number); }
+  void Free(int64_t number, Size bytes) {
+    if (const std::optional<int64_t> units = UnitsIn(bytes))
+      return packed_.Free(sizes_[number], *units);
+    free_.push_back(number);
+  }
 
-  const Sizes& sizes() const { return sizes_; }
+  struct Layout {
+    Sizes sizes;
+    std::map<int64_t, int64_t> places;  // Among those, by the numbers that `Allocate` gave.
+  };
+  Layout Finish() const {
+    Layout layout;
+    const auto add = [&](int64_t number, Size bytes) {
+      layout.places[number] = std::ssize(layout.sizes);
+      layout.sizes.push_back(bytes);
+    };
+    for (const int64_t number : whole_) add(number, sizes_[number]);
+    for (const auto& [start, number] : starts_) {
+      const auto next = starts_.upper_bound(start);
+      add(number,
+          unit_.value_or(0) * ((next == starts_.end() ? packed_.size() : next->first) - start));
+    }
+    return layout;
+  }
 
  private:
-  Sizes sizes_;
+  std::optional<int64_t> UnitsIn(Size bytes) const {
+    const std::optional<Size> units = unit_ ? ExactQuotient(bytes, *unit_) : std::nullopt;
+    if (!units || !units->is_constant() || units->example() == 0) return std::nullopt;
+    return units->example();
+  }
+
+  std::optional<Size> unit_;
+  Sizes sizes_;  // Or where a packed one starts.
+  std::vector<int64_t> whole_;
   std::vector<int64_t> free_;
+  Arena packed_;
+  std::map<int64_t, int64_t> starts_;  // The number of the buffer at each.
 };
 
 }  // namespace sluice::ir

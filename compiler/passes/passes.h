@@ -45,6 +45,8 @@ struct MemoryPolicy {
   int64_t alignment = 64;
   // No place is used again until the arena has this size. Sharing one puts two kernels in order.
   int64_t unshared_bytes = 0;
+  // Whether a tensor of open size may run on into the next buffers.
+  bool overlaps_open_buffers = false;
 };
 
 // Places every result, and records the arena's size on the function.

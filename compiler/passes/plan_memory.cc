@@ -8,10 +8,20 @@
 namespace sluice::ir {
 namespace {
 
+// Mostly the batch.
+std::optional<Size> FirstOpenSize(mlir::func::FuncOp function) {
+  for (const mlir::Value input : function.getArguments()) {
+    for (const Size size : SizesOf(input)) {
+      if (!size.is_constant()) return size;
+    }
+  }
+  return std::nullopt;
+}
+
 class Planner {
  public:
-  explicit Planner(const MemoryPolicy& policy)
-      : alignment_(policy.alignment), arena_(policy.unshared_bytes) {}
+  Planner(const MemoryPolicy& policy, std::optional<Size> unit)
+      : alignment_(policy.alignment), arena_(policy.unshared_bytes), open_(unit) {}
 
   void Run(mlir::func::FuncOp function) {
     for (const mlir::BlockArgument input : function.getArguments())
@@ -24,17 +34,26 @@ class Planner {
     }
     first_open_buffer_ = LastPortOf(function) + 1;
     Plan(function.front());
+    const OpenBuffers::Layout open = open_.Finish();
+    for (auto& [op, placements] : placed_) {
+      for (Placement& placement : placements) {
+        if (placement.buffer >= first_open_buffer_)
+          placement.buffer =
+              first_open_buffer_ + open.places.at(placement.buffer - first_open_buffer_);
+      }
+      SetPlacements(op, placements);
+    }
     mlir::Builder builder(function);
     function->setAttr(kArenaBytesAttribute, builder.getI64IntegerAttr(arena_.size()));
-    if (!open_.sizes().empty())
+    if (!open.sizes.empty())
       function->setAttr(kOpenBuffersAttribute,
-                        mlir::TypeAttr::get(TensorOf(builder.getI8Type(), open_.sizes())));
+                        mlir::TypeAttr::get(TensorOf(builder.getI8Type(), open.sizes)));
   }
 
  private:
   struct Span {
     Placement placement;
-    int64_t bytes;  // In the arena.
+    Size bytes;
   };
 
   void Plan(mlir::Block& block) {
@@ -54,7 +73,7 @@ class Planner {
           }
           placements.push_back(placements_.at(result));
         }
-        SetPlacements(&op, placements);
+        placed_[&op] = placements;
       }
       if (JoinsPreviousLoop(&op) || JoinsPreviousLoop(op.getNextNode())) {
         held.push_back(PlanApart(op));
@@ -123,13 +142,13 @@ class Planner {
   }
 
   Span SpanOf(mlir::Value value) const {
-    return {placements_.at(value), IsOpen(value) ? 0 : AlignedBytes(value)};
+    return {placements_.at(value), IsOpen(value) ? TotalBytes(value) : Size(AlignedBytes(value))};
   }
 
   void Free(const Span& span) {
     if (span.placement.buffer == 0) return arena_.Free(span.placement.offset, span.bytes);
     // A loop beside this one must not be given it.
-    if (!is_apart_) open_.Free(span.placement.buffer - first_open_buffer_);
+    if (!is_apart_) open_.Free(span.placement.buffer - first_open_buffer_, span.bytes);
   }
 
   int64_t AlignedBytes(mlir::Value tensor) const {
@@ -142,12 +161,14 @@ class Planner {
   int64_t first_open_buffer_ = 0;
   bool is_apart_ = false;
   llvm::DenseMap<mlir::Value, Placement> placements_;
+  llvm::DenseMap<mlir::Operation*, llvm::SmallVector<Placement>> placed_;
 };
 
 }  // namespace
 
 void PlanMemory(mlir::func::FuncOp function, const MemoryPolicy& policy) {
-  Planner(policy).Run(function);
+  Planner(policy, policy.overlaps_open_buffers ? FirstOpenSize(function) : std::nullopt)
+      .Run(function);
 }
 
 }  // namespace sluice::ir
