@@ -11,6 +11,10 @@ namespace {
 constexpr int64_t kRunsPerPeriod = 1024;
 constexpr std::chrono::seconds kLongestPeriod(10);
 
+// Open sizes often creep up, as a cache does. New pages are slow to touch, and spare ones cost only
+// addresses until then.
+constexpr int64_t kRoomToGrow = 3;
+
 // Whole cache lines.
 int64_t Aligned(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
@@ -21,9 +25,9 @@ int64_t Workspace::Fit(const Segment& segment, std::span<const int64_t> sizes) {
   for (const int64_t entry : segment.open_buffers) bytes += Aligned(sizes[entry]);
   used_bytes_ = std::max(used_bytes_, bytes);
   if (arena.size() < bytes) {
-    // Open sizes often creep up, as a cache does, and new pages are slow to touch.
-    if (!arena.Reset(segment.open_buffers.empty() ? bytes : bytes + (bytes / 2)))
-      throw std::bad_alloc();
+    const bool has_room = !segment.open_buffers.empty() && bytes < INT64_MAX / kRoomToGrow &&
+                          arena.Reset(kRoomToGrow * bytes);
+    if (!has_room && !arena.Reset(bytes)) throw std::bad_alloc();
   }
   if (std::ssize(tapes) < segment.tapes) tapes.resize(segment.tapes);
   buffers.reserve(1 + segment.inputs.size() + segment.outputs.size() + segment.open_buffers.size() +
@@ -63,7 +67,7 @@ Workspaces::Lease::~Lease() {
 
 void Workspaces::Keep(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  kept_bytes_ = std::max(kept_bytes_, bytes + (bytes / 2));
+  kept_bytes_ = std::max(kept_bytes_, kRoomToGrow * bytes);
 }
 
 bool Workspaces::TrimIfDue() {
