@@ -45,6 +45,7 @@ constexpr float kLn2High = 355.0F / 512;
 constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 constexpr int32_t kMantissaBits = 23;
 constexpr float kLogOfSmallestNormal = -87.3366F;  // Rounded down.
+constexpr float kExpUnderflows = -87.4F;
 
 class FloatMath {
  public:
@@ -58,6 +59,11 @@ class FloatMath {
         FromBits(arith::MaxSIOp::create(k_, Bits(half_scale), Integer(1 << (kMantissaBits - 1))));
     return Mul(TwiceExp(r),
                Select(k_, Less(x, Number(kLogOfSmallestNormal)), Number(0), at_least_subnormal));
+  }
+
+  Value ExpOfNonPositive(Value x) {
+    const auto [half_scale, r] = ReduceInRange(AtLeast(x, kExpUnderflows));
+    return Mul(TwiceExp(r), half_scale);
   }
 
   Value Expm1(Value x) { return WithSignOf(Expm1OfEitherSign(x), x); }
@@ -179,7 +185,9 @@ class FloatMath {
 
   // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
   std::pair<Value, Value> Reduce(Value x) {
-    x = AtMost(Combined(k_, Combine::kMax, kF32, x, Number(-87.4F)), 89);
+    return ReduceInRange(AtMost(AtLeast(x, kExpUnderflows), 89));
+  }
+  std::pair<Value, Value> ReduceInRange(Value x) {
     // This sum has no fraction bits left, and its low bits are the exponent field of 2^(n - 1).
     const Value bias = Number((3 << (kMantissaBits - 1)) + 126);
     const Value biased = Fma(x, Number(std::numbers::log2e_v<float>), bias);
@@ -218,6 +226,9 @@ class FloatMath {
   Value Less(Value a, Value b) { return IsLess(k_, kF32, a, b); }
   Value Abs(Value x) { return mlir::math::AbsFOp::create(k_, x); }
   Value AtMost(Value x, float limit) { return Combined(k_, Combine::kMin, kF32, x, Number(limit)); }
+  Value AtLeast(Value x, float limit) {
+    return Combined(k_, Combine::kMax, kF32, x, Number(limit));
+  }
   Value WithSignOf(Value magnitude, Value sign) {
     return mlir::math::CopySignOp::create(k_, magnitude, sign);
   }
@@ -255,6 +266,10 @@ Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
   const Value one = k.Constant(1.0, lanes);
   const Value power = k.CallMath("exp", dtype, {arith::NegFOp::create(k, x)});
   return arith::DivFOp::create(k, one, arith::AddFOp::create(k, one, power));
+}
+
+Value EmitExpOfNonPositive(KernelBuilder& k, Value x) {
+  return FloatMath(k, KernelBuilder::LanesOf(x)).ExpOfNonPositive(x);
 }
 
 }  // namespace sluice::codegen

@@ -10,4 +10,7 @@ namespace sluice::codegen {
 mlir::Value EmitTranscendental(KernelBuilder& k, llvm::StringRef name, DType dtype,
                                const KernelBuilder::Values& operands);
 
+// A shorter exp, for the weights of a softmax in f32. Results below 1.7e-38 are zero.
+mlir::Value EmitExpOfNonPositive(KernelBuilder& k, mlir::Value x);
+
 }  // namespace sluice::codegen

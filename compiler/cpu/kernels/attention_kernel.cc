@@ -1,6 +1,6 @@
 // Attention with no scores in memory. A task has a block of queries, and goes through the keys
 // chunk by chunk. Each row keeps its greatest score so far, and its sums are scaled down when that
-// rises.
+// rises. What a row has just one of, such as that score, is computed for a vector of rows at once.
 
 #include <limits>
 #include <numeric>
@@ -61,9 +61,10 @@ class Attender {
       k_.For(CeilDiv(keys_, kChunk), [&](const Index& chunk) {
         chunk_ = chunk;
         count_ = k_.Min(keys_ - (chunk * kChunk), kChunk);
+        panels_ = k_.Divide(count_ + (panel_ - 1), panel_);
         if (product_)
-          k_.For(0, k_.Divide(count_ + (panel_ - 1), panel_), kChunk / panel_,
-                 [&](const Index& panel) { Multiply(panel); });
+          k_.For(0, panels_, kChunk / panel_, [&](const Index& panel) { Multiply(panel); });
+        ForGroups([&](const Index& first) { Score(first); });
         ForTiles([&](const Index& tile) { Weigh(tile); });
       });
       Finish();
@@ -80,8 +81,10 @@ class Attender {
         queries_.Set(row, i + lane_,
                      elements_.Emit(product_.getLhs(), {batch_, Query(row), i + lane_}));
       for (int64_t i = 0; i < width_; i += lanes_) sums_.Set(row, i + lane_, Number(0));
-      totals_.Set(row, lane_, Number(0));
-      greatest_.Set(row, 0, k_.Constant(kNoScore));
+    });
+    ForGroups([&](const Index& first) {
+      for (int r = 0; r < lanes_; ++r) totals_.Set(first + r, lane_, Number(0));
+      greatest_.Set(first + lane_, 0, Number(kNoScore));
     });
   }
 
@@ -113,13 +116,11 @@ class Attender {
 
   // A tile whose weights would all be zero, as under a causal mask, goes no further.
   void Weigh(const Index& tile) {
-    const Value matters =
-        k_.For(height_, {k_.Constant(false)}, [&](const Index& r, const Values& so_far) {
-          return Values{arith::OrIOp::create(k_, so_far[0], Score((tile * height_) + r))};
-        })[0];
-    k_.If(matters, [&] {
+    const Value drops = drops_.Get((tile * height_) + k_.indices().Lane(height_), 0);
+    const Value is_negligible = IsLess(k_, kF32, drops, k_.Constant(kNegligible));
+    k_.If(InAnyLane(k_, Select(k_, is_negligible, k_.Constant(false), k_.Constant(true))), [&] {
       k_.For(height_, [&](const Index& r) { Exponentiate((tile * height_) + r); });
-      const int64_t vectors = std::gcd(width_ / lanes_, panel_vectors_);
+      const int64_t vectors = std::gcd(width_ / lanes_, int64_t{panel_vectors_});
       k_.For(width_ / lanes_ / vectors, [&](const Index& group) {
         const Index first = group * vectors * lanes_;
         const Values added = Tile(
@@ -137,94 +138,105 @@ class Attender {
     });
   }
 
-  // Turns a row's products into scores, and gives whether any of them will have a weight.
-  Value Score(const Index& row) {
-    const Index query = Query(row);
-    const auto score = [&](const Index& key) {
-      const Value product = product_ ? scores_.Get(row, InChunk(key)) : nullptr;
-      return Convert(k_, elements_.Follow(product, op_.getScores(), {batch_, query, key}),
-                     ir::DTypeOf(op_.getScores()), kF32);
-    };
-    const Value most = AlongChunk(
-        Number(kNoScore),
-        [&](const Index& key, Value so_far) {
-          const Value scores = score(key);
-          scores_.Set(row, InChunk(key), scores);
-          return Combined(k_, Combine::kMax, kF32, so_far, scores);
-        },
-        [&](const Index& key, Value so_far) {
-          const Value scores = score(key);
-          const Index whole = InChunk((keys_ / lanes_ * lanes_) + lane_);
-          scores_.Set(row, whole, Number(kNoScore));
-          scores_.Set(row, InChunk(key), scores);
-          return Combined(k_, Combine::kMax, kF32, so_far, scores_.Get(row, whole));
-        });
-    // A reduction that minds NaN and the sign of zero takes several times as long.
-    const Value greatest =
-        Select(k_, InAnyLane(k_, arith::CmpFOp::create(k_, arith::CmpFPredicate::UNO, most, most)),
-               k_.Constant(std::numeric_limits<float>::quiet_NaN()),
-               mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::MAXNUMF, most,
-                                                 arith::FastMathFlags::nnan));
-    factors_.Set(row, 0, greatest);
-    const Value is_negligible =
-        IsLess(k_, kF32, arith::SubFOp::create(k_, greatest, greatest_.Get(row, 0)),
-               k_.Constant(kNegligible));
-    return arith::XOrIOp::create(k_, is_negligible, k_.Constant(true));
+  // Turns the products of a group of rows into scores, and raises each row's greatest.
+  void Score(const Index& first) {
+    k_.For(0, k_.Min((tiles_ * height_) - first, lanes_), lanes_, [&](const Index& r) {
+      const Index row = Within(first + r, block_);
+      const Index query = Query(row);
+      const Value most = AlongChunk(
+          panel_, Number(kNoScore), [&](const Index& key, const Index& place, Value so_far) {
+            const Value product = product_ ? scores_.Get(row, place) : nullptr;
+            Value scores =
+                Convert(k_, elements_.Follow(product, op_.getScores(), {batch_, query, key}),
+                        ir::DTypeOf(op_.getScores()), kF32);
+            if (const Value is_key = k_.MaskOf(key))
+              scores = Select(k_, is_key, scores, k_.Constant(kNoScore));
+            scores_.Set(row, place, scores);
+            return Folded(Combine::kMax, so_far, k_.Splat(scores, panel_));
+          });
+      most_.Set(r, lane_, most);
+    });
+    const Index rows = first + lane_;
+    const Value most = OfEachRow(Combine::kMax, most_, 0);
+    const Value before = greatest_.Get(rows, 0);
+    const Value greatest = Combined(k_, Combine::kMax, kF32, before, most);
+    // Until a row has a score above minus infinity, its weights are zeros, and not NaNs.
+    const Value origin =
+        Select(k_, IsEqual(k_, kF32, greatest, Number(kNoScore)), Number(0), greatest);
+    greatest_.Set(rows, 0, greatest);
+    origins_.Set(rows, 0, origin);
+    drops_.Set(rows, 0, arith::SubFOp::create(k_, most, before));
+    factors_.Set(rows, 0, Weights(before, origin));
   }
 
-  // Turns its scores into weights, and leaves the factor for its earlier sums.
+  // Turns a row's scores into weights.
   void Exponentiate(const Index& row) {
-    const Value before = greatest_.Get(row, 0);
-    const Value greatest = Combined(k_, Combine::kMax, kF32, before, factors_.Get(row, 0));
-    // Until a row has a score above minus infinity, its weights are zeros, and not NaNs.
-    const Value origin = k_.Splat(
-        Select(k_, IsEqual(k_, kF32, greatest, k_.Constant(kNoScore)), k_.Constant(0.0F), greatest),
-        lanes_);
-    const auto weight = [&](Value score) {
-      return EmitTranscendental(k_, "exp", kF32,
-                                {arith::SubFOp::create(k_, k_.Splat(score, lanes_), origin)});
-    };
-    const Value total =
-        k_.For(0, k_.Divide(count_ + (lanes_ - 1), lanes_), kChunk / lanes_, {Number(0)},
-               [&](const Index& vector, const Values& so_far) {
-                 const Value weights = weight(scores_.Get(row, (vector * lanes_) + lane_));
-                 scores_.Set(row, (vector * lanes_) + lane_, weights);
-                 return Values{Combined(k_, Combine::kAdd, kF32, so_far[0], weights)};
-               })[0];
-    const Value factor = weight(before);
-    totals_.Set(row, lane_, MultiplyAdd(k_, kF32, totals_.Get(row, lane_), factor, total));
-    factors_.Set(row, 0, SomeLanes(k_, factor, 0, 1));
-    greatest_.Set(row, 0, greatest);
+    const Value origin = origins_.Get(row, 0);
+    const Value earlier =
+        Combined(k_, Combine::kMul, kF32, totals_.Get(row, lane_), factors_.Get(row, 0));
+    const Values total = k_.For(0, panels_, kChunk / panel_, {earlier},
+                                [&](const Index& panel, const Values& so_far) {
+                                  const Index place = (panel * panel_) + k_.indices().Lane(panel_);
+                                  const Value weights = Weights(scores_.Get(row, place), origin);
+                                  scores_.Set(row, place, weights);
+                                  return Values{Folded(Combine::kAdd, so_far[0], weights)};
+                                });
+    totals_.Set(row, lane_, total[0]);
     if (!op_.getMask()) return;
     const Index query = Query(row);
-    const auto mask = [&](const Index& key, Value unused) {
-      scores_.Set(row, InChunk(key),
+    AlongChunk(lanes_, origin, [&](const Index& key, const Index& place, Value unused) {
+      scores_.Set(row, place,
                   Select(k_, elements_.Emit(op_.getMask(), {batch_, query, key}),
-                         scores_.Get(row, InChunk(key)), k_.Constant(0.0F)));
+                         scores_.Get(row, place), k_.Constant(0.0F)));
       return unused;
-    };
-    AlongChunk(factor, mask, mask);
+    });
+  }
+
+  Value Weights(Value scores, Value origin) {
+    return codegen::EmitExpOfNonPositive(
+        k_, arith::SubFOp::create(k_, scores, k_.Splat(origin, KernelBuilder::LanesOf(scores))));
   }
 
   void Finish() {
+    ForGroups([&](const Index& first) {
+      factors_.Set(first + lane_, 0,
+                   arith::DivFOp::create(k_, Number(1), OfEachRow(Combine::kAdd, totals_, first)));
+    });
     const Sizes sizes = ir::SizesOf(op_);
     k_.For(0, rows_, block_, [&](const Index& row) {
-      const Value total =
-          mlir::vector::ReductionOp::create(k_, mlir::vector::CombiningKind::ADD,
-                                            totals_.Get(row, lane_), arith::FastMathFlags::reassoc);
-      const Value inverse = arith::DivFOp::create(k_, k_.Constant(1.0F), total);
+      const Value inverse = factors_.Get(row, 0);
       const Index offset =
           codegen::Linearize(Position{batch_ / sizes[2], Query(row), batch_ % sizes[2], 0}, sizes);
       ForVectors(k_, width_, lanes_, [&](const Index& column) {
-        const Value mean = Combined(k_, Combine::kMul, kF32, sums_.Get(row, column), inverse);
-        // A row's weights are all NaN, or none is.
-        elements_.EmitEpilogue(
-            offset + column,
-            op_.getDropsNans()
-                ? Select(k_, IsLess(k_, kF32, k_.Constant(0.0F), total), mean, k_.Constant(0.0F))
-                : mean);
+        Value mean = Combined(k_, Combine::kMul, kF32, sums_.Get(row, column), inverse);
+        // A row's weights are all NaN, or none is. Its total is then NaN or zero.
+        if (op_.getDropsNans())
+          mean = Select(k_, IsLess(k_, kF32, inverse, k_.Constant(-kNoScore)), mean,
+                        k_.Constant(0.0F));
+        elements_.EmitEpilogue(offset + column, mean);
       });
     });
+  }
+
+  // Combines `so_far` with each register of a panel.
+  Value Folded(Combine combiner, Value so_far, Value panel) {
+    for (int width = panel_ / 2; width >= lanes_; width /= 2) {
+      panel = Combined(k_, combiner, kF32, SomeLanes(k_, panel, 0, width),
+                       SomeLanes(k_, panel, width, width));
+    }
+    return Combined(k_, combiner, kF32, so_far, panel);
+  }
+
+  // Lane i has the reduction of row `first + i`.
+  Value OfEachRow(Combine combiner, const Scratch& matrix, const Index& first) {
+    Values parts = Transposed(k_, llvm::map_to_vector(llvm::seq(lanes_), [&](int r) {
+                                return matrix.Get(first + r, lane_);
+                              }));
+    for (int half = lanes_ / 2; half > 0; half /= 2) {
+      for (int i = 0; i < half; ++i)
+        parts[i] = Combined(k_, combiner, kF32, parts[i], parts[i + half]);
+    }
+    return parts[0];
   }
 
   // A tile's rows of `left` times so many vectors of `right`, over some steps.
@@ -245,34 +257,39 @@ class Attender {
         });
   }
 
-  // Carries a value through the chunk's whole vectors of keys, and then through what is left.
-  using Fold = llvm::function_ref<Value(const Index& key, Value so_far)>;
-  Value AlongChunk(Value initial, Fold whole, Fold rest) {
-    const int64_t per_chunk = kChunk / lanes_;
-    const Size vectors = keys_ / lanes_;
+  // Carries a value through the chunk's keys, so many at a time. The last `key` may have lanes that
+  // are not in use. Its `place` in the chunk has them all.
+  using Fold = llvm::function_ref<Value(const Index& key, const Index& place, Value so_far)>;
+  Value AlongChunk(int width, Value initial, Fold fold) {
+    const int64_t per_chunk = kChunk / width;
+    const Size vectors = keys_ / width;
+    const Index lane = k_.indices().Lane(width);
+    const auto place_of = [&](const Index& vector) {
+      return (vector * width) - (chunk_ * kChunk) + lane;
+    };
     Values carried = {initial};
     if (!Same(vectors, 0)) {
       carried = k_.For(chunk_ * per_chunk, k_.Min((chunk_ + 1) * per_chunk, vectors), vectors,
                        carried, [&](const Index& vector, const Values& so_far) {
-                         return Values{whole((vector * lanes_) + lane_, so_far[0])};
+                         return Values{fold((vector * width) + lane, place_of(vector), so_far[0])};
                        });
     }
-    const Size left = keys_ % lanes_;
-    if (Same(left, 0)) return carried[0];
-    return k_.ReplaceIf(k_.Less(0, Within(count_, kChunk + 1) % lanes_), carried, [&] {
-      const Index key = left.is_constant()
-                            ? (vectors * lanes_) + k_.indices().Lane(static_cast<int>(left))
-                            : OpenTail(k_, keys_, lanes_);
-      return Values{rest(key, carried[0])};
+    if (Same(keys_ % width, 0)) return carried[0];
+    return k_.ReplaceIf(k_.Less(0, Within(count_, kChunk + 1) % width), carried, [&] {
+      return Values{fold(OpenTail(k_, keys_, width), place_of(vectors), carried[0])};
     })[0];
   }
 
+  // A group has a row for each lane. The last may go beyond the last tile, where nothing is used.
+  void ForGroups(KernelBuilder::Body body) {
+    k_.For(0, k_.Divide((tiles_ * height_) + (lanes_ - 1), lanes_), whole_groups_ / lanes_,
+           [&](const Index& group) { body(group * lanes_); });
+  }
   void ForTiles(KernelBuilder::Body body) { k_.For(0, tiles_, block_ / height_, body); }
   // The rows of the last tile that lie beyond the queries repeat the last.
   Index Query(const Index& row) {
     return Within(k_.Min(first_row_ + row, sizes_[1] - 1), sizes_[1]);
   }
-  Index InChunk(const Index& key) const { return key - (chunk_ * kChunk); }
   Index Within(const Index& index, Size extent) {
     return k_.Bind(k_.Evaluate(index), 0, extent - 1);
   }
@@ -291,19 +308,24 @@ class Attender {
   Index lane_ = k_.indices().Lane(lanes_);
   bool has_many_registers_ = k_.target().vector_registers >= 32;
   // A wide tile loads least, but few keys would leave much of it idle.
-  int64_t panel_vectors_ =
+  int panel_vectors_ =
       has_many_registers_ && Estimate(keys_) >= kChunk && depth_ + width_ <= 128 ? 4 : 2;
-  int64_t panel_ = panel_vectors_ * lanes_;
-  int64_t height_ = has_many_registers_ && panel_vectors_ == 2 ? 8 : 6;
+  int panel_ = panel_vectors_ * lanes_;
+  int height_ = has_many_registers_ && panel_vectors_ == 2 ? 8 : 6;
   int64_t block_ = depth_ + width_ <= 128 ? 72 : 48;  // It keeps the stack under 96 KB.
+  int64_t whole_groups_ = llvm::alignTo(block_, lanes_);
 
   Scratch queries_{k_, block_, depth_};
   Scratch turned_keys_{k_, depth_, panel_};
   Scratch scores_{k_, block_, kChunk};
   Scratch sums_{k_, block_, width_};
-  Scratch totals_{k_, block_, lanes_};
-  Scratch greatest_{k_, block_, 1};
-  Scratch factors_{k_, block_, 1};  // Until a row is exponentiated, the chunk's greatest score.
+  Scratch totals_{k_, whole_groups_, lanes_};
+  Scratch most_{k_, lanes_,
+                lanes_};  // For a group of rows, the chunk's greatest score in each lane.
+  Scratch greatest_{k_, whole_groups_, 1};
+  Scratch origins_{k_, whole_groups_, 1};  // The score whose weight is one.
+  Scratch drops_{k_, whole_groups_, 1};  // The chunk's greatest score, less the greatest before it.
+  Scratch factors_{k_, whole_groups_, 1};  // What a row's sums are to be multiplied by.
 
   // Of the task, and of its chunk.
   Index batch_;
@@ -312,6 +334,7 @@ class Attender {
   Index tiles_;
   Index chunk_;
   Index count_;
+  Index panels_;
 };
 
 KernelWork EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op) {
