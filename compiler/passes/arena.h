@@ -70,6 +70,7 @@ class Arena {
 // Buffers whose sizes are open, which a run lays out one after another. In general one can only be
 // reused whole. But multiples of one open size, the unit, are packed in an arena of such units: it
 // is cut into buffers wherever a tensor starts, and a tensor runs on through as many as it needs.
+// One that is a little more than a multiple makes the first of its buffers that much larger.
 class OpenBuffers {
  public:
   explicit OpenBuffers(std::optional<Size> unit = {}) : unit_(unit) {}
@@ -79,6 +80,9 @@ class OpenBuffers {
     if (const std::optional<int64_t> units = UnitsIn(bytes)) {
       const auto [start, is_new] = starts_.try_emplace(packed_.Allocate(*units), sizes_.size());
       if (is_new) sizes_.emplace_back(start->first);
+      const Size whole = unit_.value_or(0) * *units;
+      Size& room = excesses_[start->second];
+      if (!Same(bytes, whole)) room = Larger(whole + room, bytes) - whole;
       return start->second;
     }
     const auto latest = [&](const auto& suits) {
@@ -116,17 +120,20 @@ class OpenBuffers {
     for (const int64_t number : whole_) add(number, sizes_[number]);
     for (const auto& [start, number] : starts_) {
       const auto next = starts_.upper_bound(start);
-      add(number,
-          unit_.value_or(0) * ((next == starts_.end() ? packed_.size() : next->first) - start));
+      const int64_t units = (next == starts_.end() ? packed_.size() : next->first) - start;
+      add(number, (unit_.value_or(0) * units) + excesses_.at(number));
     }
     return layout;
   }
 
  private:
+  static constexpr int64_t kMaxExcess = 1 << 20;
+
   std::optional<int64_t> UnitsIn(Size bytes) const {
-    const std::optional<Size> units = unit_ ? ExactQuotient(bytes, *unit_) : std::nullopt;
-    if (!units || !units->is_constant() || units->example() == 0) return std::nullopt;
-    return units->example();
+    if (!unit_ || unit_->example() == 0) return std::nullopt;
+    const int64_t units = bytes.example() / unit_->example();
+    if (units == 0 || !AlwaysLess(bytes - (*unit_ * units), kMaxExcess)) return std::nullopt;
+    return units;
   }
 
   std::optional<Size> unit_;
@@ -135,6 +142,7 @@ class OpenBuffers {
   std::vector<int64_t> free_;
   Arena packed_;
   std::map<int64_t, int64_t> starts_;  // The number of the buffer at each.
+  std::map<int64_t, Size> excesses_;   // By those numbers.
 };
 
 }  // namespace sluice::ir

@@ -123,17 +123,21 @@ bool Algebra::IsNeverNegative(const Polynomial& p) const try {
   if (HasNoNegativeTerm(p)) return true;
   if (p.is_constant() || ExampleOf(p) < 0) return false;
   if (HasNoNegativeTerm(AboveLows(p))) return true;
-  // Failing that, bound the latest quotient: n - d < d * (n / d) <= n.
+  // Failing that, bound the latest atom: n - d < d * (n / d) <= n, and min(n, d) <= d.
   const int latest = p.terms().back().first.front();
   const Atom& atom = atoms_[latest];
-  if (atom.kind != Atom::kQuotient || !atom.b.is_constant()) return false;
-  Polynomial scaled = atom.b - 1;  // An integer above -1 is not negative.
+  const bool divides = atom.kind == Atom::kQuotient;
+  if ((!divides && atom.kind != Atom::kSmaller) || !atom.b.is_constant()) return false;
+  const Polynomial scale = divides ? atom.b : 1;
+  const Polynomial least = divides ? atom.a - atom.b + 1 : atom.low;
+  const Polynomial& most = divides ? atom.a : atom.b;
+  Polynomial scaled = scale - 1;  // An integer above -1 is not negative.
   for (Polynomial::Term term : p.terms()) {
-    const bool has_quotient = !term.first.empty() && term.first.front() == latest;
-    if (has_quotient) term.first.erase(term.first.begin());
+    const bool has_atom = !term.first.empty() && term.first.front() == latest;
+    if (has_atom) term.first.erase(term.first.begin());
     if (std::ranges::count(term.first, latest) > 0) return false;
-    const Polynomial bound = term.second > 0 ? atom.a - atom.b + 1 : atom.a;
-    scaled = scaled + (Polynomial(std::move(term)) * (has_quotient ? bound : atom.b));
+    const Polynomial& bound = term.second > 0 ? least : most;
+    scaled = scaled + (Polynomial(std::move(term)) * (has_atom ? bound : scale));
   }
   return IsNeverNegative(scaled);
 } catch (const Polynomial::Overflow&) {

@@ -39,6 +39,13 @@ TEST_F(SizeTest, WhatAlwaysHoldsNeedsNoGuard) {
   EXPECT_FALSE(At({1, 6, 12}));
 }
 
+TEST_F(SizeTest, TheSmallerOfASizeAndANumberIsAtMostThatNumber) {
+  const Size flag = Smaller(n / 4, 1) * (1 - Smaller(m % 4, 1));
+  EXPECT_TRUE(AlwaysLess(100 * flag, 101));
+  EXPECT_FALSE(AlwaysLess(100 * flag, 100));
+  EXPECT_FALSE(AlwaysLess(m * flag, 101));
+}
+
 TEST_F(SizeTest, AComparisonIsAGuard) {
   EXPECT_TRUE(n <= 512 && n != total);
   EXPECT_TRUE(At({512, 6, 12}));
