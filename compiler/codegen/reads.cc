@@ -36,6 +36,13 @@ mlir::Value SourceOf(mlir::Value view) {
   return view;
 }
 
+Index OffsetInSource(mlir::Value view, const Position& position) {
+  Read read = {view, position};
+  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
+    read = ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
+  return read.offset();
+}
+
 Sizes InnerExtents(mlir::Operation* op) {
   return llvm::TypeSwitch<mlir::Operation*, Sizes>(op)
       .Case([](ir::ReduceOp reduce) {

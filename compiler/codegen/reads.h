@@ -35,6 +35,8 @@ struct Read {
 
 // The tensor in memory, or the constant, that `view` shows.
 mlir::Value SourceOf(mlir::Value view);
+// Where an element of the view lies in that.
+Index OffsetInSource(mlir::Value view, const Position& position);
 
 // The extents of an op's own indices: those that a reduction loops over, or the row that a gather
 // picks. Other ops have none.

@@ -9,6 +9,7 @@
 #include "compiler/cpu/ordering.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/quantized.h"
+#include "compiler/cpu/requantizing.h"
 #include "compiler/cpu/rounded_products.h"
 #include "compiler/cpu/scatter_sums.h"
 #include "compiler/cpu/scattered_views.h"
@@ -18,6 +19,7 @@
 #include "compiler/passes/expansions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/patterns.h"
+#include "compiler/passes/quantized_operand.h"
 #include "compiler/passes/split_concat.h"
 #include "compiler/passes/split_reduction.h"
 
@@ -30,6 +32,7 @@ using ir::TensorBuilder;
 // A reduction this long, of fewer than so many rows, is done in two stages.
 constexpr int64_t kLongReduction = 1 << 15;
 constexpr int64_t kManyRows = 16;
+constexpr int64_t kShortestPiece = 64;
 
 // The depthwise kernel is for images, and a sequence is an image of one row.
 mlir::Value AddRowAxis(ir::ConvolutionOp op, TensorBuilder& build) {
@@ -52,6 +55,19 @@ mlir::Value LowerConvolution(ir::ConvolutionOp op, TensorBuilder& build) {
   if (!ir::IsDepthwise(op)) return ir::ConvolutionAsMatMul(op, build);
   if (op.getStrides().size() == 1) return AddRowAxis(op, build);
   return SuitsDepthwiseKernel(op) ? nullptr : ir::DepthwiseAsReduction(op, build);
+}
+
+// Over an open batch, each image is a piece.
+mlir::Value ReduceImagesFirst(ir::ReduceOp op, TensorBuilder& build) {
+  const llvm::ArrayRef<int64_t> axes = op.getAxes();
+  if (axes.size() < 2 || axes[0] != 0 || axes[1] != 1 || IsHalf(ir::DTypeOf(op))) return nullptr;
+  const Size batch = ir::SizeAt(op.getInput(), 0);
+  const Size terms = ir::TotalSize(op.getInput());
+  if (batch.is_constant() ||
+      Estimate(terms) < Estimate(batch) * Estimate(ir::TotalSize(op)) * kShortestPiece)
+    return nullptr;
+  const mlir::Value totals = build.Reduce(op.getInput(), op.getCombiner(), axes.drop_front());
+  return build.Reduce(totals, op.getCombiner(), {0});
 }
 
 // Pieces of a long reduction can go to different threads.
@@ -128,10 +144,8 @@ void LowerAttention(mlir::func::FuncOp function, const Target& target) {
 
 // Before other patterns hide what the operands are.
 void LowerQuantized(mlir::func::FuncOp function, const Target& target) {
-  const auto is_bytes = [](mlir::Value tensor) {
-    return ir::DTypeOf(tensor) == kU8 || ir::DTypeOf(tensor) == kI8;
-  };
-  if (!ir::AnyOp(function, [&](auto* op) { return llvm::any_of(op->getOperands(), is_bytes); }))
+  if (!ir::AnyOp(function,
+                 [&](auto* op) { return llvm::any_of(op->getOperands(), ir::HoldsBytes); }))
     return;
   ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
     AddForTarget(patterns, ByteConvolution, target);
@@ -155,6 +169,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target, Rounding rou
     ir::AddRewrite(patterns, ir::ExpandDequantize);
     ir::AddRewrite(patterns, PadAlongRows);
     ir::AddRewrite(patterns, SplitLongReduction);
+    ir::AddRewrite(patterns, ReduceImagesFirst);
     ir::AddRewrite(patterns, WidenScatterSums);
     ir::AddRewrite(patterns, SortByRadix);
     ir::AddRewrite(patterns, SelectLeading);
@@ -166,6 +181,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target, Rounding rou
     AddForTarget(patterns, PackMatMul, target);
   });
   ir::Simplify(function);
+  ShortenRequantizing(function);
   LayOutScatteredViews(function, target);
 }
 

@@ -31,10 +31,11 @@ mlir::Value PadAlongRows(ir::PadOp op, ir::TensorBuilder& build) {
   }
   const int64_t channels = ir::SizeAt(op, -1);
   if (channels <= 1 || channels >= kEnoughChannels) return nullptr;
-  // Narrow elements are read a word at a time, so those of a pixel must lie together.
-  if (auto transpose = op.getInput().getDefiningOp<ir::TransposeOp>();
-      transpose && SizeOf(ir::DTypeOf(op)) >= ir::kBytesPerWord)
+  if (auto transpose = op.getInput().getDefiningOp<ir::TransposeOp>()) {
+    // Narrow elements are read a word at a time, so those of a pixel must lie together.
+    if (SizeOf(ir::DTypeOf(op)) < ir::kBytesPerWord) return nullptr;
     return PadBeforeTransposing(op, transpose, build);
+  }
   const auto joined = [&](auto sizes) {
     sizes.pop_back();
     sizes.back() *= channels;

@@ -40,13 +40,6 @@ mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& ta
 
 }  // namespace
 
-codegen::Index OffsetInSource(mlir::Value view, const codegen::Position& position) {
-  codegen::Read read = {view, position};
-  while (read.tensor.getDefiningOp() != nullptr && ir::IsView(read.tensor.getDefiningOp()))
-    read = codegen::ReadsOf(read.tensor.getDefiningOp(), read.position)[0];
-  return read.offset();
-}
-
 bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
   codegen::IndexContext indices;
   Sizes runs = SizesOf(view);
@@ -55,7 +48,7 @@ bool HasRuns(mlir::Value view, size_t axis, int64_t length) {
   codegen::Position position = indices.Variables(runs);
   const codegen::Index lane = indices.Lane(static_cast<int>(length));
   position[axis] = (position[axis] * length) + lane;
-  return (OffsetInSource(view, position) - lane).lanes() == 1;
+  return (codegen::OffsetInSource(view, position) - lane).lanes() == 1;
 }
 
 bool PacksEachTime(ir::MatMulOp op) {
@@ -114,8 +107,13 @@ mlir::Value PackMatMul(ir::MatMulOp op, TensorBuilder& build, const Target& targ
   if (rows <= kRowsWorthPacking && PacksEachTime(op)) {
     const bool collides = columns * SizeOf(ir::DTypeOf(op)) % kCollidingStride == 0 &&
                           rows > kRowsWorthPackingIfColliding;
-    is_unpacked =
-        !collides && HasRuns(op.getRhs(), 2, PanelWidth(target, ir::DTypeOf(op), depth, columns));
+    const int64_t width = PanelWidth(target, ir::DTypeOf(op), depth, columns);
+    if (SizeAt(op, 2).is_constant() && columns < width && HasRuns(op.getRhs(), 2, columns)) {
+      const Sizes one_panel = {SizeAt(op, 0), 1, SizeAt(op.getRhs(), 1), columns};
+      return build.Make<ir::PackedMatMulOp>(
+          SizesOf(op), op.getLhs(), build.Reshape(op.getRhs(), one_panel), /*unpacked=*/true);
+    }
+    is_unpacked = !collides && HasRuns(op.getRhs(), 2, width);
     if (const mlir::Value swapped = is_unpacked ? nullptr : SwapOperands(op, build, target))
       return swapped;
   }

@@ -2,14 +2,10 @@
 
 #pragma once
 
-#include "compiler/codegen/index.h"
 #include "compiler/cpu/kernels/target.h"
 #include "compiler/dialect/tensor_builder.h"
 
 namespace sluice::cpu {
-
-// Where an element lies in the tensor beneath all the views.
-codegen::Index OffsetInSource(mlir::Value view, const codegen::Position& position);
 
 // Whether each run of `length` elements along an axis of `view` lies together in memory.
 bool HasRuns(mlir::Value view, size_t axis, int64_t length);

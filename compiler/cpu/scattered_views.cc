@@ -32,7 +32,7 @@ void LayOutHeads(mlir::OpOperand& use, size_t keys_axis) {
   codegen::IndexContext indices;
   const codegen::Position at = indices.Variables(ir::SizesOf(use.get()));
   if (at[keys_axis].is_constant() ||
-      Same(OffsetInSource(use.get(), at).CoefficientOf(at[keys_axis].AsTerm()),
+      Same(codegen::OffsetInSource(use.get(), at).CoefficientOf(at[keys_axis].AsTerm()),
            SizeAt(use.get(), keys_axis == 1 ? 2 : 1)))
     return;
   mlir::OpBuilder builder(use.getOwner());

@@ -1,5 +1,6 @@
 #include "compiler/dialect/bridge.h"
 #include "compiler/passes/patterns.h"
+#include "compiler/passes/quantized_operand.h"
 #include "ops/primitives/scalar.h"
 
 namespace sluice::ir {
@@ -45,10 +46,18 @@ mlir::Value FoldSplats(mlir::Operation* op, TensorBuilder& build) {
   return build.Splat(scalar, scalar.dtype(), SizesOf(op->getResult(0)));
 }
 
+// A quantised matrix must stay in bytes until its contraction has been lowered.
+bool WidensCodes(mlir::Operation* op) {
+  auto cast = mlir::dyn_cast<CastOp>(op);
+  return cast && HoldsBytes(cast.getInput()) && DTypeOf(cast) == kF32 &&
+         llvm::count(DimsOf(cast), 1) + 2 <= RankOf(cast);
+}
+
 mlir::Value FoldSmallConstants(mlir::Operation* op, TensorBuilder& build) {
   // These are cheaper as index arithmetic than as data.
   if (!op->hasTrait<Primitive>() || mlir::isa<BroadcastOp, IotaOp>(op) || HasOpenSizes(op))
     return nullptr;
+  if (WidensCodes(op)) return nullptr;
   const auto is_small = [](mlir::Value tensor) {
     return NumElements(tensor) <= kMaxInlineElements;
   };

@@ -98,6 +98,11 @@ bool IsWorthRepeating(mlir::Operation* op) {
          });
 }
 
+bool IsNarrowing(mlir::Operation* op) {
+  auto cast = mlir::dyn_cast<CastOp>(op);
+  return cast && SizeOf(DTypeOf(cast)) < SizeOf(DTypeOf(cast.getInput()));
+}
+
 bool IsPrefixProduct(Size count, const Sizes& sizes) {
   Size product = 1;
   for (size_t axis = 0; axis < sizes.size() && !Same(product, count); ++axis)
@@ -137,16 +142,21 @@ class Planner {
     const auto keeps_positions = [](mlir::Operation* op) {
       return IsElementwise(op) || mlir::isa<ReshapeOp>(op);
     };
-    const auto leads_on = [&](mlir::Value operand) {
+    const auto contraction_behind = [&](mlir::Value operand) -> mlir::Operation* {
       mlir::Operation* producer = operand.getDefiningOp();
-      return producer != nullptr && producer->getBlock() == &body &&
-             (IsContraction(producer) || epilogue_ops_.contains(producer)) &&
-             !operand.hasNUsesOrMore(kMaxAccessesPerOp + 1) &&
-             llvm::all_of(operand.getUsers(), keeps_positions);
+      if (producer == nullptr || producer->getBlock() != &body ||
+          operand.hasNUsesOrMore(kMaxAccessesPerOp + 1) ||
+          !llvm::all_of(operand.getUsers(), keeps_positions))
+        return nullptr;
+      return IsContraction(producer) ? producer : epilogue_of_.lookup(producer);
     };
     for (mlir::Operation& op : body) {
-      if (keeps_positions(&op) && llvm::any_of(op.getOperands(), leads_on))
-        epilogue_ops_.insert(&op);
+      if (!keeps_positions(&op)) continue;
+      for (mlir::Operation* contraction : llvm::map_range(op.getOperands(), contraction_behind)) {
+        mlir::Operation* other = epilogue_of_.lookup(&op);
+        if (contraction && (!other || other->isBeforeInBlock(contraction)))
+          epilogue_of_[&op] = contraction;
+      }
     }
   }
 
@@ -248,13 +258,19 @@ class Planner {
              (in_step || (Same(RowsKept(op, 0), elements) && enough_rows &&
                           IsPrefixProduct(elements, SizesOf(group.result()))));
     }
-    return in_step || is_score || !epilogue_ops_.contains(op);
+    mlir::Operation* contraction = epilogue_of_.lookup(op);
+    if (contraction == nullptr) return true;
+    // Where two epilogues meet, the earlier goes to memory, and best where it is narrow.
+    mlir::Operation* hero = epilogue_of_.lookup(group.ops.front());
+    if (hero != nullptr && hero != contraction && IsNarrowing(op)) return false;
+    return in_step || is_score;
   }
 
   std::vector<Group> groups_;
   llvm::DenseMap<mlir::Value, std::vector<Access>> accesses_;
   llvm::DenseSet<mlir::Value> in_memory_;
-  llvm::DenseSet<mlir::Operation*> epilogue_ops_;
+  // For each such op, the last contraction that it follows from.
+  llvm::DenseMap<mlir::Operation*, mlir::Operation*> epilogue_of_;
   int last_path_ = 0;
 };
 

@@ -20,8 +20,7 @@ bool IsConstantOf(DType byte, mlir::Value tensor) {
 // Null unless it is a cast of bytes.
 mlir::Value BytesOf(mlir::Value tensor) {
   auto cast = tensor.getDefiningOp<CastOp>();
-  const bool widens = cast && (DTypeOf(cast.getInput()) == kU8 || DTypeOf(cast.getInput()) == kI8);
-  return widens ? cast.getInput() : nullptr;
+  return cast && HoldsBytes(cast.getInput()) ? cast.getInput() : nullptr;
 }
 
 std::optional<QuantizedOperand> MatchCentred(const Viewed& centred) {

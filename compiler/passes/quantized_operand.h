@@ -8,6 +8,10 @@
 
 namespace sluice::ir {
 
+inline bool HoldsBytes(mlir::Value tensor) {
+  return DTypeOf(tensor) == kU8 || DTypeOf(tensor) == kI8;
+}
+
 // A tensor, and what turns it into the shape of the operand: views, and padding with zeros.
 struct Viewed {
   // `tensor` is an operand of the element-wise op that `outer` views.

@@ -184,6 +184,23 @@ TEST_F(LargeContraction, GradientsOfConvolutions) {
   }
 }
 
+TEST_F(LargeContraction, AFewColumnsThatFillNoVectorAreReadInPlace) {
+  for (const int64_t columns : {2, 10, 20, 47}) {
+    ExpectAsTheReference(MatMul(In({2, 9, 33}), In({2, 33, columns})));
+    ExpectAsTheReference(MatMul(SwapAxes(In({3000, 25})), In({3000, columns})));
+  }
+}
+
+TEST_F(LargeContraction, ShortRowsAreInterleaved) {
+  for (const int64_t channels : {2, 3}) {
+    for (const int64_t width : {5, 16, 37}) {
+      const Value pixels = Transpose(In({2, channels, 3, width}), {0, 2, 3, 1});
+      ExpectAsTheReference(pixels * In({channels}));
+      ExpectAsTheReference(Pad(pixels, {0, 1, 2, 0}, {0, 1, 1, 0}));
+    }
+  }
+}
+
 TEST_F(LargeContraction, TransposesInTiles) {
   for (const Dims& dims : {Dims{64, 32}, Dims{37, 21}, Dims{5, 130}, Dims{48, 7}})
     ExpectAsTheReference(Transpose(In(dims), {1, 0}));

@@ -121,6 +121,46 @@ TEST_F(QuantizedTest, AConvolutionPadsItsBytesWithTheirZeroPoint) {
   }
 }
 
+TEST_F(QuantizedTest, RoundingToBytesKeepsTiesLimitsAndNans) {
+  std::vector<float> numbers = {kNan, kInf, -kInf, 3e9F, -3e9F, 0.49999997F, -0.0F};
+  for (int halves = -800; halves <= 800; ++halves)
+    numbers.push_back(static_cast<float>(halves) / 2);
+  const Value rounded = Round(Fed(Tensor::Vector(numbers)));
+  for (const DType byte : {kU8, kI8}) {
+    ExpectAsTheReference(Cast(rounded, byte), 0);
+    for (const double zero_point : {0.0, 3.0, 128.0, -7.0, 0.5, 300.0})
+      ExpectAsTheReference(Cast(rounded + zero_point, byte), 0);
+  }
+}
+
+// Its scales are powers of two, so that every step is exact however they are joined.
+TEST_F(QuantizedTest, AResidualBlockKeepsOnlyBytesInMemory) {
+  const auto quantized = [&](Value x, double scale, uint8_t zero_point) {
+    return Cast(Round(x / scale) + zero_point, kU8);
+  };
+  const auto layer = [&](Value codes, int64_t inputs) {
+    const Value filter = Real(graph.Constant(Bytes({1, 1, inputs, 32}, kI8)), int8_t{0},
+                              Tensor::Vector(std::vector(32, 0.25F)));
+    return Convolution(Real(codes, uint8_t{128}, 0.5), filter) + Bytes({32}, kI8).Cast(kF32);
+  };
+  const Value stem = quantized(Relu(layer(Fed(Bytes({1, 8, 8, 8}, kU8)), 8)), 32, 0);
+  const Value pooled = quantized(MaxPool(Real(stem, uint8_t{0}, 2), {2, 2}), 2, 0);
+  const Value left = Real(quantized(layer(pooled, 32), 128, 121), uint8_t{121}, 4);
+  const Value right = Real(quantized(layer(pooled, 32), 64, 128), uint8_t{128}, 2);
+  const Value y = quantized(left + right, 8, 100);
+  ExpectAsTheReference(y, 0);
+  EXPECT_THAT(Emit("fused", y),
+              Not(testing::ContainsRegex("sluice.yield [^\n]*x[0-9]+x[0-9]+x[fi]32>")));
+}
+
+TEST_F(QuantizedTest, BytesHalvesAndDoublesAreTransposedInTiles) {
+  for (const DType dtype : {kU8, kI16, kF64}) {
+    for (const Dims& dims : {Dims{40, 33}, Dims{9, 70}, Dims{3, 50}})
+      ExpectAsTheReference(
+          SwapAxes(Fed(Numbers(dims, 0, 250).Cast(dtype), /*is_open=*/dims[0] > 3)), 0);
+  }
+}
+
 TEST_F(QuantizedTest, ScalesThatVaryAlongTheDepthStayWhereTheyAre) {
   const Value a = Real(Fed(Bytes({5, 64}, kU8)), uint8_t{9}, Numbers({64}));
   const Value b = Real(graph.Constant(Bytes({64, 80}, kI8)), Bytes({64, 1}, kI8), 0.5);

@@ -340,7 +340,10 @@ class MatMulKernel {
     Values columns;
     for (int64_t v = 0; v < vectors; ++v) {
       const int width = lanes_ * per_column_;
-      const Index column = (v * width) + k_.indices().Lane(width);
+      // A panel that is read where it lies may end within a vector.
+      const int64_t rest = width_ - (v * width);
+      const Index column = (v * width) + (rest < width ? k_.indices().PartialLane(width, rest)
+                                                       : k_.indices().Lane(width));
       columns.push_back(InRegister(rhs_, {tile.batch, tile.panel, depth, column}));
     }
     const Index steps = group_ == 1 ? depth : (depth * group_) + k_.indices().Lane(group_);

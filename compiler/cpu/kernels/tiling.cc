@@ -81,7 +81,7 @@ int64_t PanelWidth(const Target& target, DType dtype, int64_t depth, int64_t col
 }
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape) {
-  const int64_t vectors = shape.panel_width / target.Lanes(shape.dtype);
+  const int64_t vectors = CeilDiv(shape.panel_width, target.Lanes(shape.dtype));
   // Only in a loop has the estimate of open rows been narrowed to a range.
   MatMulTiling tiling = {.tile_rows = shape.has_open_rows && !shape.is_in_loop
                                           ? MostRows(target, shape, vectors)
@@ -125,8 +125,9 @@ Size BlocksOfOpenRows(const Target& target, int threads, const MatMulShape& shap
   const Size blocks =
       Smaller(symbolic::CeilDiv(rows * depth * SizeOf(shape.dtype), BlockBytes(target, shape)),
               Larger(tiles / kMinTilesPerBlock, 1));
-  if (shape.batch >= threads) return blocks;
   const Size shared_evenly = Smaller(symbolic::CeilDiv(blocks, threads) * threads, tiles);
+  if (tiling.batches_are_inner) return shared_evenly;
+  if (shape.batch >= threads) return blocks;
   if (PanelsStay(target, shape) || Balance(shape.batch * shape.panels, threads) < kGoodBalance)
     return shared_evenly;
   // With few rows, the threads divide the panels.

@@ -1,39 +1,45 @@
 // A map whose operands lie across its result, as when the transpose of a matrix is packed. Square
 // tiles are read along the operands' rows, turned in registers and written along the result's, so
-// there are no gathers, and each cache line is touched once.
+// there are no gathers, and each cache line is touched once. Rows that are too short for a
+// square, such as a pixel's three colours, are interleaved whole.
 
 #include <bit>
 
 #include "compiler/codegen/loop_plan.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace sluice::cpu {
 namespace {
 
 constexpr int64_t kMinSide = 4;
 constexpr int64_t kMaxSide = 16;
-// The fusion's code is repeated for each row of a tile.
+constexpr int64_t kRunBits = 128;
+// The fusion's code is repeated for each column of a tile.
 constexpr int kMaxComputingOps = 4;
+constexpr int kMaxComputingOpsIfNarrow = 20;
 
-bool IsPlainEnough(ir::FusionOp fusion) {
+bool IsPlainEnough(ir::FusionOp fusion, int most_ops) {
   int computing = 0;
   for (mlir::Operation& op : fusion.getBody()->without_terminator()) {
     if (ir::IsReduction(&op) || mlir::isa<ir::GatherOp>(op)) return false;
     computing += ir::IsElementwise(&op) ? 1 : 0;
   }
   // Tiles may overlap, which a result that overwrites an operand would not survive.
-  return computing <= kMaxComputingOps && fusion.getNumResults() == 1 && !fusion.getInPlace();
+  return computing <= most_ops && fusion.getNumResults() == 1 && !fusion.getInPlace();
 }
 
 class TransposingKernel {
  public:
-  TransposingKernel(ElementEmitter& elements, const codegen::LoopPlan& plan, size_t loop, int side)
+  TransposingKernel(ElementEmitter& elements, const codegen::LoopPlan& plan, size_t loop, int side,
+                    int columns)
       : elements_(elements),
         k_(elements.builder()),
         extents_(plan.extents),
         loop_(loop),
-        side_(side) {}
+        side_(side),
+        columns_(columns) {}
 
   // A task is a strip of tiles along the result's rows. Strips that overlap stay in one task.
   KernelWork Emit() {
@@ -49,16 +55,16 @@ class TransposingKernel {
       corner.emplace_back();
       const auto by_tiles = [&] {
         k_.For(CeilDiv(rows, side_), [&](const Index& strip) {
-          corner[loop_] = StartOf(first_strip + strip, height);
-          k_.For(CeilDiv(width, side_), [&](const Index& tile) {
-            corner.back() = StartOf(tile, width);
+          corner[loop_] = StartOf(first_strip + strip, height, side_);
+          k_.For(CeilDiv(width, columns_), [&](const Index& tile) {
+            corner.back() = StartOf(tile, width, columns_);
             EmitTile(corner);
           });
         });
       };
-      if (AlwaysLess(side_ - 1, rows) && AlwaysLess(side_ - 1, width)) return by_tiles();
+      if (AlwaysLess(side_ - 1, rows) && AlwaysLess(columns_ - 1, width)) return by_tiles();
       // An open side may be too short for a tile.
-      k_.If(k_.Less(side_ - 1, Smaller(rows, width)), by_tiles, [&] {
+      k_.If(k_.Less(0, Smaller(rows / side_, width / columns_)), by_tiles, [&] {
         k_.ForEach({rows, width}, [&](const Position& at) {
           corner[loop_] = (first_strip * side_) + at[0];
           corner.back() = at[1];
@@ -72,9 +78,9 @@ class TransposingKernel {
 
  private:
   // The last tile starts early rather than end short.
-  Index StartOf(const Index& tile, Size extent) {
-    if (ExactQuotient(extent, side_)) return tile * side_;
-    return k_.Min(tile * side_, Larger(extent, side_) - side_);
+  Index StartOf(const Index& tile, Size extent, int step) {
+    if (ExactQuotient(extent, step)) return tile * step;
+    return k_.Min(tile * step, Larger(extent, step) - step);
   }
 
   mlir::Value ResultAt(const Index& offset) {
@@ -91,10 +97,27 @@ class TransposingKernel {
     };
     const Index lane = k_.indices().Lane(side_);
     Values columns;
-    for (int column = 0; column < side_; ++column)
+    for (int column = 0; column < columns_; ++column)
       columns.push_back(k_.Splat(ResultAt(offset(lane, column)), side_));
+    if (columns_ < side_) {
+      return elements_.StoreResult(offset(0, 0) + k_.indices().Lane(side_ * columns_),
+                                   Interleaved(columns));
+    }
     const Values rows = Transposed(k_, columns);
     for (int row = 0; row < side_; ++row) elements_.StoreResult(offset(row, lane), rows[row]);
+  }
+
+  mlir::Value Interleaved(const Values& columns) {
+    mlir::Value rows = columns[0];
+    for (int64_t done = 1; done < columns_; ++done) {
+      Dims lanes;
+      for (int64_t row = 0; row < side_; ++row) {
+        llvm::append_range(lanes, llvm::seq(row * done, (row + 1) * done));
+        lanes.push_back((side_ * done) + row);
+      }
+      rows = mlir::vector::ShuffleOp::create(k_, rows, columns[done], lanes);
+    }
+    return rows;
   }
 
   ElementEmitter& elements_;
@@ -102,39 +125,59 @@ class TransposingKernel {
   const Sizes& extents_;
   size_t loop_;  // The one along which the operands are contiguous.
   int side_;
+  int columns_;  // Of a tile: its side, or a whole short row.
 };
 
 }  // namespace
 
-// Each round interleaves the first half of the rows with the second.
+// A shuffle is cheapest if it either stays within runs of 16 bytes, or moves those whole. So the
+// small squares that such runs form are turned first, and then the square of those squares.
 Values Transposed(KernelBuilder& k, Values rows) {
   const int64_t side = std::ssize(rows);
-  const auto interleave = [&](int64_t row, int64_t first_lane) -> mlir::Value {
-    Dims lanes;
-    for (int64_t i = first_lane; i < first_lane + (side / 2); ++i)
-      lanes.insert(lanes.end(), {i, side + i});
-    return mlir::vector::ShuffleOp::create(k, rows[row], rows[row + (side / 2)], lanes);
+  const int64_t bits = mlir::getElementTypeOrSelf(rows[0]).getIntOrFloatBitWidth();
+  const int64_t run = std::min(side, kRunBits / bits);
+  const auto shuffle = [&](int64_t a, int64_t b, auto source_of) -> mlir::Value {
+    return mlir::vector::ShuffleOp::create(k, rows[a], rows[b],
+                                           llvm::map_to_vector(llvm::seq(side), source_of));
   };
-  for (int64_t done = 1; done < side; done *= 2) {
-    Values next;
-    for (int64_t row = 0; row < side / 2; ++row)
-      next.append({interleave(row, 0), interleave(row, side / 2)});
-    rows = next;
+  // Each round interleaves the first half of a small square's rows with the second.
+  for (int64_t done = 1; done < run; done *= 2) {
+    rows = llvm::map_to_vector(llvm::seq(side), [&](int64_t row) {
+      const int64_t a = (row / run * run) + (row % run / 2);
+      return shuffle(a, a + (run / 2), [&](int64_t lane) {
+        return (lane % 2 * side) + (lane / run * run) + (row % 2 * run / 2) + (lane % run / 2);
+      });
+    });
+  }
+  // Each round parts the even runs of two rows from the odd ones.
+  const int64_t runs = side / run;
+  for (int64_t done = 1; done < runs; done *= 2) {
+    rows = llvm::map_to_vector(llvm::seq(side), [&](int64_t row) {
+      const int64_t a = (2 * (row / run % (runs / 2)) * run) + (row % run);
+      const int64_t parity = row / (side / 2);
+      return shuffle(a, a + run, [&](int64_t lane) {
+        return (((2 * (lane / run)) + parity) * run) + (lane % run);
+      });
+    });
   }
   return rows;
 }
 
 std::optional<KernelWork> EmitTransposingKernel(ElementEmitter& elements) {
-  if (!IsPlainEnough(elements.fusion())) return std::nullopt;
+  if (!IsPlainEnough(elements.fusion(), kMaxComputingOpsIfNarrow)) return std::nullopt;
   const mlir::Value result = ir::ResultOf(elements.fusion());
   const codegen::LoopPlan plan = codegen::PlanLoops(elements.builder().indices(), result);
   if (!plan.contiguous_loop) return std::nullopt;
   const int64_t lanes = elements.builder().target().Lanes(ir::DTypeOf(result));
-  const uint64_t most = std::min({lanes, kMaxSide, Estimate(plan.extents[*plan.contiguous_loop]),
-                                  Estimate(plan.extents.back())});
-  if (most < kMinSide) return std::nullopt;
-  return TransposingKernel(elements, plan, *plan.contiguous_loop,
-                           static_cast<int>(std::bit_floor(most)))
+  const size_t loop = *plan.contiguous_loop;
+  const Size width = plan.extents.back();
+  const bool is_narrow = width.is_constant() && width < kMinSide && loop + 2 == plan.extents.size();
+  const uint64_t most = std::min(
+      {lanes, kMaxSide, Estimate(plan.extents[loop]), is_narrow ? kMaxSide : Estimate(width)});
+  if (most < kMinSide || (!is_narrow && !IsPlainEnough(elements.fusion(), kMaxComputingOps)))
+    return std::nullopt;
+  const auto side = static_cast<int>(std::bit_floor(most));
+  return TransposingKernel(elements, plan, loop, side, is_narrow ? static_cast<int>(width) : side)
       .Emit();
 }
 
