@@ -30,6 +30,26 @@ Value ColumnsAt(Value matrices, Value columns) {
   return SwapAxes(RowsAt(SwapAxes(matrices), columns));
 }
 
+// A step of these loops passes over all that they carry, so a large matrix is cut in two, and a
+// matmul joins the halves. Each cut doubles the code.
+constexpr int kMostCuts = 3;
+constexpr int64_t kSmallestHalf = 16;
+
+// The size of the first half, or zero for no cut.
+int64_t HalfOf(Value matrices, int cuts) {
+  const Size n = SizeAt(matrices, 1);
+  return cuts > 0 && n.is_constant() && n >= 2 * kSmallestHalf ? int64_t{n} / 2 : 0;
+}
+
+Value HalfAlong(Value matrices, int axis, int64_t half, bool is_second) {
+  return is_second ? SliceBySizes(matrices, axis, half, SizeAt(matrices, axis))
+                   : SliceBySizes(matrices, axis, 0, half);
+}
+
+Value Quarter(Value matrices, int64_t half, bool is_below, bool is_right) {
+  return HalfAlong(HalfAlong(matrices, 1, half, is_below), 2, half, is_right);
+}
+
 // A loop over a matrix's columns, a panel at a time. The steps within a panel touch only
 // that, and one matmul does the rest.
 class Panels {
@@ -50,6 +70,72 @@ class Panels {
   Value end;
   Value goes_on;
 };
+
+Value SubstituteByRows(Value matrices, Value right, bool is_lower) {
+  const Value numbers = RowNumbers(matrices);
+  const Value n = primitive::SizeLike(numbers, SizeAt(matrices, 1));
+  primitive::LoopBuilder loop(Always(matrices));
+  const Value rows = loop.Carry(right);
+  const Value next = is_lower ? loop.iteration() : n - 1 - loop.iteration();
+  const Value column = ColumnsAt(matrices, next);
+  const Value unknown = RowsAt(rows, next) / RowsAt(column, next);
+  const Value is_later = is_lower ? numbers > next : numbers < next;
+  loop.SetSuccessor(
+      rows, Where(Equal(numbers, next), unknown, Where(is_later, rows - (column * unknown), rows)));
+  loop.Finish(loop.iteration() + 1 < n);
+  return loop.ResultOf(rows);
+}
+
+// It builds the transpose, so that a panel is a few whole rows.
+Value CholeskyByPanels(Value matrices) {
+  const Value numbers = Positions(matrices, 2);
+  Panels panels(matrices);
+  const Value upper = panels.loop.CarryZeros(kF64, SizesOf(matrices));
+  const Value left = SwapAxes(ColumnsAt(matrices, panels.columns)) -
+                     MatMul(SwapAxes(ColumnsAt(upper, panels.columns)), upper);
+
+  primitive::LoopBuilder loop(Always(matrices));
+  const Value panel = loop.CarryZeros(kF64, SizesOf(left));
+  const Value step = panels.first + loop.iteration();
+  const Value row =
+      RowsAt(left, loop.iteration()) - Sum(panel * ColumnsAt(panel, step), 1, kKeepDims);
+  const Value is_next = Equal(RowNumbers(panel), loop.iteration()) & (numbers >= step);
+  loop.SetSuccessor(panel, Where(is_next, row / Sqrt(ColumnsAt(row, step)), panel));
+  loop.Finish(step + 1 < panels.end);
+
+  const Value within = Positions(upper, 1) - panels.first;
+  panels.loop.SetSuccessor(upper,
+                           Where((ExpandDims(within, 1) >= 0) & (RowNumbers(upper) < panels.end),
+                                 RowsAt(loop.ResultOf(panel), within), upper));
+  panels.loop.Finish(panels.goes_on);
+  return SwapAxes(panels.loop.ResultOf(upper));
+}
+
+Value SubstituteByHalves(Value matrices, Value right, bool is_lower, int cuts) {
+  const int64_t half = HalfOf(matrices, cuts);
+  if (half == 0) return SubstituteByRows(matrices, right, is_lower);
+  const auto solve = [&](bool is_second, Value rows) {
+    return SubstituteByHalves(Quarter(matrices, half, is_second, is_second), rows, is_lower,
+                              cuts - 1);
+  };
+  const Value known = solve(!is_lower, HalfAlong(right, 1, half, !is_lower));
+  const Value rest =
+      solve(is_lower, HalfAlong(right, 1, half, is_lower) -
+                          MatMul(Quarter(matrices, half, is_lower, !is_lower), known));
+  return is_lower ? Concat({known, rest}, 1) : Concat({rest, known}, 1);
+}
+
+Value CholeskyByHalves(Value matrices, int cuts) {
+  const int64_t half = HalfOf(matrices, cuts);
+  if (half == 0) return CholeskyByPanels(matrices);
+  const Value first = CholeskyByHalves(Quarter(matrices, half, false, false), cuts - 1);
+  const Value turned = SubstituteByHalves(first, SwapAxes(Quarter(matrices, half, true, false)),
+                                          /*is_lower=*/true, cuts - 1);
+  const Value below = SwapAxes(turned);
+  const Value second =
+      CholeskyByHalves(Quarter(matrices, half, true, true) - MatMul(below, turned), cuts - 1);
+  return Concat({Concat({first, ZerosLike(turned)}, 2), Concat({below, second}, 2)}, 1);
+}
 
 }  // namespace
 
@@ -107,9 +193,8 @@ Elimination Eliminate(Value matrices, Value right) {
 
 // What has been eliminated has no more part in a determinant, so a large matrix goes by halves.
 std::pair<Value, Value> SignAndLogarithm(Value matrices) {
-  constexpr int64_t kLarge = 128;
   const Size n = SizeAt(matrices, 1);
-  const Size first = n.is_constant() && n >= kLarge ? n / 2 : n;
+  const Size first = n.is_constant() && n >= 2 * kSmallestHalf ? n / 2 : n;
   const Elimination found =
       Eliminate(SliceBySizes(matrices, 2, 0, first), SliceBySizes(matrices, 2, first, n));
   if (Same(first, n)) return {found.sign, found.logarithm};
@@ -118,43 +203,9 @@ std::pair<Value, Value> SignAndLogarithm(Value matrices) {
 }
 
 Value Substitute(Value matrices, Value right, bool is_lower) {
-  const Value numbers = RowNumbers(matrices);
-  const Value n = primitive::SizeLike(numbers, SizeAt(matrices, 1));
-  primitive::LoopBuilder loop(Always(matrices));
-  const Value rows = loop.Carry(right);
-  const Value next = is_lower ? loop.iteration() : n - 1 - loop.iteration();
-  const Value column = ColumnsAt(matrices, next);
-  const Value unknown = RowsAt(rows, next) / RowsAt(column, next);
-  const Value is_later = is_lower ? numbers > next : numbers < next;
-  loop.SetSuccessor(
-      rows, Where(Equal(numbers, next), unknown, Where(is_later, rows - (column * unknown), rows)));
-  loop.Finish(loop.iteration() + 1 < n);
-  return loop.ResultOf(rows);
+  return SubstituteByHalves(matrices, right, is_lower, kMostCuts);
 }
 
-// It builds the transpose, so that a panel is a few whole rows.
-Value CholeskyFactor(Value matrices) {
-  const Value numbers = Positions(matrices, 2);
-  Panels panels(matrices);
-  const Value upper = panels.loop.CarryZeros(kF64, SizesOf(matrices));
-  const Value left = SwapAxes(ColumnsAt(matrices, panels.columns)) -
-                     MatMul(SwapAxes(ColumnsAt(upper, panels.columns)), upper);
-
-  primitive::LoopBuilder loop(Always(matrices));
-  const Value panel = loop.CarryZeros(kF64, SizesOf(left));
-  const Value step = panels.first + loop.iteration();
-  const Value row =
-      RowsAt(left, loop.iteration()) - Sum(panel * ColumnsAt(panel, step), 1, kKeepDims);
-  const Value is_next = Equal(RowNumbers(panel), loop.iteration()) & (numbers >= step);
-  loop.SetSuccessor(panel, Where(is_next, row / Sqrt(ColumnsAt(row, step)), panel));
-  loop.Finish(step + 1 < panels.end);
-
-  const Value within = Positions(upper, 1) - panels.first;
-  panels.loop.SetSuccessor(upper,
-                           Where((ExpandDims(within, 1) >= 0) & (RowNumbers(upper) < panels.end),
-                                 RowsAt(loop.ResultOf(panel), within), upper));
-  panels.loop.Finish(panels.goes_on);
-  return SwapAxes(panels.loop.ResultOf(upper));
-}
+Value CholeskyFactor(Value matrices) { return CholeskyByHalves(matrices, kMostCuts); }
 
 }  // namespace sluice

@@ -1,10 +1,13 @@
 #include "ops/linalg/batches.h"
 
-#include "core/concurrency/interruption.h"
+#include "core/concurrency/parallel.h"
 #include "ops/primitives/type_rules.h"
 
 namespace sluice::linalg {
 namespace {
+
+// A task of this size takes longer than starting a thread does.
+constexpr int64_t kElementsPerTask = 4096;
 
 using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
@@ -44,8 +47,10 @@ std::vector<Tensor> ForEachMatrix(const std::vector<Tensor>& operands,
     results.push_back(Tensor::Zeros(kF64, dims));
   }
   const bool has_results = std::ranges::any_of(results, &Tensor::size);
-  for (int64_t index = 0; has_results && index < ElementCount(batch); ++index) {
-    Interruption::Check();
+  const int64_t total = has_results ? ElementCount(batch) : 0;
+  std::vector<std::span<double>> places;
+  for (Tensor& result : results) places.push_back(result.mutable_data<double>());
+  const auto decompose = [&](int64_t index) {
     Matrices matrices;
     for (const Tensor& operand : wide) {
       const auto [rows, columns] = MatrixSizes(operand);
@@ -55,13 +60,20 @@ std::vector<Tensor> ForEachMatrix(const std::vector<Tensor>& operands,
     const Matrices found = function(matrices);
     for (size_t i = 0; i < results.size(); ++i) {
       const int64_t count = ElementCount(result_sizes[i]);
-      const std::span place = results[i].mutable_data<double>().subspan(index * count, count);
+      const std::span place = places[i].subspan(index * count, count);
       if (found.empty())
         std::ranges::fill(place, NAN);
       else
         RowMajor::Map(place.data(), found[i].rows(), found[i].cols()) = found[i];
     }
-  }
+  };
+  const auto [rows, columns] = MatrixSizes(operands[0]);
+  const int64_t share =
+      std::max<int64_t>(kElementsPerTask / std::max<int64_t>(rows * columns, 1), 1);
+  InParallel(ThreadAllowance::threads(), (total + share - 1) / share, [&](size_t task) {
+    const int64_t first = static_cast<int64_t>(task) * share;
+    for (int64_t index = first; index < std::min(first + share, total); ++index) decompose(index);
+  });
   for (Tensor& result : results) result = result.Cast(operands[0].dtype());
   return results;
 }

@@ -3,6 +3,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "compiler/numerics/taint.h"
 #include "core/concurrency/interruption.h"
+#include "core/concurrency/parallel.h"
 #include "ops/data/data_ops.h"
 #include "runtime/data/host_ops.h"
 #include "runtime/data/host_plan.h"
@@ -94,6 +95,7 @@ Fetched RunEagerly(SessionState& session, const Plan& plan, const Request& reque
     }
     return outputs;
   };
+  const ThreadAllowance allowance(session.options().threads);
   EagerResults results = SpecializeEagerly(request, NeededNodes(request), host);
   if (plan.host) RequireNoLostWrite(results.written, read, session.variables());
   read.clear();  // So that the writes need no new memory.

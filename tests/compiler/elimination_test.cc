@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "tests/importers/text_graph.h"
 #include "tests/support/engine_test.h"
 
 namespace sluice {
@@ -22,9 +23,29 @@ TEST(Elimination, SolvesAndFactorsMatricesOfAnySize) {
         {{a, elements}},
         {Max(Abs(MatMul(a, Solve(a, right)) - right)),
          Max(Abs(MatMul(factor, SwapAxes(factor)) - square)),
+         Max(Abs(MatMul(factor,
+                        TriangularSolve(factor + UpperTriangle(a, 1), right, Triangle::kLower)) -
+                 right)),
+         Max(Abs(MatMul(SwapAxes(factor), TriangularSolve(SwapAxes(factor) + LowerTriangle(a, -1),
+                                                          right, Triangle::kUpper)) -
+                 right)),
+         Max(Abs(Cholesky(LowerTriangle(square)) - factor)),
          Max(Abs((Determinant(a) * Determinant(Tanh(a)) / Determinant(MatMul(a, Tanh(a)))) - 1))}));
     for (const Tensor& error : errors) EXPECT_LT(error.item<double>(), 1e-8) << n;
   }
+}
+
+TEST(Elimination, ThreadsShareABatchOfDecompositions) {
+  const Graph graph = Unwrap(LoadContents(NodeText("x", "Placeholder", {}, "dtype=DT_DOUBLE") +
+                                          NodeText("lu", "Lu", {"x"})));
+  Tensor matrices = Counting({500, 7, 7}, kF64);
+  for (double& x : matrices.mutable_data<double>()) x = std::sin(x * x);
+  const auto run = [&](int threads) {
+    return Session(graph, {.threads = threads}).Run({{"x", matrices}}, {"lu"});
+  };
+  EXPECT_TRUE(Unwrap(run(3))[0].IdenticalTo(Unwrap(run(1))[0]));
+  std::ranges::fill(matrices.mutable_data<double>().last(49), 0);
+  EXPECT_TRUE(FailsWith(run(3), "invalid-argument"));
 }
 
 }  // namespace
