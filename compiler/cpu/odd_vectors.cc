@@ -50,6 +50,16 @@ void PadForOtherBlocks(llvm::Instruction& vector) {
   }
 }
 
+// For AVX-512, LLVM 22 aborts on some odd widths of a truncation that is then extended to 64 bits.
+void PadSignExtension(llvm::SExtInst& extension) {
+  if (extension.getType()->getScalarSizeInBits() != 64) return;
+  llvm::Value* narrow = Padded(extension.getOperand(0), extension.getIterator());
+  llvm::Value* wide =
+      llvm::IRBuilder<>(&extension).CreateSExt(narrow, narrow->getType()->getWithNewBitWidth(64));
+  extension.replaceAllUsesWith(Trimmed(wide, WidthOf(extension), extension.getIterator()));
+  extension.eraseFromParent();
+}
+
 std::vector<llvm::Instruction*> OddVectorsOf(llvm::Function& function) {
   std::vector<llvm::Instruction*> odd;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
@@ -62,7 +72,11 @@ std::vector<llvm::Instruction*> OddVectorsOf(llvm::Function& function) {
 
 void PadOddVectors(llvm::Function& function) {
   for (llvm::Instruction* vector : OddVectorsOf(function)) {
-    if (auto* phi = llvm::dyn_cast<llvm::PHINode>(vector)) PadPhi(*phi);
+    if (auto* phi = llvm::dyn_cast<llvm::PHINode>(vector)) {
+      PadPhi(*phi);
+    } else if (auto* extension = llvm::dyn_cast<llvm::SExtInst>(vector)) {
+      PadSignExtension(*extension);
+    }
   }
   for (llvm::Instruction* vector : OddVectorsOf(function)) PadForOtherBlocks(*vector);
 }

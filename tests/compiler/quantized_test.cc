@@ -133,6 +133,18 @@ TEST_F(QuantizedTest, RoundingToBytesKeepsTiesLimitsAndNans) {
   }
 }
 
+TEST_F(QuantizedTest, CodesOfAnyCountCanBeWidenedAgain) {
+  for (const int64_t count : {11, 12, 20, 27}) {
+    const Value x = Fed(Numbers({count}, -200, 200));
+    for (const DType dtype : {kI8, kU8}) {
+      const Value wide = Cast(Cast(Round(x / 2) + 3, dtype), kI64);
+      ExpectAsTheReference(wide, 0);
+      EXPECT_THAT(Emit("asm", wide), HasSubstr("vpmov"));
+    }
+    ExpectAsTheReference(Cast(Cast(Bitcast(x * 3, kI32), kI16), kI64), 0);
+  }
+}
+
 // Its scales are powers of two, so that every step is exact however they are joined.
 TEST_F(QuantizedTest, AResidualBlockKeepsOnlyBytesInMemory) {
   const auto quantized = [&](Value x, double scale, uint8_t zero_point) {
