@@ -147,7 +147,8 @@ const bool kRegistered = RegisterOnnxOps({
     {"InstanceNormalization", 1, "T, T, T -> T", "epsilon", ExpandInstanceNormalization},
     {"GroupNormalization", 18, "T, T, T -> T", "epsilon num_groups stash_type",
      ExpandGroupNormalization},
-    {"LayerNormalization", 17, "T, T, T? -> T, stash_type|f32, stash_type|f32",
+    // It is standard from opset 17, but ONNX Runtime's optimiser writes it into older models too.
+    {"LayerNormalization", 1, "T, T, T? -> T, stash_type|f32, stash_type|f32",
      "axis epsilon stash_type", ExpandLayerNormalization},
     {"RMSNormalization", 23, "T, V -> V", "axis epsilon stash_type", ExpandRMSNormalization},
     {"MeanVarianceNormalization", 9, "T -> T", "axes epsilon", ExpandMeanVarianceNormalization},
