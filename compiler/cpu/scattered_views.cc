@@ -1,6 +1,7 @@
 #include "compiler/cpu/scattered_views.h"
 
 #include "compiler/codegen/reads.h"
+#include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/packing.h"
 
 namespace sluice::cpu {
@@ -28,17 +29,24 @@ void LayOutTable(ir::GatherOp op, const Target& target) {
 }
 
 // Rows with gaps between them fall into a few sets of the caches, and evict one another.
-void LayOutHeads(mlir::OpOperand& use, size_t keys_axis) {
+mlir::Value ValuesTogether(mlir::Value values, ir::TensorBuilder& build) {
   codegen::IndexContext indices;
-  const codegen::Position at = indices.Variables(ir::SizesOf(use.get()));
-  if (at[keys_axis].is_constant() ||
-      Same(codegen::OffsetInSource(use.get(), at).CoefficientOf(at[keys_axis].AsTerm()),
-           SizeAt(use.get(), keys_axis == 1 ? 2 : 1)))
-    return;
-  mlir::OpBuilder builder(use.getOwner());
-  ir::TensorBuilder build(builder, use.getOwner()->getLoc());
-  const Dims order = keys_axis == 1 ? Dims{0, 1, 2} : Dims{0, 2, 1};
-  use.set(build.Transpose(LaidOut(build.Transpose(use.get(), order)), order));
+  const codegen::Position at = indices.Variables(ir::SizesOf(values));
+  if (at[2].is_constant() ||
+      Same(codegen::OffsetInSource(values, at).CoefficientOf(at[2].AsTerm()), SizeAt(values, 1)))
+    return values;
+  return build.Transpose(LaidOut(build.Transpose(values, {0, 2, 1})), {0, 2, 1});
+}
+
+// Otherwise each block of queries would transpose them for itself.
+mlir::Value KeysTransposed(mlir::Value keys, ir::TensorBuilder& build, const Target& target) {
+  const Sizes sizes = ir::SizesOf(keys);
+  const int64_t lanes = target.Lanes(kF32);
+  const Size padded = PaddedKeyCount(sizes[1], target);
+  keys = build.Pad(keys, {0, 0, 0}, {0, padded - sizes[1], 0});
+  keys = build.Reshape(keys, {sizes[0], padded / lanes, lanes, sizes[2]});
+  keys = build.Transpose(LaidOut(build.Transpose(keys, {0, 1, 3, 2})), {0, 1, 3, 2});
+  return build.Slice(build.Reshape(keys, {sizes[0], padded, sizes[2]}), {0, 0, 0}, sizes);
 }
 
 }  // namespace
@@ -46,9 +54,14 @@ void LayOutHeads(mlir::OpOperand& use, size_t keys_axis) {
 void LayOutScatteredViews(mlir::func::FuncOp function, const Target& target) {
   function.walk([&](mlir::Operation* op) {
     if (auto gather = mlir::dyn_cast<ir::GatherOp>(op)) LayOutTable(gather, target);
-    if (mlir::isa<ir::TiledMatMulOp, ir::AttentionOp>(op) &&
-        Estimate(SizeAt(op->getOperand(0), 1)) >= kManyQueries)
-      LayOutHeads(op->getOpOperand(1), mlir::isa<ir::AttentionOp>(op) ? 2 : 1);
+    if (!mlir::isa<ir::TiledMatMulOp, ir::AttentionOp>(op) ||
+        Estimate(SizeAt(op->getOperand(0), 1)) < kManyQueries)
+      return;
+    mlir::OpBuilder builder(op);
+    ir::TensorBuilder build(builder, op->getLoc());
+    op->setOperand(1, mlir::isa<ir::AttentionOp>(op)
+                          ? ValuesTogether(op->getOperand(1), build)
+                          : KeysTransposed(op->getOperand(1), build, target));
   });
 }
 

@@ -92,11 +92,21 @@ TEST_F(FusedAttentionTest, TakesAnySizes) {
   for (const auto& [queries, keys, size, width] : {std::array<int64_t, 4>{16, 128, 32, 32},
                                                    {75, 261, 16, 48},
                                                    {17, 3, 64, 64},
-                                                   {50, 40, 128, 128}}) {
+                                                   {50, 40, 128, 128},
+                                                   {260, 300, 32, 16},
+                                                   {256, 5, 128, 32}}) {
     for (const bool is_open : {false, true})
       ExpectFusedAndRight(SwapAxes(
           MatMul(Softmax(Scores(queries, keys, size, is_open)), Heads(keys, width, is_open)), 1,
           2));
+  }
+}
+
+TEST_F(FusedAttentionTest, ManyQueriesShareTransposedKeysOfAnOpenLength) {
+  for (const int64_t keys : {3, 64, 275}) {
+    const Value queries = SwapAxes(Fed(Numbers({2, 257, 2, 16})), 1, 2);
+    const Value scores = MatMul(queries, SwapAxes(Heads(keys, 16, /*is_open=*/true)));
+    ExpectFusedAndRight(MatMul(Softmax(scores), Heads(keys, 16, /*is_open=*/true)));
   }
 }
 

@@ -17,7 +17,8 @@ namespace {
 namespace arith = mlir::arith;
 using mlir::Value;
 
-constexpr int64_t kChunk = 128;
+constexpr int64_t kShortChunk = 128;
+constexpr int kMostPanelVectors = 4;
 constexpr float kNoScore = -std::numeric_limits<float>::infinity();
 // A score so far below the greatest has a weight of exactly zero.
 constexpr float kNegligible = -104;
@@ -58,12 +59,12 @@ class Attender {
       rows_ = k_.Min(sizes_[1] - first_row_, block_);
       tiles_ = k_.Divide(rows_ + (height_ - 1), height_);
       Start();
-      k_.For(CeilDiv(keys_, kChunk), [&](const Index& chunk) {
+      k_.For(CeilDiv(keys_, chunk_size_), [&](const Index& chunk) {
         chunk_ = chunk;
-        count_ = k_.Min(keys_ - (chunk * kChunk), kChunk);
+        count_ = k_.Min(keys_ - (chunk * chunk_size_), chunk_size_);
         panels_ = k_.Divide(count_ + (panel_ - 1), panel_);
         if (product_)
-          k_.For(0, panels_, kChunk / panel_, [&](const Index& panel) { Multiply(panel); });
+          k_.For(0, panels_, chunk_size_ / panel_, [&](const Index& panel) { Multiply(panel); });
         ForGroups([&](const Index& first) { Score(first); });
         ForTiles([&](const Index& tile) { Weigh(tile); });
       });
@@ -88,14 +89,19 @@ class Attender {
     });
   }
 
-  // The products of all the block's queries with one panel of the chunk's keys.
-  void Multiply(const Index& panel) {
+  bool AreKeysTransposed() {
+    const Value keys = product_.getRhs();
+    const Index offset = codegen::OffsetInSource(keys, {0, lane_, 0});
+    return offset == lane_ && Same(ir::TotalSize(codegen::SourceOf(keys)),
+                                   sizes_[0] * PaddedKeyCount(keys_, k_.target()) * depth_);
+  }
+
+  void TransposeKeys(const Index& first_key) {
     k_.For(panel_vectors_, [&](const Index& vector) {
-      const Index first = (chunk_ * kChunk) + (panel * panel_) + (vector * lanes_);
       k_.For(depth_ / lanes_, [&](const Index& square) {
         Values keys;
         for (int i = 0; i < lanes_; ++i) {
-          const Index key = Within(k_.Min(first + i, keys_ - 1), keys_);
+          const Index key = Within(k_.Min(first_key + (vector * lanes_) + i, keys_ - 1), keys_);
           keys.push_back(k_.Splat(
               elements_.Emit(product_.getRhs(), {batch_, key, (square * lanes_) + lane_}), lanes_));
         }
@@ -104,10 +110,21 @@ class Attender {
           turned_keys_.Set((square * lanes_) + i, (vector * lanes_) + lane_, keys[i]);
       });
     });
+  }
+
+  // The products of all the block's queries with one panel of the chunk's keys.
+  void Multiply(const Index& panel) {
+    const Index first_key = Within((chunk_ * (chunk_size_ / panel_)) + panel,
+                                   PaddedKeyCount(keys_, k_.target()) / panel_) *
+                            panel_;
+    if (!keys_are_transposed_) TransposeKeys(first_key);
+    const auto keys_at = [&](const Index& step, const Index& column) {
+      return keys_are_transposed_
+                 ? elements_.Emit(product_.getRhs(), {batch_, first_key + column, step})
+                 : turned_keys_.Get(step, column);
+    };
     ForTiles([&](const Index& tile) {
-      const Values products = Tile(
-          queries_, tile, depth_, depth_, panel_vectors_,
-          [&](const Index& step, const Index& column) { return turned_keys_.Get(step, column); });
+      const Values products = Tile(queries_, tile, depth_, depth_, panel_vectors_, keys_at);
       for (int64_t i = 0; i < std::ssize(products); ++i)
         scores_.Set((tile * height_) + (i / panel_vectors_),
                     (panel * panel_) + (i % panel_vectors_ * lanes_) + lane_, products[i]);
@@ -123,11 +140,13 @@ class Attender {
       const int64_t vectors = std::gcd(width_ / lanes_, int64_t{panel_vectors_});
       k_.For(width_ / lanes_ / vectors, [&](const Index& group) {
         const Index first = group * vectors * lanes_;
-        const Values added = Tile(
-            scores_, tile, count_, kChunk, vectors, [&](const Index& step, const Index& column) {
-              return elements_.Emit(op_.getValues(), {batch_, first + column,
-                                                      Within((chunk_ * kChunk) + step, keys_)});
-            });
+        const Values added =
+            Tile(scores_, tile, count_, chunk_size_, vectors,
+                 [&](const Index& step, const Index& column) {
+                   return elements_.Emit(
+                       op_.getValues(),
+                       {batch_, first + column, Within((chunk_ * chunk_size_) + step, keys_)});
+                 });
         for (int64_t i = 0; i < std::ssize(added); ++i) {
           const Index row = (tile * height_) + (i / vectors);
           const Index column = first + (i % vectors * lanes_) + lane_;
@@ -174,7 +193,7 @@ class Attender {
     const Value origin = origins_.Get(row, 0);
     const Value earlier =
         Combined(k_, Combine::kMul, kF32, totals_.Get(row, lane_), factors_.Get(row, 0));
-    const Values total = k_.For(0, panels_, kChunk / panel_, {earlier},
+    const Values total = k_.For(0, panels_, chunk_size_ / panel_, {earlier},
                                 [&](const Index& panel, const Values& so_far) {
                                   const Index place = (panel * panel_) + k_.indices().Lane(panel_);
                                   const Value weights = Weights(scores_.Get(row, place), origin);
@@ -261,11 +280,11 @@ class Attender {
   // are not in use. Its `place` in the chunk has them all.
   using Fold = llvm::function_ref<Value(const Index& key, const Index& place, Value so_far)>;
   Value AlongChunk(int width, Value initial, Fold fold) {
-    const int64_t per_chunk = kChunk / width;
+    const int64_t per_chunk = chunk_size_ / width;
     const Size vectors = keys_ / width;
     const Index lane = k_.indices().Lane(width);
     const auto place_of = [&](const Index& vector) {
-      return (vector * width) - (chunk_ * kChunk) + lane;
+      return (vector * width) - (chunk_ * chunk_size_) + lane;
     };
     Values carried = {initial};
     if (!Same(vectors, 0)) {
@@ -275,7 +294,7 @@ class Attender {
                        });
     }
     if (Same(keys_ % width, 0)) return carried[0];
-    return k_.ReplaceIf(k_.Less(0, Within(count_, kChunk + 1) % width), carried, [&] {
+    return k_.ReplaceIf(k_.Less(0, Within(count_, chunk_size_ + 1) % width), carried, [&] {
       return Values{fold(OpenTail(k_, keys_, width), place_of(vectors), carried[0])};
     })[0];
   }
@@ -307,17 +326,23 @@ class Attender {
   int lanes_ = k_.target().Lanes(kF32);
   Index lane_ = k_.indices().Lane(lanes_);
   bool has_many_registers_ = k_.target().vector_registers >= 32;
+  bool has_small_heads_ = depth_ + width_ <= 128;
   // A wide tile loads least, but few keys would leave much of it idle.
-  int panel_vectors_ =
-      has_many_registers_ && Estimate(keys_) >= kChunk && depth_ + width_ <= 128 ? 4 : 2;
+  int panel_vectors_ = has_many_registers_ && Estimate(keys_) >= kShortChunk && has_small_heads_
+                           ? kMostPanelVectors
+                           : 2;
   int panel_ = panel_vectors_ * lanes_;
   int height_ = has_many_registers_ && panel_vectors_ == 2 ? 8 : 6;
-  int64_t block_ = depth_ + width_ <= 128 ? 72 : 48;  // It keeps the stack under 96 KB.
+  bool keys_are_transposed_ = product_ && AreKeysTransposed();
+  // These keep the stack under 96 KB. A block shares the cost of transposing keys, and a chunk that
+  // of scaling the sums.
+  int64_t block_ = has_small_heads_ && !keys_are_transposed_ ? 72 : 48;
+  int64_t chunk_size_ = kShortChunk * (has_small_heads_ && keys_are_transposed_ ? 2 : 1);
   int64_t whole_groups_ = llvm::alignTo(block_, lanes_);
 
   Scratch queries_{k_, block_, depth_};
-  Scratch turned_keys_{k_, depth_, panel_};
-  Scratch scores_{k_, block_, kChunk};
+  Scratch turned_keys_{k_, keys_are_transposed_ ? 0 : depth_, panel_};
+  Scratch scores_{k_, block_, chunk_size_};
   Scratch sums_{k_, block_, width_};
   Scratch totals_{k_, whole_groups_, lanes_};
   Scratch most_{k_, lanes_,
@@ -367,5 +392,10 @@ KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
 const bool kRegistered = RegisterKernels(EmitAttentionKernel, EmitScoresKernel);
 
 }  // namespace
+
+Size PaddedKeyCount(Size keys, const Target& target) {
+  const int64_t widest_panel = int64_t{kMostPanelVectors} * target.Lanes(kF32);
+  return CeilDiv(keys, widest_panel) * widest_panel;
+}
 
 }  // namespace sluice::cpu

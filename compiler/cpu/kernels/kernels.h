@@ -45,6 +45,8 @@ bool RegisterKernels(KernelWork (*... emit)(ElementEmitter&, Ops)) {
 }
 
 bool SuitsDepthwiseKernel(ir::ConvolutionOp op);
+// Attention reads keys where they lie if they are transposed, and have been padded to this count.
+Size PaddedKeyCount(Size keys, const Target& target);
 
 // Runs `body` on the offsets of [0, extent), in vectors of `width` and then one of what is left.
 void ForVectors(KernelBuilder& k, Size extent, int width, KernelBuilder::Body body);
