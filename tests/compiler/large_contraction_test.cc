@@ -164,6 +164,13 @@ TEST_F(LargeContraction, LargeWeightsForFewRowsAreReadInPlace) {
   ExpectAsTheReference(MatMul(In({1, 128}), SwapAxes(In({200, 128}))));
 }
 
+TEST_F(LargeContraction, DeepWeightsForFewRowsComeInChunks) {
+  const Value x = In({1, 7, 7, 260});
+  const Value filter = Graph::Of(x).Constant(SmallIntegers({3, 3, 260, 70}));
+  ExpectAsTheReference(Convolution(x, filter, {.padding = Padding::kSame}) + In({70}));
+  ExpectAsTheReference(MatMul(In({20, 2051}), Graph::Of(x).Constant(SmallIntegers({2051, 96}))));
+}
+
 TEST_F(LargeContraction, ScaledAndTransposedWeightsAreFolded) {
   for (const int64_t outputs : {64, 70, 144}) {
     const Value x = In({2, 5, 5, 6});

@@ -137,7 +137,8 @@ class MatMulKernel {
     };
     const auto take_unrolled = [&](const Position& loops, Values partial) {
       const Index depth = start_of(loops) + (loops.back() * unroll);
-      if (tiling_.prefetches) PrefetchNextPanel(block, tile, depth);
+      if (tiling_.prefetches)
+        PrefetchNext(tile, block.first_tile, tiles_ / blocks_, 0, depth_, depth);
       for (int64_t u = 0; u < unroll; ++u)
         Accumulate(llvm::MutableArrayRef(partial).slice(u % tiling_.chains * count, count), tile,
                    depth + u);
@@ -219,16 +220,17 @@ class MatMulKernel {
         Store(k_, totals, dtype, at, Zeros());
         if (recent != totals) Store(k_, recent, dtype, at, Zeros());
       });
-      ForChunks(chunking.chunk, [&](const Index& number, const ChunkSums& sum_chunk) {
-        for_panels([&](const Index& panel) {
-          ForTiles(block, panel, [&](const Tile& tile) {
-            const Values sums = sum_chunk(tile, Values(count, Zeros()));
-            for (int64_t i = 0; i < count; ++i) add_to(recent, place(tile, i), sums[i]);
-          });
-        });
-        if (chunking.chunks_per_group)
-          k_.If(k_.Less((number + 1) % *chunking.chunks_per_group, 1), empty_recent);
-      });
+      ForChunks(chunking.chunk, chunking.prefetches,
+                [&](const Index& number, const ChunkSums& sum_chunk) {
+                  for_panels([&](const Index& panel) {
+                    ForTiles(block, panel, [&](const Tile& tile) {
+                      const Values sums = sum_chunk(tile, Values(count, Zeros()));
+                      for (int64_t i = 0; i < count; ++i) add_to(recent, place(tile, i), sums[i]);
+                    });
+                  });
+                  if (chunking.chunks_per_group)
+                    k_.If(k_.Less((number + 1) % *chunking.chunks_per_group, 1), empty_recent);
+                });
       if (recent != totals) empty_recent();
       for_panels([&](const Index& any_panel) {
         ByWidth(any_panel, [&](const Index& panel, Size columns) {
@@ -242,7 +244,7 @@ class MatMulKernel {
 
   // A chunk is a range of one of the depth's loops, with all the loops inside that.
   using ChunkSums = llvm::function_ref<Values(const Tile&, const Values&)>;
-  void ForChunks(int64_t chunk,
+  void ForChunks(int64_t chunk, bool prefetches,
                  llvm::function_ref<void(const Index& number, const ChunkSums&)> body) {
     Sizes loops = depth_loops_;
     int64_t unroll = tiling_.unroll;
@@ -261,6 +263,10 @@ class MatMulKernel {
     k_.ForEach(enclosing, [&](const Position& outer) {
       k_.For(chunks, [&](const Index& number) {
         const Index last = k_.Min((number + 1) * length, loops[cut]);
+        const Size steps = length * steps_within(cut);
+        const Index first =
+            (codegen::Linearize(outer, enclosing) * loops[cut] * steps_within(cut)) +
+            (number * steps);
         body((codegen::Linearize(outer, enclosing) * chunks) + number,
              [&](const Tile& tile, const Values& before) {
                return k_.For(
@@ -270,8 +276,9 @@ class MatMulKernel {
                        Position position = outer;
                        position.push_back(index);
                        llvm::append_range(position, within);
-                       for (int64_t u = 0; u < unroll; ++u)
-                         Accumulate(sums, tile, (codegen::Linearize(position, loops) * unroll) + u);
+                       const Index depth = codegen::Linearize(position, loops) * unroll;
+                       if (prefetches) PrefetchNext(tile, 0, tiling_.tiles, first, steps, depth);
+                       for (int64_t u = 0; u < unroll; ++u) Accumulate(sums, tile, depth + u);
                        return sums;
                      });
                    });
@@ -400,16 +407,18 @@ class MatMulKernel {
     if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(fusion.getResult(0)));
   }
 
-  // Each tile of a block fetches its share of the next panel, a little at every step.
-  void PrefetchNextPanel(const Block& block, const Tile& tile, const Index& depth) {
+  // So many tiles go through `steps` of a panel, from `first` on. Each fetches its share of as much
+  // again beyond that, a little at every step.
+  void PrefetchNext(const Tile& tile, const Index& first_tile, Size tiles, const Index& first,
+                    Size steps, const Index& depth) {
     const auto panels = mlir::dyn_cast<mlir::BlockArgument>(SourceOf(rhs_));
     if (!panels) return;
     const int64_t row_bytes = width_ * SizeOf(ir::DTypeOf(rhs_));
     const Index pace =
-        k_.Parameter(Smaller(CeilDiv(row_bytes, tiles_ / blocks_), kCacheLine / tiling_.unroll));
-    const Index next = ((tile.batch * panels_) + tile.panel + 1) * depth_ * width_;
-    const Index steps = ((tile.number - block.first_tile) * depth_) + depth;
-    Prefetch(k_, panels.getArgNumber(), ir::DTypeOf(rhs_), next, k_.Multiply(steps, pace));
+        k_.Parameter(Smaller(CeilDiv(row_bytes, tiles), kCacheLine / tiling_.unroll));
+    const Index next = ((((tile.batch * panels_) + tile.panel) * depth_) + first + steps) * width_;
+    const Index done = ((tile.number - first_tile) * steps) + depth - first;
+    Prefetch(k_, panels.getArgNumber(), ir::DTypeOf(rhs_), next, k_.Multiply(done, pace));
   }
 
   void PrefetchAhead(const Tile& tile, const Index& depth) {

@@ -20,6 +20,7 @@ constexpr double kGoodBalance = 0.95;
 // A task's sums are on its thread's stack.
 constexpr int64_t kMaxSumBytes = 96 << 10;
 constexpr int64_t kMaxPanelsPerTask = 8;
+constexpr int64_t kFewTiles = 16;
 
 // For an open depth that is great. It must not follow the example.
 constexpr int64_t kChunksPerOpenGroup = 128;
@@ -143,6 +144,12 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
   const int64_t footprint = shape.depth * row_bytes * (shape.is_unpacked ? shape.panels : 1);
   const bool overflows =
       shape.lhs_is_transposed ? shape.depth > 2 * chunk : footprint > target.l2_bytes;
+  // A deep panel and the next would evict each other, and few rows cannot hide fetching the first.
+  if (!overflows && tiling.prefetches && tiling.blocks == 1 && tiling.tiles <= kFewTiles &&
+      depth.is_constant() && footprint > target.l2_bytes / 4) {
+    return DepthChunking{
+        .chunk = kProductsPerBlock, .blocks = 1, .panels_per_task = 1, .prefetches = true};
+  }
   if (!overflows || (tiling.tiles == 1 && !shape.is_unpacked) || shape.depth <= chunk)
     return std::nullopt;
 

@@ -51,15 +51,16 @@ struct MatMulTiling {
   int64_t bytes_ahead = 0;  // If not, how far ahead the panel in use is prefetched, if at all.
 };
 
-// For a depth too great for its operands to stay in the caches, as in the gradient of weights. A
-// task takes a few panels and a block of tiles through the depth chunk by chunk, with its sums in
-// memory.
+// For a depth too great for its operands to stay in the caches, as in the gradient of weights or a
+// network's last convolutions. A task takes a few panels and a block of tiles through the depth
+// chunk by chunk, with its sums in memory.
 struct DepthChunking {
   int64_t chunk;
   int64_t blocks;
   int64_t panels_per_task;
   // If the chunks are too many for one running total, how many of them share one.
   std::optional<int64_t> chunks_per_group;
+  bool prefetches = false;  // Whether the next chunk of a panel is fetched while one is in use.
 };
 
 // Nothing if the whole depth is better taken at once.
