@@ -71,13 +71,14 @@ std::string Table(const Families& families) {
 }
 
 // False if the page is not current afterwards.
-bool Update(const std::filesystem::path& path, const Families& families, bool only_check) {
+bool Update(const std::filesystem::path& path, const std::string& heading, const Families& families,
+            bool only_check) {
   std::stringstream contents;
   contents << std::ifstream(path).rdbuf();
   std::string page = contents.str();
-  const size_t start = page.find("\n| ", page.find("\n## Supported ops\n"));
+  const size_t start = page.find("\n| ", page.find("\n## " + heading + "\n"));
   if (start == std::string::npos) {
-    std::cerr << path.string() << " has no table under \"Supported ops\"\n";
+    std::cerr << path.string() << " has no table under " << heading << "\n";
     return false;
   }
   const size_t end = std::min(page.find("\n\n", start), page.size() - 1);
@@ -97,10 +98,9 @@ bool Update(const std::filesystem::path& path, const Families& families, bool on
 int main(int argc, char** argv) {
   const bool only_check = argc > 1 && std::string_view(argv[1]) == "--check";
   const char* workspace = std::getenv("BUILD_WORKSPACE_DIRECTORY");
-  const std::filesystem::path docs =
-      std::filesystem::path(workspace != nullptr ? workspace : ".") / "docs";
-  const bool first =
-      sluice::Update(docs / "importing.md", sluice::TensorFlowFamilies(), only_check);
-  const bool second = sluice::Update(docs / "onnx.md", sluice::OnnxFamilies(), only_check);
+  const std::filesystem::path page =
+      std::filesystem::path(workspace != nullptr ? workspace : ".") / "docs/ops.md";
+  const bool first = sluice::Update(page, "TensorFlow", sluice::TensorFlowFamilies(), only_check);
+  const bool second = sluice::Update(page, "ONNX", sluice::OnnxFamilies(), only_check);
   return first && second ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -40,10 +40,10 @@ TEST_BLOCKS(ReadmeAndViewing) {
   return absl::OkStatus();
 }
 
-TEST_BLOCKS(Sizes) {
+TEST_BLOCKS(LanguageModels) {
   sluice::Graph graph;
   const sluice::Session session(graph);
-#define SIZES_1
+#define LANGUAGE_MODELS_1
 #include "tests/manual/blocks.inc"
   EXPECT_TRUE(cache.IdenticalTo(sluice::Tensor::Zeros(sluice::kF32, {4, 100, 64})));
   return absl::OkStatus();

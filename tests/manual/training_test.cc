@@ -9,7 +9,7 @@ namespace {
 
 using std::chrono_literals::operator""s;
 
-#define ARCHITECTURE_1
+#define ADDING_AN_OP_1
 #include "tests/manual/blocks.inc"
 #define ESTIMATOR_1
 #include "tests/manual/blocks.inc"

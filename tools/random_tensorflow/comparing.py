@@ -62,7 +62,7 @@ def _run(sluice: list[str], folder: pathlib.Path, fetches: list[str], runs: int)
 
 @functools.cache
 def documented_ops() -> set[str]:
-    table = (ROOT / "docs/importing.md").read_text().split("| Family | Ops |")[1].split("\n\n")[0]
+    table = (ROOT / "docs/ops.md").read_text().split("\n## TensorFlow\n")[1]
     return set(re.findall(r"`(\w+)`", table))
 
 
