@@ -132,8 +132,9 @@ class OpenBuffers {
   std::optional<int64_t> UnitsIn(Size bytes) const {
     if (!unit_ || unit_->example() == 0) return std::nullopt;
     const int64_t units = bytes.example() / unit_->example();
-    if (units == 0 || !AlwaysLess(bytes - (*unit_ * units), kMaxExcess)) return std::nullopt;
-    return units;
+    const Size whole = *unit_ * units;
+    const bool is_near = AlwaysLess(bytes - whole, kMaxExcess) && AlwaysLess(whole, 2 * bytes);
+    return units > 0 && is_near ? std::optional(units) : std::nullopt;
   }
 
   std::optional<Size> unit_;

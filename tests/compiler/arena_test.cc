@@ -37,5 +37,14 @@ TEST(OpenBuffersTest, ATensorThatIsNearlyAMultipleOfTheBatchSharesItsPlace) {
   }
 }
 
+TEST(OpenBuffersTest, ATensorOfBoundedSizeDoesNotGrowWithTheBatch) {
+  symbolic::SizeSpace space;
+  const Size batch = space.AddInput("batch", 2, /*is_open=*/true);
+  const Size bounded = Smaller(batch, 8) * 4096;
+  OpenBuffers buffers(batch);
+  buffers.Allocate(bounded);
+  EXPECT_TRUE(Same(buffers.Finish().sizes, Sizes{bounded}));
+}
+
 }  // namespace
 }  // namespace sluice::ir
