@@ -36,7 +36,7 @@ bool IsByteSums(Value tensor) {
   if (!cast || DTypeOf(cast.getInput()) != kI32) return false;
   tensor = cast.getInput();
   while (auto difference = tensor.getDefiningOp<ir::SubOp>()) tensor = difference.getLhs();
-  return tensor.getDefiningOp<ir::PackedMatMulOp>();
+  return mlir::isa_and_present<ir::PackedMatMulOp>(tensor.getDefiningOp());
 }
 
 // Whether it is those times their scales, perhaps with a bias and bounds, and has no other use.
