@@ -53,7 +53,7 @@ class FloatMath {
 
   // Results too small to be normal numbers are zero, as processors are very slow with those.
   Value Exp(Value x) {
-    const auto [half_scale, r] = Reduce(x);
+    const auto [half_scale, r] = Reduce(InRange(x));
     // For the smallest normal results, 2^(n - 1) has no exponent field, and so came out as zero.
     const Value at_least_subnormal =
         FromBits(arith::MaxSIOp::create(k_, Bits(half_scale), Integer(1 << (kMantissaBits - 1))));
@@ -62,20 +62,20 @@ class FloatMath {
   }
 
   Value ExpOfNonPositive(Value x) {
-    const auto [half_scale, r] = ReduceInRange(AtLeast(x, kExpUnderflows));
+    const auto [half_scale, r] = Reduce(AtLeast(x, kExpUnderflows));
     return Mul(TwiceExp(r), half_scale);
   }
 
-  Value Expm1(Value x) { return WithSignOf(Expm1OfEitherSign(x), x); }
+  Value Expm1(Value x) { return WithSignOf(Expm1InRange(InRange(x)), x); }
 
   Value Sigmoid(Value x) {
-    const auto [half_scale, r] = Reduce(arith::NegFOp::create(k_, x));
+    const auto [half_scale, r] = Reduce(InRange(arith::NegFOp::create(k_, x)));
     return Div(Number(1), Add(Number(1), Mul(TwiceExp(r), half_scale)));
   }
 
   Value Tanh(Value x) {
     const Value magnitude = AtMost(Abs(x), 10);
-    const Value e = Expm1OfEitherSign(Add(magnitude, magnitude));
+    const Value e = Expm1InRange(Add(magnitude, magnitude));
     return WithSignOf(Div(e, Add(e, Number(2))), x);
   }
 
@@ -153,7 +153,7 @@ class FloatMath {
   }
 
   Value Sinh(Value x) {
-    const Value e = Expm1OfEitherSign(AtMost(Abs(x), 10));
+    const Value e = Expm1InRange(AtMost(Abs(x), 10));
     const Value small = Mul(Number(0.5F), Add(e, Div(e, Add(e, Number(1)))));
     return WithSignOf(Select(k_, Less(Abs(x), Number(10)), small, HalfExp(Abs(x))), x);
   }
@@ -183,11 +183,11 @@ class FloatMath {
                Select(k_, is_huge, Number(std::numbers::e_v<float> / 2), Number(0.5F)));
   }
 
+  // What `Reduce` takes. Beyond it, e^x is zero or infinite.
+  Value InRange(Value x) { return AtMost(AtLeast(x, kExpUnderflows), 89); }
+
   // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
   std::pair<Value, Value> Reduce(Value x) {
-    return ReduceInRange(AtMost(AtLeast(x, kExpUnderflows), 89));
-  }
-  std::pair<Value, Value> ReduceInRange(Value x) {
     // This sum has no fraction bits left, and its low bits are the exponent field of 2^(n - 1).
     const Value bias = Number((3 << (kMantissaBits - 1)) + 126);
     const Value biased = Fma(x, Number(std::numbers::log2e_v<float>), bias);
@@ -203,7 +203,7 @@ class FloatMath {
   }
 
   // It may be +0 where it should be -0.
-  Value Expm1OfEitherSign(Value x) {
+  Value Expm1InRange(Value x) {
     const auto [half_scale, r] = Reduce(x);
     const Value half = Fma(half_scale, Fma(Mul(r, r), Polynomial(kExpSeries, r), r),
                            Sub(half_scale, Number(0.5F)));
