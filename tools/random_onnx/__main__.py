@@ -1,6 +1,5 @@
 """Holds `sluice run` against ONNX Runtime and onnx's reference evaluator, on random graphs."""
 
-import argparse
 import collections
 import os
 import pathlib
@@ -13,25 +12,12 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
+from tools.random_graphs import parse_options
 from . import array_recipes, network_recipes  # noqa: F401 (they register their recipes)
 from .drawing import RECIPES, Draw
 from .graph import Step, difference, feeds_of, leaves, make_model, sinks
 
-ROOT = pathlib.Path(__file__).resolve().parents[2]
 SECONDS_FOR_A_RUN = 300
-
-
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python3 -m tools.random_onnx", description=__doc__)
-    parser.add_argument("--sluice", type=pathlib.Path, default=ROOT / "bazel-bin/tools/sluice")
-    parser.add_argument("--engine", choices=["compiled", "reference"], default="compiled")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--graphs", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=8, help="about the most that a graph has")
-    parser.add_argument("--recipes", default="", help="a pattern for their names, as in `pool`")
-    parser.add_argument("--failures", type=pathlib.Path, required=True,
-                        help="gets a folder for each, with its model, feeds and answers")
-    return parser.parse_args()
 
 
 def fault_in(steps: Sequence[Step], opset: int, sluice: list[str], folder: pathlib.Path) -> str:
@@ -65,7 +51,7 @@ def shrink(steps: list[Step], opset: int, sluice: list[str], folder: pathlib.Pat
 
 
 def main() -> int:
-    options = parse_options()
+    options = parse_options("random_onnx", __doc__)
     warnings.simplefilter("ignore")
     sluice = [str(options.sluice.resolve()), "run", f"--engine={options.engine}"]
     recipes = [recipe for name, recipe in RECIPES.items() if re.search(options.recipes, name)]

@@ -2,17 +2,16 @@
 
 import collections
 import math
-import random
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from onnx import helper
 
-from .graph import Rejected, Source, Step, Value
+from tools.random_graphs import Choices, Rejected
+from .graph import Source, Step, Value
 from .peers import Disputed, evaluate
 
-T = TypeVar("T")
 Recipe = Callable[["Draw"], Any]
 
 F32 = ["float32"]
@@ -36,9 +35,9 @@ def recipe(function: Recipe) -> Recipe:
     return function
 
 
-class Draw:
+class Draw(Choices):
     def __init__(self, seed: int) -> None:
-        self._random = random.Random(seed)
+        super().__init__(seed)
         self._arrays = np.random.default_rng(seed)
         self._names = 0
         self.opset = self.pick([13, 14, 17, 18, 19, 20, 21, 22, 23])
@@ -57,25 +56,8 @@ class Draw:
                 if isinstance(rejection, Disputed):
                     self.disputes[str(rejection)] += 1
 
-    def between(self, low: int, high: int) -> int:
-        if low > high:
-            raise Rejected("an empty range")
-        return self._random.randint(low, high)
-
-    def one_in(self, count: int) -> bool:
-        return self.between(1, count) == 1
-
     def flip(self) -> int:
         return self.between(0, 1)
-
-    def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.between(0, len(choices) - 1)]
-
-    def word(self, words: str) -> str:
-        return self.pick(words.split())
-
-    def shuffled(self, count: int) -> list[int]:
-        return self._random.sample(range(count), count)
 
     def size(self) -> int:
         return self.pick(SIZES)

@@ -9,14 +9,12 @@ import numpy as np
 import numpy.typing as npt
 from onnx import helper, numpy_helper
 
+from tools.random_graphs import HasArray
+
 Array = npt.NDArray[Any]
 Proto = Any  # One of onnx's messages.
 
 IR_VERSION = 10
-
-
-class Rejected(Exception):
-    """What was drawn is not valid, or has no answer that both peers give."""
 
 
 class Source(enum.Enum):
@@ -29,23 +27,11 @@ class Source(enum.Enum):
 
 
 @dataclasses.dataclass(eq=False)
-class Value:
+class Value(HasArray):
     name: str
     array: Array
     source: Source = Source.FEED
     error: float = 0  # How far rounding may have moved any of its elements.
-
-    @property
-    def shape(self) -> list[int]:
-        return list(self.array.shape)
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def dtype(self) -> str:
-        return str(self.array.dtype)
 
     def declaration(self) -> Proto:
         count = {Source.FEED_OF_ANY_BATCH: 1, Source.FEED_OF_ANY_SIZES: self.rank}

@@ -4,8 +4,9 @@ from typing import Any
 
 from onnx import TensorProto, helper
 
+from tools.random_graphs import Rejected
 from .drawing import BYTES, F32, FLOATS, Draw, recipe
-from .graph import Proto, Rejected, Value
+from .graph import Proto, Value
 
 IMAGES = [3, 4, 4, 4, 5]
 

@@ -6,7 +6,8 @@ import numpy as np
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-from .graph import Array, Proto, Rejected, Value, difference, distance, feeds_of, make_model
+from tools.random_graphs import Rejected
+from .graph import Array, Proto, Value, difference, distance, feeds_of, make_model
 
 PERTURBED_RUNS = 4
 # In epsilons of the largest operand or result.

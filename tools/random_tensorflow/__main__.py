@@ -15,24 +15,12 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISI
 import numpy as np  # noqa: E402
 import tensorflow.compat.v1 as tf  # noqa: E402
 
-from .comparing import ROOT, Verdict, documented_ops, judge  # noqa: E402
+from tools.random_graphs import Rejected, parse_options  # noqa: E402
+from .comparing import Verdict, documented_ops, judge  # noqa: E402
 from .drawing import Draw  # noqa: E402
-from .program import Program, Rejected  # noqa: E402
+from .program import Program  # noqa: E402
 from .recipes import RECIPES  # noqa: E402
 from .shrinking import shrink  # noqa: E402
-
-
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python3 -m tools.random_tensorflow", description=__doc__)
-    parser.add_argument("--sluice", type=pathlib.Path, default=ROOT / "bazel-bin/tools/sluice")
-    parser.add_argument("--engine", choices=["compiled", "reference"], default="compiled")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--graphs", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=8, help="the most that a graph has")
-    parser.add_argument("--recipes", default="", help="a pattern for their names, as in `images.`")
-    parser.add_argument("--failures", type=pathlib.Path, required=True,
-                        help="gets a folder for each, with its graph, feeds and answers")
-    return parser.parse_args()
 
 
 def try_seed(seed: int, options: argparse.Namespace, scratch: pathlib.Path) -> Verdict:
@@ -90,7 +78,7 @@ def collect_verdicts(options: argparse.Namespace, scratch: pathlib.Path) -> list
 
 
 def main() -> int:
-    options = parse_options()
+    options = parse_options("random_tensorflow", __doc__)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.setdefault("SLUICE_CACHE_DIR", f"{scratch}/kernels")
         verdicts = [each for each in collect_verdicts(options, pathlib.Path(scratch)) if each]

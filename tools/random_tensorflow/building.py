@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .program import (Array, Block, Body, Program, Rejected, Rounding, Source, Step, Tensor, Value,
+from tools.random_graphs import Rejected
+from .program import (Array, Block, Body, Program, Rounding, Source, Step, Tensor, Value,
                       largest_finite)
 
 # The kernels as they are, on the calling thread: TensorFlow's rewrites change results.

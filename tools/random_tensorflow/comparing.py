@@ -8,10 +8,10 @@ import subprocess
 
 import numpy as np
 
+from tools.random_graphs import ROOT, Rejected
 from .building import BuiltGraph, Purpose
-from .program import Array, Program, Rejected, describe
+from .program import Array, Program, describe
 
-ROOT = pathlib.Path(__file__).resolve().parents[2]
 PERTURBED_RUNS = 16
 SECONDS_FOR_A_RUN = 300
 

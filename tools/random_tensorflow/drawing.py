@@ -1,16 +1,15 @@
 """The state from which recipes draw sizes, operands and blocks."""
 
 import math
-import random
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from tools.random_graphs import Choices, Rejected
 from .building import BuiltGraph, Purpose
-from .program import Array, Block, Program, Rejected, Source, Step, Value
+from .program import Array, Block, Program, Source, Step, Value
 
-T = TypeVar("T")
 Recipe = Callable[["Draw"], Step]
 
 FLOATS = ["float32"] * 6 + ["float64", "float64", "float16"]
@@ -28,9 +27,9 @@ SPECIAL_FLOATS = [math.inf, -math.inf, math.nan, 0.0, -0.0, 1.0, -1.0, 1e-4, -1e
                   300.0, -300.0, 3e9, -1e19]
 
 
-class Draw:
+class Draw(Choices):
     def __init__(self, seed: int, recipes: dict[str, Recipe], largest_size: int = 17) -> None:
-        self._random = random.Random(seed)
+        super().__init__(seed)
         self._arrays = np.random.default_rng(seed)
         self._recipes = recipes
         self._largest_size = largest_size
@@ -38,25 +37,8 @@ class Draw:
         self.depth = 0
         self.control_flow_v2 = self.flip()
 
-    def between(self, low: int, high: int) -> int:
-        if low > high:
-            raise Rejected("an empty range")
-        return self._random.randint(low, high)
-
-    def one_in(self, count: int) -> bool:
-        return self.between(1, count) == 1
-
     def flip(self) -> bool:
         return self.one_in(2)
-
-    def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.between(0, len(choices) - 1)]
-
-    def word(self, words: str) -> str:
-        return self.pick(words.split())
-
-    def shuffled(self, count: int) -> list[int]:
-        return self._random.sample(range(count), count)
 
     def size(self, least: int = 0) -> int:
         size = 0 if self.one_in(25) else self.pick([1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 9, 17])

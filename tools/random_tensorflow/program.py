@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from tools.random_graphs import HasArray
+
 Array = npt.NDArray[Any]
 Tensor = Any  # TensorFlow's, which has no types to check against.
 Body = Callable[..., list[Tensor]]
-
-
-class Rejected(Exception):
-    """TensorFlow refuses what was drawn, or leaves its result open."""
 
 
 class Rounding(enum.Enum):
@@ -41,25 +39,13 @@ class Source(enum.Enum):
 
 
 @dataclasses.dataclass(eq=False)
-class Value:
+class Value(HasArray):
     array: Array  # What TensorFlow gave when the value was drawn.
     source: Source
     # The step that takes it needs these very elements, so a loop may not change them.
     is_fixed: bool = False
     # The step that takes it gets the variable itself, and not its value.
     is_written: bool = False
-
-    @property
-    def shape(self) -> list[int]:
-        return list(self.array.shape)
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def dtype(self) -> str:
-        return str(self.array.dtype)
 
     @property
     def is_float(self) -> bool:

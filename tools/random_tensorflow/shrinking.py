@@ -3,8 +3,9 @@
 import dataclasses
 from collections.abc import Callable
 
+from tools.random_graphs import Rejected
 from .drawing import Draw, Recipe
-from .program import Block, Program, Rejected
+from .program import Block, Program
 
 REDRAWS = 12
 FEW_ELEMENTS = 40

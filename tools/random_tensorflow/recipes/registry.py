@@ -7,8 +7,9 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from tools.random_graphs import Rejected
 from ..drawing import Draw, Recipe
-from ..program import Rejected, Rounding, Step, Tensor, Value
+from ..program import Rounding, Step, Tensor, Value
 
 RECIPES: dict[str, Recipe] = {}
 
