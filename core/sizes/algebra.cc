@@ -33,6 +33,18 @@ int Algebra::AddSymbol(std::string name, int64_t example) {
   return static_cast<int>(atoms_.size()) - 1;
 }
 
+int Algebra::AddPartOf(int whole, int64_t divisor) {
+  const Atom& source = atoms_[whole];
+  const int symbol = AddSymbol("(" + source.name + " / " + std::to_string(divisor) + ")",
+                               source.example / divisor);
+  Atom& part = atoms_.back();
+  part.estimate =
+      std::max<double>(source.estimate / static_cast<double>(divisor), kSmallestOpenSize);
+  part.whole = whole;
+  part.divisor = divisor;
+  return symbol;
+}
+
 void Algebra::SetEstimate(int symbol, double estimate) {
   atoms_[symbol].estimate = estimate;
   for (Atom& atom : atoms_) {
@@ -52,7 +64,11 @@ Polynomial Algebra::Apply(Atom::Kind kind, const Polynomial& a, const Polynomial
 Polynomial Algebra::Quotient(const Polynomial& a, const Polynomial& b) {
   if (std::optional<Polynomial> exact = a.DividedBy(b)) return *std::move(exact);
   if (IsNeverNegative(b - a - 1)) return 0;
-  if (!b.is_constant()) return Intern(Atom::kQuotient, a, b);
+  if (!b.is_constant()) {
+    const Polynomial shared(a.SharedContent(b));
+    if (shared == 1) return Intern(Atom::kQuotient, a, b);
+    return Apply(Atom::kQuotient, a.DividedBy(shared).value(), b.DividedBy(shared).value());
+  }
   // Whole multiples come out, so that (n - 1) / 4 + 1 and (n + 3) / 4 are written alike.
   const int64_t divisor = b.constant();
   Polynomial rest = ((a.constant() % divisor) + divisor) % divisor;
@@ -66,6 +82,11 @@ Polynomial Algebra::Quotient(const Polynomial& a, const Polynomial& b) {
   Polynomial whole = (a - rest).DividedBy(b).value();
   if (rest.is_constant()) return whole;
   rest = (rest - (rest.constant() % shared)).DividedBy(shared).value();
+  // So are (n / 2 + 1) / 2 and (n + 2) / 4.
+  const int latest = rest.terms().back().first.front();
+  if (const Atom& inner = atoms_[latest]; inner.kind == Atom::kQuotient && inner.b.is_constant() &&
+                                          rest - rest.constant() == Polynomial::OfAtom(latest))
+    return whole + Quotient(inner.a + (inner.b * rest.constant()), inner.b * (divisor / shared));
   return whole + Intern(Atom::kQuotient, rest, divisor / shared);
 }
 
@@ -105,6 +126,19 @@ std::vector<int> Algebra::SymbolsOf(const Polynomial& p) const {
     }
   }
   return {symbols.begin(), symbols.end()};
+}
+
+std::optional<std::pair<int, int64_t>> Algebra::DividedSymbolOf(const Polynomial& p) const {
+  for (const Polynomial::Term& term : p.terms()) {
+    for (const int number : term.first) {
+      const Atom& atom = atoms_[number];
+      if (atom.kind != Atom::kQuotient || !atom.b.is_constant()) continue;
+      if (const auto inner = DividedSymbolOf(atom.a)) return inner;
+      const int first = atom.a.terms().back().first.front();
+      if (atoms_[first].kind == Atom::kSymbol) return std::pair(first, atom.b.constant());
+    }
+  }
+  return std::nullopt;
 }
 
 Polynomial Algebra::AboveLows(const Polynomial& p) const {

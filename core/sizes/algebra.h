@@ -23,6 +23,9 @@ struct Atom {
   int64_t example = 0;
   double estimate = 0;
   std::string name;  // Of a symbol.
+  // For a symbol that is not a feed's size, but an earlier symbol over a number, rounded down.
+  int whole = -1;
+  int64_t divisor = 1;
 };
 
 // Makes atoms, so that equal ones have one number, and reasons about expressions of them.
@@ -35,6 +38,7 @@ class Algebra {
   const Atom& atom(int number) const { return atoms_[number]; }
 
   int AddSymbol(std::string name, int64_t example);
+  int AddPartOf(int whole, int64_t divisor);
   void SetEstimate(int symbol, double estimate);
   // The operands are not negative, and a divisor is positive.
   Polynomial Apply(Atom::Kind kind, const Polynomial& a, const Polynomial& b);
@@ -43,6 +47,9 @@ class Algebra {
   Polynomial Substitute(const Polynomial& p, const std::map<int, Polynomial>& replacements);
   // In rising order.
   std::vector<int> SymbolsOf(const Polynomial& p) const;
+
+  // A symbol that `p` divides by a number, with that number.
+  std::optional<std::pair<int, int64_t>> DividedSymbolOf(const Polynomial& p) const;
 
   // It may fail to prove what is so.
   bool IsNeverNegative(const Polynomial& p) const;

@@ -32,6 +32,12 @@ Polynomial::Term Polynomial::Content() const {
   return content;
 }
 
+Polynomial::Term Polynomial::SharedContent(const Polynomial& other) const {
+  Polynomial both;
+  both.terms_ = {Content(), other.Content()};
+  return both.Content();
+}
+
 Polynomial operator+(const Polynomial& a, const Polynomial& b) {
   Polynomial sum = a;
   for (const Polynomial::Term& term : b.terms_) {

@@ -28,6 +28,8 @@ class Polynomial {
   }
   // The greatest term that divides every term. It must not be zero.
   Term Content() const;
+  // The same for the terms of both.
+  Term SharedContent(const Polynomial& other) const;
 
   friend Polynomial operator+(const Polynomial& a, const Polynomial& b);
   friend Polynomial operator*(const Polynomial& a, const Polynomial& b);

@@ -1,5 +1,8 @@
 #include "core/sizes/size_program_builder.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace sluice::symbolic {
 
 using Op = SizeProgram::Op;
@@ -21,7 +24,13 @@ std::vector<int64_t> SizeProgramBuilder::EntriesOf(const Sizes& sizes) {
 
 SizeProgram SizeProgramBuilder::Finish() && {
   const std::scoped_lock lock(space_.mutex_);
-  for (int symbol = 0; symbol < program_.inputs; ++symbol) {
+  std::vector<int> symbols(program_.inputs);
+  std::iota(symbols.begin(), symbols.end(), 0);
+  // The space may have forgotten why it made some.
+  std::ranges::copy_if(space_.parts_, std::back_inserter(symbols), [&](int part) {
+    return space_.replacements_.contains(space_.algebra_.atom(part).whole);
+  });
+  for (const int symbol : symbols) {
     const Polynomial given = Polynomial::OfAtom(symbol);
     const auto replacement = space_.replacements_.find(symbol);
     if (replacement != space_.replacements_.end())
@@ -51,7 +60,11 @@ int64_t SizeProgramBuilder::EntryOf(const Polynomial& p) {
 
 int64_t SizeProgramBuilder::EntryOfAtom(int number) {
   const Atom& atom = space_.algebra_.atom(number);
-  if (atom.kind == Atom::kSymbol) return number;
+  if (atom.kind == Atom::kSymbol && atom.whole < 0) return number;
+  if (atom.kind == Atom::kSymbol) {
+    const int64_t whole = EntryOfAtom(atom.whole);
+    return Append(Op::kDivide, whole, Append(Op::kConstant, atom.divisor));
+  }
   const Op extreme = atom.kind == Atom::kSmaller ? Op::kSmaller : Op::kLarger;
   const int64_t a = EntryOf(atom.a);
   return Append(atom.kind == Atom::kQuotient ? Op::kDivide : extreme, a, EntryOf(atom.b));

@@ -29,7 +29,10 @@ Size SizeSpace::AddInput(std::string name, int64_t example, bool is_open) {
   return example;
 }
 
-bool SizeSpace::is_open() const { return replacements() < inputs_; }
+bool SizeSpace::is_open() const {
+  const std::scoped_lock lock(mutex_);
+  return replacements_.size() < inputs_ + parts_.size();
+}
 
 size_t SizeSpace::replacements() const {
   const std::scoped_lock lock(mutex_);
@@ -97,7 +100,14 @@ void SizeSpace::Replace(int symbol, const Polynomial& replacement) {
 }
 
 // Equal sizes must be written alike, so a symbol has to go.
-void SizeSpace::Equate(const Polynomial& zero) {
+void SizeSpace::Equate(Polynomial zero) {
+  while (!zero.is_constant() && !Solve(zero)) {
+    if (!FixRemainder(zero)) return PinSymbolsOf(zero);
+    zero = algebra_.Substitute(zero, replacements_);
+  }
+}
+
+bool SizeSpace::Solve(const Polynomial& zero) {
   for (auto term = zero.terms().rbegin(); term != zero.terms().rend(); ++term) {
     const auto& [monomial, coefficient] = *term;
     if (monomial.size() != 1 || algebra_.atom(monomial[0]).kind != Atom::kSymbol) continue;
@@ -105,10 +115,23 @@ void SizeSpace::Equate(const Polynomial& zero) {
     if (solution && algebra_.IsNeverNegative(*solution) &&
         std::ranges::count(algebra_.SymbolsOf(*solution), monomial[0]) == 0) {
       Replace(monomial[0], *solution);
-      return;
+      return true;
     }
   }
-  PinSymbolsOf(zero);
+  return false;
+}
+
+// Where a skip connection meets what was halved and doubled, n equals 2 * (n / 2). That holds for
+// each even n, so n is written as twice a new symbol.
+bool SizeSpace::FixRemainder(const Polynomial& p) {
+  const std::optional<std::pair<int, int64_t>> divided = algebra_.DividedSymbolOf(p);
+  if (!divided) return false;
+  const auto [whole, divisor] = *divided;
+  const int64_t example = algebra_.atom(whole).example;
+  if (example / divisor < Algebra::kSmallestOpenSize) return false;
+  const int part = parts_.emplace_back(algebra_.AddPartOf(whole, divisor));
+  Replace(whole, (Polynomial::OfAtom(part) * divisor) + (example % divisor));
+  return true;
 }
 
 template <typename Compute>
@@ -195,13 +218,9 @@ Size SizeSpace::CommonFactor(Size a, Size b) {
     if (q.DividedBy(p)) return Intern(p);
     if (p.DividedBy(q)) return Intern(q);
     // Each is a term times a sum, and the sums are shared whole or not at all.
-    const Polynomial::Term left = p.Content();
-    const Polynomial::Term right = q.Content();
-    Polynomial::Term shared = {{}, std::gcd(left.second, right.second)};
-    std::ranges::set_intersection(left.first, right.first, std::back_inserter(shared.first),
-                                  std::greater());
-    const Polynomial sum = p.DividedBy(Polynomial(left)).value();
-    return Intern(Polynomial(shared) * (sum == q.DividedBy(Polynomial(right)) ? sum : 1));
+    const Polynomial sum = p.DividedBy(Polynomial(p.Content())).value();
+    return Intern(Polynomial(p.SharedContent(q)) *
+                  (sum == q.DividedBy(Polynomial(q.Content())) ? sum : 1));
   };
   return UnlessOverflowing(a, b, find).value_or(1);
 }

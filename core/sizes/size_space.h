@@ -80,7 +80,9 @@ class SizeSpace {
   Polynomial PolynomialOf(Size size);
   Size Intern(const Polynomial& p);
   void PinSymbolsOf(const Polynomial& p);
-  void Equate(const Polynomial& zero);
+  void Equate(Polynomial zero);
+  bool Solve(const Polynomial& zero);
+  bool FixRemainder(const Polynomial& p);
   void Replace(int symbol, const Polynomial& replacement);
   // What `compute` gives. If that overflows, the operands are pinned, and there is nothing.
   template <typename Compute>
@@ -88,7 +90,8 @@ class SizeSpace {
 
   mutable std::recursive_mutex mutex_;
   Algebra algebra_;
-  size_t inputs_ = 0;  // They are the first atoms.
+  size_t inputs_ = 0;       // They are the first atoms.
+  std::vector<int> parts_;  // The other symbols.
   std::deque<Expression> expressions_;
   std::map<Polynomial, const Expression*> interned_;
   std::map<int, Polynomial> replacements_;

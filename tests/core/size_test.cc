@@ -61,6 +61,20 @@ TEST_F(SizeTest, SizesThatAreFoundEqualBecomeOne) {
   EXPECT_FALSE(At({3, 4, 8}));
 }
 
+TEST_F(SizeTest, AnEquationWithAQuotientFixesOnlyARemainder) {
+  EXPECT_TRUE(total == total / 2 * 2);
+  EXPECT_TRUE(total / 2 == (total + 2) / 4 * 2);
+  EXPECT_EQ(space.first_to_pin(), nullptr);
+  EXPECT_TRUE(Same(total, total / 4 * 4));
+  EXPECT_EQ(At({6, 6, 40}, total / 4), 10);
+  for (const int64_t other : {4, 41, 42, 43}) EXPECT_FALSE(At({6, 6, other})) << other;
+}
+
+TEST_F(SizeTest, EqualQuotientsAreWrittenAlike) {
+  EXPECT_TRUE(Same(((n / 2) + 1) / 3, (n + 2) / 6));
+  EXPECT_TRUE(Same(3 * n * m / (6 * m), n / 2));
+}
+
 TEST_F(SizeTest, ReadingOnePinsItsSymbolsAlone) {
   space.set_reader(this);
   EXPECT_EQ(int64_t{n * 2}, 12);
