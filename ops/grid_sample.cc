@@ -31,14 +31,16 @@ TensorType InferGridSample(const Inference& op) {
 }
 
 // The mirror stands on the outermost pixels if the corners are aligned, and else just beyond them.
-Value Reflected(Value index, int64_t extent, bool align_corners) {
-  if (extent == 1) return ZerosLike(index);
-  const int64_t period = 2 * (align_corners ? extent - 1 : extent);
+Value Reflected(Value index, Size size, bool align_corners) {
+  if (size == 1) return ZerosLike(index);
+  const Value extent = primitive::SizeLike(index, size);
+  const Value period = 2 * (align_corners ? extent - 1 : extent);
   const Value phase = FloorMod(index, period);
   return Where(phase < extent, phase, period - (align_corners ? 0 : 1) - phase);
 }
 
-Taps GridTaps(const Expansion& op, Value coordinates, int64_t extent) {
+Taps GridTaps(const Expansion& op, Value coordinates, Size size) {
+  const Value extent = primitive::SizeLike(coordinates, size);
   const bool aligned = op.Get(kAlignCornersAttr);
   const Value position =
       aligned ? (coordinates + 1) / 2 * (extent - 1) : (((coordinates + 1) * extent) - 1) / 2;
@@ -48,7 +50,7 @@ Taps GridTaps(const Expansion& op, Value coordinates, int64_t extent) {
   Taps taps = sampling == Sampling::kNearest ? NearestTaps(position) : taps_of(position);
   for (Tap& tap : taps) {
     if (outside == Outside::kBorder) tap.index = Clip(tap.index, 0, extent - 1);
-    if (outside == Outside::kReflection) tap.index = Reflected(tap.index, extent, aligned);
+    if (outside == Outside::kReflection) tap.index = Reflected(tap.index, size, aligned);
   }
   return taps;
 }

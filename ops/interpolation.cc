@@ -1,5 +1,6 @@
 #include "ops/interpolation.h"
 
+#include "frontend/node_store.h"
 #include "ops/array.h"
 #include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
@@ -39,15 +40,15 @@ Taps CubicTaps(Value position) {
 
 std::vector<Value> WeightedPixels(Value image, const std::vector<Taps>& axes) {
   const Sizes sizes = SizesOf(image);
-  const int64_t pixels = Product(sizes, 1, sizes.size() - 1);
+  const Size pixels = Product(sizes, 1, sizes.size() - 1);
   if (pixels == 0) Fail("shape-mismatch", "an image of no pixels cannot be sampled");
   std::vector<Corner> corners(1);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const int64_t extent = sizes[axis + 1];
+    const Value extent = primitive::SizeValue(*image.node()->store, sizes[axis + 1]);
     std::vector<Corner> extended;
     for (const Tap& tap : axes[axis]) {
       const Corner own = {Cast(tap.index, kI64), tap.weight,
-                          (tap.index >= 0) & (tap.index < extent)};
+                          (tap.index >= 0) & (tap.index < Cast(extent, tap.index.dtype()))};
       for (const Corner& outer : corners) {
         extended.push_back(axis == 0
                                ? own
@@ -60,7 +61,7 @@ std::vector<Value> WeightedPixels(Value image, const std::vector<Taps>& axes) {
     }
     corners = std::move(extended);
   }
-  const Value table = Reshape(image, {sizes.front(), 1, pixels, sizes.back()});
+  const Value table = primitive::Reshape(image, {sizes.front(), 1, pixels, sizes.back()});
   std::vector<Value> terms;
   for (const Corner& corner : corners) {
     const Value picked = Squeeze(primitive::Gather(table, corner.pixel), {1});

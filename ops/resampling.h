@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "core/sizes/names.h"
 #include "frontend/value.h"
 
 namespace sluice {
@@ -25,9 +26,14 @@ enum class Blend : uint8_t {
   kLerp,  // From the first of two taps towards the second, which keeps a flat image exact.
 };
 
-// For expansions. `taps_of` gives what makes each of the `size` pixels along the result's axis.
-Value Resample(Value x, int axis, int64_t size, const std::function<Footprint(int64_t)>& taps_of,
-               Blend blend = Blend::kSum);
+// Throws for a table of taps that would take too much memory.
+void CheckTapCount(Size size, int64_t taps);
+
+// For expansions. The i64 `pixels` and the float `weights` are [size, taps], with a row for each
+// pixel along the result's axis. They follow from nothing but that size and the old one.
+Value Resample(Value x, int axis, Value pixels, Value weights, Blend blend = Blend::kSum);
+// The same with a table that the host makes, which pins the size.
+Value Resample(Value x, int axis, int64_t size, const std::function<Footprint(int64_t)>& taps_of);
 
 // Keys' cubic convolution kernel with the parameter `a`, at a distance in [0, 1] and in [1, 2].
 // `T` is a number or a value.

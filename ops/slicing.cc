@@ -309,14 +309,35 @@ Value Pad(Value x, Dims low, Dims high, Operand value, Location location) {
 Value PadBySizes(Value x, const Sizes& low, const Sizes& high, const Operand& value) {
   if (AreConstant(low) && AreConstant(high)) return Pad(x, low, high, value);
   const Value fill = Materialize({x, value}, {x.dtype(), x.dtype()}, {})[1].value();
-  x = primitive::Pad(x, fill, Dims(low.size()), high);
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (Same(low[axis], 0)) continue;
-    Sizes margin = SizesOf(x);
-    margin[axis] = low[axis];
-    x = primitive::Concat({primitive::Broadcast(fill, margin), x}, axis);
+  // The primitive takes open amounts only at the high ends.
+  return PadAndTrim(low, Sizes(low.size()), [&](const Dims& before, const Dims&) {
+    return primitive::Pad(x, fill, before, high);
+  });
+}
+
+Value PadAndTrim(const Sizes& low, const Sizes& high,
+                 const std::function<Value(const Dims& low, const Dims& high)>& pad) {
+  // Each bound is a guard, so they are far apart.
+  const auto bounds_of = [](const Sizes& amounts) {
+    Dims bounds;
+    for (const Size amount : amounts) {
+      int64_t bound = amount.is_constant() ? amount.example() : 16;
+      while (amount > bound) bound = ElementCount(Dims{bound, 16});
+      bounds.push_back(bound);
+    }
+    return bounds;
+  };
+  const Dims before = bounds_of(low);
+  const Dims after = bounds_of(high);
+  const Value padded = pad(before, after);
+  if (AreConstant(low) && AreConstant(high)) return padded;
+  Sizes starts;
+  Sizes sizes = SizesOf(padded);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    starts.push_back(before[axis] - low[axis]);
+    sizes[axis] -= starts[axis] + after[axis] - high[axis];
   }
-  return x;
+  return primitive::Slice(padded, starts, Dims(sizes.size(), 1), sizes);
 }
 
 Value MirrorPad(Value x, Dims low, Dims high, Mirror mirror, Location location) {

@@ -62,6 +62,7 @@ class CutFinder {
         if (needed_.Contains(first.regions[0]->arguments[i])) cut.carried.push_back(i);
       }
     }
+    if (cut.is_eager && !gives_lists) cut.ops = OpsOf(cut.values);
     cut.first_feeds = FeedsNeededBy(cut.values, {});
     cut.later_feeds = FeedsNeededBy(request_.fetches, cut.values);
     return cut;
@@ -169,6 +170,17 @@ class CutFinder {
         std::ranges::copy(Outputs(*node, awaited_.contains(node)), std::back_inserter(results));
     }
     return results;
+  }
+
+  std::vector<Cut::Op> OpsOf(const std::vector<Value>& values) const {
+    std::vector<Cut::Op> ops;
+    for (const Value value : values) {
+      if (ops.empty() || ops.back().values[0].node() != value.node()) ops.emplace_back();
+      ops.back().values.push_back(value);
+    }
+    if (ops.size() == 1 || waiting_.empty()) return {};
+    for (Cut::Op& op : ops) op.feeds = FeedsNeededBy(op.values, {});
+    return ops;
   }
 
   // In place of each list among them, the outputs of the nodes that take it.

@@ -26,6 +26,13 @@ struct Cut {
   // The positions of the feeds that each part needs.
   std::vector<size_t> first_feeds;
   std::vector<size_t> later_feeds;
+  // If the values come from several ops that need data, those of each, in order. Alone, an op has
+  // programs for few counts, where together they would need one for each combination.
+  struct Op {
+    std::vector<Value> values;
+    std::vector<size_t> feeds;
+  };
+  std::vector<Op> ops;
 };
 
 // For a request that `NeedsData`. Nothing if it cannot be cut: it takes gradients, writes, prints

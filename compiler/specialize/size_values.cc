@@ -1,7 +1,7 @@
 #include "compiler/specialize/size_values.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 #include <numeric>
 
 #include "core/elements.h"
@@ -15,45 +15,12 @@ namespace {
 // Past either, the reference evaluator takes over, and pins what it meets.
 constexpr int64_t kMaxFollowedElements = 64;
 constexpr int kMaxDepth = 100;
+constexpr std::array kFollowedTypes = {kBool, kI32, kI64, kF32, kF64};
 
 bool CanBeFollowed(Value value) {
-  if (value.dtype() != kI64 && value.dtype() != kI32 && value.dtype() != kBool) return false;
+  if (std::ranges::count(kFollowedTypes, value.dtype()) == 0) return false;
   const Sizes sizes = SizesOf(value);
   return AreConstant(sizes) && ElementCount(sizes) <= kMaxFollowedElements;
-}
-
-using Function = Size (*)(const Sizes& operands);
-
-// Null for any other op. As in the primitives, dividing by zero gives zero.
-Function ElementwiseFunction(const std::string& op) {
-  static const auto* const functions = new std::map<std::string, Function>{
-      {"cast", [](const Sizes& x) { return x[0]; }},
-      {"neg", [](const Sizes& x) { return -x[0]; }},
-      {"abs", [](const Sizes& x) { return x[0] < 0 ? -x[0] : x[0]; }},
-      {"add", [](const Sizes& x) { return x[0] + x[1]; }},
-      {"sub", [](const Sizes& x) { return x[0] - x[1]; }},
-      {"mul", [](const Sizes& x) { return x[0] * x[1]; }},
-      {"div", [](const Sizes& x) { return x[1] == 0 || x[1] == -1 ? x[0] * x[1] : x[0] / x[1]; }},
-      {"rem", [](const Sizes& x) { return x[1] == 0 || x[1] == -1 ? Size() : x[0] % x[1]; }},
-      {"max", [](const Sizes& x) { return std::max(x[0], x[1]); }},
-      {"min", [](const Sizes& x) { return std::min(x[0], x[1]); }},
-      {"equal", [](const Sizes& x) { return Size(x[0] == x[1]); }},
-      {"not_equal", [](const Sizes& x) { return Size(x[0] != x[1]); }},
-      {"less", [](const Sizes& x) { return Size(x[0] < x[1]); }},
-      {"less_equal", [](const Sizes& x) { return Size(x[0] <= x[1]); }},
-      {"and", [](const Sizes& x) { return Size(x[0] != 0 && x[1] != 0); }},
-      {"or", [](const Sizes& x) { return Size(x[0] != 0 || x[1] != 0); }},
-      {"xor", [](const Sizes& x) { return Size(x[0] != x[1]); }},
-      {"select", [](const Sizes& x) { return x[0] != 0 ? x[1] : x[2]; }},
-  };
-  const auto entry = functions->find(op);
-  return entry != functions->end() ? entry->second : nullptr;
-}
-
-Size AsElementOf(DType dtype, Size size) {
-  if (dtype == kBool) return size != 0;
-  const bool wraps = dtype == kI32 && (size < INT32_MIN || size > INT32_MAX);
-  return wraps ? Size(static_cast<int32_t>(int64_t{size})) : size;
 }
 
 // first, first + 1, ... in the shape of `value`.
@@ -75,14 +42,20 @@ void SizeValues::Note(const Node& node) {
 }
 
 Sizes SizeValues::ElementsOf(Value value, int depth) {
-  if (std::optional<Sizes> elements = Follow(*value.node(), depth)) return *std::move(elements);
-  return Elements<int64_t>(Evaluate(value, depth));
+  if (IsFloat(value.dtype())) return Elements<int64_t>(TensorOf(value, depth));
+  Sizes elements;
+  for (const SizeNumber& number : NumbersIn(value, depth)) elements.push_back(number.numerator);
+  return elements;
+}
+
+SizeNumbers SizeValues::NumbersIn(Value value, int depth) {
+  if (std::optional<SizeNumbers> numbers = Follow(*value.node(), depth)) return *std::move(numbers);
+  return NumbersOf(Evaluate(value, depth));
 }
 
 Tensor SizeValues::TensorOf(Value value, int depth) {
-  const std::optional<Sizes> elements = Follow(*value.node(), depth);
-  return elements ? Tensor::Of<int64_t>(SizesOf(value), *elements).Cast(value.dtype())
-                  : Evaluate(value, depth);
+  const std::optional<SizeNumbers> numbers = Follow(*value.node(), depth);
+  return numbers ? PinnedTensor(*numbers, value.type()) : Evaluate(value, depth);
 }
 
 Tensor SizeValues::Evaluate(Value value, int depth) {
@@ -95,11 +68,12 @@ Tensor SizeValues::Evaluate(Value value, int depth) {
   return evaluator_.Evaluate({value}).front();
 }
 
-std::optional<Sizes> SizeValues::Follow(const Node& node, int depth) {
+std::optional<SizeNumbers> SizeValues::Follow(const Node& node, int depth) {
   if (!from_sizes_.contains(&node) || depth >= kMaxDepth) return std::nullopt;
-  if (node.op == &primitive::SizeOp()) return node.attributes.Get(primitive::kSizeValueAttr);
+  if (node.op == &primitive::SizeOp())
+    return SizeNumbers{{node.attributes.Get(primitive::kSizeValueAttr)[0]}};
   if (const auto known = followed_.find(&node); known != followed_.end()) return known->second;
-  std::optional<Sizes> elements;
+  std::optional<SizeNumbers> elements;
   if (CanBeFollowed({&node, 0}) && std::ranges::all_of(node.inputs, CanBeFollowed)) {
     elements = Move(node, depth + 1);
     if (!elements) elements = Compute(node, depth + 1);
@@ -108,11 +82,11 @@ std::optional<Sizes> SizeValues::Follow(const Node& node, int depth) {
 }
 
 // An op that only moves elements is evaluated on their positions.
-std::optional<Sizes> SizeValues::Move(const Node& node, int depth) {
+std::optional<SizeNumbers> SizeValues::Move(const Node& node, int depth) {
   const Traits& traits = node.op->traits;
   if (traits.kind == Kind::kElementwise || !primitive::OnlyPicks(*node.op, node.attributes))
     return std::nullopt;
-  Sizes sources;
+  SizeNumbers sources;
   std::vector<Tensor> inputs;
   for (const Value input : node.inputs) {
     if (traits.takes_indices && inputs.size() == 1) {
@@ -120,39 +94,41 @@ std::optional<Sizes> SizeValues::Move(const Node& node, int depth) {
       continue;
     }
     inputs.push_back(Numbering(input, std::ssize(sources)));
-    std::ranges::copy(ElementsOf(input, depth), std::back_inserter(sources));
+    std::ranges::copy(NumbersIn(input, depth), std::back_inserter(sources));
   }
   const Tensor positions =
       node.op->evaluate({{inputs, node.attributes}, {kI64, node.types[0].shape}});
-  Sizes elements;
+  SizeNumbers elements;
   for (const int64_t position : positions.data<int64_t>()) elements.push_back(sources[position]);
   return elements;
 }
 
-std::optional<Sizes> SizeValues::Compute(const Node& node, int depth) {
+std::optional<SizeNumbers> SizeValues::Compute(const Node& node, int depth) {
   const TensorType& type = node.types[0];
   const Dims dims = type.shape.sizes();
-  if (node.op->name == "reduce" && ElementCount(dims) == 1) {
+  if (node.op->name == "reduce" && ElementCount(dims) == 1 && !IsFloat(type.dtype)) {
     const Sizes terms = ElementsOf(node.inputs[0], depth);
     if (terms.empty()) return std::nullopt;
-    const Function combine = ElementwiseFunction(
-        std::string(primitive::NameOf(node.attributes.Get(primitive::kCombinerAttr))));
-    const auto step = [&](Size a, Size b) { return AsElementOf(type.dtype, combine({a, b})); };
-    return Sizes{std::accumulate(terms.begin() + 1, terms.end(), terms[0], step)};
+    const std::string_view op = primitive::NameOf(node.attributes.Get(primitive::kCombinerAttr));
+    const auto step = [&](Size a, Size b) { return CombineSizes(op, type.dtype, a, b); };
+    return SizeNumbers{{std::accumulate(terms.begin() + 1, terms.end(), terms[0], step)}};
   }
-  const Function function = ElementwiseFunction(node.op->name);
-  const bool is_logical = node.op->name == "and" || node.op->name == "or" || node.op->name == "xor";
-  if (function == nullptr || (is_logical && type.dtype != kBool)) return std::nullopt;
-  std::vector<Sizes> operands(ElementCount(dims));
+  if (node.op->traits.kind != Kind::kElementwise) return std::nullopt;
+  // A floored division asks whether there is a remainder, and whether the signs differ. The first
+  // would be a guard, and does not matter for sizes.
+  const auto is_zero = [](const SizeNumber& x) { return Same(x.numerator, 0); };
+  if (node.op->name == "and" && std::ranges::all_of(NumbersIn(node.inputs[1], depth), is_zero))
+    return SizeNumbers(ElementCount(dims));
+  std::vector<SizeNumbers> operands(ElementCount(dims));
   for (const Value input : node.inputs) {
-    const Sizes elements = ElementsOf(input, depth);
+    const SizeNumbers elements = NumbersIn(input, depth);
     const Tensor positions =
         ReadView(Numbering(input, 0), BroadcastView(SizesOf(input), dims), dims);
     for (size_t i = 0; i < operands.size(); ++i)
       operands[i].push_back(elements[positions.data<int64_t>()[i]]);
   }
-  Sizes results;
-  for (const Sizes& each : operands) results.push_back(AsElementOf(type.dtype, function(each)));
+  SizeNumbers results;
+  for (const SizeNumbers& each : operands) results.push_back(ApplyToNumbers(node, each));
   return results;
 }
 

@@ -4,14 +4,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/sizes/names.h"
-#include "frontend/node.h"
+#include "compiler/specialize/size_numbers.h"
 #include "ops/reference.h"
 
 namespace sluice {
 
 // Finds the elements of values that decide shapes. Imported graphs compute those from other shapes,
-// with ops on small tensors of integers, and this follows open sizes through such ops symbolically.
+// with ops on small tensors, and this follows open sizes through such ops symbolically.
 class SizeValues {
  public:
   explicit SizeValues(ReferenceEvaluator& evaluator) : evaluator_(evaluator) {}
@@ -28,15 +27,16 @@ class SizeValues {
   Tensor TensorOf(Value value, int depth = 0);
 
  private:
+  SizeNumbers NumbersIn(Value value, int depth);
   // Nothing for an op or a type that is not followed.
-  std::optional<Sizes> Follow(const Node& node, int depth);
-  std::optional<Sizes> Move(const Node& node, int depth);
-  std::optional<Sizes> Compute(const Node& node, int depth);
+  std::optional<SizeNumbers> Follow(const Node& node, int depth);
+  std::optional<SizeNumbers> Move(const Node& node, int depth);
+  std::optional<SizeNumbers> Compute(const Node& node, int depth);
   Tensor Evaluate(Value value, int depth);
 
   ReferenceEvaluator& evaluator_;
   std::unordered_set<const Node*> from_sizes_;
-  std::unordered_map<const Node*, std::optional<Sizes>> followed_;
+  std::unordered_map<const Node*, std::optional<SizeNumbers>> followed_;
 };
 
 }  // namespace sluice

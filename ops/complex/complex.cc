@@ -50,7 +50,7 @@ Value Complex::AsValue() const {
     Fail("type-mismatch", "the parts of a complex number must be f32, not %s and %s",
          ToString(real.dtype()), ToString(imaginary.dtype()));
   }
-  const Dims sizes = BroadcastShapes(real.shape(), imaginary.shape()).sizes();
+  const Sizes sizes = BroadcastShapes(real.shape(), imaginary.shape()).symbolic_sizes();
   return Bundle({primitive::Broadcast(real, sizes), primitive::Broadcast(imaginary, sizes)});
 }
 

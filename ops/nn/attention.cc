@@ -97,7 +97,7 @@ bool HaveOneName(const Dim& a, const Dim& b) { return !a.name().empty() && a == 
 TensorType InferMaskOfKeys(const Inference& op) {
   const Dim rows = op[0].shape[-2];
   const Dim queries = op[1].shape[-2];
-  if (!HaveOneName(rows, queries) && (rows.size() <= 1 || rows != queries)) return op[0];
+  if (!HaveOneName(rows, queries) && (rows.symbolic_size() <= 1 || rows != queries)) return op[0];
   throw Error(Diagnostic{
       .code = "shape-mismatch",
       .message = absl::StrFormat("the mask, %s, could be [batch, keys] or [queries, keys], as the "

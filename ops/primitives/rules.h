@@ -21,7 +21,11 @@ inline Sizes SizesOfRank(const TensorType& type, size_t rank) {
 
 // Each of the three must be a possible size, so that their sum cannot overflow.
 inline Size PaddedSize(Size size, Size low, Size high) {
-  return ElementCount(Sizes{low}) + ElementCount(Sizes{size}) + ElementCount(Sizes{high});
+  // To count the elements of an open amount would guard whether it is zero.
+  for (const Size part : {low, size, high}) {
+    if (part < 0 || part > kMaxElements) ElementCount(Dims{part});
+  }
+  return low + size + high;
 }
 
 // A step that is longer than its axis is never taken, but could overflow a stride.

@@ -98,8 +98,17 @@ class Draws {
 };
 
 Fetched RunBlockedOps(SessionState& session, const Plan& plan, const Request& request,
-                      Profiler* profiler) {
+                      const Symbols& symbols, Profiler* profiler) {
   const Cut& cut = plan.eager->cut.value();
+  if (!cut.ops.empty() && plan.eager->tries_stages) {
+    Fetched results;
+    for (const auto& [values, feeds] : cut.ops) {
+      const Request op = {.feeds = symbols.FeedsAt(feeds), .fetches = values, .cuts = request.cuts};
+      std::ranges::move(RunInStagesOrEagerly(session, plan, op, profiler),
+                        std::back_inserter(results));
+    }
+    return results;
+  }
   if (cut.loop == nullptr) return RunInStagesOrEagerly(session, plan, request, profiler);
   if (plan.eager->unrolls_loop) return RunEagerly(session, plan, request, profiler);
   const Profiler::Clock::time_point start = Profiler::Clock::now();
@@ -122,7 +131,7 @@ Fetched RunSegments(SessionState& session, const Plan& plan, const Request& requ
   symbols.Enter(first);
   const std::shared_ptr<const Plan> compiled = cut.is_eager ? nullptr : session.PlanFor(first);
   const Fetched passed = compiled ? RunPart(session, *compiled, first, profiler)
-                                  : RunBlockedOps(session, plan, first, profiler);
+                                  : RunBlockedOps(session, plan, first, symbols, profiler);
   Interruption::Check();
   Request rest = {.feeds = symbols.FeedsAt(cut.later_feeds),
                   .fetches = request.fetches,

@@ -33,10 +33,10 @@ absl::Status GrowingGraph() {
 absl::Status Recompiling() {
   Graph graph;
   const Value sound = graph.Placeholder("sound", kF32, {1, "time", 1});
-  const Value stretched = Resize(sound, {100}, {Interpolation::kNearest});
+  const Value spectrum = ComplexAbs(RealFft(sound, 1));
   const Session session(graph);
   for (int length = 1; length <= 20; ++length)
-    session.Run({{sound, Tensor::Zeros(kF32, {1, length, 1})}}, {stretched}).IgnoreError();
+    session.Run({{sound, Tensor::Zeros(kF32, {1, length, 1})}}, {spectrum}).IgnoreError();
   return absl::OkStatus();
 }
 

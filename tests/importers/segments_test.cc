@@ -77,6 +77,24 @@ TEST(OpenSizes, ARowOfAWeightThatASizePicksIsNoConstant) {
   }
 }
 
+TEST(Segments, ManySelectorsSideBySideGoInStages) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {"n"});
+  std::vector<Operand> parts;
+  for (int i = 0; i < 6; ++i) parts.emplace_back(BooleanMask(x, x > 0.25 * i));
+  const Value all = Concat(parts, 0);
+  const Session session(graph);
+  const Session reference(graph, {.engine = Engine::kReference});
+  for (const int64_t positive : {9, 3, 12}) {
+    const std::vector<Feed> feeds = {{x, Scores(300, positive)}};
+    EXPECT_TRUE(
+        Matches(Unwrap(session.Run(feeds, {all}))[0], Unwrap(reference.Run(feeds, {all}))[0]));
+  }
+  // An eager run would leave work this small to the reference evaluator, in one row of the profile.
+  const auto kernels = Unwrap(session.Profile(1, {{x, Scores(300, 9)}}, {all}));
+  EXPECT_GE(std::ranges::count(kernels, "map", &KernelProfile::kind), 6);
+}
+
 TEST(Segments, ASmallFeedThatSelectsGetsNoPlanForEachValue) {
   const Graph graph = Loaded(R"(
       g (int64[n] ids) => (int64[] twice) {

@@ -47,22 +47,22 @@ Value ExpandConvTranspose(const Invocation& op) {
 }
 
 Value ExpandCol2Im(const Invocation& op) {
-  const Dims columns = SizesOf(OfRank(op[0], 3, "the input"));
+  const Sizes columns = SizesOf(OfRank(op[0], 3, "the input"));
   const Dims extents = KnownSizes(op, 1);
   const Dims block = KnownSizes(op, 2);
   const WindowOptions options = OptionsOf(WindowOver(op, extents, block));
-  Dims image = extents;
+  Sizes image = extents;
   image.insert(image.begin(), columns[0]);
   image.push_back(columns[1] / ElementCount(block));
   const Windows windows(image, block, options);
 
   // From [batch, channels, taps..., positions...] to patches.
   const int64_t count = std::ssize(block);
-  const Dims positions = windows.ResultSizes(1);
+  const Sizes positions = windows.ResultSizes(1);
   OfSizes(op[0],
           {columns[0], image.back() * ElementCount(block), Product(positions, 1, positions.size())},
           "the input");
-  Dims sizes = {columns[0], image.back()};
+  Sizes sizes = {columns[0], image.back()};
   sizes.insert(sizes.end(), block.begin(), block.end());
   sizes.insert(sizes.end(), positions.begin() + 1, positions.end() - 1);
   Dims order = {0};

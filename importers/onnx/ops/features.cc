@@ -22,7 +22,7 @@ namespace {
 Value Occurrences(const Invocation& op, Value rows, const Tensor& grams) {
   const int64_t length = rows.shape()[1].size();
   const int64_t n = grams.dims()[1];
-  Value counts = Zeros(op, kF32, {rows.shape()[0].size(), grams.dims()[0]});
+  Value counts = Zeros(op, kF32, {SizeAt(rows, 0), grams.dims()[0]});
   const int64_t max_skip = n == 1 ? 0 : op.Get<int64_t>("max_skip_count");
   for (int64_t skip = 0; skip <= max_skip && (n - 1) * (skip + 1) < length; ++skip) {
     const Value candidates = ExpandDims(primitive::Windows(rows, 1, n, 1, skip + 1), 2);
@@ -58,7 +58,7 @@ Value ExpandTfIdfVectorizer(const Invocation& op) {
   const bool is_batch = op[0].rank() > 1;
   const Value rows = is_batch ? OfRank(tokens, 2, "the input") : AsMatrix(tokens, 0);
 
-  Value counts = Zeros(op, kF32, {width, rows.shape()[0].size()});
+  Value counts = Zeros(op, kF32, {width, SizeAt(rows, 0)});
   auto next_column = columns.begin();
   for (int64_t n = 1; n < std::ssize(bounds); ++n) {
     const Dims items(pool.begin() + bounds[n - 1], pool.begin() + bounds[n]);

@@ -31,7 +31,10 @@ Pooling PoolingOf(const Invocation& op) {
   for (size_t i = 0; op.Flag("ceil_mode") && i < window.size(); ++i) {
     WindowAxis& axis = window[i];
     const Size room = axis.low + extents[i] + axis.high - axis.span();
-    int64_t added = Settle(((room + axis.stride - 1) / axis.stride * axis.stride) - room);
+    // The most that could be needed gives the same windows for any size, unless one is dropped.
+    int64_t added = axis.stride - 1;
+    if (room.is_constant() || axis.high + added >= axis.span())
+      added = Settle(((room + axis.stride - 1) / axis.stride * axis.stride) - room);
     // A window that would start beyond the image is dropped.
     if (axis.high + added >= axis.span()) added -= axis.stride;
     overhang[i] = std::max<int64_t>(added, 0);
@@ -42,25 +45,26 @@ Pooling PoolingOf(const Invocation& op) {
 
 // Where each window's first largest element lies in the whole input.
 Value PositionsOfMaxima(const Invocation& op, const Pooling& pooling, Value x, Value maxima) {
-  Dims extents = SpatialSizes(op[0], "the input");
-  const int64_t pixels = ElementCount(extents);
+  constexpr int64_t kNowhere = kMaxElements;
+  Sizes extents = SpatialSizes(op[0], "the input");
+  const Size pixels = ElementCount(extents);
   const Windows windows(SizesOf(x), pooling.kernel, pooling.options);
   const Value numbers = primitive::Iota(op.store, pixels);
   const Value patches = windows.Patches(x, LowestValue(x.dtype()));
   const Value is_largest =
       Equal(patches, windows.ResultAsPatches(maxima)) | NotEqual(patches, patches);
   const Value candidates =
-      windows.Patches(ExpandDims(ExpandDims(Reshape(numbers, extents), 0), -1), pixels);
-  Value first = MoveChannelsFirst(Min(Where(is_largest, candidates, pixels), windows.TapAxes()));
+      windows.Patches(ExpandDims(ExpandDims(Reshape(numbers, extents), 0), -1), kNowhere);
+  Value first = MoveChannelsFirst(Min(Where(is_largest, candidates, kNowhere), windows.TapAxes()));
   if (op.Flag("storage_order")) {
     Dims axes = AxisRange(0, std::ssize(extents));
     std::ranges::reverse(axes);
     std::ranges::reverse(extents);
-    first = Gather(Reshape(Transpose(Reshape(numbers, extents), axes), {pixels}), first);
+    first = Gather(primitive::Reshape(Transpose(Reshape(numbers, extents), axes), {pixels}), first);
   }
-  const Dims planes = {op[0].shape()[0].size(), op[0].shape()[1].size()};
+  const Sizes planes = {SizeAt(op[0], 0), SizeAt(op[0], 1)};
   const Value plane = Reshape(primitive::Iota(op.store, ElementCount(planes)), planes);
-  return first + (AlignedAt(plane, 0, x.rank()) * pixels);
+  return first + (AlignedAt(plane, 0, x.rank()) * primitive::SizeValue(op.store, pixels));
 }
 
 Values ExpandMaxPool(const Invocation& op) {
@@ -112,12 +116,12 @@ auto Global(Value (*reduce)(const Invocation&, Value, const Dims&)) {
 }
 
 Value ExpandMaxUnpool(const Invocation& op) {
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   const auto window =
       WindowOver(op, SpatialSizes(op[0], "the input"), op.Get<Dims>("kernel_shape"));
   for (size_t i = 2; const WindowAxis& axis : window) {
     sizes[i] =
-        ElementCount(Dims{sizes[i], axis.stride}) - axis.stride + axis.size - axis.low - axis.high;
+        ElementCount(Sizes{sizes[i], axis.stride}) - axis.stride + axis.size - axis.low - axis.high;
     ++i;
   }
   // ONNX's own test numbers the positions within `sizes`, and PyTorch within `output_shape`.

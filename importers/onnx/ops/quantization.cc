@@ -23,8 +23,8 @@ Value Blockwise(const Invocation& op, Value parameter) {
   if (IsSingle(parameter)) return Reshape(parameter, {});
   const int axis = op.Axis(1, x.rank());
   if (block <= 0) return Spread(parameter, x, axis);
-  Dims sizes = SizesOf(x);
-  Dims blocks(sizes[axis]);
+  Sizes sizes = SizesOf(x);
+  Dims blocks(int64_t{sizes[axis]});
   for (int64_t i = 0; i < sizes[axis]; ++i) blocks[i] = i / block;
   sizes[axis] = blocks.empty() ? 0 : blocks.back() + 1;
   return PickAlong(OfSizes(parameter, sizes, "the scale or zero point"), axis, blocks);

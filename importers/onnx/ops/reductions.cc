@@ -4,6 +4,7 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/by_sizes.h"
+#include "ops/primitives/primitives.h"
 #include "ops/reduction.h"
 #include "ops/slicing.h"
 #include "ops/sorting.h"
@@ -36,9 +37,10 @@ auto InFloats(Value (*function)(const Invocation&, Value)) {
 auto Position(Value (*first)(Value, int64_t, Location)) {
   return [=](const Invocation& op) {
     const int axis = op.Axis(0, op[0].rank());
-    const Value position = op.Flag("select_last_index") ? op[0].shape()[axis].size() - 1 -
-                                                              first(Reverse(op[0], axis), axis, {})
-                                                        : first(op[0], axis, {});
+    const Value position = op.Flag("select_last_index")
+                               ? primitive::SizeValue(op.store, SizeAt(op[0], axis) - 1) -
+                                     first(Reverse(op[0], axis), axis, {})
+                               : first(op[0], axis, {});
     return op.Flag("keepdims", true) ? ExpandDims(position, axis) : position;
   };
 }

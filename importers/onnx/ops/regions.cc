@@ -8,6 +8,7 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/interpolation.h"
 #include "ops/primitives/control.h"
@@ -52,13 +53,14 @@ Value Placed(int axis, Value x) {
 }
 
 // Up to a pixel outside, the edge counts. Further out there are zeros.
-Value WithinImage(Value position, int64_t extent) {
-  return Where((position >= -1) & (position <= extent), Clip(position, 0, extent - 1), -2);
+Value WithinImage(Value position, Size extent) {
+  const Value end = primitive::SizeLike(position, extent);
+  return Where((position >= -1) & (position <= end), Clip(position, 0, end - 1), -2);
 }
 
 // What a bin's mean takes of each pixel along one axis. Samples whose number follows the bin's size
 // are at most a pixel apart, so that they share their neighbours.
-Tap SharesOfPixels(const Invocation& op, const Samples& samples, int64_t extent) {
+Tap SharesOfPixels(const Invocation& op, const Samples& samples, Size extent) {
   const Value position = Where(samples.is_used, WithinImage(samples.position, extent), -2);
   const Value count = Maximum(samples.count, 1);
   if (op.Int("sampling_ratio", 0) > 0) {
@@ -67,45 +69,48 @@ Tap SharesOfPixels(const Invocation& op, const Samples& samples, int64_t extent)
             Where(primitive::Concat({position, position}, 2) >= 0,
                   primitive::Concat({taps[0].weight, taps[1].weight}, 2) / count, 0)};
   }
-  const Value first = Floor(Clip(Min(samples.position, 2, kKeepDims), 0, extent - 1));
+  const Value first = Floor(
+      Clip(Min(samples.position, 2, kKeepDims), 0, primitive::SizeLike(position, extent) - 1));
   const Value index = first + Counting(op, position.shape()[2].size() + 1, position.dtype());
   const Value distance = Abs(ExpandDims(position, 2) - ExpandDims(index, 3));
   return {index, Sum(Maximum(1 - distance, 0), 3) / count};
 }
 
 Value MeanOfSamples(const Invocation& op, Value image, const std::array<Samples, 2>& samples) {
-  const Dims extents = image.shape().sizes();
+  const Sizes extents = SizesOf(image);
   const Tap rows = SharesOfPixels(op, samples[0], extents[1]);
   const Tap columns = SharesOfPixels(op, samples[1], extents[2]);
-  const Value row = (AlignedAt(op[2], 0, 3) * extents[1]) + Cast(rows.index, kI64);
-  const Value pixel = Placed(0, row * extents[2]) + Placed(1, Cast(columns.index, kI64));
+  const Value row =
+      (AlignedAt(op[2], 0, 3) * primitive::SizeLike(op[2], extents[1])) + Cast(rows.index, kI64);
+  const Value pixel =
+      Placed(0, row * primitive::SizeLike(row, extents[2])) + Placed(1, Cast(columns.index, kI64));
   const Value weight = ExpandDims(Placed(0, rows.weight) * Placed(1, columns.weight), -1);
-  Dims sizes = pixel.shape().sizes();
-  const Value picked =
-      primitive::Gather(Reshape(image, {1, 1, extents[0] * extents[1] * extents[2], extents[3]}),
-                        Reshape(pixel, {1, ElementCount(sizes)}));
+  Sizes sizes = SizesOf(pixel);
+  const Value picked = primitive::Gather(
+      primitive::Reshape(image, {1, 1, extents[0] * extents[1] * extents[2], extents[3]}),
+      primitive::Reshape(pixel, {1, ElementCount(sizes)}));
   sizes.push_back(extents[3]);
   return Sum(Where(weight > 0, Reshape(picked, sizes) * weight, 0), {2, 4});
 }
 
 // The standard takes the largest of the weighted pixels, not of the interpolated values.
 Value LargestOfSamples(const Invocation& op, Value image, const std::array<Samples, 2>& samples) {
-  Dims sizes = BroadcastShapes(Placed(0, samples[0].position).shape(),
-                               Placed(1, samples[1].position).shape())
-                   .sizes();
+  Sizes sizes = BroadcastShapes(Placed(0, samples[0].position).shape(),
+                                Placed(1, samples[1].position).shape())
+                    .symbolic_sizes();
   const auto flat = [&](Value x) {
-    return Reshape(BroadcastTo(x, sizes), {1, ElementCount(sizes)});
+    return primitive::Reshape(BroadcastToSizes(x, sizes), {1, ElementCount(sizes)});
   };
   std::vector<Taps> axes = {NearestTaps(flat(AlignedAt(Cast(op[2], image.dtype()), 0, 5)))};
   for (int axis = 0; axis < 2; ++axis) {
-    const Value position = WithinImage(samples[axis].position, image.shape()[axis + 1].size());
+    const Value position = WithinImage(samples[axis].position, SizeAt(image, axis + 1));
     axes.push_back(LinearTaps(flat(Placed(axis, position))));
   }
   const Value is_used =
       ExpandDims(Placed(0, samples[0].is_used) & Placed(1, samples[1].is_used), -1);
   const std::vector<Value> terms = WeightedPixels(ExpandDims(image, 0), axes);
   const Value values = Maximum(Maximum(terms[0], terms[1]), Maximum(terms[2], terms[3]));
-  sizes.push_back(image.shape()[3].size());
+  sizes.push_back(SizeAt(image, 3));
   const Value largest =
       Max(Where(is_used, Reshape(values, sizes), LowestValue(image.dtype())), {2, 4});
   return Where(ExpandDims(samples[0].count * samples[1].count, -1) > 0, largest, 0);
@@ -113,9 +118,9 @@ Value LargestOfSamples(const Invocation& op, Value image, const std::array<Sampl
 
 Value ExpandRoiAlign(const Invocation& op) {
   const Value image = Widened(MoveChannelsLast(OfRank(op[0], 4, "the input")));
-  const int64_t regions = OfRank(op[2], 1, "the batch indices").shape()[0].size();
+  const Size regions = SizeAt(OfRank(op[2], 1, "the batch indices"), 0);
   const Value corners = Widened(OfSizes(op[1], {regions, 4}, "the regions"));
-  primitive::AssertInRange(op[2], image.shape()[0].size());
+  primitive::AssertInRange(op[2], SizeAt(image, 0));
   if (Product(SizesOf(image), 0, 3) == 0)
     Fail("shape-mismatch", "an image of no pixels cannot be sampled");
   const std::array samples = {

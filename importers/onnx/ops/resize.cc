@@ -8,6 +8,8 @@
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
 #include "ops/picking.h"
+#include "ops/primitives/primitives.h"
+#include "ops/reduction.h"
 #include "ops/resampling.h"
 
 namespace sluice::onnx {
@@ -16,16 +18,24 @@ namespace {
 // Positions are rounded to f32, which counts exactly up to here.
 constexpr int64_t kMaxSize = int64_t{1} << 24;
 constexpr double kMaxReach = 4096;
+constexpr double kMaxCrop = 65536;  // In lengths of the axis.
 constexpr int64_t kManyChannels = 8;
 
 struct AxisChange {
-  int64_t from = 0;
-  int64_t to = 0;
-  double scale = 1;
-  double length = 0;  // `to` before it was rounded.
+  Size from;
+  Size to;
+  std::optional<double> factor = 1;  // Nothing if it is `to / from`.
   double crop_start = 0;
   double crop_end = 1;
 };
+
+Value Number(const Invocation& op, Size size) { return primitive::SizeValue(op.store, size, kF64); }
+
+// `to` before it was rounded.
+Value Length(const Invocation& op, const AxisChange& axis) {
+  if (!axis.factor) return Number(op, axis.to);
+  return Cast(primitive::SizeValue(op.store, axis.from, kF32) * *axis.factor, kF64);
+}
 
 std::string_view Mode(const Invocation& op) {
   const std::string_view mode = op.Choice("mode", {"nearest", "linear", "bilinear", "cubic"});
@@ -39,103 +49,122 @@ std::string_view Transformation(const Invocation& op) {
                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
-// Where element `i` of the result lies in the input.
-double SourcePosition(std::string_view transformation, const AxisChange& axis, double i) {
-  const auto last = static_cast<double>(axis.from - 1);
-  if (transformation == "asymmetric") return i / axis.scale;
-  if (transformation == "tf_half_pixel_for_nn") return (i + 0.5) / axis.scale;
-  const auto steps = static_cast<double>(axis.to - 1);
-  if (transformation == "align_corners") return axis.to == 1 ? 0 : i * last / steps;
-  if (transformation == "tf_crop_and_resize") {
-    const double fraction = axis.to == 1 ? 0.5 : i / steps;
-    return std::lerp(axis.crop_start, axis.crop_end, fraction) * last;
-  }
-  if (transformation == "pytorch_half_pixel" && axis.to == 1) return 0;
-  const double centred = ((i + 0.5) / axis.scale) - 0.5;
-  if (transformation != "half_pixel_symmetric") return centred;
-  return centred + ((last + 1) / 2 * (1 - (static_cast<double>(axis.to) / axis.length)));
-}
-
-// In f32, which decides ties as the frameworks that train models do.
-std::vector<float> SourcePositions(const Invocation& op, const AxisChange& axis) {
+// Where the elements of the result lie in the input.
+Value ExactPositions(const Invocation& op, const AxisChange& axis) {
   const std::string_view transformation = Transformation(op);
-  std::vector<float> positions(axis.to);
-  for (int64_t i = 0; i < axis.to; ++i) {
-    const double position = SourcePosition(transformation, axis, static_cast<double>(i));
-    if (!(std::abs(position) <= kMaxElements)) {
-      Fail("invalid-argument", "the resizing would read position %g", position);
-    }
-    positions[i] = static_cast<float>(position);
+  const Value i = Cast(primitive::Iota(op.store, axis.to), kF64);
+  const Value scale =
+      axis.factor ? op.Constant(*axis.factor) : Number(op, axis.to) / Number(op, axis.from);
+  if (transformation == "asymmetric") return i / scale;
+  if (transformation == "tf_half_pixel_for_nn") return (i + 0.5) / scale;
+  const Value last = Number(op, axis.from) - 1;
+  const Value steps = Number(op, axis.to) - 1;
+  if (transformation == "align_corners") return axis.to == 1 ? i : i * last / steps;
+  if (transformation == "tf_crop_and_resize") {
+    const Value fraction = axis.to == 1 ? i + 0.5 : i / steps;
+    return (((1 - fraction) * axis.crop_start) + (fraction * axis.crop_end)) * last;
   }
-  return positions;
+  if (transformation == "pytorch_half_pixel" && axis.to == 1) return i;
+  const Value centred = ((i + 0.5) / scale) - 0.5;
+  if (transformation != "half_pixel_symmetric") return centred;
+  return centred + ((last + 1) / 2 * (1 - (Number(op, axis.to) / Length(op, axis))));
 }
 
-Dims NearestPicks(const Invocation& op, const AxisChange& axis,
-                  const std::vector<float>& positions) {
+// Rounded to f32, which decides ties as the frameworks that train models do.
+Value SourcePositions(const Invocation& op, const AxisChange& axis) {
+  return Cast(Cast(ExactPositions(op, axis), kF32), kF64);
+}
+
+Value NearestPicks(const Invocation& op, const AxisChange& axis, Value positions) {
   std::string_view rounding =
       op.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
-  if (op.opset() < 11) rounding = axis.scale < 1 ? "ceil" : "floor";
+  if (op.opset() < 11) rounding = axis.factor.value_or(1) < 1 ? "ceil" : "floor";
   const double shift = rounding.starts_with("round") ? 0.5 : 0;
   const bool upwards = rounding == "ceil" || rounding == "round_prefer_floor";
-  Dims picks;
-  for (const float position : positions) {
-    picks.push_back(
-        std::llround(upwards ? std::ceil(position - shift) : std::floor(position + shift)));
-  }
-  return picks;
+  return Cast(upwards ? Ceil(positions - shift) : Floor(positions + shift), kI64);
+}
+
+// Antialiasing widens the kernel by as much as the axis shrinks. That pins the sizes.
+double Narrowing(const Invocation& op, const AxisChange& axis) {
+  if (!op.Flag("antialias")) return 1;
+  if (axis.factor) return std::min(*axis.factor, 1.0);
+  return axis.to < axis.from
+             ? static_cast<double>(int64_t{axis.to}) / static_cast<double>(int64_t{axis.from})
+             : 1;
 }
 
 Value Interpolated(const Invocation& op, Value x, int axis, const AxisChange& change,
-                   const std::vector<float>& positions) {
+                   Value positions) {
   const bool cubic = Mode(op) == "cubic";
   const double a = op.Float("cubic_coeff_a", -0.75);
-  // Antialiasing widens the kernel by as much as the axis shrinks.
-  const double narrowing = op.Flag("antialias") ? std::min(change.scale, 1.0) : 1;
+  const double narrowing = Narrowing(op, change);
   const double radius = std::ceil((cubic ? 2 : 1) / narrowing);
   if (radius > kMaxReach) FailAsUnsupported("antialias", "1 with so small a scale");
   const auto reach = static_cast<int64_t>(radius);
-  const bool exclude_outside = op.Flag("exclude_outside");
+  CheckTapCount(change.to, 2 * reach);
 
-  return Resample(x, axis, change.to, [&](int64_t i) {
-    Footprint taps;
-    const int64_t below = std::llround(std::floor(positions[i]));
-    for (int64_t pixel = below + 1 - reach; pixel <= below + reach; ++pixel) {
-      if (exclude_outside && (pixel < 0 || pixel >= change.from)) continue;
-      const double distance = std::abs(static_cast<double>(pixel) - positions[i]) * narrowing;
-      taps.push_back({pixel, cubic ? CubicWeight(distance, a) : std::max(1 - distance, 0.0)});
-    }
-    return Normalized(taps);
-  });
+  positions = ExpandDims(positions, 1);
+  const Value pixels =
+      Floor(positions) + Cast(primitive::Iota(op.store, 2 * reach) + (1 - reach), kF64);
+  const Value distance = Abs(pixels - positions) * narrowing;
+  Value weights = cubic ? Where(distance <= 1, NearCubicWeight(distance, a),
+                                Where(distance < 2, FarCubicWeight(distance, a), 0))
+                        : Maximum(1 - distance, 0);
+  if (op.Flag("exclude_outside"))
+    weights = Where((pixels >= 0) & (pixels < Number(op, change.from)), weights, 0);
+  const Value total = Sum(weights, 1, kKeepDims);
+  return Resample(x, axis, Cast(pixels, kI64), Where(Equal(total, 0), 0, weights / total));
 }
 
 std::vector<double> KnownNumbers(const Invocation& op, size_t input) {
   return op.HasInput(input) ? Elements<double>(op.Known(op[input])) : std::vector<double>();
 }
 
-int64_t CheckedSize(double size) {
-  if (std::isnan(size) || size < 0 || size > kMaxSize) {
-    Fail("invalid-argument", "cannot resize an axis to %g: sizes must lie between 0 and 2^24",
-         size);
-  }
-  return static_cast<int64_t>(size);
+Sizes GivenSizes(const Invocation& op) {
+  return op.HasInput(3) ? op.KnownSymbolically(op[3]) : Sizes();
 }
 
-void SetSizes(const Invocation& op, const Dims& axes, const std::vector<double>& sizes,
+[[noreturn]] void FailOnSize(double size) {
+  Fail("invalid-argument", "cannot resize an axis to %g: sizes must lie between 0 and 2^24", size);
+}
+
+Size CheckedSize(Size size) {
+  if (size < 0 || size > kMaxSize) FailOnSize(static_cast<double>(size.example()));
+  return size;
+}
+
+void SetFactor(const Invocation& op, double factor, AxisChange& axis) {
+  if (factor == 1) return;
+  axis.factor = factor;
+  const double length = factor * static_cast<double>(axis.from.example());
+  if (std::isnan(length) || length < 0 || length > 2 * kMaxSize) FailOnSize(length);
+  const Value product = primitive::SizeValue(op.store, axis.from, kF32) * factor;
+  axis.to = CheckedSize(op.KnownSymbolically(Cast(product, kI64)).front());
+}
+
+void SetSizes(const Invocation& op, const Dims& axes, const Sizes& sizes,
               std::vector<AxisChange>& all) {
   const std::string_view policy =
       op.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (policy == "stretch") {
+    for (size_t i = 0; i < axes.size(); ++i) {
+      AxisChange& axis = all[axes[i]];
+      if (sizes[i] != axis.from) axis = {axis.from, CheckedSize(sizes[i]), std::nullopt};
+    }
+    return;
+  }
+  const auto number = [](int64_t size) { return static_cast<double>(size); };
   std::vector<double> scales;
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t from = all[axes[i]].from;
-    scales.push_back(from == 0 ? 1 : sizes[i] / static_cast<double>(from));
+    const Size from = all[axes[i]].from;
+    scales.push_back(from == 0 ? 1 : number(sizes[i]) / number(from));
   }
-  const auto [least, most] = std::ranges::minmax(scales);
-  for (size_t i = 0; i < axes.size(); ++i) {
-    AxisChange& axis = all[axes[i]];
-    const double common = policy == "not_larger" ? least : most;
-    axis.scale = policy == "stretch" ? scales[i] : common;
-    axis.length = policy == "stretch" ? sizes[i] : common * static_cast<double>(axis.from);
-    axis.to = CheckedSize(std::round(axis.length));
+  const double common =
+      policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
+  for (const int64_t axis : axes) {
+    const double length = std::round(common * number(all[axis].from));
+    if (length < 0 || length > kMaxSize) FailOnSize(length);
+    all[axis] = {all[axis].from, static_cast<int64_t>(length), common};
   }
 }
 
@@ -145,7 +174,7 @@ std::vector<AxisChange> ChangesOf(const Invocation& op) {
   const Dims axes = NormalizeAxes(op.attributes.GetOr("axes", AxisRange(0, rank)), rank);
   const auto scales =
       op.Has("scales") ? op.Floats("scales") : KnownNumbers(op, op.opset() < 11 ? 1 : 2);
-  const auto sizes = KnownNumbers(op, 3);
+  const Sizes sizes = GivenSizes(op);
   const bool crops = Transformation(op) == "tf_crop_and_resize";
   const auto crop = crops ? KnownNumbers(op, 1) : std::vector<double>();
   if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != axes.size() ||
@@ -154,16 +183,15 @@ std::vector<AxisChange> ChangesOf(const Invocation& op) {
          axes.size(), crops ? "two bounds for each and " : "", scales.size(), sizes.size());
   }
   std::vector<AxisChange> all;
-  for (const int64_t size : SizesOf(op[0]))
-    all.push_back({size, size, 1, static_cast<double>(size)});
+  for (const double end : crop) {
+    if (std::isnan(end) || std::abs(end) > kMaxCrop)
+      Fail("invalid-argument", "the region of interest cannot reach to %g", end);
+  }
+  for (const Size size : SizesOf(op[0])) all.push_back({size, size});
   if (!sizes.empty()) SetSizes(op, axes, sizes, all);
   for (size_t i = 0; i < axes.size(); ++i) {
     AxisChange& axis = all[axes[i]];
-    if (!scales.empty()) {
-      axis.scale = scales[i];
-      axis.length = static_cast<float>(axis.scale) * static_cast<float>(axis.from);
-      axis.to = CheckedSize(axis.length);
-    }
+    if (!scales.empty()) SetFactor(op, scales[i], axis);
     if (crops) axis.crop_start = crop[i];
     if (crops) axis.crop_end = crop[axes.size() + i];
   }
@@ -171,22 +199,23 @@ std::vector<AxisChange> ChangesOf(const Invocation& op) {
 }
 
 bool Changes(const AxisChange& axis) {
-  return axis.to != axis.from || axis.scale != 1 || axis.crop_start != 0 || axis.crop_end != 1;
+  return axis.factor != 1 || axis.crop_start != 0 || axis.crop_end != 1;
 }
 
-// How often each element of each axis is repeated, if that is all that the op does. It does not
-// depend on the sizes, which may then stay open.
+// How often each element of each axis is repeated, if that is all that the op does. It needs no
+// table, even if the sizes are open.
 std::optional<Dims> RepeatsOf(const Invocation& op) {
   const std::string_view transformation = Transformation(op);
-  if (Mode(op) != "nearest" || op.Has("axes") || op.Has("scales") || !KnownNumbers(op, 3).empty() ||
+  if (Mode(op) != "nearest" || op.Has("axes") || op.Has("scales") || !GivenSizes(op).empty() ||
       (transformation != "asymmetric" && !transformation.ends_with("half_pixel")))
     return std::nullopt;
   Dims repeats;
   for (const double scale : KnownNumbers(op, op.opset() < 11 ? 1 : 2)) {
     if (scale < 1 || scale > kMaxReach || scale != std::floor(scale)) return std::nullopt;
     const auto count = static_cast<int64_t>(scale);
-    const AxisChange first = {.from = 2, .to = 2 * count, .scale = scale};
-    const Dims picks = NearestPicks(op, first, SourcePositions(op, first));
+    const AxisChange first = {.from = 2, .to = 2 * count, .factor = scale};
+    const Dims picks =
+        Elements<int64_t>(op.Known(NearestPicks(op, first, SourcePositions(op, first))));
     if (picks[0] != 0 || picks[count - 1] != 0) return std::nullopt;
     repeats.push_back(count);
   }
@@ -226,11 +255,11 @@ Value ExpandResize(const Invocation& op) {
     const auto axis = static_cast<int>(next);
     const AxisChange& change = changes[axis];
     if (!Changes(change)) continue;
-    const std::vector<float> positions = SourcePositions(op, change);
+    const Value positions = SourcePositions(op, change);
     x = nearest || change.to == 0 ? PickAlong(x, axis, NearestPicks(op, change, positions))
                                   : Interpolated(op, x, axis, change, positions);
-    const Value places = AlongAxis(op.Constant(Tensor::Vector(positions)), axis, x.rank());
-    inside = inside & (places >= 0) & (places <= change.from - 1);
+    const Value places = AlongAxis(positions, axis, x.rank());
+    inside = inside & (places >= 0) & (places <= Number(op, change.from) - 1);
   }
   if (Transformation(op) == "tf_crop_and_resize") {
     x = Where(inside, x, Tensor(op.Float("extrapolation_value", 0)).Cast(x.dtype()));

@@ -5,6 +5,7 @@
 #include "importers/onnx/ops/registry.h"
 #include "importers/onnx/ops/slicing.h"
 #include "importers/onnx/ops/windows.h"
+#include "ops/by_sizes.h"
 #include "ops/einsum.h"
 #include "ops/image.h"
 #include "ops/interpolation.h"
@@ -16,7 +17,7 @@ namespace sluice::onnx {
 namespace {
 
 // 0, 1, 2, ... along one of `rank` axes.
-Value Counting(const Invocation& op, int64_t count, DType dtype, int axis, int rank) {
+Value Counting(const Invocation& op, Size count, DType dtype, int axis, int rank) {
   return AlongAxis(Cast(primitive::Iota(op.store, count), dtype), axis, rank);
 }
 
@@ -35,22 +36,25 @@ Value ExpandGridSample(const Invocation& op) {
 }
 
 Value ExpandAffineGrid(const Invocation& op) {
-  const Dims image = KnownSizes(op, 1);
+  const Sizes image = KnownSizes(op, 1);
   if (image.size() < 3)
     Fail("invalid-argument", "the size %s has no spatial axes", ToString(image));
-  const Dims extents(image.begin() + 2, image.end());
+  const Sizes extents(image.begin() + 2, image.end());
   const int count = static_cast<int>(extents.size());
   const Value theta = Widened(OfSizes(op[0], {image[0], count, count + 1}, "`theta`"));
   std::vector<Operand> coordinates;
   for (int axis = count - 1; axis >= 0; --axis) {
-    const int64_t extent = extents[axis];
-    const int64_t span = op.Flag("align_corners") ? std::max<int64_t>(extent - 1, 1) : extent;
+    const Size extent = extents[axis];
+    const Size span = op.Flag("align_corners") ? std::max<Size>(extent - 1, 1) : extent;
     const Value steps = Counting(op, extent, theta.dtype(), axis, count);
-    coordinates.emplace_back(BroadcastTo(((2 * steps) + (1 - extent)) / span, extents));
+    coordinates.emplace_back(BroadcastToSizes(
+        ((2 * steps) + (1 - primitive::SizeLike(steps, extent))) / primitive::SizeLike(steps, span),
+        extents));
   }
   coordinates.emplace_back(OnesLike(coordinates[0].value()));
-  const Value points = Reshape(Stack(coordinates, -1), {ElementCount(extents), count + 1});
-  Dims sizes = extents;
+  const Value points =
+      primitive::Reshape(Stack(coordinates, -1), {ElementCount(extents), count + 1});
+  Sizes sizes = extents;
   sizes.insert(sizes.begin(), image[0]);
   sizes.push_back(count);
   return As(Reshape(MatMul(points, SwapAxes(theta)), sizes), op[0].dtype());
@@ -58,11 +62,11 @@ Value ExpandAffineGrid(const Invocation& op) {
 
 // Samples the input under each tap of each window, and multiplies those patches by the filter.
 Value ExpandDeformConv(const Invocation& op) {
-  const Dims extents = SpatialSizes(op[0], "the input");
+  const Sizes extents = SpatialSizes(op[0], "the input");
   const Dims kernel = KernelOf(op, op[1]);
   const auto window = WindowOver(op, extents, kernel);
   const int count = static_cast<int>(extents.size());
-  const int64_t batch = op[0].shape()[0].size();
+  const Size batch = SizeAt(op[0], 0);
   const int64_t channels = op[0].shape()[1].size();
   const int64_t outputs = op[1].shape()[0].size();
   const int64_t groups = op.Int("group", 1);
@@ -72,38 +76,40 @@ Value ExpandDeformConv(const Invocation& op) {
     Fail("shape-mismatch", "the input %s and the filter %s do not fit %d groups and %d of offsets",
          ToString(op[0].type()), ToString(op[1].type()), groups, fields);
   }
-  Dims spots;
+  Sizes spots;
   for (int i = 0; i < count; ++i) spots.push_back(window[i].Positions(extents[i]));
-  const auto over_spots = [&](Dims leading) {
+  const auto over_spots = [&](Sizes leading) {
     leading.insert(leading.end(), spots.begin(), spots.end());
     return leading;
   };
   const int64_t taps = ElementCount(kernel);
-  const int64_t places = ElementCount(spots);
-  const int64_t images = ElementCount(Dims{batch, fields});
+  const Size places = ElementCount(spots);
+  const Size images = ElementCount(Sizes{batch, fields});
 
-  const Dims offset_sizes = over_spots({batch, ElementCount(Dims{fields, taps, count})});
-  const Value offsets =
-      Reshape(Widened(OfSizes(op[2], offset_sizes, "the offsets")), {images, taps, count, places});
+  const Sizes offset_sizes = over_spots({batch, ElementCount(Dims{fields, taps, count})});
+  const Value offsets = primitive::Reshape(Widened(OfSizes(op[2], offset_sizes, "the offsets")),
+                                           {images, taps, count, places});
   std::vector<Taps> axes;
   for (int i = 0; i < count; ++i) {
     const Value tap = Counting(op, kernel[i], offsets.dtype(), i, 2 * count);
     const Value spot = Counting(op, spots[i], offsets.dtype(), count + i, 2 * count);
     const Value regular = (tap * window[i].dilation) + (spot * window[i].stride) - window[i].low;
     const Value position =
-        Reshape(BroadcastTo(regular, over_spots(kernel)), {taps, places}) + At(offsets, 2, i);
-    axes.push_back(LinearTaps(Reshape(position, {images, taps * places})));
+        primitive::Reshape(BroadcastToSizes(regular, over_spots(kernel)), {taps, places}) +
+        At(offsets, 2, i);
+    axes.push_back(LinearTaps(primitive::Reshape(position, {images, taps * places})));
   }
-  Dims image_sizes = {images, channels / fields};
+  Sizes image_sizes = {images, channels / fields};
   image_sizes.insert(image_sizes.end(), extents.begin(), extents.end());
   Value patches = Interpolate(MoveChannelsLast(Reshape(Widened(op[0]), image_sizes)), axes);
   if (op.HasInput(4)) {
     const Value mask = OfSizes(op[4], over_spots({batch, fields * taps}), "the mask");
-    patches *= Reshape(Widened(mask), {images, taps * places, 1});
+    patches *= primitive::Reshape(Widened(mask), {images, taps * places, 1});
   }
   const int64_t depth = channels / groups * taps;
-  Value y = Einsum("god,bgdp->bgop", {Reshape(Widened(op[1]), {groups, outputs / groups, depth}),
-                                      Reshape(SwapAxes(patches), {batch, groups, depth, places})});
+  Value y = Einsum("god,bgdp->bgop",
+                   {Reshape(Widened(op[1]), {groups, outputs / groups, depth}),
+                    primitive::Reshape(SwapAxes(patches), {batch, groups, depth, places})});
   y = Reshape(y, over_spots({batch, outputs}));
   if (op.HasInput(3)) y += AlignedAt(Widened(OfSizes(op[3], {outputs}, "the bias")), 1, y.rank());
   return As(y, op[0].dtype());

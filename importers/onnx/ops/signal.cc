@@ -17,25 +17,21 @@ namespace {
 
 // Along the last axis but one.
 Value Spectrum(Value x, bool onesided, bool inverse) {
-  Dims sizes = SizesOf(x);
+  Sizes sizes = SizesOf(x);
   const size_t axis = sizes.size() - 2;
   const int64_t n = sizes[axis];
   if (n == 0 || (sizes.back() != 1 && sizes.back() != 2)) {
     Fail("shape-mismatch", "a signal needs samples, each of one or two parts, but is %s",
          ToString(x.type()));
   }
-  const Value rows = Reshape(Widened(x), {Product(sizes, 0, axis), n, sizes.back()});
+  const Value rows = primitive::Reshape(Widened(x), {Product(sizes, 0, axis), n, sizes.back()});
   sizes[axis] = onesided ? (n / 2) + 1 : n;
   sizes.back() = 2;
   const Value y = Reshape(FourierTransform(rows, sizes[axis], inverse), sizes);
   return As(inverse ? y / n : y, x.dtype());
 }
 
-Value WithSamples(Value x, int64_t count) {
-  Dims added(x.rank(), 0);
-  added[x.rank() - 2] = count - x.shape()[-2].size();
-  return PadOrCrop(x, Dims(x.rank(), 0), added);
-}
+Value WithSamples(Value x, int64_t count) { return WithLength(x, -2, count); }
 
 // The `n` real samples that have this half of a spectrum. A bin that has a conjugate in the other
 // half counts twice in the real part, so that half need not be made.
@@ -58,9 +54,10 @@ Value ExpandDFT(const Invocation& op) {
   if (axis == rank - 1) Fail("invalid-argument", "the last axis holds the parts of each sample");
   const Value x = SwapAxes(op[0], axis, -2);
   const bool to_reals = op.Flag("inverse") && op.Flag("onesided");
-  const int64_t samples = SizeAt(x, -2);
-  const int64_t usual = to_reals ? 2 * std::max<int64_t>(samples - 1, 0) : samples;
-  const int64_t n = op.HasInput(1) ? ElementCount(Dims{KnownInteger(op, 1, "the length")}) : usual;
+  const Size samples = SizeAt(x, -2);
+  const Size usual = to_reals ? 2 * std::max<Size>(samples - 1, 0) : samples;
+  const int64_t n =
+      op.HasInput(1) ? Size(ElementCount(Dims{KnownInteger(op, 1, "the length")})) : usual;
   const Value y = to_reals ? RealSignal(x, n)
                            : Spectrum(WithSamples(x, n), op.Flag("onesided"), op.Flag("inverse"));
   return SwapAxes(y, axis, -2);
@@ -68,8 +65,9 @@ Value ExpandDFT(const Invocation& op) {
 
 Value ExpandSTFT(const Invocation& op) {
   const Value signal = OfRank(op[0].rank() == 2 ? ExpandDims(op[0], 2) : op[0], 3, "the signal");
-  int64_t length = op.HasInput(2) ? op[2].shape()[0].size() : signal.shape()[1].size();
-  if (op.HasInput(3)) length = KnownInteger(op, 3, "the frame length");
+  const int64_t length = op.HasInput(3)
+                             ? KnownInteger(op, 3, "the frame length")
+                             : int64_t{op.HasInput(2) ? SizeAt(op[2], 0) : SizeAt(signal, 1)};
   Value frames = primitive::Windows(signal, 1, length, KnownInteger(op, 1, "the step"), 1);
   if (op.HasInput(2)) frames *= ExpandDims(OfSizes(op[2], {length}, "the window"), 1);
   return Spectrum(frames, op.Flag("onesided", true), /*inverse=*/false);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "frontend/node_store.h"
 #include "importers/common/arguments.h"
 #include "importers/onnx/ops/conversions.h"
 #include "importers/onnx/ops/registry.h"
@@ -39,9 +40,10 @@ Value ExpandSlice(const Invocation& op) {
 
 Values ExpandSplit(const Invocation& op) {
   const int axis = op.Axis(0, op[0].rank());
-  const int64_t extent = op[0].shape()[axis].size();
+  const Size extent = SizeAt(op[0], axis);
   const int64_t count = op.outputs();
-  Dims sizes = op.IntsOrInput("split", 1);
+  Sizes sizes =
+      op.HasInput(1) ? SymbolicIntegers(op, 1, "the sizes") : Sizes(op.IntsOrInput("split", 1));
   if (sizes.empty()) {
     // Only since `num_outputs` may the last part be shorter.
     const int64_t parts = op.Int("num_outputs", count);
@@ -49,13 +51,18 @@ Values ExpandSplit(const Invocation& op) {
     sizes.assign(parts, (extent + parts - 1) / parts);
     if (op.Has("num_outputs")) sizes.back() = extent - (sizes[0] * (parts - 1));
   }
-  const auto is_bad = [&](int64_t size) { return size < 0 || size > extent; };
+  const auto is_bad = [&](Size size) { return size < 0 || size > extent; };
   if (std::ssize(sizes) < count || std::ranges::any_of(sizes, is_bad) ||
-      std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) != extent) {
+      std::accumulate(sizes.begin(), sizes.end(), Size()) != extent) {
     Fail("shape-mismatch", "cannot split axis %d of %s into %s of sizes %s", axis,
          ToString(op[0].type()), CountOf(count, "part"), ToString(sizes));
   }
-  return Split(op[0], axis, sizes);
+  Values parts;
+  for (Size start = 0; const Size size : sizes) {
+    parts.push_back(SliceBySizes(op[0], axis, start, start + size));
+    start += size;
+  }
+  return parts;
 }
 
 Value ExpandConcat(const Invocation& op) {
@@ -85,12 +92,14 @@ Value Cropped(Value x, const Sizes& low, const Sizes& high) {
   return x;
 }
 
-// Where position `i`, which may lie outside an axis of `size` elements, takes its value from.
-int64_t Source(std::string_view mode, int64_t i, int64_t size) {
+// Where the positions `i`, which may lie outside an axis of `size` elements, take their values
+// from.
+Value Sources(std::string_view mode, Value i, Size size) {
   if (mode == "edge" || size <= 1) return i;
-  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
-  const int64_t phase = ((i % period) + period) % period;
-  return phase < size ? phase : period - phase;
+  const Value end = primitive::SizeLike(i, size);
+  const Value period = mode == "wrap" ? end : 2 * (end - 1);
+  const Value phase = primitive::Rem(primitive::Rem(i, period) + period, period);
+  return Where(phase < end, phase, period - phase);
 }
 
 Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high) {
@@ -105,10 +114,9 @@ Value Extended(Value x, std::string_view mode, const Dims& low, const Dims& high
       x = MirrorPad(x, before, after, Mirror::kReflect);
       continue;
     }
-    const auto margin = [&](int64_t first, int64_t count) {
-      Dims picks(ElementCount(Dims{count}));
-      for (int64_t i = 0; i < count; ++i) picks[i] = Source(mode, first + i, size);
-      return PickAlong(x, axis, picks);
+    const auto margin = [&](Size first, int64_t count) {
+      const Value steps = primitive::Iota(*x.node()->store, ElementCount(Dims{count}));
+      return PickAlong(x, axis, Sources(mode, steps + primitive::SizeLike(steps, first), size));
     };
     x = Concat({margin(-low[axis], low[axis]), x, margin(size, high[axis])}, axis);
   }
@@ -132,7 +140,10 @@ Value ExpandPad(const Invocation& op) {
   }
   const std::string_view mode = op.Choice("mode", {"constant", "reflect", "edge", "wrap"});
   if (mode != "constant") {
-    return Extended(Cropped(op[0], low, high), mode, AtLeastZero(low), AtLeastZero(high));
+    return PadAndTrim(AtLeastZero(low), AtLeastZero(high),
+                      [&](const Dims& before, const Dims& after) {
+                        return Extended(Cropped(op[0], low, high), mode, before, after);
+                      });
   }
   return PadOrCrop(op[0], low, high,
                    op.HasInput(2) ? Operand(op.Scalar(2, "the value")) : op.Float("value", 0));
@@ -143,10 +154,10 @@ Value ExpandCenterCropPad(const Invocation& op) {
   const Dims axes = NormalizeAxes(op.attributes.GetOr("axes", AxisRange(0, rank)), rank);
   const Dims sizes = KnownIntegers(op, 1, std::ssize(axes), "the shape");
   ElementCount(sizes);
-  Dims low(rank, 0);
-  Dims high(rank, 0);
+  Sizes low(rank, 0);
+  Sizes high(rank, 0);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t change = sizes[i] - op[0].shape()[axes[i]].size();
+    const Size change = sizes[i] - SizeAt(op[0], axes[i]);
     low[axes[i]] = change / 2;
     high[axes[i]] = change - (change / 2);
   }
@@ -161,8 +172,8 @@ Value ExpandReverseSequence(const Invocation& op) {
   const auto batch_first = [&](Value x) { return SwapAxes(x, 0, axes[0]); };
   RequireMinimumRank(op[0].type(), 2);
   const Value x = batch_first(op[0]);
-  const Value lengths = ExpandDims(OfSizes(op[1], {x.shape()[0].size()}, "the lengths"), 1);
-  primitive::AssertInRange(op[1], x.shape()[1].size() + 1);
+  const Value lengths = ExpandDims(OfSizes(op[1], {SizeAt(x, 0)}, "the lengths"), 1);
+  primitive::AssertInRange(op[1], SizeAt(x, 1) + 1);
   const Value time = Positions(x, 1);
   const Value sources = Where(time < lengths, lengths - 1 - time, time);
   return batch_first(Gather(x, sources, {.axis = 1, .batch_axes = 1}));

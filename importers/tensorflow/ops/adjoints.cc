@@ -30,8 +30,8 @@ Value Pullback(const Expansion& op, std::string_view forward, Value x, std::vect
 }
 
 Value ImageSize(const Expansion& op, Value images) {
-  const Dims sizes = SizesOf(OfRank(images, 4, "the gradient"));
-  return op.Constant(Tensor::Vector(Dims{sizes[1], sizes[2]}));
+  const Sizes sizes = SizesOf(OfRank(images, 4, "the gradient"));
+  return primitive::SizesValue(op.store, {sizes[1], sizes[2]});
 }
 
 // The inputs are the gradient, the image, and whatever else the resize takes after its size.
@@ -44,8 +44,9 @@ auto OfResize(const char* forward) {
 }
 
 Value OfNearestNeighbor(const Expansion& op) {
-  Dims sizes = SizesOf(OfRank(op[0], 4, "the gradient"));
-  std::ranges::copy(KnownIntegers(op, 1, 2, "the size"), sizes.begin() + 1);
+  Sizes sizes = SizesOf(OfRank(op[0], 4, "the gradient"));
+  OfSizes(op[1], {2}, "the size");
+  std::ranges::copy(SymbolicIntegers(op, 1, "the size"), sizes.begin() + 1);
   return Pullback(op, "ResizeNearestNeighbor", Zeros(op, op[0].dtype(), sizes),
                   {ImageSize(op, op[0])}, op[0]);
 }
@@ -56,13 +57,13 @@ Value OfCropAndResize(const Expansion& op) {
 }
 
 Value OfMirrorPad(const Expansion& op) {
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   const auto [low, high] = KnownMargins(op, 1, op[0].rank(), "the paddings");
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] -= low[axis] + high[axis];
   if (IsFloat(op[0].dtype()))
     return Pullback(op, "MirrorPad", Zeros(op, op[0].dtype(), sizes), {op[1]}, op[0]);
   // Only floats have gradients, so others are added up where the padding took them from.
-  const int64_t count = ElementCount(sizes);
+  const Size count = ElementCount(sizes);
   const Value sources =
       ApplyOp("MirrorPad", {primitive::Reshape(primitive::Iota(op.store, count), sizes), op[1]},
               op.attributes);

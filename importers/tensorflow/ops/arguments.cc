@@ -10,7 +10,7 @@ namespace sluice::tensorflow {
 
 Margins KnownMargins(const Expansion& op, size_t input, int64_t count, std::string_view role) {
   RequireDType(op[input].type(), Accepts::kIntegers, role);
-  const Dims amounts = Elements<int64_t>(op.Known(OfSizes(op[input], {count, 2}, role)));
+  const Sizes amounts = op.KnownSymbolically(OfSizes(op[input], {count, 2}, role));
   Margins margins;
   for (size_t i = 0; i < amounts.size(); ++i) {
     if (amounts[i] < 0 || amounts[i] > kMaxElements) {

@@ -9,8 +9,8 @@
 namespace sluice::tensorflow {
 
 struct Margins {
-  Dims low;
-  Dims high;
+  Sizes low;
+  Sizes high;
 };
 // From a matrix [count, 2] of amounts that are zero or more.
 Margins KnownMargins(const Expansion& op, size_t input, int64_t count, std::string_view role);

@@ -3,6 +3,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
@@ -41,7 +42,7 @@ class Band {
   }
 
   Value Take(Value matrices, Value padding) {
-    const Dims sizes = Fit(matrices);
+    const Sizes sizes = Fit(matrices);
     const Value k = highest_ - ExpandDims(Counting(count()), 1);
     const Value place = Counting(length_) - Offset(k);
     const Value positions = ((place + Maximum(-k, 0)) * columns_) + place + Maximum(k, 0);
@@ -62,9 +63,9 @@ class Band {
 
  private:
   // Gives the sizes of their packed diagonals.
-  Dims Fit(Value matrices) {
+  Sizes Fit(Value matrices) {
     RequireMinimumRank(matrices.type(), 2, "the matrices");
-    Dims sizes = SizesOf(matrices);
+    Sizes sizes = SizesOf(matrices);
     rows_ = sizes[sizes.size() - 2];
     columns_ = sizes.back();
     length_ =
@@ -89,7 +90,7 @@ class Band {
 
   // The same matrix of positions from each of the batch's blocks of `size`.
   Value Pick(Value x, int64_t size, Value positions) const {
-    const Dims sizes = {batch_, positions.shape()[0].size(), positions.shape()[1].size()};
+    const Sizes sizes = {batch_, positions.shape()[0].size(), positions.shape()[1].size()};
     if (size == 0) return Zeros(op_, x.dtype(), sizes);
     return primitive::Reshape(
         primitive::Gather(primitive::Reshape(x, {1, batch_, size, 1}),
@@ -100,7 +101,7 @@ class Band {
   const Expansion& op_;
   int64_t lowest_ = 0;
   int64_t highest_ = 0;
-  int64_t batch_ = 0;
+  Size batch_;
   int64_t rows_ = 0;
   int64_t columns_ = 0;
   int64_t length_ = 0;
@@ -115,7 +116,7 @@ Value ExpandMatrixDiag(const Expansion& op) {
   Band band(op, 1);
   const int packed_axes = band.count() > 1 ? 2 : 1;
   RequireMinimumRank(op[0].type(), packed_axes, "the diagonals");
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   const Dims least = band.LeastMatrix(sizes.back());
   Dims matrix = {-1, -1};
   if (op.inputs.size() > 1)
@@ -123,7 +124,7 @@ Value ExpandMatrixDiag(const Expansion& op) {
   if (matrix == Dims{-1, -1}) matrix.assign(2, std::max(least[0], least[1]));
   sizes.resize(sizes.size() - packed_axes);
   for (const int i : {0, 1}) sizes.push_back(matrix[i] == -1 ? least[i] : matrix[i]);
-  return band.Put(BroadcastTo(PaddingValue(op, 4), sizes), op[0]);
+  return band.Put(BroadcastToSizes(PaddingValue(op, 4), sizes), op[0]);
 }
 
 Value ExpandMatrixDiagPart(const Expansion& op) {

@@ -6,6 +6,7 @@
 #include "importers/tensorflow/ops/registry.h"
 #include "importers/tensorflow/ops/windows.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/primitives/math.h"
 #include "ops/primitives/type_rules.h"
 #include "ops/slicing.h"
@@ -22,7 +23,8 @@ Value Resized(const Expansion& op, Value x, Interpolation interpolation) {
   ResizeOptions options = {interpolation, PixelGrid::kOrigin};
   if (corners) options.grid = PixelGrid::kCorners;
   if (centres) options.grid = PixelGrid::kCentres;
-  return Resize(x, KnownIntegers(op, 1, 2, "the size"), options);
+  OfSizes(op[1], {2}, "the size");
+  return ResizeToSizes(x, SymbolicIntegers(op, 1, "the size"), options);
 }
 
 Value ExpandLrn(const Expansion& op) {
@@ -60,13 +62,13 @@ Blocks BlocksOf(const Expansion& op) {
 Value ExpandSpaceToBatch(const Expansion& op) {
   auto [blocks, margins] = BlocksOf(op);
   const int64_t count = std::ssize(blocks);
-  for (Dims* side : {&margins.low, &margins.high}) {
+  for (Sizes* side : {&margins.low, &margins.high}) {
     side->insert(side->begin(), 0);
     side->resize(op[0].rank(), 0);
   }
-  const Value padded = Pad(op[0], margins.low, margins.high);
-  Dims sizes = SizesOf(padded);
-  Dims view = {sizes[0]};
+  const Value padded = PadBySizes(op[0], margins.low, margins.high, 0);
+  Sizes sizes = SizesOf(padded);
+  Sizes view = {sizes[0]};
   Dims order;
   for (int64_t axis = 1; axis <= count; ++axis) {
     const int64_t block = blocks[axis - 1];
@@ -81,36 +83,36 @@ Value ExpandSpaceToBatch(const Expansion& op) {
   view.push_back(Product(sizes, count + 1, sizes.size()));
   order.push_back(0);
   for (int64_t i = 0; i <= count; ++i) order.push_back((2 * i) + 1);
-  sizes[0] = ElementCount(Dims{sizes[0], ElementCount(blocks)});
+  sizes[0] = ElementCount(Sizes{sizes[0], ElementCount(blocks)});
   return Reshape(Transpose(Reshape(padded, view), order), sizes);
 }
 
 Value ExpandBatchToSpace(const Expansion& op) {
   const auto [blocks, crops] = BlocksOf(op);
   const int64_t count = std::ssize(blocks);
-  Dims sizes = SizesOf(op[0]);
+  Sizes sizes = SizesOf(op[0]);
   if (sizes[0] % ElementCount(blocks) != 0) {
     Fail("shape-mismatch", "the batch of %s does not divide into blocks of %s",
          ToString(op[0].type()), ToString(blocks));
   }
   sizes[0] /= ElementCount(blocks);
-  Dims view = blocks;
+  Sizes view = blocks;
   view.insert(view.end(), sizes.begin(), sizes.begin() + count + 1);
   view.push_back(Product(sizes, count + 1, sizes.size()));
   Dims order = {count};
   for (int64_t i = 0; i < count; ++i) {
     order.insert(order.end(), {count + 1 + i, i});
-    sizes[i + 1] = ElementCount(Dims{sizes[i + 1], blocks[i]});
+    sizes[i + 1] = ElementCount(Sizes{sizes[i + 1], blocks[i]});
   }
   order.push_back((2 * count) + 1);
   Value x = Reshape(Transpose(Reshape(op[0], view), order), sizes);
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t stop = sizes[i + 1] - crops.high[i];
+    const Size stop = sizes[i + 1] - crops.high[i];
     if (stop < crops.low[i]) {
-      Fail("shape-mismatch", "cannot crop %d and %d from an axis of %s", crops.low[i],
-           crops.high[i], CountOf(sizes[i + 1], "element"));
+      Fail("shape-mismatch", "cannot crop %d and %d from an axis of %s", int64_t{crops.low[i]},
+           int64_t{crops.high[i]}, CountOf(sizes[i + 1], "element"));
     }
-    x = Slice(x, i + 1, {crops.low[i], stop});
+    x = SliceBySizes(x, i + 1, crops.low[i], stop);
   }
   return x;
 }

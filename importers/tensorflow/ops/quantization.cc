@@ -76,7 +76,7 @@ Value RangeEnd(const Expansion& op, size_t input) {
   const auto axis = op.attributes.GetOr<int64_t>("axis", -1);
   if (axis == -1) return Reshape(op[input], {});
   const int own = NormalizeAxis(axis, op[0].rank());
-  return AlongAxis(OfSizes(op[input], {op[0].shape()[own].size()}, "the range"), own, op[0].rank());
+  return AlongAxis(OfSizes(op[input], {SizeAt(op[0], own)}, "the range"), own, op[0].rank());
 }
 
 // Zero stays zero, and the end of the range that needs the coarser steps decides them.

@@ -21,8 +21,8 @@ namespace {
 
 template <bool kUpper>
 Value ExpandBound(const Expansion& op) {
-  const int64_t rows = OfRank(op[0], 2, "the sorted rows").shape()[0].size();
-  OfSizes(op[1], {rows, OfRank(op[1], 2, "the values").shape()[1].size()}, "the values");
+  const Size rows = SizeAt(OfRank(op[0], 2, "the sorted rows"), 0);
+  OfSizes(op[1], {rows, SizeAt(OfRank(op[1], 2, "the values"), 1)}, "the values");
   return Cast(CountBelow(op[0], op[1], kUpper), IndexType(op, "out_type"));
 }
 

@@ -88,7 +88,7 @@ Values ExpandPartition(const Expansion& op) {
 
 // Where the samples of each box lie along one axis of the image: [boxes, samples].
 Value SamplePoints(const Expansion& op, int axis, int64_t samples) {
-  const auto last = static_cast<float>(op[0].shape()[axis + 1].size() - 1);
+  const Value last = primitive::SizeValue(op.store, SizeAt(op[0], axis + 1) - 1, kF32);
   const Value from = Slice(op[1], 1, {axis, axis + 1});
   const Value to = Slice(op[1], 1, {axis + 2, axis + 3});
   if (samples == 1) return 0.5 * (from + to) * last;
@@ -97,11 +97,11 @@ Value SamplePoints(const Expansion& op, int axis, int64_t samples) {
 }
 
 Value ExpandCropAndResize(const Expansion& op) {
-  const Dims image = SizesOf(OfRank(op[0], 4, "the images"));
-  const int64_t count = OfRank(op[2], 1, "the box indices").shape()[0].size();
+  const Sizes image = SizesOf(OfRank(op[0], 4, "the images"));
+  const Size count = SizeAt(OfRank(op[2], 1, "the box indices"), 0);
   OfSizes(op[1], {count, 4}, "the boxes");
   const Dims crop = KnownIntegers(op, 3, 2, "the crop size");
-  if (std::min({crop[0], crop[1], image[1], image[2]}) < 1)
+  if (std::min(crop[0], crop[1]) < 1 || image[1] < 1 || image[2] < 1)
     Fail("invalid-argument", "cannot crop %s from %s", ToString(crop), ToString(image));
   const auto method = op.attributes.GetOr<std::string>("method", "bilinear");
   if (method != "bilinear" && method != "nearest") FailAsUnsupported("method", method);
@@ -112,9 +112,11 @@ Value ExpandCropAndResize(const Expansion& op) {
   const Value x = primitive::Reshape(SamplePoints(op, 1, crop[1]), {count, 1, crop[1], 1});
   const Value pixels =
       primitive::Reshape(Cast(op[0], kF32), {1, 1, Product(image, 0, 3), image[3]});
+  const Value height = primitive::SizeValue(op.store, image[1]);
+  const Value width = primitive::SizeValue(op.store, image[2]);
   const auto at = [&](Value row, Value column) {
-    const Value first_row = primitive::Reshape(Cast(op[2], kI64), {count, 1, 1, 1}) * image[1];
-    const Value positions = ((first_row + Cast(row, kI64)) * image[2]) + Cast(column, kI64);
+    const Value first_row = primitive::Reshape(Cast(op[2], kI64), {count, 1, 1, 1}) * height;
+    const Value positions = ((first_row + Cast(row, kI64)) * width) + Cast(column, kI64);
     return primitive::Reshape(
         primitive::Gather(pixels, primitive::Reshape(positions, {1, count * crop[0] * crop[1]})),
         {count, crop[0], crop[1], image[3]});
@@ -125,7 +127,8 @@ Value ExpandCropAndResize(const Expansion& op) {
   const auto along_row = [&](Value row) { return between(at(row, Floor(x)), at(row, Ceil(x)), x); };
   const Value samples = method == "nearest" ? at(Floor(y + 0.5), Floor(x + 0.5))
                                             : between(along_row(Floor(y)), along_row(Ceil(y)), y);
-  const Value is_inside = (y >= 0) & (y <= image[1] - 1) & (x >= 0) & (x <= image[2] - 1);
+  const Value is_inside =
+      (y >= 0) & (y <= Cast(height - 1, kF32)) & (x >= 0) & (x <= Cast(width - 1, kF32));
   return Where(is_inside, samples, op.attributes.GetOr("extrapolation_value", 0.0));
 }
 

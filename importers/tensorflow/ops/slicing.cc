@@ -8,6 +8,7 @@
 #include "importers/tensorflow/ops/positions.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
@@ -90,7 +91,8 @@ Values ExpandUnpack(const Expansion& op) {
 
 Value ExpandPad(const Expansion& op) {
   const auto [low, high] = KnownMargins(op, 1, op[0].rank(), "the paddings");
-  return op.inputs.size() > 2 ? Pad(op[0], low, high, op[2]) : Pad(op[0], low, high);
+  return PadBySizes(op[0], low, high,
+                    op.inputs.size() > 2 ? Operand(OfRank(op[2], 0, "the value")) : Operand(0));
 }
 
 Value ExpandMirrorPad(const Expansion& op) {
@@ -126,9 +128,10 @@ Value ExpandReverseSequence(const Expansion& op) {
     if (axis != order[0] && axis != order[1]) order.push_back(axis);
   }
   const Value x = Transpose(op[0], order);
-  const Dims sizes = SizesOf(x);
+  const Sizes sizes = SizesOf(x);
   primitive::AssertInRange(OfSizes(op[1], {sizes[0]}, "the lengths"), sizes[1] + 1);
-  const Value lengths = ExpandDims(Minimum(Cast(op[1], kI64), sizes[1]), 1);
+  const Value lengths =
+      ExpandDims(Minimum(Cast(op[1], kI64), primitive::SizeValue(op.store, sizes[1])), 1);
   const Value steps = Positions(x, 1);
   const Value sources = Where(steps < lengths, lengths - 1 - steps, steps);
   Dims back(order.size());

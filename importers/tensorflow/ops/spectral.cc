@@ -35,7 +35,7 @@ Dims Lengths(const Expansion& op, int axes) {
 
 // With these sizes along its last axes. It may be longer than that, or empty.
 Value Cropped(Value x, const Dims& lengths) {
-  Dims sizes = SizesOf(x);
+  Sizes sizes = SizesOf(x);
   const int64_t first = x.rank() - std::ssize(lengths);
   for (int64_t axis = first; axis < x.rank(); ++axis) {
     const int64_t length = lengths[axis - first];
@@ -75,8 +75,8 @@ Value ExpandSpectrogram(const Expansion& op) {
     Fail("invalid-argument", "cannot take windows of %d samples every %d", size, stride);
   CheckTableSize({size});
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(size)));
-  if (signal.shape()[1].size() < size)
-    return Zeros(op, kF32, {signal.shape()[0].size(), 0, HalfSpectrum(length)});
+  if (SizeAt(signal, 1) < size)
+    return Zeros(op, kF32, {SizeAt(signal, 0), 0, HalfSpectrum(length)});
 
   std::vector<double> window(size);
   for (int64_t i = 0; i < size; ++i) window[i] = (1 - TurnOf(i, size).cos) / 2;

@@ -3,6 +3,7 @@
 #include "importers/tensorflow/ops/arguments.h"
 #include "importers/tensorflow/ops/registry.h"
 #include "ops/array.h"
+#include "ops/by_sizes.h"
 #include "ops/indexing.h"
 #include "ops/primitives/math.h"
 #include "ops/primitives/primitives.h"
@@ -35,18 +36,20 @@ Value Folded(Value position, int64_t extent, const std::string& mode) {
 // Each transform is the first eight entries of a matrix that maps the result's pixels to the
 // image's.
 Value ExpandTransform(const Expansion& op) {
-  const Dims image = SizesOf(OfRank(op[0], 4, "the images"));
-  const int64_t count = OfRank(op[1], 2, "the transforms").shape()[0].size();
-  OfSizes(op[1], {count == 1 ? 1 : image[0], 8}, "the transforms");
+  const Size batch = SizeAt(OfRank(op[0], 4, "the images"), 0);
+  const Dims image = Sizes{SizeAt(op[0], 1), SizeAt(op[0], 2), SizeAt(op[0], 3)};
+  const Size count = SizeAt(OfRank(op[1], 2, "the transforms"), 0);
+  OfSizes(op[1], {count == 1 ? count : batch, 8}, "the transforms");
   const Dims size =
-      op.inputs.size() > 2 ? KnownIntegers(op, 2, 2, "the size") : Dims{image[1], image[2]};
-  if (std::min({size[0], size[1], image[1], image[2]}) < 1)
-    Fail("invalid-argument", "cannot make %s pixels from %s", ToString(size), ToString(image));
+      op.inputs.size() > 2 ? KnownIntegers(op, 2, 2, "the size") : Dims{image[0], image[1]};
+  if (std::min({size[0], size[1], image[0], image[1]}) < 1)
+    Fail("invalid-argument", "cannot make %s pixels from %s", ToString(size),
+         ToString(SizesOf(op[0])));
   const DType dtype = op[0].dtype();
   const Value fill =
       Cast(op.inputs.size() > 3 ? OfRank(op[3], 0, "the fill value") : op.Constant(0), dtype);
 
-  const std::vector<Value> entries = Split(Reshape(op[1], {count, 8, 1, 1}), 1, 8);
+  const std::vector<Value> entries = Split(primitive::Reshape(op[1], {count, 8, 1, 1}), 1, 8);
   const Value row = AlongAxis(Cast(primitive::Iota(op.store, size[0]), kF32), 1, 4);
   const Value column = AlongAxis(Cast(primitive::Iota(op.store, size[1]), kF32), 2, 4);
   const auto product = [&](int first) {
@@ -54,17 +57,17 @@ Value ExpandTransform(const Expansion& op) {
   };
   const Value depth = product(6) + 1;
   const auto mode = op.attributes.GetOr<std::string>("fill_mode", "CONSTANT");
-  const Value x = Folded((product(0) + entries[2]) / depth, image[2], mode);
-  const Value y = Folded((product(3) + entries[5]) / depth, image[1], mode);
+  const Value x = Folded((product(0) + entries[2]) / depth, image[1], mode);
+  const Value y = Folded((product(3) + entries[5]) / depth, image[0], mode);
 
-  const Value pixels = primitive::Reshape(op[0], {image[0], 1, image[1] * image[2], image[3]});
+  const Value pixels = primitive::Reshape(op[0], {batch, 1, image[0] * image[1], image[2]});
   const auto at = [&](Value top, Value left) {
-    const Value positions = BroadcastTo((Cast(top, kI64) * image[2]) + Cast(left, kI64),
-                                        {image[0], size[0], size[1], 1});
+    const Value positions = BroadcastToSizes((Cast(top, kI64) * image[1]) + Cast(left, kI64),
+                                             {batch, size[0], size[1], 1});
     const Value read =
-        primitive::Gather(pixels, primitive::Reshape(positions, {image[0], ElementCount(size)}));
-    return Where((top >= 0) & (top < image[1]) & (left >= 0) & (left < image[2]),
-                 primitive::Reshape(read, {image[0], size[0], size[1], image[3]}), fill);
+        primitive::Gather(pixels, primitive::Reshape(positions, {batch, ElementCount(size)}));
+    return Where((top >= 0) & (top < image[0]) & (left >= 0) & (left < image[1]),
+                 primitive::Reshape(read, {batch, size[0], size[1], image[2]}), fill);
   };
   const auto& interpolation = op.Get<std::string>("interpolation");
   if (interpolation == "NEAREST") {

@@ -74,9 +74,9 @@ TEST_F(OpenLibraryTest, GivesAsManyBoxesAsTheDataHasAndChecksIndices) {
 
 TEST_F(OpenLibraryTest, AnOpThatNeedsTheValueOfASizeIsNamed) {
   const Value x = graph.Placeholder("x", kF32, {1, "height", "width", 3});
-  graph.set_outputs({Resize(x, {8, 8}, {.interpolation = Interpolation::kNearest})});
+  graph.set_outputs({ComplexAbs(RealFft(x, 1))});
   EXPECT_TRUE(FailsWith(CompileLibrary(graph, folder / "libmodel.so"), "unsupported-dynamic-shape",
-                        "`resize_1`"));
+                        "`real_fft_1`"));
   EXPECT_TRUE(FailsWith(CompileLibrary(graph, folder / "libmodel.so", {.device = Device::kCuda}),
                         "feed-shape", "on a GPU"));
 }
