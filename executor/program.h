@@ -123,10 +123,16 @@ struct Extension {
   size_t fetch;
   int axis;
 
-  // The rows that the buffer has room for. While that stays the same, so can the buffer.
+  // The rows that the buffer has room for. While that stays the same, so can the buffer. It goes up
+  // in ever longer steps, so that all the moves together cost no more than a few copies.
   static symbolic::Size CapacityFor(symbolic::Size rows) {
-    constexpr int64_t kStep = 64;
-    return Smaller(CeilDiv(rows, kStep) * kStep, 2 * rows);
+    constexpr int64_t kFirstStep = 64;
+    constexpr int64_t kLastStep = 1 << 16;
+    symbolic::Size capacity = Smaller(CeilDiv(rows, kFirstStep) * kFirstStep, 2 * rows);
+    // A step counts once there are as many rows.
+    for (int64_t step = 4 * kFirstStep; step <= kLastStep; step *= 4)
+      capacity = Larger(capacity, Smaller(CeilDiv(rows, step), 2 * (rows / step)) * step);
+    return capacity;
   }
 };
 
