@@ -7,8 +7,8 @@
 #include "absl/strings/strip.h"
 #include "compiler/aot/description_format.h"
 #include "compiler/aot/linker.h"
-#include "compiler/aot/support/tables.h"
 #include "core/diagnostics/error.h"
+#include "executor/library/tables.h"
 
 namespace sluice {
 namespace {

@@ -16,7 +16,6 @@ using Clock = std::chrono::steady_clock;
 struct HostState {
   const Segment& segment;
   std::span<const int64_t> sizes;
-  std::vector<support::Tape>& tapes;
   ThreadPool& pool;
   int threads;
   const Workspaces& workspaces;
@@ -67,14 +66,6 @@ void Print(const Host* host, int64_t line) try {
   return;
 }
 
-uint8_t Record(const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes) {
-  return static_cast<HostState*>(host->state)->tapes[tape].Record(index, from, bytes) ? 1 : 0;
-}
-
-void Recall(const Host* host, int64_t tape, int64_t index, void* to, int64_t bytes) {
-  static_cast<HostState*>(host->state)->tapes[tape].Recall(index, to, bytes);
-}
-
 uint8_t AllReduce(const Host* host, int64_t number) try {
   const Exchange& exchange = static_cast<HostState*>(host->state)->segment.exchanges[number];
   const auto at = [&](const Placement& placement) {
@@ -112,6 +103,21 @@ uint8_t CallCustomKernel(const Host* host, int64_t number) try {
   return 0;
 }
 
+// A GPU keeps its temporaries itself.
+support::Workspace::Needs NeedsOf(const Segment& segment) {
+  const int64_t ports = 1 + std::ssize(segment.inputs) + std::ssize(segment.outputs);
+  if (segment.executable) return {.buffers = ports};
+  const int64_t open = std::ssize(segment.open_buffers);
+  return {segment.arena_bytes,
+          {segment.open_buffers.data(), open},
+          ports + open + std::ssize(segment.constants),
+          segment.tapes};
+}
+
+void Start(support::Workspace& workspace, const Segment& segment, std::span<const int64_t> sizes) {
+  if (!workspace.Start(NeedsOf(segment), sizes.data())) throw std::bad_alloc();
+}
+
 }  // namespace
 
 void Executor::UseGpu(std::optional<int> gpu, bool uses_graphs) {
@@ -147,41 +153,37 @@ void Executor::Reserve(const Program& program, std::span<const int64_t> sizes) {
   const Workspaces::Lease lease(workspaces_);
   const auto reserve = [&](const Segment& segment, std::span<const int64_t> own) {
     if (segment.executable) return GpuExecutor::Reserve(segment, own);
-    workspaces_.Keep(lease.workspace().Fit(segment, own));
+    Start(lease.workspace(), segment, own);
+    workspaces_.Keep(lease.workspace().arena_bytes());
   };
   if (program.precomputation) reserve(*program.precomputation, {});
   reserve(program.run, sizes);
 }
 
-void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
-                          std::span<const int64_t> sizes, std::span<LaunchTotal> totals) {
-  if (!gpu_) workspace.Fit(segment, sizes);
-  std::vector<void*>& buffers = workspace.buffers;
-  buffers.assign(1, workspace.arena.begin());
-  for (const int slot : segment.inputs) buffers.push_back(slots(slot));
-  for (const int slot : segment.outputs) buffers.push_back(slots(slot));
-  if (gpu_) return gpu_->Run(segment, std::span(buffers).subspan(1), sizes, totals);
-  workspace.PlaceOpenBuffers(segment, sizes);
-  for (const Tensor& constant : segment.constants) {
-    buffers.push_back(const_cast<std::byte*>(constant.bytes().data()));
-  }
+void Executor::RunSegment(const Segment& segment, support::Workspace& workspace,
+                          SlotAddresses slots, std::span<const int64_t> sizes,
+                          std::span<LaunchTotal> totals) {
+  Start(workspace, segment, sizes);
+  for (const int slot : segment.inputs) workspace.Add(slots(slot));
+  for (const int slot : segment.outputs) workspace.Add(slots(slot));
+  const support::Array<void*> ports = workspace.buffers();
+  if (gpu_) return gpu_->Run(segment, {ports.begin() + 1, ports.end()}, sizes, totals);
+  workspace.AddOpenBuffers(NeedsOf(segment), sizes.data());
+  for (const Tensor& constant : segment.constants) workspace.Add(constant.bytes().data());
 
-  HostState state = {segment, sizes, workspace.tapes, pool_, threads_, workspaces_, print_, totals};
+  HostState state = {segment, sizes, pool_, threads_, workspaces_, print_, totals};
   if (state.traced != nullptr) state.first_traced_launch = state.traced->AddLaunchesOf(segment);
   if (state.traced != nullptr || !totals.empty()) state.last_launch_end = Clock::now();
-  const Host host = {buffers.data(),
-                     segment.kernels.data(),
-                     ParallelFor,
-                     LaunchDone,
-                     Print,
-                     Record,
-                     Recall,
-                     AllReduce,
-                     segment.has_loops ? Interruption::Flag() : nullptr,
-                     sizes.data(),
-                     CallCustomKernel,
-                     &state};
-  const int64_t status = segment.step(&host);
+  const Host host = {.kernels = segment.kernels.data(),
+                     .parallel_for = ParallelFor,
+                     .launch_done = LaunchDone,
+                     .print = Print,
+                     .all_reduce = AllReduce,
+                     .interrupt = segment.has_loops ? Interruption::Flag() : nullptr,
+                     .sizes = sizes.data(),
+                     .custom_call = CallCustomKernel,
+                     .state = &state};
+  const int64_t status = workspace.Run(segment.step, host);
   if (status == kStepInterrupted) {
     Interruption::Check();
     Fail("internal", "a loop was stopped for no reason");
@@ -189,7 +191,7 @@ void Executor::RunSegment(const Segment& segment, Workspace& workspace, SlotAddr
   if (status == kStepOutOfMemory) throw std::bad_alloc();
   if (status == kStepHostFailed) std::rethrow_exception(state.failure);
   if (status != kStepSucceeded)
-    throw Error(Describe(segment.checks[status], buffers.data(), sizes));
+    throw Error(Describe(segment.checks[status], workspace.buffers().begin(), sizes));
 }
 
 }  // namespace sluice

@@ -10,7 +10,7 @@
 #include "core/support/thread_pool.h"
 #include "executor/gpu_executor.h"
 #include "executor/program.h"
-#include "executor/workspace.h"
+#include "executor/workspaces.h"
 
 namespace sluice {
 
@@ -49,7 +49,7 @@ class Executor {
   void Reserve(const Program& program, std::span<const int64_t> sizes);
 
  private:
-  void RunSegment(const Segment& segment, Workspace& workspace, SlotAddresses slots,
+  void RunSegment(const Segment& segment, support::Workspace& workspace, SlotAddresses slots,
                   std::span<const int64_t> sizes, std::span<LaunchTotal> totals);
 
   int threads_;

@@ -1,22 +1,27 @@
 #include "compiler/aot/any_batch.h"
 
-#include "compiler/aot/rebuild.h"
-#include "compiler/aot/shape_arithmetic.h"
-#include "frontend/basic_ops.h"
-#include "ops/primitives/attributes.h"
+#include "core/sizes/size_program_builder.h"
 
 namespace sluice::aot {
 namespace {
 
-// Primes, which a model's own sizes are unlikely to equal or to divide.
-constexpr std::array<int64_t, 2> kSmallProbes = {1009, 1013};
-// The first that works bounds the batch. A larger one may overflow a shape, or pass a threshold.
-constexpr std::array<int64_t, 3> kLargeProbes = {1 << 20, 1 << 16, 1 << 12};
-constexpr int64_t kMaxConstantElements = 1 << 24;
+// A prime, which a model's own sizes are unlikely to equal or to divide.
+constexpr int64_t kExampleBatch = 1009;
+// A model may bound its batch, but not below the first of these.
+constexpr int64_t kLeastBound = 1 << 12;
+constexpr int64_t kLargestBatch = 1 << 20;
 
-Probe MakeProbe(const AnyBatch::Specializer& specialize, int64_t batch) {
+Specialization SpecializeAt(int64_t batch, Request request,
+                            const AnyBatch::Specializer& specialize) {
+  for (Request::Feed& feed : request.feeds) {
+    for (size_t axis = 0; axis < feed.symbols.size(); ++axis) {
+      if (feed.symbols[axis] == 0) continue;
+      feed.symbols[axis] = 1;
+      feed.type.dims[axis] = batch;
+    }
+  }
   try {
-    return {batch, specialize(batch)};
+    return specialize(request, std::make_shared<symbolic::SizeSpace>());
   } catch (const Error& error) {
     std::vector<Diagnostic> reasons = error.diagnostics();
     for (Diagnostic& reason : reasons) {
@@ -30,56 +35,54 @@ Probe MakeProbe(const AnyBatch::Specializer& specialize, int64_t batch) {
   }
 }
 
-void RequireNoWrites(const Specialization& graph) {
+Specialization WithoutWrites(Specialization graph) {
   for (const auto& [placeholder, written] : graph.variables) {
     if (written.node() == nullptr) continue;
     RefuseBatch(*written.node(), "changes the variable `" + placeholder->origin->name +
                                      "`, which happens once for the whole batch");
   }
+  return graph;
 }
 
-bool HasHugeConstant(const Probes& probes, int64_t batch) {
-  return std::ranges::any_of(probes.first().nodes, [&](const Node* node) {
-    return node->op == &ConstantOp() && probes.BatchAxis({node, 0}) &&
-           ElementCount(probes.SizesAt({node, 0}, 1)) > kMaxConstantElements / batch;
-  });
+// The guards of `space` hold for each batch from 2 up to it.
+int64_t LargestServed(symbolic::SizeSpace& space, const Request& request) {
+  const symbolic::SizeProgram guards = symbolic::SizeProgramBuilder(space).Finish();
+  Dims table;
+  std::vector<size_t> open;
+  for (const Request::Feed& feed : request.feeds) {
+    for (size_t axis = 0; axis < feed.type.dims.size(); ++axis) {
+      if (feed.symbols[axis] != 0) open.push_back(table.size());
+      table.push_back(feed.type.dims[axis]);
+    }
+  }
+  int64_t batch = 1;
+  for (; batch < kLargestBatch; ++batch) {
+    for (const size_t entry : open) table[entry] = batch + 1;
+    if (!guards.Run(table)) break;
+  }
+  return batch;
+}
+
+// The first node of `usual` that `other` does not have in the same place.
+const Node& FirstDifference(const Specialization& usual, const Specialization& other) {
+  const std::vector<const Node*> nodes = usual.store->nodes();
+  const auto is_alike = [](const Node* a, const Node* b) {
+    return a->op == b->op && a->origin == b->origin;
+  };
+  const auto own = std::ranges::mismatch(nodes, other.store->nodes(), is_alike).in1;
+  return own != nodes.end() ? **own : *nodes.back();
 }
 
 }  // namespace
 
-AnyBatch::AnyBatch(std::vector<Probe> probes)
-    : probes_(std::move(probes)), layouts_(AnalyzeRows(probes_)) {
-  CheckShapeArithmetic(probes_);
-}
-
-AnyBatch AnyBatch::Show(const Specializer& specialize) {
-  std::vector<Probe> probes;
-  for (const int64_t batch : kSmallProbes)
-    RequireNoWrites(probes.emplace_back(MakeProbe(specialize, batch)).graph);
-  const AnyBatch small(probes);
-  const auto up_to = [&](int64_t batch) {
-    return AnyBatch({probes[0], probes[1], MakeProbe(specialize, batch)});
-  };
-  for (const int64_t batch : std::span(kLargeProbes).first(kLargeProbes.size() - 1)) {
-    try {
-      if (!HasHugeConstant(small.probes_, batch)) return up_to(batch);
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return up_to(kLargeProbes.back());
-}
-
-Specialization AnyBatch::For(int64_t batch) const {
-  return Edited(probes_.first().graph, [&](Node& node) {
-    const Node& original = *probes_.first().nodes[node.id];
-    for (int i = 0; i < std::ssize(node.types); ++i)
-      node.types[i].shape = probes_.SizesAt({&original, i}, batch);
-    if (node.op == &ConstantOp())
-      node.attributes.Set(kValueAttr, probes_.ConstantAt(original, batch));
-    if (node.attributes.Has(primitive::kResultSizesAttr))
-      node.attributes.Set(primitive::kResultSizesAttr, node.types[0].shape.sizes());
-  });
+AnyBatch::AnyBatch(const Request& request, const Specializer& specialize)
+    : sizes_(WithoutWrites(SpecializeAt(kExampleBatch, request, specialize))),
+      layouts_(AnalyzeRows(sizes_)),
+      largest_batch_(LargestServed(*sizes_.graph().sizes, request)) {
+  if (largest_batch_ >= kLeastBound) return;
+  const int64_t batch = largest_batch_ + 1;
+  RefuseBatch(FirstDifference(sizes_.graph(), SpecializeAt(batch, request, specialize)),
+              absl::StrFormat("does something else for a batch of %d", batch));
 }
 
 }  // namespace sluice::aot

@@ -6,8 +6,8 @@
 #include "compiler/aot/interface.h"
 #include "compiler/aot/open_variants.h"
 #include "compiler/aot/rebuild.h"
-#include "compiler/aot/support/processor.h"
 #include "compiler/aot/variant_compiler.h"
+#include "executor/library/processor.h"
 #include "frontend/hidden_variables.h"
 
 namespace sluice::aot {
@@ -81,8 +81,10 @@ Outline OutlineByBatch(const Interface& interface, const std::vector<int64_t>& l
   const bool has_batch = outline.description.has_batch();
   if (has_batch && (listed.empty() || listed[0] == 1)) {
     try {
-      outline.any_batch =
-          AnyBatch::Show([&](int64_t batch) { return interface.Specialize(batch); });
+      outline.any_batch.emplace(interface.OpenRequest(), [&](Request request, auto space) {
+        request.stage.reset();
+        return interface.Specialize(request, std::move(space));
+      });
     } catch (const Error&) {
       if (listed.empty()) throw;
     }

@@ -1,10 +1,10 @@
 #include "compiler/aot/model_tables.h"
 
 #include "compiler/aot/c_names.h"
-#include "compiler/aot/support/processor.h"
-#include "compiler/aot/support/tables.h"
 #include "compiler/aot/table_writer.h"
 #include "executor/cuda/schedule.h"
+#include "executor/library/processor.h"
+#include "executor/library/tables.h"
 #include "frontend/hidden_variables.h"
 #include "llvm/ADT/Sequence.h"
 

@@ -104,11 +104,11 @@ struct Rows {
 
 class Analysis {
  public:
-  explicit Analysis(const Probes& probes)
-      : probes_(probes), graph_(probes.first().graph), live_(graph_.Results(), graph_.effects) {}
+  explicit Analysis(const BatchSizes& sizes)
+      : sizes_(sizes), graph_(sizes.graph()), live_(graph_.Results(), graph_.effects) {}
 
   std::vector<RowLayout> Run() {
-    for (const Value feed : graph_.feeds) rows_[KeyOf(feed)] = {probes_.BatchAxis(feed) ? 1 : 0};
+    for (const Value feed : graph_.feeds) rows_[KeyOf(feed)] = {BatchSizes::AxisOf(feed) ? 1 : 0};
     for (const Node* node : live_.nodes()) Visit(*node);
     std::vector<RowLayout> layouts;
     for (const Value feed : graph_.feeds) layouts.push_back(LayoutOf(feed));
@@ -157,7 +157,7 @@ class Analysis {
   }
 
   const Node* AllRowsOf(const Node& node) const {
-    if (node.types[0].dtype != kBool || probes_.BatchAxis({&node, 0})) return nullptr;
+    if (node.types[0].dtype != kBool || BatchSizes::AxisOf({&node, 0})) return nullptr;
     const std::string& op = node.op->name;
     const bool is_all =
         op == "reduce" && node.attributes.Get(primitive::kCombinerAttr) == Combine::kMin;
@@ -171,7 +171,7 @@ class Analysis {
   }
 
   int64_t InnerOf(const Node& node) const {
-    const std::optional<int> axis = probes_.BatchAxis({&node, 0});
+    const std::optional<int> axis = BatchSizes::AxisOf({&node, 0});
     int64_t inner = 0;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (DataOf(node.inputs[i]).inner == 0) continue;
@@ -181,15 +181,14 @@ class Analysis {
     }
     if (inner != 0 || !axis) return inner;
     // Only what is the same all along the axis may start one.
-    if (node.op->name != "broadcast" && node.op != &ConstantOp())
-      RefuseBatch(node, "depends on a row's position in the batch");
-    return PerRow({&node, 0}, *axis);
+    if (node.op->name != "broadcast") RefuseBatch(node, "depends on a row's position in the batch");
+    return sizes_.PerRow({&node, 0});
   }
 
   // Zero unless the operand's rows become those of the result.
   int64_t InnerThrough(const Node& node, size_t operand, int axis) const {
     const Value input = node.inputs[operand];
-    const int64_t per_row = PerRow({&node, 0}, axis);
+    const int64_t per_row = sizes_.PerRow({&node, 0});
     if (node.op->name == "reshape") {
       const int64_t row = LayoutOf(input).row_elements;
       const int64_t after = ElementsAfter({&node, 0}, axis);
@@ -199,30 +198,27 @@ class Analysis {
     const auto own = rules->find(node.op->name);
     AxisRule rule = own != rules->end() ? own->second : nullptr;
     if (node.op->traits.kind == Kind::kElementwise) rule = Elementwise;
-    const int from = probes_.BatchAxis(input).value();
+    const int from = BatchSizes::AxisOf(input).value();
     const bool is_kept = rule != nullptr && rule(node, operand, from) == axis;
-    return is_kept && PerRow(input, from) == per_row ? DataOf(input).inner : 0;
-  }
-
-  int64_t PerRow(Value value, int axis) const {
-    return value.shape()[axis].size() / probes_.first().batch;
+    return is_kept && sizes_.PerRow(input) == per_row ? DataOf(input).inner : 0;
   }
 
   static int64_t ElementsAfter(Value value, int axis) {
-    return Product(value.shape().sizes(), axis + 1, value.rank());
+    return Product(SizesOf(value), axis + 1, value.rank());
   }
 
   RowLayout LayoutOf(Value value) const {
     const int64_t inner = DataOf(value).inner;
     if (inner == 0) return {};
-    const int axis = probes_.BatchAxis(value).value();
-    const int64_t elements = ElementCount(probes_.SizesAt(value, 1));
+    const int axis = BatchSizes::AxisOf(value).value();
+    const int64_t elements =
+        Product(SizesOf(value), 0, axis) * sizes_.PerRow(value) * ElementsAfter(value, axis);
     if (elements == 0) return {.axis = axis};
     const int64_t row = inner * ElementsAfter(value, axis);
     return {axis, elements / row, row};
   }
 
-  const Probes& probes_;
+  const BatchSizes& sizes_;
   const Specialization& graph_;
   Dependencies live_;
   std::map<ValueKey, Rows> rows_;
@@ -230,6 +226,6 @@ class Analysis {
 
 }  // namespace
 
-std::vector<RowLayout> AnalyzeRows(const Probes& probes) { return Analysis(probes).Run(); }
+std::vector<RowLayout> AnalyzeRows(const BatchSizes& sizes) { return Analysis(sizes).Run(); }
 
 }  // namespace sluice::aot

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/aot/probes.h"
+#include "compiler/aot/batch_sizes.h"
 
 namespace sluice::aot {
 
@@ -15,6 +15,6 @@ struct RowLayout {
 
 // Follows the rows through the live primitives, and throws unless each keeps them apart; an op
 // without a rule here is taken to mix them. Gives the layouts of the feeds, then of the fetches.
-std::vector<RowLayout> AnalyzeRows(const Probes& probes);
+std::vector<RowLayout> AnalyzeRows(const BatchSizes& sizes);
 
 }  // namespace sluice::aot

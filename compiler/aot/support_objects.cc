@@ -8,13 +8,13 @@ namespace {
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): their lengths come from the files.
 constexpr uint8_t kForX86[] = {
-#include "compiler/aot/support/x86_64.inc"
+#include "executor/library/x86_64.inc"
 };
 constexpr uint8_t kForArm[] = {
-#include "compiler/aot/support/aarch64.inc"
+#include "executor/library/aarch64.inc"
 };
 constexpr uint8_t kForGpu[] = {
-#include "compiler/aot/support/cuda/host.inc"
+#include "executor/library/cuda/host.inc"
 };
 // NOLINTEND(modernize-avoid-c-arrays)
 

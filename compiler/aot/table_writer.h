@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/aot/support/tables.h"
 #include "core/tensor.h"
+#include "executor/library/tables.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/IR/Constants.h"

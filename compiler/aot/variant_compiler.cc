@@ -1,6 +1,5 @@
 #include "compiler/aot/variant_compiler.h"
 
-#include "compiler/aot/support/cuda/schedule_format.h"
 #include "compiler/compilation.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/dialect/bridge.h"
@@ -8,6 +7,7 @@
 #include "compiler/passes/passes.h"
 #include "core/diagnostics/portable_site.h"
 #include "core/sizes/size_program_builder.h"
+#include "executor/library/cuda/schedule_format.h"
 #include "llvm/Support/BLAKE3.h"
 
 namespace sluice::aot {

@@ -45,7 +45,13 @@ class Candidate {
   bool is_sound() const { return graph_.status().ok(); }
 
   absl::StatusOr<AnyBatch> Show() const {
-    return CatchErrors([&] { return AnyBatch::Show([&](int64_t batch) { return At(batch); }); });
+    const Request request = {
+        .feeds = {{.value = x_, .type = {kF32, {1, kWidth}}, .symbols = {1, 0}}}, .fetches = {y_}};
+    return CatchErrors([&] {
+      return AnyBatch(request, [](const Request& each, auto space) {
+        return SpecializeIn(std::move(space), each, NeededNodes(each));
+      });
+    });
   }
 
   // Each row alone must give its part of what the whole batch gives.
@@ -100,6 +106,12 @@ TEST(AnyBatchTest, FollowsRowsWhereverTheyGo) {
              [&](Value i, Value sum) { return std::tuple{i + 1, sum + x}; })[1];
        }},
       {"a test that no batch passes", [](Value x) { return DoubledIf(Equal(BatchOf(x), -1), x); }},
+      {"a shape by way of floats",
+       [](Value x) {
+         const Value shape = Floor(Cast(ShapeOf(x), kF32) * Floats({1, 0.3}));
+         return x * Cast(Slice(Cast(shape, kI64), 0, {.start = 1}), kF32);
+       }},
+      {"spectra", [](Value x) { return ComplexAbs(RealFft(x)); }},
       {"no rows", [](Value x) { return Sum(Slice(ShapeOf(x), 0, {.start = 1})); }},
   };
   for (const auto& [name, model] : models) {
@@ -130,6 +142,9 @@ TEST(AnyBatchTest, RefusesWhatMixesRowsOrLooksAtTheirNumber) {
       {"the size as data", [](Value x) { return x / Cast(BatchOf(x), kF32); }},
       {"the size as a result", [](Value x) { return ShapeOf(x); }},
       {"one size in particular", [](Value x) { return DoubledIf(Equal(BatchOf(x), 77), x); }},
+      {"one row", [](Value x) { return DoubledIf(Equal(BatchOf(x), 1), x); }},
+      {"one row as data", [](Value x) { return x * Minimum(Cast(BatchOf(x), kF32), 2); }},
+      {"one size as data", [](Value x) { return Where(Equal(BatchOf(x), 77), x, -x); }},
       {"small sizes", [](Value x) { return DoubledIf(BatchOf(x) < 3, x); }},
       {"some multiples", [](Value x) { return DoubledIf(Equal(BatchOf(x) % 7, 0), x); }},
       {"a branch on all rows",
@@ -147,8 +162,7 @@ TEST(AnyBatchTest, RefusesWhatMixesRowsOrLooksAtTheirNumber) {
 
 TEST(AnyBatchTest, ClaimsNoMoreRowsThanItHasShown) {
   const Candidate clipped([](Value x) { return Slice(x, 0, {.stop = 100'000}); });
-  EXPECT_THAT(Unwrap(clipped.Show()).largest_batch(),
-              testing::AllOf(testing::Le(100'000), testing::Ge(4096)));
+  EXPECT_THAT(Unwrap(clipped.Show()).largest_batch(), testing::AnyOf(99'999, 100'000));
 }
 
 // Chains of ops that each take any axis, whether or not it is the batch.

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "api/compiled_model.h"
-#include "compiler/aot/support/half.h"
+#include "executor/library/half.h"
 #include "sluice/sluice.h"
 #include "tests/support/checks.h"
 #include "tests/support/device.h"

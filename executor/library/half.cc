@@ -1,4 +1,4 @@
-#include "compiler/aot/support/half.h"
+#include "executor/library/half.h"
 
 namespace sluice::support {
 

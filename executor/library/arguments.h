@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "compiler/aot/support/message.h"
 #include "core/support/memory.h"
+#include "executor/library/message.h"
 
 namespace sluice::support {
 

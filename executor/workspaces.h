@@ -4,41 +4,21 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
-#include <span>
-#include <vector>
 
-#include "core/support/memory.h"
-#include "executor/program.h"
 #include "executor/result_pool.h"
+#include "executor/step/workspace.h"
 
 namespace sluice {
-
-// The temporaries of one run in flight.
-class Workspace {
- public:
-  // Grows to hold the segment's, and gives the bytes of arena that those take.
-  int64_t Fit(const Segment& segment, std::span<const int64_t> sizes);
-  // Adds the addresses of the open buffers to `buffers`.
-  void PlaceOpenBuffers(const Segment& segment, std::span<const int64_t> sizes);
-
-  support::Block<std::byte> arena;
-  std::vector<void*> buffers;
-  std::vector<support::Tape> tapes;
-
- private:
-  friend class Workspaces;
-
-  // Frees what the runs since the last call have mostly left unused. Returns whether there was any.
-  bool Trim(int64_t kept_bytes);
-
-  int64_t used_bytes_ = 0;
-  int64_t period_ = 0;  // In which it was last trimmed.
-  std::unique_ptr<Workspace> next_idle_;
-};
 
 // A session's memory for runs. It is reused, so that a warm run allocates nothing, and given back
 // once the runs of a whole period have done without it.
 class Workspaces {
+  struct Entry {
+    support::Workspace workspace;
+    int64_t period = 0;  // In which it was last trimmed.
+    std::unique_ptr<Entry> next_idle;
+  };
+
  public:
   // The use of a workspace, for one run.
   class Lease {
@@ -48,11 +28,11 @@ class Workspaces {
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
 
-    Workspace& workspace() const { return *workspace_; }
+    support::Workspace& workspace() const { return entry_->workspace; }
 
    private:
     Workspaces& owner_;
-    std::unique_ptr<Workspace> workspace_;
+    std::unique_ptr<Entry> entry_;
   };
 
   // No arena is trimmed for being larger than this.
@@ -65,7 +45,7 @@ class Workspaces {
   bool TrimIfDue();
 
   std::mutex mutex_;
-  std::unique_ptr<Workspace> idle_;
+  std::unique_ptr<Entry> idle_;
   std::atomic<int> leases_ = 0;
   ResultPool results_;
   int64_t kept_bytes_ = 4 << 20;

@@ -3,11 +3,11 @@
 
 #include <map>
 
-#include "compiler/aot/support/cuda/schedule_format.h"
-#include "compiler/aot/support/machine.h"
-#include "compiler/aot/support/message.h"
 #include "core/support/parallel_copy.h"
 #include "executor/cuda/executor.h"
+#include "executor/library/cuda/schedule_format.h"
+#include "executor/library/machine.h"
+#include "executor/library/message.h"
 
 namespace sluice::support {
 namespace {
@@ -111,12 +111,13 @@ class GpuMachine final : public Machine {
     });
   }
 
-  Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* /*sizes*/,
+  Status Execute(const Code& code, Workspace& workspace, const int64_t* /*sizes*/,
                  int64_t& failed_check) override {
     CallListener listener(code, pool_, failed_check);
     // The first buffer is the host's arena.
+    const Array<void*> buffers = workspace.buffers();
     return Guarded(
-        [&] { executables_.at(&code).Run({buffers + 1, buffers + count}, {}, listener); });
+        [&] { executables_.at(&code).Run({buffers.begin() + 1, buffers.end()}, {}, listener); });
   }
 
  private:

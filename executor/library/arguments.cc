@@ -1,4 +1,4 @@
-#include "compiler/aot/support/arguments.h"
+#include "executor/library/arguments.h"
 
 namespace sluice::support {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/aot/support/tables.h"
+#include "executor/library/tables.h"
 
 namespace sluice::support {
 

@@ -1,6 +1,6 @@
-#include "compiler/aot/support/open_call.h"
+#include "executor/library/open_call.h"
 
-#include "compiler/aot/support/arguments.h"
+#include "executor/library/arguments.h"
 
 namespace sluice::support {
 namespace {

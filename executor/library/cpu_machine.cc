@@ -1,4 +1,4 @@
-#include "compiler/aot/support/machine.h"
+#include "executor/library/machine.h"
 
 namespace sluice::support {
 namespace {
@@ -7,13 +7,11 @@ class CpuMachine final : public Machine {
  public:
   explicit CpuMachine(ThreadPool& pool) : pool_(pool) {}
   ~CpuMachine() override {
-    for (Tape& tape : tapes_) tape.~Tape();
     for (Block<char>& block : blocks_) block.~Block();
   }
 
   bool Prepare(const Model& model) {
-    return tapes_.Construct(model.tapes) &&
-           blocks_.Construct(model.variables.size + CountVariants(model));
+    return blocks_.Construct(model.variables.size + CountVariants(model));
   }
 
   Status Reserve(int64_t bytes, char*& address) override {
@@ -32,13 +30,11 @@ class CpuMachine final : public Machine {
     return Status::kOk;
   }
 
-  Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* sizes,
+  Status Execute(const Code& code, Workspace& workspace, const int64_t* sizes,
                  int64_t& failed_check) override {
-    for (const Array<char>& constant : code.constants)
-      buffers[count++] = const_cast<char*>(constant.elements);
+    for (const Array<char>& constant : code.constants) workspace.Add(constant.elements);
     running_ = &code;
     const Host host = {
-        .buffers = buffers,
         .kernels = code.kernels.begin(),
         .parallel_for =
             [](const Host* host, KernelFunction kernel, const void* arguments, int64_t tasks,
@@ -47,23 +43,19 @@ class CpuMachine final : public Machine {
             [](const Host* host, int64_t line) {
               PrintLine(Of(host).running_->lines[line], host->buffers, host->sizes);
             },
-        .record = [](const Host* host, int64_t tape, int64_t index, const void* from, int64_t bytes)
-            -> uint8_t { return Of(host).tapes_[tape].Record(index, from, bytes) ? 1 : 0; },
-        .recall = [](const Host* host, int64_t tape, int64_t index, void* to,
-                     int64_t bytes) { Of(host).tapes_[tape].Recall(index, to, bytes); },
         .sizes = sizes,
         .state = this};
-    const int64_t result = code.step(&host);
+    const int64_t result = workspace.Run(code.step, host);
     if (result == kStepSucceeded) return Status::kOk;
     return result < 0 ? OutOfMemory()
-                      : ReportFailure(code.checks[result], buffers, sizes, failed_check);
+                      : ReportFailure(code.checks[result], workspace.buffers().begin(), sizes,
+                                      failed_check);
   }
 
  private:
   static CpuMachine& Of(const Host* host) { return *static_cast<CpuMachine*>(host->state); }
 
   ThreadPool& pool_;
-  Block<Tape> tapes_;
   Block<Block<char>> blocks_;
   int64_t blocks_used_ = 0;
   const Code* running_ = nullptr;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/aot/support/machine.h"
+#include "executor/library/machine.h"
 
 namespace sluice::support {
 
@@ -57,11 +57,12 @@ class Instance {
   };
 
   Status Run(const Chunk& chunk, int64_t& failed_check);
-  // Adds the variant's variables to the first `buffers`, and what it derives from them, which
-  // is made again if they have changed.
-  Status AddState(const Variant& variant, int64_t& buffers);
-  Status Execute(const Variant& variant, int64_t buffers, const int64_t* sizes,
-                 int64_t& failed_check);
+  // Adds the variant's variables to the buffers, and what it derives from them, which is made
+  // again if they have changed.
+  Status AddState(const Variant& variant);
+  Status Execute(const Variant& variant, const int64_t* sizes, int64_t& failed_check);
+  // Starts a run that has no open sizes.
+  bool StartChunk();
   // The port's rows, as the variant takes them.
   void* Present(const Chunk& chunk, int64_t port);
   void CopyStaged(const Chunk& chunk, int64_t port);
@@ -71,8 +72,7 @@ class Instance {
   ThreadPool pool_;
   Machine* machine_ = nullptr;
   pthread_mutex_t mutex_ = {};
-  Block<char> arena_;
-  Block<void*> buffers_;
+  Workspace workspace_;
   Block<Value> variables_;
   Block<Value> precomputed_;  // By variant.
 };

@@ -1,6 +1,6 @@
-#include "compiler/aot/support/machine.h"
+#include "executor/library/machine.h"
 
-#include "compiler/aot/support/message.h"
+#include "executor/library/message.h"
 
 namespace sluice::support {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/aot/support/tables.h"
 #include "core/support/thread_pool.h"
+#include "executor/library/tables.h"
 
 namespace sluice::support {
 
@@ -25,9 +25,9 @@ class Machine {
   virtual Status Write(char* to, const void* from, int64_t bytes) = 0;
   virtual Status Read(void* to, const char* from, int64_t bytes) = 0;
 
-  // The first `count` of the code's buffers are in place, and there is room for its constants. A
-  // check that fails gives its number. `sizes` is null unless the code has open ones.
-  virtual Status Execute(const Code& code, void** buffers, int64_t count, const int64_t* sizes,
+  // The workspace has the code's buffers but for its constants, which this may add. A check that
+  // fails gives its number. `sizes` is null unless the code has open ones.
+  virtual Status Execute(const Code& code, Workspace& workspace, const int64_t* sizes,
                          int64_t& failed_check) = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "compiler/aot/support/processor.h"
+#include "executor/library/processor.h"
 
 #include "core/support/libc.h"
 

@@ -1,12 +1,12 @@
 // What a library's C functions forward to, with its tables as the first argument. They check what
 // the caller gave. Like all the support code, they are built for the architecture's baseline.
 
-#include "compiler/aot/support/arguments.h"
-#include "compiler/aot/support/instance.h"
-#include "compiler/aot/support/message.h"
-#include "compiler/aot/support/open_call.h"
-#include "compiler/aot/support/processor.h"
 #include "core/support/processors.h"
+#include "executor/library/arguments.h"
+#include "executor/library/instance.h"
+#include "executor/library/message.h"
+#include "executor/library/open_call.h"
+#include "executor/library/processor.h"
 
 namespace sluice::support {
 namespace {

@@ -1,7 +1,7 @@
-#include "compiler/aot/support/message.h"
+#include "executor/library/message.h"
 
-#include "compiler/aot/support/half.h"
 #include "core/support/memory.h"
+#include "executor/library/half.h"
 
 namespace sluice::support {
 namespace {

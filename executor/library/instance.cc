@@ -1,6 +1,6 @@
-#include "compiler/aot/support/instance.h"
+#include "executor/library/instance.h"
 
-#include "compiler/aot/support/message.h"
+#include "executor/library/message.h"
 
 namespace sluice::support {
 namespace {
@@ -23,8 +23,7 @@ uint64_t FreshSeed() {
 }  // namespace
 
 Status Instance::Start() {
-  if (!arena_.Reset(model_.arena_bytes) || !buffers_.Reset(model_.buffers) ||
-      !variables_.Construct(model_.variables.size) ||
+  if (!StartChunk() || !variables_.Construct(model_.variables.size) ||
       !precomputed_.Construct(CountVariants(model_))) {
     return OutOfMemory();
   }
@@ -54,19 +53,22 @@ Status Instance::Call(const Function& function, int64_t batch, void* const* port
   return Status::kOk;
 }
 
+bool Instance::StartChunk() {
+  return workspace_.Start({model_.arena_bytes, {}, model_.buffers, model_.tapes}, nullptr);
+}
+
 Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
   const Variant& variant = chunk.variant;
   const int64_t inputs = chunk.function.inputs;
-  int64_t buffers = 0;
-  buffers_[buffers++] = arena_.begin();
+  if (!StartChunk()) return OutOfMemory();
   for (int64_t port = 0; port < inputs; ++port) {
-    buffers_[buffers++] = Present(chunk, port);
+    workspace_.Add(Present(chunk, port));
     CopyStaged(chunk, port);
   }
-  if (const Status status = AddState(variant, buffers); status != Status::kOk) return status;
+  if (const Status status = AddState(variant); status != Status::kOk) return status;
   for (int64_t port = inputs; port < variant.ports.size; ++port)
-    buffers_[buffers++] = Present(chunk, port);
-  const Status status = Execute(variant, buffers, nullptr, failed_check);
+    workspace_.Add(Present(chunk, port));
+  const Status status = Execute(variant, nullptr, failed_check);
   for (int64_t port = inputs; port < variant.ports.size && status == Status::kOk; ++port)
     CopyStaged(chunk, port);
   return status;
@@ -74,35 +76,20 @@ Status Instance::Run(const Chunk& chunk, int64_t& failed_check) {
 
 Status Instance::RunStage(const Variant& variant, const int64_t* sizes, Array<void*> inputs,
                           Array<void*> results, int64_t& failed_check) {
-  const auto lines = [](int64_t bytes) { return (bytes / kCacheLine) + 1; };
-  int64_t needed = lines(variant.open->arena_bytes);
-  for (const int64_t entry : variant.open->open_buffers) {
-    if (__builtin_add_overflow(needed, lines(sizes[entry]), &needed)) return OutOfMemory();
-  }
-  if (needed > INT64_MAX / (2 * kCacheLine)) return OutOfMemory();
-  // Sizes often creep up, and new pages are slow to touch.
-  if (arena_.size() < needed * kCacheLine) {
-    Block<char> larger;
-    if (!larger.Reset((needed + (needed / 2)) * kCacheLine)) return OutOfMemory();
-    arena_.Swap(larger);
-  }
-  int64_t buffers = 0;
-  buffers_[buffers++] = arena_.begin();
-  for (void* input : inputs) buffers_[buffers++] = input;
-  if (const Status status = AddState(variant, buffers); status != Status::kOk) return status;
-  for (void* result : results) buffers_[buffers++] = result;
-  char* next = arena_.begin() + (lines(variant.open->arena_bytes) * kCacheLine);
-  for (const int64_t entry : variant.open->open_buffers) {
-    buffers_[buffers++] = next;
-    next += lines(sizes[entry]) * kCacheLine;
-  }
-  return Execute(variant, buffers, sizes, failed_check);
+  const Workspace::Needs needs = {variant.open->arena_bytes, variant.open->open_buffers,
+                                  model_.buffers, model_.tapes};
+  if (!workspace_.Start(needs, sizes)) return OutOfMemory();
+  for (const void* input : inputs) workspace_.Add(input);
+  if (const Status status = AddState(variant); status != Status::kOk) return status;
+  for (const void* result : results) workspace_.Add(result);
+  workspace_.AddOpenBuffers(needs, sizes);
+  return Execute(variant, sizes, failed_check);
 }
 
-Status Instance::AddState(const Variant& variant, int64_t& buffers) {
+Status Instance::AddState(const Variant& variant) {
   int64_t version = 1;
   for (const VariableUse& use : variant.variables) {
-    buffers_[buffers++] = variables_[use.variable].address;
+    workspace_.Add(variables_[use.variable].address);
     if (!use.is_written) version += variables_[use.variable].version;
   }
   if (variant.precomputation == nullptr) return Status::kOk;
@@ -112,19 +99,18 @@ Status Instance::AddState(const Variant& variant, int64_t& buffers) {
     if (status != Status::kOk) return status;
   }
   for (const int64_t offset : variant.precomputed_offsets)
-    buffers_[buffers++] = precomputed.address + offset;
+    workspace_.Add(precomputed.address + offset);
   if (precomputed.version == version) return Status::kOk;
   int64_t no_check = 0;
-  const Status status =
-      machine_->Execute(*variant.precomputation, buffers_.begin(), buffers, nullptr, no_check);
+  const int64_t shared = workspace_.buffers().size;
+  const Status status = machine_->Execute(*variant.precomputation, workspace_, nullptr, no_check);
+  workspace_.KeepFirstBuffers(shared);
   precomputed.version = status == Status::kOk ? version : 0;
   return status;
 }
 
-Status Instance::Execute(const Variant& variant, int64_t buffers, const int64_t* sizes,
-                         int64_t& failed_check) {
-  const Status status =
-      machine_->Execute(*variant.run, buffers_.begin(), buffers, sizes, failed_check);
+Status Instance::Execute(const Variant& variant, const int64_t* sizes, int64_t& failed_check) {
+  const Status status = machine_->Execute(*variant.run, workspace_, sizes, failed_check);
   if (status != Status::kOk) return status;
   for (const VariableUse& use : variant.variables)
     variables_[use.variable].version += use.is_written;
@@ -134,7 +120,7 @@ Status Instance::Execute(const Variant& variant, int64_t buffers, const int64_t*
 void* Instance::Present(const Chunk& chunk, int64_t port) {
   const Port& layout = chunk.function.ports[port];
   if (chunk.variant.batch == chunk.batch) return chunk.ports[port];
-  if (layout.groups > 1) return &arena_[chunk.variant.ports[port].staging];
+  if (layout.groups > 1) return workspace_.arena() + chunk.variant.ports[port].staging;
   return static_cast<char*>(chunk.ports[port]) + (chunk.first * layout.row_bytes);
 }
 
@@ -143,7 +129,7 @@ void Instance::CopyStaged(const Chunk& chunk, int64_t port) {
   if (chunk.variant.batch == chunk.batch || layout.groups == 1) return;
   const int64_t bytes = chunk.variant.batch * layout.row_bytes;
   for (int64_t group = 0; group < layout.groups; ++group) {
-    char* staged = &arena_[chunk.variant.ports[port].staging + (group * bytes)];
+    char* staged = workspace_.arena() + chunk.variant.ports[port].staging + (group * bytes);
     char* given = static_cast<char*>(chunk.ports[port]) +
                   (((group * chunk.batch) + chunk.first) * layout.row_bytes);
     port < chunk.function.inputs ? memcpy(staged, given, bytes) : memcpy(given, staged, bytes);

@@ -3,9 +3,9 @@
 
 #pragma once
 
-#include "core/support/native_abi.h"
 #include "core/support/selectors.h"
 #include "core/support/size_table.h"
+#include "executor/step/workspace.h"
 
 namespace sluice {
 class ThreadPool;
@@ -26,16 +26,6 @@ enum class Status : int {  // NOLINT(performance-enum-size): it is a C enum at t
   kNoDevice = 6,
   kDeviceFailure = 7,
   kSmallBuffer = 8,
-};
-
-template <typename T>
-struct Array {
-  const T* elements;
-  int64_t size;
-
-  const T* begin() const { return elements; }
-  const T* end() const { return elements + size; }
-  const T& operator[](int64_t index) const { return elements[index]; }
 };
 
 // A tensor that a message shows. On a GPU, each operand of a report is a buffer of its own.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/aot/support/instance.h"
+#include "executor/library/instance.h"
 
 namespace sluice::support {
 
