@@ -24,10 +24,11 @@ mlir::Value IndexVector(KernelBuilder& k, Size size, int lanes) {
   return size.is_constant() ? k.Constant(size.example(), lanes) : k.Splat(k.Evaluate(size), lanes);
 }
 
-// A bound of both. Where it is not known which is the looser, a guard decides.
+// A bound of both. Where it is not known which is the looser, a guard decides. One on their signs
+// is best, as that seldom differs between runs.
 Size LowOfBoth(Size a, Size b) {
   const bool are_ordered = AlwaysLess(a - 1, b) || AlwaysLess(b - 1, a);
-  return !are_ordered && AlwaysLess(-1, a) && AlwaysLess(-1, b) ? Size() : std::min(a, b);
+  return !are_ordered && a >= 0 && b >= 0 ? Size() : std::min(a, b);
 }
 Size HighOfBoth(Size a, Size b) {
   const bool has_natural = AlwaysLess(-1, a) || AlwaysLess(-1, b);

@@ -164,6 +164,7 @@ void LowerForCpu(mlir::func::FuncOp function, const Target& target, Rounding rou
   ir::ApplyRewrites(function, [&](mlir::RewritePatternSet& patterns) {
     ir::AddRewrite(patterns, ir::WidenHalves, /*benefit=*/2);
     ir::AddRewrite(patterns, SmallImagesAsMatMul, /*benefit=*/3);
+    ir::AddRewrite(patterns, DilatedByTaps, /*benefit=*/3);
     AddForTarget<ir::ConvolutionOp>(patterns, AsWinograd, target, /*benefit=*/2);
     ir::AddRewrite(patterns, LowerConvolution);
     ir::AddRewrite(patterns, ir::ExpandDequantize);

@@ -20,6 +20,8 @@ constexpr int64_t kCollidingStride = 2048;
 constexpr int64_t kRowsWorthPackingIfColliding = 64;
 // To spare one tensor a transposition, two others are turned, so they must be much smaller.
 constexpr int64_t kRequiredSaving = 4;
+// A vector's worth of such rows stays in L1.
+constexpr int64_t kLongestDotProduct = 512;
 
 // A * transpose(B) is the transpose of B * transpose(A), in which B needs no copy.
 mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& target) {
@@ -32,6 +34,12 @@ mlir::Value SwapOperands(ir::MatMulOp op, TensorBuilder& build, const Target& ta
     return nullptr;
   }
   const mlir::Value lhs = build.Transpose(op.getRhs(), {0, 2, 1});
+  // So few rows would leave most of a panel's lanes empty.
+  if (ir::DTypeOf(op) == kF32 && AlwaysLess(SizeAt(op, 1), (lanes / 2) + 1) &&
+      SizeAt(op.getLhs(), 2).is_constant() && depth <= kLongestDotProduct) {
+    return build.Make<ir::TiledMatMulOp>(SizesOf(op), op.getLhs(), lhs, Dims(), /*tf32=*/false,
+                                         /*scores=*/false);
+  }
   const mlir::Value panels = Panels(build.Transpose(op.getLhs(), {0, 2, 1}), build, target);
   return build.Transpose(
       build.Make<ir::PackedMatMulOp>({SizeAt(op, 0), SizeAt(op, 2), SizeAt(op, 1)}, lhs, panels),

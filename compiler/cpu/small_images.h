@@ -9,4 +9,9 @@ namespace sluice::cpu {
 // unless the convolution has this form and would be faster so.
 mlir::Value SmallImagesAsMatMul(ir::ConvolutionOp op, ir::TensorBuilder& build);
 
+// A 3×3 filter that is dilated so far that most of its outer taps fall in the padding, as in a
+// pyramid of atrous convolutions. Each tap is a matmul over just the pixels for which it falls
+// inside.
+mlir::Value DilatedByTaps(ir::ConvolutionOp op, ir::TensorBuilder& build);
+
 }  // namespace sluice::cpu

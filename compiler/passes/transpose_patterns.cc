@@ -8,9 +8,22 @@
 namespace sluice::ir {
 namespace {
 
+// The transpose that the tensor is, or that it is sliced or padded from. Through those it must move
+// the last axis, or else the layout hardly matters.
+TransposeOp TransposeBehind(mlir::Value tensor) {
+  mlir::Operation* op = tensor.getDefiningOp();
+  const bool is_part = mlir::isa_and_present<SliceOp>(op);
+  if (!is_part && !(mlir::isa_and_present<PadOp>(op) && tensor.hasOneUse()))
+    return mlir::dyn_cast_if_present<TransposeOp>(op);
+  TransposeOp transpose = IsLaidOut(op) ? nullptr : TransposeBehind(op->getOperand(0));
+  const bool matters =
+      transpose && !IsLaidOut(transpose) && transpose.getPermutation().back() + 1 != RankOf(tensor);
+  return matters ? transpose : nullptr;
+}
+
 // Whether a transpose of the tensor would cost nothing.
 bool TransposesFreely(mlir::Value tensor, llvm::ArrayRef<int64_t> permutation) {
-  auto transpose = tensor.getDefiningOp<TransposeOp>();
+  TransposeOp transpose = TransposeBehind(tensor);
   return (transpose && transpose.getPermutation() == permutation) ||
          tensor.getDefiningOp<BroadcastOp>() || SplatValue(tensor);
 }
@@ -19,6 +32,16 @@ mlir::Value Untransposed(mlir::Value tensor, llvm::ArrayRef<int64_t> inverse,
                          TensorBuilder& build) {
   if (auto transpose = tensor.getDefiningOp<TransposeOp>()) return transpose.getInput();
   const Sizes dims = mlir::applyPermutation(llvm::ArrayRef<Size>(SizesOf(tensor)), inverse);
+  if (auto slice = tensor.getDefiningOp<SliceOp>(); slice && TransposeBehind(slice)) {
+    return build.Slice(Untransposed(slice.getInput(), inverse, build),
+                       mlir::applyPermutation(llvm::ArrayRef<Size>(StartsOf(slice)), inverse),
+                       mlir::applyPermutation(slice.getStrides(), inverse), dims);
+  }
+  if (auto pad = tensor.getDefiningOp<PadOp>(); pad && TransposeBehind(pad)) {
+    return build.Make<PadOp>(dims, Untransposed(pad.getInput(), inverse, build), pad.getFill(),
+                             mlir::applyPermutation(pad.getLow(), inverse),
+                             mlir::applyPermutation(pad.getHigh(), inverse));
+  }
   auto broadcast = tensor.getDefiningOp<BroadcastOp>();
   if (!broadcast) return build.Splat(SplatValue(tensor).value(), DTypeOf(tensor), dims);
   Sizes source = SizesOf(broadcast.getInput());
@@ -30,11 +53,9 @@ mlir::Value Untransposed(mlir::Value tensor, llvm::ArrayRef<int64_t> inverse,
 // f(transpose(a), transpose(b)) becomes transpose(f(a, b)).
 mlir::Value SinkTransposes(mlir::Operation* op, TensorBuilder& build) {
   if (!IsElementwise(op) && !mlir::isa<ConcatOp>(op)) return nullptr;
-  const auto first = llvm::find_if(
-      op->getOperands(), [](mlir::Value x) { return x.getDefiningOp<TransposeOp>() != nullptr; });
+  const auto first = llvm::find_if(op->getOperands(), TransposeBehind);
   if (first == op->operand_end()) return nullptr;
-  const llvm::ArrayRef<int64_t> permutation =
-      (*first).getDefiningOp<TransposeOp>().getPermutation();
+  const llvm::ArrayRef<int64_t> permutation = TransposeBehind(*first).getPermutation();
   if (!llvm::all_of(op->getOperands(),
                     [&](mlir::Value x) { return TransposesFreely(x, permutation); }))
     return nullptr;
@@ -48,11 +69,16 @@ mlir::Value SinkTransposes(mlir::Operation* op, TensorBuilder& build) {
                          permutation);
 }
 
-// Padding that only its convolution, or pooling, uses goes between that and the transposes.
+// Slices, and padding that only its convolution or pooling uses, go between that and the
+// transposes.
 mlir::Value CancelAroundPadding(TransposeOp op, TensorBuilder& build) {
   auto pad = op.getInput().getDefiningOp<PadOp>();
-  if (!pad || !pad->hasOneUse() || !pad.getInput().getDefiningOp<TransposeOp>()) return nullptr;
   const llvm::ArrayRef<int64_t> permutation = op.getPermutation();
+  if (!op.getInput().getDefiningOp<TransposeOp>() && !IsLaidOut(op) &&
+      TransposeBehind(op.getInput()) &&
+      TransposesFreely(op.getInput(), mlir::invertPermutationVector(permutation)))
+    return Untransposed(op.getInput(), permutation, build);
+  if (!pad || !pad->hasOneUse() || !pad.getInput().getDefiningOp<TransposeOp>()) return nullptr;
   return build.Make<PadOp>(SizesOf(op), build.Transpose(pad.getInput(), permutation), pad.getFill(),
                            mlir::applyPermutation(pad.getLow(), permutation),
                            mlir::applyPermutation(pad.getHigh(), permutation));

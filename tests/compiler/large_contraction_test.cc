@@ -164,6 +164,20 @@ TEST_F(LargeContraction, LargeWeightsForFewRowsAreReadInPlace) {
   ExpectAsTheReference(MatMul(In({1, 128}), SwapAxes(In({200, 128}))));
 }
 
+TEST_F(LargeContraction, TapsThatMostlyFallInThePadding) {
+  for (const Dims& dilations : {Dims{6, 7}, Dims{12, 9}}) {
+    ExpectAsTheReference(Convolution(In({2, 10, 13, 128}), In({3, 3, 128, 20}),
+                                     {.dilations = dilations, .padding = Padding::kSame}));
+  }
+}
+
+TEST_F(LargeContraction, AFewQueriesMeetKeysAsTheyLie) {
+  for (const int64_t keys : {33, 128, 300}) {
+    for (const int64_t queries : {1, 3})
+      ExpectAsTheReference(Relu(MatMul(In({2, queries, 64}), SwapAxes(In({2, keys, 64})))));
+  }
+}
+
 TEST_F(LargeContraction, DeepWeightsForFewRowsComeInChunks) {
   const Value x = In({1, 7, 7, 260});
   const Value filter = Graph::Of(x).Constant(SmallIntegers({3, 3, 260, 70}));

@@ -9,7 +9,6 @@
 #include "compiler/codegen/transcendental.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
@@ -248,14 +247,9 @@ class Attender {
 
   // Lane i has the reduction of row `first + i`.
   Value OfEachRow(Combine combiner, const Scratch& matrix, const Index& first) {
-    Values parts = Transposed(k_, llvm::map_to_vector(llvm::seq(lanes_), [&](int r) {
+    return ReducedAcrossLanes(k_, combiner, llvm::map_to_vector(llvm::seq(lanes_), [&](int r) {
                                 return matrix.Get(first + r, lane_);
                               }));
-    for (int half = lanes_ / 2; half > 0; half /= 2) {
-      for (int i = 0; i < half; ++i)
-        parts[i] = Combined(k_, combiner, kF32, parts[i], parts[i + half]);
-    }
-    return parts[0];
   }
 
   // A tile's rows of `left` times so many vectors of `right`, over some steps.
@@ -366,30 +360,7 @@ KernelWork EmitAttentionKernel(ElementEmitter& elements, ir::AttentionOp op) {
   return Attender(elements, op).Emit();
 }
 
-// For the product of an attention whose scores take too much code to share its kernel.
-KernelWork EmitScoresKernel(ElementEmitter& elements, ir::TiledMatMulOp op) {
-  KernelBuilder& k = elements.builder();
-  const Sizes sizes = ir::SizesOf(op);
-  const int64_t depth = ir::SizeAt(op.getLhs(), 2);
-  const int lanes = k.target().Lanes(kF32);
-  k.ForTasks(sizes[0] * sizes[1], [&](const Index& row) {
-    const Index batch = row / sizes[1];
-    k.For(sizes[2], [&](const Index& key) {
-      Value sums = k.Constant(0.0F, lanes);
-      for (int64_t i = 0; i < depth; i += lanes) {
-        const Index step = i + k.indices().Lane(lanes);
-        sums = MultiplyAdd(k, kF32, elements.Emit(op.getLhs(), {batch, row % sizes[1], step}),
-                           elements.Emit(op.getRhs(), {batch, key, step}), sums);
-      }
-      elements.EmitEpilogue((row * sizes[2]) + key,
-                            mlir::vector::ReductionOp::create(k, mlir::vector::CombiningKind::ADD,
-                                                              sums, arith::FastMathFlags::reassoc));
-    });
-  });
-  return {.kind = "matmul", .tasks = sizes[0] * sizes[1], .flops = 2 * ir::Product(sizes) * depth};
-}
-
-const bool kRegistered = RegisterKernels(EmitAttentionKernel, EmitScoresKernel);
+const bool kRegistered = RegisterKernels(EmitAttentionKernel);
 
 }  // namespace
 

@@ -57,6 +57,9 @@ Index OpenTail(KernelBuilder& k, Size extent, int width);
 // A square of vectors, whose side is a power of two.
 KernelBuilder::Values Transposed(KernelBuilder& k, KernelBuilder::Values rows);
 
+// Of such a square of f32. Lane i has the reduction of row i.
+mlir::Value ReducedAcrossLanes(KernelBuilder& k, Combine combiner, KernelBuilder::Values rows);
+
 mlir::Value SomeLanes(KernelBuilder& k, mlir::Value vector, int first, int count);
 
 // A tile of a contraction's sums: `rows` runs of `columns` elements.

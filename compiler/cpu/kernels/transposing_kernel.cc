@@ -132,6 +132,30 @@ class TransposingKernel {
 
 // A shuffle is cheapest if it either stays within runs of 16 bytes, or moves those whole. So the
 // small squares that such runs form are turned first, and then the square of those squares.
+// Each round combines the even parts of two vectors with their odd parts: at first lanes within a
+// run, which is cheap, and then whole runs.
+mlir::Value ReducedAcrossLanes(KernelBuilder& k, Combine combiner, Values rows) {
+  const int64_t side = std::ssize(rows);
+  const int64_t run = std::min<int64_t>(side, kRunBits / 32);
+  for (int64_t done = 1; done < side; done *= 2) {
+    const auto source_of = [&](int64_t lane, int64_t parity) {
+      if (done >= run) return (((2 * (lane / run)) + parity) * run) + (lane % run);
+      const int64_t place = (2 * (lane % run)) + parity;
+      return (place / run * side) + (lane / run * run) + (place % run);
+    };
+    rows = llvm::map_to_vector(llvm::seq(std::ssize(rows) / 2), [&](int64_t pair) {
+      const auto part = [&](int64_t parity) -> mlir::Value {
+        return mlir::vector::ShuffleOp::create(
+            k, rows[2 * pair], rows[(2 * pair) + 1],
+            llvm::map_to_vector(llvm::seq(side),
+                                [&](int64_t lane) { return source_of(lane, parity); }));
+      };
+      return Combined(k, combiner, kF32, part(0), part(1));
+    });
+  }
+  return rows[0];
+}
+
 Values Transposed(KernelBuilder& k, Values rows) {
   const int64_t side = std::ssize(rows);
   const int64_t bits = mlir::getElementTypeOrSelf(rows[0]).getIntOrFloatBitWidth();
