@@ -2,25 +2,24 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <chrono>
-#include <future>
-#include <latch>
-#include <vector>
+#include <span>
 
 #include "core/support/processors.h"
-#include "core/support/thread_pool.h"
 
 namespace sluice {
 namespace {
 
-constexpr int kTrials = 9;
+constexpr int kTrials = 15;
 // Enough to hide the latency of an instruction, and few enough to stay in registers.
 constexpr int kChains = 12;
 constexpr int64_t kMultiplyAddsPerChain = 1 << 16;
 constexpr int64_t kLeastBytes = 16 << 10;
 constexpr int64_t kMostBytes = 128 << 20;
-constexpr int64_t kBytesPerTrial = 4 << 20;
+constexpr uint64_t kSizesPerDoubling = 8;
+constexpr int64_t kBytesPerTrial = 16 << 20;
 
 // The results of the loops go here, so that they are computed.
 thread_local volatile float sink = 0;
@@ -86,36 +85,38 @@ int64_t RunWithWidestVectors(std::span<const std::byte> bytes) {
   return Loops<4>::Run(bytes);
 }
 
-// The sum of the threads' median rates. They run together, as they may share a core or a cache.
-double WorkPerSecond(int threads, int64_t bytes_each) {
-  const Tensor memory = Tensor::Zeros(kU8, {threads * bytes_each});
-  std::latch start(threads);
-  const auto measure = [&](int thread) {
-    start.arrive_and_wait();
-    std::array<double, kTrials> rates = {};
-    for (double& rate : rates) {
-      const auto before = std::chrono::steady_clock::now();
-      const int64_t work =
-          RunWithWidestVectors(memory.bytes().subspan(thread * bytes_each, bytes_each));
-      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - before;
-      rate = static_cast<double>(work) / time.count();
-    }
-    std::ranges::sort(rates);
-    return rates[kTrials / 2];
+// The median of some trials. Each is timed as a whole, as the threads may share a core or a cache.
+double WorkPerSecond(ThreadPool& pool, int threads, int64_t bytes_each) {
+  struct Trial {
+    std::span<const std::byte> memory;
+    int64_t bytes_each;
+    mutable std::atomic<int64_t> work;
   };
-  std::vector<std::future<double>> rates;
-  rates.reserve(threads);
-  for (int i = 0; i < threads; ++i) rates.push_back(std::async(std::launch::async, measure, i));
-  double total = 0;
-  for (std::future<double>& rate : rates) total += rate.get();
-  return total;
+  const auto run = [](const void* arguments, int64_t begin, int64_t end) {
+    const Trial& trial = *static_cast<const Trial*>(arguments);
+    for (int64_t part = begin; part < end; ++part)
+      trial.work +=
+          RunWithWidestVectors(trial.memory.subspan(part * trial.bytes_each, trial.bytes_each));
+  };
+  const Tensor memory = Tensor::Zeros(kU8, {threads * bytes_each});
+  std::array<double, kTrials> rates = {};
+  for (double& rate : rates) {
+    const Trial trial = {memory.bytes(), bytes_each, 0};
+    const auto before = std::chrono::steady_clock::now();
+    pool.ParallelFor(run, &trial, threads, 1);
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - before;
+    rate = static_cast<double>(trial.work) / time.count();
+  }
+  std::ranges::sort(rates);
+  return rates[kTrials / 2];
 }
 
 }  // namespace
 
 MachineLimits::MachineLimits(int threads)
     : threads_(threads > 0 ? std::min(threads, AvailableProcessors()) : AvailableProcessors()),
-      flops_per_second_(WorkPerSecond(threads_, 0)) {}
+      pool_(threads_),
+      flops_per_second_(WorkPerSecond(pool_, threads_, 0)) {}
 
 MachineLimits::Share MachineLimits::ShareOf(const KernelProfile& kernel) {
   const double computing = static_cast<double>(kernel.flops) / flops_per_second_;
@@ -126,8 +127,10 @@ MachineLimits::Share MachineLimits::ShareOf(const KernelProfile& kernel) {
 
 double MachineLimits::BytesPerSecond(int64_t bytes) {
   const uint64_t each = std::max(std::min(bytes, kMostBytes) / threads_, kLeastBytes);
-  const auto [entry, is_new] = bytes_per_second_.try_emplace(std::bit_floor(each));
-  if (is_new) entry->second = WorkPerSecond(threads_, entry->first);
+  // Near the size of a cache, a little less would be much faster to read.
+  const uint64_t step = std::bit_floor(each) / kSizesPerDoubling;
+  const auto [entry, is_new] = bytes_per_second_.try_emplace(each / step * step);
+  if (is_new) entry->second = WorkPerSecond(pool_, threads_, entry->first);
   return entry->second;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "core/support/thread_pool.h"
 #include "runtime/session/session.h"
 
 namespace sluice {
@@ -27,6 +28,7 @@ class MachineLimits {
   double BytesPerSecond(int64_t bytes);
 
   int threads_;
+  ThreadPool pool_;
   double flops_per_second_;
   std::map<int64_t, double> bytes_per_second_;  // By the size of what is read.
 };

@@ -18,7 +18,10 @@ using Clock = std::chrono::steady_clock;
 struct Row : KernelProfile {
   std::optional<MachineLimits::Share> share;  // Only of a CPU's kernel that has run.
 };
-using Profile = std::vector<Row>;
+struct Profile {
+  std::vector<Row> kernels;
+  Row total;  // As if they were one launch, so its bytes come from wherever so many fit.
+};
 
 constexpr double kTimedMilliseconds = 1000;
 constexpr int64_t kMinRuns = 3;
@@ -54,12 +57,20 @@ std::vector<double> TimeRuns(Job& job, int64_t min_runs) {
 Profile WithShares(const std::vector<KernelProfile>& kernels, const SessionOptions& options) {
   std::optional<MachineLimits> limits;
   if (options.device == Device::kCpu) limits.emplace(options.threads);
+  const auto with_share = [&](const KernelProfile& kernel) {
+    const bool has_run = limits && kernel.bytes > 0 && kernel.seconds > 0;
+    return Row{kernel, has_run ? std::optional(limits->ShareOf(kernel)) : std::nullopt};
+  };
   Profile profile;
+  KernelProfile total = {.kind = "in all"};
   for (const KernelProfile& kernel : kernels) {
-    profile.push_back({kernel});
-    if (limits && kernel.bytes > 0 && kernel.seconds > 0)
-      profile.back().share = limits->ShareOf(kernel);
+    profile.kernels.push_back(with_share(kernel));
+    total.seconds += kernel.seconds;
+    total.flops += kernel.flops;
+    total.bytes += kernel.bytes;
   }
+  total.launches = 1;
+  profile.total = with_share(total);
   return profile;
 }
 
@@ -78,26 +89,25 @@ std::string Origin(const KernelProfile& kernel) {
 }
 
 std::string ProfileAsText(Profile profile) {
-  std::ranges::sort(profile, std::greater(), &KernelProfile::seconds);
-  double total = 0;
-  for (const KernelProfile& kernel : profile) total += kernel.seconds;
+  std::ranges::sort(profile.kernels, std::greater(), &KernelProfile::seconds);
+  profile.kernels.push_back(profile.total);
   const auto ratio = [](double amount, double seconds) {
     return seconds > 0 ? amount / seconds : 0;
   };
   std::string text = absl::StrFormat("\n%9s %6s %8s %7s %-12s %-12s %s\n", "ms", "share", "GFLOP/s",
                                      "GB/s", " of limit", "kernel", "nodes");
-  for (const Row& kernel : profile) {
+  for (const Row& kernel : profile.kernels) {
     const std::string limit =
         kernel.share
             ? absl::StrFormat("%4.0f%% %s", kernel.share->fraction * 100, kernel.share->limit)
             : "";
     absl::StrAppendFormat(&text, "%9.4f %5.1f%% %8.1f %7.1f %-12s %-12s %s\n", kernel.seconds * 1e3,
-                          ratio(kernel.seconds, total) * 100,
+                          ratio(kernel.seconds, profile.total.seconds) * 100,
                           ratio(static_cast<double>(kernel.flops), kernel.seconds) / 1e9,
                           ratio(static_cast<double>(kernel.bytes), kernel.seconds) / 1e9, limit,
                           kernel.kind, Origin(kernel));
   }
-  return text + absl::StrFormat("%9.4f in all\n", total * 1e3);
+  return text;
 }
 
 Json KernelAsJson(const Row& kernel) {
@@ -125,7 +135,9 @@ Json AsJson(const Timings& times, const std::optional<Profile>& profile) {
                {"min_ms", times.Quantile(0)},
                {"p90_ms", times.Quantile(0.9)},
                {"runs", times.sorted.size()}};
-  if (profile) json["kernels"] = ListOf(*profile, KernelAsJson);
+  if (profile)
+    json.update({{"kernels", ListOf(profile->kernels, KernelAsJson)},
+                 {"in_all", KernelAsJson(profile->total)}});
   return json;
 }
 
