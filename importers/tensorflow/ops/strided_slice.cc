@@ -72,6 +72,8 @@ class Selection {
 
   // The adjoint: zeros, with `part` in the selected places.
   Value Spread(Value part) const {
+    // Gaps are made by adding windows, which takes numbers.
+    if (part.dtype() == kBool) return Cast(Spread(Cast(part, kI32)), kBool);
     for (const auto& [axis, index] : picks_) {
       const Value places = primitive::Iota(*index.node()->store, result_[axis]);
       part = ExpandDims(part, axis);
