@@ -1,6 +1,7 @@
 #include "compiler/dialect/segment_layout.h"
 
 #include "compiler/dialect/bridge.h"
+#include "compiler/dialect/open_layout.h"
 #include "ops/primitives/custom_call.h"
 
 namespace sluice::ir {
@@ -60,10 +61,7 @@ SegmentLayout::SegmentLayout(mlir::func::FuncOp function, Segment& segment,
   segment.arena_bytes = function->getAttrOfType<mlir::IntegerAttr>(kArenaBytesAttribute).getInt();
   for (const mlir::BlockArgument input : function.getArguments())
     placements_[input] = {.buffer = input.getArgNumber() + 1};
-  if (const auto open = function->getAttrOfType<mlir::TypeAttr>(kOpenBuffersAttribute)) {
-    for (const Size bytes : SizesOf(mlir::cast<mlir::RankedTensorType>(open.getValue())))
-      segment.open_buffers.push_back(sizes->EntryOf(bytes));
-  }
+  if (sizes != nullptr) segment.open_buffers = OpenLayout::Of(function).EmitDistances(*sizes);
   int64_t last_buffer = LastPortOf(function) + std::ssize(segment.open_buffers);
 
   function.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {

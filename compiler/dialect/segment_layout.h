@@ -9,9 +9,6 @@ namespace sluice::ir {
 
 inline constexpr const char* kArenaBytesAttribute = "sluice.arena_bytes";
 
-// A tensor type whose sizes are the bytes of each open buffer.
-inline constexpr const char* kOpenBuffersAttribute = "sluice.open_buffers";
-
 // The number of the function's last output, among `Host::buffers`.
 int64_t LastPortOf(mlir::func::FuncOp function);
 

@@ -1,14 +1,9 @@
-// The two allocators that memory is planned with.
-
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <map>
-#include <optional>
 #include <set>
 #include <utility>
-
-#include "core/sizes/names.h"
 
 namespace sluice::ir {
 
@@ -65,85 +60,6 @@ class Arena {
   std::map<int64_t, int64_t> by_offset_;
   std::set<std::pair<int64_t, int64_t>> by_size_;
   int64_t size_;
-};
-
-// Buffers whose sizes are open, which a run lays out one after another. In general one can only be
-// reused whole. But multiples of one open size, the unit, are packed in an arena of such units: it
-// is cut into buffers wherever a tensor starts, and a tensor runs on through as many as it needs.
-// One that is a little more than a multiple makes the first of its buffers that much larger.
-class OpenBuffers {
- public:
-  explicit OpenBuffers(std::optional<Size> unit = {}) : unit_(unit) {}
-
-  // The one that was freed last is likely cached. One of the very size wastes least.
-  int64_t Allocate(Size bytes) {
-    if (const std::optional<int64_t> units = UnitsIn(bytes)) {
-      const auto [start, is_new] = starts_.try_emplace(packed_.Allocate(*units), sizes_.size());
-      if (is_new) sizes_.emplace_back(start->first);
-      const Size whole = unit_.value_or(0) * *units;
-      Size& room = excesses_[start->second];
-      if (!Same(bytes, whole)) room = Larger(whole + room, bytes) - whole;
-      return start->second;
-    }
-    const auto latest = [&](const auto& suits) {
-      return std::find_if(free_.rbegin(), free_.rend(),
-                          [&](int64_t number) { return suits(sizes_[number]); });
-    };
-    auto fit = latest([&](Size size) { return Same(size, bytes); });
-    if (fit == free_.rend()) fit = latest([&](Size size) { return AlwaysLess(bytes - 1, size); });
-    if (fit == free_.rend()) {
-      whole_.push_back(std::ssize(sizes_));
-      sizes_.push_back(bytes);
-      return whole_.back();
-    }
-    const int64_t number = *fit;
-    free_.erase(std::next(fit).base());
-    return number;
-  }
-
-  void Free(int64_t number, Size bytes) {
-    if (const std::optional<int64_t> units = UnitsIn(bytes))
-      return packed_.Free(sizes_[number], *units);
-    free_.push_back(number);
-  }
-
-  struct Layout {
-    Sizes sizes;
-    std::map<int64_t, int64_t> places;  // Among those, by the numbers that `Allocate` gave.
-  };
-  Layout Finish() const {
-    Layout layout;
-    const auto add = [&](int64_t number, Size bytes) {
-      layout.places[number] = std::ssize(layout.sizes);
-      layout.sizes.push_back(bytes);
-    };
-    for (const int64_t number : whole_) add(number, sizes_[number]);
-    for (const auto& [start, number] : starts_) {
-      const auto next = starts_.upper_bound(start);
-      const int64_t units = (next == starts_.end() ? packed_.size() : next->first) - start;
-      add(number, (unit_.value_or(0) * units) + excesses_.at(number));
-    }
-    return layout;
-  }
-
- private:
-  static constexpr int64_t kMaxExcess = 1 << 20;
-
-  std::optional<int64_t> UnitsIn(Size bytes) const {
-    if (!unit_ || unit_->example() == 0) return std::nullopt;
-    const int64_t units = bytes.example() / unit_->example();
-    const Size whole = *unit_ * units;
-    const bool is_near = AlwaysLess(bytes - whole, kMaxExcess) && AlwaysLess(whole, 2 * bytes);
-    return units > 0 && is_near ? std::optional(units) : std::nullopt;
-  }
-
-  std::optional<Size> unit_;
-  Sizes sizes_;  // Or where a packed one starts.
-  std::vector<int64_t> whole_;
-  std::vector<int64_t> free_;
-  Arena packed_;
-  std::map<int64_t, int64_t> starts_;  // The number of the buffer at each.
-  std::map<int64_t, Size> excesses_;   // By those numbers.
 };
 
 }  // namespace sluice::ir

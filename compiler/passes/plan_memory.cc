@@ -2,26 +2,19 @@
 #include "compiler/passes/aliasing.h"
 #include "compiler/passes/arena.h"
 #include "compiler/passes/concurrent_loops.h"
+#include "compiler/passes/open_buffers.h"
 #include "compiler/passes/passes.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace sluice::ir {
 namespace {
 
-// Mostly the batch.
-std::optional<Size> FirstOpenSize(mlir::func::FuncOp function) {
-  for (const mlir::Value input : function.getArguments()) {
-    for (const Size size : SizesOf(input)) {
-      if (!size.is_constant()) return size;
-    }
-  }
-  return std::nullopt;
-}
-
 class Planner {
  public:
-  Planner(const MemoryPolicy& policy, std::optional<Size> unit)
-      : alignment_(policy.alignment), arena_(policy.unshared_bytes), open_(unit) {}
+  explicit Planner(const MemoryPolicy& policy)
+      : alignment_(policy.alignment),
+        arena_(policy.unshared_bytes),
+        open_(policy.overlaps_open_buffers) {}
 
   void Run(mlir::func::FuncOp function) {
     for (const mlir::BlockArgument input : function.getArguments())
@@ -34,7 +27,7 @@ class Planner {
     }
     first_open_buffer_ = LastPortOf(function) + 1;
     Plan(function.front());
-    const OpenBuffers::Layout open = open_.Finish();
+    const OpenBuffers::Plan open = open_.Finish();
     for (auto& [op, placements] : placed_) {
       for (Placement& placement : placements) {
         if (placement.buffer >= first_open_buffer_)
@@ -45,9 +38,7 @@ class Planner {
     }
     mlir::Builder builder(function);
     function->setAttr(kArenaBytesAttribute, builder.getI64IntegerAttr(arena_.size()));
-    if (!open.sizes.empty())
-      function->setAttr(kOpenBuffersAttribute,
-                        mlir::TypeAttr::get(TensorOf(builder.getI8Type(), open.sizes)));
+    open.layout.WriteTo(function);
   }
 
  private:
@@ -167,8 +158,7 @@ class Planner {
 }  // namespace
 
 void PlanMemory(mlir::func::FuncOp function, const MemoryPolicy& policy) {
-  Planner(policy, policy.overlaps_open_buffers ? FirstOpenSize(function) : std::nullopt)
-      .Run(function);
+  Planner(policy).Run(function);
 }
 
 }  // namespace sluice::ir

@@ -10,6 +10,7 @@ namespace {
 
 // What schedules take an open size to be.
 constexpr double kUsualSize = 32;
+constexpr double kHugeSize = 0x1p36;
 
 template <typename T>
 T Combined(Atom::Kind kind, T a, T b) {
@@ -193,6 +194,27 @@ int64_t Algebra::ExampleOf(const Polynomial& p) const {
 
 double Algebra::EstimateOf(const Polynomial& p) const {
   return p.Evaluate<double>([&](int number) { return atoms_[number].estimate; });
+}
+
+double Algebra::AtHugeSizes(const Polynomial& p, int doubled) const {
+  return p.Evaluate<double>([&](int number) {
+    const Atom& atom = atoms_[number];
+    if (atom.kind == Atom::kSymbol) return number == doubled ? 2 * kHugeSize : kHugeSize;
+    return Combined(atom.kind, AtHugeSizes(atom.a, doubled), AtHugeSizes(atom.b, doubled));
+  });
+}
+
+Growth Algebra::GrowthOf(const Polynomial& p) const {
+  // A product of dozens of symbols may overflow, and a difference of two be NaN.
+  const auto value = [&](int doubled) {
+    return std::fmax(1, std::fmin(AtHugeSizes(p, doubled), 1e300));
+  };
+  Growth growth = {.magnitude = value(-1)};
+  for (const int symbol : SymbolsOf(p)) {
+    if (const int64_t rate = std::llround(100 * value(symbol) / growth.magnitude) - 100; rate != 0)
+      growth.rates[symbol] = rate;
+  }
+  return growth;
 }
 
 std::string Algebra::ToString(const Polynomial& p) const {

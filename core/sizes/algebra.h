@@ -28,6 +28,13 @@ struct Atom {
   int64_t divisor = 1;
 };
 
+// How an expression behaves once all its symbols are huge, so that padding and rounding vanish.
+// Two with the same rates stay roughly in the proportion of their magnitudes.
+struct Growth {
+  std::map<int, int64_t> rates;  // By symbol: the per cent that it gains if that one doubles.
+  double magnitude = 1;
+};
+
 // Makes atoms, so that equal ones have one number, and reasons about expressions of them.
 class Algebra {
  public:
@@ -56,6 +63,7 @@ class Algebra {
   // Throws `Polynomial::Overflow`.
   int64_t ExampleOf(const Polynomial& p) const;
   double EstimateOf(const Polynomial& p) const;
+  Growth GrowthOf(const Polynomial& p) const;
   std::string ToString(const Polynomial& p) const;
 
  private:
@@ -64,6 +72,8 @@ class Algebra {
   // `p` in terms of how far each atom is above its least value.
   Polynomial AboveLows(const Polynomial& p) const;
   int64_t LowOf(const Polynomial& p) const;
+  // Its value if each symbol is huge, and the one that is `doubled` twice that.
+  double AtHugeSizes(const Polynomial& p, int doubled = -1) const;
 
   std::deque<Atom> atoms_;
   std::map<std::tuple<Atom::Kind, Polynomial, Polynomial>, int> numbers_;

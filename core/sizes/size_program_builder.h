@@ -14,13 +14,14 @@ class SizeProgramBuilder {
 
   int64_t EntryOf(Size size);
   std::vector<int64_t> EntriesOf(const Sizes& sizes);
+  // An entry that is computed from two others, for what would make too deep an expression.
+  int64_t Append(SizeProgram::Op op, int64_t a, int64_t b = 0);
   // With all the guards that the space has by now.
   SizeProgram Finish() &&;
 
  private:
   int64_t EntryOf(const Polynomial& p);
   int64_t EntryOfAtom(int number);
-  int64_t Append(SizeProgram::Op op, int64_t a, int64_t b = 0);
 
   SizeSpace& space_;
   SizeProgram program_;

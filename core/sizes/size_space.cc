@@ -244,6 +244,13 @@ int64_t SizeSpace::Classify(Size size) {
   return usual;
 }
 
+Growth SizeSpace::GrowthOf(Size size) {
+  if (size.is_constant()) return {.magnitude = std::max(static_cast<double>(size.example()), 1.0)};
+  SizeSpace& space = *Of(size);
+  const std::scoped_lock lock(space.mutex_);
+  return space.algebra_.GrowthOf(space.PolynomialOf(size));
+}
+
 std::string SizeSpace::ToString(Size size) {
   const std::scoped_lock lock(mutex_);
   return algebra_.ToString(PolynomialOf(size));

@@ -70,6 +70,7 @@ class SizeSpace {
   // For a schedule that is worth a program for each of a few ranges of `size`. It guards the range,
   // and gives a usual value in it. If `size` is a symbol, that is its estimate from now on.
   static int64_t Classify(Size size);
+  static Growth GrowthOf(Size size);
   std::string ToString(Size size);
 
  private:
