@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/cpu/attention_gradient.h"
+#include "compiler/cpu/group_norms.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/key_patterns.h"
 #include "compiler/cpu/narrow_padding.h"
@@ -158,6 +159,7 @@ void LowerQuantized(mlir::func::FuncOp function, const Target& target) {
 }  // namespace
 
 void LowerForCpu(mlir::func::FuncOp function, const Target& target, Rounding rounding) {
+  NormalizeGroupsByChannel(function);
   LowerQuantized(function, target);
   LowerAttention(function, target);
   ExpandGradients(function, target);
