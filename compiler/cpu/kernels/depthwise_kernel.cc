@@ -64,21 +64,23 @@ class DepthwiseKernel {
     }
   }
 
-  // Whole tiles where no window meets the padding, and single pixels on either side.
+  // The tiles at the sides share one copy of the code, which checks each tap and may end short.
   void EmitOpenRow(const Row& row) {
     const int64_t stride = op_.getStrides()[1];
     const int64_t span = ((filter_[1] - 1) * op_.getDilations()[1]) + 1;
-    const Size width = result_[2];
-    const Size first = Smaller(llvm::divideCeilSigned(op_.getLow()[1], stride), width);
+    const Size tiles = CeilDiv(result_[2], kOpenTilePixels);
+    const Size first =
+        Smaller(llvm::divideCeilSigned(op_.getLow()[1], stride * kOpenTilePixels), tiles);
     const Size end = (Larger(input_[2] + op_.getLow()[1] + stride, span) - span) / stride;
-    const Size tiles = (Larger(end, first) - first) / kOpenTilePixels;
-    const Size inside = tiles * kOpenTilePixels;
-    k_.For(tiles, [&](const Index& tile) {
-      EmitTiles(row, (tile * kOpenTilePixels) + first, kOpenTilePixels);
+    const Size inside = Larger(end / kOpenTilePixels, first) - first;
+    k_.For(inside, [&](const Index& tile) {
+      EmitTiles(row, (tile + first) * kOpenTilePixels, kOpenTilePixels);
     });
-    k_.For(width - inside, [&](const Index& i) {
-      const mlir::Value x = Select(k_, k_.Less(i, first), k_.Evaluate(i), k_.Evaluate(i + inside));
-      EmitTiles(row, k_.Bind(x, 0, width - 1), 1, /*checks_taps=*/true);
+    k_.For(tiles - inside, [&](const Index& i) {
+      const mlir::Value tile =
+          Select(k_, k_.Less(i, first), k_.Evaluate(i), k_.Evaluate(i + inside));
+      EmitTiles(row, k_.Bind(tile, 0, tiles - 1) * kOpenTilePixels, kOpenTilePixels,
+                /*checks_taps=*/true);
     });
   }
 
@@ -120,8 +122,10 @@ class DepthwiseKernel {
           });
       const Index first =
           (((row.number * result_[2]) + x) * channels) + channel - k_.indices().Lane(lanes);
-      FinishTile(elements_, {sums, pixels, lanes,
-                             [&](const Index& pixel) { return first + (pixel * channels); }});
+      const auto offset_of = [&](const Index& pixel) { return first + (pixel * channels); };
+      SumTile tile = {sums, pixels, lanes, offset_of};
+      if (checks_taps) tile.last_row = k_.Min(result_[2] - x, pixels);
+      FinishTile(elements_, tile);
     });
   }
 

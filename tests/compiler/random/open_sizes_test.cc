@@ -279,6 +279,24 @@ TEST(OpenSizes, AConvolutionalNetworkIsCompiledOnceForAllImages) {
   EXPECT_EQ(programs.size(), 1);
 }
 
+TEST(OpenSizes, ADepthwiseConvolutionTakesEveryWidth) {
+  Graph graph;
+  const Value x = graph.Placeholder("x", kF32, {1, 3, "width", 19});
+  const auto filter = [](int64_t window) { return Counting({window, window, 19, 1}); };
+  const Value scaled = x * 1e-3;
+  const std::vector<Endpoint> fetches = {
+      DepthwiseConvolution(scaled, filter(5), {.padding = Padding::kSame}) + Tanh(x),
+      DepthwiseConvolution(scaled, filter(3), {.strides = {2}, .low = {1}, .high = {1}}),
+      DepthwiseConvolution(scaled, filter(3), {.dilations = {6}, .padding = Padding::kSame})};
+  const Session session(graph, {.device = DeviceUnderTest()});
+  const Session reference(graph, {.engine = Engine::kReference, .warnings = kQuiet});
+  for (int64_t width = 26; width > 0; --width) {
+    SCOPED_TRACE(width);
+    const std::vector<Feed> feeds = {{x, Counting({1, 3, width, 19})}};
+    ExpectNear(session.Run(feeds, fetches).value(), reference.Run(feeds, fetches).value());
+  }
+}
+
 TEST(OpenSizes, ManyVariablesArePackedBeforeTheSizesAreKnown) {
   Graph graph;
   const Value x = graph.Placeholder("x", kF32, {"batch", 40});
