@@ -38,7 +38,8 @@ constexpr std::array kAtanSeries = {-0.333331525F,  0.199937731F, -0.142110556F,
 constexpr std::array kAsinSeries = {0.166667521F, 0.0749529749F, 0.0454703793F, 0.0241795015F,
                                     0.0421663336F};
 constexpr float kHalfPi = std::numbers::pi_v<float> / 2;
-constexpr float kErfSaturates = 3.92F;
+// The ratio passes 1 where erf(x) rounds to that, and is well above it here.
+constexpr float kErfSaturates = 4.2F;
 
 // ln(2) in two parts. The first is short enough that its product with any exponent is exact.
 constexpr float kLn2High = 355.0F / 512;
@@ -46,6 +47,7 @@ constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
 constexpr int32_t kMantissaBits = 23;
 constexpr float kLogOfSmallestNormal = -87.3366F;  // Rounded down.
 constexpr float kExpUnderflows = -87.4F;
+constexpr float kExpOverflows = 89;
 
 class FloatMath {
  public:
@@ -69,23 +71,24 @@ class FloatMath {
   Value Expm1(Value x) { return WithSignOf(Expm1InRange(InRange(x)), x); }
 
   Value Sigmoid(Value x) {
-    const auto [half_scale, r] = Reduce(InRange(arith::NegFOp::create(k_, x)));
-    return Div(Number(1), Add(Number(1), Mul(TwiceExp(r), half_scale)));
+    // Negated last, which the multiply-adds that follow do for nothing.
+    const Value bounded = AtMost(AtLeast(x, -kExpOverflows), -kExpUnderflows);
+    const auto [half_scale, r] = Reduce(arith::NegFOp::create(k_, bounded));
+    return Div(Number(1), Fma(TwiceExp(r), half_scale, Number(1)));
   }
 
   Value Tanh(Value x) {
     const Value magnitude = AtMost(Abs(x), 10);
-    const Value e = Expm1InRange(Add(magnitude, magnitude));
-    return WithSignOf(Div(e, Add(e, Number(2))), x);
+    const Value half = HalfOfExpm1(Add(magnitude, magnitude));
+    return WithSignOf(Div(half, Add(half, Number(1))), x);
   }
 
   Value Erf(Value x) {
-    const Value magnitude = Abs(x);
-    const Value square = Mul(x, x);
+    const Value magnitude = AtMost(Abs(x), kErfSaturates);
+    const Value square = Mul(magnitude, magnitude);
     const Value ratio =
         Div(Mul(magnitude, Polynomial(kErfAbove, square)), Polynomial(kErfBelow, square));
-    return WithSignOf(
-        Select(k_, Less(Number(kErfSaturates), magnitude), Number(1), AtMost(ratio, 1)), x);
+    return WithSignOf(AtMost(ratio, 1), x);
   }
 
   Value Log(Value x) {
@@ -184,7 +187,7 @@ class FloatMath {
   }
 
   // What `Reduce` takes. Beyond it, e^x is zero or infinite.
-  Value InRange(Value x) { return AtMost(AtLeast(x, kExpUnderflows), 89); }
+  Value InRange(Value x) { return AtMost(AtLeast(x, kExpUnderflows), kExpOverflows); }
 
   // x = n * ln(2) + r. It gives 2^(n - 1), since 2^n itself may overflow where the result does not.
   std::pair<Value, Value> Reduce(Value x) {
@@ -204,10 +207,14 @@ class FloatMath {
 
   // It may be +0 where it should be -0.
   Value Expm1InRange(Value x) {
-    const auto [half_scale, r] = Reduce(x);
-    const Value half = Fma(half_scale, Fma(Mul(r, r), Polynomial(kExpSeries, r), r),
-                           Sub(half_scale, Number(0.5F)));
+    const Value half = HalfOfExpm1(x);
     return Add(half, half);
+  }
+
+  Value HalfOfExpm1(Value x) {
+    const auto [half_scale, r] = Reduce(x);
+    return Fma(half_scale, Fma(Mul(r, r), Polynomial(kExpSeries, r), r),
+               Sub(half_scale, Number(0.5F)));
   }
 
   Value Polynomial(std::span<const float> coefficients, Value x) {

@@ -78,6 +78,23 @@ KeptRows::KeptRows(ElementEmitter& elements, Size rows) : elements_(elements), r
   }
 }
 
+// The other passes are so quick that they would wait for memory, which this costly one leaves idle.
+void KeptRows::PrefetchNeighbours(const Index& offset, Size length) {
+  KernelBuilder& k = elements_.builder();
+  ir::FusionOp fusion = elements_.fusion();
+  if (offset.partial_lane() != nullptr) return;
+  for (const auto [buffer, tensor] : llvm::enumerate(llvm::concat<mlir::Value>(
+           fusion.getOperands(), mlir::ValueRange(fusion.getResults())))) {
+    if (!Same(ir::TotalSize(tensor), rows_ * length) ||
+        AlwaysLess(ir::TotalBytes(tensor), k.target().l2_bytes / 4))
+      continue;
+    const DType dtype = ir::DTypeOf(tensor);
+    const Size ahead = buffer < fusion.getNumOperands() ? length * SizeOf(dtype) : Size();
+    for (int64_t byte = 0; byte < int64_t{offset.lanes()} * SizeOf(dtype); byte += kCacheLine)
+      Prefetch(k, buffer, dtype, offset, ahead + byte);
+  }
+}
+
 void KeptRows::Fill(const Index& row) {
   KernelBuilder& k = elements_.builder();
   for (const mlir::Value tensor : tensors_) {
@@ -90,6 +107,7 @@ void KeptRows::Fill(const Index& row) {
     k.For(length / run, [&](const Index& number) {
       ForVectors(k, run, registers * k.target().Lanes(kF32), [&](const Index& column) {
         const Index within = (number * run) + column;
+        if (tensor == tensors_.front()) PrefetchNeighbours((row * length) + within, length);
         Store(k, memory, dtype, within,
               elements_.Emit(tensor,
                              codegen::Delinearize((row * length) + within, ir::SizesOf(tensor))));

@@ -15,6 +15,9 @@ class KeptRows {
   void Fill(const Index& row);
 
  private:
+  // Of the operands' next row, and the results' present one.
+  void PrefetchNeighbours(const Index& offset, Size length);
+
   ElementEmitter& elements_;
   Size rows_;
   std::vector<mlir::Value> tensors_;  // Each comes after those that it is made from.
