@@ -1,5 +1,7 @@
 #include "runtime/session/program_runner.h"
 
+#include <malloc.h>
+
 #include "compiler/check/feed_check.h"
 #include "executor/tracing.h"
 #include "runtime/session/buffers.h"
@@ -54,6 +56,7 @@ Program ProgramRunner::Compile(const Specialization& graph, bool for_profile) {
   Program program =
       CompileProgram(graph, compile_options(for_profile || TracedRun::Current() != nullptr));
   executor_.Load(program);
+  malloc_trim(0);  // The compiler frees tens of megabytes, in pieces too small for a run to use.
   return program;
 }
 
