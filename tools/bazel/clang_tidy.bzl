@@ -49,7 +49,7 @@ def _clang_tidy_impl(target, ctx):
 
     context = target[CcInfo].compilation_context
     flags = _compile_flags(ctx, context)
-    inputs = own + [ctx.file._config, ctx.file._clang_tidy]
+    inputs = own + [ctx.file._config, ctx.file._clang_tidy, ctx.file._scope]
 
     # A precompiled header must match the flags, and a target with flags of its own may bring one.
     if not ctx.rule.attr.copts:
@@ -66,6 +66,7 @@ def _clang_tidy_impl(target, ctx):
                 ctx.file._clang_tidy.path,
                 "--quiet",
                 "--config-file=" + ctx.file._config.path,
+                "--load=" + ctx.file._scope.path,
                 file.path,
                 "--",
                 "-xc++-header" if file.extension == "h" else "-xc++",
@@ -85,6 +86,7 @@ clang_tidy = aspect(
         "_clang_tidy": attr.label(default = "@llvm//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         "_headers": attr.label(default = "//tools/bazel:common_headers", allow_single_file = True),
+        "_scope": attr.label(default = "//tools/bazel:lint_scope.so", allow_single_file = True),
     },
     fragments = ["cpp"],
 )
