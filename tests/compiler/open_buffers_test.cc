@@ -16,7 +16,7 @@ class OpenBuffersTest : public ::testing::Test {
   };
 
   size_t Allocate(Size bytes) {
-    tensors_.push_back({buffers_.Allocate(bytes), bytes});
+    tensors_.emplace_back(buffers_.Allocate(bytes), bytes);
     return tensors_.size() - 1;
   }
   void Free(size_t tensor) { buffers_.Free(tensors_[tensor].first, tensors_[tensor].second); }
