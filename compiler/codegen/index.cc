@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 namespace sluice::codegen {
 namespace {
@@ -39,10 +40,15 @@ struct Split {
       return -1;
     if (low < 0) return -CeilDiv(-low, divisor);
     if (divisor.is_constant()) return low / divisor;
-    // As many as the example has, if that is so of every run.
-    const int64_t guess = low.example() / divisor.example();
-    return AlwaysLess((guess * divisor) - 1, low) && AlwaysLess(low, (guess + 1) * divisor) ? guess
-                                                                                            : 0;
+    // The most that every run has, which is no more than the example has.
+    const auto counts = std::views::iota(int64_t{1}, (low.example() / divisor.example()) + 1);
+    const int64_t whole =
+        std::ranges::partition_point(
+            counts, [&](int64_t count) { return AlwaysLess((count * divisor) - 1, low); }) -
+        counts.begin();
+    // A constant that is left, such as an unrolled step, is below the divisor if its loop runs.
+    const Size left = low - (whole * divisor);
+    return left.is_constant() || AlwaysLess(left, divisor) ? whole : 0;
   }
 };
 

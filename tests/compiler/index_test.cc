@@ -5,6 +5,8 @@
 #include <map>
 #include <random>
 
+#include "core/sizes/size_space.h"
+
 namespace sluice::codegen {
 namespace {
 
@@ -32,6 +34,24 @@ TEST(Index, LanesLeaveADivisionThatTheyCannotCross) {
   const Index offset = (context.Variable(0, 29) * 16) + context.Lane(16);
   EXPECT_EQ(ToString(offset / 48), "(v0 / 3)");
   EXPECT_EQ((offset / 40).lanes(), 16);
+}
+
+// As a tile reads a transposed operand whose depth is open, four steps at a time.
+TEST(Index, AnUnrolledStepLeavesADivisionByAnOpenSize) {
+  for (const int64_t example : {2, 3, 64}) {
+    symbolic::SizeSpace space;
+    const Size depth = space.AddInput("depth", example, /*is_open=*/true);
+    IndexContext context;
+    const Index first_row = context.Variable(0, 100);
+    const Index first_step = context.Variable(0, (depth / 4) - 1) * 4;
+    for (int64_t row = 0; row < 6; ++row) {
+      for (int64_t step = 0; step < 4; ++step) {
+        const Index offset = ((first_row + row) * depth) + first_step + step;
+        EXPECT_EQ(ToString(offset / depth), ToString(first_row + row));
+        EXPECT_EQ(ToString(offset % depth), ToString(first_step + step));
+      }
+    }
+  }
 }
 
 TEST(Index, SimplifyingKeepsValuesAndBounds) {
