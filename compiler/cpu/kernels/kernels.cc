@@ -12,6 +12,13 @@ auto& Generators() {
   return *generators;
 }
 
+bool IsReadElementwise(mlir::Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](mlir::Operation* user) {
+    return mlir::isa<ir::ReshapeOp>(user) ? IsReadElementwise(user->getResult(0))
+                                          : ir::IsElementwise(user);
+  });
+}
+
 }  // namespace
 
 bool RegisterKernel(llvm::StringRef op,
@@ -98,6 +105,26 @@ void FinishTile(ElementEmitter& elements, const SumTile& tile) {
     return through_stack();
   const Index left_out = tile.first_row + tile.rows - tile.last_row;
   left_out == 0 ? from_registers() : k.If(k.Less(left_out, 1), from_registers, through_stack);
+}
+
+void PrefetchForEpilogue(ElementEmitter& elements, const Index& offset, const Sizes& starts,
+                         int64_t length) {
+  const auto fetch = [&](unsigned buffer, DType dtype) {
+    for (const Size start : starts) {
+      for (int64_t byte = 0; byte < length * SizeOf(dtype); byte += kCacheLine)
+        Prefetch(elements.builder(), buffer, dtype, offset, (start * SizeOf(dtype)) + byte);
+    }
+  };
+  ir::FusionOp fusion = elements.fusion();
+  const mlir::Value result = fusion.getResult(0);
+  // A small result is likely cached.
+  if (Estimate(ir::TotalSize(result)) * SizeOf(kF32) <= elements.builder().target().l2_bytes / 4)
+    return;
+  for (const mlir::BlockArgument input : fusion.getBody()->getArguments()) {
+    if (Same(ir::TotalSize(input), ir::TotalSize(result)) && IsReadElementwise(input))
+      fetch(input.getArgNumber(), ir::DTypeOf(input));
+  }
+  if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(result));
 }
 
 }  // namespace sluice::cpu

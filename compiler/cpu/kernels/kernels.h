@@ -76,4 +76,9 @@ struct SumTile {
 // Runs the epilogue on them.
 void FinishTile(ElementEmitter& elements, const SumTile& tile);
 
+// Fetches what the epilogue will read and write for runs of so many elements, at these distances
+// from `offset`. A tile's runs are too short and too far apart for the processor to foresee.
+void PrefetchForEpilogue(ElementEmitter& elements, const Index& offset, const Sizes& starts,
+                         int64_t length);
+
 }  // namespace sluice::cpu

@@ -11,18 +11,12 @@
 #include "compiler/cpu/kernels/dot_product.h"
 #include "compiler/cpu/kernels/kernels.h"
 #include "compiler/cpu/kernels/tiling.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace sluice::cpu {
 namespace {
 
 using codegen::SourceOf;
-
-bool IsReadElementwise(mlir::Value tensor) {
-  return llvm::any_of(tensor.getUsers(), [](mlir::Operation* user) {
-    return mlir::isa<ir::ReshapeOp>(user) ? IsReadElementwise(user->getResult(0))
-                                          : ir::IsElementwise(user);
-  });
-}
 
 class MatMulKernel {
  public:
@@ -54,9 +48,8 @@ class MatMulKernel {
     blocks_ = shape_.has_open_rows
                   ? BlocksOfOpenRows(k_.target(), threads, shape_, tiling_, rows_, depth_)
                   : Size(tiling_.blocks);
-    // A task's sums need room on the stack.
-    if (packed && rows_.is_constant() && panels_.is_constant())
-      chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_, depth_);
+    if (packed && panels_.is_constant())
+      chunking_ = ChunkDepth(k_.target(), threads, shape_, tiling_, rows_, depth_);
   }
 
   KernelWork Emit() {
@@ -106,8 +99,7 @@ class MatMulKernel {
       }
       ByWidth(task % panels_, [&](const Index& panel, int64_t columns) {
         ForTiles(block, panel, [&](const Tile& tile) {
-          if (Estimate(ir::TotalBytes(result_)) > k_.target().l2_bytes / 4)
-            PrefetchForEpilogue(tile, columns);
+          PrefetchRows(tile, columns);
           Finish(tile, columns, WholeSums(block, tile, VectorsFor(columns)));
         });
       });
@@ -172,10 +164,10 @@ class MatMulKernel {
   Size EmitChunkedTasks(const DepthChunking& chunking) {
     const int64_t groups = llvm::divideCeilSigned(shape_.panels, chunking.panels_per_task);
     const Size tasks = batch_ * chunking.blocks * groups;
-    const int64_t most_tiles = llvm::divideCeilSigned(tiling_.tiles, chunking.blocks);
     const int64_t vectors = VectorsFor(shape_.panel_width);
     const int64_t count = tiling_.tile_rows * vectors;
-    const int64_t all_vectors = chunking.panels_per_task * most_tiles * count;
+    const int64_t per_tile = chunking.panels_per_task * count;
+    const int64_t all_vectors = chunking.most_tiles * per_tile;
     const Index lane = k_.indices().Lane(lanes_);
     const DType dtype = shape_.dtype;
     // Each chunk's sums are added to `recent`. If the chunks are many, that is emptied into
@@ -183,18 +175,9 @@ class MatMulKernel {
     const mlir::Value totals = k_.Scratch(dtype, all_vectors * lanes_);
     const mlir::Value recent =
         chunking.chunks_per_group ? k_.Scratch(dtype, all_vectors * lanes_) : totals;
-    const auto for_vectors = [&](KernelBuilder::Body body) {
-      k_.For(all_vectors, [&](const Index& i) { body((i * lanes_) + lane); });
-    };
     const auto add_to = [&](mlir::Value memory, const Index& at, mlir::Value sum) {
       Store(k_, memory, dtype, at,
             Combined(k_, Combine::kAdd, dtype, Load(k_, memory, dtype, at), sum));
-    };
-    const auto empty_recent = [&] {
-      for_vectors([&](const Index& at) {
-        add_to(totals, at, Load(k_, recent, dtype, at));
-        Store(k_, recent, dtype, at, Zeros());
-      });
     };
 
     k_.ForTasks(tasks, [&](const Index& task) {
@@ -204,12 +187,20 @@ class MatMulKernel {
         k_.For(first_panel, k_.Min(first_panel + chunking.panels_per_task, shape_.panels),
                shape_.panels, body);
       };
+      const auto for_vectors = [&](KernelBuilder::Body body) {
+        k_.For(0, (block.last_tile - block.first_tile) * per_tile, all_vectors,
+               [&](const Index& i) { body((i * lanes_) + lane); });
+      };
+      const auto empty_recent = [&] {
+        for_vectors([&](const Index& at) {
+          add_to(totals, at, Load(k_, recent, dtype, at));
+          Store(k_, recent, dtype, at, Zeros());
+        });
+      };
       const auto place = [&](const Tile& tile, int64_t i) {
-        return (((((tile.panel - first_panel) * most_tiles) + tile.number - block.first_tile) *
-                     count +
-                 i) *
-                lanes_) +
-               lane;
+        const Index first =
+            ((tile.number - block.first_tile) * per_tile) + ((tile.panel - first_panel) * count);
+        return ((first + i) * lanes_) + lane;
       };
       const auto load = [&](const Tile& tile) {
         return llvm::map_to_vector(
@@ -347,10 +338,11 @@ class MatMulKernel {
     Values columns;
     for (int64_t v = 0; v < vectors; ++v) {
       const int width = lanes_ * per_column_;
-      // A panel that is read where it lies may end within a vector.
-      const int64_t rest = width_ - (v * width);
-      const Index column = (v * width) + (rest < width ? k_.indices().PartialLane(width, rest)
-                                                       : k_.indices().Lane(width));
+      // A panel that is read where it lies may end within a vector. That one starts early if it
+      // can, as a mask would take a register from the sums.
+      const Index column = width_ < width
+                               ? k_.indices().PartialLane(width, width_)
+                               : std::min(v * width, width_ - width) + k_.indices().Lane(width);
       columns.push_back(InRegister(rhs_, {tile.batch, tile.panel, depth, column}));
     }
     const Index steps = group_ == 1 ? depth : (depth * group_) + k_.indices().Lane(group_);
@@ -374,7 +366,20 @@ class MatMulKernel {
     return k_.Splat(Convert(k_, stored, ir::DTypeOf(operand), shape_.dtype), lanes_);
   }
 
-  void Finish(const Tile& tile, Size columns, const Values& sums) {
+  // Moves the sums of a last vector that started early to its first lanes.
+  Values Realigned(Values sums) {
+    const int64_t vectors = VectorsFor(shape_.panel_width);
+    const int64_t early = (vectors * lanes_) - shape_.panel_width;
+    if (vectors == 1 || early == 0) return sums;
+    const auto order = llvm::map_to_vector(llvm::seq<int64_t>(lanes_),
+                                           [&](int64_t lane) { return (lane + early) % lanes_; });
+    for (size_t i = vectors - 1; i < sums.size(); i += vectors)
+      sums[i] = mlir::vector::ShuffleOp::create(k_, sums[i], sums[i], order);
+    return sums;
+  }
+
+  void Finish(const Tile& tile, Size columns, const Values& accumulated) {
+    const Values sums = Realigned(accumulated);
     const int64_t height = tiling_.tile_rows;
     const auto offset_of = [&](const Index& r) { return OffsetOf(tile, r); };
     SumTile whole = {sums, height, columns, offset_of};
@@ -391,20 +396,10 @@ class MatMulKernel {
     return (((tile.batch * rows_) + RowOf(tile, r)) * columns_) + (tile.panel * shape_.panel_width);
   }
 
-  // A tile's rows are too short and too far apart for the processor to foresee.
-  void PrefetchForEpilogue(const Tile& tile, int64_t columns) {
-    const auto fetch = [&](unsigned buffer, DType dtype) {
-      for (int64_t row = 0; row < tiling_.tile_rows; ++row) {
-        for (int64_t byte = 0; byte < columns * SizeOf(dtype); byte += kCacheLine)
-          Prefetch(k_, buffer, dtype, OffsetOf(tile, 0), (row * columns_ * SizeOf(dtype)) + byte);
-      }
-    };
-    ir::FusionOp fusion = elements_.fusion();
-    for (const mlir::BlockArgument input : fusion.getBody()->getArguments()) {
-      if (Same(ir::TotalSize(input), ir::TotalSize(result_)) && IsReadElementwise(input))
-        fetch(input.getArgNumber(), ir::DTypeOf(input));
-    }
-    if (!fusion.getInPlace()) fetch(fusion.getNumOperands(), ir::DTypeOf(fusion.getResult(0)));
+  void PrefetchRows(const Tile& tile, int64_t columns) {
+    Sizes starts;
+    for (int64_t row = 0; row < tiling_.tile_rows; ++row) starts.push_back(row * columns_);
+    PrefetchForEpilogue(elements_, OffsetOf(tile, 0), starts, columns);
   }
 
   // So many tiles go through `steps` of a panel, from `first` on. Each fetches its share of as much

@@ -97,8 +97,10 @@ MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& sh
   const int64_t panel_bytes = PanelBytes(shape);
   const bool panels_stay = PanelsStay(target, shape);
   const int64_t block_bytes = BlockBytes(target, shape);
-  // A panel that streams from L2 loses a fifth of its speed if prefetches compete with it for L1.
-  const bool has_room = target.CanPrefetchIntoL2() || panel_bytes / shape.panels <= target.l1_bytes;
+  // A panel that does not fit in L1 beside the next loses a fifth of its speed if prefetches
+  // compete with it there.
+  const bool has_room =
+      target.CanPrefetchIntoL2() || 2 * panel_bytes / shape.panels <= target.l1_bytes;
   const bool streams = !shape.is_unpacked && panel_bytes * shape.batch > target.l2_bytes / 4;
   tiling.prefetches = streams && has_room && tiling.tiles > 1;
   if (streams && !tiling.prefetches && !target.CanPrefetchIntoL2())
@@ -136,7 +138,7 @@ Size BlocksOfOpenRows(const Target& target, int threads, const MatMulShape& shap
 }
 
 std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
-                                        const MatMulTiling& tiling, Size depth) {
+                                        const MatMulTiling& tiling, Size rows, Size depth) {
   const int64_t row_bytes = shape.panel_width * SizeOf(shape.dtype);
   const int64_t chunk =
       target.l1_bytes / 2 / std::max(row_bytes, int64_t{64}) / (shape.lhs_is_transposed ? 2 : 1);
@@ -146,9 +148,12 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
       shape.lhs_is_transposed ? shape.depth > 2 * chunk : footprint > target.l2_bytes;
   // A deep panel and the next would evict each other, and few rows cannot hide fetching the first.
   if (!overflows && tiling.prefetches && tiling.blocks == 1 && tiling.tiles <= kFewTiles &&
-      depth.is_constant() && footprint > target.l2_bytes / 4) {
-    return DepthChunking{
-        .chunk = kProductsPerBlock, .blocks = 1, .panels_per_task = 1, .prefetches = true};
+      rows.is_constant() && depth.is_constant() && footprint > target.l2_bytes / 4) {
+    return DepthChunking{.chunk = kProductsPerBlock,
+                         .blocks = 1,
+                         .most_tiles = tiling.tiles,
+                         .panels_per_task = 1,
+                         .prefetches = true};
   }
   if (!overflows || (tiling.tiles == 1 && !shape.is_unpacked) || shape.depth <= chunk)
     return std::nullopt;
@@ -164,16 +169,26 @@ std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const
     chunks_per_group =
         depth.is_constant() ? std::lround(std::sqrt(shape.depth / chunk)) : kChunksPerOpenGroup;
   const int64_t tile_bytes = panels * tiling.tile_rows * row_bytes * (chunks_per_group ? 2 : 1);
-  int64_t blocks = CeilDiv(tiling.tiles, std::max<int64_t>(kMaxSumBytes / tile_bytes, 1));
+  DepthChunking chunking = {.chunk = chunk,
+                            .most_tiles = std::max<int64_t>(kMaxSumBytes / tile_bytes, 1),
+                            .panels_per_task = panels,
+                            .chunks_per_group = chunks_per_group};
+  if (shape.has_open_rows) {
+    const Size tiles = symbolic::CeilDiv(rows, tiling.tile_rows);
+    const int64_t sharers = Balance(shape.batch * groups, threads) < kGoodBalance ? threads : 1;
+    chunking.blocks =
+        Smaller(symbolic::CeilDiv(tiles, chunking.most_tiles * sharers) * sharers, tiles);
+    return chunking;
+  }
+  int64_t blocks = CeilDiv(tiling.tiles, chunking.most_tiles);
   // As in `TileMatMul`, the last two tiles stay together.
   const auto is_valid = [&](int64_t count) { return count == 1 || tiling.tiles / count >= 2; };
   while (!is_valid(blocks)) --blocks;
   while (is_valid(blocks + 1) && Balance(shape.batch * blocks * groups, threads) < kGoodBalance)
     ++blocks;
-  return DepthChunking{.chunk = chunk,
-                       .blocks = blocks,
-                       .panels_per_task = panels,
-                       .chunks_per_group = chunks_per_group};
+  chunking.blocks = blocks;
+  chunking.most_tiles = CeilDiv(tiling.tiles, blocks);
+  return chunking;
 }
 
 }  // namespace sluice::cpu

@@ -56,7 +56,8 @@ struct MatMulTiling {
 // chunk by chunk, with its sums in memory.
 struct DepthChunking {
   int64_t chunk;
-  int64_t blocks;
+  Size blocks;
+  int64_t most_tiles;  // In one block.
   int64_t panels_per_task;
   // If the chunks are too many for one running total, how many of them share one.
   std::optional<int64_t> chunks_per_group;
@@ -65,7 +66,7 @@ struct DepthChunking {
 
 // Nothing if the whole depth is better taken at once.
 std::optional<DepthChunking> ChunkDepth(const Target& target, int threads, const MatMulShape& shape,
-                                        const MatMulTiling& tiling, Size depth);
+                                        const MatMulTiling& tiling, Size rows, Size depth);
 
 MatMulTiling TileMatMul(const Target& target, int threads, const MatMulShape& shape);
 

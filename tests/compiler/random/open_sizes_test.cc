@@ -297,6 +297,49 @@ TEST(OpenSizes, ADepthwiseConvolutionTakesEveryWidth) {
   }
 }
 
+Tensor Waves(const Dims& dims, double scale = 1) {
+  std::vector<double> elements(ElementCount(dims));
+  for (size_t i = 0; i < elements.size(); ++i) elements[i] = scale * std::sin(i);
+  return FromElements(kF32, dims, elements);
+}
+
+// Weights larger than the caches are taken in chunks, with a block's sums on the stack.
+TEST(OpenSizes, DeepWeightsTakeEveryBatch) {
+  for (const Dims& dims : {Dims{3000, 192}, Dims{40000, 20}}) {
+    Graph graph;
+    const Value x = graph.Placeholder("x", kF32, {"batch", dims[0]});
+    const Value weights = graph.Placeholder("weights", kF32, {dims[0], dims[1]});
+    const Value skip = graph.Placeholder("skip", kF32, {"batch", dims[1]});
+    const std::vector<Endpoint> fetches = {MatMul(x, weights) + Cos(skip)};
+    const Session session(graph, {.device = DeviceUnderTest()});
+    const Session reference(graph, {.engine = Engine::kReference, .warnings = kQuiet});
+    for (const int64_t batch : {7, 2, 0, 1, 13, 271}) {
+      SCOPED_TRACE(batch);
+      const std::vector<Feed> feeds = {{x, Waves({batch, dims[0]})},
+                                       {weights, Waves(dims, 0.05)},
+                                       {skip, Waves({batch, dims[1]})}};
+      ExpectNear(session.Run(feeds, fetches).value(), reference.Run(feeds, fetches).value());
+    }
+  }
+}
+
+TEST(OpenSizes, TheGradientOfNarrowWeightsTakesEveryBatch) {
+  for (const int64_t columns : {3, 10, 17, 23, 37, 61}) {
+    Graph graph;
+    const Value x = graph.Placeholder("x", kF32, {"batch", 25});
+    const Value weights = graph.Placeholder("weights", kF32, {25, columns});
+    const Value y = MatMul(x, weights);
+    const std::vector<Endpoint> fetches = {y, Gradients(Sum(Sin(y)), {weights})[0]};
+    const Session session(graph, {.device = DeviceUnderTest()});
+    const Session reference(graph, {.engine = Engine::kReference, .warnings = kQuiet});
+    for (const int64_t batch : {9, 2, 3, 4, 31}) {
+      SCOPED_TRACE(::testing::Message() << batch << " by " << columns);
+      const std::vector<Feed> feeds = {{x, Waves({batch, 25})}, {weights, Waves({25, columns})}};
+      ExpectNear(session.Run(feeds, fetches).value(), reference.Run(feeds, fetches).value());
+    }
+  }
+}
+
 TEST(OpenSizes, ManyVariablesArePackedBeforeTheSizesAreKnown) {
   Graph graph;
   const Value x = graph.Placeholder("x", kF32, {"batch", 40});
