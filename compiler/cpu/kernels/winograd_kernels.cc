@@ -44,19 +44,21 @@ class TileTransform {
 
   int64_t side() const { return std::ssize(matrix_[0]); }
 
-  void TakeColumn(const Index& x, llvm::function_ref<mlir::Value(int64_t y)> element) {
+  // Of those lanes.
+  void TakeColumn(const Index& x, const Index& lanes,
+                  llvm::function_ref<mlir::Value(int64_t y)> element) {
     const Values column = Multiply(k_, matrix_, element);
     for (int64_t y = 0; y < std::ssize(column); ++y)
-      Store(k_, half_done_, kF32, At(y, x), column[y]);
+      Store(k_, half_done_, kF32, At(y, x) + lanes, column[y]);
   }
   Values Row(const Index& y) {
-    return Multiply(k_, matrix_, [&](int64_t x) { return Load(k_, half_done_, kF32, At(y, x)); });
+    const Index lanes = k_.indices().Lane(lanes_);
+    return Multiply(k_, matrix_,
+                    [&](int64_t x) { return Load(k_, half_done_, kF32, At(y, x) + lanes); });
   }
 
  private:
-  Index At(const Index& y, const Index& x) {
-    return (((y * side()) + x) * lanes_) + k_.indices().Lane(lanes_);
-  }
+  Index At(const Index& y, const Index& x) const { return ((y * side()) + x) * lanes_; }
 
   KernelBuilder& k_;
   const Matrix& matrix_;
@@ -104,7 +106,7 @@ KernelWork EmitToPoints(ElementEmitter& elements, mlir::Value input, mlir::Value
     ForVectors(k, images[3], kChannelsAtOnce, [&](const Index& channel) {
       TileTransform tile(k, matrix, channel.lanes());
       k.For(tile.side(), [&](const Index& x) {
-        tile.TakeColumn(x, [&](int64_t y) {
+        tile.TakeColumn(x, k.indices().Lane(channel.lanes()), [&](int64_t y) {
           return elements.Emit(input, {corner.image, corner.y + y, corner.x + x, channel});
         });
       });
@@ -163,6 +165,7 @@ class OutputKernel {
         const int early = kChannelsAtOnce - wanted.lanes();
         const Index channel =
             wanted - k_.indices().Lane(wanted.lanes()) - early + k_.indices().Lane(kChannelsAtOnce);
+        PrefetchPixels({corner.image, corner.y, corner.x, channel}, tile);
         TileTransform transform(k_, matrix_, kChannelsAtOnce);
         const mlir::Value floor = TakeProducts(transform, number, channel);
         k_.For(0, rows, tile, [&](const Index& y) {
@@ -182,29 +185,41 @@ class OutputKernel {
     return std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
   }
 
-  mlir::Value Product(const Index& y, const Index& x, const Index& number, const Index& channel) {
+  void PrefetchPixels(const Position& corner, int64_t tile) {
+    Sizes starts;
+    for (int64_t pixel = 0; pixel < tile * tile; ++pixel)
+      starts.push_back(((pixel / tile * dims_[2]) + (pixel % tile)) * dims_[3]);
+    PrefetchForEpilogue(elements_, codegen::Linearize(corner, dims_), starts, kChannelsAtOnce);
+  }
+
+  mlir::Value Product(const Index& y, const Index& x, const Index& number, const Index& channel,
+                      bool prefetches) {
     const auto points = mlir::dyn_cast<mlir::BlockArgument>(op_.getInput());
     if (!points) return elements_.Emit(op_.getInput(), {(y * side_) + x, number, channel});
     const Index offset = offsets_.At(y, x, number, channel);
-    Prefetch(k_, points.getArgNumber(), kF32, offset, kBytesAhead);
+    if (prefetches) Prefetch(k_, points.getArgNumber(), kF32, offset, kBytesAhead);
     return Load(k_, k_.Buffer(points.getArgNumber()), kF32, offset);
   }
 
   // Gives the magnitude below which a result is too small beside these products to be trusted.
   mlir::Value TakeProducts(TileTransform& transform, const Index& number, const Index& channel) {
     const mlir::Value columns = k_.Scratch(kF32, side_ * kChannelsAtOnce);
-    const auto at = [&](const Index& x) {
-      return (x * kChannelsAtOnce) + k_.indices().Lane(kChannelsAtOnce);
-    };
+    const Index all_lanes = k_.indices().Lane(kChannelsAtOnce);
+    // A register of each point at a time, or a column would not fit in them.
+    const int width = std::min(k_.target().Lanes(kF32), kChannelsAtOnce);
     k_.For(side_, [&](const Index& x) {
-      const Values column = llvm::map_to_vector(
-          llvm::seq(side_), [&](int64_t y) { return Product(y, x, number, channel); });
-      transform.TakeColumn(x, [&](int64_t y) { return column[y]; });
-      Store(k_, columns, kF32, at(x),
-            Weighted([&](int64_t y) { return mlir::math::AbsFOp::create(k_, column[y]); }));
+      for (int first = 0; first < kChannelsAtOnce; first += width) {
+        const Index lanes = first + k_.indices().Lane(width);
+        const Values column = llvm::map_to_vector(llvm::seq(side_), [&](int64_t y) {
+          return Product(y, x, number, channel - all_lanes + lanes, /*prefetches=*/first == 0);
+        });
+        Store(k_, columns, kF32, (x * kChannelsAtOnce) + lanes,
+              Weighted([&](int64_t y) { return mlir::math::AbsFOp::create(k_, column[y]); }));
+        transform.TakeColumn(x, lanes, [&](int64_t y) { return column[y]; });
+      }
     });
-    const mlir::Value magnitudes =
-        Weighted([&](int64_t x) { return Load(k_, columns, kF32, at(x)); });
+    const mlir::Value magnitudes = Weighted(
+        [&](int64_t x) { return Load(k_, columns, kF32, (x * kChannelsAtOnce) + all_lanes); });
     const mlir::Value total = mlir::vector::ReductionOp::create(
         k_, mlir::vector::CombiningKind::ADD, magnitudes, mlir::arith::FastMathFlags::reassoc);
     return Combined(k_, Combine::kMul, kF32, total, k_.Constant(floor_factor_));
