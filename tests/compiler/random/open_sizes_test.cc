@@ -340,6 +340,25 @@ TEST(OpenSizes, TheGradientOfNarrowWeightsTakesEveryBatch) {
   }
 }
 
+// A tap in the padding of a row leaves whole registers of a load without a lane in use.
+TEST(OpenSizes, DilatedPoolingReadsNothingBeyondItsRows) {
+  for (const DType dtype : {kF32, kI32, kF64}) {
+    for (const int64_t dilation : {2, 3}) {
+      Graph graph;
+      const Value images = graph.Placeholder("images", dtype, {"batch", 8, 6, 5});
+      const std::vector<Endpoint> fetches = {MaxPool(
+          images, {3, 3}, {.strides = {1}, .dilations = {1, dilation}, .padding = Padding::kSame})};
+      const Session session(graph, {.device = DeviceUnderTest()});
+      const Session reference(graph, {.engine = Engine::kReference, .warnings = kQuiet});
+      const Dims dims = {7, 8, 6, 5};
+      std::vector<double> elements(ElementCount(dims));
+      for (size_t i = 0; i < elements.size(); ++i) elements[i] = std::round(1000 * std::sin(i));
+      const std::vector<Feed> feeds = {{images, FromElements(dtype, dims, elements)}};
+      ExpectNear(session.Run(feeds, fetches).value(), reference.Run(feeds, fetches).value());
+    }
+  }
+}
+
 TEST(OpenSizes, ManyVariablesArePackedBeforeTheSizesAreKnown) {
   Graph graph;
   const Value x = graph.Placeholder("x", kF32, {"batch", 40});
